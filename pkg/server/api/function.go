@@ -1,0 +1,249 @@
+package api
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// OwnerAnnotation marks a package or a route as made for the function that it names.
+// Such a route goes when the function does; such a package, once no function uses it.
+const OwnerAnnotation = "fission.io/made-for"
+
+// Function is an entrypoint in a package, with the settings that it runs under.
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=fn
+// +kubebuilder:printcolumn:name=Environment,type=string,JSONPath=`.spec.environment.name`
+// +kubebuilder:printcolumn:name=Executor,type=string,JSONPath=`.spec.InvokeStrategy.ExecutionStrategy.ExecutorType`
+// +kubebuilder:printcolumn:name=Ready,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name=Reason,type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+type Function struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+	Spec              FunctionSpec `json:"spec"`
+	Status            Status       `json:"status,omitzero"`
+}
+
+// FunctionSpec is what a user states about a Function.
+// +kubebuilder:object:generate=true
+type FunctionSpec struct {
+	Environment Reference       `json:"environment"`
+	Package     FunctionPackage `json:"package"`
+	Secrets     []Reference     `json:"secrets,omitempty"`
+	ConfigMaps  []Reference     `json:"configmaps,omitempty"`
+	// Env holds environment variables for this function alone.
+	Env []EnvVar `json:"env,omitempty"`
+	// Resources overrides the environment's, for newdeploy and container functions.
+	Resources      corev1.ResourceRequirements `json:"resources,omitzero"`
+	InvokeStrategy InvokeStrategy              `json:"InvokeStrategy"`
+	// FunctionTimeout limits a request, in seconds. Zero means 60.
+	FunctionTimeout int `json:"functionTimeout,omitempty"`
+	// IdleTimeout is how many seconds an unused instance stays. Unset means 120.
+	IdleTimeout *int `json:"idletimeout,omitempty"`
+	// Concurrency is the most instances that poolmgr starts. Zero means 500.
+	Concurrency int `json:"concurrency,omitempty"`
+	// RequestsPerPod is how many requests an instance takes at once. Zero leaves it to the runtime.
+	RequestsPerPod int `json:"requestsPerPod,omitempty"`
+	// OnceOnly ends each instance after one request.
+	OnceOnly bool `json:"onceOnly,omitempty"`
+	// RetainPods is how many instances poolmgr keeps although they are idle.
+	RetainPods int `json:"retainPods,omitempty"`
+	// PodSpec is the pod of a container function.
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	PodSpec *corev1.PodSpec `json:"podspec,omitempty"`
+}
+
+// FunctionPackage locates a function's code.
+type FunctionPackage struct {
+	PackageRef PackageRef `json:"packageref"`
+	// FunctionName is the entrypoint, in the runtime's own notation.
+	FunctionName string `json:"functionName,omitempty"`
+}
+
+// PackageRef names a package.
+type PackageRef struct {
+	Reference `json:",inline"`
+	// ResourceVersion is kept for Fission's files. A function always follows its package.
+	ResourceVersion string `json:"resourceversion,omitempty"`
+}
+
+// EnvVar is an environment variable.
+type EnvVar struct {
+	Name  string `json:"name"`
+	Value string `json:"value,omitempty"`
+}
+
+// InvokeStrategy says how a function gets its instances.
+// +kubebuilder:object:generate=true
+type InvokeStrategy struct {
+	ExecutionStrategy ExecutionStrategy `json:"ExecutionStrategy"`
+	// StrategyType is "execution".
+	StrategyType string `json:"StrategyType,omitempty"`
+}
+
+// ExecutionStrategy chooses an executor type. The scales apply to newdeploy and container.
+// +kubebuilder:object:generate=true
+type ExecutionStrategy struct {
+	ExecutorType ExecutorType `json:"ExecutorType,omitempty"`
+	MinScale     int          `json:"MinScale,omitempty"`
+	MaxScale     int          `json:"MaxScale,omitempty"`
+	// TargetCPUPercent hands scaling to a HorizontalPodAutoscaler, as Metrics does.
+	TargetCPUPercent int `json:"TargetCPUPercent,omitempty"`
+	// SpecializationTimeout limits an instance's start, in seconds. Less than 120 means 120.
+	SpecializationTimeout int `json:"SpecializationTimeout,omitempty"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Metrics []autoscalingv2.MetricSpec `json:"hpaMetrics,omitempty"`
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Behavior *autoscalingv2.HorizontalPodAutoscalerBehavior `json:"hpaBehavior,omitempty"`
+}
+
+// ExecutorType is a way of turning a function into instances.
+type ExecutorType string
+
+// The executor types.
+const (
+	// PoolManager loads the function into generic instances from its environment's pool.
+	PoolManager ExecutorType = "poolmgr"
+	// NewDeploy keeps replicas that belong to the function alone.
+	NewDeploy ExecutorType = "newdeploy"
+	// Container keeps replicas of the user's own image.
+	Container ExecutorType = "container"
+)
+
+// Executor is the function's executor type.
+func (s *FunctionSpec) Executor() ExecutorType {
+	return cmp.Or(s.InvokeStrategy.ExecutionStrategy.ExecutorType, PoolManager)
+}
+
+// Timeout is the limit on one request.
+func (s *FunctionSpec) Timeout() time.Duration { return seconds(cmp.Or(s.FunctionTimeout, 60)) }
+
+// StartTimeout is the limit on starting one instance.
+func (s *FunctionSpec) StartTimeout() time.Duration {
+	return seconds(max(s.InvokeStrategy.ExecutionStrategy.SpecializationTimeout, 120))
+}
+
+// IdleAfter is how long an unused instance stays.
+func (s *FunctionSpec) IdleAfter() time.Duration {
+	switch {
+	case s.IdleTimeout != nil:
+		return seconds(*s.IdleTimeout)
+	case s.Executor() == Container:
+		return time.Minute
+	}
+	return 2 * time.Minute
+}
+
+// MaxInstances is the most instances that the function has at a time.
+func (s *FunctionSpec) MaxInstances() int {
+	if s.Executor() == PoolManager {
+		return cmp.Or(s.Concurrency, 500)
+	}
+	return s.InvokeStrategy.ExecutionStrategy.MaxScale
+}
+
+// seconds caps at a century, since a larger count would overflow into the past.
+func seconds(count int) time.Duration {
+	return time.Duration(min(int64(count), 100*365*24*3600)) * time.Second
+}
+
+func (f *Function) status() *Status { return &f.Status }
+func (f *Function) setDefaults()    { f.Spec.setDefaults(f.Namespace) }
+
+func (f *Function) validate(path *field.Path) field.ErrorList {
+	return f.Spec.validate(path, f.Namespace)
+}
+
+func (s *FunctionSpec) setDefaults(namespace string) {
+	s.Environment.defaultTo(namespace)
+	s.Package.PackageRef.defaultTo(namespace)
+	for i := range s.Secrets {
+		s.Secrets[i].defaultTo(namespace)
+	}
+	for i := range s.ConfigMaps {
+		s.ConfigMaps[i].defaultTo(namespace)
+	}
+	s.InvokeStrategy.StrategyType = cmp.Or(s.InvokeStrategy.StrategyType, "execution")
+	strategy := &s.InvokeStrategy.ExecutionStrategy
+	strategy.ExecutorType = s.Executor()
+	if strategy.ExecutorType != PoolManager && strategy.MaxScale == 0 {
+		strategy.MaxScale = max(strategy.MinScale, 1)
+	}
+}
+
+func (s *FunctionSpec) validate(path *field.Path, namespace string) field.ErrorList {
+	problems := slices.Concat(
+		validateOwnReferences(path.Child("secrets"), s.Secrets, namespace),
+		validateOwnReferences(path.Child("configmaps"), s.ConfigMaps, namespace),
+		validateResources(path.Child("resources"), s.Resources),
+		validateCount(path.Child("functionTimeout"), s.FunctionTimeout),
+		validateCount(path.Child("concurrency"), s.Concurrency),
+		validateCount(path.Child("requestsPerPod"), s.RequestsPerPod),
+		validateCount(path.Child("retainPods"), s.RetainPods),
+		validateChoice(path.Child("InvokeStrategy", "StrategyType"), s.InvokeStrategy.StrategyType, "execution"),
+		s.validateScaling(path),
+		s.validateCode(path),
+	)
+	if s.IdleTimeout != nil {
+		problems = append(problems, validateCount(path.Child("idletimeout"), *s.IdleTimeout)...)
+	}
+	for i, variable := range s.Env {
+		at := path.Child("env").Index(i)
+		problems = slices.Concat(problems,
+			check(len(validation.IsEnvVarName(variable.Name)) == 0, at.Child("name"), variable.Name, `use letters, digits and "_", as in "LOG_LEVEL"`),
+			check(!strings.Contains(variable.Value, "\x00"), at.Child("value"), field.OmitValueType{}, "a variable cannot hold a NUL byte"))
+	}
+	return problems
+}
+
+func (s *FunctionSpec) validateCode(path *field.Path) field.ErrorList {
+	if s.Executor() != Container {
+		return slices.Concat(
+			validateName(path.Child("environment", "name"), s.Environment.Name),
+			validateName(path.Child("package", "packageref", "name"), s.Package.PackageRef.Name))
+	}
+	if pod := s.PodSpec; pod == nil || len(pod.Containers) != 1 || len(pod.Containers[0].Ports) != 1 || pod.Containers[0].Image == "" {
+		return field.ErrorList{field.Required(path.Child("podspec"), "a container function needs exactly one container, with an image and one port")}
+	}
+	port := s.PodSpec.Containers[0].Ports[0].ContainerPort
+	return check(port > 0 && port < 1<<16, path.Child("podspec", "containers").Index(0).Child("ports"), port, "a port is between 1 and 65535")
+}
+
+func (s *FunctionSpec) validateScaling(spec *field.Path) field.ErrorList {
+	path, strategy := spec.Child("InvokeStrategy", "ExecutionStrategy"), &s.InvokeStrategy.ExecutionStrategy
+	if s.Executor() == PoolManager {
+		return slices.Concat(
+			check(s.RetainPods <= s.MaxInstances(), spec.Child("retainPods"), s.RetainPods, "must not exceed concurrency, the most instances allowed"),
+			check(!s.OnceOnly || s.RequestsPerPod <= 1, spec.Child("requestsPerPod"), s.RequestsPerPod, "an onceOnly instance takes a single request"))
+	}
+	return slices.Concat(
+		validateChoice(path.Child("ExecutorType"), strategy.ExecutorType, PoolManager, NewDeploy, Container),
+		validateCount(path.Child("MinScale"), strategy.MinScale),
+		check(strategy.MaxScale >= strategy.MinScale, path.Child("MaxScale"), strategy.MaxScale, "must not be less than MinScale"),
+		check(strategy.TargetCPUPercent >= 0 && strategy.TargetCPUPercent <= 100, path.Child("TargetCPUPercent"), strategy.TargetCPUPercent, "must be between 0 and 100"),
+		check(!s.OnceOnly, spec.Child("onceOnly"), s.OnceOnly, "only the poolmgr executor type ends an instance after each request"))
+}
+
+func validateOwnReferences(path *field.Path, references []Reference, namespace string) (problems field.ErrorList) {
+	for i, reference := range references {
+		problems = slices.Concat(problems,
+			validateDottedName(path.Index(i).Child("name"), reference.Name),
+			check(reference.Namespace == namespace, path.Index(i).Child("namespace"), reference.Namespace,
+				"a function reads only from its own namespace, "+namespace))
+	}
+	return problems
+}

@@ -1,0 +1,125 @@
+package api
+
+import "time"
+
+// Live is what an installation is doing now. None of it is stored.
+type Live struct {
+	Pods   []Pod   `json:"pods"`
+	Calls  []Calls `json:"calls"`
+	Events []Event `json:"events"`
+}
+
+// Pod is a pod or, in an embedded cluster, a process. A pod that holds several
+// functions appears once for each.
+type Pod struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
+	// UID is the pod's in Kubernetes.
+	UID string `json:"uid,omitempty"`
+	// PID is that of an embedded cluster's process.
+	PID  int     `json:"pid,omitempty"`
+	Role PodRole `json:"role"`
+	// Component is "controller", "executor", "router" or "server" for a control pod.
+	Component   string `json:"component,omitempty"`
+	Environment string `json:"environment,omitempty"`
+	// Function is a target such as "hello" or "hello@3".
+	Function     string       `json:"function,omitempty"`
+	ExecutorType ExecutorType `json:"executorType,omitempty"`
+	// Instance identifies this function in this pod.
+	Instance string   `json:"instance,omitempty"`
+	State    PodState `json:"state"`
+	// Reason is the short cause of a state, such as "ImagePullBackOff", and Message the long one.
+	Reason      string    `json:"reason,omitempty"`
+	Message     string    `json:"message,omitempty"`
+	IP          string    `json:"ip,omitempty"`
+	Node        string    `json:"node,omitempty"`
+	Created     time.Time `json:"created"`
+	Restarts    int       `json:"restarts"`
+	MemoryBytes int64     `json:"memoryBytes,omitempty"`
+	InFlight    int       `json:"inFlight"`
+}
+
+// PodRole is what a pod is for.
+type PodRole string
+
+// The values of PodRole.
+const (
+	RoleGeneric     PodRole = "generic"
+	RoleSpecialized PodRole = "specialized"
+	RoleBuilder     PodRole = "builder"
+	RoleControl     PodRole = "control"
+)
+
+// PodState is a stage in a pod's life.
+type PodState string
+
+// The values of PodState.
+const (
+	PodStarting PodState = "Starting"
+	PodRunning  PodState = "Running"
+	PodDraining PodState = "Draining"
+	PodFailing  PodState = "Failing"
+)
+
+// Calls counts the requests that reached one function one way. The counts only grow,
+// until the executor restarts and they begin again from zero.
+type Calls struct {
+	Namespace string `json:"namespace"`
+	// Function is a target such as "hello" or "hello@3".
+	Function string `json:"function"`
+	// Route is empty for calls by the function's internal URL.
+	Route    string `json:"route,omitempty"`
+	Requests int64  `json:"requests"`
+	// ClientErrors counts answers from 400 to 499, and ServerErrors those from 500 up.
+	ClientErrors int64 `json:"clientErrors"`
+	ServerErrors int64 `json:"serverErrors"`
+	// ColdStarts counts the requests that found the function without an instance.
+	ColdStarts int64 `json:"coldStarts"`
+	// Seconds is the time that all the requests took together.
+	Seconds float64 `json:"seconds"`
+}
+
+// Event is something recent that happened to a function.
+type Event struct {
+	Time      time.Time `json:"time"`
+	Namespace string    `json:"namespace"`
+	Function  string    `json:"function"`
+	Warning   bool      `json:"warning,omitempty"`
+	Reason    string    `json:"reason"`
+	Message   string    `json:"message"`
+}
+
+// LogLine is one line of a function's output, without its newline.
+type LogLine struct {
+	// Time strictly increases among the lines of one instance, which lets a line
+	// that is delivered twice be kept once.
+	Time      time.Time `json:"time"`
+	Namespace string    `json:"namespace"`
+	Function  string    `json:"function"`
+	Pod       string    `json:"pod"`
+	Instance  string    `json:"instance"`
+	Text      string    `json:"text"`
+}
+
+// ServerInfo describes an installation.
+type ServerInfo struct {
+	Build BuildInfo `json:"build"`
+	// Backend is "embedded" or "kubernetes".
+	Backend string    `json:"backend"`
+	Time    time.Time `json:"time"`
+}
+
+// BuildInfo identifies a build of this program, in Fission's spelling.
+type BuildInfo struct {
+	Version   string `json:"Version"`
+	GitCommit string `json:"GitCommit"`
+	BuildDate string `json:"BuildDate"`
+}
+
+// ArchiveInfo describes content in the archive service.
+type ArchiveInfo struct {
+	// ID is the content's SHA-256 in hex.
+	ID       string    `json:"id"`
+	Size     int64     `json:"size"`
+	Uploaded time.Time `json:"uploaded"`
+}

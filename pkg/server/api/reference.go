@@ -1,0 +1,143 @@
+package api
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// Reference names another object. An empty namespace means that of the referrer.
+type Reference struct {
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+}
+
+func (r *Reference) defaultTo(namespace string) {
+	if r.Namespace == "" && r.Name != "" {
+		r.Namespace = namespace
+	}
+}
+
+// FunctionReferenceType says how a FunctionReference chooses its function.
+type FunctionReferenceType string
+
+// The types of FunctionReference.
+const (
+	ReferenceByName    FunctionReferenceType = "name"
+	ReferenceByWeights FunctionReferenceType = "function-weights"
+)
+
+// FunctionReference leads from a trigger to functions of the trigger's namespace.
+// +kubebuilder:object:generate=true
+type FunctionReference struct {
+	Type FunctionReferenceType `json:"type,omitempty"`
+	Name string                `json:"name,omitempty"`
+	// Revision pins one revision of the named function. Zero follows the latest.
+	Revision int `json:"revision,omitempty"`
+	// FunctionWeights shares requests out, in percent, among targets such as "hello" or "hello@3".
+	FunctionWeights map[string]int `json:"functionweights,omitempty"`
+}
+
+// Target is a function, or one revision of it, written "hello" or "hello@3".
+type Target struct {
+	Function string
+	Revision int
+}
+
+// ParseTarget reads "hello" or "hello@3".
+func ParseTarget(text string) (Target, error) {
+	name, number, pinned := strings.Cut(text, "@")
+	if !pinned {
+		return Target{Function: name}, nil
+	}
+	revision, err := strconv.Atoi(number)
+	if err != nil || revision < 1 {
+		return Target{}, fmt.Errorf("%q does not name a revision: write a number from 1 up, as in %q", text, name+"@3")
+	}
+	return Target{Function: name, Revision: revision}, nil
+}
+
+func (t Target) String() string {
+	if t.Revision == 0 {
+		return t.Function
+	}
+	return t.Function + "@" + strconv.Itoa(t.Revision)
+}
+
+// WeightedTarget is a Target with its share of the requests.
+type WeightedTarget struct {
+	Target
+	Weight int
+}
+
+// Targets lists what a valid reference leads to, in order of name.
+func (r FunctionReference) Targets() []WeightedTarget {
+	if r.Type != ReferenceByWeights {
+		return []WeightedTarget{{Target{r.Name, r.Revision}, 100}}
+	}
+	var targets []WeightedTarget
+	for _, text := range slices.Sorted(maps.Keys(r.FunctionWeights)) {
+		if target, err := ParseTarget(text); err == nil {
+			targets = append(targets, WeightedTarget{target, r.FunctionWeights[text]})
+		}
+	}
+	return targets
+}
+
+// FunctionReferenceOf points to the reference of a trigger. It is nil for other kinds.
+func FunctionReferenceOf(obj Object) *FunctionReference {
+	switch trigger := obj.(type) {
+	case *HTTPTrigger:
+		return &trigger.Spec.FunctionReference
+	case *TimeTrigger:
+		return &trigger.Spec.FunctionReference
+	case *KubernetesWatchTrigger:
+		return &trigger.Spec.FunctionReference
+	case *MessageQueueTrigger:
+		return &trigger.Spec.FunctionReference
+	}
+	return nil
+}
+
+func (r *FunctionReference) setDefaults() {
+	switch {
+	case r.Type != "":
+	case len(r.FunctionWeights) > 0:
+		r.Type = ReferenceByWeights
+	default:
+		r.Type = ReferenceByName
+	}
+}
+
+func (r FunctionReference) validateSingle(path *field.Path) field.ErrorList {
+	if r.Type == ReferenceByWeights {
+		return check(false, path.Child("type"), r.Type, "only HTTP triggers take weights; name one function")
+	}
+	return slices.Concat(
+		validateChoice(path.Child("type"), r.Type, ReferenceByName, ReferenceByWeights),
+		validateName(path.Child("name"), r.Name),
+		validateCount(path.Child("revision"), r.Revision),
+	)
+}
+
+func (r FunctionReference) validate(path *field.Path) (problems field.ErrorList) {
+	if r.Type != ReferenceByWeights {
+		return r.validateSingle(path)
+	}
+	path = path.Child("functionweights")
+	total := 0
+	for text, weight := range r.FunctionWeights {
+		total += weight
+		target, err := ParseTarget(text)
+		if err != nil {
+			problems = append(problems, field.Invalid(path, text, err.Error()))
+			continue
+		}
+		problems = slices.Concat(problems, validateName(path, target.Function), validateCount(path.Key(text), weight))
+	}
+	return append(problems, check(total == 100, path, total, "weights must total 100, as in {old: 80, new: 20}")...)
+}

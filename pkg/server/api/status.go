@@ -1,0 +1,40 @@
+package api
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// The types of condition that objects carry.
+const (
+	// ConditionReady says whether the object does its job, and if not, why.
+	ConditionReady = "Ready"
+	// ConditionAccepted appears once an object is invalid, or asks for something
+	// that this installation cannot honour.
+	ConditionAccepted = "Accepted"
+)
+
+// Status is the part of its status that every fission.io kind has.
+// +kubebuilder:object:generate=true
+type Status struct {
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// TriggerStatus is the status of a trigger that calls its function by itself.
+// +kubebuilder:object:generate=true
+type TriggerStatus struct {
+	Status `json:",inline"`
+	// LastRun is when the trigger last called its function.
+	LastRun *metav1.Time `json:"lastRun,omitempty"`
+	// LastError is why that call failed. It is empty after a success.
+	LastError string `json:"lastError,omitempty"`
+}
+
+// StatusOf points to the common status of obj. It is nil for a Secret or a ConfigMap.
+func StatusOf(obj Object) *Status {
+	if own, ok := obj.(ownObject); ok {
+		return own.status()
+	}
+	return nil
+}

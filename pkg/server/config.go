@@ -1,0 +1,34 @@
+// Package server starts the components of an installation: all of them in one process
+// for an embedded cluster, or one in each pod on Kubernetes.
+package server
+
+import (
+	"fission.local/fission/internal/limits"
+)
+
+// Limits are an installation's adjustable bounds. Zero stands for the default.
+type Limits = limits.Limits
+
+// Settings are what a user can choose for an installation on either backend.
+type Settings struct {
+	Limits Limits `json:"limits,omitzero"`
+	// WorkflowURL is the workflow API server behind /proxy/workflows-apiserver/.
+	WorkflowURL string `json:"workflowURL,omitempty"`
+}
+
+// EmbeddedConfig configures RunEmbedded.
+type EmbeddedConfig struct {
+	Settings
+	// Dir holds all the state. Only one server may use it at a time.
+	Dir string `json:"dir"`
+	// RouterAddress is where the router listens, as host:port. Port 0 takes any free one.
+	RouterAddress string `json:"routerAddress"`
+}
+
+// Endpoints says how to reach a running embedded server.
+type Endpoints struct {
+	RouterURL     string `json:"routerURL"`
+	ControllerURL string `json:"controllerURL"`
+	// Token is new at each start.
+	Token string `json:"token"`
+}
