@@ -20,7 +20,7 @@ import (
 const (
 	// TokenHeader carries the credential. Authorization stays free for the functions
 	// that are called through the controller, and for proxies in between.
-	TokenHeader = "X-Fission-Token" //nolint:gosec // The name of a header, not a credential.
+	TokenHeader = "X-Fission-Token"
 	// WarningHeader tells of something that was stored but will not work as it asks.
 	WarningHeader = "X-Fission-Warning"
 	// ErrorHeader holds the cause of a failed call, such as a stack trace. Only
@@ -95,7 +95,7 @@ func responseError(response *http.Response) error {
 	if json.Unmarshal(text, &status) != nil || status.Message == "" {
 		status = metav1.Status{
 			Status:  metav1.StatusFailure,
-			Code:    int32(response.StatusCode), //nolint:gosec // A status has three digits.
+			Code:    int32(response.StatusCode),
 			Message: strings.TrimSpace(fmt.Sprintf("the server answered %s %s", response.Status, text)),
 		}
 	}
