@@ -1,0 +1,76 @@
+// Package kube is a small typed client of the Kubernetes API. It stands in for client-go's
+// clientset, whose registry of every API type would cost each command and each pod
+// start-up time and memory. Its errors are those of k8s.io/apimachinery/pkg/api/errors.
+package kube
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Client talks to one API server.
+type Client struct {
+	// Context is the kubeconfig's context. It is empty inside a pod.
+	Context string
+	config  *rest.Config
+	rest    *rest.RESTClient
+}
+
+// InCluster connects as the service account of this pod.
+func InCluster() (*Client, error) {
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return nil, err
+	}
+	return newClient(config, "")
+}
+
+// Load connects as a kubeconfig says. An empty path stands for KUBECONFIG or else
+// ~/.kube/config, and an empty context for the current one.
+func Load(path, context string) (*Client, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	rules.MigrationRules = nil // They would write to the user's files.
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, err
+	}
+	if context == "" {
+		raw, err := loader.RawConfig()
+		if err != nil {
+			return nil, err
+		}
+		context = raw.CurrentContext
+	}
+	return newClient(config, context)
+}
+
+func newClient(config *rest.Config, context string) (*Client, error) {
+	// The scheme holds only Status, which is all that the REST client itself decodes.
+	scheme := runtime.NewScheme()
+	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
+	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	config.UserAgent = FieldManager
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	// The API server shares itself out fairly, so a limit here would only slow bursts.
+	config.QPS = -1
+	client, err := rest.UnversionedRESTClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{Context: context, config: config, rest: client}, nil
+}
+
+// Host is the API server's URL.
+func (c *Client) Host() string { return c.config.Host }
+
+// Request begins a call of any path, for what a Resource does not cover.
+func (c *Client) Request(method string, path ...string) *rest.Request {
+	return c.rest.Verb(method).AbsPath(path...)
+}

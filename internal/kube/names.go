@@ -1,0 +1,46 @@
+package kube
+
+// The names that the manifests give to the parts of an installation.
+const (
+	// Namespace holds the components.
+	Namespace = "fission"
+	// FieldManager owns the fields that we write.
+	FieldManager = "fission"
+
+	// ComponentLabel is on each control pod. Its value is also the name of the pod's
+	// Deployment, Service, ServiceAccount and container, and its role.
+	ComponentLabel = "fission.io/component"
+	Controller     = "controller"
+	Executor       = "executor"
+	Router         = "router"
+
+	// ManagedLabel, with the value "true", is on all that the components make in any namespace:
+	// pods, Deployments, Services and so on. NetworkPolicies select by it, and so does uninstall.
+	ManagedLabel = "fission.io/managed"
+
+	// Program is where the server image holds this program. It is the image's entrypoint.
+	Program = "/fission"
+	// User is the user and group that the server image runs as.
+	User = 65532
+
+	// TokenSecret holds the credential of the API under APIToken, and the one that the
+	// components show each other under InternalToken.
+	TokenSecret   = "tokens"
+	APIToken      = "api"
+	InternalToken = "internal"
+)
+
+// The ports that control pods listen on.
+const (
+	ControllerPort     = 8080
+	ExecutorPort       = 8080
+	RouterPort         = 8888
+	RouterInternalPort = 8889
+)
+
+// The components' Services, as pods of any namespace reach them.
+const (
+	ControllerURL     = "http://controller.fission.svc"
+	ExecutorURL       = "http://executor.fission.svc"
+	RouterInternalURL = "http://router-internal.fission.svc"
+)
