@@ -29,6 +29,25 @@ type TriggerStatus struct {
 	LastRun *metav1.Time `json:"lastRun,omitempty"`
 	// LastError is why that call failed. It is empty after a success.
 	LastError string `json:"lastError,omitempty"`
+	// NextRun is the tick that a time trigger waits for.
+	NextRun *metav1.Time `json:"nextRun,omitempty"`
+	// SkippedTicks counts the ticks at which a time trigger made no call.
+	SkippedTicks int64 `json:"skippedTicks,omitempty"`
+	// LastSkip says when ticks were last skipped, and why.
+	LastSkip string `json:"lastSkip,omitempty"`
+}
+
+// TriggerStatusOf points to the status of a time, watch or message queue trigger. It is nil for other kinds.
+func TriggerStatusOf(obj Object) *TriggerStatus {
+	switch trigger := obj.(type) {
+	case *TimeTrigger:
+		return &trigger.Status
+	case *KubernetesWatchTrigger:
+		return &trigger.Status
+	case *MessageQueueTrigger:
+		return &trigger.Status
+	}
+	return nil
 }
 
 // StatusOf points to the common status of obj. It is nil for a Secret or a ConfigMap.

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -31,7 +33,8 @@ type TimeTriggerSpec struct {
 	TimeZone          string            `json:"timeZone,omitempty"`
 	FunctionReference FunctionReference `json:"functionref"`
 	// Method defaults to POST.
-	Method  string `json:"method,omitempty"`
+	Method string `json:"method,omitempty"`
+	// Subpath is the path, and perhaps the query, that the function sees. It defaults to "/".
 	Subpath string `json:"subpath,omitempty"`
 }
 
@@ -40,10 +43,32 @@ func (t *TimeTrigger) status() *Status { return &t.Status.Status }
 func (t *TimeTrigger) setDefaults() {
 	t.Spec.FunctionReference.setDefaults()
 	t.Spec.Method = strings.ToUpper(t.Spec.Method)
+	if t.Spec.Subpath != "" && !strings.HasPrefix(t.Spec.Subpath, "/") {
+		t.Spec.Subpath = "/" + t.Spec.Subpath
+	}
 }
 
 func (t *TimeTrigger) validate(path *field.Path) field.ErrorList {
+	spec := &t.Spec
 	return slices.Concat(
-		t.Spec.FunctionReference.validateSingle(path.Child("functionref")),
-		validateMethod(path.Child("method"), t.Spec.Method))
+		spec.FunctionReference.validateSingle(path.Child("functionref")),
+		spec.validateSchedule(path),
+		validateMethod(path.Child("method"), spec.Method),
+		check(spec.Subpath == "" || validSubpath(spec.Subpath), path.Child("subpath"), spec.Subpath, `must be a URL's path, as in "/reports/daily?full=1"`))
+}
+
+func (s *TimeTriggerSpec) validateSchedule(path *field.Path) field.ErrorList {
+	if _, err := loadZone(s.TimeZone); err != nil {
+		return check(false, path.Child("timeZone"), s.TimeZone, err.Error())
+	}
+	if _, err := s.Schedule(time.Time{}); err != nil {
+		return check(false, path.Child("cron"), s.Cron, err.Error())
+	}
+	_, zone := s.splitZone()
+	return check(s.TimeZone == "" || s.TimeZone == zone, path.Child("timeZone"), s.TimeZone, "the cron line names another zone; give only one")
+}
+
+func validSubpath(text string) bool {
+	address, err := url.ParseRequestURI(text)
+	return err == nil && !strings.ContainsAny(text, " #") && !slices.Contains(strings.Split(address.Path, "/"), "..")
 }

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -30,7 +31,8 @@ type KubernetesWatchTriggerSpec struct {
 	// Namespace is the one watched, by default the trigger's own.
 	Namespace string `json:"namespace,omitempty"`
 	// Type is "pod", "service", "replicationcontroller" or "job", in any letter case.
-	Type              string            `json:"type,omitempty"`
+	Type string `json:"type,omitempty"`
+	// LabelSelector keeps to the objects that have all of these labels.
 	LabelSelector     map[string]string `json:"labelselector,omitempty"`
 	FunctionReference FunctionReference `json:"functionref"`
 }
@@ -48,5 +50,6 @@ func (t *KubernetesWatchTrigger) validate(path *field.Path) field.ErrorList {
 		t.Spec.FunctionReference.validateSingle(path.Child("functionref")),
 		validateName(path.Child("namespace"), t.Spec.Namespace),
 		validateChoice(path.Child("type"), t.Spec.Type, "pod", "service", "replicationcontroller", "job"),
-		metavalidation.ValidateLabels(t.Spec.LabelSelector, path.Child("labelselector")))
+		check(len(metavalidation.ValidateLabels(t.Spec.LabelSelector, path)) == 0, path.Child("labelselector"), labels.FormatLabels(t.Spec.LabelSelector),
+			`must hold labels and their values, as in "app=web,tier=front"`))
 }
