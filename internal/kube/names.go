@@ -18,6 +18,9 @@ const (
 	// pods, Deployments, Services and so on. NetworkPolicies select by it, and so does uninstall.
 	ManagedLabel = "fission.io/managed"
 
+	// InstalledLabel, with the value FieldManager, is on all that the installer makes.
+	InstalledLabel = "app.kubernetes.io/managed-by"
+
 	// Program is where the server image holds this program. It is the image's entrypoint.
 	Program = "/fission"
 	// User is the user and group that the server image runs as.

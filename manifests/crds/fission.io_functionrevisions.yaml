@@ -1,0 +1,266 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: functionrevisions.fission.io
+spec:
+  group: fission.io
+  names:
+    kind: FunctionRevision
+    listKind: FunctionRevisionList
+    plural: functionrevisions
+    singular: functionrevision
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.functionName
+      name: Function
+      type: string
+    - jsonPath: .spec.revision
+      name: Revision
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              function:
+                properties:
+                  InvokeStrategy:
+                    properties:
+                      ExecutionStrategy:
+                        properties:
+                          ExecutorType:
+                            type: string
+                          MaxScale:
+                            type: integer
+                          MinScale:
+                            type: integer
+                          SpecializationTimeout:
+                            type: integer
+                          TargetCPUPercent:
+                            type: integer
+                          hpaBehavior:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          hpaMetrics:
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
+                      StrategyType:
+                        type: string
+                    type: object
+                  concurrency:
+                    type: integer
+                  configmaps:
+                    items:
+                      properties:
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      type: object
+                    type: array
+                  env:
+                    items:
+                      properties:
+                        name:
+                          type: string
+                        value:
+                          type: string
+                      type: object
+                    type: array
+                  environment:
+                    properties:
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                    type: object
+                  functionTimeout:
+                    type: integer
+                  idletimeout:
+                    type: integer
+                  onceOnly:
+                    type: boolean
+                  package:
+                    properties:
+                      functionName:
+                        type: string
+                      packageref:
+                        properties:
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          resourceversion:
+                            type: string
+                        type: object
+                    type: object
+                  podspec:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  requestsPerPod:
+                    type: integer
+                  resources:
+                    properties:
+                      claims:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            request:
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      limits:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        type: object
+                      requests:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                  retainPods:
+                    type: integer
+                  secrets:
+                    items:
+                      properties:
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      type: object
+                    type: array
+                type: object
+              functionName:
+                type: string
+              package:
+                properties:
+                  buildcmd:
+                    type: string
+                  deployment:
+                    properties:
+                      checksum:
+                        properties:
+                          sum:
+                            type: string
+                          type:
+                            type: string
+                        type: object
+                      filename:
+                        type: string
+                      literal:
+                        format: byte
+                        type: string
+                      type:
+                        type: string
+                      url:
+                        type: string
+                    type: object
+                  environment:
+                    properties:
+                      name:
+                        type: string
+                      namespace:
+                        type: string
+                    type: object
+                  source:
+                    properties:
+                      checksum:
+                        properties:
+                          sum:
+                            type: string
+                          type:
+                            type: string
+                        type: object
+                      filename:
+                        type: string
+                      literal:
+                        format: byte
+                        type: string
+                      type:
+                        type: string
+                      url:
+                        type: string
+                    type: object
+                type: object
+              revision:
+                type: integer
+            type: object
+            x-kubernetes-validations:
+            - message: a revision cannot be changed
+              rule: self.functionName == oldSelf.functionName && self.revision ==
+                oldSelf.revision
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

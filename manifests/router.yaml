@@ -1,0 +1,86 @@
+apiVersion: v1
+kind: Service
+metadata: {name: router, namespace: fission}
+spec:
+  type: LoadBalancer
+  selector: {fission.io/component: router}
+  ports: [{name: http, port: 80, targetPort: 8888}]
+---
+# Triggers and "fission fn test" call any function here, with a credential.
+apiVersion: v1
+kind: Service
+metadata: {name: router-internal, namespace: fission}
+spec:
+  selector: {fission.io/component: router}
+  ports: [{name: http, port: 80, targetPort: 8889}]
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: router, namespace: fission}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {fission.io/component: router}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: router, namespace: fission}
+spec:
+  replicas: 1
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 100%}
+  selector:
+    matchLabels: {fission.io/component: router}
+  template:
+    metadata:
+      labels: {fission.io/component: router}
+    spec:
+      serviceAccountName: router
+      # A router leaves as soon as its requests have finished.
+      terminationGracePeriodSeconds: 370
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {fission.io/component: router}
+          matchLabelKeys: [pod-template-hash]
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: router
+          image: fission-server
+          args: [server, router]
+          ports:
+            - {name: http, containerPort: 8888}
+            - {name: internal, containerPort: 8889}
+          readinessProbe:
+            httpGet: {path: /router-healthz, port: http}
+            periodSeconds: 1
+            timeoutSeconds: 5
+          # A router that waits for its first table is alive, so this asks only for a connection.
+          livenessProbe:
+            tcpSocket: {port: internal}
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources:
+            requests: {cpu: 250m, memory: 64Mi}
+            limits: {memory: 2Gi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: config, mountPath: /etc/fission, readOnly: true}
+      volumes:
+        - name: config
+          projected:
+            sources:
+              - configMap: {name: settings}
+              - secret: {name: tokens, items: [{key: internal, path: internal}]}
