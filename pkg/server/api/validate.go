@@ -56,9 +56,16 @@ func (e *InvalidError) Error() string {
 	return fmt.Sprintf("%s %q is invalid: %s", e.Kind.Noun(), e.Name, strings.Join(problems, "; "))
 }
 
+// UnreadableAnnotation says why only part of a stored object could be read, which can happen
+// to one that kubectl wrote. Such an object is invalid.
+const UnreadableAnnotation = "fission.io/unreadable"
+
 // Validate checks an object that has been through Default, on its own: it does not
 // look up references. The error is an *InvalidError.
 func Validate(obj Object) error {
+	if cause, unreadable := obj.GetAnnotations()[UnreadableAnnotation]; unreadable {
+		return &InvalidError{Kind: KindOf(obj), Name: obj.GetName(), Fields: check(false, field.NewPath("spec"), field.OmitValueType{}, cause)}
+	}
 	meta := field.NewPath("metadata")
 	problems := slices.Concat(
 		validateName(meta.Child("namespace"), obj.GetNamespace()),
