@@ -32,3 +32,17 @@ type Endpoints struct {
 	// Token is new at each start.
 	Token string `json:"token"`
 }
+
+// ClusterConfig is what every component on Kubernetes reads from the mounted ConfigMap.
+type ClusterConfig struct {
+	Settings
+	// Image is the server image, from which function and build pods take this program.
+	Image           string `json:"image"`
+	ImagePullSecret string `json:"imagePullSecret,omitempty"`
+	// Local is set for a cluster on the user's own machine, whose public port serves /fission-function/ too.
+	Local bool `json:"local,omitempty"`
+	// These lead to the components' Services. RouterURL is that of the internal listener.
+	ControllerURL string `json:"controllerURL"`
+	ExecutorURL   string `json:"executorURL"`
+	RouterURL     string `json:"routerURL"`
+}

@@ -1,0 +1,101 @@
+package install
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"fission.local/fission/internal/kube"
+)
+
+// The stages of an installation. Each needs the one before it.
+const (
+	stageDefinitions = iota
+	stageSurroundings
+	stagePods
+)
+
+func stage(obj *object) int {
+	switch obj.GetKind() {
+	case kindCRD, "Namespace":
+		return stageDefinitions
+	case kindDeployment:
+		return stagePods
+	}
+	return stageSurroundings
+}
+
+// resourceName guesses rightly for every kind in the manifests, which spares a discovery client.
+func resourceName(obj *object) schema.GroupVersionResource {
+	plural, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
+	return plural
+}
+
+func resourceOf(client *kube.Client, obj *object) kube.Resource[*object] {
+	return kube.For[*object](client, resourceName(obj))
+}
+
+// Remembered returns the options that the cluster was installed with, or none.
+func Remembered(ctx context.Context, client *kube.Client) (options Options, _ error) {
+	settings, err := kube.Core[*corev1.ConfigMap](client, "configmaps").Get(ctx, kube.Namespace, settingsName)
+	if apierrors.IsNotFound(err) || err == nil && settings.Data[optionsKey] == "" {
+		return options, nil
+	}
+	if err != nil {
+		return options, err
+	}
+	return options, json.Unmarshal([]byte(settings.Data[optionsKey]), &options)
+}
+
+// Over returns o, with earlier's choice wherever it makes none.
+func (o Options) Over(earlier Options) Options {
+	// Every field is left out of the JSON when it is zero, and plain data cannot fail to encode.
+	chosen, _ := json.Marshal(o)
+	_ = json.Unmarshal(chosen, &earlier)
+	return earlier
+}
+
+// Apply installs or upgrades by server-side apply, and returns the API's token. It does not
+// wait for the pods, and may be interrupted and run again.
+func Apply(ctx context.Context, client *kube.Client, options Options) (token string, _ error) {
+	objects, err := render(options, "")
+	if err != nil {
+		return "", err
+	}
+	if err := applyStage(ctx, client, objects, stageDefinitions); err != nil {
+		return "", err
+	}
+	tokens, err := client.EnsureTokens(ctx)
+	if err != nil {
+		return "", err
+	}
+	if err := applyStage(ctx, client, objects, stageSurroundings); err != nil {
+		return "", err
+	}
+	if objects, err = render(options, string(tokens.UID)); err != nil {
+		return "", err
+	}
+	return string(tokens.Data[kube.APIToken]), applyStage(ctx, client, objects, stagePods)
+}
+
+func applyStage(ctx context.Context, client *kube.Client, objects []*object, wanted int) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for _, obj := range objects {
+		if stage(obj) != wanted {
+			continue
+		}
+		group.Go(func() error {
+			if _, err := resourceOf(client, obj).Apply(ctx, obj); err != nil {
+				return fmt.Errorf("applying %s %q: %w", obj.GetKind(), obj.GetName(), err)
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,196 @@
+// Package install puts the manifests on a cluster, waits for them, and takes them off again.
+package install
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+
+	"fission.local/fission/internal/kube"
+	"fission.local/fission/manifests"
+	"fission.local/fission/pkg/server"
+)
+
+// The node ports of a kind cluster's Services.
+const (
+	RouterNodePort     = 30080
+	ControllerNodePort = 30081
+	// KindDataFolder must exist on a kind cluster's first node.
+	KindDataFolder = "/var/lib/fission"
+)
+
+// Options shape an installation. The cluster remembers them, so that an upgrade keeps
+// each one that it leaves at zero.
+type Options struct {
+	server.Settings
+	Image string `json:"image,omitempty"`
+	// Registry is where the image was pushed.
+	Registry          string             `json:"registry,omitempty"`
+	ImagePullSecret   string             `json:"imagePullSecret,omitempty"`
+	RouterReplicas    int                `json:"routerReplicas,omitempty"`
+	RouterServiceType corev1.ServiceType `json:"routerServiceType,omitempty"`
+	StorageClass      string             `json:"storageClass,omitempty"`
+	StorageSize       string             `json:"storageSize,omitempty"`
+	// Kind is set for a cluster that "fission up" made.
+	Kind bool `json:"kind,omitempty"`
+}
+
+type object = unstructured.Unstructured
+
+const (
+	kindCRD        = "CustomResourceDefinition"
+	kindClaim      = "PersistentVolumeClaim"
+	kindDeployment = "Deployment"
+
+	settingsName = "settings"
+	claimName    = "archives"
+	optionsKey   = "options.json"
+	// digestAnnotation restarts the pods when what they read at their start has changed.
+	digestAnnotation = "fission.io/config"
+)
+
+// Export writes the manifests as one YAML stream.
+func Export(w io.Writer, options Options) error {
+	objects, err := render(options, "")
+	if err != nil {
+		return err
+	}
+	for _, obj := range objects {
+		text, err := yaml.Marshal(obj.Object)
+		if err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintf(w, "---\n%s", text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// render returns the objects of an installation, in the order of their stages. A change
+// of tokensUID restarts the pods.
+func render(options Options, tokensUID string) ([]*object, error) {
+	objects, err := load(options.Kind)
+	if err != nil {
+		return nil, err
+	}
+	config, err := json.Marshal(options.config(objects))
+	if err != nil {
+		return nil, err
+	}
+	remembered, err := json.Marshal(options)
+	if err != nil {
+		return nil, err
+	}
+	set(named(objects, "ConfigMap", settingsName), map[string]any{"config.json": string(config), optionsKey: string(remembered)}, "data")
+	set(named(objects, kindDeployment, kube.Router), int64(options.RouterReplicas), "spec", "replicas")
+	set(named(objects, "Service", kube.Router), string(options.RouterServiceType), "spec", "type")
+	set(named(objects, kindClaim, claimName), options.StorageClass, "spec", "storageClassName")
+	set(named(objects, kindClaim, claimName), options.StorageSize, "spec", "resources", "requests", "storage")
+	for _, obj := range objects {
+		set(obj, kube.FieldManager, "metadata", "labels", kube.InstalledLabel)
+		switch obj.GetKind() {
+		case kindCRD:
+			admitOldFields(obj)
+		case kindDeployment:
+			options.fillPod(obj, fmt.Sprintf("%.8x", sha256.Sum256(append(config, tokensUID...))))
+		}
+	}
+	slices.SortStableFunc(objects, func(a, b *object) int { return stage(a) - stage(b) })
+	return objects, nil
+}
+
+func (o Options) config(objects []*object) server.ClusterConfig {
+	address := func(service, byName string) string {
+		if ip, _, _ := unstructured.NestedString(named(objects, "Service", service).Object, "spec", "clusterIP"); ip != "" {
+			return "http://" + ip
+		}
+		return byName
+	}
+	return server.ClusterConfig{
+		Settings: o.Settings, Image: o.Image, ImagePullSecret: o.ImagePullSecret, Local: o.Kind,
+		ControllerURL: address(kube.Controller, kube.ControllerURL),
+		ExecutorURL:   address(kube.Executor, kube.ExecutorURL),
+		RouterURL:     address("router-internal", kube.RouterInternalURL),
+	}
+}
+
+func (o Options) fillPod(deployment *object, digest string) {
+	set(deployment, digest, "spec", "template", "metadata", "annotations", digestAnnotation)
+	pod := child(deployment.Object, "spec", "template", "spec")
+	container := pod["containers"].([]any)[0].(map[string]any)
+	container["image"], container["imagePullPolicy"] = o.Image, string(corev1.PullIfNotPresent)
+	if o.ImagePullSecret != "" {
+		pod["imagePullSecrets"] = []any{map[string]any{"name": o.ImagePullSecret}}
+	}
+}
+
+func load(forKind bool) ([]*object, error) {
+	files, err := fs.Glob(manifests.Files, "crds/*.yaml")
+	if err != nil {
+		return nil, err
+	}
+	files = append(files, "namespace.yaml", "rbac.yaml", "settings.yaml", "network.yaml", "controller.yaml", "executor.yaml", "router.yaml")
+	if forKind {
+		files = append(files, "kind.yaml")
+	}
+	var objects []*object
+	for _, name := range files {
+		file, err := manifests.Files.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		for decoder := utilyaml.NewYAMLToJSONDecoder(file); ; {
+			obj := &object{}
+			if err := decoder.Decode(obj); errors.Is(err, io.EOF) {
+				break
+			} else if err != nil {
+				return nil, fmt.Errorf("manifests/%s: %w", name, err)
+			}
+			if earlier := named(objects, obj.GetKind(), obj.GetName()); earlier != nil {
+				maps.Copy(child(earlier.Object, "spec"), child(obj.Object, "spec"))
+			} else {
+				objects = append(objects, obj)
+			}
+		}
+	}
+	return objects, nil
+}
+
+func named(objects []*object, kind, name string) *object {
+	for _, obj := range objects {
+		if obj.GetKind() == kind && obj.GetName() == name {
+			return obj
+		}
+	}
+	return nil
+}
+
+// child returns the map at a path, and makes it if need be.
+func child(fields map[string]any, path ...string) map[string]any {
+	for _, name := range path {
+		if fields[name] == nil {
+			fields[name] = map[string]any{}
+		}
+		fields = fields[name].(map[string]any)
+	}
+	return fields
+}
+
+// set changes a field, unless value is zero: then the manifest's own value stands.
+func set(obj *object, value any, path ...string) {
+	if !reflect.ValueOf(value).IsZero() {
+		child(obj.Object, path[:len(path)-1]...)[path[len(path)-1]] = value
+	}
+}

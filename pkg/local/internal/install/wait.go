@@ -1,0 +1,139 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/internal/kube"
+)
+
+// longest is the patience with anything that may be only slow, such as a large download.
+const longest = 5 * time.Minute
+
+// obstacle is why an installation does not serve yet.
+type obstacle struct {
+	// key stays the same while the obstacle does, though its cause may be worded anew.
+	key   string
+	cause string
+	fix   string
+	// patience is how long it may last before it counts as a failure.
+	patience time.Duration
+}
+
+// Wait returns once every pod is up to date and ready, and answers reports no error. It
+// fails with the cause as soon as a pod is stuck for a reason that will not pass.
+func Wait(ctx context.Context, client *kube.Client, answers func(context.Context) error) error {
+	started, since := time.Now(), map[string]time.Time{}
+	for {
+		obstacles := look(ctx, client, answers)
+		if len(obstacles) == 0 {
+			return nil
+		}
+		lasting := map[string]time.Time{}
+		for _, o := range obstacles {
+			lasting[o.key] = cmp.Or(since[o.key], time.Now())
+			if time.Since(lasting[o.key]) >= o.patience || time.Since(started) > 2*longest {
+				return errors.New(strings.TrimSpace(o.cause + "\n" + o.fix))
+			}
+		}
+		since = lasting
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(200 * time.Millisecond):
+		}
+	}
+}
+
+func look(ctx context.Context, client *kube.Client, answers func(context.Context) error) (obstacles []obstacle) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	deployments, _, err := client.Deployments().List(ctx, kube.Namespace, metav1.ListOptions{LabelSelector: kube.InstalledLabel + "=" + kube.FieldManager})
+	var pods []*corev1.Pod
+	if err == nil {
+		pods, _, err = client.Pods().List(ctx, kube.Namespace, metav1.ListOptions{LabelSelector: kube.ComponentLabel})
+	}
+	if err != nil {
+		return []obstacle{{key: "api", cause: "Kubernetes does not answer: " + err.Error(), patience: time.Minute}}
+	}
+	for _, deployment := range deployments {
+		if rolledOut(deployment) {
+			continue
+		}
+		for _, pod := range pods {
+			if current(pod, deployment) {
+				obstacles = append(obstacles, podObstacles(pod)...)
+			}
+		}
+		obstacles = append(obstacles, deploymentObstacle(deployment))
+	}
+	if len(obstacles) == 0 {
+		if err := answers(ctx); err != nil {
+			return []obstacle{{key: "answers", cause: "the pods are ready but do not answer: " + err.Error(), patience: longest}}
+		}
+	}
+	return obstacles
+}
+
+func rolledOut(deployment *appsv1.Deployment) bool {
+	wanted, status := *deployment.Spec.Replicas, deployment.Status
+	return status.ObservedGeneration >= deployment.Generation &&
+		status.Replicas == wanted && status.UpdatedReplicas == wanted && status.AvailableReplicas == wanted
+}
+
+// current tells a pod of the Deployment as it is now from one that an earlier attempt left.
+func current(pod *corev1.Pod, deployment *appsv1.Deployment) bool {
+	return pod.DeletionTimestamp == nil && pod.Labels[kube.ComponentLabel] == deployment.Name &&
+		pod.Annotations[digestAnnotation] == deployment.Spec.Template.Annotations[digestAnnotation]
+}
+
+func deploymentObstacle(deployment *appsv1.Deployment) obstacle {
+	for _, condition := range deployment.Status.Conditions {
+		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
+			return obstacle{deployment.Name + "/refused", fmt.Sprintf("the cluster refuses the %s's pod: %s", deployment.Name, condition.Message),
+				"Allow it in namespace " + kube.Namespace + ", and try again", 5 * time.Second}
+		}
+	}
+	return obstacle{deployment.Name, fmt.Sprintf("the %s has not become ready", deployment.Name),
+		fmt.Sprintf("See why with: kubectl describe pods -n %s -l %s=%s", kube.Namespace, kube.ComponentLabel, deployment.Name), longest}
+}
+
+func podObstacles(pod *corev1.Pod) (obstacles []obstacle) {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
+			o := obstacle{pod.Name + "/" + condition.Message, fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, condition.Message),
+				"Free or add a node that it fits on, and try again", 10 * time.Second}
+			// Nodes that are starting and volumes that are being made take their time.
+			if strings.Contains(condition.Message, "not-ready") || strings.Contains(condition.Message, "unbound immediate") ||
+				strings.Contains(condition.Message, "no nodes available") {
+				o.patience = 2 * time.Minute
+			}
+			obstacles = append(obstacles, o)
+		}
+	}
+	for _, container := range pod.Status.ContainerStatuses {
+		waiting, ended := container.State.Waiting, cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
+		switch {
+		case waiting != nil && strings.Contains(waiting.Reason, "Image"):
+			obstacles = append(obstacles, obstacle{pod.Name + "/image",
+				fmt.Sprintf("pod %s cannot pull %s: %s: %s", pod.Name, container.Image, waiting.Reason, waiting.Message),
+				"Check the image's name, and that the nodes can reach its registry and are allowed to pull from it", 2 * time.Second})
+		case waiting != nil && strings.HasSuffix(waiting.Reason, "Error"):
+			obstacles = append(obstacles, obstacle{pod.Name + "/start",
+				fmt.Sprintf("pod %s cannot start: %s: %s", pod.Name, waiting.Reason, waiting.Message), "", 20 * time.Second})
+		// A container that ended with its node has no reason that Kubernetes knows.
+		case !container.Ready && container.State.Running == nil && container.RestartCount > 0 && ended != nil && ended.Reason != "Unknown":
+			obstacles = append(obstacles, obstacle{pod.Name + "/crash",
+				fmt.Sprintf("pod %s keeps ending (%s, exit code %d): %s", pod.Name, ended.Reason, ended.ExitCode, strings.TrimSpace(ended.Message)), "", 8 * time.Second})
+		}
+	}
+	return obstacles
+}

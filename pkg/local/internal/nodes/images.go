@@ -1,0 +1,81 @@
+package nodes
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os/exec"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
+)
+
+// AwaitRuntimes returns once count nodes can take images, which is well before Kubernetes runs.
+func (c Cluster) AwaitRuntimes(ctx context.Context, count int) error {
+	var cause error
+	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
+		nodes, err := c.Nodes(ctx)
+		for i := 0; i < len(nodes) && err == nil; i++ {
+			_, err = c.Engine.run(ctx, nil, "exec", nodes[i].Name, "ctr", "version")
+		}
+		cause = err
+		return err == nil && len(nodes) >= count, nil
+	})
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("the nodes have not started: %w", cmp.Or(cause, err))
+	}
+	return err
+}
+
+// Load gives each node an image, which write produces as "docker save" does. Unless
+// replace is set, a node that has an image of that name is left alone.
+func (c Cluster) Load(ctx context.Context, image string, replace bool, write func(io.Writer) error) error {
+	nodes, err := c.Engine.provider().ListNodes(c.Name)
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	for _, node := range nodes {
+		group.Go(func() error {
+			if !replace {
+				if _, err := nodeutils.ImageID(node, image); err == nil {
+					return nil
+				}
+			}
+			archive, writer := io.Pipe()
+			defer archive.Close()
+			defer context.AfterFunc(ctx, func() { archive.Close() })()
+			go func() { writer.CloseWithError(write(writer)) }()
+			if err := nodeutils.LoadImageArchive(node, archive); err != nil {
+				return fmt.Errorf("loading %s into node %s: %w", image, node, withOutput(err))
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// LoadFromEngine gives each node an image that the engine has. The nodes must pull any other.
+func (c Cluster) LoadFromEngine(ctx context.Context, image string) error {
+	if !c.Engine.has(ctx, image) {
+		return nil
+	}
+	return c.Load(ctx, image, true, func(w io.Writer) error {
+		save := exec.CommandContext(ctx, string(c.Engine), "save", "--", image)
+		save.Stdout = w
+		return save.Run()
+	})
+}
+
+// Prefetch has each node pull images in the background, one after another. A failure is left
+// for the first pod that needs the image to report.
+func (c Cluster) Prefetch(ctx context.Context, images ...string) {
+	nodes, _ := c.Nodes(ctx)
+	for _, node := range nodes {
+		pull := []string{"exec", "--detach", node.Name, "sh", "-c", `for image; do crictl pull "$image"; done`, "sh"}
+		_, _ = c.Engine.run(ctx, nil, append(pull, images...)...)
+	}
+}
