@@ -76,3 +76,16 @@ func FailureCause(response *http.Response) string {
 	cause, _ := url.QueryUnescape(response.Header.Get(ErrorHeader))
 	return cause
 }
+
+// WatchRequests yields the calls of a namespace's functions as they finish, until the
+// connection ends. Under heavy traffic it leaves some out.
+func (c *Client) WatchRequests(ctx context.Context, namespace string) iter.Seq2[Request, error] {
+	return stream[Request](ctx, c, "/v2/requests", inNamespace(namespace))
+}
+
+// TryLoad loads code as the function would, into an instance that gets no requests, and
+// fails with the cause if that does not work. The function need not exist. If it does, and
+// is updated to this very code within a few seconds, it goes on to use that instance.
+func (c *Client) TryLoad(ctx context.Context, function *Function, code Archive) error {
+	return c.call(ctx, http.MethodPost, "/v2/trials", nil, Trial{function, code}, nil)
+}

@@ -123,3 +123,23 @@ type ArchiveInfo struct {
 	Size     int64     `json:"size"`
 	Uploaded time.Time `json:"uploaded"`
 }
+
+// Request is one finished call of a function.
+type Request struct {
+	Time      time.Time `json:"time"`
+	Namespace string    `json:"namespace"`
+	// Function is a target such as "hello" or "hello@3".
+	Function string  `json:"function"`
+	Method   string  `json:"method"`
+	Path     string  `json:"path"`
+	Status   int     `json:"status"`
+	Seconds  float64 `json:"seconds"`
+	Cold     bool    `json:"cold,omitempty"`
+}
+
+// Trial is code to be loaded as a function, without being published.
+type Trial struct {
+	Function *Function `json:"function"`
+	// Code is a deployment archive.
+	Code Archive `json:"code"`
+}

@@ -44,8 +44,8 @@ type FunctionReference struct {
 
 // Target is a function, or one revision of it, written "hello" or "hello@3".
 type Target struct {
-	Function string
-	Revision int
+	Function string `json:"function"`
+	Revision int    `json:"revision,omitempty"`
 }
 
 // ParseTarget reads "hello" or "hello@3".
@@ -70,8 +70,8 @@ func (t Target) String() string {
 
 // WeightedTarget is a Target with its share of the requests.
 type WeightedTarget struct {
-	Target
-	Weight int
+	Target `json:"target"`
+	Weight int `json:"weight"`
 }
 
 // Targets lists what a valid reference leads to, in order of name.

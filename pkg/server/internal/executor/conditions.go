@@ -1,0 +1,53 @@
+package executor
+
+import (
+	"context"
+	"sync"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// conditions writes Ready conditions in the background, so that no request waits for the store.
+type conditions struct {
+	store store.Store
+	cache *store.Cache
+	queue store.Queue
+
+	mu     sync.Mutex
+	wanted map[store.Key]metav1.Condition
+}
+
+func newConditions(s store.Store, cache *store.Cache) *conditions {
+	return &conditions{store: s, cache: cache, queue: store.NewQueue(), wanted: map[store.Key]metav1.Condition{}}
+}
+
+func (c *conditions) set(key store.Key, condition metav1.Condition) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.wanted[key] != condition {
+		c.wanted[key] = condition
+		c.queue.Add(key)
+	}
+}
+
+func (c *conditions) run(ctx context.Context) {
+	// Following the objects mends a condition that a write of ours or of another has left behind.
+	c.queue.Follow(ctx, c.cache, api.KindFunction)
+	c.queue.Follow(ctx, c.cache, api.KindHTTPTrigger)
+	c.queue.Run(ctx, 4, func(ctx context.Context, key store.Key) error {
+		c.mu.Lock()
+		obj := c.cache.Lookup(key)
+		condition, known := c.wanted[key]
+		if obj == nil {
+			delete(c.wanted, key)
+		}
+		c.mu.Unlock()
+		if obj == nil || !known {
+			return nil
+		}
+		return store.SetCondition(ctx, c.store, obj, condition)
+	})
+}

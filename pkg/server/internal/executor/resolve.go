@@ -1,0 +1,197 @@
+package executor
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/revision"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// resolution is what the store says that a function should run.
+type resolution struct {
+	// object is nil if there is no such function, or no such pinned revision.
+	object *api.Function
+	// load is nil if the function cannot run as things stand.
+	load    *driver.Load
+	builtin api.Builtin
+	// note says why there is no load, or why it has older code.
+	note *note
+}
+
+// note is the reason and message of a Ready condition.
+type note struct{ reason, message string }
+
+const reasonBuilding = "Building"
+
+func notef(reason, format string, args ...any) *note {
+	return &note{reason, fmt.Sprintf(format, args...)}
+}
+
+func missing(kind api.Kind, reference api.Reference) *note {
+	return notef(string(kind)+"Missing", "%s %q does not exist in namespace %q; the function will start once it does", kind.Noun(), reference.Name, reference.Namespace)
+}
+
+func (e *Executor) resolve(key driver.Key) resolution {
+	cache := e.config.Cache
+	target, err := api.ParseTarget(key.Name)
+	fn := store.Get[*api.Function](cache, key.Namespace, target.Function)
+	if err != nil || fn == nil {
+		return resolution{}
+	}
+	if target.Revision != 0 {
+		pinned := store.Get[*api.FunctionRevision](cache, key.Namespace, target.RevisionName())
+		if pinned == nil || !revision.Pinned(cache, pinned) {
+			return resolution{}
+		}
+		return e.resolveCode(key, withSpec(fn, pinned.Spec.Function), pinned.Spec.Package.Deployment)
+	}
+	if fn.Spec.Executor() == api.Container || api.Validate(fn) != nil {
+		return e.resolveCode(key, fn, api.Archive{})
+	}
+	reference := fn.Spec.Package.PackageRef.Reference
+	pkg := store.Get[*api.Package](cache, reference.Namespace, reference.Name)
+	switch {
+	case pkg == nil:
+		return resolution{object: fn, note: missing(api.KindPackage, reference)}
+	case pkg.Deployable():
+		return e.resolveCode(key, fn, pkg.Spec.Deployment)
+	}
+	return e.resolveUnbuilt(key, fn, pkg)
+}
+
+func withSpec(fn *api.Function, spec api.FunctionSpec) *api.Function {
+	return &api.Function{TypeMeta: fn.TypeMeta, ObjectMeta: fn.ObjectMeta, Spec: spec}
+}
+
+// resolveUnbuilt keeps the last built code serving while a build runs, or after it has failed.
+func (e *Executor) resolveUnbuilt(key driver.Key, fn *api.Function, pkg *api.Package) resolution {
+	why := notef(reasonBuilding, "package %q is being built", pkg.Name)
+	if !pkg.Status.BuildStatus.InProgress() {
+		log := strings.TrimSpace(pkg.Status.BuildLog)
+		why = notef("BuildFailed", "the build of package %q failed:\n%s", pkg.Name, log[max(len(log)-2000, 0):])
+	}
+	spec, code := fn.Spec, pkg.Spec.Deployment
+	if last := revision.Latest(e.config.Cache, fn); last != nil && !last.Spec.Package.Deployment.Empty() {
+		spec.Environment, spec.Package.FunctionName = last.Spec.Function.Environment, last.Spec.Function.Package.FunctionName
+		code = last.Spec.Package.Deployment
+	}
+	if code.Empty() {
+		return resolution{object: fn, note: why}
+	}
+	r := e.resolveCode(key, withSpec(fn, spec), code)
+	if r.note == nil {
+		r.note = notef(why.reason, "the last built code is serving, as %s", why.message)
+	}
+	return r
+}
+
+// resolveCode gathers all else that an instance with this code is loaded with.
+func (e *Executor) resolveCode(key driver.Key, fn *api.Function, code api.Archive) resolution {
+	r, load := resolution{object: fn}, &driver.Load{Key: key, Function: fn, Code: code}
+	if r.note = e.gather(load); r.note != nil {
+		return r
+	}
+	if load.Environment != nil {
+		r.builtin = e.config.Driver.Builtin(load.Environment)
+	}
+	strategy := &fn.Spec.InvokeStrategy.ExecutionStrategy
+	load.Autoscaled = fn.Spec.Executor() != api.PoolManager && e.config.Driver.Autoscales() &&
+		(strategy.TargetCPUPercent > 0 || len(strategy.Metrics) > 0)
+	load.RequestsPerInstance = requestsPerInstance(&fn.Spec, r.builtin)
+	load.Version = versionOf(load)
+	if r.builtin != "" && e.config.Variables != nil {
+		load.Function = withSpec(fn, fn.Spec)
+		load.Function.Spec.Env = slices.Concat(e.config.Variables(key.Namespace), fn.Spec.Env)
+	}
+	r.load = load
+	return r
+}
+
+func (e *Executor) gather(load *driver.Load) *note {
+	cache, spec := e.config.Cache, &load.Function.Spec
+	if err := api.Validate(load.Function); err != nil {
+		return notef("Invalid", "%v", err)
+	}
+	if spec.Executor() != api.Container {
+		load.Environment = store.Get[*api.Environment](cache, spec.Environment.Namespace, spec.Environment.Name)
+		if load.Environment == nil {
+			return missing(api.KindEnvironment, spec.Environment)
+		}
+		if err := api.Validate(load.Environment); err != nil {
+			return notef("EnvironmentInvalid", "%v", err)
+		}
+	}
+	if _, err := e.config.Driver.Admit(load.Function, load.Environment); err != nil {
+		return notef("Unsupported", "%v", err)
+	}
+	var why *note
+	if load.Secrets, why = lookUp[*corev1.Secret](cache, spec.Secrets); why == nil {
+		load.ConfigMaps, why = lookUp[*corev1.ConfigMap](cache, spec.ConfigMaps)
+	}
+	return why
+}
+
+func lookUp[T api.Object](cache *store.Cache, references []api.Reference) (objects []T, _ *note) {
+	var none T
+	for _, reference := range references {
+		obj := cache.Lookup(store.Key{Kind: api.KindOf(none), Namespace: reference.Namespace, Name: reference.Name})
+		if obj == nil {
+			return nil, missing(api.KindOf(none), reference)
+		}
+		objects = append(objects, obj.(T))
+	}
+	return objects, nil
+}
+
+func requestsPerInstance(spec *api.FunctionSpec, builtin api.Builtin) int {
+	switch {
+	case spec.OnceOnly:
+		return 1
+	case spec.RequestsPerPod > 0:
+		return spec.RequestsPerPod
+	case builtin == api.Node || builtin == api.Go:
+		return 1000
+	case builtin != "": // A thread or a process for each request.
+		return 64
+	case spec.Executor() == api.Container:
+		return 100
+	}
+	return 1
+}
+
+// versionOf digests all that goes into an instance. Whatever can change while an instance
+// goes on serving, such as scales and idle timeouts, stays out. Instances of an earlier
+// release are adopted by this digest, so changing what goes in restarts them all.
+func versionOf(load *driver.Load) string {
+	spec, code := &load.Function.Spec, load.Code.SHA256()
+	if code == "" {
+		code = load.Code.URL
+	}
+	parts := []any{
+		load.Function.UID, load.Key.Name, code, load.Code.Filename, spec.Package.FunctionName, spec.Env,
+		spec.Executor(), spec.OnceOnly, spec.RequestsPerPod, spec.Resources, spec.PodSpec, load.Grace(),
+	}
+	if load.Environment != nil {
+		environment := load.Environment.Spec
+		environment.Poolsize, environment.Builder = 0, api.Builder{}
+		parts = append(parts, spec.Environment, environment)
+	}
+	for _, secret := range load.Secrets {
+		parts = append(parts, "secret", secret.Name, secret.Data)
+	}
+	for _, configMap := range load.ConfigMaps {
+		parts = append(parts, "configmap", configMap.Name, configMap.Data, configMap.BinaryData)
+	}
+	digest := sha256.New()
+	_ = json.NewEncoder(digest).Encode(parts) // All of it was decoded from JSON.
+	return hex.EncodeToString(digest.Sum(nil)[:12])
+}

@@ -1,0 +1,45 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// trialTime is how long an instance that has passed its trial waits for its code to be published.
+const trialTime = 5 * time.Second
+
+// Try loads code without publishing it, as api.Client.TryLoad describes.
+func (e *Executor) Try(ctx context.Context, trial api.Trial) error {
+	fn := trial.Function.DeepCopy()
+	if stored := store.Get[*api.Function](e.config.Cache, fn.Namespace, fn.Name); stored != nil {
+		fn.UID = stored.UID
+	}
+	// A pool is the quick way to an instance, whichever executor type the function has.
+	fn.Spec.InvokeStrategy.ExecutionStrategy.ExecutorType = api.PoolManager
+	r := e.resolveCode(driver.Key{Namespace: fn.Namespace, Name: fn.Name}, fn, trial.Code)
+	if r.load == nil {
+		return errors.New(r.note.message)
+	}
+	proven := false
+	if !e.do(func() {
+		now := time.Now()
+		maps.DeleteFunc(e.trials, func(_ string, until time.Time) bool { return now.After(until) })
+		e.trials[r.load.Version] = now.Add(fn.Spec.StartTimeout())
+		e.fillPool(driver.Key(fn.Spec.Environment))
+		f := e.functions[r.load.Key]
+		proven = f != nil && f.load != nil && f.load.Version == r.load.Version && len(f.current(serving)) > 0
+	}) {
+		return errStopped
+	}
+	defer e.post(func() { e.trials[r.load.Version] = time.Now().Add(trialTime) })
+	if proven {
+		return nil
+	}
+	return e.specialize(ctx, r.load)
+}

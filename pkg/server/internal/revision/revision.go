@@ -1,0 +1,100 @@
+// Package revision keeps each function's history as FunctionRevisions.
+package revision
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// kept is how many of a function's latest revisions stay, besides the pinned ones.
+const kept = 10
+
+// of returns a function's revisions, oldest first.
+func of(cache *store.Cache, function store.Key) []*api.FunctionRevision {
+	revisions := store.Referrers[*api.FunctionRevision](cache, function)
+	slices.SortFunc(revisions, func(a, b *api.FunctionRevision) int { return cmp.Compare(a.Spec.Revision, b.Spec.Revision) })
+	return revisions
+}
+
+// Latest returns a function's newest revision, or nil.
+func Latest(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
+	if revisions := of(cache, store.KeyOf(fn)); len(revisions) > 0 {
+		return revisions[len(revisions)-1]
+	}
+	return nil
+}
+
+// Pinned reports whether a trigger names the revision.
+func Pinned(cache *store.Cache, revision *api.FunctionRevision) bool {
+	return len(cache.AllReferrers(store.KeyOf(revision))) > 0
+}
+
+// next is the revision that a function's present state would be, or nil if there is nothing
+// to record: its code is not built, or its latest revision says the same.
+func next(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
+	if api.Validate(fn) != nil {
+		return nil
+	}
+	spec := api.FunctionRevisionSpec{FunctionName: fn.Name, Revision: 1, Function: fn.Spec}
+	if fn.Spec.Executor() != api.Container {
+		pkg := store.Get[*api.Package](cache, fn.Spec.Package.PackageRef.Namespace, fn.Spec.Package.PackageRef.Name)
+		if pkg == nil || !pkg.Deployable() {
+			return nil
+		}
+		spec.Package = pkg.Spec
+	}
+	if latest := Latest(cache, fn); latest != nil {
+		if equality.Semantic.DeepEqual(essence(latest.Spec), essence(spec)) {
+			return nil
+		}
+		spec.Revision = latest.Spec.Revision + 1
+	}
+	revision := &api.FunctionRevision{Spec: spec}
+	revision.ObjectMeta = metav1.ObjectMeta{Namespace: fn.Namespace, Name: revision.Target().RevisionName()}
+	return revision
+}
+
+// essence is what a revision runs, without where its code is kept.
+func essence(spec api.FunctionRevisionSpec) []any {
+	spec.Function.Package.PackageRef = api.PackageRef{}
+	return []any{spec.Function, cmp.Or(spec.Package.Deployment.SHA256(), spec.Package.Deployment.URL)}
+}
+
+// record adds a revision if the function has changed. Only then do the oldest ones go,
+// so a restore never loses one whose trigger it has yet to write.
+func (r *Recorder) record(ctx context.Context, fn *api.Function) error {
+	revision := next(r.cache, fn)
+	if revision == nil {
+		return nil
+	}
+	created, err := r.store.Create(ctx, revision)
+	if err != nil {
+		return err
+	}
+	if err := r.cache.Await(ctx, store.Wrote(created)); err != nil {
+		return err
+	}
+	revisions := of(r.cache, store.KeyOf(fn))
+	old := revisions[:max(len(revisions)-kept, 0)]
+	return r.remove(ctx, slices.DeleteFunc(old, func(revision *api.FunctionRevision) bool { return Pinned(r.cache, revision) }))
+}
+
+func (r *Recorder) remove(ctx context.Context, revisions []*api.FunctionRevision) (err error) {
+	for _, revision := range revisions {
+		deleteErr := r.store.Delete(ctx, api.KindFunctionRevision, revision.Namespace, revision.Name)
+		if deleteErr == nil || apierrors.IsNotFound(deleteErr) {
+			deleteErr = r.cache.Await(ctx, store.Deleted(revision))
+		}
+		err = errors.Join(err, deleteErr)
+	}
+	return err
+}

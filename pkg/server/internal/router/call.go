@@ -1,0 +1,176 @@
+package router
+
+import (
+	"cmp"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/table"
+)
+
+const (
+	requestIDHeader = "X-Fission-Request-Id"
+	// statusCallerLeft is only ever counted, as there is nobody to send it to.
+	statusCallerLeft = 499
+	// stall is the longest that a caller may take to send or accept the next piece of a body.
+	stall = time.Minute
+	// smallBody is the most that is read before an instance is taken, so that a slow
+	// caller holds none and the request goes out in one write.
+	smallBody = 16 << 10
+	slowCall  = time.Second
+	maxCause  = 16 << 10
+)
+
+// call is one request on its way through the router.
+type call struct {
+	writer  http.ResponseWriter
+	control *http.ResponseController
+	request *http.Request
+	trusted bool
+	id      string
+	started time.Time
+
+	// uri is the path and query as the caller wrote them. Path is what the function
+	// sees in place of the first, and query is empty or starts with "?".
+	uri, path, query string
+	route            *route
+	parameters       []string
+
+	body     []byte // All of a small one.
+	streamed bool   // The body is not small.
+	status   int
+	waited   time.Duration
+	cold     bool
+}
+
+// failure is an answer of the router's own.
+type failure struct {
+	status int
+	// message is fit for anybody, and cause only for those who may read the function's code.
+	message, cause string
+}
+
+var callerLeft = &failure{status: statusCallerLeft, message: "the caller left"}
+
+func (rt *Router) newCall(w http.ResponseWriter, r *http.Request, trusted bool) *call {
+	if rt.leaving.Load() {
+		w.Header().Set("Connection", "close")
+	}
+	c := &call{
+		writer: w, control: http.NewResponseController(w), request: r, trusted: trusted, started: time.Now(),
+		id: rt.idPrefix + strconv.FormatUint(rt.lastID.Add(1), 36), uri: r.RequestURI,
+	}
+	if !strings.HasPrefix(c.uri, "/") {
+		c.uri = "/" + strings.TrimPrefix(r.URL.RequestURI(), "/")
+	}
+	c.path, _, _ = strings.Cut(c.uri, "?")
+	c.query = c.uri[len(c.path):]
+	return c
+}
+
+func (rt *Router) serveFunction(c *call, f *function) {
+	if f == nil {
+		c.fail(&failure{status: http.StatusNotFound, message: "the function has just been deleted"})
+		return
+	}
+	defer rt.finish(c, f)
+	why := c.readSmallBody()
+	if why == nil {
+		why = rt.deliver(c, f)
+	}
+	if why == nil {
+		return
+	}
+	c.fail(why)
+	if why.status >= http.StatusInternalServerError {
+		slog.Warn(why.message, "function", f.key.String(), "request", c.id, "cause", why.cause)
+	}
+}
+
+func (c *call) readSmallBody() *failure {
+	length := c.request.ContentLength
+	if c.streamed = length < 0 || length > smallBody; c.streamed || length == 0 {
+		return nil
+	}
+	c.body = make([]byte, length)
+	_ = c.control.SetReadDeadline(c.started.Add(stall))
+	if _, err := io.ReadFull(c.request.Body, c.body); err != nil {
+		return brokenBody(err)
+	}
+	_ = c.control.SetReadDeadline(time.Time{})
+	return nil
+}
+
+func brokenBody(err error) *failure {
+	return &failure{http.StatusBadRequest, "the request's body did not arrive whole", err.Error()}
+}
+
+// deliver tries instances until one may have received the request.
+func (rt *Router) deliver(c *call, f *function) *failure {
+	const attempts = 10
+	var last outcome
+	for range attempts {
+		g, cold := f.acquire(c.request.Context(), rt.config.MaxWaiting)
+		c.cold, c.waited = c.cold || cold, time.Since(c.started)
+		if g.failure != nil {
+			return g.failure
+		}
+		last = c.forward(g)
+		f.release(g, last.fault)
+		if !last.unsent {
+			break
+		}
+	}
+	return last.failure
+}
+
+func (c *call) fail(why *failure) {
+	answered := c.status != 0
+	c.status = why.status
+	if answered {
+		// Only a broken connection can tell the caller that the answer is incomplete.
+		panic(http.ErrAbortHandler)
+	}
+	header, message := c.writer.Header(), why.message
+	header.Set(requestIDHeader, c.id)
+	if why.status == http.StatusTooManyRequests {
+		header.Set("Retry-After", "1")
+	}
+	if c.trusted {
+		cause := cmp.Or(why.cause, why.message)
+		header.Set(api.ErrorHeader, url.QueryEscape(cause[:min(len(cause), maxCause)]))
+	} else if why.cause != "" && why.status >= http.StatusInternalServerError {
+		message += "; `fission fn test` shows the cause (request " + c.id + ")"
+	}
+	c.applyCORS()
+	_ = c.control.SetWriteDeadline(time.Now().Add(stall))
+	http.Error(c.writer, message, why.status)
+}
+
+func (rt *Router) finish(c *call, f *function) {
+	took := time.Since(c.started)
+	if took > slowCall {
+		slog.Info("slow request", "function", f.key.String(), "request", c.id, "status", c.status, "took", took, "waited", c.waited)
+	}
+	var route table.Key
+	if c.route != nil {
+		route = c.route.Key
+	}
+	f.count(route.Name, c.status, c.cold, took)
+	if rt.reporter.listRequests.Load() {
+		path, _, _ := strings.Cut(c.uri, "?")
+		if c.trusted {
+			path = c.path
+		}
+		rt.reporter.addRequest(api.Request{
+			Time: c.started, Namespace: f.key.Namespace, Function: f.key.Name,
+			Method: c.request.Method, Path: path, Status: c.status, Seconds: took.Seconds(), Cold: c.cold,
+		})
+	}
+}

@@ -1,0 +1,79 @@
+package router
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+)
+
+// servePreflight answers a browser's question about a route that has CORS settings.
+// For any other route the question goes to the function, like any OPTIONS request.
+func (rt *Router) servePreflight(c *call) bool {
+	if c.request.Method != http.MethodOptions {
+		return false
+	}
+	asked := c.request.Header
+	method := asked.Get("Access-Control-Request-Method")
+	found, _ := rt.match(c, method)
+	if found.route == nil || found.route.CORS == nil || asked.Get("Origin") == "" {
+		return false
+	}
+	cors, header := found.route.CORS, c.writer.Header()
+	methods := cors.AllowMethods
+	if len(methods) == 0 {
+		methods = found.route.Methods
+	}
+	if allowOrigin(header, cors, asked.Get("Origin")) {
+		header.Set("Access-Control-Allow-Methods", strings.Join(methods, ", "))
+		headers := cors.AllowHeaders
+		if slices.Contains(headers, "*") {
+			// With credentials a browser takes "*" literally, so name what it asked for.
+			headers = asked.Values("Access-Control-Request-Headers")
+			header.Add("Vary", "Access-Control-Request-Headers")
+		}
+		setList(header, "Access-Control-Allow-Headers", headers)
+		if age, err := time.ParseDuration(cors.MaxAge); err == nil {
+			header.Set("Access-Control-Max-Age", strconv.Itoa(int(age.Seconds())))
+		}
+	}
+	c.writer.WriteHeader(http.StatusNoContent)
+	return true
+}
+
+// applyCORS replaces whatever the function said about origins with the route's settings.
+func (c *call) applyCORS() {
+	if c.route == nil || c.route.CORS == nil {
+		return
+	}
+	header := c.writer.Header()
+	header.Del("Access-Control-Allow-Origin")
+	header.Del("Access-Control-Allow-Credentials")
+	if allowOrigin(header, c.route.CORS, c.request.Header.Get("Origin")) {
+		setList(header, "Access-Control-Expose-Headers", c.route.CORS.ExposeHeaders)
+	}
+}
+
+func allowOrigin(header http.Header, cors *api.CORS, origin string) bool {
+	header.Add("Vary", "Origin")
+	switch {
+	case slices.Contains(cors.AllowOrigins, "*"):
+		origin = "*"
+	case !slices.ContainsFunc(cors.AllowOrigins, func(allowed string) bool { return strings.EqualFold(allowed, origin) }):
+		return false
+	}
+	header.Set("Access-Control-Allow-Origin", origin)
+	if cors.AllowCredentials {
+		header.Set("Access-Control-Allow-Credentials", "true")
+	}
+	return true
+}
+
+func setList(header http.Header, name string, items []string) {
+	if len(items) > 0 {
+		header.Set(name, strings.Join(items, ", "))
+	}
+}

@@ -1,0 +1,119 @@
+package router
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"fission.local/fission/pkg/server/internal/table"
+)
+
+const reconnectDelay = 200 * time.Millisecond
+
+// Follow keeps the table current until ctx ends. While the executor is away the last
+// table serves, and requests that need a new instance wait.
+func (rt *Router) Follow(ctx context.Context) {
+	for announced := false; ctx.Err() == nil; {
+		stream, err := rt.config.Connect(ctx)
+		if err == nil {
+			announced, err = false, rt.follow(ctx, stream)
+		}
+		if !announced && ctx.Err() == nil {
+			slog.Warn("no connection to the executor", "error", err)
+			announced = true
+		}
+		select {
+		case <-time.After(reconnectDelay):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (rt *Router) follow(ctx context.Context, stream *table.RouterEnd) error {
+	var reporting sync.WaitGroup
+	defer reporting.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, stream.Close)
+	for first := true; ; first = false {
+		update, err := stream.Receive()
+		if err != nil {
+			return err
+		}
+		rt.apply(update)
+		if first {
+			reporting.Go(func() {
+				defer cancel()
+				rt.reporter.run(ctx, stream)
+			})
+		}
+	}
+}
+
+func (rt *Router) apply(update *table.Update) {
+	if len(update.Died) > 0 {
+		for _, f := range rt.reporter.activeFunctions() {
+			f.noteDeaths(update.Died)
+		}
+	}
+	var compiled []*route
+	for _, entry := range update.Routes {
+		if r, err := compile(entry); err != nil {
+			slog.Error("cannot serve a route", "route", entry.Key.String(), "error", err)
+		} else {
+			compiled = append(compiled, r)
+		}
+	}
+
+	rt.mu.Lock()
+	if update.Full {
+		rt.routes = newRoutes()
+		update.RemovedFunctions = rt.unlisted(update.Functions)
+	}
+	rt.applyFunctions(update)
+	for _, key := range update.RemovedRoutes {
+		rt.routes.remove(key)
+	}
+	for _, r := range compiled {
+		rt.routes.put(r)
+	}
+	rt.mu.Unlock()
+
+	rt.reporter.listRequests.Store(update.ListRequests)
+	rt.reporter.applied.Store(update.Seq)
+	rt.reporter.reportNow()
+	select {
+	case <-rt.ready:
+	default:
+		close(rt.ready)
+	}
+}
+
+func (rt *Router) unlisted(entries []*table.Function) []table.Key {
+	unlisted := maps.Clone(rt.functions)
+	for _, entry := range entries {
+		delete(unlisted, entry.Key)
+	}
+	return slices.Collect(maps.Keys(unlisted))
+}
+
+func (rt *Router) applyFunctions(update *table.Update) {
+	for _, entry := range update.Functions {
+		f := rt.functions[entry.Key]
+		if f == nil {
+			f = &function{key: entry.Key, reporter: &rt.reporter}
+			rt.functions[entry.Key] = f
+		}
+		f.update(entry, rt.config.Name)
+	}
+	for _, key := range update.RemovedFunctions {
+		if f := rt.functions[key]; f != nil {
+			// The reporter holds on to it for as long as it has requests in flight.
+			f.update(&table.Function{Key: key, Problem: "the function has been deleted"}, rt.config.Name)
+			delete(rt.functions, key)
+		}
+	}
+}

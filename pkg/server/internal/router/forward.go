@@ -1,0 +1,202 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"fission.local/fission/pkg/server/internal/table"
+)
+
+// The request is written and the answer read on the handler's own goroutine. That is faster
+// than http.Transport, which would also send some requests a second time by itself.
+
+type buffer [64 << 10]byte
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+// outcome is how one attempt on one instance ended. The zero value is success.
+type outcome struct {
+	failure *failure
+	fault   table.Fault
+	// unsent means that the function cannot have received the request, which may be tried again.
+	unsent bool
+}
+
+// exchange is one attempt, from the moment that it has a connection.
+type exchange struct {
+	*call
+	grant
+	conn   *connection
+	buffer *buffer
+	upload *upload
+}
+
+func (c *call) forward(g grant) outcome {
+	ctx, now, keep := c.request.Context(), time.Now(), keepOwn
+	if g.entry.Foreign && isLoadEndpoint(c.path) {
+		return outcome{failure: &failure{status: http.StatusNotFound, message: "the environment's image keeps this path for itself"}}
+	}
+	if !g.entry.KeepsConnections {
+		keep = keepForeign
+	}
+	conn, err := g.instance.connect(ctx, now, keep)
+	if ctx.Err() != nil && err != nil {
+		return outcome{failure: callerLeft}
+	} else if err != nil {
+		fault, ours := g.instance.dialFault(err)
+		return outcome{unreachable(err), fault, !ours}
+	}
+	x := exchange{call: c, grant: g, conn: conn, buffer: buffers.Get().(*buffer)}
+	defer buffers.Put(x.buffer)
+	_ = conn.SetDeadline(now.Add(g.entry.Timeout))
+	unhook := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	result, reusable := x.run()
+	if x.upload != nil {
+		reusable = x.upload.finish(reusable)
+	}
+	if unhook() && reusable && conn.reader.Buffered() == 0 {
+		g.instance.keep(conn, time.Now())
+	} else {
+		_ = conn.Close()
+	}
+	return result
+}
+
+func unreachable(err error) *failure {
+	return &failure{http.StatusBadGateway, "the function's instance cannot be reached", err.Error()}
+}
+
+func (x *exchange) run() (result outcome, reusable bool) {
+	if written, err := x.conn.Write(append(x.appendHead(x.buffer[:0], x.identity), x.body...)); written == 0 {
+		return outcome{failure: unreachable(err), unsent: true}, false
+	}
+	if x.streamed {
+		x.upload = x.startUpload()
+	}
+	response, err := x.readResponse()
+	switch {
+	case err != nil:
+		return x.broken(err), false
+	case response.StatusCode == http.StatusMisdirectedRequest && response.Header.Get("X-Fission-Misdirected") != "":
+		return outcome{unreachable(errors.New("its address now belongs to another function")), table.Unreachable, !x.streamed}, false
+	case response.StatusCode == http.StatusSwitchingProtocols:
+		return x.switchProtocols(response), false
+	}
+	result = x.relay(response)
+	return result, result.failure == nil && !response.Close
+}
+
+// readResponse passes on informational answers, and returns the first that is not one.
+func (x *exchange) readResponse() (*http.Response, error) {
+	for {
+		response, err := http.ReadResponse(x.conn.reader, x.request)
+		switch {
+		case err != nil:
+			return nil, err
+		case response.StatusCode < http.StatusContinue:
+			return nil, fmt.Errorf("%d is not an HTTP status", response.StatusCode)
+		case response.StatusCode >= http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols:
+			return response, nil
+		case response.StatusCode == http.StatusEarlyHints:
+			x.writer.Header()["Link"] = response.Header["Link"]
+			x.writer.WriteHeader(response.StatusCode)
+			x.writer.Header().Del("Link")
+		}
+	}
+}
+
+// relay copies the answer piece by piece. The function's timeout bounds the wait for each
+// piece and not for all of them, so a stream lasts as long as it flows.
+func (x *exchange) relay(response *http.Response) outcome {
+	x.copyHeaders(response)
+	x.status = response.StatusCode
+	_ = x.control.SetWriteDeadline(time.Now().Add(stall))
+	x.writer.WriteHeader(response.StatusCode)
+	if response.ContentLength < 0 && x.conn.reader.Buffered() == 0 {
+		_ = x.control.Flush()
+	}
+	for {
+		n, readErr := response.Body.Read(x.buffer[:])
+		if n > 0 {
+			if _, err := x.writer.Write(x.buffer[:n]); err != nil {
+				return outcome{failure: callerLeft}
+			}
+		}
+		if readErr == io.EOF {
+			for name, values := range response.Trailer {
+				x.writer.Header()[http.TrailerPrefix+name] = values
+			}
+			return outcome{}
+		} else if readErr != nil {
+			return x.broken(readErr)
+		}
+		_ = x.control.Flush()
+		now := time.Now()
+		_ = x.conn.SetDeadline(now.Add(x.entry.Timeout))
+		_ = x.control.SetWriteDeadline(now.Add(x.entry.Timeout + stall))
+	}
+}
+
+// broken explains why reading from the instance failed.
+func (x *exchange) broken(err error) outcome {
+	if x.upload != nil {
+		if cause := x.upload.callerFault(); cause != nil {
+			return outcome{failure: brokenBody(cause)}
+		}
+	}
+	if x.request.Context().Err() != nil {
+		return outcome{failure: callerLeft}
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		result := outcome{failure: &failure{
+			status:  http.StatusGatewayTimeout,
+			message: fmt.Sprintf("the function did not answer within its timeout of %s (fntimeout)", x.entry.Timeout),
+		}}
+		if x.status == 0 {
+			// The process may be stuck for good. Replacing it costs little, and loses no request.
+			result.fault = table.TimedOut
+		}
+		return result
+	}
+	// A dying process closes its sockets a moment before the executor can say why it died.
+	const wait = 2 * time.Second
+	select {
+	case <-x.instance.alive.Done():
+		return outcome{failure: &failure{http.StatusBadGateway, "the function's process ended before it had answered", context.Cause(x.instance.alive).Error()}}
+	case <-time.After(wait):
+		return outcome{failure: &failure{http.StatusBadGateway, "the function broke off its answer", err.Error()}}
+	}
+}
+
+// switchProtocols joins the two connections, as for a WebSocket, until either ends.
+func (x *exchange) switchProtocols(response *http.Response) outcome {
+	if x.upgrade() == "" || x.streamed {
+		return outcome{failure: &failure{status: http.StatusBadGateway, message: "the function switched protocols unasked"}}
+	}
+	caller, buffered, err := x.control.Hijack()
+	if err != nil {
+		return outcome{failure: &failure{http.StatusInternalServerError, "this connection cannot switch protocols", err.Error()}}
+	}
+	defer caller.Close()
+	x.status = response.StatusCode
+	_ = x.conn.SetDeadline(time.Time{})
+	if response.Write(caller) != nil {
+		return outcome{}
+	}
+	var copies sync.WaitGroup
+	copies.Go(func() {
+		_, _ = io.Copy(x.conn.Conn, buffered.Reader)
+		_ = x.conn.Close()
+	})
+	_, _ = io.CopyBuffer(caller, x.conn.reader, x.buffer[:])
+	_ = caller.Close()
+	_ = x.conn.Close()
+	copies.Wait()
+	return outcome{}
+}

@@ -1,0 +1,109 @@
+package router
+
+import (
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"fission.local/fission/pkg/server/api"
+)
+
+// hopByHop reports whether a header concerns one connection only. Connection is the
+// value of the message's Connection header, which may name more such.
+func hopByHop(name string, connection []string) bool {
+	switch name {
+	case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
+		return true
+	}
+	return len(connection) > 0 && httpguts.HeaderValuesContainsToken(connection, name)
+}
+
+// forged reports whether a caller may not send a header because it is ours to set.
+func (c *call) forged(name string) bool {
+	const prefix = "X-Fission-"
+	// Servers in the CGI tradition read an underscore as a dash.
+	if len(name) < len(prefix) || !strings.EqualFold(strings.ReplaceAll(name[:len(prefix)], "_", "-"), prefix) {
+		return false
+	}
+	return !c.trusted || name == api.TokenHeader || name == requestIDHeader || name == "X-Fission-Full-Url" ||
+		strings.HasPrefix(name, "X-Fission-Function-")
+}
+
+// upgrade is the protocol that the caller asks to switch to, or "".
+func (c *call) upgrade() string {
+	if httpguts.HeaderValuesContainsToken(c.request.Header["Connection"], "Upgrade") {
+		return c.request.Header.Get("Upgrade")
+	}
+	return ""
+}
+
+type head []byte
+
+func (h head) line(parts ...string) head {
+	for _, part := range parts {
+		h = append(h, part...)
+	}
+	return append(h, "\r\n"...)
+}
+
+// appendHead writes the request up to its body. net/http has checked all that came from the caller.
+func (c *call) appendHead(h head, identity string) head {
+	r := c.request
+	h = h.line(r.Method, " ", c.path, c.query, " HTTP/1.1").line("Host: ", r.Host)
+	connection := r.Header["Connection"]
+	for name, values := range r.Header {
+		if name == "Content-Length" || name == "Expect" || name == "X-Forwarded-For" || hopByHop(name, connection) || c.forged(name) {
+			continue
+		}
+		for _, value := range values {
+			h = h.line(name, ": ", value)
+		}
+	}
+	if protocol := c.upgrade(); protocol != "" {
+		h = h.line("Connection: Upgrade").line("Upgrade: ", protocol)
+	}
+	if r.ContentLength < 0 {
+		h = h.line("Transfer-Encoding: chunked")
+	} else if r.ContentLength > 0 || r.Header["Content-Length"] != nil {
+		h = h.line("Content-Length: ", strconv.FormatInt(r.ContentLength, 10))
+	}
+	h = append(c.appendOrigin(h), identity...)
+	for i, value := range c.parameters {
+		h = h.line(c.route.headers[i], ": ", value)
+	}
+	return h.line("X-Fission-Full-Url: ", c.uri).line(requestIDHeader, ": ", c.id).line()
+}
+
+func (c *call) appendOrigin(h head) head {
+	r := c.request
+	if r.Header["Forwarded"] == nil && r.Header["X-Forwarded-Host"] == nil {
+		h = h.line("X-Forwarded-Host: ", r.Host).line("Forwarded: host=", r.Host, ";")
+	}
+	h = append(h, "X-Forwarded-For: "...)
+	for _, earlier := range r.Header["X-Forwarded-For"] {
+		h = append(append(h, earlier...), ", "...)
+	}
+	caller, _, _ := net.SplitHostPort(r.RemoteAddr)
+	return h.line(caller)
+}
+
+// copyHeaders gives the caller the headers of the function's answer.
+func (c *call) copyHeaders(response *http.Response) {
+	header, connection := c.writer.Header(), response.Header["Connection"]
+	header["Content-Type"] = nil // Or net/http would guess one.
+	for name, values := range response.Header {
+		if !hopByHop(name, connection) && (c.trusted || name != api.ErrorHeader) {
+			header[name] = values
+		}
+	}
+	for name := range response.Trailer {
+		header.Add("Trailer", name)
+	}
+	if response.StatusCode >= http.StatusInternalServerError {
+		header.Set(requestIDHeader, c.id)
+	}
+	c.applyCORS()
+}

@@ -1,0 +1,146 @@
+package router
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"fission.local/fission/pkg/server/internal/table"
+)
+
+const (
+	dialTimeout = 2 * time.Second
+	// slowDials is how many dials in a row must time out before an instance counts as
+	// unreachable. On a busy machine one says little.
+	slowDials = 3
+
+	// A server that closes an idle connection just as a request is written costs that request,
+	// which cannot be sent again. Built-in runtimes never do; other servers do after 2 s or more.
+	keepOwn     = time.Minute
+	keepForeign = 1500 * time.Millisecond
+)
+
+// instance is one address of a function, and the idle connections to it.
+type instance struct {
+	id, address string
+
+	inFlight int         // Guarded by the function's mutex.
+	fault    table.Fault // Likewise.
+
+	// alive ends, with the executor's account as its cause, when the instance is known to have died.
+	alive     context.Context
+	kill      context.CancelCauseFunc
+	timeouts  atomic.Int32
+	idleMutex sync.Mutex
+	idle      []*connection // The most recently used is last.
+}
+
+func newInstance(listed table.Instance) *instance {
+	i := &instance{id: listed.ID, address: listed.Address}
+	i.alive, i.kill = context.WithCancelCause(context.Background())
+	return i
+}
+
+func (i *instance) die(cause string) { i.kill(errors.New(cause)) }
+
+// connection is used by one request at a time.
+type connection struct {
+	net.Conn
+	reader   *bufio.Reader
+	raw      syscall.RawConn
+	lastUsed time.Time
+	unhook   func() bool
+}
+
+func (c *connection) Close() error {
+	c.unhook()
+	return c.Conn.Close()
+}
+
+// connect returns a connection that was open a moment ago.
+func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duration) (*connection, error) {
+	for c := i.takeIdle(); c != nil; c = i.takeIdle() {
+		if now.Sub(c.lastUsed) < keep && c.quiet() {
+			return c, nil
+		}
+		_ = c.Close()
+	}
+	network := "tcp"
+	if strings.HasPrefix(i.address, "/") {
+		network = "unix"
+	}
+	dialer := net.Dialer{Timeout: dialTimeout}
+	conn, err := dialer.DialContext(ctx, network, i.address)
+	if err != nil {
+		return nil, err
+	}
+	i.timeouts.Store(0)
+	raw, err := conn.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	// A pod that vanishes closes nothing. The delay lets through what it had sent already.
+	unhook := context.AfterFunc(i.alive, func() { time.AfterFunc(time.Second, func() { _ = conn.Close() }) })
+	return &connection{Conn: conn, reader: bufio.NewReader(conn), raw: raw, unhook: unhook}, nil
+}
+
+// quiet reports whether the other end has neither closed the connection nor written to it.
+func (c *connection) quiet() bool {
+	var peekErr error
+	err := c.raw.Control(func(fd uintptr) {
+		var one [1]byte
+		_, _, peekErr = syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
+	})
+	return err == nil && errors.Is(peekErr, syscall.EAGAIN)
+}
+
+// dialFault says what a failed dial shows about the instance. Ours means that it failed
+// for want of something on this side, which another instance would not mend.
+func (i *instance) dialFault(err error) (fault table.Fault, ours bool) {
+	timeout, _ := errors.AsType[net.Error](err)
+	switch {
+	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.EADDRNOTAVAIL):
+		return "", true
+	case errors.Is(err, syscall.EAGAIN): // A Unix socket's backlog is full.
+		time.Sleep(10 * time.Millisecond)
+		return "", false
+	case timeout != nil && timeout.Timeout() && i.timeouts.Add(1) < slowDials:
+		return "", false
+	}
+	return table.Unreachable, false
+}
+
+func (i *instance) takeIdle() *connection {
+	i.idleMutex.Lock()
+	defer i.idleMutex.Unlock()
+	if len(i.idle) == 0 {
+		return nil
+	}
+	c := i.idle[len(i.idle)-1]
+	i.idle = i.idle[:len(i.idle)-1]
+	return c
+}
+
+// keep takes back a connection, and lets go of one that a past burst left over.
+func (i *instance) keep(c *connection, now time.Time) {
+	c.lastUsed = now
+	i.idleMutex.Lock()
+	defer i.idleMutex.Unlock()
+	if len(i.idle) > 0 && now.Sub(i.idle[0].lastUsed) > keepOwn {
+		_ = i.idle[0].Close()
+		i.idle = i.idle[1:]
+	}
+	i.idle = append(i.idle, c)
+}
+
+func (i *instance) closeIdle() {
+	for c := i.takeIdle(); c != nil; c = i.takeIdle() {
+		_ = c.Close()
+	}
+}

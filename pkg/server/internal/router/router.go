@@ -1,0 +1,174 @@
+// Package router matches requests to functions and passes them to instances. All that it
+// knows comes from the executor's table, so warm requests need nothing but the instance.
+package router
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"fission.local/fission/internal/version"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// Config configures a Router.
+type Config struct {
+	// Name tells this router from the others. On Kubernetes it is the pod's.
+	Name    string
+	Connect func(ctx context.Context) (*table.RouterEnd, error)
+	// PublicFunctionURLs serves /fission-function/ to callers without a credential too.
+	PublicFunctionURLs bool
+	// MaxWaiting bounds the requests that wait for one function.
+	MaxWaiting int
+}
+
+// Router serves functions while Follow runs.
+type Router struct {
+	config   Config
+	ready    chan struct{} // Closed by the first table.
+	leaving  atomic.Bool
+	reporter reporter
+
+	idPrefix string
+	lastID   atomic.Uint64
+
+	mu        sync.RWMutex
+	routes    routes
+	functions map[table.Key]*function
+}
+
+// New returns a router with an empty table.
+func New(config Config) *Router {
+	return &Router{
+		config:    config,
+		ready:     make(chan struct{}),
+		reporter:  reporter{due: make(chan struct{}, 1), woken: make(chan struct{}, 1), active: map[*function]struct{}{}},
+		idPrefix:  strings.ToLower(rand.Text()[:8]) + "-",
+		routes:    newRoutes(),
+		functions: map[table.Key]*function{},
+	}
+}
+
+// Ready is closed once the router has its table.
+func (rt *Router) Ready() <-chan struct{} { return rt.ready }
+
+// Leave fails the health check and asks each client to take its next request elsewhere.
+// The router goes on serving.
+func (rt *Router) Leave() { rt.leaving.Store(true) }
+
+// Public serves routes to anybody.
+func (rt *Router) Public() http.Handler { return http.HandlerFunc(rt.servePublic) }
+
+// Internal serves every function by its name to callers with the token, and trusts
+// them with the causes of failures.
+func (rt *Router) Internal(token string) http.Handler {
+	byName := web.Require(token, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		rt.serveByName(rt.newCall(w, r, true))
+	}))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == healthPath {
+			rt.serveHealth(w)
+			return
+		}
+		byName.ServeHTTP(w, r)
+	})
+}
+
+const healthPath = "/router-healthz"
+
+func (rt *Router) serveHealth(w http.ResponseWriter) {
+	select {
+	case <-rt.ready:
+		if rt.leaving.Load() {
+			http.Error(w, "this router is shutting down", http.StatusServiceUnavailable)
+		}
+	default:
+		http.Error(w, "this router is waiting for the executor's table", http.StatusServiceUnavailable)
+	}
+}
+
+func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == healthPath {
+		rt.serveHealth(w)
+		return
+	}
+	c := rt.newCall(w, r, false)
+	if rt.config.PublicFunctionURLs && strings.HasPrefix(c.path, functionPrefix) {
+		rt.serveByName(c)
+		return
+	}
+	if rt.servePreflight(c) {
+		return
+	}
+	found, allowed := rt.match(c, r.Method)
+	switch {
+	case found.route != nil:
+		rt.serveRoute(c, found)
+	case c.path == "/" && (r.Method == http.MethodGet || r.Method == http.MethodHead):
+		// Load balancers check this path, and an empty 200 is all that they want.
+	case len(allowed) > 0:
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		http.Error(w, "this route takes only "+strings.Join(allowed, ", "), http.StatusMethodNotAllowed)
+	case c.path == "/_version":
+		zone, _ := time.Now().Zone()
+		_ = web.JSON(w, http.StatusOK, map[string]any{
+			"Build": version.Info(), "ServerTime": map[string]any{"Timezone": zone, "CurrentTime": time.Now()},
+		})
+	default:
+		http.Error(w, "no route matches this request", http.StatusNotFound)
+	}
+}
+
+func (rt *Router) match(c *call, method string) (found match, allowed []string) {
+	rt.mu.RLock()
+	defer rt.mu.RUnlock()
+	return rt.routes.match(hostName(c.request.Host), matchablePath(c.request.URL), method)
+}
+
+func (rt *Router) serveRoute(c *call, found match) {
+	route := found.route
+	c.route, c.parameters = route, found.parameters
+	switch {
+	case !route.Prefix:
+		c.path = "/"
+	case !route.KeepPrefix:
+		c.path = dropSegments(c.path, route.segments)
+	}
+	rt.serveFunction(c, rt.function(route.pick()))
+}
+
+const functionPrefix = "/fission-function/"
+
+// serveByName serves <prefix><namespace>/<name>[/sub] and, for the default namespace, <prefix><name>[/sub].
+func (rt *Router) serveByName(c *call) {
+	names, prefixed := strings.CutPrefix(c.request.URL.Path, functionPrefix)
+	first, rest, _ := strings.Cut(names, "/")
+	second, _, _ := strings.Cut(rest, "/")
+	key, segments := table.Key{Namespace: first, Name: second}, 3
+	f := rt.function(key)
+	if f == nil && !c.trusted {
+		f, segments = rt.function(table.Key{Namespace: "default", Name: first}), 2
+	}
+	if f == nil || !prefixed {
+		cause := "function " + key.String() + " does not exist"
+		if target, err := api.ParseTarget(second); err == nil && target.Revision != 0 {
+			cause = "revision " + key.String() + " is served only while a trigger pins it"
+		}
+		c.fail(&failure{http.StatusNotFound, "there is no such function", cause})
+		return
+	}
+	c.path = dropSegments(c.path, segments)
+	rt.serveFunction(c, f)
+}
+
+func (rt *Router) function(key table.Key) *function {
+	rt.mu.RLock()
+	defer rt.mu.RUnlock()
+	return rt.functions[key]
+}

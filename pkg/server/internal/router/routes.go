@@ -1,0 +1,215 @@
+package router
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/table"
+)
+
+// routeKind orders routes from the most specific.
+type routeKind int
+
+const (
+	literalRoute routeKind = iota
+	templateRoute
+	prefixRoute
+)
+
+// shelf is where a route is filed. Path is all of a literal route, and the whole
+// segments that any other begins with.
+type shelf struct {
+	kind       routeKind
+	host, path string
+}
+
+type route struct {
+	*table.Route
+	shelf    shelf
+	segments int         // Of a prefix.
+	targets  []table.Key // As in Targets.
+
+	// The rest is for templates.
+	pattern    *regexp.Regexp
+	headers    []string // One for each parameter.
+	groups     []int    // Each parameter's place in the pattern.
+	literalLen int
+	vagueness  int
+}
+
+func compile(entry *table.Route) (*route, error) {
+	r := &route{Route: entry, shelf: shelf{literalRoute, entry.Host, entry.Path}}
+	for _, target := range entry.Targets {
+		r.targets = append(r.targets, table.Key{Namespace: entry.Key.Namespace, Name: target.String()})
+	}
+	if entry.Prefix {
+		r.shelf.kind, r.shelf.path = prefixRoute, strings.TrimSuffix(entry.Path, "/")
+		r.segments = strings.Count(r.shelf.path, "/")
+		return r, nil
+	}
+	template, err := api.ParseTemplate(entry.Path)
+	if err != nil || template.Literal() {
+		return r, err
+	}
+	r.shelf.kind, r.shelf.path = templateRoute, parent(template[0].Text)
+	return r, r.compileTemplate(template)
+}
+
+func (r *route) compileTemplate(template api.Template) (err error) {
+	expression, group := "(?s)^", 1
+	for _, part := range template {
+		if part.Name == "" {
+			expression += regexp.QuoteMeta(part.Text)
+			r.literalLen += len(part.Text)
+			continue
+		}
+		// Anchors around a parameter's pattern can only mean the parameter's own ends.
+		pattern := strings.TrimPrefix(cmp.Or(part.Text, "[^/]+"), "^")
+		if !strings.HasSuffix(pattern, `\$`) {
+			pattern = strings.TrimSuffix(pattern, "$")
+		}
+		alone, err := regexp.Compile("^(?:" + pattern + ")$")
+		if err != nil {
+			return err
+		}
+		if part.Text == "" {
+			r.vagueness++
+		} else if alone.MatchString("a/b") {
+			r.vagueness += 2
+		}
+		expression += "(" + pattern + ")"
+		r.headers = append(r.headers, http.CanonicalHeaderKey("X-Fission-Params-"+part.Name))
+		r.groups = append(r.groups, group)
+		group += 1 + alone.NumSubexp()
+	}
+	r.pattern, err = regexp.Compile(expression + "$")
+	return err
+}
+
+// pick chooses among the route's targets by their weights, which total 100.
+func (r *route) pick() table.Key {
+	if len(r.targets) > 1 {
+		draw := rand.IntN(100)
+		for i, target := range r.Targets {
+			if draw -= target.Weight; draw < 0 {
+				return r.targets[i]
+			}
+		}
+	}
+	return r.targets[0]
+}
+
+// parent is a path up to its last slash.
+func parent(path string) string { return path[:max(strings.LastIndexByte(path, '/'), 0)] }
+
+// routes finds a request's route in a number of steps that depends on the path, and
+// not on how many routes there are.
+type routes struct {
+	byKey   map[table.Key]*route
+	shelves map[shelf][]*route
+	// deepest is the length of the longest path ever shelved.
+	deepest int
+}
+
+func newRoutes() routes {
+	return routes{byKey: map[table.Key]*route{}, shelves: map[shelf][]*route{}}
+}
+
+func (rs *routes) put(r *route) {
+	rs.remove(r.Key)
+	rs.byKey[r.Key] = r
+	rs.deepest = max(rs.deepest, len(r.shelf.path))
+	at, _ := slices.BinarySearchFunc(rs.shelves[r.shelf], r, func(a, b *route) int {
+		return cmp.Or(b.literalLen-a.literalLen, a.vagueness-b.vagueness, cmp.Compare(a.Key.String(), b.Key.String()))
+	})
+	rs.shelves[r.shelf] = slices.Insert(rs.shelves[r.shelf], at, r)
+}
+
+func (rs *routes) remove(key table.Key) {
+	r := rs.byKey[key]
+	if r == nil {
+		return
+	}
+	delete(rs.byKey, key)
+	rs.shelves[r.shelf] = slices.DeleteFunc(rs.shelves[r.shelf], func(other *route) bool { return other == r })
+	if len(rs.shelves[r.shelf]) == 0 {
+		delete(rs.shelves, r.shelf)
+	}
+}
+
+type match struct {
+	route      *route
+	parameters []string // As in route.headers.
+}
+
+// match returns the most specific route for a request or, if there is none, the methods
+// that routes for its path allow.
+func (rs *routes) match(host, path, method string) (found match, allowed []string) {
+	search := func(at shelf) bool {
+		for _, r := range rs.shelves[at] {
+			parameters, ok := r.matchPath(path)
+			if ok && slices.Contains(r.Methods, method) {
+				found = match{r, parameters}
+				return true
+			} else if ok {
+				allowed = append(allowed, r.Methods...)
+			}
+		}
+		return false
+	}
+	for _, host := range [...]string{host, ""} {
+		if search(shelf{literalRoute, host, path}) {
+			return found, nil
+		}
+		for kind := templateRoute; kind <= prefixRoute; kind++ {
+			for start := path; ; start = parent(start) {
+				if len(start) <= rs.deepest && search(shelf{kind, host, start}) {
+					return found, nil
+				}
+				if start == "" {
+					break
+				}
+			}
+		}
+	}
+	slices.Sort(allowed)
+	return match{}, slices.Compact(allowed)
+}
+
+// matchPath is asked only about paths that belong to the route's shelf.
+func (r *route) matchPath(path string) (parameters []string, ok bool) {
+	if r.pattern == nil {
+		return nil, true
+	}
+	groups := r.pattern.FindStringSubmatch(path)
+	if groups == nil {
+		return nil, false
+	}
+	for _, group := range r.groups {
+		parameters = append(parameters, headerText(strings.ReplaceAll(groups[group], escapedSlash, "/")))
+	}
+	return parameters, true
+}
+
+// headerText escapes the control characters that a decoded path may hold and a header may not.
+func headerText(text string) string {
+	isControl := func(r rune) bool { return r < ' ' || r == 0x7f }
+	if !strings.ContainsFunc(text, isControl) {
+		return text
+	}
+	var escaped []byte
+	for _, b := range []byte(text) {
+		if isControl(rune(b)) {
+			escaped = fmt.Appendf(escaped, "%%%02X", b)
+		} else {
+			escaped = append(escaped, b)
+		}
+	}
+	return string(escaped)
+}

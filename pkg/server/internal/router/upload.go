@@ -1,0 +1,123 @@
+package router
+
+import (
+	"bufio"
+	"io"
+	"net/http/httputil"
+	"sync"
+	"time"
+)
+
+// upload streams a large body to the instance while the answer is read, since a
+// function may answer before it has all of it, or echo it as it comes.
+type upload struct {
+	call    *call
+	conn    *connection
+	timeout time.Duration
+	done    chan struct{}
+	sent    bool // Whether all of it went. Read it after done.
+
+	mu       sync.Mutex
+	stopped  bool
+	received bool // The caller has sent all of it.
+	readErr  error
+}
+
+func (x *exchange) startUpload() *upload {
+	u := &upload{call: x.call, conn: x.conn, timeout: x.entry.Timeout, done: make(chan struct{})}
+	_ = x.control.EnableFullDuplex()
+	go func() {
+		defer close(u.done)
+		u.sent = u.send() == nil
+		if u.callerFault() != nil {
+			_ = u.conn.Close() // The function must not take the part for the whole.
+		}
+	}()
+	return u
+}
+
+func (u *upload) send() error {
+	scratch := buffers.Get().(*buffer)
+	defer buffers.Put(scratch)
+	if u.call.request.ContentLength >= 0 {
+		_, err := io.CopyBuffer(u.conn, u, scratch[:])
+		return err
+	}
+	out := bufio.NewWriter(u.conn)
+	chunks := httputil.NewChunkedWriter(out)
+	if _, err := io.CopyBuffer(flushing{chunks, out}, u, scratch[:]); err != nil {
+		return err
+	}
+	_ = chunks.Close() // A bufio.Writer keeps its first error for Flush.
+	for name := range u.call.request.Trailer {
+		if u.call.forged(name) {
+			delete(u.call.request.Trailer, name)
+		}
+	}
+	_ = u.call.request.Trailer.Write(out)
+	_, _ = out.WriteString("\r\n")
+	return out.Flush()
+}
+
+type flushing struct {
+	chunks io.Writer
+	out    *bufio.Writer
+}
+
+func (f flushing) Write(piece []byte) (int, error) {
+	if _, err := f.chunks.Write(piece); err != nil {
+		return 0, err
+	}
+	return len(piece), f.out.Flush()
+}
+
+// Read takes the next piece from the caller. Time spent waiting for it is not the function's.
+func (u *upload) Read(piece []byte) (int, error) {
+	u.mu.Lock()
+	if u.stopped {
+		u.mu.Unlock()
+		return 0, io.ErrClosedPipe
+	}
+	_ = u.call.control.SetReadDeadline(time.Now().Add(stall))
+	_ = u.conn.SetDeadline(time.Now().Add(stall + u.timeout))
+	u.mu.Unlock()
+
+	n, err := u.call.request.Body.Read(piece)
+
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	_ = u.conn.SetDeadline(time.Now().Add(u.timeout))
+	if u.received = err == io.EOF; u.received {
+		_ = u.call.control.SetReadDeadline(time.Time{})
+	} else if !u.stopped {
+		u.readErr = err
+	}
+	return n, err
+}
+
+// callerFault is why the caller's body broke off, if it did.
+func (u *upload) callerFault() error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.readErr
+}
+
+// finish ends the upload once the exchange is over, and reports whether the connection
+// to the instance can still be used again.
+func (u *upload) finish(reusable bool) bool {
+	u.mu.Lock()
+	u.stopped = true
+	received := u.received
+	u.mu.Unlock()
+	if !reusable || !received {
+		_ = u.conn.Close()
+	}
+	// A function that has answered may never read the last piece.
+	_ = u.conn.SetWriteDeadline(time.Now().Add(100 * time.Millisecond))
+	if !received && u.call.status != 0 {
+		// The answer should not wait for a caller that is slow with the rest of its body.
+		_ = u.call.control.Flush()
+	}
+	<-u.done
+	return reusable && received && u.sent
+}

@@ -1,0 +1,114 @@
+// Package table is the protocol between the executor and the routers. Over one connection
+// the executor sends changes to a table of routes, functions and instances, and a router
+// answers with reports. Each report is the router's whole state, so a lost connection
+// loses nothing.
+package table
+
+import (
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+)
+
+// ReportInterval is how often a router reports while it is in use.
+const ReportInterval = 500 * time.Millisecond
+
+// Key names a function or a route in the table.
+type Key struct {
+	Namespace string `json:"namespace"`
+	// Name is an api.Target for a function.
+	Name string `json:"name"`
+}
+
+func (k Key) String() string { return k.Namespace + "/" + k.Name }
+
+// Update is a change to the table. An empty one is a heartbeat.
+type Update struct {
+	Seq uint64 `json:"seq"`
+	// Full means that whatever the update does not list is gone.
+	Full             bool        `json:"full,omitempty"`
+	Functions        []*Function `json:"functions,omitempty"`
+	Routes           []*Route    `json:"routes,omitempty"`
+	RemovedFunctions []Key       `json:"removedFunctions,omitempty"`
+	RemovedRoutes    []Key       `json:"removedRoutes,omitempty"`
+	// Died maps each instance that has just died to the cause.
+	Died map[string]string `json:"died,omitempty"`
+	// ListRequests asks for every request to be reported, while somebody watches them.
+	ListRequests bool `json:"listRequests,omitempty"`
+}
+
+// Function is all that a router knows of a function. It is never changed once it is sent.
+type Function struct {
+	Key                 Key           `json:"key"`
+	UID                 string        `json:"uid"`
+	ResourceVersion     string        `json:"resourceVersion"`
+	Timeout             time.Duration `json:"timeout"`
+	StartTimeout        time.Duration `json:"startTimeout"`
+	RequestsPerInstance int           `json:"requestsPerInstance"`
+	OnceOnly            bool          `json:"onceOnly,omitempty"`
+	// Foreign instances take their load call on the port that serves requests.
+	Foreign bool `json:"foreign,omitempty"`
+	// KeepsConnections is set for instances that never close an idle connection.
+	KeepsConnections bool       `json:"keepsConnections,omitempty"`
+	Instances        []Instance `json:"instances,omitempty"`
+	// Problem is why the function has no instance and will get none for now. Calls fail with it.
+	Problem string `json:"problem,omitempty"`
+	// Delay is why an instance is slow to come. Calls wait, and fail with it if they time out.
+	Delay string `json:"delay,omitempty"`
+}
+
+// Instance is somewhere to send a function's requests.
+type Instance struct {
+	ID string `json:"id"`
+	// Address is "host:port", or the absolute path of a Unix socket.
+	Address string `json:"address"`
+	// Router is the only one that may use the instance of a onceOnly function.
+	Router string `json:"router,omitempty"`
+}
+
+// Route is a valid HTTP trigger whose functions all exist.
+type Route struct {
+	Key  Key    `json:"key"`
+	Host string `json:"host,omitempty"`
+	// Path is a template, or a prefix.
+	Path       string               `json:"path"`
+	Prefix     bool                 `json:"prefix,omitempty"`
+	KeepPrefix bool                 `json:"keepPrefix,omitempty"`
+	Methods    []string             `json:"methods"`
+	Targets    []api.WeightedTarget `json:"targets"`
+	CORS       *api.CORS            `json:"cors,omitempty"`
+}
+
+// Report is a router's state at some time after it applied the update numbered Ack.
+type Report struct {
+	Ack uint64 `json:"ack"`
+	// Uses leaves out the functions that have been idle since the last report.
+	Uses []Use `json:"uses,omitempty"`
+	// Calls and Requests cover the time since the last report.
+	Calls    []api.Calls   `json:"calls,omitempty"`
+	Requests []api.Request `json:"requests,omitempty"`
+}
+
+// Use is what one router is doing with one function.
+type Use struct {
+	Function Key `json:"function"`
+	// Demand counts the requests that wait or are in flight, and Peak is its highest
+	// value since the last report.
+	Demand int `json:"demand"`
+	Peak   int `json:"peak"`
+	// InFlight counts requests by instance, withdrawn ones included.
+	InFlight map[string]int `json:"inFlight,omitempty"`
+	// Unfit lists the instances that the router has stopped using.
+	Unfit map[string]Fault `json:"unfit,omitempty"`
+}
+
+// Fault is why a router gave up on an instance.
+type Fault string
+
+// The values of Fault.
+const (
+	Unreachable Fault = "Unreachable"
+	TimedOut    Fault = "TimedOut"
+	// Spent is the instance of a onceOnly function that has had its request.
+	Spent Fault = "Spent"
+)
