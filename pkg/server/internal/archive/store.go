@@ -18,11 +18,15 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
 // Store holds what users and builds have stored, and copies of what it can get again.
 type Store struct {
+	// Flask opens the archives of driver.Load.Flask. The builder sets it.
+	Flask func(ctx context.Context, environment driver.Key) (path string, err error)
+
 	stored, copies, partial string // Folders. Copies are of literals and of what was downloaded.
 	maxBytes                int64
 	downloads               *http.Client
@@ -126,6 +130,9 @@ func (s *Store) CheckSize(size int64) error {
 func (s *Store) Open(ctx context.Context, archive api.Archive) (path string, err error) {
 	if id, ok := archive.StoredID(); ok {
 		return s.Path(id)
+	}
+	if environment, ok := driver.FlaskOf(archive); ok {
+		return s.Flask(ctx, environment)
 	}
 	if archive.Empty() {
 		return "", errors.New("the archive is empty")

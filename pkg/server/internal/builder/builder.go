@@ -1,0 +1,114 @@
+// Package builder takes packages from their source archive to their deployment archive.
+// It decides what is built and when, and leaves the running of a build to a driver.Builder.
+package builder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"fission.local/fission/internal/limits"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// Config configures a Builder.
+type Config struct {
+	Store    store.Store
+	Cache    *store.Cache
+	Archives *archive.Store
+	Driver   driver.Builder
+	Limits   limits.Limits
+	// Dir keeps the record of earlier builds, and each environment's Flask.
+	Dir string
+}
+
+// Builder runs the builds of one installation.
+type Builder struct {
+	config            Config
+	history           history
+	flaskDir, partial string
+	queue             store.Queue
+	slots             chan struct{} // Holds a token for each build that runs.
+	installs          singleflight.Group
+
+	// Builds outlive the call that started them, and end with Run.
+	lifetime context.Context
+	stop     context.CancelFunc
+	builds   sync.WaitGroup
+
+	mu      sync.Mutex
+	running map[store.Key]*job
+	waiting []store.Key // The packages that found no free slot, oldest first.
+}
+
+// New prepares a builder, and makes it the archive service's source of Flask.
+func New(config Config) (*Builder, error) {
+	config.Limits = config.Limits.WithDefaults()
+	dir := filepath.Join(config.Dir, "v1")
+	b := &Builder{
+		config:   config,
+		history:  history{filepath.Join(dir, "history"), config.Archives},
+		flaskDir: filepath.Join(dir, "flask"),
+		partial:  filepath.Join(dir, "partial"),
+		queue:    store.NewQueue(),
+		slots:    make(chan struct{}, config.Limits.Builds),
+		running:  map[store.Key]*job{},
+	}
+	b.lifetime, b.stop = context.WithCancel(context.Background())
+	config.Archives.Flask = b.flask
+	return b, errors.Join(os.RemoveAll(b.partial),
+		os.MkdirAll(b.partial, 0o700), os.MkdirAll(b.history.dir, 0o700), os.MkdirAll(b.flaskDir, 0o700))
+}
+
+// Run builds until ctx ends. The builds that this interrupts keep the status "running",
+// which is how the next Run knows to begin them again.
+func (b *Builder) Run(ctx context.Context) {
+	b.queue.Follow(ctx, b.config.Cache, api.KindPackage, api.KindEnvironment)
+	b.builds.Go(func() { b.tidy(ctx) })
+	// With one worker, packages get their slots in the order in which they asked.
+	b.queue.Run(ctx, 1, b.reconcile)
+	b.stop()
+	b.builds.Wait()
+}
+
+// takeSlot reports whether a build may start. If not, key is queued again when one ends.
+func (b *Builder) takeSlot(key store.Key) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	select {
+	case b.slots <- struct{}{}:
+		return true
+	default:
+		if !slices.Contains(b.waiting, key) {
+			b.waiting = append(b.waiting, key)
+		}
+		return false
+	}
+}
+
+func (b *Builder) freeSlot() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	<-b.slots
+	for _, key := range b.waiting {
+		b.queue.Add(key)
+	}
+	b.waiting = nil
+}
+
+// bounded gives a build its time limit.
+func (b *Builder) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	limit := b.config.Limits.BuildSeconds
+	return context.WithTimeoutCause(ctx, time.Duration(limit)*time.Second,
+		fmt.Errorf("it took longer than the limit of %d seconds (buildSeconds)", limit))
+}
