@@ -29,7 +29,7 @@ type Store struct {
 
 	stored, copies, partial string // Folders. Copies are of literals and of what was downloaded.
 	maxBytes                int64
-	downloads               *http.Client
+	guard                   Guard
 
 	// renewing keeps collection from removing a file whose age is being renewed.
 	renewing sync.Mutex
@@ -50,7 +50,7 @@ func New(config Config) (*Store, error) {
 	dir := filepath.Join(config.Dir, "v1")
 	s := &Store{
 		stored: filepath.Join(dir, "stored"), copies: filepath.Join(dir, "copies"), partial: filepath.Join(dir, "partial"),
-		maxBytes: config.MaxBytes, downloads: config.Guard.client(),
+		maxBytes: config.MaxBytes, guard: config.Guard,
 	}
 	return s, errors.Join(os.RemoveAll(s.partial), os.MkdirAll(s.stored, 0o700), os.MkdirAll(s.copies, 0o700), os.MkdirAll(s.partial, 0o700))
 }
@@ -138,8 +138,11 @@ func (s *Store) Open(ctx context.Context, archive api.Archive) (path string, err
 		return "", errors.New("the archive is empty")
 	}
 	id := archive.SHA256()
-	if path = filepath.Join(s.copies, id); validID(id) && s.verify(path) == nil {
-		return path, nil
+	// A restore stores the content of URLs too, as they may be out of reach from here.
+	for _, dir := range []string{s.copies, s.stored} {
+		if path = filepath.Join(dir, id); validID(id) && s.verify(path) == nil {
+			return path, nil
+		}
 	}
 	if len(archive.Literal) > 0 {
 		id, err = s.receive(s.copies, bytes.NewReader(archive.Literal), "")
