@@ -1,0 +1,81 @@
+package trigger
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// Run is how a Runner calls its trigger's function, and says how it fares.
+type Run struct {
+	trigger api.Object
+	record  *record
+	router  Router
+	current context.Context // Ends when another run takes over.
+	calls   context.Context
+}
+
+// Up says that the trigger works.
+func (r *Run) Up(message string) {
+	r.setReady(store.Condition(api.ConditionReady, true, "Running", message))
+}
+
+// Down says why the trigger does not work at present.
+func (r *Run) Down(reason string, cause error) {
+	r.setReady(store.Condition(api.ConditionReady, false, reason, cause.Error()))
+}
+
+func (r *Run) setReady(ready metav1.Condition) {
+	ready.ObservedGeneration = r.trigger.GetGeneration()
+	r.record.change(func(status *api.TriggerStatus) bool {
+		return r.current.Err() == nil && meta.SetStatusCondition(&status.Conditions, ready)
+	})
+}
+
+// Note changes the status, which is stored within a few seconds.
+func (r *Run) Note(apply func(status *api.TriggerStatus)) {
+	r.record.change(func(status *api.TriggerStatus) bool {
+		apply(status)
+		return false
+	})
+}
+
+// Failed records the trigger's last error.
+func (r *Run) Failed(cause error) {
+	r.Note(func(status *api.TriggerStatus) { status.LastError = Brief(cause.Error()) })
+}
+
+// Brief makes text of any origin into one short line, fit for a status or a header.
+func Brief(text string) string {
+	const limit = 1000
+	if len(text) > limit {
+		text = text[:limit] + "..."
+	}
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool { return r <= ' ' || r == 0x7f }), " ")
+}
+
+// Retry calls attempt until it is done or ctx ends, and reports which. The pauses
+// between attempts grow to a few seconds, and are short again after one that lasted.
+func Retry(ctx context.Context, attempt func() (done bool)) bool {
+	const shortest, longest = 50 * time.Millisecond, 3 * time.Second
+	for pause := shortest; ; pause = min(2*pause, longest) {
+		began := time.Now()
+		if attempt() {
+			return true
+		}
+		if time.Since(began) > longest {
+			pause = shortest
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
