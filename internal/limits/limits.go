@@ -25,6 +25,11 @@ type Limits struct {
 	BuildSeconds int `json:"buildSeconds,omitempty"`
 	// PoolIdleSeconds is how long an unused pool keeps its generic instances.
 	PoolIdleSeconds int `json:"poolIdleSeconds,omitempty"`
+	// Topics bounds the built-in broker's topics in one namespace, and TopicBytes each of them.
+	Topics     int   `json:"topics,omitempty"`
+	TopicBytes int64 `json:"topicBytes,omitempty"`
+	// MessageBytes bounds the data of one message.
+	MessageBytes int64 `json:"messageBytes,omitempty"`
 }
 
 // Default returns the limits of an installation that sets none.
@@ -44,5 +49,8 @@ func (l Limits) WithDefaults() Limits {
 		Builds:          cmp.Or(l.Builds, 2),
 		BuildSeconds:    cmp.Or(l.BuildSeconds, 900),
 		PoolIdleSeconds: cmp.Or(l.PoolIdleSeconds, 3600),
+		Topics:          cmp.Or(l.Topics, 100),
+		TopicBytes:      cmp.Or(l.TopicBytes, 64<<20),
+		MessageBytes:    cmp.Or(l.MessageBytes, 1<<20),
 	}
 }

@@ -1,0 +1,91 @@
+package broker
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// DialNATS connects to a server of the user's own. Secret is nil if that needs no credentials.
+func DialNATS(address string, secret *corev1.Secret) (Broker, error) {
+	var options []nats.Option
+	if secret != nil {
+		var err error
+		if options, err = credentials(secret.Data); err != nil {
+			return nil, fmt.Errorf("secret %q: %w", secret.Name, err)
+		}
+	}
+	conn, err := connect(address, append(options, nats.PingInterval(10*time.Second), nats.Timeout(5*time.Second))...)
+	if err != nil {
+		return nil, err
+	}
+	e := &external{jetStream{connection: conn}}
+	e.provide = e.findOrCreate
+	return e, nil
+}
+
+type external struct{ jetStream }
+
+func (e *external) Close() { e.js.Conn().Close() }
+
+func (e *external) findOrCreate(ctx context.Context, subject string) (jetstream.Stream, error) {
+	stream, err := e.find(ctx, subject)
+	if !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return stream, err
+	}
+	stream, err = e.js.CreateStream(ctx, jetstream.StreamConfig{Name: streamName(subject), Subjects: []string{subject}, MaxAge: 7 * 24 * time.Hour})
+	if err != nil {
+		return nil, fmt.Errorf("no stream holds the subject %q, and making one failed: %w", subject, err)
+	}
+	return stream, nil
+}
+
+func credentials(data map[string][]byte) (options []nats.Option, err error) {
+	// A value that came from a file often ends in a newline.
+	text := func(key string) string { return strings.TrimRight(string(data[key]), "\r\n") }
+	if text("username") != "" {
+		options = append(options, nats.UserInfo(text("username"), text("password")))
+	}
+	if text("token") != "" {
+		options = append(options, nats.Token(text("token")))
+	}
+	if text("creds") != "" {
+		options = append(options, nats.UserCredentialBytes(data["creds"]))
+	}
+	if text("ca.crt") != "" || text("tls.crt") != "" {
+		config, err := tlsConfig(data)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, nats.Secure(config))
+	}
+	if len(options) == 0 {
+		return nil, errors.New("it has none of the keys username (with password), token, creds, ca.crt and tls.crt (with tls.key)")
+	}
+	return options, nil
+}
+
+func tlsConfig(data map[string][]byte) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if roots := data["ca.crt"]; len(roots) > 0 {
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(roots) {
+			return nil, errors.New("ca.crt holds no certificate in PEM form")
+		}
+	}
+	if len(data["tls.crt"]) > 0 {
+		pair, err := tls.X509KeyPair(data["tls.crt"], data["tls.key"])
+		if err != nil {
+			return nil, fmt.Errorf("tls.crt and tls.key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return config, nil
+}

@@ -1,0 +1,177 @@
+package broker
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"iter"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"fission.local/fission/pkg/server/api"
+)
+
+// connection is to a NATS server. It is never renewed: whoever uses it sees the outage.
+type connection struct {
+	js jetstream.JetStream
+	// alive ends with the connection, and has the cause.
+	alive   context.Context
+	streams sync.Map // The subjects that are known to have a stream.
+}
+
+func connect(address string, options ...nats.Option) (*connection, error) {
+	alive, lose := context.WithCancelCause(context.Background())
+	conn, err := nats.Connect(address, append(options, nats.Name("fission"), nats.NoReconnect(),
+		// Without a handler the library prints to stderr. Each of these errors also fails a call.
+		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+		nats.ClosedHandler(func(conn *nats.Conn) { lose(errors.Join(errors.New("the connection has ended"), conn.LastError())) }))...)
+	if err != nil {
+		lose(err)
+		return nil, err
+	}
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(15*time.Second))
+	return &connection{js: js, alive: alive}, err
+}
+
+// during is ctx, ended early if the connection is.
+func (c *connection) during(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	stop := context.AfterFunc(c.alive, func() { cancel(context.Cause(c.alive)) })
+	return ctx, func() { stop(); cancel(nil) }
+}
+
+// jetStream is a Broker whose topics are subjects.
+type jetStream struct {
+	*connection
+	prefix string
+	// provide returns the stream that holds a subject, which it makes if there is none.
+	provide func(ctx context.Context, subject string) (jetstream.Stream, error)
+}
+
+// streamName is short and of one letter case, as it becomes the name of a folder.
+func streamName(subject string) string {
+	sum := sha256.Sum256([]byte(subject))
+	return fmt.Sprintf("fission-%x", sum[:10])
+}
+
+func (j *jetStream) find(ctx context.Context, subject string) (jetstream.Stream, error) {
+	name, err := j.js.StreamNameBySubject(ctx, subject)
+	if errors.Is(err, nats.ErrNoResponders) {
+		return nil, errors.New("the server has no JetStream: start it with --jetstream")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return j.js.Stream(ctx, name)
+}
+
+func (j *jetStream) Publish(ctx context.Context, topic string, message api.Message) error {
+	err := j.publish(ctx, j.prefix+topic, message)
+	if errors.Is(err, jetstream.ErrNoStreamResponse) { // The stream has been deleted.
+		j.streams.Delete(j.prefix + topic)
+		err = j.publish(ctx, j.prefix+topic, message)
+	}
+	if errors.Is(err, nats.ErrMaxPayload) || refused(err, server.JSStreamMessageExceedsMaximumErr) || refused(err, server.JSStreamHeaderExceedsMaximumErr) {
+		return fmt.Errorf("%w: %w", ErrTooLarge, err)
+	}
+	return err
+}
+
+func refused(err error, code server.ErrorIdentifier) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && refusal.ErrorCode == jetstream.ErrorCode(code)
+}
+
+func (j *jetStream) publish(ctx context.Context, subject string, message api.Message) error {
+	if _, known := j.streams.Load(subject); !known {
+		if _, err := j.provide(ctx, subject); err != nil {
+			return err
+		}
+		j.streams.Store(subject, true)
+	}
+	return j.store(ctx, subject, message)
+}
+
+func (j *jetStream) store(ctx context.Context, subject string, message api.Message) error {
+	_, err := j.js.PublishMsg(ctx, &nats.Msg{Subject: subject, Header: nats.Header(withoutControls(message.Header)), Data: message.Data})
+	return err
+}
+
+// withoutControls drops the headers that JetStream reads as orders, such as one to empty the stream.
+func withoutControls(header map[string][]string) http.Header {
+	kept := http.Header{}
+	for name, values := range header {
+		if name = http.CanonicalHeaderKey(name); !strings.HasPrefix(name, "Nats-") {
+			kept[name] = append(kept[name], values...)
+		}
+	}
+	return kept
+}
+
+func messageOf(msg jetstream.Msg, metadata *jetstream.MsgMetadata) api.Message {
+	return api.Message{Sequence: metadata.Sequence.Stream, Time: metadata.Timestamp.UTC(), Header: withoutControls(msg.Headers()), Data: msg.Data()}
+}
+
+func (j *jetStream) Read(ctx context.Context, topic string, follow bool) (iter.Seq2[api.Message, error], error) {
+	subject := j.prefix + topic
+	if follow {
+		stream, err := j.provide(ctx, subject)
+		return j.read(ctx, stream, subject, ^uint64(0)), err
+	}
+	stream, err := j.find(ctx, subject)
+	var last *jetstream.RawStreamMsg
+	if err == nil {
+		last, err = stream.GetLastMsgForSubject(ctx, subject)
+	}
+	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrMsgNotFound) {
+		return func(func(api.Message, error) bool) {}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return j.read(ctx, stream, subject, last.Sequence), nil
+}
+
+func (j *jetStream) read(ctx context.Context, stream jetstream.Stream, subject string, last uint64) iter.Seq2[api.Message, error] {
+	return func(yield func(api.Message, error) bool) {
+		ctx, cancel := j.during(ctx)
+		defer cancel()
+		consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
+			FilterSubjects: []string{subject}, InactiveThreshold: 30 * time.Second, MaxResetAttempts: 2,
+		})
+		var messages jetstream.MessagesContext
+		if err == nil {
+			messages, err = consumer.Messages(jetstream.PullMaxMessages(32))
+		}
+		if err != nil {
+			yield(api.Message{}, err)
+			return
+		}
+		defer messages.Stop()
+		for {
+			message, err := next(ctx, messages)
+			if !yield(message, err) || err != nil || message.Sequence >= last {
+				return
+			}
+		}
+	}
+}
+
+func next(ctx context.Context, messages jetstream.MessagesContext) (api.Message, error) {
+	msg, err := messages.Next(jetstream.NextContext(ctx))
+	if err != nil {
+		return api.Message{}, err
+	}
+	metadata, err := msg.Metadata()
+	if err != nil {
+		return api.Message{}, err
+	}
+	return messageOf(msg, metadata), nil
+}

@@ -1,0 +1,140 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"fission.local/fission/pkg/server/api"
+)
+
+// namespace is a part of the built-in broker. Each of its topics is a stream of its
+// own, so that one that is full affects no other.
+type namespace struct {
+	jetStream
+	builtin *Builtin
+	name    string
+}
+
+// Close leaves the connection open, as all namespaces share it.
+func (*namespace) Close() {}
+
+func (n *namespace) create(ctx context.Context, subject string) (jetstream.Stream, error) {
+	n.builtin.housekeeping.Lock()
+	defer n.builtin.housekeeping.Unlock()
+	limits := n.builtin.Limits
+	var names []string
+	list := n.js.StreamNames(ctx, jetstream.WithStreamListSubject(n.prefix+">"))
+	for name := range list.Name() {
+		names = append(names, name)
+	}
+	if err := list.Err(); err != nil {
+		return nil, err
+	}
+	if len(names) >= limits.Topics && !slices.Contains(names, streamName(subject)) {
+		return nil, fmt.Errorf("%w: namespace %q has its limit of %d topics; remove one with: fission topic delete", ErrFull, n.name, limits.Topics)
+	}
+	// Left to itself, the server would drop the oldest messages whether or not they were delivered.
+	return n.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+		Name: streamName(subject), Subjects: []string{subject}, MaxBytes: limits.TopicBytes, Discard: jetstream.DiscardNew,
+	})
+}
+
+func (n *namespace) Publish(ctx context.Context, topic string, message api.Message) error {
+	if err := n.jetStream.Publish(ctx, topic, message); !noRoom(err) {
+		return err
+	}
+	n.builtin.housekeeping.Lock()
+	defer n.builtin.housekeeping.Unlock()
+	for { // Another publisher may have made room by now.
+		if err := n.store(ctx, n.prefix+topic, message); !noRoom(err) {
+			return err
+		}
+		if err := n.makeRoom(ctx, topic); err != nil {
+			return err
+		}
+	}
+}
+
+func noRoom(err error) bool { return refused(err, server.JSStreamStoreFailedF) }
+
+// makeRoom drops up to a quarter of a topic: its oldest messages, as far as every reader has finished them.
+func (n *namespace) makeRoom(ctx context.Context, topic string) error {
+	stream, err := n.js.Stream(ctx, streamName(n.prefix+topic))
+	if err != nil {
+		return err
+	}
+	state, limit := stream.CachedInfo().State, n.builtin.Limits.TopicBytes
+	if state.Msgs == 0 {
+		return fmt.Errorf("%w: a topic's limit is %d bytes", ErrTooLarge, limit)
+	}
+	finished, _, err := n.builtin.progress(ctx, n.js, n.name, topic, state)
+	if err != nil {
+		return err
+	}
+	if finished < state.FirstSeq {
+		return fmt.Errorf("%w: topic %q has reached its limit of %d bytes, and a trigger has yet to finish its oldest message", ErrFull, topic, limit)
+	}
+	return stream.Purge(ctx, jetstream.WithPurgeSequence(min(finished, state.FirstSeq+state.Msgs/4)+1))
+}
+
+// progress gives the sequence up to which all of a topic's readers are done, and the most messages that one has left.
+func (b *Builtin) progress(ctx context.Context, js jetstream.JetStream, namespace, topic string, state jetstream.StreamState) (finished, waiting uint64, _ error) {
+	finished = state.LastSeq
+	for _, name := range b.Readers(namespace, topic) {
+		consumer, err := js.Consumer(ctx, streamName(namespace+"."+topic), name)
+		if errors.Is(err, jetstream.ErrConsumerNotFound) {
+			return 0, state.Msgs, nil
+		}
+		if err != nil {
+			return 0, 0, err
+		}
+		info := consumer.CachedInfo()
+		if left := info.NumPending + uint64(info.NumAckPending); left > 0 {
+			finished, waiting = min(finished, info.AckFloor.Stream), max(waiting, left)
+		}
+	}
+	return finished, waiting, nil
+}
+
+// Topics describes the topics of a namespace, or of all if it is "".
+func (b *Builtin) Topics(ctx context.Context, namespace string) ([]api.Topic, error) {
+	conn, err := b.connection()
+	if err != nil {
+		return nil, err
+	}
+	topics := []api.Topic{}
+	streams := conn.js.ListStreams(ctx, jetstream.WithStreamListSubject(cmp.Or(namespace, "*")+".>"))
+	for info := range streams.Info() {
+		topic := api.Topic{Messages: info.State.Msgs, Bytes: info.State.Bytes, LastMessage: info.State.LastTime}
+		topic.Namespace, topic.Name, _ = strings.Cut(info.Config.Subjects[0], ".")
+		var failure error
+		_, topic.Waiting, failure = b.progress(ctx, conn.js, topic.Namespace, topic.Name, info.State)
+		topics, err = append(topics, topic), cmp.Or(err, failure)
+	}
+	slices.SortFunc(topics, func(a, b api.Topic) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+	return topics, cmp.Or(streams.Err(), err)
+}
+
+// DeleteTopic removes a topic with its messages, and reports whether there was one.
+func (b *Builtin) DeleteTopic(ctx context.Context, namespace, topic string) (bool, error) {
+	conn, err := b.connection()
+	if err != nil {
+		return false, err
+	}
+	subject := namespace + "." + topic
+	err = conn.js.DeleteStream(ctx, streamName(subject))
+	conn.streams.Delete(subject)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}

@@ -1,0 +1,174 @@
+package queue
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/trigger/broker"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// PublishPath is where functions publish, beneath the controller's address.
+const PublishPath = "/publish/"
+
+// Routes adds the topics' part of the control API. The caller checks the credential.
+func (q *Queues) Routes(mux *http.ServeMux) {
+	mux.Handle("GET /v2/topics", web.Handler(q.list))
+	mux.Handle("GET /v2/topics/{topic}", q.onBroker(read))
+	mux.Handle("POST /v2/topics/{topic}", q.onBroker(q.publish))
+	mux.Handle("DELETE /v2/topics/{topic}", web.Handler(q.delete))
+}
+
+// Variables tells a namespace's functions where to publish, and with which credential.
+// That is good for publishing in that namespace, and nothing else.
+func Variables(controller web.Peer, namespace string) []api.EnvVar {
+	return []api.EnvVar{
+		{Name: "FISSION_TOPICS_URL", Value: controller.URL + PublishPath + namespace},
+		{Name: "FISSION_TOPICS_TOKEN", Value: publishToken(controller.Token, namespace)},
+	}
+}
+
+func publishToken(secret, namespace string) string { return web.Derive(secret, "publish "+namespace) }
+
+// PublishHandler serves PublishPath. Secret is the token that Variables was given.
+func (q *Queues) PublishHandler(secret string) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("POST "+PublishPath+"{namespace}/{topic}", web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+		namespace := r.PathValue("namespace")
+		if !web.Carries(r, publishToken(secret, namespace)) {
+			return web.Errorf(http.StatusUnauthorized, "send $FISSION_TOPICS_TOKEN in the %s header, to $FISSION_TOPICS_URL/TOPIC", api.TokenHeader)
+		}
+		return q.withBroker(w, r, api.TopicRef{Namespace: namespace, Name: r.PathValue("topic")}, q.publish)
+	}))
+	return mux
+}
+
+type topicHandler func(w http.ResponseWriter, r *http.Request, b broker.Broker, topic string) error
+
+func topicOf(r *http.Request) api.TopicRef {
+	query := r.URL.Query()
+	return api.TopicRef{Namespace: cmp.Or(query.Get("namespace"), metav1.NamespaceDefault), Name: r.PathValue("topic"), Trigger: query.Get("trigger")}
+}
+
+// checkNamespace matters because a dot or a star in one would reach into others.
+func checkNamespace(namespace string) error {
+	if len(validation.IsDNS1123Label(namespace)) > 0 {
+		return web.Errorf(http.StatusBadRequest, `%q is not a namespace's name: use lower-case letters, digits and inner dashes, as in "my-team"`, namespace)
+	}
+	return nil
+}
+
+func checkTopic(topic api.TopicRef) error {
+	if err := api.ValidateTopic(topic.Name); err != nil {
+		return web.Errorf(http.StatusBadRequest, "%v", err)
+	}
+	return checkNamespace(topic.Namespace)
+}
+
+func (q *Queues) onBroker(handle topicHandler) web.Handler {
+	return func(w http.ResponseWriter, r *http.Request) error { return q.withBroker(w, r, topicOf(r), handle) }
+}
+
+func (q *Queues) withBroker(w http.ResponseWriter, r *http.Request, topic api.TopicRef, handle topicHandler) error {
+	if err := checkTopic(topic); err != nil {
+		return err
+	}
+	b, err := q.brokerOf(topic)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	return handle(w, r, b, topic.Name)
+}
+
+func (q *Queues) brokerOf(topic api.TopicRef) (broker.Broker, error) {
+	if topic.Trigger == "" {
+		return q.builtin.Namespace(topic.Namespace)
+	}
+	obj := store.Get[*api.MessageQueueTrigger](q.host.Cache, topic.Namespace, topic.Trigger)
+	if obj == nil {
+		return nil, web.Errorf(http.StatusNotFound, "message queue trigger %q not found in namespace %q", topic.Trigger, topic.Namespace)
+	}
+	if err := cmp.Or(api.Validate(obj), obj.Spec.Unsupported()); err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	b, err := q.open(obj)
+	if err != nil {
+		return nil, web.Errorf(http.StatusBadGateway, "cannot reach %s: %v", brokerName(obj), err)
+	}
+	return b, nil
+}
+
+func (q *Queues) publish(w http.ResponseWriter, r *http.Request, b broker.Broker, topic string) error {
+	limit := q.builtin.Limits.MessageBytes
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return web.Errorf(http.StatusRequestEntityTooLarge, "%v: the limit is %d bytes", broker.ErrTooLarge, limit)
+	}
+	if err == nil {
+		err = b.Publish(r.Context(), topic, api.Message{Header: messageHeader(r.Header), Data: data})
+	}
+	switch {
+	case errors.Is(err, broker.ErrTooLarge):
+		return web.Errorf(http.StatusRequestEntityTooLarge, "%v", err)
+	case errors.Is(err, broker.ErrFull):
+		w.Header().Set("Retry-After", "1")
+		return web.Errorf(http.StatusTooManyRequests, "%v", err)
+	case err == nil:
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+func read(w http.ResponseWriter, r *http.Request, b broker.Broker, topic string) error {
+	messages, err := b.Read(r.Context(), topic, r.URL.Query().Get("follow") == "true")
+	if err != nil {
+		return err
+	}
+	stream := web.NewStream(w)
+	for message, err := range messages {
+		if err != nil {
+			panic(http.ErrAbortHandler) // An orderly end would pass for the whole topic.
+		}
+		if !stream.Send(message) || !stream.Flush() {
+			break
+		}
+	}
+	return nil
+}
+
+func (q *Queues) list(w http.ResponseWriter, r *http.Request) error {
+	namespace := r.URL.Query().Get("namespace")
+	if err := checkNamespace(namespace); err != nil && namespace != "" {
+		return err
+	}
+	topics, err := q.builtin.Topics(r.Context(), namespace)
+	if err != nil {
+		return err
+	}
+	return web.JSON(w, http.StatusOK, topics)
+}
+
+func (q *Queues) delete(w http.ResponseWriter, r *http.Request) error {
+	topic := topicOf(r)
+	if err := checkTopic(topic); err != nil {
+		return err
+	}
+	found, err := q.builtin.DeleteTopic(r.Context(), topic.Namespace, topic.Name)
+	if err != nil {
+		return err
+	}
+	if !found {
+		return web.Errorf(http.StatusNotFound, "topic %q not found in namespace %q", topic.Name, topic.Namespace)
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
