@@ -1,0 +1,106 @@
+// Package ingress keeps an Ingress for each route that asks for one.
+package ingress
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// condition is the type of the route's condition that tells of its Ingress.
+const condition = "Ingress"
+
+// Run makes, repairs and removes Ingresses until ctx ends.
+func Run(ctx context.Context, client *kube.Client, s store.Store, c *store.Cache) error {
+	r := &reconciler{store: s, cache: c, ingresses: kube.For[*networkingv1.Ingress](client, networkingv1.SchemeGroupVersion.WithResource("ingresses"))}
+	informer := r.ingresses.Informer(kube.Namespace, "")
+	r.existing = informer.GetStore()
+	queue := store.NewQueue()
+	enqueue := func(item any) {
+		if name, err := cache.DeletionHandlingObjectToName(item); err == nil {
+			queue.Add(routeNamed(name.Name))
+		}
+	}
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, latest any) { enqueue(latest) }, DeleteFunc: enqueue})
+	if err != nil {
+		return err
+	}
+	var group sync.WaitGroup
+	defer group.Wait()
+	group.Go(func() { informer.RunWithContext(ctx) })
+	cache.WaitFor(ctx, "", informer.HasSyncedChecker())
+	queue.Follow(ctx, c, api.KindHTTPTrigger)
+	c.OnChange(ctx, api.KindSecret, func(old, latest api.Object) {
+		if (old == nil) == (latest == nil) || cmp.Or(latest, old).GetNamespace() != kube.Namespace {
+			return
+		}
+		for _, ingress := range r.existing.List() { // A certificate may have come or gone.
+			enqueue(ingress)
+		}
+	})
+	queue.Run(ctx, 2, r.reconcile)
+	return nil
+}
+
+type reconciler struct {
+	store     store.Store
+	cache     *store.Cache
+	ingresses kube.Resource[*networkingv1.Ingress]
+	existing  cache.Store
+}
+
+func (r *reconciler) reconcile(ctx context.Context, key store.Key) error {
+	route := store.Get[*api.HTTPTrigger](r.cache, key.Namespace, key.Name)
+	item, _, _ := r.existing.GetByKey(kube.Namespace + "/" + nameOf(key))
+	have, _ := item.(*networkingv1.Ingress)
+	if route == nil || !route.Spec.CreateIngress || api.Validate(route) != nil {
+		return r.remove(ctx, route, have)
+	}
+	want := desired(route)
+	name := want.Namespace + "/" + want.Name
+	report := func(holds bool, reason, message string) error {
+		return store.SetCondition(ctx, r.store, route, store.Condition(condition, holds, reason, message))
+	}
+	if have != nil && !ours(have) {
+		return report(false, "NameTaken", fmt.Sprintf("Ingress %s exists, and was not made for this route; rename one of them", name))
+	}
+	// Applying keeps what others add, such as a class, and writes nothing if nothing differs.
+	if _, err := r.ingresses.Apply(ctx, want); err != nil {
+		if failure := report(false, "Refused", err.Error()); failure != nil || apierrors.IsInvalid(err) {
+			return failure // An Ingress that is invalid stays so until the route changes.
+		}
+		return err
+	}
+	if tls := route.Spec.IngressConfig.TLS; tls != "" && store.Get[*corev1.Secret](r.cache, kube.Namespace, tls) == nil {
+		return report(false, "SecretNotFound", fmt.Sprintf("Ingress %s needs the secret %q in its own namespace, %s", name, tls, kube.Namespace))
+	}
+	return report(true, "Created", "Ingress "+name+" leads to the router")
+}
+
+func ours(ingress *networkingv1.Ingress) bool { return ingress.Labels[routeLabel] != "" }
+
+func (r *reconciler) remove(ctx context.Context, route *api.HTTPTrigger, have *networkingv1.Ingress) error {
+	if have != nil && ours(have) {
+		if err := r.ingresses.Delete(ctx, have.Namespace, have.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return err
+		}
+	}
+	if route == nil || meta.FindStatusCondition(route.Status.Conditions, condition) == nil {
+		return nil
+	}
+	return store.ChangeStatus(ctx, r.store, route, func(latest *api.HTTPTrigger) bool {
+		return meta.RemoveStatusCondition(&latest.Status.Conditions, condition)
+	})
+}
