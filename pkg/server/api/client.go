@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Headers of the controller's REST API. The values of the last two are query-escaped.
+// Headers of the controller's REST API. Warnings and errors are query-escaped.
 const (
 	// TokenHeader carries the credential. Authorization stays free for the functions
 	// that are called through the controller, and for proxies in between.
@@ -26,6 +26,9 @@ const (
 	// ErrorHeader holds the cause of a failed call, such as a stack trace. Only
 	// callers with a credential get it.
 	ErrorHeader = "X-Fission-Error"
+	// UnsentHeader comes with ErrorHeader when no instance has received the request,
+	// so that it is safe to send again. Its value is "true".
+	UnsentHeader = "X-Fission-Unsent"
 )
 
 // Client calls a controller. What the controller refuses comes back as an error that

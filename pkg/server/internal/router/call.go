@@ -44,6 +44,7 @@ type call struct {
 
 	body     []byte // All of a small one.
 	streamed bool   // The body is not small.
+	sent     bool   // An instance may have received it.
 	status   int
 	waited   time.Duration
 	cold     bool
@@ -123,7 +124,7 @@ func (rt *Router) deliver(c *call, f *function) *failure {
 		}
 		last = c.forward(g)
 		f.release(g, last.fault)
-		if !last.unsent {
+		if c.sent = !last.unsent; c.sent {
 			break
 		}
 	}
@@ -145,6 +146,9 @@ func (c *call) fail(why *failure) {
 	if c.trusted {
 		cause := cmp.Or(why.cause, why.message)
 		header.Set(api.ErrorHeader, url.QueryEscape(cause[:min(len(cause), maxCause)]))
+		if !c.sent {
+			header.Set(api.UnsentHeader, "true")
+		}
 	} else if why.cause != "" && why.status >= http.StatusInternalServerError {
 		message += "; `fission fn test` shows the cause (request " + c.id + ")"
 	}

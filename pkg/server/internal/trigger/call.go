@@ -44,8 +44,8 @@ type Answer struct {
 	Body   []byte
 }
 
-// ErrNotDelivered marks a call that failed on its way, through no fault of the function.
-var ErrNotDelivered = errors.New("the call did not get through")
+// ErrNotDelivered marks a call that failed on its way, or found the function busy or unable to start.
+var ErrNotDelivered = errors.New("the call did not reach the function")
 
 // Call calls the function, and records the run and its outcome. While the call does not get
 // through it tries again, until ctx ends. The end of ctx leaves an attempt in flight alone.
@@ -107,8 +107,7 @@ func (r *Run) newRequest(call Call) (*http.Request, error) {
 
 func failure(response *http.Response) error {
 	cause := api.FailureCause(response)
-	// With a cause, these come from the router: it has not heard of the function yet, or has no room.
-	if cause != "" && (response.StatusCode == http.StatusNotFound || response.StatusCode == http.StatusTooManyRequests) {
+	if response.Header.Get(api.UnsentHeader) != "" {
 		return fmt.Errorf("%w: %s", ErrNotDelivered, cause)
 	}
 	if cause == "" {

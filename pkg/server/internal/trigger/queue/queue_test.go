@@ -181,6 +181,7 @@ func TestRoutersRefusalIsNoAttempt(t *testing.T) {
 	f := newFixture(t, limits.Limits{}, func(w http.ResponseWriter, _ *http.Request, _ string) {
 		if refusals.Add(1) <= 2 {
 			w.Header().Set(api.ErrorHeader, "full")
+			w.Header().Set(api.UnsentHeader, "true")
 			w.WriteHeader(http.StatusTooManyRequests)
 		}
 	})

@@ -78,16 +78,17 @@ func (t *timer) reach(ctx context.Context, tick time.Time) time.Time {
 	case t.calling.Swap(true):
 		reason = "the call before was still running"
 	default:
-		t.calls.Go(func() { t.call(ctx) })
+		t.calls.Go(func() { t.call(ctx, min(next.Sub(now)/2, lateness)) })
 		return next
 	}
 	t.run.Note(func(status *api.TriggerStatus) { t.skip(status, tick, now, reason) })
 	return t.schedule.Next(now)
 }
 
-func (t *timer) call(ctx context.Context) {
+// call has patience with a call that does not get through, short of the next tick.
+func (t *timer) call(ctx context.Context, patience time.Duration) {
 	defer t.calling.Store(false)
-	ctx, cancel := context.WithTimeout(ctx, lateness)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	// The outcome is in the status, and a failed tick is not repeated.
 	_, _ = t.run.Call(ctx, trigger.Call{
