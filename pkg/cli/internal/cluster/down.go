@@ -1,0 +1,52 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/local"
+)
+
+type downOptions struct {
+	*command.Factory
+	delete, yes bool
+}
+
+// Down is "fission down".
+func Down(f *command.Factory) *cobra.Command {
+	o := &downOptions{Factory: f}
+	cmd := &cobra.Command{
+		Use:     "down",
+		Short:   "Stop the cluster on this machine",
+		Long:    "Stop the cluster on this machine, once the requests in flight are answered.\nIt keeps its functions and its URL for the next \"fission up\".",
+		Example: "fission down\nfission down --delete --yes",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+	}
+	cmd.Flags().BoolVar(&o.delete, "delete", false, "Delete the cluster and all that it holds")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask before deleting")
+	return cmd
+}
+
+func (o *downOptions) run(ctx context.Context) error {
+	stop, done := o.Home.Down, "The cluster is stopped. Bring it back with: fission up"
+	if o.delete {
+		stop, done = o.Home.Delete, "The cluster is deleted."
+	}
+	if o.delete && !o.yes {
+		if err := o.IO.Confirm(ctx, fmt.Sprintf("Delete the cluster of %s, with all its functions?", o.Home.Dir), "--yes"); err != nil {
+			return err
+		}
+	}
+	switch err := stop(ctx, o.IO); {
+	case errors.Is(err, local.ErrNoCluster):
+		done = fmt.Sprintf("There is no cluster in %s.", o.Home.Dir)
+	case err != nil:
+		return err
+	}
+	o.IO.Linef("%s", done)
+	return nil
+}

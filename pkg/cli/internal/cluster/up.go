@@ -1,0 +1,71 @@
+// Package cluster holds the commands that start, stop and describe a cluster.
+package cluster
+
+import (
+	"context"
+	"net"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/local"
+)
+
+type upOptions struct {
+	*command.Factory
+	cluster local.UpOptions
+	format  command.Format
+}
+
+// Up is "fission up".
+func Up(f *command.Factory) *cobra.Command {
+	o := &upOptions{Factory: f, cluster: local.UpOptions{Driver: local.Auto}}
+	var port uint16
+	var listen net.IP
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Start a cluster on this machine",
+		Long: `Start a cluster on this machine, or bring back the one that is there.
+
+With a container engine it is a kind cluster, whose functions run in pods. Without one it
+is embedded: one background server, whose functions run as processes. The driver, the
+address and the limits are remembered.`,
+		Example: "fission up\nfission up --driver embedded --port 8080",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			command.Set(cmd.Flags(), "port", &o.cluster.Port, new(int(port)))
+			command.Set(cmd.Flags(), "listen", &o.cluster.Listen, listen.String())
+			return o.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	command.Choice(cmd, &o.cluster.Driver, "driver", "", "What runs the functions", local.Auto, local.Kind, local.Embedded)
+	command.Setting(flags, "driver", "FISSION_DRIVER")
+	flags.Uint16Var(&port, "port", 0, "The router's `port`; 0 takes any free one (default 31314)")
+	command.Setting(flags, "port", "FISSION_PORT")
+	flags.IPVar(&listen, "listen", nil, "The router's IP `address` (default 127.0.0.1)")
+	command.Setting(flags, "listen", "FISSION_LISTEN")
+	flags.StringVar(&o.cluster.NodeImage, "node-image", "", "kind: the `image` of the nodes")
+	command.Setting(flags, "node-image", "FISSION_NODE_IMAGE")
+	flags.Var(count{&o.cluster.Workers, 0}, "workers", "kind: how many worker nodes to add")
+	command.Setting(flags, "workers", "FISSION_WORKERS")
+	flags.Var(count{&o.cluster.RouterReplicas, 1}, "router-replicas", "kind: how many routers to run (default 1)")
+	command.Setting(flags, "router-replicas", "FISSION_ROUTER_REPLICAS")
+	flags.StringVar(&o.cluster.ServerImage, "server-image", "", "kind: the server's `image`, in place of one made from this program")
+	command.Setting(flags, "server-image", "FISSION_SERVER_IMAGE")
+	SettingsFlags(flags, &o.cluster.Settings)
+	command.OutputFlag(cmd, &o.format)
+	return cmd
+}
+
+func (o *upOptions) run(ctx context.Context) error {
+	status, err := o.Home.Up(ctx, o.cluster, o.IO)
+	if err != nil {
+		return err
+	}
+	if err := printStatus(o.IO, o.format, status); err != nil {
+		return err
+	}
+	o.IO.Notef("\nNext, deploy a file of yours: %s", term.Bold("fission fn create hello --code hello.js --url /hello"))
+	return nil
+}

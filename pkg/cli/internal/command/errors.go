@@ -1,0 +1,60 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/internal/suggest"
+	"fission.local/fission/pkg/cli/internal/term"
+)
+
+// ErrReported fails a command that has already told the user why.
+var ErrReported = errors.New("the command failed")
+
+type usageError struct{ error }
+
+func (e usageError) Unwrap() error { return e.error }
+
+// runError marks what a command returned. All other errors are cobra's, about the command line.
+type runError struct{ error }
+
+func (e runError) Unwrap() error { return e.error }
+
+// Usagef is a mistake in the command line, which exits with 2.
+func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// DidYouMean is a sentence, with a space before it, that offers the nearest candidate. It is "" if none is near.
+func DidYouMean(name string, candidates []string) string {
+	if nearest, found := suggest.Nearest(name, candidates); found {
+		return fmt.Sprintf(" Did you mean %q?", nearest)
+	}
+	return ""
+}
+
+// Report prints the error of a run, and returns the exit code. An error's first line is what went
+// wrong; further lines, such as what to do next, are indented under it. Cmd is nil for a server.
+func Report(ctx context.Context, streams *term.Streams, cmd *cobra.Command, err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))):
+		return 130
+	case errors.Is(err, ErrReported):
+		return 1
+	}
+	streams.Errorf("%s %s", term.Red("Error:"), strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "\n  "))
+	_, ran := errors.AsType[runError](err)
+	_, mistaken := errors.AsType[usageError](err)
+	if cmd == nil || ran && !mistaken {
+		return 1
+	}
+	if example, _, _ := strings.Cut(strings.TrimSpace(cmd.Example), "\n"); example != "" && cmd.HasParent() {
+		streams.Errorf("  For example: %s", example)
+	}
+	streams.Errorf("  For more, run: %s --help", cmd.CommandPath())
+	return 2
+}

@@ -1,0 +1,121 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// Alias gives a flag other names.
+func Alias(flags *pflag.FlagSet, name string, aliases ...string) {
+	flag := flags.Lookup(name)
+	flag.Usage += " (also --" + strings.Join(aliases, ", --") + ")"
+	for _, alias := range aliases {
+		flags.AddFlag(&pflag.Flag{Name: alias, Value: aliasValue{flag.Value, flag}, NoOptDefVal: flag.NoOptDefVal, Hidden: true})
+	}
+}
+
+type aliasValue struct {
+	pflag.Value
+	flag *pflag.Flag
+}
+
+func (v aliasValue) Set(text string) error {
+	v.flag.Changed = true
+	return v.Value.Set(text)
+}
+
+// Hide keeps flags out of the help.
+func Hide(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		flags.Lookup(name).Hidden = true
+	}
+}
+
+// RefuseFlag answers a flag that Fission has and this program lacks, with or without a value.
+func RefuseFlag(flags *pflag.FlagSet, name, why string) {
+	flags.BoolFunc(name, "", func(string) error { return refusedFlag{name, why} })
+	Hide(flags, name)
+}
+
+type refusedFlag struct{ name, why string }
+
+func (r refusedFlag) Error() string { return fmt.Sprintf("--%s is not supported: %s", r.name, r.why) }
+
+// Require makes leaving out any of these flags a usage mistake.
+func Require(cmd *cobra.Command, names ...string) {
+	for _, name := range names {
+		cmd.Flags().Lookup(name).Usage += " (required)"
+		must(cmd.MarkFlagRequired(name))
+	}
+}
+
+// Choice adds a flag that takes one of a few words, in any letter case. Its default is *value.
+func Choice[S ~string](cmd *cobra.Command, value *S, name, shorthand, usage string, choices ...S) {
+	words := make([]string, len(choices))
+	for i, choice := range choices {
+		words[i] = string(choice)
+	}
+	cmd.Flags().VarP(choiceValue[S]{value, words}, name, shorthand, usage+": "+strings.Join(words, ", "))
+	must(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+type choiceValue[S ~string] struct {
+	value *S
+	words []string
+}
+
+func (v choiceValue[S]) String() string { return string(*v.value) }
+func (v choiceValue[S]) Type() string   { return "string" }
+
+func (v choiceValue[S]) Set(text string) error {
+	i := slices.IndexFunc(v.words, func(word string) bool { return strings.EqualFold(word, text) })
+	if i < 0 {
+		return errors.New("choose from " + strings.Join(v.words, ", ") + "." + DidYouMean(text, v.words))
+	}
+	*v.value = S(v.words[i])
+	return nil
+}
+
+// Set copies a flag's value to a field if the flag was given, which is all that an update changes.
+func Set[T any](flags *pflag.FlagSet, name string, field *T, value T) {
+	if flags.Changed(name) {
+		*field = value
+	}
+}
+
+// Changed returns those of the flags that were given.
+func Changed(flags *pflag.FlagSet, names ...string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !flags.Changed(name) })
+}
+
+// Pairs adds the values of a KEY=VALUE flag to a map, which may be nil, and returns it.
+// "KEY-" removes a key. An error never shows a value, which may be secret.
+func Pairs(flag string, values []string, to map[string]string) (map[string]string, error) {
+	for _, pair := range values {
+		key, value, assigned := strings.Cut(pair, "=")
+		switch removed, removal := strings.CutSuffix(key, "-"); {
+		case assigned && key != "":
+			if to == nil {
+				to = map[string]string{}
+			}
+			to[key] = value
+		case removal && removed != "":
+			delete(to, removed)
+		default:
+			return nil, Usagef("--%s takes KEY=VALUE, or KEY- to remove one", flag)
+		}
+	}
+	return to, nil
+}
+
+// must is for mistakes in how a command is put together, which any test shows.
+func must(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

@@ -1,0 +1,115 @@
+// Package term writes results to standard output and all else to standard error, each in the
+// way that suits a terminal or a pipe.
+package term
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/briandowns/spinner"
+	"golang.org/x/term"
+)
+
+// Streams are the standard streams of one run. Its printing methods pass their arguments
+// through Safe, and may be called from any goroutine.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+
+	InTerminal, OutTerminal, ErrTerminal bool
+	// Colour says whether a terminal gets colours.
+	Colour bool
+	// Verbosity is 0 for results, warnings and errors alone, 1 to add progress, and 2 to add detail.
+	Verbosity int
+
+	// mu keeps lines whole, and guards what follows.
+	mu       sync.Mutex
+	spinning *spinner.Spinner
+	animate  bool
+}
+
+// New finds out which of the streams are terminals.
+func New(in io.Reader, out, err io.Writer) *Streams {
+	capable := os.Getenv("TERM") != "dumb"
+	return &Streams{
+		In: in, Out: out, Err: err,
+		InTerminal: isTerminal(in), OutTerminal: isTerminal(out), ErrTerminal: isTerminal(err),
+		Colour:    capable && os.Getenv("NO_COLOR") == "",
+		Verbosity: 1,
+		animate:   capable && isTerminal(err),
+	}
+}
+
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Linef prints a line of the result.
+func (s *Streams) Linef(format string, args ...any) {
+	s.write(s.Out, sprintf(s.Colour && s.OutTerminal, format, args)+"\n")
+}
+
+// Errorf prints a line to standard error, however quiet the run is.
+func (s *Streams) Errorf(format string, args ...any) {
+	s.write(s.Err, sprintf(s.Colour && s.ErrTerminal, format, args)+"\n")
+}
+
+// Notef prints a line of progress or advice.
+func (s *Streams) Notef(format string, args ...any) {
+	if s.Verbosity >= 1 {
+		s.Errorf(format, args...)
+	}
+}
+
+// Debugf prints a line of detail for those who asked for it.
+func (s *Streams) Debugf(format string, args ...any) {
+	if s.Verbosity >= 2 {
+		s.Errorf("%s", Dim(fmt.Sprintf(format, args...)))
+	}
+}
+
+// Warnf prints a warning.
+func (s *Streams) Warnf(format string, args ...any) {
+	s.Errorf("%s %s", Yellow("Warning:"), fmt.Sprintf(format, args...))
+}
+
+// write puts text above the spinner, if there is one.
+func (s *Streams) write(to io.Writer, text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.spinning != nil {
+		s.spinning.Lock()
+		defer s.spinning.Unlock()
+		fmt.Fprint(s.Err, clearLine)
+	}
+	fmt.Fprint(to, text)
+}
+
+// Confirm returns nil if the user agrees. Without a terminal it asks nothing, and names
+// the flag that answers.
+func (s *Streams) Confirm(ctx context.Context, question, flag string) error {
+	if !s.InTerminal || !s.ErrTerminal {
+		return fmt.Errorf("%s\nThere is no terminal to ask on. To say yes, add %s", question, flag)
+	}
+	s.write(s.Err, Safe(question)+" [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		answer, _ := bufio.NewReader(s.In).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case answer := <-answers:
+		if answer != "y" && answer != "yes" {
+			return fmt.Errorf("nothing was changed, as the answer was %q", answer)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/cluster"
+	"fission.local/fission/pkg/cli/internal/command"
+)
+
+func newRoot(f *command.Factory) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "fission",
+		Short: "Run serverless functions on Kubernetes, or on this machine alone",
+		Example: `fission up
+fission fn create hello --code hello.js --url /hello
+fission fn test hello`,
+	}
+	command.AddSection(root, "Cluster",
+		cluster.Up(f),
+		cluster.Down(f),
+		cluster.Status(f),
+	)
+	command.AddSection(root, "Functions")// one command a line
+
+	command.AddSection(root, "Triggers")// one command a line
+
+	command.AddSection(root, "Develop and watch")// one command a line
+
+	command.AddSection(root, "Move and back up")// one command a line
+
+	root.AddCommand(
+		cluster.Version(f),
+		command.Refused("token", "the router has no login of its own: check callers in your function, or in a gateway before the router"),
+		command.Refused("support", "for a diagnosis run: fission doctor"),
+	)
+	return f.Finish(root)
+}

@@ -1,0 +1,32 @@
+// Package cli is the fission command line.
+package cli
+
+import (
+	"context"
+	"io"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/local"
+)
+
+// Streams are a run's standard input, output and error.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// Run carries out a command line, given without the program's name. It returns the exit code:
+// 0 for success, 1 for failure, 2 for a usage mistake, and 130 if ctx cut the command short.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	terminal := term.New(streams.In, streams.Out, streams.Err)
+	// A server's arguments are its own, and it has no use for the tree of commands.
+	if len(args) > 0 && args[0] == local.ServerCommand {
+		return command.Report(ctx, terminal, nil, local.Serve(ctx, args[1:]))
+	}
+	root := newRoot(command.NewFactory(terminal))
+	// Given nil, cobra would read the arguments of this process.
+	root.SetArgs(append([]string{}, args...))
+	ran, err := root.ExecuteContextC(ctx)
+	return command.Report(ctx, terminal, ran, err)
+}

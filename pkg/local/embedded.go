@@ -1,0 +1,172 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"time"
+
+	"fission.local/fission/pkg/server"
+	"fission.local/fission/pkg/server/api"
+)
+
+// drainTime is how long a server may take over the requests in flight before it is killed.
+const drainTime = 2 * time.Minute
+
+// embedded is a cluster that is one background process, with the functions as its children.
+type embedded struct {
+	dir       string
+	routerURL string
+}
+
+func newEmbedded(h Home, options UpOptions) embedded {
+	return embedded{filepath.Join(h.Dir, "embedded"), options.routerURL()}
+}
+
+func (e embedded) dataDir() string    { return filepath.Join(e.dir, "data") }
+func (e embedded) logFile() string    { return filepath.Join(e.dir, "server.log") }
+func (e embedded) recordFile() string { return filepath.Join(e.dir, "server.json") }
+func (e embedded) life() lifeLock     { return lifeLock(filepath.Join(e.dir, "server.lock")) }
+
+// launch is all that a server is started with. One that differs needs a restart.
+type launch struct {
+	// Program identifies the executable's content.
+	Program string                `json:"program"`
+	Config  server.EmbeddedConfig `json:"config"`
+}
+
+// record is what a server writes down once it serves.
+type record struct {
+	Version   int              `json:"version"`
+	Launch    launch           `json:"launch"`
+	Endpoints server.Endpoints `json:"endpoints"`
+	pid       int
+}
+
+func (r *record) client() *api.Client {
+	return &api.Client{URL: r.Endpoints.ControllerURL, Token: r.Endpoints.Token}
+}
+
+// serving returns the record of a server that is alive and ready, or nil.
+func (e embedded) serving() (*record, error) {
+	pid, alive, err := e.life().holder()
+	if !alive {
+		return nil, err
+	}
+	found := &record{pid: pid}
+	if err := readJSON(e.recordFile(), found); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return found, nil
+}
+
+func (e embedded) namespace() string { return "default" }
+
+func (e embedded) connect(context.Context) (*api.Client, error) {
+	running, err := e.serving()
+	if err != nil {
+		return nil, err
+	}
+	if running == nil {
+		return nil, errStopped(Embedded)
+	}
+	return running.client(), nil
+}
+
+func (e embedded) status(context.Context) (Status, error) {
+	status := Status{Driver: Embedded, RouterURL: e.routerURL, Log: e.logFile()}
+	running, err := e.serving()
+	if running != nil {
+		status.Running, status.PID = true, running.pid
+	}
+	return status, err
+}
+
+func (e embedded) up(ctx context.Context, options UpOptions, progress Progress) error {
+	if options.Workers > 0 || options.RouterReplicas > 1 || options.ServerImage != "" {
+		return errors.New("an embedded cluster is one process, so --workers, --router-replicas and --server-image do not apply\nLeave them out, or use --driver kind")
+	}
+	program, err := programID()
+	if err != nil {
+		return err
+	}
+	wanted := launch{program, server.EmbeddedConfig{
+		Settings: options.Settings, Dir: e.dataDir(), RouterAddress: net.JoinHostPort(options.Listen, strconv.Itoa(*options.Port)),
+	}}
+	// A record that cannot be read is cured by the restart.
+	switch running, _ := e.serving(); {
+	case running == nil:
+	case running.Launch.Program != program:
+		progress.Notef("The server is another build of fission, so it restarts")
+	case running.Launch != wanted:
+		progress.Notef("The settings have changed, so the server restarts")
+	case answers(ctx, running.client()):
+		return nil
+	}
+	if err := e.down(ctx, progress); err != nil {
+		return err
+	}
+	return progress.Step("Starting the server", func() error {
+		err := e.start(ctx, wanted)
+		if errors.Is(err, syscall.EADDRINUSE) {
+			return errPortTaken(options.Listen, *options.Port)
+		}
+		return err
+	})
+}
+
+func answers(ctx context.Context, client *api.Client) bool {
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	_, err := client.Info(ctx)
+	return err == nil
+}
+
+func (e embedded) down(ctx context.Context, progress Progress) error {
+	pid, alive, err := e.life().holder()
+	switch {
+	case !alive || ctx.Err() != nil:
+		return errors.Join(err, ctx.Err())
+	case pid <= 0:
+		return fmt.Errorf("the server of %s runs in another container or on another machine\nStop it there", e.dir)
+	}
+	return progress.Step("Stopping the server", func() error {
+		patience, cancel := context.WithTimeout(ctx, drainTime)
+		defer cancel()
+		err := e.end(patience, pid, syscall.SIGTERM)
+		if errors.Is(err, context.DeadlineExceeded) {
+			progress.Notef("The server has not finished in %s, so it is killed", drainTime)
+			return e.end(ctx, pid, syscall.SIGKILL)
+		}
+		return err
+	})
+}
+
+func (e embedded) end(ctx context.Context, pid int, signal syscall.Signal) error {
+	if err := syscall.Kill(pid, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
+		return fmt.Errorf("stopping process %d: %w", pid, err)
+	}
+	return e.life().wait(ctx)
+}
+
+func (e embedded) remove(ctx context.Context, progress Progress) error {
+	if err := e.down(ctx, progress); err != nil {
+		return err
+	}
+	// Builds leave folders that may not be written to, such as Go's module cache.
+	_ = filepath.WalkDir(e.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(e.dir)
+}

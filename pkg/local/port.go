@@ -1,0 +1,59 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"syscall"
+)
+
+// DefaultPort is the router's port, unless it is taken or the user chooses another.
+const DefaultPort = 31314
+
+// choosePort keeps a cluster's URL unless it is told otherwise. It does not try the remembered
+// port, which the cluster itself may hold.
+func choosePort(listen string, given, remembered *int, progress Progress) (int, error) {
+	switch {
+	case remembered != nil && (given == nil || *given == 0 || *given == *remembered):
+		return *remembered, nil
+	case given != nil:
+		return freePort(listen, *given)
+	}
+	port, err := freePort(listen, DefaultPort)
+	if err != nil {
+		if port, err = freePort(listen, 0); err == nil {
+			progress.Notef("Port %d is taken, so the router gets port %d", DefaultPort, port)
+		}
+	}
+	return port, err
+}
+
+// freePort returns port if the router could listen there, or for zero, any such port.
+func freePort(listen string, port int) (int, error) {
+	listener, err := net.Listen("tcp", net.JoinHostPort(listen, strconv.Itoa(port)))
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return 0, errPortTaken(listen, port)
+	case err != nil:
+		return 0, fmt.Errorf("the router cannot listen there: %w\nChoose an address of this machine with --listen, and a port from 1024 to 65535 with --port", err)
+	}
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port, nil
+}
+
+func errPortTaken(listen string, port int) error {
+	return fmt.Errorf("port %d on %s is taken by another program\nStop that program (\"lsof -i :%[1]d\" names it), or choose another port: fission up --port N", port, listen)
+}
+
+// routerURL is where this machine reaches the router of a local cluster.
+func (o UpOptions) routerURL() string {
+	if o.Port == nil {
+		return ""
+	}
+	host := o.Listen
+	if net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, strconv.Itoa(*o.Port))
+}

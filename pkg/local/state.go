@@ -1,0 +1,73 @@
+package local
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const stateVersion = 1
+
+// state is what a home remembers of its cluster.
+type state struct {
+	Version int `json:"version"`
+	UpOptions
+}
+
+func (h Home) stateFile() string { return filepath.Join(h.Dir, "state.json") }
+
+// readState returns the options of the last up. Their Driver is "" if the home has no cluster.
+func (h Home) readState() (UpOptions, error) {
+	var remembered state
+	err := readJSON(h.stateFile(), &remembered)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		// Functions that outlived the state file must not be taken for the remains of a failed start.
+		if _, err := os.Stat(newEmbedded(h, UpOptions{}).dataDir()); err == nil {
+			return UpOptions{Driver: Embedded}, nil
+		}
+		return UpOptions{}, nil
+	case err != nil:
+		return UpOptions{}, fmt.Errorf("%w\nRemove that file, then run \"fission up\" with the --driver that you used before", err)
+	case remembered.Version != stateVersion:
+		return UpOptions{}, fmt.Errorf("%s has format version %d, and this program reads version %d\nUse the release of fission that wrote it, or another FISSION_HOME",
+			h.stateFile(), remembered.Version, stateVersion)
+	}
+	return remembered.UpOptions, nil
+}
+
+func (h Home) writeState(options UpOptions) error {
+	return writeJSON(h.stateFile(), state{stateVersion, options})
+}
+
+func readJSON(path string, value any) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, value); err != nil {
+		return fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	return nil
+}
+
+// writeJSON replaces a file in one step with one that only the user can read.
+func writeJSON(path string, value any) error {
+	text, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(append(text, '\n'))
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

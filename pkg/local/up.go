@@ -1,0 +1,113 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"fission.local/fission/pkg/server"
+)
+
+// UpOptions shape a local cluster. What is left unset stays as the last Up had it.
+type UpOptions struct {
+	Driver Driver `json:"driver,omitempty"`
+	// Listen is the IP address of the router, by default 127.0.0.1.
+	Listen string `json:"listen,omitempty"`
+	// Port is the router's. Zero takes any that is free, and nil prefers DefaultPort.
+	Port *int `json:"port,omitempty"`
+	server.Settings
+
+	// The rest concerns kind alone.
+	Workers        int    `json:"workers,omitempty"`
+	RouterReplicas int    `json:"routerReplicas,omitempty"`
+	NodeImage      string `json:"-"`
+	ServerImage    string `json:"-"`
+}
+
+// Up makes the home's cluster serve this program. It creates, starts or upgrades it as needed,
+// and leaves nothing behind of a new one that fails.
+func (h Home) Up(ctx context.Context, given UpOptions, progress Progress) (Status, error) {
+	if err := h.refuseContext("start"); err != nil {
+		return Status{}, err
+	}
+	if err := os.MkdirAll(h.Dir, 0o700); err != nil {
+		return Status{}, fmt.Errorf("%w\nName a folder that you can write to in FISSION_HOME", err)
+	}
+	unlock, err := h.lock(ctx, progress)
+	if err != nil {
+		return Status{}, err
+	}
+	defer unlock()
+	remembered, err := h.readState()
+	if err != nil {
+		return Status{}, err
+	}
+	options, err := h.settle(ctx, given, remembered, progress)
+	if err != nil {
+		return Status{}, err
+	}
+	// The state comes first, so that Delete finds whatever a killed Up leaves.
+	if err := h.writeState(options); err != nil {
+		return Status{}, err
+	}
+	if err := h.own(options).up(ctx, options, progress); err != nil {
+		if remembered.Driver != "" {
+			return Status{}, errors.Join(err, h.writeState(remembered))
+		}
+		return Status{}, errors.Join(err, h.remove(context.WithoutCancel(ctx), options, progress))
+	}
+	return h.Status(ctx)
+}
+
+// settle fills in what the user left open.
+func (h Home) settle(ctx context.Context, given, remembered UpOptions, progress Progress) (options UpOptions, err error) {
+	// Unset fields are left out of JSON, so decoding lays one over the other.
+	for _, layer := range []UpOptions{remembered, given} {
+		text, err := json.Marshal(layer)
+		if err = cmp.Or(err, json.Unmarshal(text, &options)); err != nil {
+			return options, err
+		}
+	}
+	options.NodeImage, options.ServerImage = given.NodeImage, given.ServerImage
+	options.Listen = cmp.Or(options.Listen, "127.0.0.1")
+	if options.Driver, err = h.chooseDriver(ctx, given, remembered.Driver, progress); err != nil {
+		return options, err
+	}
+	port, err := choosePort(options.Listen, given.Port, remembered.Port, progress)
+	options.Port = &port
+	return options, err
+}
+
+func (h Home) chooseDriver(ctx context.Context, given UpOptions, remembered Driver, progress Progress) (Driver, error) {
+	wanted := cmp.Or(given.Driver, Auto)
+	switch {
+	case wanted != Auto && wanted != Kind && wanted != Embedded:
+		return "", fmt.Errorf("there is no driver %q: choose auto, kind or embedded", wanted)
+	case wanted != Auto && remembered != "" && wanted != remembered:
+		return "", fmt.Errorf("%s already holds a cluster of the %s driver\n"+
+			"For a second cluster, set FISSION_HOME to another folder.\n"+
+			"To replace this one: fission dump --file backup, fission down --delete, fission up --driver %s, fission restore --file backup",
+			h.Dir, remembered, wanted)
+	case wanted != Auto:
+		return wanted, nil
+	case remembered != "":
+		return remembered, nil
+	}
+	if obstacle := kindObstacle(ctx, given); obstacle != nil {
+		progress.Notef("Using the embedded driver, as kind cannot run here: %s", obstacle)
+		return Embedded, ctx.Err()
+	}
+	progress.Notef("Using the kind driver, as a container engine answers. For plain processes instead: fission up --driver embedded")
+	return Kind, nil
+}
+
+func (h Home) refuseContext(verb string) error {
+	if h.KubeContext == "" {
+		return nil
+	}
+	return fmt.Errorf("only a local cluster can be told to %s, and commands go to the kubeconfig's context %q\n"+
+		"Leave out --kube-context, or use: fission install, fission uninstall", verb, h.KubeContext)
+}
