@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -80,6 +81,9 @@ func (s *HTTPTriggerSpec) AllMethods() []string {
 	slices.Sort(methods)
 	return slices.Compact(methods)
 }
+
+// Path is the route's prefix if it has one, and otherwise its URL.
+func (s *HTTPTriggerSpec) Path() string { return cmp.Or(s.Prefix, s.RelativeURL) }
 
 // Overlaps reports whether both routes claim exactly the same requests for some method.
 // Routes of which one is more specific do not overlap: that one wins.

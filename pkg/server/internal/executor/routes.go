@@ -17,7 +17,7 @@ func (e *Executor) publishRoute(key store.Key) {
 		if why == nil {
 			spec := &route.Spec
 			why, entry = &note{reason: "Serving"}, &table.Route{
-				Key: name, Host: spec.Host, Path: cmp.Or(spec.Prefix, spec.RelativeURL), Prefix: spec.Prefix != "",
+				Key: name, Host: spec.Host, Path: spec.Path(), Prefix: spec.Prefix != "",
 				KeepPrefix: spec.KeepPrefix, Methods: spec.AllMethods(), Targets: spec.FunctionReference.Targets(), CORS: spec.CORS,
 			}
 		}

@@ -2,10 +2,10 @@ package revision
 
 import (
 	"context"
-	"hash/maphash"
 	"slices"
-	"sync"
 	"time"
+
+	"k8s.io/utils/keymutex"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
@@ -20,14 +20,12 @@ type Recorder struct {
 	store store.Store
 	cache *store.Cache
 	queue store.Queue
-
-	seed  maphash.Seed
-	locks [64]sync.Mutex // A function's revisions are written under the one that its key picks.
+	locks keymutex.KeyMutex // A function's revisions are written under its key.
 }
 
 // NewRecorder returns a recorder. Its watches need Run.
 func NewRecorder(s store.Store, cache *store.Cache) *Recorder {
-	return &Recorder{store: s, cache: cache, queue: store.NewQueue(), seed: maphash.MakeSeed()}
+	return &Recorder{store: s, cache: cache, queue: store.NewQueue(), locks: keymutex.NewHashed(64)}
 }
 
 // Run follows functions and their packages until ctx ends.
@@ -59,7 +57,6 @@ func (r *Recorder) Record(ctx context.Context, function store.Key) error {
 }
 
 func (r *Recorder) lock(function store.Key) (unlock func()) {
-	lock := &r.locks[maphash.Comparable(r.seed, function)%uint64(len(r.locks))]
-	lock.Lock()
-	return lock.Unlock
+	r.locks.LockKey(function.String())
+	return func() { _ = r.locks.UnlockKey(function.String()) }
 }

@@ -130,6 +130,14 @@ func (c *Cache) Lookup(key Key) api.Object {
 	return obj
 }
 
+// Keys lists the objects of a kind, by namespace and name.
+func (c *Cache) Keys(kind api.Kind) (keys []Key) {
+	for _, obj := range sorted[api.Object](c.informers[kind].GetIndexer().List()) {
+		keys = append(keys, Key{kind, obj.GetNamespace(), obj.GetName()})
+	}
+	return keys
+}
+
 // Get returns one object, or nil.
 func Get[T api.Object](c *Cache, namespace, name string) T {
 	var none T

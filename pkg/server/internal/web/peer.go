@@ -98,6 +98,10 @@ func (p Peer) Proxy(name, from, to string) http.Handler {
 			FlushInterval: -1,
 			Rewrite: func(request *httputil.ProxyRequest) {
 				request.Out.URL, request.Out.Host = target, ""
+				if request.Out.Body == nil && request.Out.Method == http.MethodGet {
+					// Transport sends a GET again if its connection breaks, unless it has a body.
+					request.Out.Body = io.NopCloser(http.NoBody)
+				}
 				request.Out.Header.Del(api.TokenHeader)
 				if p.Token != "" {
 					request.Out.Header.Set(api.TokenHeader, p.Token)

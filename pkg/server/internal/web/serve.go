@@ -31,3 +31,14 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, gra
 	}
 	return nil
 }
+
+// Until ends a handler's requests with ctx. It is for streams, which would otherwise
+// use up the grace of a shutdown.
+func Until(ctx context.Context, handler http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		bounded, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		defer context.AfterFunc(ctx, cancel)()
+		handler.ServeHTTP(w, r.WithContext(bounded))
+	})
+}

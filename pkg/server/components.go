@@ -1,0 +1,161 @@
+package server
+
+import (
+	"context"
+	"net"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/net/netutil"
+	"golang.org/x/sync/errgroup"
+
+	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/controller"
+	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/executor"
+	"fission.local/fission/pkg/server/internal/logs"
+	"fission.local/fission/pkg/server/internal/revision"
+	"fission.local/fission/pkg/server/internal/router"
+	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// installation is what every component knows, on either backend.
+type installation struct {
+	Settings // With the default limits filled in.
+	// The components' addresses, each with the internal token. Router is the internal listener.
+	controller, executor, router web.Peer
+}
+
+const (
+	healthPath = "/healthz"
+	// controlGrace lets writes that are under way finish at a shutdown.
+	controlGrace = 10 * time.Second
+)
+
+func healthy(http.ResponseWriter, *http.Request) {}
+
+// volume is the state that the controller keeps in files.
+type volume struct {
+	dir      string
+	archives *archive.Store
+	logs     *logs.Store
+}
+
+func (in installation) openVolume(ctx context.Context, dir string, cache *store.Cache, guard archive.Guard) (volume, error) {
+	archives, err := archive.New(archive.Config{Dir: filepath.Join(dir, "archives"), MaxBytes: in.Limits.ArchiveBytes, Guard: guard})
+	return volume{dir, archives, logs.New(ctx, filepath.Join(dir, "logs"), in.Limits.LogBytes, cache)}, err
+}
+
+// controllerParts is what the controller takes from its backend.
+type controllerParts struct {
+	volume
+	backend  string
+	listener net.Listener
+	apiToken string
+	store    store.Store
+	cache    *store.Cache
+	policy   driver.Policy
+}
+
+// runController serves the API, and does the work that goes on behind it, until ctx ends.
+func (in installation) runController(ctx context.Context, parts controllerParts) error {
+	group, ctx := errgroup.WithContext(ctx)
+	background := func(work func(context.Context)) {
+		group.Go(func() error { work(ctx); return nil })
+	}
+	revisions := revision.NewRecorder(parts.store, parts.cache)
+	control := controller.New(controller.Config{
+		Backend: parts.backend, Limits: in.Limits, WorkflowURL: in.WorkflowURL,
+		Store: parts.store, Cache: parts.cache, Policy: parts.policy,
+		Archives: parts.archives, Logs: parts.logs, Revisions: revisions,
+		Sync: executor.Client{Peer: in.executor}.Sync, Executor: in.executor, Router: in.router,
+	})
+	background(revisions.Run)
+	background(control.MarkUnaccepted)
+	background(func(ctx context.Context) { parts.archives.Collect(ctx, parts.cache) })
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET "+healthPath, healthy)
+	mux.Handle("GET "+archive.LinkPath, parts.archives.Links(in.controller.Token))
+	mux.Handle("POST "+logs.IntakePath, parts.logs.Intake(in.controller.Token))
+	handler := orElse(mux, web.Require(parts.apiToken, control.Handler(ctx)))
+	group.Go(func() error { return web.Serve(ctx, parts.listener, handler, controlGrace) })
+	return group.Wait()
+}
+
+// orElse sends what a mux has no pattern for to another handler, with its path untouched.
+func orElse(mux *http.ServeMux, other http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, pattern := mux.Handler(r); pattern != "" {
+			mux.ServeHTTP(w, r)
+		} else {
+			other.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (in installation) newExecutor(s store.Store, cache *store.Cache, d driver.Driver, keepNamedPools bool) *executor.Executor {
+	return executor.New(executor.Config{
+		Store: s, Cache: cache, Driver: d,
+		PoolIdle: time.Duration(in.Limits.PoolIdleSeconds) * time.Second, KeepNamedPools: keepNamedPools,
+	})
+}
+
+// runExecutor runs an executor until ctx ends. Mux may hold routes of its driver's.
+func (in installation) runExecutor(ctx context.Context, e *executor.Executor, listener net.Listener, mux *http.ServeMux) error {
+	mux.HandleFunc("GET "+healthPath, func(w http.ResponseWriter, _ *http.Request) {
+		select {
+		case <-e.Ready():
+		default:
+			http.Error(w, "the executor is adopting what is running", http.StatusServiceUnavailable)
+		}
+	})
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return e.Run(ctx) })
+	group.Go(func() error { return web.Serve(ctx, listener, orElse(mux, e.Handler(in.executor.Token)), time.Second) })
+	return group.Wait()
+}
+
+// routerParts is what a router takes from its backend.
+type routerParts struct {
+	public, internal net.Listener
+	// linger is how long the router goes on taking requests once it is told to stop, and
+	// grace how long those in flight then get.
+	linger, grace time.Duration
+}
+
+func (in installation) newRouter(name string, publicFunctionURLs bool) *router.Router {
+	return router.New(router.Config{
+		Name: name, PublicFunctionURLs: publicFunctionURLs, MaxWaiting: in.Limits.WaitingRequests,
+		Connect: func(ctx context.Context) (*table.RouterEnd, error) { return table.Dial(ctx, in.executor, name) },
+	})
+}
+
+// runRouter serves until ctx ends, and returns once it has drained. It follows the
+// executor to the last, as the requests that are still waiting need instances.
+func (in installation) runRouter(ctx context.Context, rt *router.Router, parts routerParts) error {
+	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopFollowing()
+	go rt.Follow(following)
+
+	accepting, stopAccepting := context.WithCancel(following)
+	defer stopAccepting()
+	defer context.AfterFunc(ctx, func() {
+		rt.Leave()
+		time.AfterFunc(parts.linger, stopAccepting)
+	})()
+	group, accepting := errgroup.WithContext(accepting)
+	group.Go(func() error { return web.Serve(accepting, parts.internal, rt.Internal(in.router.Token), parts.grace) })
+	group.Go(func() error {
+		// Until there is a table, callers wait in the listener's backlog rather than get a 404.
+		select {
+		case <-rt.Ready():
+		case <-accepting.Done():
+		}
+		return web.Serve(accepting, netutil.LimitListener(parts.public, in.Limits.Connections), rt.Public(), parts.grace)
+	})
+	return group.Wait()
+}

@@ -1,0 +1,109 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// admit checks a valid object against the backend and the other objects.
+func (c *Controller) admit(ctx context.Context, old, obj api.Object, dryRun bool) (warnings []string, err error) {
+	if warnings, err = c.support(obj); err != nil {
+		return nil, refusal(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, "%v", err)
+	}
+	if pkg, ok := obj.(*api.Package); ok {
+		earlier, _ := old.(*api.Package)
+		more, err := c.admitPackage(ctx, earlier, pkg, dryRun)
+		if err != nil {
+			return nil, err
+		}
+		warnings = append(warnings, more...)
+	}
+	if dryRun || api.KindOf(obj) == api.KindFunctionRevision {
+		return warnings, nil // What these refer to is often written next.
+	}
+	for _, key := range store.References(obj) {
+		if c.Cache.Lookup(key) == nil {
+			warnings = append(warnings, fmt.Sprintf("%s %q will work once this exists: %v", api.KindOf(obj).Noun(), obj.GetName(), c.notFound(key)))
+		}
+	}
+	return warnings, nil
+}
+
+// support says what the installation cannot honour in a valid object.
+func (c *Controller) support(obj api.Object) (warnings []string, err error) {
+	var environment *api.Environment
+	for _, key := range store.References(obj) {
+		if key.Kind == api.KindEnvironment && api.KindOf(obj) != api.KindFunctionRevision {
+			environment = store.Get[*api.Environment](c.Cache, key.Namespace, key.Name)
+		}
+	}
+	warnings, err = c.Policy.Admit(obj, environment)
+	if trigger, ok := obj.(*api.MessageQueueTrigger); ok {
+		warnings = append(warnings, trigger.Spec.Warnings()...)
+	}
+	return warnings, err
+}
+
+// withoutRivals runs write, unless obj is a route for requests that another serves.
+func (c *Controller) withoutRivals(obj api.Object, write func() error) error {
+	route, ok := obj.(*api.HTTPTrigger)
+	if !ok {
+		return write()
+	}
+	pattern := route.Spec.Pattern()
+	c.routeLocks.LockKey(pattern)
+	defer func() { _ = c.routeLocks.UnlockKey(pattern) }()
+	for _, rival := range c.Cache.RoutesLike(route) {
+		if store.KeyOf(rival) != store.KeyOf(route) && rival.Spec.Overlaps(&route.Spec) {
+			return refusal(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid,
+				"route %q in namespace %q already serves %s %s; update that route, or choose another URL or method",
+				rival.Name, rival.Namespace, strings.Join(rival.Spec.AllMethods(), ", "), rival.Spec.Host+rival.Spec.Path())
+		}
+	}
+	return write()
+}
+
+// MarkUnaccepted keeps the Accepted condition on objects, however they were written, until ctx ends.
+func (c *Controller) MarkUnaccepted(ctx context.Context) {
+	queue := store.NewQueue()
+	for _, kind := range api.Kinds() {
+		if api.StatusOf(kind.New()) != nil && kind != api.KindFunctionRevision {
+			queue.Follow(ctx, c.Cache, kind, api.KindEnvironment)
+		}
+	}
+	queue.Run(ctx, 1, func(ctx context.Context, key store.Key) error {
+		obj := c.Cache.Lookup(key)
+		if obj == nil {
+			return nil
+		}
+		condition := c.acceptance(obj)
+		if condition.Reason == reasonSupported && meta.FindStatusCondition(api.StatusOf(obj).Conditions, api.ConditionAccepted) == nil {
+			return nil
+		}
+		return store.SetCondition(ctx, c.Store, obj, condition)
+	})
+}
+
+const reasonSupported = "Supported"
+
+func (c *Controller) acceptance(obj api.Object) metav1.Condition {
+	if err := api.Validate(obj); err != nil {
+		return store.Condition(api.ConditionAccepted, false, "Invalid", err.Error())
+	}
+	warnings, err := c.support(obj)
+	switch {
+	case err != nil:
+		return store.Condition(api.ConditionAccepted, false, "Unsupported", err.Error())
+	case len(warnings) > 0:
+		return store.Condition(api.ConditionAccepted, true, "PartlySupported", strings.Join(warnings, "; "))
+	}
+	return store.Condition(api.ConditionAccepted, true, reasonSupported, "")
+}

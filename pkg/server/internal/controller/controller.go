@@ -1,0 +1,93 @@
+// Package controller serves the /v2 REST API. It keeps nothing of its own: objects are in
+// the store, and what is running is the executor's to tell.
+package controller
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"k8s.io/utils/keymutex"
+
+	"fission.local/fission/internal/limits"
+	"fission.local/fission/internal/version"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/logs"
+	"fission.local/fission/pkg/server/internal/revision"
+	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// Config configures a Controller.
+type Config struct {
+	// Backend is api.ServerInfo's.
+	Backend   string
+	Limits    limits.Limits
+	Store     store.Store
+	Cache     *store.Cache
+	Policy    driver.Policy
+	Archives  *archive.Store
+	Logs      *logs.Store
+	Revisions *revision.Recorder
+	// Sync returns once every router serves a write.
+	Sync func(context.Context, store.Write) error
+	// Router is the routers' internal listener.
+	Executor, Router web.Peer
+	WorkflowURL      string
+}
+
+// Controller answers the API's requests.
+type Controller struct {
+	Config
+	// routeLocks keeps two routes of one pattern from being admitted at once.
+	routeLocks keymutex.KeyMutex
+}
+
+// New returns a controller.
+func New(config Config) *Controller { return &Controller{config, keymutex.NewHashed(64)} }
+
+// Handler serves the API, and takes no credential into account. Streams end with ctx.
+func (c *Controller) Handler(ctx context.Context) http.Handler {
+	mux := http.NewServeMux()
+	for _, kind := range api.Kinds() {
+		o := objects{c, kind}
+		mux.Handle("GET "+kind.Path(), web.Until(ctx, web.Handler(o.list)))
+		mux.Handle("POST "+kind.Path(), web.Handler(o.create))
+		mux.Handle("GET "+kind.Path()+"/{name}", web.Handler(o.get))
+		mux.Handle("PUT "+kind.Path()+"/{name}", web.Handler(o.update))
+		mux.Handle("DELETE "+kind.Path()+"/{name}", web.Handler(o.delete))
+	}
+	mux.Handle("GET /v2/info", web.Handler(c.info))
+	mux.Handle("GET "+api.KindFunction.Path()+"/{name}/logs", web.Until(ctx, web.Handler(c.logs)))
+
+	mux.Handle("GET /v2/archives", web.Handler(c.listArchives))
+	mux.Handle("POST /v2/archives", web.Handler(c.uploadArchive))
+	mux.Handle("GET /v2/archives/{id}", web.Handler(c.downloadArchive))
+	mux.Handle("POST /v2/archives/{id}/keep", web.Handler(c.keepArchive))
+	mux.Handle("DELETE /v2/archives/{id}", web.Handler(c.deleteArchive))
+
+	executor := web.Until(ctx, c.Executor.Proxy("the executor", "/v2", "/v1"))
+	for _, pattern := range []string{"GET /v2/live", "GET /v2/requests", "POST /v2/trials", "DELETE /v2/pods/{name}"} {
+		mux.Handle(pattern, executor)
+	}
+
+	// A mux would redirect the paths that it finds untidy, and these must pass as they are.
+	invoke, workflows := web.Handler(c.invoke), c.workflowProxy()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case strings.HasPrefix(r.URL.Path, invokePrefix):
+			invoke.ServeHTTP(w, r)
+		case strings.HasPrefix(r.URL.Path, workflowPrefix+"/"):
+			workflows.ServeHTTP(w, r)
+		default:
+			mux.ServeHTTP(w, r)
+		}
+	})
+}
+
+func (c *Controller) info(w http.ResponseWriter, _ *http.Request) error {
+	return web.JSON(w, http.StatusOK, api.ServerInfo{Build: version.Info(), Backend: c.Backend, Time: time.Now()})
+}

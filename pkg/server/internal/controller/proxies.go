@@ -1,0 +1,61 @@
+package controller
+
+import (
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+const (
+	invokePrefix   = "/v2/invoke/"
+	workflowPrefix = "/proxy/workflows-apiserver"
+)
+
+func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
+	namespace, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, invokePrefix), "/")
+	name := rest[:strings.IndexAny(rest+"/", "/@")]
+	if key := (store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}); c.Cache.Lookup(key) == nil {
+		w.Header().Set(api.ErrorHeader, url.QueryEscape(c.notFound(key).Error()))
+		return c.notFound(key)
+	}
+	// A function may answer while its request's body is still arriving.
+	_ = http.NewResponseController(w).EnableFullDuplex()
+	c.Router.Proxy("the router", invokePrefix, "/fission-function/").ServeHTTP(w, r)
+	return nil
+}
+
+func (c *Controller) workflowProxy() http.Handler {
+	if c.WorkflowURL != "" {
+		return web.Peer{URL: strings.TrimSuffix(c.WorkflowURL, "/")}.Proxy("the workflow API server", workflowPrefix, "")
+	}
+	return web.Handler(func(http.ResponseWriter, *http.Request) error {
+		return web.Errorf(http.StatusNotImplemented, "no workflow API server is configured: pass --workflow-url to `fission up` or `fission install`")
+	})
+}
+
+func (c *Controller) logs(w http.ResponseWriter, r *http.Request) error {
+	query, key := r.URL.Query(), keyIn(r, api.KindFunction)
+	if c.Cache.Lookup(key) == nil {
+		return c.notFound(key)
+	}
+	options := api.LogOptions{Tail: -1, Pod: query.Get("pod"), Follow: query.Get("follow") == "true"}
+	if query.Has("tail") {
+		var err error
+		if options.Tail, err = strconv.Atoi(query.Get("tail")); err != nil {
+			return web.Errorf(http.StatusBadRequest, "tail must be a number of lines, not %q", query.Get("tail"))
+		}
+	}
+	stream := web.NewStream(w)
+	c.Logs.Read(r.Context(), key.Namespace, key.Name, options, func(lines []api.LogLine) bool {
+		for _, line := range lines {
+			stream.Send(line)
+		}
+		return stream.Flush()
+	})
+	return nil
+}

@@ -1,0 +1,125 @@
+package controller
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"fission.local/fission/internal/suggest"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// objects serves one kind.
+type objects struct {
+	*Controller
+	kind api.Kind
+}
+
+func keyIn(r *http.Request, kind api.Kind) store.Key {
+	return store.Key{Kind: kind, Namespace: cmp.Or(r.URL.Query().Get("namespace"), metav1.NamespaceDefault), Name: r.PathValue("name")}
+}
+
+// refusal is an error that the helpers of the Kubernetes API recognise by its reason.
+func refusal(code int32, reason metav1.StatusReason, format string, args ...any) error {
+	err := web.Errorf(code, format, args...)
+	err.ErrStatus.Reason = reason
+	return err
+}
+
+func (c *Controller) notFound(key store.Key) error {
+	var neighbours []string
+	hint := ""
+	for _, other := range c.Cache.Keys(key.Kind) {
+		if other.Namespace == key.Namespace {
+			neighbours = append(neighbours, other.Name)
+		} else if other.Name == key.Name && hint == "" {
+			hint = fmt.Sprintf(". There is one in namespace %q", other.Namespace)
+		}
+	}
+	if nearest, found := suggest.Nearest(key.Name, neighbours); found && nearest != key.Name {
+		hint = fmt.Sprintf(". Did you mean %q?", nearest)
+	}
+	return refusal(http.StatusNotFound, metav1.StatusReasonNotFound, "%s %q not found in namespace %q%s", key.Kind.Noun(), key.Name, key.Namespace, hint)
+}
+
+func (c *Controller) read(r *http.Request, key store.Key) (api.Object, error) {
+	obj, err := c.Store.Get(r.Context(), key.Kind, key.Namespace, key.Name)
+	if apierrors.IsNotFound(err) {
+		return nil, c.notFound(key)
+	} else if err != nil {
+		return nil, err
+	}
+	return shown(obj), nil
+}
+
+// shown is an object from the store as the API shows it.
+func shown(obj api.Object) api.Object {
+	obj.SetManagedFields(nil)
+	api.Default(obj)
+	return obj
+}
+
+// listed is shown, less a Secret's values.
+func listed(obj api.Object) api.Object {
+	if secret, ok := shown(obj).(*corev1.Secret); ok {
+		for key := range secret.Data {
+			secret.Data[key] = []byte{}
+		}
+		// kubectl keeps a copy of all that it applied here.
+		delete(secret.Annotations, corev1.LastAppliedConfigAnnotation)
+	}
+	return obj
+}
+
+func (o objects) get(w http.ResponseWriter, r *http.Request) error {
+	obj, err := o.read(r, keyIn(r, o.kind))
+	if err != nil {
+		return err
+	}
+	return web.JSON(w, http.StatusOK, obj)
+}
+
+func (o objects) list(w http.ResponseWriter, r *http.Request) error {
+	namespace := r.URL.Query().Get("namespace")
+	stored, version, err := o.Store.List(r.Context(), o.kind, namespace)
+	if err != nil {
+		return err
+	}
+	all := make([]api.Object, len(stored))
+	for i, obj := range stored {
+		all[i] = listed(obj)
+	}
+	if r.URL.Query().Get("watch") != "true" {
+		return web.JSON(w, http.StatusOK, all)
+	}
+	watcher, err := o.Store.Watch(r.Context(), o.kind, namespace, version)
+	if err != nil {
+		return err
+	}
+	defer watcher.Stop()
+	relay(web.NewStream(w), all, watcher)
+	return nil
+}
+
+func relay(stream web.Stream, existing []api.Object, watcher watch.Interface) {
+	for _, obj := range existing {
+		stream.Send(api.Change[api.Object]{Type: watch.Added, Object: obj})
+	}
+	stream.Send(api.Change[api.Object]{Type: watch.Bookmark})
+	for stream.Flush() {
+		event, open := <-watcher.ResultChan()
+		if !open || event.Type == watch.Error {
+			return
+		}
+		if event.Type != watch.Bookmark {
+			stream.Send(api.Change[api.Object]{Type: event.Type, Object: listed(event.Object.(api.Object))})
+		}
+	}
+}

@@ -1,0 +1,35 @@
+package logs
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// IntakePath is where the controller takes lines from an executor in another pod.
+const IntakePath = "/internal/logs"
+
+// Intake receives what Ship sends.
+func (s *Store) Intake(token string) http.Handler {
+	return web.Require(token, web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+		var lines []api.LogLine
+		err := web.Decode(w, r, 64<<20, &lines)
+		s.Append(lines)
+		return err
+	}))
+}
+
+// Ship returns a driver.Logs that sends lines to the controller. It blocks while the
+// controller is away, for a minute at most, and until ctx ends.
+func Ship(ctx context.Context, controller web.Peer) func([]api.LogLine) {
+	return func(lines []api.LogLine) {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		for controller.Call(ctx, http.MethodPost, IntakePath, lines, nil) != nil && ctx.Err() == nil {
+			time.Sleep(250 * time.Millisecond)
+		}
+	}
+}

@@ -1,0 +1,199 @@
+// Package logs keeps what functions print, in two files of JSON lines for each function:
+// the one being written, and the one before it.
+package logs
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/notify"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// rememberedInstances bounds the instances of one function whose repeated lines are recognised.
+const rememberedInstances = 1000
+
+// Store holds the logs of the functions that exist.
+type Store struct {
+	dir       string
+	fileBytes int64
+	cache     *store.Cache
+
+	mu   sync.Mutex
+	logs map[store.Key]*log
+}
+
+type log struct {
+	path  string // Of the current file. The earlier one has ".old" added.
+	grown notify.Signal
+
+	mu      sync.Mutex
+	latest  map[string]time.Time // By instance. Nil until the files have been read.
+	size    int64
+	rotated int // How many times, since the server started.
+	failing bool
+}
+
+// New keeps up to maxBytes for each function under dir. Until ctx ends, a function's log goes when it does.
+func New(ctx context.Context, dir string, maxBytes int64, cache *store.Cache) *Store {
+	s := &Store{dir: filepath.Join(dir, "v1"), fileBytes: maxBytes / 2, cache: cache, logs: map[store.Key]*log{}}
+	cache.OnChange(ctx, api.KindFunction, func(old, latest api.Object) {
+		if latest == nil {
+			s.remove(store.KeyOf(old))
+		}
+	})
+	return s
+}
+
+// log is nil for a function that does not exist, so no path is made from a stranger's text.
+func (s *Store) log(namespace, target string) *log {
+	name, _, _ := strings.Cut(target, "@")
+	key := store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.logs[key] == nil && s.cache.Lookup(key) != nil {
+		s.logs[key] = &log{path: s.path(key)}
+	}
+	return s.logs[key]
+}
+
+func (s *Store) path(key store.Key) string {
+	return filepath.Join(s.dir, key.Namespace, key.Name+".log")
+}
+
+func (s *Store) remove(key store.Key) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.logs[key]; l != nil {
+		delete(s.logs, key)
+		defer l.grown.Raise()
+		l.mu.Lock()
+		defer l.mu.Unlock()
+	}
+	_ = os.Remove(s.path(key))
+	_ = os.Remove(s.path(key) + ".old")
+}
+
+// Append is a driver.Logs. Lines that cannot be written, as on a full disk, are lost.
+func (s *Store) Append(lines []api.LogLine) {
+	for len(lines) > 0 {
+		first := lines[0]
+		count := slices.IndexFunc(lines, func(line api.LogLine) bool {
+			return line.Namespace != first.Namespace || line.Function != first.Function
+		})
+		if count < 0 {
+			count = len(lines)
+		}
+		if l := s.log(first.Namespace, first.Function); l != nil {
+			l.append(lines[:count], s.fileBytes)
+		}
+		lines = lines[count:]
+	}
+}
+
+func (l *log) append(lines []api.LogLine, fileBytes int64) {
+	defer l.grown.Raise()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.load()
+	var text []byte
+	var err error
+	for _, line := range lines {
+		if !l.remember(line) {
+			continue
+		}
+		encoded, _ := json.Marshal(line) // Only a time beyond the year 9999 fails.
+		if l.size+int64(len(text)+len(encoded)) >= fileBytes {
+			err = errors.Join(err, l.write(text), l.rotate())
+			text = nil
+		}
+		text = append(append(text, encoded...), '\n')
+	}
+	if err = errors.Join(err, l.write(text)); err != nil && !l.failing {
+		slog.Warn("a function's output is being lost", "error", err)
+	}
+	l.failing = err != nil
+}
+
+// remember reports whether a line is new.
+func (l *log) remember(line api.LogLine) bool {
+	if !line.Time.After(l.latest[line.Instance]) {
+		return false
+	}
+	l.latest[line.Instance] = line.Time
+	if len(l.latest) > 2*rememberedInstances {
+		oldest := slices.SortedFunc(maps.Values(l.latest), time.Time.Compare)[rememberedInstances]
+		maps.DeleteFunc(l.latest, func(_ string, latest time.Time) bool { return latest.Before(oldest) })
+	}
+	return true
+}
+
+// load reads what an earlier server wrote.
+func (l *log) load() {
+	if l.latest != nil {
+		return
+	}
+	l.latest = map[string]time.Time{}
+	for _, path := range []string{l.path + ".old", l.path} {
+		content, _ := os.ReadFile(path)
+		// A crash may have left half a line, which the next write replaces.
+		l.size = int64(bytes.LastIndexByte(content, '\n') + 1)
+		eachLine(bytes.NewReader(content), func(line api.LogLine) { l.remember(line) })
+	}
+}
+
+func (l *log) write(text []byte) error {
+	if len(text) == 0 {
+		return nil
+	}
+	if l.size == 0 {
+		if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
+			return err
+		}
+	}
+	file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = file.WriteAt(text, l.size); err == nil {
+		l.size += int64(len(text))
+	}
+	return errors.Join(err, file.Close())
+}
+
+func (l *log) rotate() error {
+	if err := os.Rename(l.path, l.path+".old"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	l.size = 0
+	l.rotated++
+	return nil
+}
+
+// eachLine skips what it cannot read.
+func eachLine(text io.Reader, yield func(api.LogLine)) {
+	for reader := bufio.NewReader(text); ; {
+		encoded, err := reader.ReadBytes('\n')
+		if err != nil {
+			return
+		}
+		var line api.LogLine
+		if json.Unmarshal(encoded, &line) == nil {
+			yield(line)
+		}
+	}
+}
