@@ -36,7 +36,8 @@ type WriteOption string
 const (
 	// DryRun makes every check of a create or an update, and stores nothing.
 	DryRun WriteOption = "dryRun"
-	// Force deletes an environment or a package although functions use it.
+	// Force deletes an environment or a package although functions use it, and writes a route
+	// although another serves the same requests. Of two such routes, the older serves.
 	Force WriteOption = "force"
 )
 

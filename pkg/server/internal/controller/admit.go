@@ -53,9 +53,9 @@ func (c *Controller) support(obj api.Object) (warnings []string, err error) {
 }
 
 // withoutRivals runs write, unless obj is a route for requests that another serves.
-func (c *Controller) withoutRivals(obj api.Object, write func() error) error {
+func (c *Controller) withoutRivals(obj api.Object, force bool, write func() error) error {
 	route, ok := obj.(*api.HTTPTrigger)
-	if !ok {
+	if !ok || force {
 		return write()
 	}
 	pattern := route.Spec.Pattern()
