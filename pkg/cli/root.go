@@ -5,6 +5,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/cluster"
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/trigger"
 )
 
 func newRoot(f *command.Factory) *cobra.Command {
@@ -22,8 +23,13 @@ fission fn test hello`,
 	)
 	command.AddSection(root, "Functions")// one command a line
 
-	command.AddSection(root, "Triggers")// one command a line
-
+	command.AddSection(root, "Triggers",
+		trigger.Timer(f),
+		trigger.Queue(f),
+		trigger.Topic(f),
+		trigger.Watch(f),
+		trigger.Canary(f),
+	)
 	command.AddSection(root, "Develop and watch")// one command a line
 
 	command.AddSection(root, "Move and back up")// one command a line

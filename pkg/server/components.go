@@ -10,6 +10,8 @@ import (
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
+	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/controller"
 	"fission.local/fission/pkg/server/internal/driver"
@@ -19,6 +21,7 @@ import (
 	"fission.local/fission/pkg/server/internal/router"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/trigger/queue"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -58,6 +61,8 @@ type controllerParts struct {
 	store    store.Store
 	cache    *store.Cache
 	policy   driver.Policy
+	// kube is nil in an embedded cluster.
+	kube *kube.Client
 }
 
 // runController serves the API, and does the work that goes on behind it, until ctx ends.
@@ -69,7 +74,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	revisions := revision.NewRecorder(parts.store, parts.cache)
 	control := controller.New(controller.Config{
 		Backend: parts.backend, Limits: in.Limits, WorkflowURL: in.WorkflowURL,
-		Store: parts.store, Cache: parts.cache, Policy: parts.policy,
+		Store: parts.store, Cache: parts.cache, Policy: watchPolicy{parts.policy, in.watcher(parts)},
 		Archives: parts.archives, Logs: parts.logs, Revisions: revisions,
 		Sync: executor.Client{Peer: in.executor}.Sync, Executor: in.executor, Router: in.router,
 	})
@@ -81,6 +86,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	mux.HandleFunc("GET "+healthPath, healthy)
 	mux.Handle("GET "+archive.LinkPath, parts.archives.Links(in.controller.Token))
 	mux.Handle("POST "+logs.IntakePath, parts.logs.Intake(in.controller.Token))
+	defer in.startTriggers(ctx, group, mux, parts).Close()
 	handler := orElse(mux, web.Require(parts.apiToken, control.Handler(ctx)))
 	group.Go(func() error { return web.Serve(ctx, parts.listener, handler, controlGrace) })
 	return group.Wait()
@@ -101,6 +107,7 @@ func (in installation) newExecutor(s store.Store, cache *store.Cache, d driver.D
 	return executor.New(executor.Config{
 		Store: s, Cache: cache, Driver: d,
 		PoolIdle: time.Duration(in.Limits.PoolIdleSeconds) * time.Second, KeepNamedPools: keepNamedPools,
+		Variables: func(namespace string) []api.EnvVar { return queue.Variables(in.controller, namespace) },
 	})
 }
 

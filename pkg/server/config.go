@@ -14,6 +14,8 @@ type Settings struct {
 	Limits Limits `json:"limits,omitzero"`
 	// WorkflowURL is the workflow API server behind /proxy/workflows-apiserver/.
 	WorkflowURL string `json:"workflowURL,omitempty"`
+	// WatchAnyNamespace lets a watch trigger read a namespace other than its own.
+	WatchAnyNamespace bool `json:"watchAnyNamespace,omitempty"`
 }
 
 // EmbeddedConfig configures RunEmbedded.

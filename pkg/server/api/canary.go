@@ -63,12 +63,15 @@ const (
 // Unlike a status it survives a dump, so a restored canary does not start again.
 const CanaryOutcomeAnnotation = "fission.io/canary-outcome"
 
+// CanaryInterval is the Duration of a canary that states none.
+const CanaryInterval = "2m"
+
 // Step is how many points move at a time.
 func (s *CanaryConfigSpec) Step() int { return cmp.Or(s.WeightIncrement, 20) }
 
 // Interval is the time between the steps of a valid canary.
 func (s *CanaryConfigSpec) Interval() time.Duration {
-	interval, _ := time.ParseDuration(cmp.Or(s.Duration, "2m"))
+	interval, _ := time.ParseDuration(cmp.Or(s.Duration, CanaryInterval))
 	return interval
 }
 

@@ -1,14 +1,18 @@
 package api
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"iter"
 	"net/http"
 	"net/url"
 	"strconv"
 )
+
+// TopicsPath is the topics' collection in the controller's REST API.
+const TopicsPath = "/v2/topics"
 
 // TopicRef names a topic. Each namespace has its own on the built-in broker.
 type TopicRef struct {
@@ -17,19 +21,19 @@ type TopicRef struct {
 	Trigger string
 }
 
-func (t TopicRef) path() string { return "/v2/topics/" + url.PathEscape(t.Name) }
+func (t TopicRef) path() string { return TopicsPath + "/" + url.PathEscape(t.Name) }
 
 func (t TopicRef) query() url.Values {
 	return url.Values{"namespace": {t.Namespace}, "trigger": {t.Trigger}}
 }
 
-// Publish returns once the broker has stored a message's header and data.
-func (c *Client) Publish(ctx context.Context, topic TopicRef, message Message) error {
-	request, err := c.newRequest(ctx, http.MethodPost, topic.path(), topic.query(), bytes.NewReader(message.Data))
+// Publish returns once the broker has stored a message.
+func (c *Client) Publish(ctx context.Context, topic TopicRef, header http.Header, data io.Reader) error {
+	request, err := c.newRequest(ctx, http.MethodPost, topic.path(), topic.query(), data)
 	if err != nil {
 		return err
 	}
-	for name, values := range message.Header {
+	for name, values := range header {
 		request.Header[MessageHeaderPrefix+name] = values
 	}
 	response, err := c.roundTrip(request)
@@ -50,6 +54,9 @@ func (c *Client) ReadTopic(ctx context.Context, topic TopicRef, follow bool) ite
 	query.Set("follow", strconv.FormatBool(follow))
 	return func(yield func(Message, error) bool) {
 		for message, err := range stream[Message](ctx, c, topic.path(), query) {
+			if errors.Is(err, io.ErrUnexpectedEOF) {
+				err = fmt.Errorf("the topic's messages broke off, as the server or its broker has gone: %w", err)
+			}
 			if !yield(message, err) || err != nil {
 				return
 			}
@@ -63,7 +70,7 @@ func (c *Client) ReadTopic(ctx context.Context, topic TopicRef, follow bool) ite
 // ListTopics describes the built-in broker's topics in a namespace, or in all if it is "".
 func (c *Client) ListTopics(ctx context.Context, namespace string) ([]Topic, error) {
 	var topics []Topic
-	err := c.call(ctx, http.MethodGet, "/v2/topics", inNamespace(namespace), nil, &topics)
+	err := c.call(ctx, http.MethodGet, TopicsPath, inNamespace(namespace), nil, &topics)
 	return topics, err
 }
 

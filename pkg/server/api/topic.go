@@ -14,7 +14,8 @@ type Message struct {
 	Sequence uint64      `json:"sequence"`
 	Time     time.Time   `json:"time"`
 	Header   http.Header `json:"header,omitempty"`
-	Data     []byte      `json:"data"`
+	// Data is base64 in JSON, as it need not be text.
+	Data []byte `json:"data"`
 }
 
 const (

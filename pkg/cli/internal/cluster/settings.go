@@ -40,6 +40,11 @@ func SettingsFlags(flags *pflag.FlagSet, settings *server.Settings) {
 	number("max-builds", &chosen.Builds, standard.Builds, "Most builds at a time")
 	number("build-timeout", &chosen.BuildSeconds, standard.BuildSeconds, "Seconds that a build may take")
 	number("pool-idle-timeout", &chosen.PoolIdleSeconds, standard.PoolIdleSeconds, "Seconds after which an unused pool empties")
+	bytes("max-message-size", &chosen.MessageBytes, standard.MessageBytes, "Largest message on a topic")
+	bytes("max-topic-size", &chosen.TopicBytes, standard.TopicBytes, "Messages kept on one topic")
+	number("max-topics", &chosen.Topics, standard.Topics, "Most topics in one namespace")
+	flags.BoolVar(&settings.WatchAnyNamespace, "watch-any-namespace", false, "Let watch triggers read namespaces other than their own")
+	setting("watch-any-namespace")
 	flags.Func("workflow-url", "The `URL` of a workflow API server, for the controller to proxy", func(text string) error {
 		if address, err := url.Parse(text); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 			return errors.New("write a URL such as http://workflows.example.com")

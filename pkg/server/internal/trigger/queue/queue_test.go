@@ -55,7 +55,7 @@ func newFixture(t *testing.T, bounds limits.Limits, handle function) *fixture {
 
 func (f *fixture) start() {
 	queues, mux := New(f.host, f.dir, f.limits), http.NewServeMux()
-	queues.Routes(mux)
+	mux.Handle("/", queues.Handler(f.Context()))
 	mux.Handle(PublishPath, queues.PublishHandler("secret"))
 	server := httptest.NewServer(mux)
 	f.client = &api.Client{URL: server.URL}
@@ -82,7 +82,7 @@ func topic(name string) api.TopicRef { return api.TopicRef{Namespace: "default",
 func (f *fixture) publish(to api.TopicRef, bodies ...string) {
 	f.Helper()
 	for _, body := range bodies {
-		if err := f.client.Publish(f.Context(), to, api.Message{Data: []byte(body)}); err != nil {
+		if err := f.client.Publish(f.Context(), to, nil, strings.NewReader(body)); err != nil {
 			f.Fatal(err)
 		}
 	}
@@ -136,10 +136,10 @@ func TestHeadersAndBytesPassBothWays(t *testing.T) {
 		io.WriteString(w, body)
 	})
 	f.trigger(api.MessageQueueTriggerSpec{ResponseTopic: "out"})
-	err := f.client.Publish(t.Context(), topic("in"), api.Message{Data: []byte("\x00\xff\r\n"), Header: http.Header{
+	err := f.client.Publish(t.Context(), topic("in"), http.Header{
 		"Trace": {"a", "b"}, "Content-Type": {"image/png"},
 		"X-Fission-Params-User": {"root"}, "Upgrade": {"websocket"}, "Nats-Rollup": {"all"}, api.TokenHeader: {"other"},
-	}})
+	}, strings.NewReader("\x00\xff\r\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -234,7 +234,7 @@ func TestFullTopicDropsOnlyWhatIsFinished(t *testing.T) {
 	var accepted []string
 	for {
 		body := strconv.Itoa(len(accepted)) + strings.Repeat(".", 1500)
-		err := f.client.Publish(t.Context(), topic("in"), api.Message{Data: []byte(body)})
+		err := f.client.Publish(t.Context(), topic("in"), nil, strings.NewReader(body))
 		if apierrors.IsTooManyRequests(err) && strings.Contains(err.Error(), "10000 bytes") {
 			break
 		}
@@ -272,7 +272,7 @@ func TestLimitsAreNamed(t *testing.T) {
 		{topic("a.*"), "", "orders.created"},
 		{api.TopicRef{Namespace: "default.a", Name: "b"}, "", "not a namespace"},
 	} {
-		if err := f.client.Publish(t.Context(), test.to, api.Message{Data: []byte(test.data)}); err == nil || !strings.Contains(err.Error(), test.want) {
+		if err := f.client.Publish(t.Context(), test.to, nil, strings.NewReader(test.data)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%v: got %v, want %q", test.to, err, test.want)
 		}
 	}

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -19,12 +20,14 @@ import (
 // PublishPath is where functions publish, beneath the controller's address.
 const PublishPath = "/publish/"
 
-// Routes adds the topics' part of the control API. The caller checks the credential.
-func (q *Queues) Routes(mux *http.ServeMux) {
-	mux.Handle("GET /v2/topics", web.Handler(q.list))
-	mux.Handle("GET /v2/topics/{topic}", q.onBroker(read))
-	mux.Handle("POST /v2/topics/{topic}", q.onBroker(q.publish))
-	mux.Handle("DELETE /v2/topics/{topic}", web.Handler(q.delete))
+// Handler serves the topics' part of the control API, and takes no credential into account. Reads end with ctx.
+func (q *Queues) Handler(ctx context.Context) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET "+api.TopicsPath, web.Handler(q.list))
+	mux.Handle("GET "+api.TopicsPath+"/{topic}", web.Until(ctx, q.onBroker(read)))
+	mux.Handle("POST "+api.TopicsPath+"/{topic}", q.onBroker(q.publish))
+	mux.Handle("DELETE "+api.TopicsPath+"/{topic}", web.Handler(q.delete))
+	return mux
 }
 
 // Variables tells a namespace's functions where to publish, and with which credential.

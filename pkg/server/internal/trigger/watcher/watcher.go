@@ -35,7 +35,7 @@ func (w Watcher) Refuse(obj *api.KubernetesWatchTrigger) error {
 	case w.Kube == nil:
 		return errors.New("a watch trigger needs Kubernetes: start a cluster with `fission up --driver kind`")
 	case obj.Spec.Namespace != obj.Namespace && !w.AnyNamespace:
-		return fmt.Errorf("a trigger may watch only its own namespace: create it in %q, or turn on the installation's setting watchAnyNamespace", obj.Spec.Namespace)
+		return fmt.Errorf("a trigger may watch only its own namespace: create it in %q, or give --watch-any-namespace to `fission up` or `fission install`", obj.Spec.Namespace)
 	}
 	return nil
 }

@@ -1,0 +1,21 @@
+package command
+
+import (
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// Headers reads the values of --header. An error never shows a value, which may be secret.
+func Headers(lines []string) (http.Header, error) {
+	header := http.Header{}
+	for _, line := range lines {
+		name, value, found := strings.Cut(line, ":")
+		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, Usagef("--header takes a name and a value on one line, as in 'Accept: text/plain'")
+		}
+		header.Add(name, value)
+	}
+	return header, nil
+}

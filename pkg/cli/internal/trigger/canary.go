@@ -1,0 +1,103 @@
+package trigger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/server/api"
+)
+
+type canary = *api.CanaryConfig
+
+// Canary is the canary command.
+func Canary(f *command.Factory) *cobra.Command {
+	edit := editor[canary]{
+		flags:    func(cmd *cobra.Command) func(canary) error { return canaryFlags(f, cmd) },
+		required: []string{"httptrigger", "newfunction", "oldfunction"},
+		initial:  &api.CanaryConfig{Spec: standardCanary()},
+		created:  "canary config '%s' created",
+		updated:  "canary config '%s' updated",
+		check:    func(ctx context.Context, obj canary) error { return checkRoute(ctx, f, obj) },
+	}
+	resource := command.Resource[canary]{Command: "canary", Sample: "rollout", Columns: canaryColumns(), Deleted: func(namespace, name string) string {
+		return fmt.Sprintf("canaryconfig '%s.%s' deleted", name, namespace)
+	}}
+	return command.Group("canary canary-config", "Move a route to new code step by step, and back if that fails",
+		edit.create(f, "Start a canary", "fission canary create rollout --httptrigger hello --oldfn hello@1 --newfn hello@2 --step 25 --increment-interval 1m"),
+		getCommand(f, resource),
+		edit.update(f, "Change a canary; one that has ended starts again", "fission canary update rollout --threshold 5"),
+		resource.Delete(f),
+		resource.List(f),
+	)
+}
+
+// standardCanary spells out the defaults, as Fission's files do.
+func standardCanary() api.CanaryConfigSpec {
+	var unset api.CanaryConfigSpec
+	return api.CanaryConfigSpec{WeightIncrement: unset.Step(), Duration: api.CanaryInterval, FailureThreshold: new(unset.Threshold())}
+}
+
+func canaryFlags(f *command.Factory, cmd *cobra.Command) func(canary) error {
+	given, flags := standardCanary(), cmd.Flags()
+	flags.StringVar(&given.Trigger, "httptrigger", "", "The route, which has a weight for both functions")
+	flags.StringVar(&given.NewFunction, "newfunction", "", "Where the weight goes, as `NAME` or NAME@REVISION")
+	flags.StringVar(&given.OldFunction, "oldfunction", "", "Where the weight comes from, as `NAME` or NAME@REVISION")
+	flags.IntVar(&given.WeightIncrement, "increment-step", given.WeightIncrement, "Points of weight to move at each step")
+	flags.StringVar(&given.Duration, "increment-interval", given.Duration, "Time between steps")
+	flags.IntVar(given.FailureThreshold, "failure-threshold", *given.FailureThreshold, "Percentage of failed requests past which it rolls back")
+	command.Alias(flags, "httptrigger", "route")
+	command.Alias(flags, "newfunction", "newfn")
+	command.Alias(flags, "oldfunction", "oldfn")
+	command.Alias(flags, "increment-step", "step")
+	command.Alias(flags, "increment-interval", "interval", "internal")
+	command.Alias(flags, "failure-threshold", "threshold")
+	f.CompleteFlag(cmd, "httptrigger", api.KindHTTPTrigger)
+	f.CompleteFlag(cmd, "newfunction", api.KindFunction)
+	f.CompleteFlag(cmd, "oldfunction", api.KindFunction)
+	return func(obj canary) error {
+		if given.WeightIncrement == 0 { // In an object that would stand for the default.
+			return command.Usagef("--increment-step must be between 1 and 100, such as 20")
+		}
+		command.Set(flags, "httptrigger", &obj.Spec.Trigger, given.Trigger)
+		command.Set(flags, "newfunction", &obj.Spec.NewFunction, given.NewFunction)
+		command.Set(flags, "oldfunction", &obj.Spec.OldFunction, given.OldFunction)
+		command.Set(flags, "increment-step", &obj.Spec.WeightIncrement, given.WeightIncrement)
+		command.Set(flags, "increment-interval", &obj.Spec.Duration, given.Duration)
+		command.Set(flags, "failure-threshold", &obj.Spec.FailureThreshold, given.FailureThreshold)
+		return nil
+	}
+}
+
+func checkRoute(ctx context.Context, f *command.Factory, obj canary) error {
+	route, err := command.Get[*api.HTTPTrigger](ctx, f, obj.Spec.Trigger)
+	if err != nil {
+		return err
+	}
+	return obj.Spec.Fits(route)
+}
+
+func canaryColumns() []command.Column[canary] {
+	return []command.Column[canary]{
+		command.NameColumn[canary](),
+		{Header: "TRIGGER", Value: func(obj canary) string { return obj.Spec.Trigger }},
+		{Header: "FUNCTION-N", Value: func(obj canary) string { return obj.Spec.NewFunction }},
+		{Header: "FUNCTION-N-1", Value: func(obj canary) string { return obj.Spec.OldFunction }},
+		{Header: "WEIGHT-INCREMENT", Shown: command.InPipes, Value: func(obj canary) string { return strconv.Itoa(obj.Spec.Step()) }},
+		{Header: "INTERVAL", Shown: command.InPipes, Value: func(obj canary) string { return cmp.Or(obj.Spec.Duration, api.CanaryInterval) }},
+		{Header: "FAILURE-THRESHOLD", Shown: command.InPipes, Value: func(obj canary) string { return strconv.Itoa(obj.Spec.Threshold()) }},
+		{Header: "FAILURE-TYPE", Shown: command.InPipes, Value: func(obj canary) string { return obj.Spec.FailureType }},
+		{Header: "STATUS", Value: func(obj canary) string { return cmp.Or(obj.Status.State, api.CanaryPending) }},
+		{Header: "MESSAGE", Value: func(obj canary) string {
+			if ready := meta.FindStatusCondition(obj.Status.Conditions, api.ConditionReady); ready != nil {
+				return ready.Message
+			}
+			return ""
+		}},
+	}
+}

@@ -1,0 +1,132 @@
+// Package trigger holds the commands of time, message queue and watch triggers, of topics, and of canaries.
+package trigger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/server/api"
+)
+
+// editor makes a kind's create and update commands, which share their flags.
+type editor[T api.Object] struct {
+	// flags adds the flags to a command. What it returns copies those that were given to an object.
+	flags    func(cmd *cobra.Command) func(T) error
+	required []string
+	// initial has what a new object gets where no flag is given.
+	initial T
+	// created and updated are the lines to print, with %s for the name.
+	created, updated string
+	// check, if set, looks at an object before it goes to the cluster, and show after.
+	check func(ctx context.Context, obj T) error
+	show  func(obj T) error
+}
+
+func (e editor[T]) create(f *command.Factory, summary, example string) *cobra.Command {
+	var name string
+	cmd := &cobra.Command{Use: "create [NAME]", Short: summary, Example: example}
+	command.OptionallyNamed(cmd, &name)
+	apply := e.flags(cmd)
+	command.Require(cmd, e.required...)
+	chosen := f.Destination(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		ctx, obj := cmd.Context(), e.initial
+		if name == "" {
+			name = uuid.NewString()
+		}
+		obj.SetName(name)
+		if err := apply(obj); err != nil {
+			return err
+		}
+		destination, err := chosen(ctx)
+		if err == nil && destination.Live() && e.check != nil {
+			err = e.check(ctx, obj)
+		}
+		if err == nil {
+			err = destination.Create(ctx, command.Creation{Object: obj, Done: fmt.Sprintf(e.created, name)})
+		}
+		if err != nil || !destination.Live() {
+			return err
+		}
+		return e.settle(ctx, f, name)
+	}
+	return cmd
+}
+
+func (e editor[T]) update(f *command.Factory, summary, example string) *cobra.Command {
+	var name string
+	cmd := &cobra.Command{Use: "update NAME", Short: summary, Example: example}
+	f.Existing(cmd, api.KindOf(e.initial), &name)
+	apply := e.flags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		given := false
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { given = given || flag.Changed && flag.Name != "name" })
+		if !given {
+			return command.Usagef("nothing to update: give a flag for what is to change")
+		}
+		_, err := command.Modify(cmd.Context(), f, name, func(obj T) error {
+			if err := apply(obj); err != nil || e.check == nil {
+				return err
+			}
+			return e.check(cmd.Context(), obj)
+		})
+		if err != nil {
+			return err
+		}
+		f.IO.Linef(e.updated, name)
+		return e.settle(cmd.Context(), f, name)
+	}
+	return cmd
+}
+
+// settle returns once the server has acted on an object's present spec, and warns of
+// what the write itself could not know.
+func (e editor[T]) settle(ctx context.Context, f *command.Factory, name string) error {
+	objects, err := command.Objects[T](ctx, f)
+	if err != nil {
+		return err
+	}
+	patience, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	for change, err := range objects.Watch(patience, f.Namespace()) {
+		if err != nil || change.Type == watch.Bookmark || change.Object.GetName() != name {
+			continue
+		}
+		obj := change.Object
+		ready := meta.FindStatusCondition(api.StatusOf(obj).Conditions, api.ConditionReady)
+		if ready == nil || ready.ObservedGeneration != obj.GetGeneration() {
+			continue
+		}
+		if slices.Contains([]string{"BrokerUnavailable", "WatchFailed", "RouteBusy"}, ready.Reason) {
+			f.IO.Warnf("%s", ready.Message)
+		}
+		if e.show == nil {
+			return nil
+		}
+		return e.show(obj)
+	}
+	if ctx.Err() == nil {
+		f.IO.Warnf("%s %q is stored, but the server has not started it yet", api.KindOf(e.initial).Noun(), name)
+	}
+	return ctx.Err()
+}
+
+// functionFlag adds --function. What it returns points a reference there, if the flag was given.
+func functionFlag(f *command.Factory, cmd *cobra.Command) func(*api.FunctionReference) error {
+	text := cmd.Flags().String("function", "", "The function to call, as `NAME` or NAME@REVISION")
+	f.CompleteFlag(cmd, "function", api.KindFunction)
+	return func(reference *api.FunctionReference) error {
+		target, err := api.ParseTarget(*text)
+		command.Set(cmd.Flags(), "function", reference, api.FunctionReference{Type: api.ReferenceByName, Name: target.Function, Revision: target.Revision})
+		return err
+	}
+}

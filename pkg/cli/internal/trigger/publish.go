@@ -1,0 +1,88 @@
+package trigger
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/server/api"
+)
+
+type publishOptions struct {
+	streams    *term.Streams
+	data, file string
+	lines      bool
+	headers    []string
+}
+
+func topicPublish(f *command.Factory) *cobra.Command {
+	o := &publishOptions{streams: f.IO}
+	cmd := &cobra.Command{
+		Use: "publish TOPIC", Short: "Put a message on a topic",
+		Example: `fission topic publish orders --data '{"id": 7}'`,
+	}
+	brokerFlag(f, cmd, onTopic(f, cmd, o.run))
+	cmd.Flags().StringVarP(&o.data, "data", "d", "", "The message")
+	cmd.Flags().StringVar(&o.file, "file", "", "A file that holds the message, or - for standard input")
+	cmd.Flags().BoolVar(&o.lines, "lines", false, "Make each line that is not empty a message of its own")
+	cmd.Flags().StringArrayVarP(&o.headers, "header", "H", nil, "A header of the message, as `'Name: value'`; repeat for more")
+	cmd.MarkFlagsOneRequired("data", "file")
+	cmd.MarkFlagsMutuallyExclusive("data", "file")
+	return cmd
+}
+
+func (o *publishOptions) run(ctx context.Context, client *api.Client, topic api.TopicRef) error {
+	header, err := command.Headers(o.headers)
+	if err != nil {
+		return err
+	}
+	input, err := o.open()
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	if !o.lines {
+		if err := client.Publish(ctx, topic, header, input); err != nil {
+			return err
+		}
+		o.streams.Linef("message published to '%s'", topic.Name)
+		return nil
+	}
+	// No broker takes a message as large as this.
+	const longestLine = 64 << 20
+	lines, count := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop))), 0
+	lines.Buffer(nil, longestLine)
+	for err == nil && lines.Scan() {
+		if len(lines.Bytes()) == 0 {
+			continue
+		}
+		if err = client.Publish(ctx, topic, header, strings.NewReader(lines.Text())); err == nil {
+			count++
+		}
+	}
+	if err = cmp.Or(err, lines.Err()); err != nil {
+		return fmt.Errorf("%w\nThe %d messages before this one were published", err, count)
+	}
+	o.streams.Linef("%d messages published to '%s'", count, topic.Name)
+	return nil
+}
+
+func (o *publishOptions) open() (io.ReadCloser, error) {
+	switch o.file {
+	case "":
+		return io.NopCloser(strings.NewReader(o.data)), nil
+	case "-":
+		return io.NopCloser(o.streams.In), nil
+	}
+	return os.Open(o.file)
+}

@@ -1,0 +1,145 @@
+package trigger
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Topic is the topic command.
+func Topic(f *command.Factory) *cobra.Command {
+	return command.Group("topic", "Publish and read the messages that queue triggers get",
+		topicPublish(f), topicRead(f), topicList(f), topicDelete(f))
+}
+
+// onTopic makes a command take a topic's name, and gives run the topic and a client.
+func onTopic(f *command.Factory, cmd *cobra.Command, run func(ctx context.Context, client *api.Client, topic api.TopicRef) error) *api.TopicRef {
+	topic := &api.TopicRef{}
+	command.Named(cmd, &topic.Name)
+	command.Alias(cmd.Flags(), "name", "topic")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := api.ValidateTopic(topic.Name); err != nil {
+			return err
+		}
+		client, err := f.Client(cmd.Context())
+		if err != nil {
+			return err
+		}
+		topic.Namespace = f.Namespace()
+		return run(cmd.Context(), client, *topic)
+	}
+	return topic
+}
+
+func brokerFlag(f *command.Factory, cmd *cobra.Command, topic *api.TopicRef) {
+	cmd.Flags().StringVar(&topic.Trigger, "mqtrigger", "", "Use the broker of this trigger, not the built-in one")
+	f.CompleteFlag(cmd, "mqtrigger", api.KindMessageQueueTrigger)
+}
+
+type readOptions struct {
+	streams *term.Streams
+	follow  bool
+	format  command.Format
+}
+
+func topicRead(f *command.Factory) *cobra.Command {
+	o := &readOptions{streams: f.IO}
+	cmd := &cobra.Command{
+		Use: "read TOPIC", Short: "Print a topic's messages, each followed by a newline, and take none away",
+		Example: "fission topic read orders\nfission topic read failed -o json",
+	}
+	brokerFlag(f, cmd, onTopic(f, cmd, o.run))
+	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "Go on to print new messages")
+	command.OutputFlag(cmd, &o.format)
+	return cmd
+}
+
+func (o *readOptions) run(ctx context.Context, client *api.Client, topic api.TopicRef) error {
+	all := []api.Message{}
+	for message, err := range client.ReadTopic(ctx, topic, o.follow) {
+		switch {
+		case err != nil:
+		case !o.format.Structured():
+			err = o.print(message)
+		case !o.follow:
+			all = append(all, message)
+		case o.format == command.YAML: // As items of one list, so that what has been printed is always a document.
+			err = o.format.Encode(o.streams, []api.Message{message})
+		default:
+			err = o.format.Encode(o.streams, message)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if o.format.Structured() {
+		return o.format.Encode(o.streams, all)
+	}
+	return nil
+}
+
+func (o *readOptions) print(message api.Message) error {
+	var line bytes.Buffer
+	if o.format == command.Wide {
+		fmt.Fprintf(&line, "%d %s %v ", message.Sequence, message.Time.Format(time.RFC3339), message.Header)
+	} else if cause := message.Header.Get(api.MessageErrorHeader); cause != "" {
+		defer o.streams.Notef("  failed: %s", cause)
+	}
+	line.Write(bytes.TrimSuffix(message.Data, []byte("\n")))
+	line.WriteByte('\n')
+	return o.streams.Copy(&line)
+}
+
+func topicList(f *command.Factory) *cobra.Command {
+	var format command.Format
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the built-in broker's topics", Example: "fission topic list"}
+	namespace := f.NamespacesFlag(cmd)
+	command.OutputFlag(cmd, &format)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := f.Client(cmd.Context())
+		if err != nil {
+			return err
+		}
+		topics, err := client.ListTopics(cmd.Context(), namespace())
+		if err != nil {
+			return err
+		}
+		return command.Print(f.IO, format, []command.Column[api.Topic]{
+			{Header: "NAME", Value: func(topic api.Topic) string { return topic.Name }},
+			{Header: "NAMESPACE", Value: func(topic api.Topic) string { return topic.Namespace }},
+			{Header: "MESSAGES", Value: func(topic api.Topic) string { return strconv.FormatUint(topic.Messages, 10) }},
+			{Header: "WAITING", Value: func(topic api.Topic) string { return strconv.FormatUint(topic.Waiting, 10) }},
+			{Header: "SIZE", Value: func(topic api.Topic) string { return term.Size(int64(topic.Bytes)) }},
+			{Header: "LAST_MESSAGE", Value: func(topic api.Topic) string { return f.IO.When(topic.LastMessage, f.Now()) }},
+		}, topics)
+	}
+	return cmd
+}
+
+func topicDelete(f *command.Factory) *cobra.Command {
+	var ignoreNotFound bool
+	cmd := &cobra.Command{
+		Use: "delete TOPIC", Aliases: []string{"rm"},
+		Short: "Delete a topic of the built-in broker, with its messages", Example: "fission topic delete orders",
+	}
+	onTopic(f, cmd, func(ctx context.Context, client *api.Client, topic api.TopicRef) error {
+		err := client.DeleteTopic(ctx, topic.Namespace, topic.Name)
+		if err == nil {
+			f.IO.Linef("topic '%s' deleted", topic.Name)
+		} else if ignoreNotFound && apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	})
+	cmd.Flags().BoolVar(&ignoreNotFound, "ignorenotfound", false, "Succeed if it does not exist")
+	return cmd
+}

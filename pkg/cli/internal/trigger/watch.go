@@ -1,0 +1,57 @@
+package trigger
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/server/api"
+)
+
+type watchTrigger = *api.KubernetesWatchTrigger
+
+// Watch is the watch command.
+func Watch(f *command.Factory) *cobra.Command {
+	edit := editor[watchTrigger]{
+		flags:    func(cmd *cobra.Command) func(watchTrigger) error { return watchFlags(f, cmd) },
+		required: []string{"function"},
+		initial:  &api.KubernetesWatchTrigger{},
+		created:  "trigger '%s' created",
+		updated:  "trigger '%s' updated",
+	}
+	resource := command.Resource[watchTrigger]{Command: "watch", Sample: "web-pods", Deleted: triggerDeleted, Columns: append([]command.Column[watchTrigger]{
+		command.NameColumn[watchTrigger](),
+		{Header: "NAMESPACE", Value: func(obj watchTrigger) string { return obj.Spec.Namespace }},
+		{Header: "OBJTYPE", Value: func(obj watchTrigger) string { return obj.Spec.Type }},
+		{Header: "LABELS", Value: func(obj watchTrigger) string { return fmt.Sprint(obj.Spec.LabelSelector) }},
+		functionColumn[watchTrigger](),
+	}, statusColumns[watchTrigger](f)...)}
+	return command.Group("watch w", "Call functions when Kubernetes objects change",
+		edit.create(f, "Create a watch trigger", "fission watch create web-pods --function hello --type pod --labels app=web"),
+		getCommand(f, resource),
+		edit.update(f, "Change a watch trigger", "fission watch update web-pods --labels app=web,tier=front"),
+		resource.Delete(f),
+		resource.List(f),
+	)
+}
+
+func watchFlags(f *command.Factory, cmd *cobra.Command) func(watchTrigger) error {
+	given := api.KubernetesWatchTriggerSpec{Type: "pod"}
+	flags, function := cmd.Flags(), functionFlag(f, cmd)
+	command.Choice(cmd, &given.Type, "type", "", "What to watch", "pod", "service", "replicationcontroller", "job")
+	selector := flags.String("labels", "", "Watch only objects with all of these labels, as `a=b,c=d`")
+	command.Alias(flags, "labels", "selector")
+	flags.StringVar(&given.Namespace, "ns", "", "The namespace to watch, if it is not the trigger's own")
+	return func(obj watchTrigger) error {
+		wanted, err := labels.ConvertSelectorToLabelsMap(*selector)
+		if err != nil {
+			return command.Usagef(`--labels %q is not a selector: write labels and their values, as in "app=web,tier=front"`, *selector)
+		}
+		command.Set(flags, "labels", &obj.Spec.LabelSelector, map[string]string(wanted))
+		command.Set(flags, "type", &obj.Spec.Type, given.Type)
+		command.Set(flags, "ns", &obj.Spec.Namespace, given.Namespace)
+		return function(&obj.Spec.FunctionReference)
+	}
+}

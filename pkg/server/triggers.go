@@ -1,0 +1,67 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/canary"
+	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/executor"
+	"fission.local/fission/pkg/server/internal/ingress"
+	"fission.local/fission/pkg/server/internal/trigger"
+	"fission.local/fission/pkg/server/internal/trigger/queue"
+	"fission.local/fission/pkg/server/internal/trigger/timer"
+	"fission.local/fission/pkg/server/internal/trigger/watcher"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// startTriggers adds the triggers, canaries and Ingresses to a controller's group, and the
+// topics to its mux. The caller closes the queues once the group has ended.
+func (in installation) startTriggers(ctx context.Context, group *errgroup.Group, mux *http.ServeMux, parts controllerParts) *queue.Queues {
+	host := trigger.Host{Store: parts.store, Cache: parts.cache, Router: trigger.Router{Peer: in.router}, Grace: controlGrace}
+	queues := queue.New(host, filepath.Join(parts.dir, "topics"), in.Limits)
+	routers := executor.Client{Peer: in.executor}
+	for _, run := range []func(){
+		func() { queues.Run(ctx) },
+		func() { timer.Run(ctx, host) },
+		func() { trigger.Supervise(ctx, host, in.watcher(parts)) },
+		func() {
+			canary.Run(ctx, canary.Config{Store: parts.store, Cache: parts.cache, Live: routers.Live, Await: routers.Sync})
+		},
+	} {
+		group.Go(func() error { run(); return nil })
+	}
+	if parts.kube != nil {
+		group.Go(func() error { return ingress.Run(ctx, parts.kube, parts.store, parts.cache) })
+	}
+
+	topics := web.Require(parts.apiToken, queues.Handler(ctx))
+	mux.Handle(api.TopicsPath, topics)
+	mux.Handle(api.TopicsPath+"/", topics)
+	mux.Handle(queue.PublishPath, queues.PublishHandler(in.controller.Token))
+	return queues
+}
+
+func (in installation) watcher(parts controllerParts) watcher.Watcher {
+	return watcher.Watcher{Kube: parts.kube, AnyNamespace: in.WatchAnyNamespace}
+}
+
+// watchPolicy adds a warning for a watch trigger that reaches further than the installation allows.
+type watchPolicy struct {
+	driver.Policy
+	watcher watcher.Watcher
+}
+
+func (p watchPolicy) Admit(obj api.Object, environment *api.Environment) ([]string, error) {
+	warnings, err := p.Policy.Admit(obj, environment)
+	if watch, ok := obj.(*api.KubernetesWatchTrigger); ok && len(warnings) == 0 {
+		if refusal := p.watcher.Refuse(watch); refusal != nil {
+			warnings = []string{refusal.Error()}
+		}
+	}
+	return warnings, err
+}
