@@ -1,5 +1,5 @@
-# What a kind cluster has on top of the other files. An object of the same kind and name as
-# one of theirs is merged into it.
+# What a kind cluster has in place of network.yaml, whose policies would send the first packet
+# of each connection through a process. An object that another file has too is merged into that.
 
 # A folder on the first node binds at once, whereas kind's provisioner takes seconds.
 apiVersion: v1
@@ -45,10 +45,3 @@ metadata: {name: router, namespace: fission}
 spec:
   type: NodePort
   ports: [{name: http, port: 80, targetPort: 8888, nodePort: 30080}]
----
-# The command line comes through the node port, from an address that the engine chooses.
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata: {name: controller, namespace: fission}
-spec:
-  ingress: [{ports: [{port: 8080}]}]

@@ -141,9 +141,11 @@ func load(forKind bool) ([]*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	files = append(files, "namespace.yaml", "rbac.yaml", "settings.yaml", "network.yaml", "controller.yaml", "executor.yaml", "router.yaml")
+	files = append(files, "namespace.yaml", "rbac.yaml", "settings.yaml", "controller.yaml", "executor.yaml", "router.yaml")
 	if forKind {
 		files = append(files, "kind.yaml")
+	} else {
+		files = append(files, "network.yaml")
 	}
 	var objects []*object
 	for _, name := range files {
