@@ -23,7 +23,8 @@ const (
 
 func stage(obj *object) int {
 	switch obj.GetKind() {
-	case kindCRD, "Namespace":
+	// A claim that comes before its volume is not looked at again for fifteen seconds.
+	case kindCRD, "Namespace", "PersistentVolume":
 		return stageDefinitions
 	case kindDeployment:
 		return stagePods

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -70,7 +71,7 @@ func look(ctx context.Context, client *kube.Client, answers func(context.Context
 		}
 		for _, pod := range pods {
 			if current(pod, deployment) {
-				obstacles = append(obstacles, podObstacles(pod)...)
+				obstacles = append(obstacles, podObstacles(pod, func() bool { return nodeStarting(ctx, client) })...)
 			}
 		}
 		obstacles = append(obstacles, deploymentObstacle(deployment))
@@ -106,15 +107,24 @@ func deploymentObstacle(deployment *appsv1.Deployment) obstacle {
 		fmt.Sprintf("See why with: kubectl describe pods -n %s -l %s=%s", kube.Namespace, kube.ComponentLabel, deployment.Name), longest}
 }
 
-func podObstacles(pod *corev1.Pod) (obstacles []obstacle) {
+// nodeStarting reports whether a node is about to take pods. The scheduler does not say.
+func nodeStarting(ctx context.Context, client *kube.Client) bool {
+	nodes, _, _ := kube.Core[*corev1.Node](client, "nodes").List(ctx, "", metav1.ListOptions{})
+	return len(nodes) == 0 || slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
+		return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+			return taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable
+		})
+	})
+}
+
+func podObstacles(pod *corev1.Pod, nodeStarting func() bool) (obstacles []obstacle) {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			o := obstacle{pod.Name + "/" + condition.Message, fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, condition.Message),
+			o := obstacle{pod.Name + "/unschedulable", fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, condition.Message),
 				"Free or add a node that it fits on, and try again", 10 * time.Second}
 			// Nodes that are starting and volumes that are being made take their time.
-			if strings.Contains(condition.Message, "not-ready") || strings.Contains(condition.Message, "unbound immediate") ||
-				strings.Contains(condition.Message, "no nodes available") {
-				o.patience = 2 * time.Minute
+			if strings.Contains(condition.Message, "unbound immediate") || nodeStarting() {
+				o.key, o.patience = pod.Name+"/early", 2*time.Minute
 			}
 			obstacles = append(obstacles, o)
 		}
