@@ -105,3 +105,19 @@ kind: ClusterRoleBinding
 metadata: {name: "fission:executor"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "fission:executor"}
 subjects: [{kind: ServiceAccount, name: executor, namespace: fission}]
+---
+# What the command line needs. Nobody is bound to it: it lets its holder run code in any namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: user, namespace: fission}
+rules:
+  - apiGroups: [""]
+    resources: [secrets, services]
+    resourceNames: [tokens, router]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [pods/portforward]
+    verbs: [get, create]

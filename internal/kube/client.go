@@ -4,19 +4,21 @@
 package kube
 
 import (
+	"cmp"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Client talks to one API server.
 type Client struct {
-	// Context is the kubeconfig's context. It is empty inside a pod.
-	Context string
+	// These tell where Load found the cluster. They are empty inside a pod.
+	Kubeconfig, Context, DefaultNamespace string
+
 	config  *rest.Config
 	rest    *rest.RESTClient
 }
@@ -27,7 +29,7 @@ func InCluster() (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newClient(config, "")
+	return newClient(config)
 }
 
 // Load connects as a kubeconfig says. An empty path stands for KUBECONFIG or else
@@ -36,22 +38,26 @@ func Load(path, context string) (*Client, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = path
 	rules.MigrationRules = nil // They would write to the user's files.
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context})
-	config, err := loader.ClientConfig()
+	file, err := rules.Load()
 	if err != nil {
 		return nil, err
 	}
-	if context == "" {
-		raw, err := loader.RawConfig()
-		if err != nil {
-			return nil, err
-		}
-		context = raw.CurrentContext
+	// Client-go's usual loader would turn to a pod's service account if there is no kubeconfig.
+	chosen := clientcmd.NewNonInteractiveClientConfig(*file, context, &clientcmd.ConfigOverrides{}, rules)
+	config, err := chosen.ClientConfig()
+	if err != nil {
+		return nil, err
 	}
-	return newClient(config, context)
+	client, err := newClient(config)
+	if err != nil {
+		return nil, err
+	}
+	client.Kubeconfig, client.Context = rules.GetDefaultFilename(), cmp.Or(context, file.CurrentContext)
+	client.DefaultNamespace, _, err = chosen.Namespace()
+	return client, err
 }
 
-func newClient(config *rest.Config, context string) (*Client, error) {
+func newClient(config *rest.Config) (*Client, error) {
 	// The scheme holds only Status, which is all that the REST client itself decodes.
 	scheme := runtime.NewScheme()
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
@@ -64,7 +70,7 @@ func newClient(config *rest.Config, context string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Context: context, config: config, rest: client}, nil
+	return &Client{config: config, rest: client}, nil
 }
 
 // Host is the API server's URL.

@@ -54,10 +54,10 @@ func Remembered(ctx context.Context, client *kube.Client) (options Options, _ er
 	return options, json.Unmarshal([]byte(settings.Data[optionsKey]), &options)
 }
 
-// Over returns o, with earlier's choice wherever it makes none.
-func (o Options) Over(earlier Options) Options {
+// Over returns c, with earlier's choice wherever it makes none.
+func (c Choices) Over(earlier Choices) Choices {
 	// Every field is left out of the JSON when it is zero, and plain data cannot fail to encode.
-	chosen, _ := json.Marshal(o)
+	chosen, _ := json.Marshal(c)
 	_ = json.Unmarshal(chosen, &earlier)
 	return earlier
 }

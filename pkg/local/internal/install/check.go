@@ -141,19 +141,3 @@ func CheckStorage(ctx context.Context, client *kube.Client, wanted string) error
 	}
 	return fmt.Errorf("the cluster has no storage class %q\n%s", wanted, fix)
 }
-
-// Architectures lists those of the cluster's Linux nodes.
-func Architectures(ctx context.Context, client *kube.Client) ([]string, error) {
-	nodes, _, err := kube.Core[*corev1.Node](client, "nodes").List(ctx, "", metav1.ListOptions{LabelSelector: corev1.LabelOSStable + "=linux"})
-	if err != nil {
-		return nil, err
-	}
-	if len(nodes) == 0 {
-		return nil, errors.New("the cluster has no Linux node to run on")
-	}
-	found := map[string]bool{}
-	for _, node := range nodes {
-		found[node.Status.NodeInfo.Architecture] = true
-	}
-	return slices.Sorted(maps.Keys(found)), nil
-}

@@ -30,9 +30,15 @@ const (
 	KindDataFolder = "/var/lib/fission"
 )
 
-// Options shape an installation. The cluster remembers them, so that an upgrade keeps
-// each one that it leaves at zero.
+// Options shape an installation. The cluster remembers them.
 type Options struct {
+	Choices
+	// Kind is set for a cluster that "fission up" made.
+	Kind bool `json:"kind,omitempty"`
+}
+
+// Choices are the options that are the user's to make. Zero stands for the default.
+type Choices struct {
 	server.Settings
 	Image string `json:"image,omitempty"`
 	// Registry is where the image was pushed.
@@ -42,8 +48,6 @@ type Options struct {
 	RouterServiceType corev1.ServiceType `json:"routerServiceType,omitempty"`
 	StorageClass      string             `json:"storageClass,omitempty"`
 	StorageSize       string             `json:"storageSize,omitempty"`
-	// Kind is set for a cluster that "fission up" made.
-	Kind bool `json:"kind,omitempty"`
 }
 
 type object = unstructured.Unstructured

@@ -28,7 +28,7 @@ func rendered[T any](t *testing.T, options Options, kind, name string) (typed T)
 
 func TestOptionsReachTheObjects(t *testing.T) {
 	// The image's name would break out of a text template.
-	options := Options{Image: "a: b\n#", ImagePullSecret: "pull", RouterReplicas: 3, RouterServiceType: corev1.ServiceTypeClusterIP, StorageClass: "fast", StorageSize: "1Ti"}
+	options := Options{Choices: Choices{Image: "a: b\n#", ImagePullSecret: "pull", RouterReplicas: 3, RouterServiceType: corev1.ServiceTypeClusterIP, StorageClass: "fast", StorageSize: "1Ti"}}
 	router := rendered[appsv1.Deployment](t, options, kindDeployment, kube.Router)
 	if pod := router.Spec.Template.Spec; *router.Spec.Replicas != 3 || pod.Containers[0].Image != options.Image || pod.ImagePullSecrets[0].Name != "pull" {
 		t.Errorf("router: %+v", router.Spec)
@@ -42,13 +42,13 @@ func TestOptionsReachTheObjects(t *testing.T) {
 }
 
 func TestOnlyWhatPodsReadRestartsThem(t *testing.T) {
-	digest := func(options Options) string {
-		return rendered[appsv1.Deployment](t, options, kindDeployment, kube.Executor).Spec.Template.Annotations[digestAnnotation]
+	digest := func(choices Choices) string {
+		return rendered[appsv1.Deployment](t, Options{Choices: choices}, kindDeployment, kube.Executor).Spec.Template.Annotations[digestAnnotation]
 	}
-	if digest(Options{}) != digest(Options{RouterReplicas: 2}) {
+	if digest(Choices{}) != digest(Choices{RouterReplicas: 2}) {
 		t.Error("more routers restart the executor")
 	}
-	if digest(Options{}) == digest(Options{Settings: server.Settings{Limits: server.Limits{Builds: 9}}}) {
+	if digest(Choices{}) == digest(Choices{Settings: server.Settings{Limits: server.Limits{Builds: 9}}}) {
 		t.Error("a new limit does not reach the executor")
 	}
 }
@@ -67,16 +67,16 @@ func TestOnlyKindServesEveryFunctionInPublic(t *testing.T) {
 }
 
 func TestAnUpgradeKeepsWhatItDoesNotChoose(t *testing.T) {
-	earlier := Options{Image: "old", RouterReplicas: 2, Settings: server.Settings{Limits: server.Limits{Builds: 3, LogBytes: 4}}}
-	got := Options{Image: "new", Settings: server.Settings{Limits: server.Limits{Builds: 5}}}.Over(earlier)
-	if want := (Options{Image: "new", RouterReplicas: 2, Settings: server.Settings{Limits: server.Limits{Builds: 5, LogBytes: 4}}}); got != want {
+	earlier := Choices{Image: "old", RouterReplicas: 2, Settings: server.Settings{Limits: server.Limits{Builds: 3, LogBytes: 4}}}
+	got := Choices{Image: "new", Settings: server.Settings{Limits: server.Limits{Builds: 5}}}.Over(earlier)
+	if want := (Choices{Image: "new", RouterReplicas: 2, Settings: server.Settings{Limits: server.Limits{Builds: 5, LogBytes: 4}}}); got != want {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestExportHoldsPoliciesAndNoSecret(t *testing.T) {
 	var text bytes.Buffer
-	if err := Export(&text, Options{Image: "image"}); err != nil {
+	if err := Export(&text, Options{}); err != nil {
 		t.Fatal(err)
 	}
 	for kind, want := range map[string]int{"Secret": 0, "NetworkPolicy": 3, kindCRD: 9, kindDeployment: 3} {

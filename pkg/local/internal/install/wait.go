@@ -109,12 +109,8 @@ func deploymentObstacle(deployment *appsv1.Deployment) obstacle {
 
 // nodeStarting reports whether a node is about to take pods. The scheduler does not say.
 func nodeStarting(ctx context.Context, client *kube.Client) bool {
-	nodes, _, _ := kube.Core[*corev1.Node](client, "nodes").List(ctx, "", metav1.ListOptions{})
-	return len(nodes) == 0 || slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
-		return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-			return taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable
-		})
-	})
+	nodes, _ := linuxNodes(ctx, client)
+	return slices.ContainsFunc(nodes, starting)
 }
 
 func podObstacles(pod *corev1.Pod, nodeStarting func() bool) (obstacles []obstacle) {

@@ -25,7 +25,7 @@ func (c Cluster) ControlPlane() string { return c.Name + "-control-plane" }
 
 // Nodes lists the containers that exist, the control plane first.
 func (c Cluster) Nodes(ctx context.Context) (nodes []Node, _ error) {
-	text, err := c.Engine.run(ctx, nil, "ps", "--all", "--filter", "label="+clusterLabel+"="+c.Name, "--format", "{{.Names}} {{.State}}")
+	text, err := c.Engine.run(ctx, "ps", "--all", "--filter", "label="+clusterLabel+"="+c.Name, "--format", "{{.Names}} {{.State}}")
 	for _, line := range slices.Sorted(strings.Lines(text)) {
 		name, state, _ := strings.Cut(strings.TrimSpace(line), " ")
 		nodes = append(nodes, Node{name, strings.EqualFold(state, "running")})
@@ -53,7 +53,7 @@ func (c Cluster) toAll(ctx context.Context, command ...string) error {
 	for _, node := range nodes {
 		command = append(command, node.Name)
 	}
-	_, err = c.Engine.run(ctx, nil, command...)
+	_, err = c.Engine.run(ctx, command...)
 	return err
 }
 
@@ -64,6 +64,6 @@ func (c Cluster) WriteKubeconfig(path string) error {
 
 // MakeFolder creates a folder on the control plane's disk.
 func (c Cluster) MakeFolder(ctx context.Context, path string) error {
-	_, err := c.Engine.run(ctx, nil, "exec", c.ControlPlane(), "mkdir", "-p", path)
+	_, err := c.Engine.run(ctx, "exec", c.ControlPlane(), "mkdir", "-p", path)
 	return err
 }

@@ -35,24 +35,23 @@ type Mapping struct {
 	NodePort int    `json:"nodePort"`
 }
 
-// PullImage fetches a shape's image unless the engine has it. Kind would do that too, but
-// tries for a long time, and cannot be interrupted.
-func (e Engine) PullImage(ctx context.Context, shape Shape) error {
-	image := cmp.Or(shape.Image, defaults.Image)
-	if e.has(ctx, image) {
-		return nil
-	}
+// NodeImage is the image that the nodes run.
+func (s Shape) NodeImage() string { return cmp.Or(s.Image, defaults.Image) }
+
+// Pull fetches a node image. Kind would do that too, but tries for a long time, and cannot be interrupted.
+func (e Engine) Pull(ctx context.Context, image string) error {
 	if e == Podman && strings.HasPrefix(image, "kindest/") {
 		image = "docker.io/" + image // Podman assumes no registry.
 	}
-	if _, err := e.run(ctx, nil, "pull", "--quiet", image); err != nil {
+	if _, err := e.run(ctx, "pull", "--quiet", "--", image); err != nil {
 		return fmt.Errorf("cannot pull the node image %s: %w\nCheck the network, or name another with --node-image", image, err)
 	}
 	return nil
 }
 
-func (e Engine) has(ctx context.Context, image string) bool {
-	_, err := e.run(ctx, nil, "image", "inspect", "--format", "{{.Id}}", "--", image)
+// Has reports whether the engine holds an image.
+func (e Engine) Has(ctx context.Context, image string) bool {
+	_, err := e.run(ctx, "image", "inspect", "--format", "{{.Id}}", "--", image)
 	return err == nil
 }
 

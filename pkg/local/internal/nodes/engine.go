@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -56,7 +55,7 @@ func (e Engine) arch(ctx context.Context) (string, error) {
 	if e == Podman {
 		query, fix = []string{"info", "--format", "{{.Host.Arch}}"}, "Start it with: podman machine start"
 	}
-	arch, err := e.run(ctx, nil, query...)
+	arch, err := e.run(ctx, query...)
 	if err == nil {
 		return arch, nil
 	}
@@ -67,10 +66,10 @@ func (e Engine) arch(ctx context.Context) (string, error) {
 }
 
 // run returns what a command of the engine printed, or fails with its complaint.
-func (e Engine) run(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
+func (e Engine) run(ctx context.Context, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(ctx, string(e), args...)
-	command.Stdin, command.Stdout, command.Stderr, command.WaitDelay = stdin, &stdout, &stderr, time.Second
+	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, time.Second
 	if err := command.Run(); ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	} else if err != nil {

@@ -19,7 +19,7 @@ func (c Cluster) AwaitRuntimes(ctx context.Context, count int) error {
 	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
 		nodes, err := c.Nodes(ctx)
 		for i := 0; i < len(nodes) && err == nil; i++ {
-			_, err = c.Engine.run(ctx, nil, "exec", nodes[i].Name, "ctr", "version")
+			_, err = c.Engine.run(ctx, "exec", nodes[i].Name, "ctr", "version")
 		}
 		cause = err
 		return err == nil && len(nodes) >= count, nil
@@ -58,16 +58,22 @@ func (c Cluster) Load(ctx context.Context, image string, replace bool, write fun
 	return group.Wait()
 }
 
-// LoadFromEngine gives each node an image that the engine has. The nodes must pull any other.
-func (c Cluster) LoadFromEngine(ctx context.Context, image string) error {
-	if !c.Engine.has(ctx, image) {
-		return nil
+// Fetch gives each node an image: the engine's if it has one of that name, or else the registry's.
+func (c Cluster) Fetch(ctx context.Context, image string) error {
+	if c.Engine.Has(ctx, image) {
+		return c.Load(ctx, image, true, func(w io.Writer) error {
+			save := exec.CommandContext(ctx, string(c.Engine), "save", "--", image)
+			save.Stdout = w
+			return save.Run()
+		})
 	}
-	return c.Load(ctx, image, true, func(w io.Writer) error {
-		save := exec.CommandContext(ctx, string(c.Engine), "save", "--", image)
-		save.Stdout = w
-		return save.Run()
-	})
+	nodes, err := c.Nodes(ctx)
+	for _, node := range nodes {
+		if _, err := c.Engine.run(ctx, "exec", node.Name, "sh", "-c", `crictl inspecti -- "$0" >/dev/null 2>&1 || crictl pull -- "$0"`, image); err != nil {
+			return fmt.Errorf("%s does not have the image %s, and node %s cannot pull it: %w\nCheck its name, or build or pull it here first", c.Engine, image, node.Name, err)
+		}
+	}
+	return err
 }
 
 // Prefetch has each node pull images in the background, one after another. A failure is left
@@ -76,6 +82,6 @@ func (c Cluster) Prefetch(ctx context.Context, images ...string) {
 	nodes, _ := c.Nodes(ctx)
 	for _, node := range nodes {
 		pull := []string{"exec", "--detach", node.Name, "sh", "-c", `for image; do crictl pull "$image"; done`, "sh"}
-		_, _ = c.Engine.run(ctx, nil, append(pull, images...)...)
+		_, _ = c.Engine.run(ctx, append(pull, images...)...)
 	}
 }

@@ -53,7 +53,7 @@ func (e Engine) FreePorts(ctx context.Context, mappings ...Mapping) (ports []int
 }
 
 func (e Engine) holder(ctx context.Context, port int) string {
-	containers, _ := e.run(ctx, nil, "ps", "--format", "{{.Names}} {{.Ports}}")
+	containers, _ := e.run(ctx, "ps", "--format", "{{.Names}} {{.Ports}}")
 	for line := range strings.Lines(containers) {
 		if name, ports, _ := strings.Cut(line, " "); strings.Contains(ports, fmt.Sprintf(":%d->", port)) {
 			return "the container " + name
