@@ -60,7 +60,7 @@ spec:
             - {name: http, containerPort: 8888}
             - {name: internal, containerPort: 8889}
           readinessProbe:
-            httpGet: {path: /router-healthz, port: http}
+            httpGet: {path: /router-healthz, port: internal}
             periodSeconds: 1
             timeoutSeconds: 5
           # A router that waits for its first table is alive, so this asks only for a connection.

@@ -20,6 +20,8 @@ fission fn test hello`,
 		cluster.Up(f),
 		cluster.Down(f),
 		cluster.Status(f),
+		cluster.Install(f),
+		cluster.Uninstall(f),
 	)
 	command.AddSection(root, "Functions")// one command a line
 

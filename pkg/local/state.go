@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"fission.local/fission/pkg/local/internal/install"
 )
 
 const stateVersion = 1
@@ -28,6 +30,10 @@ func (h Home) readState() (UpOptions, error) {
 		// Functions that outlived the state file must not be taken for the remains of a failed start.
 		if _, err := os.Stat(newEmbedded(h, UpOptions{}).dataDir()); err == nil {
 			return UpOptions{Driver: Embedded}, nil
+		}
+		if record, _ := newKind(h, UpOptions{}).read(); record.Created {
+			router := record.mapping(install.RouterNodePort)
+			return UpOptions{Driver: Kind, Listen: router.Host, Port: &router.Port}, nil
 		}
 		return UpOptions{}, nil
 	case err != nil:

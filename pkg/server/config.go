@@ -4,6 +4,8 @@ package server
 
 import (
 	"fission.local/fission/internal/limits"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
 )
 
 // Limits are an installation's adjustable bounds. Zero stands for the default.
@@ -48,3 +50,6 @@ type ClusterConfig struct {
 	ExecutorURL   string `json:"executorURL"`
 	RouterURL     string `json:"routerURL"`
 }
+
+// StockImage is the image that a built-in runtime runs on in a pod.
+func StockImage(runtime api.Builtin) string { return podspec.StockImage(runtime) }

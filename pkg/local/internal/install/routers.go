@@ -37,7 +37,9 @@ func RouterURL(ctx context.Context, client *kube.Client) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	url := func(host string, port int32) string { return "http://" + net.JoinHostPort(host, strconv.Itoa(int(port))) }
+	url := func(host string, port int32) string {
+		return "http://" + net.JoinHostPort(host, strconv.Itoa(int(port)))
+	}
 	port := service.Spec.Ports[0]
 	if balancers := service.Status.LoadBalancer.Ingress; len(balancers) > 0 {
 		return url(cmp.Or(balancers[0].Hostname, balancers[0].IP), port.Port), nil

@@ -1,0 +1,106 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/local"
+)
+
+type installOptions struct {
+	*command.Factory
+	cluster     local.InstallOptions
+	storageSize int64
+	export      bool
+	format      command.Format
+}
+
+// Install is "fission install".
+func Install(f *command.Factory) *cobra.Command {
+	o := &installOptions{Factory: f}
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Install or upgrade Fission on a Kubernetes cluster",
+		Long: `Install Fission on the cluster that KUBECONFIG and --kube-context lead to, or upgrade it.
+
+The server image is made from this program, and pushed to --registry with your Docker
+credentials. The cluster remembers the flags, so an upgrade needs none.`,
+		Example: "fission install --registry registry.example.com/team\nfission install --server-image registry.example.com/team/fission-server:1 --export",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.cluster.Registry, "registry", "", "Where to push the server image, as `host/path`")
+	flags.StringVar(&o.cluster.Image, "server-image", "", "The server's `image`, in place of one made from this program")
+	flags.StringVar(&o.cluster.ImagePullSecret, "image-pull-secret", "", "The `secret` in namespace fission with which nodes pull that image")
+	flags.Var(count{&o.cluster.RouterReplicas, 1}, "router-replicas", "How many routers to run (default 1)")
+	command.Choice(cmd, &o.cluster.RouterServiceType, "router-service-type", "", "How the routers are exposed, at first as a LoadBalancer",
+		corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP)
+	flags.StringVar(&o.cluster.StorageClass, "storage-class", "", "The `class` of the archive volume (default: the cluster's)")
+	flags.Var(size{&o.storageSize}, "storage-size", "The size of the archive volume (default 8Gi)")
+	for _, name := range []string{"registry", "server-image", "image-pull-secret", "router-replicas", "router-service-type", "storage-class", "storage-size"} {
+		command.Setting(flags, name, "FISSION_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
+	}
+	flags.BoolVar(&o.export, "export", false, "Print the manifests and change no cluster")
+	SettingsFlags(flags, &o.cluster.Settings)
+	command.OutputFlag(cmd, &o.format)
+	return cmd
+}
+
+func (o *installOptions) run(ctx context.Context) error {
+	if o.storageSize > 0 {
+		o.cluster.StorageSize = size{&o.storageSize}.String()
+	}
+	if o.export {
+		return local.Export(ctx, o.IO.Out, o.cluster, o.IO)
+	}
+	status, err := o.Home.Install(ctx, o.cluster, o.IO)
+	if err != nil {
+		return err
+	}
+	return printStatus(o.IO, o.format, status)
+}
+
+type uninstallOptions struct {
+	*command.Factory
+	delete, yes bool
+}
+
+// Uninstall is "fission uninstall".
+func Uninstall(f *command.Factory) *cobra.Command {
+	o := &uninstallOptions{Factory: f}
+	cmd := &cobra.Command{
+		Use:   "uninstall",
+		Short: "Remove Fission from a Kubernetes cluster",
+		Long: `Remove the components and the functions' pods from the cluster that KUBECONFIG and
+--kube-context lead to. The CRDs and the archives stay, so the next "fission install"
+brings every function back.`,
+		Example: "fission uninstall\nfission uninstall --delete --yes",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+	}
+	cmd.Flags().BoolVar(&o.delete, "delete", false, "Delete the CRDs, every function, the archives and namespace fission too")
+	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask before deleting")
+	return cmd
+}
+
+func (o *uninstallOptions) run(ctx context.Context) error {
+	confirm := func(context string) error {
+		if !o.delete || o.yes {
+			return nil
+		}
+		return o.IO.Confirm(ctx, fmt.Sprintf("Delete every function in the cluster of context %q, and all that its namespace fission holds?", context), "--yes")
+	}
+	if err := o.Home.Uninstall(ctx, o.delete, confirm, o.IO); err != nil {
+		return err
+	}
+	if o.delete {
+		o.IO.Linef("Fission is deleted, with its functions and archives.")
+	} else {
+		o.IO.Linef("Fission is uninstalled. Its functions and archives are kept for the next: fission install")
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+
+	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/local/internal/install"
+	"fission.local/fission/pkg/local/internal/serverimage"
+)
+
+// InstallOptions shape an installation on a Kubernetes cluster. What is left unset stays as
+// the last Install had it. Image, if set, is used in place of one pushed to Registry.
+type InstallOptions = install.Choices
+
+// Install puts this program on the cluster that the user's kubeconfig leads to, or upgrades it there.
+func (h Home) Install(ctx context.Context, given InstallOptions, progress Progress) (Status, error) {
+	target := newInstalled(h)
+	client, err := target.load()
+	if err != nil {
+		return Status{}, err
+	}
+	var options install.Options
+	var token string
+	push := func() error {
+		architectures, err := install.Architectures(ctx, client)
+		if err == nil {
+			options.Image, err = serverimage.Push(ctx, options.Registry, architectures)
+		}
+		return err
+	}
+	err = progress.Step(fmt.Sprintf("Checking the cluster of context %q", client.Context), func() (err error) {
+		options, err = checkInstall(ctx, client, given)
+		return err
+	})
+	if err == nil && given.Image == "" && options.Registry != "" {
+		err = progress.Step("Pushing the server image to "+options.Registry, push)
+	}
+	if err == nil {
+		err = progress.Step("Applying the manifests", func() (err error) {
+			token, err = install.Apply(ctx, client, options)
+			return err
+		})
+	}
+	if err == nil {
+		err = progress.Step("Waiting for the components", func() error {
+			return install.Wait(ctx, client, func(ctx context.Context) error {
+				_, err := forwardedClient(client, token).Info(ctx)
+				return err
+			})
+		})
+	}
+	if err != nil {
+		return Status{}, err
+	}
+	if local, _ := h.readState(); local.Driver != "" && h.KubeContext == "" {
+		progress.Notef("Commands still go to your local cluster. For this one, add: --kube-context %s", client.Context)
+	}
+	status, err := target.status(ctx)
+	status.Home = h.Dir
+	return status, err
+}
+
+// checkInstall returns the options to install with, unless something stands in the way.
+func checkInstall(ctx context.Context, client *kube.Client, given InstallOptions) (options install.Options, err error) {
+	if err := install.Reach(ctx, client); err != nil {
+		return options, err
+	}
+	if err := install.CheckRights(ctx, client); err != nil {
+		return options, err
+	}
+	if options, err = rememberedOptions(ctx, client); err != nil {
+		return options, err
+	}
+	options.Choices = given.Over(options.Choices)
+	if options.Image == "" && options.Registry == "" {
+		err = errors.New("the cluster has to pull the server image from somewhere\n" +
+			"Name a registry to push it to with --registry, or an image that is there already with --server-image")
+	}
+	return options, errors.Join(install.CheckOwner(ctx, client), install.CheckStorage(ctx, client, options.StorageClass), err)
+}
+
+func rememberedOptions(ctx context.Context, client *kube.Client) (install.Options, error) {
+	options, err := install.Remembered(ctx, client)
+	if options.Kind {
+		return options, fmt.Errorf("context %q is a cluster that \"fission up\" made\nUpgrade it with \"fission up\", and remove it with \"fission down --delete\"", client.Context)
+	}
+	return options, err
+}
+
+// Export writes the manifests that Install would apply to an empty cluster. It asks no cluster,
+// so an image that it pushes is for this machine's architecture.
+func Export(ctx context.Context, w io.Writer, options InstallOptions, progress Progress) error {
+	switch {
+	case options.Image != "":
+	case options.Registry != "":
+		err := progress.Step(fmt.Sprintf("Pushing the server image for linux/%s to %s", runtime.GOARCH, options.Registry), func() (err error) {
+			options.Image, err = serverimage.Push(ctx, options.Registry, []string{runtime.GOARCH})
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	default:
+		progress.Notef("No cluster can pull the image in these manifests. For one that can be applied, add --registry or --server-image.")
+	}
+	options.Image = cmp.Or(options.Image, serverimage.LocalRepository)
+	return install.Export(w, install.Options{Choices: options})
+}
+
+// Uninstall removes the components and the functions' pods from the cluster that the user's
+// kubeconfig leads to. With deleteData the CRDs, their objects and the archives go too. It
+// calls confirm with the context's name before it changes anything.
+func (h Home) Uninstall(ctx context.Context, deleteData bool, confirm func(context string) error, progress Progress) error {
+	client, err := newInstalled(h).load()
+	if err != nil {
+		return err
+	}
+	if err := install.Reach(ctx, client); err != nil {
+		return err
+	}
+	if err := install.CheckRights(ctx, client); err != nil {
+		return err
+	}
+	if _, err := rememberedOptions(ctx, client); err != nil {
+		return err
+	}
+	if err := install.CheckOwner(ctx, client); err != nil {
+		return err
+	}
+	if err := confirm(client.Context); err != nil {
+		return err
+	}
+	return progress.Step(fmt.Sprintf("Uninstalling from the cluster of context %q", client.Context), func() error {
+		return install.Uninstall(ctx, client, deleteData)
+	})
+}
