@@ -76,6 +76,10 @@ func (t Template) parseParameter(text string) (TemplatePart, error) {
 	if slices.ContainsFunc(t, func(part TemplatePart) bool { return strings.EqualFold(part.Name, name) }) {
 		return TemplatePart{}, fmt.Errorf("the parameter %q appears twice; give each its own name", name)
 	}
+	// Anchors around the pattern can only mean the parameter's own ends.
+	if pattern = strings.TrimPrefix(pattern, "^"); !strings.HasSuffix(pattern, `\$`) {
+		pattern = strings.TrimSuffix(pattern, "$")
+	}
 	// Alone and grouped, as `a)(b` passes only one and `\Q` only the other.
 	for _, expression := range []string{pattern, "(" + pattern + ")"} {
 		if _, err := regexp.Compile(expression); err != nil {

@@ -104,7 +104,8 @@ func (e *Executor) refresh(f *function, now time.Time) {
 	}
 	f.health, f.starting, f.startContext, f.cancelStarts = health{}, 0, nil, nil
 	f.handoverEnds = time.Time{}
-	if f.load != nil && !f.load.Function.Spec.OnceOnly && (old.object == nil || old.object.UID == f.object.UID) {
+	// An adopted instance of another version gets no handover, as it may have been withdrawn already.
+	if f.load != nil && old.load != nil && old.object.UID == f.object.UID && !f.object.Spec.OnceOnly {
 		f.handoverEnds = now.Add(maxHandover)
 	}
 }

@@ -69,11 +69,7 @@ func (r *route) compileTemplate(template api.Template) (err error) {
 			r.literalLen += len(part.Text)
 			continue
 		}
-		// Anchors around a parameter's pattern can only mean the parameter's own ends.
-		pattern := strings.TrimPrefix(cmp.Or(part.Text, "[^/]+"), "^")
-		if !strings.HasSuffix(pattern, `\$`) {
-			pattern = strings.TrimSuffix(pattern, "$")
-		}
+		pattern := cmp.Or(part.Text, "[^/]+")
 		alone, err := regexp.Compile("^(?:" + pattern + ")$")
 		if err != nil {
 			return err
