@@ -1,0 +1,137 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/notify"
+)
+
+// Agent runs the functions of one environment, and keeps spare processes ready for them.
+type Agent struct {
+	host        *Host
+	environment string
+	runtime     runtime
+	ctx         context.Context // ends the keeping of spares
+	cancel      context.CancelFunc
+	wake        notify.Signal
+
+	mu sync.Mutex
+	// variables is replaced, never changed.
+	variables map[string]string
+	wanted    int
+	spares    []*Instance // the oldest, and so the warmest, first
+	failure   error       // why the last spare did not start
+	forker    *forker
+}
+
+// NewAgent returns an agent that keeps no spares yet.
+func (h *Host) NewAgent(environment *api.Environment, builtin api.Builtin) *Agent {
+	a := &Agent{
+		host: h, environment: environment.Name, runtime: runtimeFor(builtin),
+		variables: environmentVariables(environment, h.config.Variables),
+	}
+	a.ctx, a.cancel = context.WithCancel(h.ctx)
+	if a.runtime.generic && h.hold() == nil {
+		go func() {
+			defer h.running.Done()
+			a.keepSpares()
+		}()
+	}
+	return a
+}
+
+// KeepSpares sets how many processes wait for a function. It does not block.
+func (a *Agent) KeepSpares(count int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.wanted = count
+	if count == 0 {
+		a.failure = nil
+		a.retireForker()
+	}
+	a.discardSpares(count)
+	a.wake.Raise()
+}
+
+// Close ends the spares, without blocking. Loaded instances run on, and Load still works.
+func (a *Agent) Close() {
+	a.cancel()
+	a.KeepSpares(0)
+}
+
+// Ready reports whether a load would find a warm process, or else why none starts. A runtime
+// that has no use for spares is always ready.
+func (a *Agent) Ready() (bool, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return !a.runtime.generic || slices.ContainsFunc(a.spares, (*Instance).Ready), a.failure
+}
+
+// Spares lists the processes that wait for a function.
+func (a *Agent) Spares() []*Instance {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.spares)
+}
+
+// discardSpares keeps the first few. The caller holds the mutex.
+func (a *Agent) discardSpares(keep int) {
+	keep = min(keep, len(a.spares))
+	for _, spare := range a.spares[keep:] {
+		spare.group.Kill()
+	}
+	a.spares = a.spares[:keep]
+}
+
+// retireForker needs the mutex held.
+func (a *Agent) retireForker() {
+	if a.forker != nil {
+		a.forker.retire()
+		a.forker = nil
+	}
+}
+
+// startProcess starts a spare if there is no request, and otherwise a process for that request.
+func (a *Agent) startProcess(ctx context.Context, request *loadRequest, dir string) (*Instance, error) {
+	argv, err := a.runtime.command(ctx, a.host, request)
+	if err != nil {
+		return nil, err
+	}
+	spare := request == nil
+	var own map[string]string
+	if !spare {
+		own = request.Variables
+	}
+	if a.runtime.forks && !a.runtime.readsAtStart(own) {
+		if instance, err := a.fork(argv, spare); !errors.Is(err, errForkerRetired) {
+			return instance, err
+		}
+	}
+	return a.host.start(a.environment, a.host.execute(argv, environ(a.currentVariables(), own), dir, spare))
+}
+
+func (a *Agent) currentVariables() map[string]string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.variables
+}
+
+// fork uses a warm interpreter, which is worth its memory only while spares are kept.
+func (a *Agent) fork(argv []string, spare bool) (_ *Instance, err error) {
+	a.mu.Lock()
+	if a.wanted == 0 {
+		err = errForkerRetired
+	} else if a.forker == nil || isClosed(a.forker.done) {
+		a.forker, err = a.host.startForker(argv, environ(a.variables))
+	}
+	forker := a.forker
+	a.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+	return a.host.start(a.environment, forker.launcher(spare))
+}

@@ -1,0 +1,118 @@
+// Package agent runs functions on built-in runtimes, each in a process of its own. The same
+// code does so inside the embedded server and inside a pod.
+package agent
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"fission.local/fission/internal/limits"
+	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/procgroup"
+	"fission.local/fission/pkg/server/internal/runtimes"
+)
+
+// Config configures a Host.
+type Config struct {
+	// Dir is the host's alone. Nothing in it need last.
+	Dir         string
+	OpenArchive driver.OpenArchive
+	Logs        driver.Logs
+	Limits      limits.Limits
+	// Variables are given to every function. They override those of its environment.
+	Variables map[string]string
+	// Pod is the name in log lines. Without it, each process has a name of its own.
+	Pod string
+	// Listen makes the socket for one process. Without it, each gets a private Unix socket.
+	Listen func() (net.Listener, error)
+	// SecretsDir and ConfigsDir suit a host with one function. Without them, each has its own.
+	SecretsDir, ConfigsDir string
+	// Changed is called, with no lock held, when a spare comes, goes, or fails to start.
+	Changed func()
+}
+
+// Host is what the agents of one machine or pod share: code, runtimes and a folder.
+type Host struct {
+	config  Config
+	scratch string
+	ledger  *procgroup.Ledger
+	sockets *socketFolder
+	code    *codeCache
+
+	interpreters sync.Map // from a program's name to its real path
+	// loads counts those in progress, which spares give way to.
+	loads atomic.Int32
+
+	ctx     context.Context // ends every process
+	cancel  context.CancelFunc
+	mu      sync.Mutex // orders additions to running before Close's wait
+	running sync.WaitGroup
+}
+
+var errClosed = errors.New("the agent is shutting down")
+
+// NewHost clears what an earlier host left in the folder, processes included.
+func NewHost(config Config) (host *Host, err error) {
+	config.Limits = config.Limits.WithDefaults()
+	if config.Changed == nil {
+		config.Changed = func() {}
+	}
+	host = &Host{config: config}
+	if host.ledger, err = procgroup.OpenLedger(filepath.Join(config.Dir, "groups")); err != nil {
+		return nil, err
+	}
+	if host.scratch, err = resetScratch(config.Dir); err != nil {
+		return nil, err
+	}
+	if host.sockets, err = openSocketFolder(config.Dir); err != nil {
+		return nil, err
+	}
+	if config.Listen == nil {
+		host.config.Listen = host.sockets.listen
+	}
+	host.code = newCodeCache(filepath.Join(host.scratch, "code"), config.OpenArchive, config.Limits)
+	host.ctx, host.cancel = context.WithCancel(context.Background())
+	return host, nil
+}
+
+// resetScratch returns a path without links, which is how interpreters report it.
+func resetScratch(dir string) (string, error) {
+	scratch, err := filepath.Abs(filepath.Join(dir, "scratch"))
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700), os.CopyFS(scratch, runtimes.Source)); err != nil {
+		return "", err
+	}
+	// Node would otherwise take the kind of our scripts from a package.json further up.
+	if err := os.WriteFile(filepath.Join(scratch, "package.json"), []byte("{}\n"), 0o600); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(scratch)
+}
+
+// Close stops every process, waits for them, and removes their files.
+func (h *Host) Close() {
+	h.mu.Lock()
+	h.cancel()
+	h.mu.Unlock()
+	h.running.Wait()
+	h.sockets.remove()
+	_ = os.RemoveAll(h.scratch)
+}
+
+// hold makes Close wait for a call of running.Done. It fails once Close has begun.
+func (h *Host) hold() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ctx.Err() != nil {
+		return errClosed
+	}
+	h.running.Add(1)
+	return nil
+}

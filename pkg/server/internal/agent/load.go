@@ -1,0 +1,142 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
+)
+
+// loadError is a runtime's account of why code does not load.
+type loadError struct {
+	message    string
+	needsFlask bool
+}
+
+func (e *loadError) Error() string { return e.message }
+
+// Load gives a function a process of its own, and returns once that takes requests. The id
+// labels its log lines. The instance outlives ctx.
+func (a *Agent) Load(ctx context.Context, id string, load *driver.Load) (*Instance, error) {
+	if err := a.host.hold(); err != nil {
+		return nil, err
+	}
+	defer a.host.running.Done()
+	a.host.loads.Add(1)
+	defer a.host.loads.Add(-1)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(a.host.ctx, cancel)()
+
+	instance, err := a.load(ctx, id, load)
+	if failure, ok := errors.AsType[*loadError](err); ok && failure.needsFlask {
+		if err := a.supplyFlask(ctx, load); err != nil {
+			return nil, fmt.Errorf("%w\n%w", failure, err)
+		}
+		return a.load(ctx, id, load)
+	}
+	return instance, err
+}
+
+func (a *Agent) load(ctx context.Context, id string, load *driver.Load) (*Instance, error) {
+	code, err := a.host.code.acquire(ctx, load.Code, load.Environment.Spec.KeepArchive, load.Version)
+	if err != nil {
+		return nil, fmt.Errorf("getting the function's code: %w", err)
+	}
+	private := filepath.Join(a.host.scratch, "private", rand.String(12))
+	release := func() {
+		_ = os.RemoveAll(private)
+		a.host.code.release(code)
+	}
+	request := a.host.newLoadRequest(load, code, private)
+	request.FlaskDir = a.currentVariables()[flaskVariable]
+	var instance *Instance
+	if err = PlaceSecrets(load, request.Variables[secretsVariable], request.Variables[configsVariable]); err == nil {
+		instance, err = a.processFor(ctx, request, code)
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	instance.atExit(release)
+	instance.output.assign(api.LogLine{
+		Namespace: load.Function.Namespace, Function: load.Function.Name,
+		Pod: cmp.Or(a.host.config.Pod, instance.Name), Instance: id,
+	})
+	if failure := instance.load(ctx, request); failure != nil {
+		// The author knows files by their place in the package.
+		failure.message = strings.NewReplacer("file://"+code.dir+"/", "", code.dir+"/", "").Replace(failure.message)
+		return nil, failure
+	}
+	return instance, nil
+}
+
+const (
+	secretsVariable = "FISSION_SECRETS_DIR"
+	configsVariable = "FISSION_CONFIGS_DIR"
+)
+
+func (h *Host) newLoadRequest(load *driver.Load, code *tree, private string) *loadRequest {
+	variables := map[string]string{}
+	for _, variable := range load.Function.Spec.Env {
+		variables[variable.Name] = variable.Value
+	}
+	variables[secretsVariable] = cmp.Or(h.config.SecretsDir, filepath.Join(private, "secrets"))
+	variables[configsVariable] = cmp.Or(h.config.ConfigsDir, filepath.Join(private, "configs"))
+	return &loadRequest{
+		UID: string(load.Function.UID), Path: code.path, Folders: code.folders,
+		Entrypoint: load.Function.Spec.Package.FunctionName, Variables: variables,
+		Requests: max(load.RequestsPerInstance, 1), BodyBytes: h.config.Limits.BodyBytes,
+	}
+}
+
+// processFor takes a spare if one will do, and otherwise starts a process at once.
+func (a *Agent) processFor(ctx context.Context, request *loadRequest, code *tree) (*Instance, error) {
+	if !a.runtime.readsAtStart(request.Variables) {
+		if spare := a.takeSpare(); spare != nil {
+			return spare, nil
+		}
+	}
+	dir := code.dir
+	if len(code.folders) > 0 {
+		dir = code.folders[0]
+	}
+	return a.startProcess(ctx, request, dir)
+}
+
+// load makes the load call. After a failure, the process is gone and its output delivered.
+func (i *Instance) load(ctx context.Context, request *loadRequest) *loadError {
+	interrupt := context.AfterFunc(ctx, i.group.Kill)
+	// A process that cannot be written to has ended, which is reported below.
+	_ = json.NewEncoder(i.control).Encode(request)
+	answer := <-i.loaded
+	interrupted := !interrupt()
+	if answer.Loaded && !interrupted {
+		return nil
+	}
+	if answer.Error != "" {
+		i.group.Kill()
+	}
+	select {
+	case <-i.done:
+	case <-ctx.Done():
+		i.group.Kill()
+		<-i.done
+	}
+	switch {
+	case answer.Error != "":
+		return &loadError{answer.Error, answer.NeedsFlask}
+	case interrupted:
+		return &loadError{message: i.output.explain(fmt.Sprintf("the function's code had not finished loading (%v)", context.Cause(ctx)))}
+	}
+	return &loadError{message: i.output.explain("the function's process " + i.ending + " while loading")}
+}

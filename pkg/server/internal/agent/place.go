@@ -1,0 +1,96 @@
+package agent
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"fission.local/fission/internal/limits"
+	"fission.local/fission/internal/pack"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
+)
+
+// PlaceCode puts a function's code at target, in place of what was there: a folder with a
+// zip's entries, or else the archive itself as a file.
+func PlaceCode(ctx context.Context, open driver.OpenArchive, load *driver.Load, target string, bounds limits.Limits) error {
+	if err := os.RemoveAll(target); err != nil {
+		return err
+	}
+	_, _, err := placeArchive(ctx, open, load.Code, load.Environment.Spec.KeepArchive, target, target, bounds)
+	if err != nil {
+		_ = os.RemoveAll(target)
+	}
+	return err
+}
+
+// placeArchive unpacks a zip into folder, or else copies the archive to file. It returns which.
+func placeArchive(ctx context.Context, open driver.OpenArchive, archive api.Archive, keep bool, folder, file string, bounds limits.Limits) (path string, size int64, err error) {
+	var content io.ReaderAt = bytes.NewReader(archive.Literal)
+	if size = int64(len(archive.Literal)); size == 0 {
+		stored, err := openStored(ctx, open, archive)
+		if err != nil {
+			return "", 0, err
+		}
+		defer stored.Close()
+		if size, err = stored.Seek(0, io.SeekEnd); err != nil {
+			return "", 0, err
+		}
+		content = stored
+	}
+	if !keep && pack.IsZip(content) {
+		size, err = pack.Unpack(ctx, content, size, folder, bounds)
+		return folder, size, err
+	}
+	return file, size, writeFile(file, io.NewSectionReader(content, 0, size), 0o755)
+}
+
+func openStored(ctx context.Context, open driver.OpenArchive, archive api.Archive) (*os.File, error) {
+	path, err := open(ctx, archive)
+	if err != nil {
+		return nil, err
+	}
+	return os.Open(path)
+}
+
+// PlaceSecrets writes a function's Secrets and ConfigMaps as <dir>/<namespace>/<name>/<key>.
+// Anyone who can enter the folders can read them, since an image may run as any user.
+func PlaceSecrets(load *driver.Load, secretsDir, configsDir string) error {
+	var err error
+	write := func(dir, namespace, name, key string, value []byte) {
+		if !filepath.IsLocal(key) {
+			err = errors.Join(err, errors.New(name+" has a key that cannot name a file: "+key))
+			return
+		}
+		err = errors.Join(err, writeFile(filepath.Join(dir, namespace, name, key), bytes.NewReader(value), 0o644))
+	}
+	for _, secret := range load.Secrets {
+		for key, value := range secret.Data {
+			write(secretsDir, secret.Namespace, secret.Name, key, value)
+		}
+	}
+	for _, config := range load.ConfigMaps {
+		for key, value := range config.Data {
+			write(configsDir, config.Namespace, config.Name, key, []byte(value))
+		}
+		for key, value := range config.BinaryData {
+			write(configsDir, config.Namespace, config.Name, key, value)
+		}
+	}
+	return err
+}
+
+func writeFile(path string, content io.Reader, mode os.FileMode) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Close())
+}

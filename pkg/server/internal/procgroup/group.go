@@ -1,0 +1,80 @@
+// Package procgroup starts process groups that do not outlive this program, even if it is killed.
+package procgroup
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Group is a process and all that it starts.
+type Group struct {
+	// PID is the leader's, and the group's id.
+	PID int
+
+	mu       sync.Mutex
+	lifeline *os.File // nil once the group is killed, as its id may then be reused
+	record   string
+}
+
+// Start starts a command as a group's leader, with one more descriptor after its ExtraFiles,
+// which it must leave open. The caller waits for the command and then calls Kill.
+func (l *Ledger) Start(command *exec.Cmd) (*Group, error) {
+	return l.Launch(func(lifeline *os.File) (int, error) {
+		command.ExtraFiles = append(command.ExtraFiles, lifeline)
+		command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		if err := command.Start(); err != nil {
+			return 0, err
+		}
+		return command.Process.Pid, nil
+	})
+}
+
+// Launch is Start for a leader that is made in another way. It must be given the lifeline.
+func (l *Ledger) Launch(start func(lifeline *os.File) (pid int, err error)) (*Group, error) {
+	theirs, ours, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	pid, err := start(theirs)
+	if err != nil {
+		ours.Close()
+		return nil, err
+	}
+	killOnHangup(theirs, pid)
+	return &Group{PID: pid, lifeline: ours, record: l.record(pid)}, nil
+}
+
+// Terminate asks every process in the group to end.
+func (g *Group) Terminate() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.lifeline != nil {
+		_ = unix.Kill(-g.PID, unix.SIGTERM)
+	}
+}
+
+// Kill ends every process in the group, and forgets it.
+func (g *Group) Kill() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.lifeline != nil {
+		_ = unix.Kill(-g.PID, unix.SIGKILL)
+		_ = os.Remove(g.record)
+		g.lifeline.Close()
+		g.lifeline = nil
+	}
+}
+
+// Ending says how a process ended, as in "exited with code 3".
+func Ending(status syscall.WaitStatus) string {
+	if status.Signaled() {
+		return "was killed by " + unix.SignalName(status.Signal())
+	}
+	return fmt.Sprintf("exited with code %d", status.ExitStatus())
+}
