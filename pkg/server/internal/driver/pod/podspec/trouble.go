@@ -32,6 +32,16 @@ func (t *Trouble) Remaining(now time.Time) time.Duration {
 	return Patience - now.Sub(t.Since)
 }
 
+// Refusal is the trouble of a pod that the API server would not create, for the first time at since.
+func Refusal(message string, since time.Time) *Trouble {
+	trouble := &Trouble{Reason: "FailedCreate", Message: message}
+	// A quota frees up, and a new namespace soon has its service account.
+	if strings.Contains(message, "exceeded quota") || strings.Contains(message, "unknown for quota") || strings.Contains(message, "serviceaccount") {
+		trouble.Since = since
+	}
+	return trouble
+}
+
 // Stuck says why a pod does not run. It is nil for one that does, or that is only slow to start.
 func Stuck(pod *corev1.Pod) *Trouble {
 	for _, condition := range pod.Status.Conditions {
@@ -60,7 +70,8 @@ func stuckContainer(pod *corev1.Pod, status corev1.ContainerStatus) *Trouble {
 		return trouble
 	}
 	waiting := status.State.Waiting
-	if waiting == nil {
+	// The kubelet words its own overload as an error.
+	if waiting == nil || strings.Contains(waiting.Message, "pull QPS exceeded") || strings.Contains(waiting.Message, "failed to sync") {
 		return nil
 	}
 	switch waiting.Reason {
@@ -92,3 +103,13 @@ func Ending(pod *corev1.Pod, container string, ended *corev1.ContainerStateTermi
 
 // OOMKilled is the reason of a container that the kernel ended for want of memory.
 const OOMKilled = "OOMKilled"
+
+// Unmountable is the trouble of a pod whose volume names something that does not exist, if an event says that.
+func Unmountable(event *corev1.Event) *Trouble {
+	for _, sign := range []string{"not found", "non-existent", "type check failed"} {
+		if event.Reason == "FailedMount" && strings.Contains(event.Message, sign) {
+			return &Trouble{event.Reason, event.Message, event.FirstTimestamp.Time}
+		}
+	}
+	return nil
+}

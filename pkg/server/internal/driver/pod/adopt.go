@@ -1,0 +1,98 @@
+package pod
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
+)
+
+const (
+	// adoptionWait bounds the wait for agents' first answers. One that answers later is adopted then.
+	adoptionWait = 5 * time.Second
+	workers      = 8
+)
+
+// Start adopts the pods and the Deployments of an earlier executor.
+func (d *Driver) Start(ctx context.Context, observer driver.Observer) (driver.Leftovers, error) {
+	d.locked(func() { d.ctx, d.observer = ctx, observer })
+	context.AfterFunc(ctx, d.queue.ShutDown)
+	if !cache.WaitForCacheSync(ctx.Done(),
+		d.pods.watch(ctx, d.podChanged),
+		d.controlPods.watch(ctx, func(*corev1.Pod, bool) { d.reportRouters() }),
+		d.deployments.watch(ctx, func(obj *appsv1.Deployment, _ bool) { d.objectChanged(obj) }),
+		d.services.watch(ctx, func(obj *corev1.Service, _ bool) { d.objectChanged(obj) }),
+		d.autoscalers.watch(ctx, func(obj *autoscalingv2.HorizontalPodAutoscaler, _ bool) { d.objectChanged(obj) }),
+	) {
+		return driver.Leftovers{}, context.Cause(ctx)
+	}
+	d.reportRouters()
+
+	patience, cancel := context.WithTimeout(ctx, adoptionWait)
+	defer cancel()
+	d.await(patience, func() bool {
+		for _, m := range d.members {
+			if m.object.Status.PodIP != "" && !m.dialled {
+				return false
+			}
+		}
+		return true
+	})
+	leftovers := d.adoptDeployments()
+	go d.queue.Run(ctx, workers, d.reconcile)
+	return leftovers, nil
+}
+
+// adoptDeployments gives each an owner with no wish yet, which keeps it from being removed.
+func (d *Driver) adoptDeployments() driver.Leftovers {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	leftovers := driver.Leftovers{Replicas: map[driver.Key]int{}}
+	for _, deployment := range d.deployments.all() {
+		switch owner, ours := ownerOf(deployment); {
+		case !ours:
+		case owner.Kind == api.KindEnvironment:
+			d.pools[owner] = newPool(time.Duration(*deployment.Spec.Template.Spec.TerminationGracePeriodSeconds) * time.Second)
+			leftovers.Pools = append(leftovers.Pools, keyOf(owner))
+		default:
+			d.replicas[owner] = &replicas{}
+			leftovers.Replicas[keyOf(owner)] = int(*deployment.Spec.Replicas)
+		}
+	}
+	return leftovers
+}
+
+func (d *Driver) objectChanged(obj metav1.Object) {
+	if owner, ours := ownerOf(obj); ours {
+		d.locked(func() { d.reviewOwner(owner) })
+	}
+}
+
+func (d *Driver) reportRouters() {
+	d.mu.Lock() // Keeps the reports in order.
+	defer d.mu.Unlock()
+	var names []string
+	for _, pod := range d.controlPods.all() {
+		if pod.Labels[kube.ComponentLabel] == kube.Router && pod.DeletionTimestamp == nil && isReady(pod) {
+			names = append(names, pod.Name)
+		}
+	}
+	slices.Sort(names)
+	d.observer.Routers(names)
+	d.observer.PodsChanged()
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+	})
+}

@@ -1,0 +1,126 @@
+package pod
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// Pods describes every pod of ours. A Deployment whose pods are being refused stands in for them.
+func (d *Driver) Pods() []api.Pod {
+	var pods []api.Pod
+	for _, pod := range d.otherPods() {
+		pods = append(pods, describe(pod, podspec.Stuck(pod), isReady(pod)))
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, m := range d.members {
+		pods = append(pods, m.describe()...)
+	}
+	for owner, p := range d.pools {
+		pods = append(pods, d.describeRefused(owner, &p.template, p.refusal)...)
+	}
+	for owner, r := range d.replicas {
+		pods = append(pods, d.describeRefused(owner, &r.template, r.refusal)...)
+	}
+	return pods
+}
+
+// otherPods are those of the components and of builds.
+func (d *Driver) otherPods() []*corev1.Pod {
+	builders := slices.DeleteFunc(d.pods.all(), func(pod *corev1.Pod) bool { return pod.Labels[podspec.RoleLabel] != string(api.RoleBuilder) })
+	return append(builders, d.controlPods.all()...)
+}
+
+func describe(pod *corev1.Pod, trouble *podspec.Trouble, running bool) api.Pod {
+	described := api.Pod{
+		Name: pod.Name, Namespace: pod.Namespace, UID: string(pod.UID), State: api.PodStarting,
+		Role: cmp.Or(api.PodRole(pod.Labels[podspec.RoleLabel]), api.RoleControl), Component: pod.Labels[kube.ComponentLabel],
+		Environment: pod.Labels[podspec.EnvironmentLabel], Function: pod.Annotations[targetAnnotation],
+		IP: pod.Status.PodIP, Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time,
+	}
+	if described.Function != "" {
+		described.ExecutorType = api.ExecutorType(pod.Labels[executorTypeLabel])
+	}
+	for _, status := range pod.Status.ContainerStatuses {
+		described.Restarts += int(status.RestartCount)
+	}
+	switch {
+	case pod.DeletionTimestamp != nil:
+		described.State = api.PodDraining
+	case trouble != nil:
+		described.State, described.Reason, described.Message = api.PodFailing, trouble.Reason, trouble.Message
+	case running:
+		described.State = api.PodRunning
+	}
+	return described
+}
+
+func (m *member) describe() (pods []api.Pod) {
+	if m.isEmpty() && len(m.state.Instances) == len(m.released) && (m.retired && m.loadFailure == "" || m.isLeaving()) {
+		return nil // It is no more than a container that has yet to stop.
+	}
+	trouble := m.trouble()
+	if m.loadFailure != "" && trouble == nil {
+		trouble = &podspec.Trouble{Reason: "LoadFailed", Message: m.loadFailure}
+	}
+	pod := describe(m.object, trouble, len(m.instances) > 0 || m.isGeneric() && m.canLoad())
+	pod.MemoryBytes = m.state.MemoryBytes / int64(max(len(m.instances), 1))
+	if pod.State == api.PodStarting {
+		pod.Message = m.waitingFor()
+	}
+	if len(m.instances) == 0 {
+		return []api.Pod{pod}
+	}
+	for _, held := range m.instances {
+		// A pool's pod is in its environment's namespace, but is looked for in its function's.
+		pod.Role, pod.Namespace, pod.Function = api.RoleSpecialized, held.Function.Namespace, held.Function.Name
+		pod.Instance, pod.ExecutorType = held.ID, held.Executor
+		pods = append(pods, pod)
+	}
+	return pods
+}
+
+func (d *Driver) describeRefused(owner store.Key, template *corev1.PodTemplateSpec, refusal *podspec.Trouble) []api.Pod {
+	trouble := cmp.Or(refusal, d.replicaFailure(owner, template))
+	if trouble == nil {
+		return nil
+	}
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta}
+	pod.Namespace, pod.Name, pod.CreationTimestamp = owner.Namespace, objectName(owner), metav1.Now()
+	if deployment, ok := d.deployments.of(owner); ok {
+		pod.CreationTimestamp = deployment.CreationTimestamp
+	}
+	return []api.Pod{describe(pod, trouble, false)}
+}
+
+// DeletePod deletes a pod that Pods lists. Its agent holds it until its instances have been stopped.
+func (d *Driver) DeletePod(ctx context.Context, namespace, name string) error {
+	var found *corev1.Pod
+	for _, pod := range d.otherPods() {
+		if pod.Namespace == namespace && pod.Name == name {
+			found = pod
+		}
+	}
+	d.locked(func() {
+		for _, m := range d.members {
+			if m.object.Name == name && (m.object.Namespace == namespace || m.tenant == namespace) {
+				found = m.object
+				d.reportLeaving(m)
+			}
+		}
+	})
+	if found == nil {
+		return apierrors.NewNotFound(corev1.Resource("pods"), name)
+	}
+	return unlessGone(d.pods.Delete(ctx, found.Namespace, name, metav1.DeleteOptions{}))
+}

@@ -1,0 +1,143 @@
+package pod
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/podagent"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+const (
+	// A longer line of a container is logged in pieces.
+	maxLineBytes = 16 << 10
+	// lastWords is how long a container's log is still read after its instance has ended.
+	lastWords = 3 * time.Second
+	// logDelay is how long a line may take to get from a container into its log.
+	logDelay = 200 * time.Millisecond
+)
+
+// followOutput passes on what the functions of a built-in runtime write, until the
+// agent's stream breaks. The next link begins again with all that the agent still has.
+func (d *Driver) followOutput(ctx context.Context, agent web.Peer) {
+	body, err := agent.Open(ctx, http.MethodGet, podagent.OutputPath, nil)
+	if err != nil {
+		return
+	}
+	defer body.Close()
+	for stream := json.NewDecoder(body); ; {
+		var lines []api.LogLine
+		if stream.Decode(&lines) != nil {
+			return
+		}
+		d.config.Logs(lines)
+	}
+}
+
+// containerLog is the output of an image that we do not run ourselves.
+type containerLog struct {
+	namespace, container string
+	// label has all that its lines have in common.
+	label api.LogLine
+}
+
+func containerLogOf(m *member, function driver.Key, instance string) containerLog {
+	return containerLog{m.object.Namespace, m.runtimeContainer(), api.LogLine{
+		Namespace: function.Namespace, Function: functionName(function), Pod: m.object.Name, Instance: instance,
+	}}
+}
+
+// followContainer passes on a container's output from a moment on, until its instance has ended.
+func (d *Driver) followContainer(log containerLog, from time.Time, ended <-chan struct{}) {
+	ctx, cancel := context.WithCancel(d.ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-ended:
+			time.AfterFunc(lastWords, cancel)
+		case <-ctx.Done():
+		}
+	}()
+	for {
+		d.readContainer(ctx, log, from, "follow", "true", func(lines []api.LogLine) {
+			from = lines[len(lines)-1].Time
+			d.config.Logs(lines)
+		})
+		select {
+		case <-time.After(2 * time.Second):
+		case <-ended:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// lastOutput passes on, and returns, the end of what a container has written since a moment.
+func (d *Driver) lastOutput(ctx context.Context, log containerLog, since time.Time) string {
+	ctx, cancel := context.WithTimeout(ctx, lastWords)
+	defer cancel()
+	time.Sleep(logDelay)
+	var text strings.Builder
+	// The moment is on our clock, and the lines' times are on their node's.
+	d.readContainer(ctx, log, since.Add(-time.Second), "tailLines", "40", func(lines []api.LogLine) {
+		d.config.Logs(lines)
+		for _, line := range lines {
+			text.WriteString(line.Text + "\n")
+		}
+	})
+	return text.String()
+}
+
+// readContainer delivers the lines after a moment, as far as Kubernetes gives them.
+func (d *Driver) readContainer(ctx context.Context, log containerLog, after time.Time, option, value string, deliver func([]api.LogLine)) {
+	request := d.pods.Request(http.MethodGet, log.namespace, log.label.Pod).SubResource("log").
+		Param("container", log.container).Param("timestamps", "true").Param(option, value)
+	if !after.IsZero() {
+		request.Param("sinceTime", after.UTC().Format(time.RFC3339))
+	}
+	if body, err := request.Stream(ctx); err == nil {
+		defer body.Close()
+		parseLog(body, log.label, after, deliver)
+	}
+}
+
+// parseLog reads lines that each begin with their time. It makes the times increase, in the same
+// way at each reading, since those of stdout and stderr can be equal or out of order.
+func parseLog(from io.Reader, label api.LogLine, after time.Time, deliver func([]api.LogLine)) {
+	reader := bufio.NewReaderSize(from, maxLineBytes)
+	var lines []api.LogLine
+	for continued := false; ; {
+		piece, more, err := reader.ReadLine()
+		if err != nil {
+			return
+		}
+		text, moment := string(piece), time.Time{}
+		if !continued {
+			stamp, rest, _ := strings.Cut(text, " ")
+			// A line with no time is the kubelet's own complaint, which is worth showing too.
+			if moment, err = time.Parse(time.RFC3339Nano, stamp); err == nil {
+				text = rest
+			}
+		}
+		if !moment.After(label.Time) {
+			moment = label.Time.Add(time.Nanosecond)
+		}
+		label.Time, label.Text, continued = moment, strings.ToValidUTF8(text, "\uFFFD"), more
+		if moment.After(after) {
+			lines = append(lines, label)
+		}
+		if waiting, _ := reader.Peek(reader.Buffered()); len(lines) > 0 && (len(lines) == 1000 || bytes.IndexByte(waiting, '\n') < 0) {
+			deliver(lines)
+			lines = nil
+		}
+	}
+}

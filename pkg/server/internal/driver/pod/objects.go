@@ -1,0 +1,88 @@
+package pod
+
+import (
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// objectMeta is the metadata from which ownerOf finds the owner again.
+func objectMeta(owner store.Key, inputs string) metav1.ObjectMeta {
+	meta := metav1.ObjectMeta{
+		Namespace: owner.Namespace, Name: objectName(owner),
+		Labels: map[string]string{kube.ManagedLabel: "true"}, Annotations: map[string]string{inputsAnnotation: inputs},
+	}
+	if owner.Kind == api.KindEnvironment {
+		meta.Labels[podspec.EnvironmentLabel], meta.Labels[executorTypeLabel] = owner.Name, string(api.PoolManager)
+	} else {
+		meta.Labels[functionLabel], meta.Annotations[targetAnnotation] = functionName(keyOf(owner)), owner.Name
+	}
+	return meta
+}
+
+// functionName leaves out the revision.
+func functionName(function driver.Key) string {
+	target, _ := api.ParseTarget(function.Name) // The executor has parsed it before.
+	return target.Function
+}
+
+func desiredDeployment(owner store.Key, template corev1.PodTemplateSpec, replicas int) *appsv1.Deployment {
+	meta := objectMeta(owner, template.Annotations[inputsAnnotation])
+	selector := map[string]string{deploymentLabel: meta.Name}
+	template = *template.DeepCopy()
+	maps.Copy(template.Labels, selector)
+	// A function keeps its old pods until the new are ready. Old generic pods are of no use.
+	all, unavailable := intstr.FromString("100%"), intstr.FromInt32(0)
+	if owner.Kind == api.KindEnvironment {
+		unavailable = all
+	}
+	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
+		Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: selector}, Template: template,
+		Strategy:             appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: &all, MaxUnavailable: &unavailable}},
+		RevisionHistoryLimit: new(int32(1)),
+	}}
+}
+
+// desiredService is for other programs in the cluster. Routers dial the pods themselves.
+func desiredService(load *driver.Load) *corev1.Service {
+	owner := replicaOwner(load.Key)
+	spec := corev1.ServiceSpec{
+		Selector: map[string]string{deploymentLabel: objectName(owner)},
+		Ports:    []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromInt32(servingPort(load))}},
+	}
+	return &corev1.Service{ObjectMeta: objectMeta(owner, digest(spec)), Spec: spec}
+}
+
+func desiredAutoscaler(load *driver.Load) *autoscalingv2.HorizontalPodAutoscaler {
+	owner, strategy := replicaOwner(load.Key), &load.Function.Spec.InvokeStrategy.ExecutionStrategy
+	spec := autoscalingv2.HorizontalPodAutoscalerSpec{
+		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: objectName(owner)},
+		// The executor takes the function to zero and back, which pauses the autoscaler.
+		MinReplicas: new(int32(max(strategy.MinScale, 1))), MaxReplicas: int32(strategy.MaxScale),
+		Metrics: slices.Clone(strategy.Metrics), Behavior: strategy.Behavior,
+	}
+	if strategy.TargetCPUPercent > 0 && !slices.ContainsFunc(spec.Metrics, isCPUTarget) {
+		spec.Metrics = append(spec.Metrics, autoscalingv2.MetricSpec{
+			Type: autoscalingv2.ResourceMetricSourceType,
+			Resource: &autoscalingv2.ResourceMetricSource{Name: corev1.ResourceCPU, Target: autoscalingv2.MetricTarget{
+				Type: autoscalingv2.UtilizationMetricType, AverageUtilization: new(int32(strategy.TargetCPUPercent)),
+			}},
+		})
+	}
+	return &autoscalingv2.HorizontalPodAutoscaler{ObjectMeta: objectMeta(owner, digest(spec)), Spec: spec}
+}
+
+func isCPUTarget(metric autoscalingv2.MetricSpec) bool {
+	return metric.Resource != nil && metric.Resource.Name == corev1.ResourceCPU && metric.Resource.Target.AverageUtilization != nil
+}

@@ -1,0 +1,112 @@
+// Package podagent is this program inside a function's pod. It runs a built-in runtime as
+// PID 1, or stands beside another image, and does what the executor asks of the pod.
+package podagent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// Main takes the role that its first argument names. An agent goes on after ctx
+// has ended, until its instances have been drained.
+func Main(ctx context.Context, args []string) error {
+	switch {
+	case len(args) == 2 && args[0] == podspec.InstallRole:
+		return install(args[1])
+	case len(args) == 2 && args[0] == Role:
+		var settings Settings
+		if err := json.Unmarshal([]byte(args[1]), &settings); err != nil {
+			return fmt.Errorf("reading the agent's settings: %w", err)
+		}
+		return runInPod(ctx, settings)
+	}
+	return fmt.Errorf("%q is not a role that this program has in a pod", args)
+}
+
+func install(path string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	from, err := os.Open(self)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o755)
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(to, from); err != nil {
+		to.Close()
+		return err
+	}
+	return to.Close()
+}
+
+func runInPod(ctx context.Context, settings Settings) error {
+	listener, err := net.Listen("tcp", ":"+strconv.Itoa(Port))
+	if err != nil {
+		return err
+	}
+	if os.Getpid() == 1 {
+		go reapOrphans()
+	}
+	if settings.Builtin == "" && settings.ContainerPort == 0 {
+		go ignoreWebSocketEvents()
+	}
+	return run(ctx, listener, settings, place{
+		name: os.Getenv(PodNameVariable), uid: os.Getenv(PodUIDVariable), ip: os.Getenv(PodIPVariable),
+		code: CodeDir, secrets: SecretsDir, configs: ConfigsDir, runtimePort: RuntimePort,
+	})
+}
+
+// place is the pod that an agent finds itself in.
+type place struct {
+	name, uid, ip          string
+	code, secrets, configs string
+	runtimePort            int
+}
+
+func run(ctx context.Context, listener net.Listener, settings Settings, at place) error {
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	var group sync.WaitGroup
+	defer group.Wait()
+	defer end()
+
+	p := newPod(settings, at)
+	if settings.Builtin == "" {
+		p.runtime = newSidecar(p)
+	} else {
+		builtin, err := newBuiltin(p)
+		if err != nil {
+			return err
+		}
+		p.runtime = builtin
+	}
+	group.Go(func() { p.runtime.run(life) })
+	group.Go(func() { announce(life, settings.Executor, at.uid) })
+	group.Go(func() {
+		defer end()
+		p.drain(ctx, life)
+	})
+	return web.Serve(life, listener, p.handler(life), time.Second)
+}
+
+// announce gives up soon: the executor dials again by itself, only later.
+func announce(ctx context.Context, executor, uid string) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	_ = web.Peer{URL: executor}.Call(ctx, http.MethodPost, AnnouncePath, uid, nil)
+}

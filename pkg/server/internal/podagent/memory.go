@@ -1,0 +1,39 @@
+package podagent
+
+import (
+	"os"
+	"strconv"
+	"strings"
+)
+
+// measure records the memory that the pod's processes have to themselves. Those of a container function are out of sight.
+func (p *pod) measure() {
+	if p.settings.ContainerPort != 0 {
+		return
+	}
+	var pages int64
+	for _, fields := range processFiles("statm") {
+		if len(fields) > 2 {
+			resident, _ := strconv.ParseInt(fields[1], 10, 64)
+			shared, _ := strconv.ParseInt(fields[2], 10, 64)
+			pages += resident - shared
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.state.MemoryBytes = pages * int64(os.Getpagesize())
+}
+
+// oomKills counts the processes of this container that the kernel has ended for want of memory.
+func oomKills() int {
+	for _, path := range []string{"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"} {
+		text, _ := os.ReadFile(path) // One is cgroup v2's, and the other v1's.
+		for line := range strings.Lines(string(text)) {
+			if count, ok := strings.CutPrefix(strings.TrimSpace(line), "oom_kill "); ok {
+				kills, _ := strconv.Atoi(count)
+				return kills
+			}
+		}
+	}
+	return 0
+}
