@@ -2,11 +2,180 @@ package server
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"k8s.io/klog/v2"
+
+	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/driver/pod"
+	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
+	"fission.local/fission/pkg/server/internal/incluster"
+	"fission.local/fission/pkg/server/internal/logs"
+	"fission.local/fission/pkg/server/internal/podagent"
+	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/store/kubestore"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// Where the manifests mount a control pod's files.
+const (
+	configFolder = "/etc/fission"
+	dataFolder   = "/var/lib/fission"
+)
+
+const (
+	// routerLinger covers the time that Kubernetes takes to stop sending a router new connections.
+	routerLinger = 5 * time.Second
+	// routerGrace and routerLinger together stay within the pod's termination grace period.
+	routerGrace = 6 * time.Minute
 )
 
 // RunInPod is the program inside a pod. The first argument names its role: a component,
 // or one of the jobs that the program has in a function's pod.
-func RunInPod(_ context.Context, _ []string) error {
-	return errors.ErrUnsupported
+func RunInPod(ctx context.Context, args []string) error {
+	if len(args) == 0 {
+		return errors.New("this command is for the pods of an installation to run")
+	}
+	run, known := map[string]func(controlPod, context.Context) error{
+		kube.Controller: controlPod.runController,
+		kube.Executor:   controlPod.runExecutor,
+		kube.Router:     controlPod.runRouter,
+	}[args[0]]
+	if !known {
+		return podagent.Main(ctx, args)
+	}
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	klog.SetSlogLogger(slog.Default())
+	self := controlPod{component: args[0]}
+	text, err := os.ReadFile(filepath.Join(configFolder, "config.json"))
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, &self.ClusterConfig); err != nil {
+		return err
+	}
+	self.Limits = self.Limits.WithDefaults()
+	if self.name, err = os.Hostname(); err != nil {
+		return err
+	}
+	if err := run(self, ctx); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// controlPod is the pod of one component.
+type controlPod struct {
+	ClusterConfig
+	component, name string
+}
+
+func (p controlPod) installation(token []byte) installation {
+	peer := func(url string) web.Peer { return web.Peer{URL: url, Token: string(token)} }
+	return installation{Settings: p.Settings, controller: peer(p.ControllerURL), executor: peer(p.ExecutorURL), router: peer(p.RouterURL)}
+}
+
+func (p controlPod) image() podspec.Image {
+	return podspec.Image{Name: p.Image, PullPolicy: "IfNotPresent", PullSecret: p.ImagePullSecret}
+}
+
+func mountedToken() ([]byte, error) {
+	return os.ReadFile(filepath.Join(configFolder, kube.InternalToken))
+}
+
+func listenOn(port int) (net.Listener, error) { return net.Listen("tcp", fmt.Sprintf(":%d", port)) }
+
+// openStore returns once this is the component's only active pod, and has read every object.
+func (p controlPod) openStore(ctx context.Context) (*kube.Client, store.Store, *store.Cache, error) {
+	client, err := kube.InCluster()
+	if err != nil {
+		return nil, nil, nil, err
+	}
+	if err := incluster.AwaitTurn(ctx, client, p.component, p.name); err != nil {
+		return nil, nil, nil, err
+	}
+	objects := kubestore.New(client)
+	cache, err := store.NewCache(ctx, objects)
+	return client, objects, cache, err
+}
+
+func (p controlPod) runController(ctx context.Context) error {
+	if err := incluster.TrustPublicRoots(); err != nil {
+		return err
+	}
+	client, objects, cache, err := p.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	// Manifests that were applied by another tool came without the tokens.
+	tokens, err := client.EnsureTokens(ctx)
+	if err != nil {
+		return err
+	}
+	in := p.installation(tokens.Data[kube.InternalToken])
+	guard := archive.Guard{Own: incluster.OwnAddresses(ctx, p.ControllerURL, p.ExecutorURL, p.RouterURL, client.Host(), fmt.Sprintf("http://%s:%d", p.name, kube.ControllerPort))}
+	volume, err := in.openVolume(ctx, dataFolder, cache, guard)
+	if err != nil {
+		return err
+	}
+	listener, err := listenOn(kube.ControllerPort)
+	if err != nil {
+		return err
+	}
+	return in.runController(ctx, controllerParts{
+		volume: volume, backend: "kubernetes", listener: listener, apiToken: string(tokens.Data[kube.APIToken]),
+		store: objects, cache: cache, policy: pod.Policy{}, kube: client,
+	})
+}
+
+func (p controlPod) runExecutor(ctx context.Context) error {
+	token, err := mountedToken()
+	if err != nil {
+		return err
+	}
+	client, objects, cache, err := p.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	in := p.installation(token)
+	pods := pod.New(pod.Config{
+		Client: client, Image: p.image(), Token: string(token), Limits: p.Limits, Logs: logs.Ship(ctx, in.controller),
+		Link: func(code api.Archive) string { return archive.Link(in.controller, code) },
+	})
+	if !p.Local {
+		go incluster.Isolate(ctx, client, cache)
+	}
+	listener, err := listenOn(kube.ExecutorPort)
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.Handle(podagent.AnnouncePath, pods.Announcements())
+	return in.runExecutor(ctx, in.newExecutor(objects, cache, pods, true), listener, mux)
+}
+
+func (p controlPod) runRouter(ctx context.Context) error {
+	token, err := mountedToken()
+	if err != nil {
+		return err
+	}
+	parts := routerParts{linger: routerLinger, grace: routerGrace}
+	if parts.public, err = listenOn(kube.RouterPort); err != nil {
+		return err
+	}
+	if parts.internal, err = listenOn(kube.RouterInternalPort); err != nil {
+		return err
+	}
+	in := p.installation(token)
+	return in.runRouter(ctx, in.newRouter(p.name, p.Local), parts)
 }
