@@ -4,12 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"fission.local/fission/internal/kube"
 )
@@ -23,7 +26,6 @@ const (
 
 func stage(obj *object) int {
 	switch obj.GetKind() {
-	// A claim that comes before its volume is not looked at again for fifteen seconds.
 	case kindCRD, "Namespace", "PersistentVolume":
 		return stageDefinitions
 	case kindDeployment:
@@ -82,7 +84,28 @@ func Apply(ctx context.Context, client *kube.Client, options Options) (token str
 	if objects, err = render(options, string(tokens.UID)); err != nil {
 		return "", err
 	}
-	return string(tokens.Data[kube.APIToken]), applyStage(ctx, client, objects, stagePods)
+	if err := applyStage(ctx, client, objects, stagePods); err != nil {
+		return "", err
+	}
+	if options.Kind {
+		hastenClaim(ctx, client)
+	}
+	return string(tokens.Data[kube.APIToken]), nil
+}
+
+// hastenClaim touches the archives' claim until it is bound. When Kubernetes comes upon a new
+// volume and its claim together, its first try may conflict, and its next is fifteen seconds later.
+func hastenClaim(ctx context.Context, client *kube.Client) {
+	claims := kube.Core[*corev1.PersistentVolumeClaim](client, "persistentvolumeclaims")
+	_ = wait.PollUntilContextTimeout(ctx, 300*time.Millisecond, 15*time.Second, true, func(ctx context.Context) (bool, error) {
+		claim, err := claims.Get(ctx, kube.Namespace, claimName)
+		if err != nil || claim.Status.Phase != corev1.ClaimPending {
+			return true, nil
+		}
+		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, "fission.io/touched", claim.ResourceVersion)
+		_, _ = claims.Update(ctx, claim)
+		return false, nil
+	})
 }
 
 func applyStage(ctx context.Context, client *kube.Client, objects []*object, wanted int) error {

@@ -18,9 +18,11 @@ import (
 // replica does not ensure that: it replaces a deleted pod while that one is still stopping.
 func AwaitTurn(ctx context.Context, client *kube.Client, component, self string) error {
 	var said string
-	return wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+	var patience time.Duration
+	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		// The first connections of a node's pods can come before their routes do, and hang.
-		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		patience = min(patience+200*time.Millisecond, 10*time.Second)
+		ctx, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		pods, _, err := client.Pods().List(ctx, kube.Namespace, metav1.ListOptions{LabelSelector: kube.ComponentLabel + "=" + component})
 		cause := predecessor(pods, self, time.Now())
