@@ -41,7 +41,7 @@ spec:
             timeoutSeconds: 10
             failureThreshold: 6
           resources:
-            requests: {cpu: 100m, memory: 64Mi}
+            requests: {cpu: 50m, memory: 64Mi}
             limits: {memory: 2Gi}
           securityContext:
             allowPrivilegeEscalation: false
