@@ -83,6 +83,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/log, namespaces]
     verbs: [get]
+  # Only events say why a volume cannot be mounted.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
   # The server image's pull secret is copied to where functions run.
   - apiGroups: [""]
     resources: [secrets]
