@@ -23,7 +23,7 @@ fission fn test hello`,
 		cluster.Install(f),
 		cluster.Uninstall(f),
 	)
-	command.AddSection(root, "Functions")// one command a line
+	command.AddSection(root, "Functions") // one command a line
 
 	command.AddSection(root, "Triggers",
 		trigger.Timer(f),
@@ -32,9 +32,9 @@ fission fn test hello`,
 		trigger.Watch(f),
 		trigger.Canary(f),
 	)
-	command.AddSection(root, "Develop and watch")// one command a line
+	command.AddSection(root, "Develop and watch") // one command a line
 
-	command.AddSection(root, "Move and back up")// one command a line
+	command.AddSection(root, "Move and back up") // one command a line
 
 	root.AddCommand(
 		cluster.Version(f),

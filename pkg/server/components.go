@@ -2,12 +2,13 @@ package server
 
 import (
 	"context"
+	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"path/filepath"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
 
 	"fission.local/fission/internal/kube"
@@ -17,6 +18,7 @@ import (
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/executor"
 	"fission.local/fission/pkg/server/internal/logs"
+	"fission.local/fission/pkg/server/internal/metrics"
 	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/router"
 	"fission.local/fission/pkg/server/internal/store"
@@ -30,6 +32,8 @@ type installation struct {
 	Settings // With the default limits filled in.
 	// The components' addresses, each with the internal token. Router is the internal listener.
 	controller, executor, router web.Peer
+	// metrics is nil if nobody scrapes them.
+	metrics *metrics.Registry
 }
 
 const (
@@ -37,6 +41,24 @@ const (
 	// controlGrace lets writes that are under way finish at a shutdown.
 	controlGrace = 10 * time.Second
 )
+
+// withMetrics serves the installation's metrics until ctx ends, if its settings give an address.
+func (in installation) withMetrics(ctx context.Context) (installation, error) {
+	if in.MetricsAddress == "" {
+		return in, nil
+	}
+	listener, err := net.Listen("tcp", in.MetricsAddress)
+	if err != nil {
+		return in, fmt.Errorf("serving metrics: %w; choose another --metrics-address", err)
+	}
+	in.metrics = metrics.NewRegistry()
+	go func() {
+		if err := in.metrics.Serve(ctx, listener); err != nil {
+			slog.Error("serving metrics", "error", err)
+		}
+	}()
+	return in, nil
+}
 
 func healthy(http.ResponseWriter, *http.Request) {}
 
@@ -78,6 +100,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		Archives: parts.archives, Logs: parts.logs, Revisions: revisions,
 		Sync: executor.Client{Peer: in.executor}.Sync, Executor: in.executor, Router: in.router,
 	})
+	control.Register(in.metrics)
 	background(revisions.Run)
 	background(control.MarkUnaccepted)
 	background(func(ctx context.Context) { parts.archives.Collect(ctx, parts.cache) })
@@ -105,7 +128,7 @@ func orElse(mux *http.ServeMux, other http.Handler) http.Handler {
 
 func (in installation) newExecutor(s store.Store, cache *store.Cache, d driver.Driver, keepNamedPools bool) *executor.Executor {
 	return executor.New(executor.Config{
-		Store: s, Cache: cache, Driver: d,
+		Store: s, Cache: cache, Driver: d, Metrics: in.metrics,
 		PoolIdle: time.Duration(in.Limits.PoolIdleSeconds) * time.Second, KeepNamedPools: keepNamedPools,
 		Variables: func(namespace string) []api.EnvVar { return queue.Variables(in.controller, namespace) },
 	})
@@ -136,7 +159,7 @@ type routerParts struct {
 
 func (in installation) newRouter(name string, publicFunctionURLs bool) *router.Router {
 	return router.New(router.Config{
-		Name: name, PublicFunctionURLs: publicFunctionURLs, MaxWaiting: in.Limits.WaitingRequests,
+		Name: name, PublicFunctionURLs: publicFunctionURLs, MaxWaiting: in.Limits.WaitingRequests, Metrics: in.metrics,
 		Connect: func(ctx context.Context) (*table.RouterEnd, error) { return table.Dial(ctx, in.executor, name) },
 	})
 }
@@ -162,7 +185,7 @@ func (in installation) runRouter(ctx context.Context, rt *router.Router, parts r
 		case <-rt.Ready():
 		case <-accepting.Done():
 		}
-		return web.Serve(accepting, netutil.LimitListener(parts.public, in.Limits.Connections), rt.Public(), parts.grace)
+		return web.Serve(accepting, web.Limit(parts.public, in.Limits.Connections), rt.Public(), parts.grace)
 	})
 	return group.Wait()
 }

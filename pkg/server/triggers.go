@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"path/filepath"
+	"strconv"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,7 +23,11 @@ import (
 // startTriggers adds the triggers, canaries and Ingresses to a controller's group, and the
 // topics to its mux. The caller closes the queues once the group has ended.
 func (in installation) startTriggers(ctx context.Context, group *errgroup.Group, mux *http.ServeMux, parts controllerParts) *queue.Queues {
-	host := trigger.Host{Store: parts.store, Cache: parts.cache, Router: trigger.Router{Peer: in.router}, Grace: controlGrace}
+	calls := in.metrics.Counter("fission_trigger_calls_total", "Calls that timers, queues and watches have made.", "kind", "failed")
+	router := trigger.Router{Peer: in.router, Called: func(kind api.Kind, err error) {
+		calls.WithLabelValues(string(kind), strconv.FormatBool(err != nil)).Inc()
+	}}
+	host := trigger.Host{Store: parts.store, Cache: parts.cache, Router: router, Grace: controlGrace}
 	queues := queue.New(host, filepath.Join(parts.dir, "topics"), in.Limits)
 	routers := executor.Client{Peer: in.executor}
 	for _, run := range []func(){

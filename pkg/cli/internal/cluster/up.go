@@ -54,6 +54,8 @@ address and the limits are remembered.`,
 	flags.StringVar(&o.cluster.ServerImage, "server-image", "", "kind: the server's `image`, in place of one made from this program")
 	command.Setting(flags, "server-image", "FISSION_SERVER_IMAGE")
 	SettingsFlags(flags, &o.cluster.Settings)
+	flags.StringVar(&o.cluster.Settings.MetricsAddress, "metrics-address", "", "Serve an embedded cluster's Prometheus metrics at this `host:port`")
+	command.Setting(flags, "metrics-address", "FISSION_METRICS_ADDRESS")
 	command.OutputFlag(cmd, &o.format)
 	return cmd
 }

@@ -121,7 +121,7 @@ func syncFolder(dir string) error {
 // CheckSize refuses an archive that is too large.
 func (s *Store) CheckSize(size int64) error {
 	if size > s.maxBytes {
-		return web.Errorf(http.StatusRequestEntityTooLarge, "the archive is larger than the limit of %d bytes (archiveBytes)", s.maxBytes)
+		return web.Errorf(http.StatusRequestEntityTooLarge, "the archive is larger than the limit of %d bytes (--max-archive-size)", s.maxBytes)
 	}
 	return nil
 }

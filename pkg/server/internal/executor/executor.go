@@ -13,6 +13,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/metrics"
 	"fission.local/fission/pkg/server/internal/notify"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
@@ -30,6 +31,7 @@ type Config struct {
 	// Variables, if set, gives the functions of a namespace more environment variables.
 	// Only built-in runtimes get them.
 	Variables func(namespace string) []api.EnvVar
+	Metrics   *metrics.Registry
 }
 
 // Executor serves while Run runs.
@@ -63,7 +65,7 @@ type Executor struct {
 
 // New returns an executor that knows nothing yet.
 func New(config Config) *Executor {
-	return &Executor{
+	e := &Executor{
 		config:        config,
 		conditions:    newConditions(config.Store, config.Cache),
 		ready:         make(chan struct{}),
@@ -81,6 +83,8 @@ func New(config Config) *Executor {
 		trials:        map[string]time.Time{},
 		listeners:     map[chan api.Request]struct{}{},
 	}
+	e.register(config.Metrics)
+	return e
 }
 
 // Ready is closed once the executor has adopted what exists and has a whole table.

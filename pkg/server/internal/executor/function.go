@@ -25,6 +25,8 @@ type function struct {
 	entry     *table.Function
 	calls     map[string]*api.Calls // By route.
 
+	startsTried, startsFailed int
+
 	// needed[n] is the last time that the function needed more than n instances.
 	needed []time.Time
 	// handoverEnds is set from a change of version until the routers may switch to it.

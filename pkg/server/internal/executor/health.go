@@ -34,6 +34,8 @@ func (e *Executor) startFailed(f *function, cause error, now time.Time) {
 	}
 	f.startError, f.retryAt = cause.Error(), now.Add(backoff(f.failures))
 	f.failures++
+	f.startsTried++
+	f.startsFailed++
 }
 
 func (f *function) crashed(i *instance, cause string, now time.Time) {

@@ -37,6 +37,7 @@ func (o observer) Started(started driver.Instance) {
 		default:
 			o.retire(i, now, "the function has changed")
 		}
+		f.startsTried++
 		o.event(f, false, "Started", i.Pod+" is ready")
 	})
 }

@@ -89,7 +89,7 @@ func (e *Executor) specialize(ctx context.Context, load *driver.Load) error {
 	defer cancel()
 	err := e.config.Driver.Specialize(ctx, load)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("the function did not load within %s (specializationtimeout): %w", timeout, err)
+		return fmt.Errorf("the function did not load within %s (--specializationtimeout): %w", timeout, err)
 	}
 	return err
 }

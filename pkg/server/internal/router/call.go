@@ -166,6 +166,7 @@ func (rt *Router) finish(c *call, f *function) {
 	if c.route != nil {
 		route = c.route.Key
 	}
+	rt.meters.observe(c, f.key, took)
 	f.count(route.Name, c.status, c.cold, took)
 	if rt.reporter.listRequests.Load() {
 		path, _, _ := strings.Cut(c.uri, "?")

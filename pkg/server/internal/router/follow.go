@@ -114,6 +114,7 @@ func (rt *Router) applyFunctions(update *table.Update) {
 			// The reporter holds on to it for as long as it has requests in flight.
 			f.update(&table.Function{Key: key, Problem: "the function has been deleted"}, rt.config.Name)
 			delete(rt.functions, key)
+			rt.meters.forget(key)
 		}
 	}
 }

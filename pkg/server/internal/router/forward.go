@@ -156,7 +156,7 @@ func (x *exchange) broken(err error) outcome {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		result := outcome{failure: &failure{
 			status:  http.StatusGatewayTimeout,
-			message: fmt.Sprintf("the function did not answer within its timeout of %s (fntimeout)", x.entry.Timeout),
+			message: fmt.Sprintf("the function did not answer within its timeout of %s (--fntimeout)", x.entry.Timeout),
 		}}
 		if x.status == 0 {
 			// The process may be stuck for good. Replacing it costs little, and loses no request.

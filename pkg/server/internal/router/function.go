@@ -81,7 +81,7 @@ func (f *function) acquire(ctx context.Context, maxWaiting int) (g grant, cold b
 	cold, entry := len(f.instances) == 0, f.entry
 	if len(f.waiting) >= maxWaiting {
 		f.mu.Unlock()
-		message := fmt.Sprintf("%d requests are waiting for this function already, which is the limit (waitingRequests)", maxWaiting)
+		message := fmt.Sprintf("%d requests are waiting for this function already, which is the limit (--max-waiting-requests)", maxWaiting)
 		return grant{failure: &failure{status: http.StatusTooManyRequests, message: message}}, cold
 	}
 	f.addDemand(1)
@@ -104,7 +104,7 @@ func (f *function) acquire(ctx context.Context, maxWaiting int) (g grant, cold b
 	case <-ctx.Done():
 		return f.abandon(granted, callerLeft), cold
 	case <-timeout.C:
-		message := fmt.Sprintf("no instance of the function was free within %s (specializationtimeout)", entry.StartTimeout)
+		message := fmt.Sprintf("no instance of the function was free within %s (--specializationtimeout)", entry.StartTimeout)
 		return f.abandon(granted, &failure{status: http.StatusGatewayTimeout, message: message}), cold
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"fission.local/fission/internal/version"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/metrics"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -26,6 +27,7 @@ type Config struct {
 	PublicFunctionURLs bool
 	// MaxWaiting bounds the requests that wait for one function.
 	MaxWaiting int
+	Metrics    *metrics.Registry
 }
 
 // Router serves functions while Follow runs.
@@ -34,6 +36,7 @@ type Router struct {
 	ready    chan struct{} // Closed by the first table.
 	leaving  atomic.Bool
 	reporter reporter
+	meters   meters
 
 	idPrefix string
 	lastID   atomic.Uint64
@@ -45,7 +48,7 @@ type Router struct {
 
 // New returns a router with an empty table.
 func New(config Config) *Router {
-	return &Router{
+	rt := &Router{
 		config:    config,
 		ready:     make(chan struct{}),
 		reporter:  reporter{due: make(chan struct{}, 1), woken: make(chan struct{}, 1), active: map[*function]struct{}{}},
@@ -53,6 +56,8 @@ func New(config Config) *Router {
 		routes:    newRoutes(),
 		functions: map[table.Key]*function{},
 	}
+	rt.register(config.Metrics)
+	return rt
 }
 
 // Ready is closed once the router has its table.

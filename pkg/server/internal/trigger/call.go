@@ -22,6 +22,8 @@ type Router struct {
 	web.Peer
 	// Transport defaults to web.Transport.
 	Transport http.RoundTripper
+	// Called, if set, hears of the outcome of each call.
+	Called func(kind api.Kind, err error)
 }
 
 // Call is a request to a trigger's function.
@@ -60,6 +62,9 @@ func (r *Run) Call(ctx context.Context, call Call) (answer Answer, err error) {
 		}
 		return !errors.Is(err, ErrNotDelivered)
 	})
+	if r.router.Called != nil {
+		r.router.Called(api.KindOf(r.trigger), err)
+	}
 	return answer, err
 }
 

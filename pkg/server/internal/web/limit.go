@@ -1,0 +1,96 @@
+package web
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// Limit bounds the connections of a TCP listener that is given to Serve. At the limit, a
+// newcomer takes the place of a connection that has no request under way, so that clients
+// which only hold connections open cannot keep others out. With none such, it gets a 503.
+func Limit(listener net.Listener, limit int) net.Listener {
+	return &limitedListener{Listener: listener, limit: limit, open: map[*limitedConn]struct{}{}}
+}
+
+type limitedListener struct {
+	net.Listener
+	limit int
+
+	mu   sync.Mutex
+	open map[*limitedConn]struct{}
+}
+
+type limitedConn struct {
+	*net.TCPConn
+	listener  *limitedListener
+	idleSince atomic.Int64 // Zero during a request.
+}
+
+func (l *limitedListener) Accept() (net.Conn, error) {
+	for {
+		accepted, err := l.Listener.Accept()
+		if err != nil {
+			return nil, err
+		}
+		conn := &limitedConn{TCPConn: accepted.(*net.TCPConn), listener: l}
+		if l.admit(conn) {
+			return conn, nil
+		}
+		// The socket's empty buffer takes this without blocking.
+		_, _ = fmt.Fprintf(accepted, "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\n\r\n"+
+			"%d clients are connected, which is the limit (--max-connections)\n", l.limit)
+		_ = accepted.Close()
+	}
+}
+
+func (l *limitedListener) admit(conn *limitedConn) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.open) >= l.limit {
+		idlest := l.idlest()
+		if idlest == nil {
+			return false
+		}
+		delete(l.open, idlest)
+		_ = idlest.TCPConn.Close()
+	}
+	l.open[conn] = struct{}{}
+	return true
+}
+
+// idlest looks at a sample, which a map's random order makes a fair one.
+func (l *limitedListener) idlest() (idlest *limitedConn) {
+	sample, earliest := 256, time.Now().UnixNano()
+	for conn := range l.open {
+		if since := conn.idleSince.Load(); since != 0 && since < earliest {
+			idlest, earliest = conn, since
+		}
+		if sample--; sample == 0 {
+			break
+		}
+	}
+	return idlest
+}
+
+func (c *limitedConn) Close() error {
+	c.listener.mu.Lock()
+	delete(c.listener.open, c)
+	c.listener.mu.Unlock()
+	return c.TCPConn.Close()
+}
+
+// noteState relies on a connection becoming active only once a request's headers are whole.
+func noteState(conn net.Conn, state http.ConnState) {
+	limited, ok := conn.(*limitedConn)
+	switch {
+	case !ok:
+	case state == http.StateNew || state == http.StateIdle:
+		limited.idleSince.Store(time.Now().UnixNano())
+	default:
+		limited.idleSince.Store(0)
+	}
+}
