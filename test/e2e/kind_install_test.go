@@ -1,0 +1,169 @@
+package e2e
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/tools/clientcmd"
+
+	"fission.local/fission/internal/kindtest"
+	"fission.local/fission/internal/kube"
+	"fission.local/fission/internal/prereq"
+)
+
+func TestKindInstall(t *testing.T) {
+	c := kind.unstarted(t)
+	registry := os.Getenv("FISSION_TEST_REGISTRY")
+	if registry == "" {
+		prereq.Missing(t, "FISSION_TEST_REGISTRY names no registry that kind's nodes can pull from")
+	}
+	c.kubeconfig = kindtest.Kubeconfig(t)
+	adoptKubeconfig(t, c)
+	for _, stage := range []struct {
+		name string
+		run  func(t *testing.T, c *cluster, registry string)
+	}{
+		{"obstacles are named", refuseToInstall},
+		{"stuck pods are named", reportStuckPods},
+		{"functions work", installAndServe},
+		{"the user role is enough, and needed", limitUsers},
+		{"uninstall keeps functions", uninstallAndReturn},
+		{"uninstall --delete leaves nothing", uninstallForGood},
+	} {
+		if !t.Run(stage.name, func(t *testing.T) { stage.run(t, c, registry) }) {
+			return
+		}
+	}
+}
+
+// adoptKubeconfig makes the cluster's kubeconfig the program's, with a context "guest" for a user with no rights.
+func adoptKubeconfig(t *testing.T, c *cluster) {
+	config, err := clientcmd.LoadFromFile(c.kubeconfig)
+	if err != nil {
+		t.Fatal(err)
+	}
+	guest := config.Contexts[config.CurrentContext].DeepCopy()
+	config.AuthInfos["guest"] = config.AuthInfos[guest.AuthInfo].DeepCopy()
+	config.AuthInfos["guest"].Impersonate, guest.AuthInfo, config.Contexts["guest"] = "guest", "guest", guest
+	if err := clientcmd.WriteToFile(*config, filepath.Join(c.home, "no-kubeconfig")); err != nil {
+		t.Fatal(err)
+	}
+}
+
+const foreignCRD = `
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: functions.fission.io}
+spec:
+  group: fission.io
+  scope: Namespaced
+  names: {kind: Function, plural: functions}
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]
+`
+
+func refuseToInstall(t *testing.T, c *cluster, registry string) {
+	install := "install --registry " + registry
+	c.mustRefuse(t, "fn list", "fission install", "fission up")
+	c.mustRefuse(t, "install", "--registry", "--server-image")
+	c.mustRefuse(t, install+" --kube-context absent", "absent")
+	c.mustRefuse(t, install+" --kube-context guest", "lacks rights", "customresourcedefinitions: create, get, patch", "--export")
+	c.mustRefuse(t, install+" --storage-class absent", `no storage class "absent"`, "standard")
+
+	c.mustKubectl(t, foreignCRD, "apply", "-f", "-")
+	c.mustRefuse(t, install, "functions.fission.io", "fission dump", "fission restore")
+	c.mustRefuse(t, "uninstall --delete --yes", "another installation")
+	c.mustKubectl(t, foreignCRD, "delete", "-f", "-")
+	if _, err := c.kubectl(t, "", "get", "namespace", kube.Namespace); err == nil {
+		t.Error("a refused install made its namespace")
+	}
+}
+
+func reportStuckPods(t *testing.T, c *cluster, registry string) {
+	c.mustKubectl(t, "", "wait", "--for=condition=Ready", "nodes", "--all", "--timeout=3m")
+	c.mustRefuse(t, "install --server-image "+registry+"/absent", "cannot pull "+registry+"/absent")
+
+	c.mustKubectl(t, "", "taint", "nodes", "--all", "full=yes:NoSchedule")
+	c.mustRefuse(t, "install --registry "+registry, "cannot be scheduled", "taint")
+	c.mustKubectl(t, "", "taint", "nodes", "--all", "full-")
+}
+
+// routerAnswers calls the public port, which a plain kind cluster does not publish.
+func routerAnswers(t *testing.T, c *cluster, path string, status int, body string) error {
+	client := c.kubernetes(t)
+	return answersOver(&http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return client.Dial(ctx, kube.Router, kube.RouterPort)
+	}}, "http://router"+path, status, body)
+}
+
+const servedPage = `<a href="/link">link</a>`
+
+func installAndServe(t *testing.T, c *cluster, _ string) {
+	// The cluster remembers the registry from the attempt before.
+	c.run(t, "install", "--router-replicas", "2", "--router-service-type", "NodePort")
+	if status := c.run(t, "status"); !strings.Contains(status, "kubernetes, running") || !strings.Contains(status, c.kubernetes(t).Context) {
+		t.Errorf("status:\n%s", status)
+	}
+	// The comment makes the archive too large to be inlined, so that it lives on the volume.
+	var code strings.Builder
+	fmt.Fprintf(&code, "module.exports = async () => ({status: 200, headers: {'Content-Type': 'text/html'}, body: %q});\n// ", servedPage)
+	for code.Len() < 1<<20 {
+		code.WriteString(rand.Text())
+	}
+	c.run(t, "fn", "create", "page", "--code", writeFile(t, "page.js", code.String()), "--url", "/page")
+	if answer := c.run(t, "fn", "test", "page"); strings.TrimSpace(answer) != servedPage {
+		t.Errorf("fn test answered %q", answer)
+	}
+	if err := routerAnswers(t, c, "/page", http.StatusOK, servedPage); err != nil {
+		t.Error(err)
+	}
+	if err := routerAnswers(t, c, "/fission-function/page", http.StatusNotFound, ""); err != nil {
+		t.Error(err)
+	}
+	c.mustKubectl(t, "", "wait", "--for=create", "networkpolicy/fission-functions", "--timeout=3m")
+	// This warns of each running pod that the level would refuse.
+	if said := c.mustKubectl(t, "", "label", "--dry-run=server", "--overwrite", "namespace", kube.Namespace, "default", "pod-security.kubernetes.io/enforce=restricted"); strings.Contains(said, "Warning") {
+		t.Error(said)
+	}
+	c.mustKubectl(t, c.run(t, "install", "--export", "--server-image", "any"), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-")
+}
+
+func limitUsers(t *testing.T, c *cluster, _ string) {
+	c.mustRefuse(t, "fn list --kube-context guest", "forbidden", `Role "user"`)
+	c.mustKubectl(t, "", "create", "rolebinding", "guest", "--namespace", kube.Namespace, "--role", "user", "--user", "guest")
+	eventually(t, func() error {
+		_, err := c.try("fn", "test", "page", "--kube-context", "guest")
+		return err
+	})
+	c.run(t, "status", "--kube-context", "guest")
+	if said, _ := c.kubectl(t, "", "auth", "can-i", "list", "secrets", "--as", "system:serviceaccount:fission:router"); !strings.HasPrefix(said, "no") {
+		t.Errorf("may a router read secrets? %s", said)
+	}
+}
+
+func uninstallAndReturn(t *testing.T, c *cluster, _ string) {
+	c.run(t, "uninstall")
+	for _, namespace := range []string{kube.Namespace, c.namespace} {
+		if left := c.mustKubectl(t, "", "get", "pods,deployments,networkpolicies,secrets", "-o", "name", "--namespace", namespace); left != "" {
+			t.Errorf("namespace %s still holds:\n%s", namespace, left)
+		}
+	}
+	c.run(t, "install")
+	if err := routerAnswers(t, c, "/page", http.StatusOK, servedPage); err != nil {
+		t.Error(err)
+	}
+}
+
+func uninstallForGood(t *testing.T, c *cluster, _ string) {
+	c.mustRefuse(t, "uninstall --delete", "--yes")
+	c.run(t, "uninstall", "--delete", "--yes")
+	if all := c.mustKubectl(t, "", "get", "crds,namespaces,clusterroles,clusterrolebindings", "-o", "name"); strings.Contains(all, "fission") {
+		t.Errorf("something of ours remains:\n%s", all)
+	}
+}
