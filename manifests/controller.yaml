@@ -27,6 +27,7 @@ spec:
   template:
     metadata:
       labels: {fission.io/component: controller}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9090"}
     spec:
       serviceAccountName: controller
       enableServiceLinks: false
@@ -41,7 +42,7 @@ spec:
         - name: controller
           image: fission-server
           args: [server, controller]
-          ports: [{name: http, containerPort: 8080}]
+          ports: [{name: http, containerPort: 8080}, {name: metrics, containerPort: 9090}]
           readinessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 1

@@ -18,6 +18,7 @@ spec:
   template:
     metadata:
       labels: {fission.io/component: executor}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9090"}
     spec:
       serviceAccountName: executor
       enableServiceLinks: false
@@ -30,7 +31,7 @@ spec:
         - name: executor
           image: fission-server
           args: [server, executor]
-          ports: [{name: http, containerPort: 8080}]
+          ports: [{name: http, containerPort: 8080}, {name: metrics, containerPort: 9090}]
           readinessProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 1

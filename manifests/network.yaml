@@ -1,6 +1,6 @@
 # These admit only the callers that each component has. The command line comes through a
-# port-forward, which policies do not govern. Every port but the router's public one wants
-# a credential as well, since not every network enforces policies.
+# port-forward, which policies do not govern. Every port but the router's public one and
+# that of the metrics wants a credential as well, since not every network enforces policies.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata: {name: controller, namespace: fission}
@@ -44,3 +44,16 @@ spec:
       from:
         - podSelector:
             matchLabels: {fission.io/component: controller}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: metrics, namespace: fission}
+spec:
+  podSelector:
+    matchExpressions: [{key: fission.io/component, operator: Exists}]
+  ingress:
+    - ports: [{port: 9090}]
+      from:
+        - namespaceSelector: {}
+          podSelector:
+            matchExpressions: [{key: fission.io/managed, operator: DoesNotExist}]

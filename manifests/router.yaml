@@ -35,6 +35,7 @@ spec:
   template:
     metadata:
       labels: {fission.io/component: router}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9090"}
     spec:
       serviceAccountName: router
       # A router leaves as soon as its requests have finished.
@@ -59,6 +60,7 @@ spec:
           ports:
             - {name: http, containerPort: 8888}
             - {name: internal, containerPort: 8889}
+            - {name: metrics, containerPort: 9090}
           readinessProbe:
             httpGet: {path: /router-healthz, port: internal}
             periodSeconds: 1

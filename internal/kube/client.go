@@ -19,8 +19,8 @@ type Client struct {
 	// These tell where Load found the cluster. They are empty inside a pod.
 	Kubeconfig, Context, DefaultNamespace string
 
-	config  *rest.Config
-	rest    *rest.RESTClient
+	config *rest.Config
+	rest   *rest.RESTClient
 }
 
 // InCluster connects as the service account of this pod.

@@ -39,6 +39,7 @@ const (
 	ExecutorPort       = 8080
 	RouterPort         = 8888
 	RouterInternalPort = 8889
+	MetricsPort        = 9090
 )
 
 // The components' Services, as pods of any namespace reach them.

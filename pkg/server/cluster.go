@@ -21,6 +21,7 @@ import (
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
 	"fission.local/fission/pkg/server/internal/incluster"
 	"fission.local/fission/pkg/server/internal/logs"
+	"fission.local/fission/pkg/server/internal/metrics"
 	"fission.local/fission/pkg/server/internal/podagent"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/kubestore"
@@ -68,6 +69,9 @@ func RunInPod(ctx context.Context, args []string) error {
 	if self.name, err = os.Hostname(); err != nil {
 		return err
 	}
+	if self.metrics, err = serveMetrics(context.WithoutCancel(ctx), fmt.Sprintf(":%d", kube.MetricsPort)); err != nil {
+		return err
+	}
 	if err := run(self, ctx); ctx.Err() == nil {
 		return err
 	}
@@ -78,11 +82,12 @@ func RunInPod(ctx context.Context, args []string) error {
 type controlPod struct {
 	ClusterConfig
 	component, name string
+	metrics         *metrics.Registry
 }
 
 func (p controlPod) installation(token []byte) installation {
 	peer := func(url string) web.Peer { return web.Peer{URL: url, Token: string(token)} }
-	return installation{Settings: p.Settings, controller: peer(p.ControllerURL), executor: peer(p.ExecutorURL), router: peer(p.RouterURL)}
+	return installation{Settings: p.Settings, metrics: p.metrics, controller: peer(p.ControllerURL), executor: peer(p.ExecutorURL), router: peer(p.RouterURL)}
 }
 
 func (p controlPod) image() podspec.Image {

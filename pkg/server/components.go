@@ -42,22 +42,22 @@ const (
 	controlGrace = 10 * time.Second
 )
 
-// withMetrics serves the installation's metrics until ctx ends, if its settings give an address.
-func (in installation) withMetrics(ctx context.Context) (installation, error) {
-	if in.MetricsAddress == "" {
-		return in, nil
+// serveMetrics returns a registry that is served at an address until ctx ends, or nil for no address.
+func serveMetrics(ctx context.Context, address string) (*metrics.Registry, error) {
+	if address == "" {
+		return nil, nil
 	}
-	listener, err := net.Listen("tcp", in.MetricsAddress)
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return in, fmt.Errorf("serving metrics: %w; choose another --metrics-address", err)
+		return nil, fmt.Errorf("serving metrics: %w; choose another --metrics-address", err)
 	}
-	in.metrics = metrics.NewRegistry()
+	registry := metrics.NewRegistry()
 	go func() {
-		if err := in.metrics.Serve(ctx, listener); err != nil {
+		if err := registry.Serve(ctx, listener); err != nil {
 			slog.Error("serving metrics", "error", err)
 		}
 	}()
-	return in, nil
+	return registry, nil
 }
 
 func healthy(http.ResponseWriter, *http.Request) {}

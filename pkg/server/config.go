@@ -16,7 +16,7 @@ type Settings struct {
 	Limits Limits `json:"limits,omitzero"`
 	// WorkflowURL is the workflow API server behind /proxy/workflows-apiserver/.
 	WorkflowURL string `json:"workflowURL,omitempty"`
-	// MetricsAddress is where an embedded server serves /metrics, if anywhere. Pods always serve it, on port 9090.
+	// MetricsAddress is where an embedded server serves /metrics, if anywhere. Pods always serve it on port 9090.
 	MetricsAddress string `json:"metricsAddress,omitempty"`
 	// WatchAnyNamespace lets a watch trigger read a namespace other than its own.
 	WatchAnyNamespace bool `json:"watchAnyNamespace,omitempty"`
