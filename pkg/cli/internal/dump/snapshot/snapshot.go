@@ -1,0 +1,135 @@
+// Package snapshot holds the state of an installation on its way to another, and the
+// file that carries it. Objects are in memory; the content of archives never is.
+package snapshot
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	"fission.local/fission/pkg/server/api"
+)
+
+// Snapshot is what a dump holds.
+type Snapshot struct {
+	Origin  Origin
+	Entries []*Entry
+	// Archives holds content by its SHA-256.
+	Archives map[string]Content
+	// Warnings tell of what reading the source noticed. They are not saved.
+	Warnings []string
+}
+
+// Origin is the sort of installation that a snapshot was taken of.
+type Origin string
+
+// The values of Origin.
+const (
+	// Own is an installation of this program.
+	Own Origin = "own"
+	// Fission is a Fission release from 0.5 on.
+	Fission Origin = "fission"
+	// OldFission is an earlier release, or a dump in one of the two old formats.
+	OldFission Origin = "old-fission"
+)
+
+// New returns an empty snapshot.
+func New(origin Origin) *Snapshot { return &Snapshot{Origin: origin, Archives: map[string]Content{}} }
+
+// Content is the bytes of one archive, wherever they are.
+type Content struct {
+	Size int64
+	Open func(ctx context.Context) (io.ReadCloser, error)
+}
+
+// Progress hears what a long operation is doing.
+type Progress func(format string, args ...any)
+
+// ID names an object.
+type ID struct {
+	Kind      api.Kind `json:"kind"`
+	Namespace string   `json:"namespace"`
+	Name      string   `json:"name"`
+}
+
+// IDOf names obj.
+func IDOf(obj api.Object) ID { return ID{api.KindOf(obj), obj.GetNamespace(), obj.GetName()} }
+
+// Referred names the object that a reference leads to.
+func Referred(kind api.Kind, reference api.Reference) ID {
+	return ID{kind, reference.Namespace, reference.Name}
+}
+
+func (id ID) String() string { return fmt.Sprintf("%s %q", id.Kind.Noun(), id.Namespace+"/"+id.Name) }
+
+// Entry is one object of the source, or the record of one that could not be converted.
+type Entry struct {
+	ID
+	// Object has been through Clean. It is nil if LeftOut says why.
+	Object api.Object `json:"object,omitempty"`
+	// Converted says how Object differs from what the source held.
+	Converted []string `json:"converted,omitempty"`
+	LeftOut   string   `json:"leftOut,omitempty"`
+	// Original is what the source held, if Object lacks any of it.
+	Original json.RawMessage `json:"original,omitempty"`
+}
+
+// NewEntry cleans obj and wraps it.
+func NewEntry(obj api.Object) *Entry {
+	Clean(obj)
+	return &Entry{ID: IDOf(obj), Object: obj}
+}
+
+// Note records a conversion.
+func (e *Entry) Note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(e.Converted, note) {
+		e.Converted = append(e.Converted, note)
+	}
+}
+
+// LeaveOut gives the object up, and keeps what the source held.
+func (e *Entry) LeaveOut(original json.RawMessage, format string, args ...any) {
+	e.Object, e.Converted, e.Original, e.LeftOut = nil, nil, original, fmt.Sprintf(format, args...)
+}
+
+// Warn records a warning.
+func (s *Snapshot) Warn(format string, args ...any) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+}
+
+// Sort puts each entry after those that it depends on, and otherwise in order of name.
+func (s *Snapshot) Sort() {
+	kinds := api.Kinds()
+	slices.SortStableFunc(s.Entries, func(a, b *Entry) int {
+		return cmp.Or(slices.Index(kinds, a.Kind)-slices.Index(kinds, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+	})
+}
+
+// KeepNamespace drops the entries of other namespaces. "" keeps all.
+func (s *Snapshot) KeepNamespace(namespace string) {
+	s.Entries = slices.DeleteFunc(s.Entries, func(e *Entry) bool { return namespace != "" && e.Namespace != namespace })
+}
+
+// Objects indexes the entries that have an object. Of two with one name, the first counts.
+func (s *Snapshot) Objects() map[ID]api.Object {
+	objects := make(map[ID]api.Object, len(s.Entries))
+	for _, entry := range slices.Backward(s.Entries) {
+		if entry.Object != nil {
+			objects[entry.ID] = entry.Object
+		}
+	}
+	return objects
+}
+
+// Count is the number of entries of a kind.
+func (s *Snapshot) Count(kind api.Kind) (count int) {
+	for _, entry := range s.Entries {
+		if entry.Kind == kind {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,79 @@
+package source
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"fission.local/fission/internal/download"
+	"fission.local/fission/pkg/cli/internal/dump/snapshot"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Missing lists the archives that could not be fetched.
+type Missing []Lack
+
+// Lack is one of them.
+type Lack struct {
+	// Holder is a package or a revision.
+	Holder snapshot.ID
+	URL    string
+	Cause  error
+	// Users are the functions of that package, or the triggers that pin that revision.
+	Users []snapshot.ID
+}
+
+func (m Missing) findUsers(s *snapshot.Snapshot) {
+	if len(m) == 0 {
+		return
+	}
+	users := map[snapshot.ID][]snapshot.ID{}
+	for _, entry := range s.Entries {
+		if entry.Object != nil {
+			for _, id := range snapshot.Needs(entry.Object) {
+				users[id] = append(users[id], entry.ID)
+			}
+		}
+	}
+	for i := range m {
+		m[i].Users = users[m[i].Holder]
+	}
+}
+
+// InUse counts those that something needs in order to run.
+func (m Missing) InUse() (count int) {
+	for _, lack := range m {
+		count += min(len(lack.Users), 1)
+	}
+	return count
+}
+
+// Functions lists the functions that lack an archive.
+func (m Missing) Functions() (functions []snapshot.ID) {
+	for _, lack := range m {
+		if lack.Holder.Kind == api.KindPackage {
+			functions = append(functions, lack.Users...)
+		}
+	}
+	return functions
+}
+
+// InStorageService reports whether any was held by Fission's storage service.
+func (m Missing) InStorageService() bool {
+	return slices.ContainsFunc(m, func(lack Lack) bool {
+		address, err := url.Parse(lack.URL)
+		return err == nil && inStorageService(address)
+	})
+}
+
+func (l Lack) String() string {
+	users := make([]string, len(l.Users))
+	for i, user := range l.Users {
+		users[i] = user.String()
+	}
+	if len(users) == 0 {
+		users = []string{"no function"}
+	}
+	return fmt.Sprintf("cannot fetch the archive %s of %s, used by %s: %v", download.Shown(l.URL), l.Holder, strings.Join(users, ", "), l.Cause)
+}
