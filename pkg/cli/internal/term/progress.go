@@ -16,12 +16,19 @@ const clearLine = "\r\x1b[K"
 // Step shows a spinner while run works, and then whether it succeeded. Without a terminal it
 // prints plain lines.
 func (s *Streams) Step(title string, run func() error) error {
+	return s.DetailedStep(title, func(func(string, ...any)) error { return run() })
+}
+
+// DetailedStep is Step for work that can tell how far it has come, which a terminal shows.
+func (s *Streams) DetailedStep(title string, run func(detail func(format string, args ...any)) error) error {
+	var shown atomic.Value
+	shown.Store(title)
 	if !s.animate {
 		s.Notef("• %s ...", title)
 	}
 	began := time.Now()
-	stop := s.spin(func() string { return title })
-	err := run()
+	stop := s.spin(func() string { return shown.Load().(string) })
+	err := run(func(format string, args ...any) { shown.Store(title + ": " + fmt.Sprintf(format, args...)) })
 	stop()
 	mark := Green("✓")
 	if err != nil {

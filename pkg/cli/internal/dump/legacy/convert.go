@@ -20,7 +20,7 @@ func Convert(d *Document, spool *snapshot.Spool) (*snapshot.Snapshot, error) {
 	} else {
 		for _, kind := range api.Kinds() {
 			for _, raw := range d.Objects[kind] {
-				s.Entries = append(s.Entries, d.convert(kind, raw))
+				s.Entries = append(s.Entries, convertObject(kind, raw))
 			}
 		}
 	}
@@ -50,7 +50,7 @@ type stated struct {
 	Status struct{ BuildStatus api.BuildStatus }
 }
 
-func (d *Document) convert(kind api.Kind, raw json.RawMessage) *snapshot.Entry {
+func convertObject(kind api.Kind, raw json.RawMessage) *snapshot.Entry {
 	entry := snapshot.Decode(kind, raw)
 	var was stated
 	_ = json.Unmarshal(raw, &was) // What does not fit here has failed in Decode, or was dropped there.
@@ -59,7 +59,7 @@ func (d *Document) convert(kind api.Kind, raw json.RawMessage) *snapshot.Entry {
 	}
 	switch obj := entry.Object.(type) {
 	case *api.Package:
-		d.convertBuild(entry, obj, was.Status.BuildStatus)
+		convertBuild(entry, obj, was.Status.BuildStatus)
 	case *api.Function:
 		if was.Spec.EnvironmentName != "" {
 			entry.LeaveOut(raw, "it has the shape of the preview v0.2.0-20170901, with no package; create it again from its code")
@@ -74,7 +74,7 @@ func (d *Document) convert(kind api.Kind, raw json.RawMessage) *snapshot.Entry {
 	return entry
 }
 
-func (d *Document) convertBuild(entry *snapshot.Entry, pkg *api.Package, was api.BuildStatus) {
+func convertBuild(entry *snapshot.Entry, pkg *api.Package, was api.BuildStatus) {
 	if pkg.Spec.BuildCommand == "/builder" {
 		pkg.Spec.BuildCommand = ""
 		entry.Note(`dropped the build command "/builder", which the old CLI wrote when given none`)
@@ -82,9 +82,6 @@ func (d *Document) convertBuild(entry *snapshot.Entry, pkg *api.Package, was api
 	hasSource, hasDeployment := !pkg.Spec.Source.Empty(), !pkg.Spec.Deployment.Empty()
 	status := &pkg.Status.BuildStatus
 	switch {
-	case was == api.BuildFailed && hasDeployment && d.Origin() == snapshot.OldFission:
-		*status = api.BuildNone
-		entry.Note("its last build failed; the deployment archive from before serves, as it did")
 	case was.InProgress() && !hasSource && hasDeployment:
 		*status = api.BuildNone
 		entry.Note("its build was %s with no source; the deployment archive serves", was)

@@ -84,7 +84,7 @@ func (w *writer) archives(ctx context.Context, fetched map[string]Fetched, progr
 	w.key("archives")
 	w.separator = "["
 	for i, url := range slices.Sorted(maps.Keys(fetched)) {
-		progress("Writing archive %d of %d", i+1, len(fetched))
+		progress("archive %d of %d", i+1, len(fetched))
 		w.element(archiveHead{url, fetched[url].SHA256, fetched[url].Size})
 		if err := w.content(ctx, fetched[url].Content); err != nil {
 			w.err = err

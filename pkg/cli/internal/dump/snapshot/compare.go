@@ -3,6 +3,7 @@ package snapshot
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -38,10 +39,36 @@ func Difference(existing, dumped api.Object) string {
 	return listSome(paths)
 }
 
+// Gaps says, for each object of live that dumped does not hold as it is, what is wrong.
+func Gaps(live, dumped *Snapshot) (gaps []string) {
+	saved := map[ID]*Entry{}
+	for _, entry := range dumped.Entries {
+		saved[entry.ID] = entry
+	}
+	for _, entry := range live.Entries {
+		switch other := saved[entry.ID]; {
+		case other == nil:
+			gaps = append(gaps, fmt.Sprintf("%s is not in it", entry.ID))
+		case entry.Original != nil && !maps.Equal(specFields(entry.Original), specFields(other.Original)),
+			(entry.Object == nil) != (other.Object == nil),
+			entry.Object != nil && Difference(entry.Object, other.Object) != "":
+			gaps = append(gaps, fmt.Sprintf("%s has changed since", entry.ID))
+		}
+	}
+	return gaps
+}
+
+func specFields(raw json.RawMessage) map[string]any {
+	all := fields(raw)
+	maps.DeleteFunc(all, func(path string, _ any) bool { return !strings.HasPrefix(strings.ToLower(path), "spec") })
+	return all
+}
+
 // ignoreBuild allows for a build that was still to come when the dump was made, or that
 // has been repeated since, as it is for another architecture.
 func ignoreBuild(existing, dumped *api.Package) {
-	if !dumped.Spec.Source.Empty() && (!dumped.Deployable() || existing.Status.BuildInputs != dumped.Status.BuildInputs) {
+	rebuilt := dumped.Status.BuildInputs != "" && existing.Status.BuildInputs != dumped.Status.BuildInputs
+	if !dumped.Spec.Source.Empty() && (!dumped.Deployable() || rebuilt) {
 		existing.Spec.Deployment, dumped.Spec.Deployment = api.Archive{}, api.Archive{}
 	}
 	existing.Status, dumped.Status = api.PackageStatus{}, api.PackageStatus{}

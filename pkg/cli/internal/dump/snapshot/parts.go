@@ -8,6 +8,10 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
+// IsSetting reports whether a kind is Secret or ConfigMap. A namespace has others than ours
+// of those, so a dump takes only the ones in use.
+func IsSetting(kind api.Kind) bool { return kind == api.KindSecret || kind == api.KindConfigMap }
+
 // FunctionSpecOf points into a function or a revision. It is nil for other kinds.
 func FunctionSpecOf(obj api.Object) *api.FunctionSpec {
 	switch obj := obj.(type) {
@@ -50,6 +54,13 @@ func (s *Snapshot) ContentIDs(entries []*Entry) []string {
 // Has reports whether an archive's content is at hand.
 func (s *Snapshot) Has(archive api.Archive) bool {
 	return len(archive.Literal) > 0 || s.Archives[archive.SHA256()].Open != nil
+}
+
+// LacksContent reports whether any archive is only a URL.
+func (s *Snapshot) LacksContent() bool {
+	return slices.ContainsFunc(s.Entries, func(entry *Entry) bool {
+		return slices.ContainsFunc(ArchivesOf(entry.Object), func(archive *api.Archive) bool { return !s.Has(*archive) })
+	})
 }
 
 // Needs lists the objects that obj names. It does not work without them.

@@ -188,7 +188,7 @@ func (r *reader) archives() error {
 			return fmt.Errorf("no object accounts for %q", r.member.Name)
 		}
 		delete(named, want)
-		r.progress("Checking archive %d", len(r.snapshot.Archives)+1)
+		r.progress("archive %d", len(r.snapshot.Archives)+1)
 		if err := r.archive(want); err != nil {
 			return err
 		}

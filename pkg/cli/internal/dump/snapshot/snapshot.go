@@ -45,8 +45,8 @@ type Content struct {
 	Open func(ctx context.Context) (io.ReadCloser, error)
 }
 
-// Progress hears what a long operation is doing.
-type Progress func(format string, args ...any)
+// Progress hears how far a long operation has come.
+type Progress = func(format string, args ...any)
 
 // ID names an object.
 type ID struct {

@@ -21,7 +21,7 @@ type Spool struct {
 // CheckSize refuses an archive that is too large.
 func (s *Spool) CheckSize(size int64) error {
 	if size > s.Limit {
-		return &LimitError{"an archive", s.Limit}
+		return fmt.Errorf("%w (--max-archive-bytes)", &LimitError{"an archive", s.Limit})
 	}
 	return nil
 }

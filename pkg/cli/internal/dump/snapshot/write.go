@@ -39,7 +39,7 @@ func Write(ctx context.Context, to io.Writer, s *Snapshot, progress Progress) er
 	}
 	ids := s.ContentIDs(s.Entries)
 	for i, id := range ids {
-		progress("Writing archive %d of %d", i+1, len(ids))
+		progress("archive %d of %d", i+1, len(ids))
 		if err := w.archive(ctx, id, s.Archives[id]); err != nil {
 			return fmt.Errorf("copying archive %s: %w", id, err)
 		}

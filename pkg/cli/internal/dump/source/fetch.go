@@ -91,7 +91,7 @@ func (f *Fetcher) fetchOnce(ctx context.Context, archive api.Archive) (legacy.Fe
 	if err := errors.Join(f.failed[archive.URL], f.failed[address.Host]); err != nil {
 		return legacy.Fetched{}, err
 	}
-	f.Progress("Fetching archive %d", len(f.Fetched)+1)
+	f.Progress("archive %d", len(f.Fetched)+1)
 	fetched, err := f.fetch(ctx, address)
 	var network *net.OpError
 	switch {

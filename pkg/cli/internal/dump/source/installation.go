@@ -29,7 +29,7 @@ func Installation(ctx context.Context, client *api.Client, namespace string) (s 
 }
 
 func listAll(ctx context.Context, client *api.Client, namespace string) (*snapshot.Snapshot, error) {
-	kinds := slices.DeleteFunc(api.Kinds(), isSetting)
+	kinds := slices.DeleteFunc(api.Kinds(), snapshot.IsSetting)
 	lists := make([][]*snapshot.Entry, len(kinds))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, kind := range kinds {

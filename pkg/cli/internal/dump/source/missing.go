@@ -41,19 +41,12 @@ func (m Missing) findUsers(s *snapshot.Snapshot) {
 	}
 }
 
-// InUse counts those that something needs in order to run.
-func (m Missing) InUse() (count int) {
+// Functions holds the functions that lack an archive.
+func (m Missing) Functions() map[snapshot.ID]bool {
+	functions := map[snapshot.ID]bool{}
 	for _, lack := range m {
-		count += min(len(lack.Users), 1)
-	}
-	return count
-}
-
-// Functions lists the functions that lack an archive.
-func (m Missing) Functions() (functions []snapshot.ID) {
-	for _, lack := range m {
-		if lack.Holder.Kind == api.KindPackage {
-			functions = append(functions, lack.Users...)
+		for _, user := range lack.Users {
+			functions[user] = user.Kind == api.KindFunction
 		}
 	}
 	return functions

@@ -16,9 +16,7 @@ import (
 type Get func(ctx context.Context, id snapshot.ID) (api.Object, error)
 
 // ErrNoSettings is what a Get returns if its source serves no Secrets or ConfigMaps.
-var ErrNoSettings = errors.New("an old controller does not serve them; dump with --from-cluster instead")
-
-func isSetting(kind api.Kind) bool { return kind == api.KindSecret || kind == api.KindConfigMap }
+var ErrNoSettings = errors.New("only fission dump --from-cluster can save it")
 
 // AddSettings adds the ConfigMaps that the snapshot's objects use and, if asked, their Secrets.
 // It warns of all else that they use and that the dump will lack.
@@ -33,10 +31,10 @@ func AddSettings(ctx context.Context, s *snapshot.Snapshot, get Get, secrets boo
 			if held[id] != nil || seen[id] {
 				continue
 			}
-			switch seen[id] = isSetting(id.Kind); {
+			switch seen[id] = snapshot.IsSetting(id.Kind); {
 			case id.Kind == api.KindSecret && !secrets:
 				withheld = append(withheld, fmt.Sprintf("%q", id.Namespace+"/"+id.Name))
-			case isSetting(id.Kind):
+			case snapshot.IsSetting(id.Kind):
 				if err := addSetting(ctx, s, get, id, user.ID); err != nil {
 					return err
 				}

@@ -1,0 +1,68 @@
+package restore
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"fission.local/fission/pkg/cli/internal/dump/snapshot"
+	"fission.local/fission/pkg/server/api"
+)
+
+func functionOf(revision api.Object) snapshot.ID {
+	return snapshot.ID{Kind: api.KindFunction, Namespace: revision.GetNamespace(), Name: revision.(*api.FunctionRevision).Spec.FunctionName}
+}
+
+// pins holds the revisions that the dump's triggers name.
+func (p *Plan) pins() map[snapshot.ID]bool {
+	pinned := map[snapshot.ID]bool{}
+	for _, step := range p.where((*Step).holds) {
+		for _, id := range snapshot.Needs(step.entry.Object) {
+			if id.Kind == api.KindFunctionRevision {
+				pinned[id] = true
+			}
+		}
+	}
+	return pinned
+}
+
+// keepHistoriesWhole adds no revision to the history of a function that stays as it is,
+// and brings back none that the installation has let go.
+func (p *Plan) keepHistoriesWhole() {
+	latest, kept, pinned := map[snapshot.ID]int{}, map[snapshot.ID]bool{}, p.pins()
+	for _, obj := range p.existing {
+		if revision, ok := obj.(*api.FunctionRevision); ok {
+			latest[functionOf(revision)] = max(latest[functionOf(revision)], revision.Spec.Revision)
+		}
+	}
+	for id, step := range p.byID {
+		if step.Result == Skipped && id.Kind == api.KindFunction {
+			kept[id] = true
+		} else if step.Result == Skipped && id.Kind == api.KindFunctionRevision {
+			kept[functionOf(step.entry.Object)] = true
+		}
+	}
+	for _, step := range p.ofKind(api.KindFunctionRevision, (*Step).writes) {
+		revision := step.entry.Object.(*api.FunctionRevision)
+		switch function := functionOf(revision); {
+		case kept[function]:
+			step.set(Skipped, "the existing function keeps its own history")
+		case !step.exists && !pinned[step.ID] && p.existing[function] != nil && revision.Spec.Revision < latest[function]:
+			step.set(Skipped, "the existing function has newer revisions, and no longer keeps this one")
+		}
+	}
+}
+
+// renewPins writes pinned revisions again. A function whose restore added a revision has lost
+// its oldest ones, as their triggers did not exist yet.
+func (p *Plan) renewPins(ctx context.Context) error {
+	pinned := p.pins()
+	steps := p.ofKind(api.KindFunctionRevision, func(step *Step) bool { return step.holds() && pinned[step.ID] })
+	return inParallel(ctx, steps, func(ctx context.Context, step *Step) error {
+		_, err := p.client.Objects(step.Kind).Get(ctx, step.Namespace, step.Name)
+		if apierrors.IsNotFound(err) {
+			_, err = p.client.Objects(step.Kind).Create(ctx, step.entry.Object)
+		}
+		return err
+	})
+}
