@@ -5,6 +5,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/cluster"
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/dump"
 	"fission.local/fission/pkg/cli/internal/trigger"
 )
 
@@ -34,8 +35,12 @@ fission fn test hello`,
 	)
 	command.AddSection(root, "Develop and watch") // one command a line
 
-	command.AddSection(root, "Move and back up") // one command a line
-
+	command.AddSection(root, "Move and back up",
+		dump.Dump(f),
+		dump.Restore(f),
+		dump.TPR2CRD(f),
+		dump.Upgrade(f),
+	)
 	root.AddCommand(
 		cluster.Version(f),
 		command.Refused("token", "the router has no login of its own: check callers in your function, or in a gateway before the router"),

@@ -107,6 +107,8 @@ type ServerInfo struct {
 	// Backend is "embedded" or "kubernetes".
 	Backend string    `json:"backend"`
 	Time    time.Time `json:"time"`
+	// RunsImages is false where built-in runtimes stand in for Fission's well-known images.
+	RunsImages bool `json:"runsImages"`
 }
 
 // BuildInfo identifies a build of this program, in Fission's spelling.

@@ -120,7 +120,7 @@ func (o *restoreOptions) prepare(ctx context.Context, client *api.Client, s *sna
 	if o.oldServer != "" {
 		storage = source.NewController(o.oldServer).Storage
 	}
-	o.images.Convert(s)
+	adapter := o.images.Convert(s)
 	_, missing, err := o.gather(ctx, s, storage)
 	if err != nil && storage == nil && missing.InStorageService() {
 		err = fmt.Errorf("%w\nIf the old controller still runs, fetch them through it with --old-server URL", err)
@@ -128,7 +128,7 @@ func (o *restoreOptions) prepare(ctx context.Context, client *api.Client, s *sna
 	if err != nil {
 		return nil, err
 	}
-	return missing, restore.Adapt(ctx, s, &o.spool, info.RunsImages)
+	return missing, adapter.Adapt(ctx, &o.spool, info.RunsImages)
 }
 
 func (o *restoreOptions) carryOut(ctx context.Context, client *api.Client, s *snapshot.Snapshot) (plan *restore.Plan, err error) {

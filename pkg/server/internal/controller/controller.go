@@ -89,5 +89,6 @@ func (c *Controller) Handler(ctx context.Context) http.Handler {
 }
 
 func (c *Controller) info(w http.ResponseWriter, _ *http.Request) error {
-	return web.JSON(w, http.StatusOK, api.ServerInfo{Build: version.Info(), Backend: c.Backend, Time: time.Now()})
+	wellKnown := &api.Environment{Spec: api.EnvironmentSpec{Runtime: api.Runtime{Image: "fission/go-env"}}}
+	return web.JSON(w, http.StatusOK, api.ServerInfo{Build: version.Info(), Backend: c.Backend, Time: time.Now(), RunsImages: c.Policy.Builtin(wellKnown) == ""})
 }

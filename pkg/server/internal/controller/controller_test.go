@@ -41,6 +41,8 @@ type rig struct {
 // pickyPolicy warns of pull secrets and refuses Go.
 type pickyPolicy struct{ driver.Policy }
 
+func (pickyPolicy) Builtin(*api.Environment) api.Builtin { return "" }
+
 func (pickyPolicy) Admit(obj api.Object, _ *api.Environment) ([]string, error) {
 	environment, ok := obj.(*api.Environment)
 	switch {

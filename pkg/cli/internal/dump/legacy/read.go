@@ -46,7 +46,7 @@ type reader struct {
 	json     *json.Decoder
 	spool    *snapshot.Spool
 	document *Document
-	familiar bool // A key of a dump has been seen.
+	familiar bool // A list of a dump has been seen.
 	packages bool
 	count    int
 	bytes    int64
@@ -95,7 +95,7 @@ func (r *reader) members() error {
 func (r *reader) member(key string) error {
 	known := append(slices.Clip(lists), canaries)
 	if at := slices.IndexFunc(known, func(l list) bool { return l.key == key }); at >= 0 {
-		r.familiar, r.packages = true, r.packages || known[at].kind == api.KindPackage
+		r.packages = r.packages || known[at].kind == api.KindPackage
 		return r.array(key, func() error { return r.object(known[at].kind) })
 	}
 	switch key {
@@ -114,11 +114,11 @@ func (r *reader) member(key string) error {
 // array calls element until an array ends. A null is an empty one.
 func (r *reader) array(key string, element func() error) error {
 	opening, err := r.json.Token()
-	if err != nil || opening == nil {
-		return err
-	}
-	if opening != json.Delim('[') {
+	if opening != nil && opening != json.Delim('[') {
 		return fmt.Errorf("%w (%q is not a list)", snapshot.ErrAltered, key)
+	}
+	if r.familiar = true; opening == nil {
+		return err
 	}
 	for r.json.More() {
 		if err := element(); err != nil {

@@ -9,19 +9,30 @@ import (
 	"io/fs"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"fission.local/fission/internal/pack"
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
 	"fission.local/fission/pkg/server/api"
 )
 
-// Adapt changes what code written for Fission's images needs in order to do the same on
-// our runtimes. RunsImages says whether the installation runs the images that remain.
-func Adapt(ctx context.Context, s *snapshot.Snapshot, spool *snapshot.Spool, runsImages bool) error {
-	if s.Origin == snapshot.Own {
+// Adapter changes what code written for Fission's images needs in order to do the same on our runtimes.
+type Adapter struct {
+	snapshot *snapshot.Snapshot
+	// images holds the image that each environment had in the dump.
+	images     map[snapshot.ID]string
+	objects    map[snapshot.ID]api.Object
+	spool      *snapshot.Spool
+	runsImages bool
+}
+
+// Adapt makes the changes. RunsImages says whether the installation runs the images that remain.
+func (a *Adapter) Adapt(ctx context.Context, spool *snapshot.Spool, runsImages bool) error {
+	if a.snapshot.Origin == snapshot.Own {
 		return nil
 	}
-	a := &adapter{s, s.Objects(), spool, runsImages}
-	for _, entry := range s.Entries {
+	a.objects, a.spool, a.runsImages = a.snapshot.Objects(), spool, runsImages
+	for _, entry := range a.snapshot.Entries {
 		switch obj := entry.Object.(type) {
 		case *api.Package:
 			a.rebuildPlugin(entry, obj)
@@ -34,15 +45,8 @@ func Adapt(ctx context.Context, s *snapshot.Snapshot, spool *snapshot.Spool, run
 	return nil
 }
 
-type adapter struct {
-	snapshot   *snapshot.Snapshot
-	objects    map[snapshot.ID]api.Object
-	spool      *snapshot.Spool
-	runsImages bool
-}
-
 // runtime is the built-in runtime that will stand in for an environment's image, if any.
-func (a *adapter) runtime(reference api.Reference) (builtin api.Builtin, version int) {
+func (a *Adapter) runtime(reference api.Reference) (builtin api.Builtin, loadCall int) {
 	environment, ok := a.objects[snapshot.Referred(api.KindEnvironment, reference)].(*api.Environment)
 	if !ok {
 		return "", 0
@@ -54,7 +58,7 @@ func (a *adapter) runtime(reference api.Reference) (builtin api.Builtin, version
 }
 
 // rebuildPlugin is for Go, where Fission's image loaded plugins and our runtime starts executables.
-func (a *adapter) rebuildPlugin(entry *snapshot.Entry, pkg *api.Package) {
+func (a *Adapter) rebuildPlugin(entry *snapshot.Entry, pkg *api.Package) {
 	switch builtin, _ := a.runtime(pkg.Spec.Environment); {
 	case builtin != api.Go || pkg.Spec.Deployment.Empty():
 	case pkg.Spec.Source.Empty():
@@ -65,11 +69,11 @@ func (a *adapter) rebuildPlugin(entry *snapshot.Entry, pkg *api.Package) {
 	}
 }
 
-func (a *adapter) entrypoint(ctx context.Context, entry *snapshot.Entry, spec *api.FunctionSpec) error {
-	builtin, version := a.runtime(spec.Environment)
+func (a *Adapter) entrypoint(ctx context.Context, entry *snapshot.Entry, spec *api.FunctionSpec) error {
+	builtin, loadCall := a.runtime(spec.Environment)
 	pkg, ok := a.objects[snapshot.Referred(api.KindPackage, spec.Package.PackageRef.Reference)].(*api.Package)
 	was := spec.Package.FunctionName
-	ignored := builtin != "" && version == 1 && was != ""
+	ignored := builtin != "" && loadCall == 1 && was != ""
 	inUserModule := builtin == api.Python && a.snapshot.Origin == snapshot.OldFission && !strings.Contains(was, ".")
 	if !ok || !ignored && !inUserModule {
 		return nil
@@ -81,11 +85,20 @@ func (a *adapter) entrypoint(ctx context.Context, entry *snapshot.Entry, spec *a
 	case ignored && files == nil:
 		spec.Package.FunctionName = ""
 		entry.Note("dropped the entrypoint %q, which an environment of version 1 was never told", was)
-	case inUserModule && files != nil && hasModule(files, "user") && !hasModule(files, "main"):
+	case inUserModule && files != nil && a.meansUser(spec.Environment, files):
 		spec.Package.FunctionName = "user." + cmp.Or(was, "main")
 		entry.Note("the entrypoint %q meant %q, and now says so", was, spec.Package.FunctionName)
 	}
 	return nil
+}
+
+// meansUser reports whether a bare entrypoint named a function of the module "user", as it did up
+// to the image 0.3.0. Today it names one of "main". For an image without a tag, the files tell.
+func (a *Adapter) meansUser(environment api.Reference, files fs.FS) bool {
+	_, tag, _ := strings.Cut(a.images[snapshot.Referred(api.KindEnvironment, environment)], ":")
+	release, err := version.ParseGeneric(tag)
+	early := err == nil && release.LessThan(version.MajorMinor(0, 4))
+	return hasModule(files, "user") && (early || !hasModule(files, "main"))
 }
 
 func hasModule(files fs.FS, name string) bool {
@@ -95,7 +108,7 @@ func hasModule(files fs.FS, name string) bool {
 }
 
 // files shows a package's code if it is a zip, and is nil for a single file or a missing archive.
-func (a *adapter) files(ctx context.Context, pkg *api.Package) (_ fs.FS, err error) {
+func (a *Adapter) files(ctx context.Context, pkg *api.Package) (_ fs.FS, err error) {
 	code := pkg.Spec.Deployment
 	if code.Empty() {
 		code = pkg.Spec.Source

@@ -25,11 +25,14 @@ type imageMapper struct {
 	unused    map[string]string
 }
 
-// Convert changes the images of s, and warns of each mapping that matches none.
-func (images Images) Convert(s *snapshot.Snapshot) {
+// Convert changes the images of s, and warns of each mapping that matches none. The
+// Adapter that it returns does the same for the code, once its archives are at hand.
+func (images Images) Convert(s *snapshot.Snapshot) *Adapter {
+	adapter := &Adapter{snapshot: s, images: map[snapshot.ID]string{}}
 	m := &imageMapper{images, s.Origin == snapshot.OldFission && !images.Keep, maps.Clone(images.Map)}
 	for _, entry := range s.Entries {
 		if environment, ok := entry.Object.(*api.Environment); ok {
+			adapter.images[entry.ID] = environment.Spec.Runtime.Image
 			m.environment(entry, &environment.Spec)
 		} else if spec := snapshot.FunctionSpecOf(entry.Object); spec != nil && spec.PodSpec != nil {
 			for i := range spec.PodSpec.Containers {
@@ -43,6 +46,7 @@ func (images Images) Convert(s *snapshot.Snapshot) {
 	for _, image := range slices.Sorted(maps.Keys(m.unused)) {
 		s.Warn("--map-image has no effect for %q: nothing in the dump uses that image", image)
 	}
+	return adapter
 }
 
 func (m *imageMapper) lookUp(image string) string {

@@ -56,7 +56,9 @@ func (s *Step) set(result Result, format string, args ...any) {
 	s.Result, s.Why = result, []string{fmt.Sprintf(format, args...)}
 }
 
-func (s *Step) writes() bool { return s.Result == Created || s.Result == Converted || s.Result == Replaced }
+func (s *Step) writes() bool {
+	return s.Result == Created || s.Result == Converted || s.Result == Replaced
+}
 
 // holds reports whether the installation will have the object as the dump has it.
 func (s *Step) holds() bool { return s.writes() || s.Result == Unchanged }

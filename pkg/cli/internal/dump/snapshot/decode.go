@@ -23,7 +23,9 @@ func Decode(kind api.Kind, raw json.RawMessage) *Entry {
 	}
 	obj = kind.New()
 	if err := json.Unmarshal(raw, obj); err != nil {
-		entry := &Entry{ID: ID{kind, cmp.Or(obj.GetNamespace(), metav1.NamespaceDefault), obj.GetName()}}
+		var head struct{ Metadata api.Reference }
+		_ = json.Unmarshal(raw, &head) // If even that fails, the entry has no name.
+		entry := &Entry{ID: ID{kind, cmp.Or(head.Metadata.Namespace, metav1.NamespaceDefault), head.Metadata.Name}}
 		entry.LeaveOut(raw, "it cannot be read: %s", strings.TrimPrefix(err.Error(), "json: "))
 		return entry
 	}
