@@ -2,11 +2,154 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/driver/process"
+	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/store/boltstore"
+	"fission.local/fission/pkg/server/internal/web"
 )
+
+// embeddedGrace is how long requests in flight get to finish when an embedded server stops.
+const embeddedGrace = 20 * time.Second
 
 // RunEmbedded runs every component in this process until ctx ends, and then drains them.
 // It calls ready once they all serve, and logs through the default slog logger.
-func RunEmbedded(_ context.Context, _ EmbeddedConfig, _ func(Endpoints)) error {
-	return errors.ErrUnsupported
+func RunEmbedded(ctx context.Context, config EmbeddedConfig, ready func(Endpoints)) error {
+	ports, err := listenEmbedded(config.RouterAddress)
+	defer ports.close()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+		return err
+	}
+	objects, err := boltstore.Open(filepath.Join(config.Dir, "state.db"))
+	if err != nil {
+		return err
+	}
+	defer objects.Close()
+
+	running, stopRunning := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopRunning()
+	in, endpoints := ports.installation(config.Settings)
+	if in.metrics, err = serveMetrics(running, config.MetricsAddress); err != nil {
+		return err
+	}
+	parts, processes, err := in.embeddedParts(running, config.Dir, objects, ports)
+	if err != nil {
+		return err
+	}
+	parts.apiToken = endpoints.Token
+	e, rt := in.newExecutor(objects, parts.cache, processes, false), in.newRouter("embedded", true)
+	return stopInTurn(ctx,
+		func(ctx context.Context) error {
+			select {
+			case <-rt.Ready():
+				ready(endpoints)
+			case <-ctx.Done():
+			}
+			<-ctx.Done()
+			return nil
+		},
+		// The triggers need the router to drain, and the router the executor.
+		func(ctx context.Context) error { return in.runController(ctx, parts) },
+		func(ctx context.Context) error {
+			return in.runRouter(ctx, rt, routerParts{public: ports.public, internal: ports.router, grace: embeddedGrace})
+		},
+		func(ctx context.Context) error {
+			defer processes.Wait()
+			return in.runExecutor(ctx, e, ports.executor, http.NewServeMux())
+		},
+	)
+}
+
+// stopInTurn runs stages side by side. When ctx ends or one fails, the first is told to
+// stop, and each other once the one before it has.
+func stopInTurn(ctx context.Context, stages ...func(context.Context) error) error {
+	group, turn := errgroup.WithContext(ctx)
+	for _, stage := range stages {
+		own := turn
+		next, done := context.WithCancel(context.WithoutCancel(ctx))
+		group.Go(func() error {
+			defer context.AfterFunc(own, done)
+			return stage(own)
+		})
+		turn = next
+	}
+	return group.Wait()
+}
+
+func (in installation) embeddedParts(ctx context.Context, dir string, objects store.Store, ports embeddedPorts) (controllerParts, *process.Driver, error) {
+	cache, err := store.NewCache(ctx, objects)
+	if err != nil {
+		return controllerParts{}, nil, err
+	}
+	files, err := in.openVolume(ctx, dir, cache, archive.Guard{AllowLoopback: true, Own: ports.private()})
+	if err != nil {
+		return controllerParts{}, nil, err
+	}
+	processes := process.New(process.Config{
+		Dir: filepath.Join(dir, "run"), OpenArchive: files.archives.Open, Logs: files.logs.Append, Limits: in.Limits,
+	})
+	return controllerParts{
+		volume: files, backend: "embedded", listener: ports.controller, store: objects, cache: cache, policy: processes,
+	}, processes, nil
+}
+
+// embeddedPorts are an embedded server's listeners. The components talk over HTTP as they
+// do between pods, so that one code path serves both backends.
+type embeddedPorts struct {
+	public, controller, executor, router net.Listener
+}
+
+func listenEmbedded(routerAddress string) (ports embeddedPorts, err error) {
+	listen := func(address string) net.Listener {
+		listener, listenErr := net.Listen("tcp", address)
+		err = errors.Join(err, listenErr)
+		return listener
+	}
+	const anyPort = "127.0.0.1:0"
+	ports = embeddedPorts{listen(routerAddress), listen(anyPort), listen(anyPort), listen(anyPort)}
+	return ports, err
+}
+
+func (p embeddedPorts) close() {
+	for _, listener := range []net.Listener{p.public, p.controller, p.executor, p.router} {
+		if listener != nil {
+			_ = listener.Close()
+		}
+	}
+}
+
+func addressOf(listener net.Listener) netip.AddrPort {
+	address := listener.Addr().(*net.TCPAddr).AddrPort()
+	if address.Addr().IsUnspecified() {
+		return netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), address.Port())
+	}
+	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
+}
+
+func (p embeddedPorts) private() []netip.AddrPort {
+	return []netip.AddrPort{addressOf(p.controller), addressOf(p.executor), addressOf(p.router)}
+}
+
+func (p embeddedPorts) installation(settings Settings) (installation, Endpoints) {
+	settings.Limits = settings.Limits.WithDefaults()
+	token := rand.Text()
+	peer := func(listener net.Listener) web.Peer {
+		return web.Peer{URL: "http://" + addressOf(listener).String(), Token: token}
+	}
+	in := installation{Settings: settings, controller: peer(p.controller), executor: peer(p.executor), router: peer(p.router)}
+	return in, Endpoints{RouterURL: peer(p.public).URL, ControllerURL: in.controller.URL, Token: rand.Text()}
 }

@@ -119,3 +119,16 @@ func (a *Agent) takeSpare() *Instance {
 	a.wake.Raise()
 	return spare
 }
+
+// DiscardSpare ends the spare of that name, if there is one. Another takes its place.
+func (a *Agent) DiscardSpare(name string) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	index := slices.IndexFunc(a.spares, func(spare *Instance) bool { return spare.Name == name })
+	if index >= 0 {
+		a.spares[index].group.Kill()
+		a.spares = slices.Delete(a.spares, index, index+1)
+		a.wake.Raise()
+	}
+	return index >= 0
+}
