@@ -5,5 +5,5 @@ import "embed"
 
 // Source has a folder for each language.
 //
-//go:embed node/*.js python/*.py
+//go:embed node/*.js python/*.py python/fission_runtime/*.py
 var Source embed.FS

@@ -1,0 +1,69 @@
+// The Node runtime: one process, which is told one function to serve.
+'use strict';
+
+if (Number.parseInt(process.versions.node, 10) < 18) {
+  console.error(`Node ${process.versions.node} is too old; functions need Node 18 or later.`);
+  process.exit(1);
+}
+
+const net = require('node:net');
+const { loadFunction } = require('./entrypoint');
+const { describeLoadFailure, hidesLocation } = require('./failure');
+const { FunctionServer } = require('./server');
+const { warmUp } = require('./warm');
+
+/**
+ * @typedef {object} LoadRequest
+ * @property {string} uid
+ * @property {string} path
+ * @property {string[]} folders
+ * @property {string} entrypoint
+ * @property {Record<string, string>} variables
+ * @property {number} requests
+ * @property {number} bodyBytes
+ */
+
+const LISTENER_FD = 3;
+const CONTROL_FD = 4;
+
+const server = new FunctionServer(LISTENER_FD);
+const control = new net.Socket({ fd: CONTROL_FD, readable: true, writable: true });
+const warming = new AbortController();
+
+/** @param {object} message */
+function report(message) {
+  control.write(`${JSON.stringify(message)}\n`);
+}
+
+/** @param {unknown} error */
+function logUncaught(error) {
+  console.error('Uncaught', error);
+}
+
+/** @param {LoadRequest} request */
+async function load(request) {
+  warming.abort(null);
+  Object.assign(process.env, request.variables);
+  try {
+    server.serve(await loadFunction(request), request);
+  } catch (error) {
+    if (hidesLocation(error)) throw error;
+    const description = describeLoadFailure(error, request);
+    console.error(description);
+    report({ error: description });
+    return;
+  }
+  // As in Fission, a stray error in one request's callback does not end the others.
+  process.on('uncaughtException', logUncaught).on('unhandledRejection', logUncaught);
+  report({ loaded: true });
+}
+
+let received = '';
+control.setEncoding('utf8').on('data', (text) => {
+  received += text;
+  if (received.endsWith('\n')) load(JSON.parse(received));
+});
+control.on('error', () => {}).on('close', () => process.kill(0, 'SIGKILL'));
+
+const address = process.argv.splice(2)[0];
+if (address) warmUp(server, address, warming.signal).then(() => report({ ready: true }));

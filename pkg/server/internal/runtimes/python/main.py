@@ -1,0 +1,27 @@
+"""The Python runtime: a process that is told one function to serve, or one that forks such."""
+
+import sys
+
+if sys.version_info < (3, 9):  # noqa: UP036 - this says so to those who run an older one
+    sys.exit("This Python is too old; functions need Python 3.9 or later.")
+
+import os
+
+# PYTHONSAFEPATH leaves this folder off the path.
+FOLDER = os.path.dirname(__file__)
+sys.path.insert(0, FOLDER)
+
+from fission_runtime import forker, instance  # noqa: E402
+
+# A function's "main" must not find this file.
+sys.path[:] = [entry for entry in sys.path if entry != FOLDER]
+
+LISTENER_FD, CONTROL_FD, LIFELINE_FD = 3, 4, 5
+
+if __name__ == "__main__":
+    argument = sys.argv.pop() if len(sys.argv) > 1 else ""
+    instance.prepare()
+    if argument == "fork":
+        instance.run(*forker.serve())
+    else:
+        instance.run(LISTENER_FD, CONTROL_FD, LIFELINE_FD, argument)

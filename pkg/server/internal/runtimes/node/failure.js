@@ -1,0 +1,90 @@
+// Puts errors into words for a function's author.
+'use strict';
+
+const fs = require('node:fs');
+const path = require('node:path');
+const { inspect } = require('node:util');
+
+const MAX_HEADER_BYTES = 8000;
+
+/** An error whose message says it all. */
+class Mistake extends Error {}
+
+/** A request that is refused before the function runs. */
+class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {string} message
+   */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/**
+ * @param {unknown} error
+ * @param {string} root the folder that file names start from
+ * @returns {string} the error and its stack, without the frames of Node and of this runtime
+ */
+function describe(error, root) {
+  if (error instanceof Mistake) return error.message;
+  const ours = (/** @type {string} */ line) => line.includes(`${__dirname}/`) || /^\s+at (.*\()?node:|^node:internal/.test(line);
+  const plain = error instanceof Error && error.cause === undefined && error.stack;
+  const lines = (plain || inspect(error)).split('\n').filter((line) => !ours(line));
+  return lines.join('\n').replaceAll(`file://${root}/`, '').replaceAll(`${root}/`, '');
+}
+
+/**
+ * @param {unknown} error
+ * @param {import('./main').LoadRequest} request
+ * @returns {string}
+ */
+function describeLoadFailure(error, request) {
+  const root = request.folders.length > 0 ? request.path : path.dirname(request.path);
+  const missing = /^Cannot find (?:module|package) '(.+?)'(?: imported from (.+))?/.exec(Object(error).message);
+  if (!missing) return describe(error, root);
+  const [, name, importer] = missing;
+  const place = importer ? `${path.relative(root, importer)}${lineOfImport(importer, name)}\n` : '';
+  const fix = /^[./]/.test(name) ? 'To include other files, deploy their folder with --deploy.' : 'List it in package.json, and deploy the folder with --src.';
+  return `${place}${describe(error, root)}\n${fix}`;
+}
+
+/**
+ * Node does not tell on which line an ES module imports what is missing.
+ * @param {string} importer
+ * @param {string} name a package's, or a file's whole path
+ * @returns {string} as in ":3"
+ */
+function lineOfImport(importer, name) {
+  const lines = fs.existsSync(importer) ? fs.readFileSync(importer, 'utf8').split('\n') : [];
+  const index = lines.findIndex((line) => /\b(?:import|from)\W*['"](.+?)['"]/.exec(line)?.[1].includes(path.basename(name)));
+  return index < 0 ? '' : `:${index + 1}`;
+}
+
+/**
+ * Node gives the place of an ES module's syntax error only if nothing catches it.
+ * @param {unknown} error
+ * @returns {boolean}
+ */
+function hidesLocation(error) {
+  return error instanceof SyntaxError && /^SyntaxError: .*\n\s+at .*node:internal\/modules\/esm/.test(error.stack ?? '');
+}
+
+/**
+ * Logs a function's failure, and returns the headers that carry it to the router.
+ * @param {unknown} error
+ * @param {import('node:http').IncomingMessage} request
+ * @param {string} root
+ * @returns {Record<string, string>}
+ */
+function reportFailure(error, request, root) {
+  const description = describe(error, root);
+  const id = request.headers['x-fission-request-id'];
+  console.error(id ? `Request ${id} failed: ${description}` : description);
+  // The round trip through bytes mends any broken surrogate pair, which cannot be escaped.
+  const escaped = encodeURIComponent(Buffer.from(description.slice(0, MAX_HEADER_BYTES)).toString());
+  return { 'X-Fission-Error': escaped.slice(0, MAX_HEADER_BYTES).replace(/%.?$/, '') };
+}
+
+module.exports = { Mistake, Refusal, describeLoadFailure, hidesLocation, reportFailure };

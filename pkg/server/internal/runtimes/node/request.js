@@ -1,0 +1,95 @@
+// The commonly used part of Express's request.
+'use strict';
+
+const http = require('node:http');
+const querystring = require('node:querystring');
+const { mediaTypeOf } = require('./media');
+
+class Request extends http.IncomingMessage {
+  /** @type {any} */
+  body = {};
+  /** @type {Buffer | undefined} */
+  rawBody;
+  /** @type {Record<string, string>} */
+  params = {};
+  /** @type {querystring.ParsedUrlQuery | undefined} */
+  #query;
+
+  get query() {
+    return (this.#query ??= { ...querystring.parse(/\?(.*)/.exec(this.originalUrl)?.[1] ?? '') });
+  }
+
+  set query(query) {
+    this.#query = query;
+  }
+
+  get originalUrl() {
+    return this.url ?? '/';
+  }
+
+  get path() {
+    return this.originalUrl.split('?', 1)[0];
+  }
+
+  get protocol() {
+    return String(this.get('x-forwarded-proto') ?? 'http');
+  }
+
+  get secure() {
+    return this.protocol === 'https';
+  }
+
+  get hostname() {
+    return String(this.get('x-forwarded-host') ?? this.get('host')).replace(/:\d+$/, '');
+  }
+
+  /** The router appends the address that it saw. Any before that are the caller's claims. */
+  get ip() {
+    return this.get('x-forwarded-for')?.toString().split(',').at(-1)?.trim() ?? this.socket.remoteAddress;
+  }
+
+  get mediaType() {
+    return (this.headers['content-type'] ?? '').split(';', 1)[0].trim().toLowerCase();
+  }
+
+  /**
+   * Node reads this to decide whether a request leaves HTTP. Only WebSockets do: an offer of
+   * another protocol, such as curl's of h2c, is an ordinary request.
+   */
+  get upgrade() {
+    return Boolean(this.offersUpgrade) && this.headers.upgrade?.toLowerCase() === 'websocket';
+  }
+
+  set upgrade(offered) {
+    /** @type {boolean} */
+    this.offersUpgrade = offered;
+  }
+
+  /**
+   * @param {string} name
+   * @returns {string | string[] | undefined}
+   */
+  get(name) {
+    const key = name.toLowerCase();
+    return this.headers[key === 'referrer' ? 'referer' : key];
+  }
+
+  /**
+   * @param {string} name
+   * @returns {string | string[] | undefined}
+   */
+  header(name) {
+    return this.get(name);
+  }
+
+  /**
+   * @param {...(string | string[])} types as in "json", "text/html" or "text/*"
+   * @returns {string | false} the first that the body has
+   */
+  is(...types) {
+    const matches = (/** @type {string} */ type) => this.mediaType === type || (type.endsWith('/*') && this.mediaType.startsWith(type.slice(0, -1)));
+    return types.flat().find((type) => matches(mediaTypeOf(type))) ?? false;
+  }
+}
+
+module.exports = { Request };

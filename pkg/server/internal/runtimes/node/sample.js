@@ -1,0 +1,12 @@
+// The function that a spare process practises on.
+'use strict';
+
+/**
+ * @param {import('./invoke').Context} context
+ * @returns {Promise<object>}
+ */
+module.exports = async ({ request }) => ({
+  status: 200,
+  body: request.method === 'GET' ? request.path : [request.query, request.body],
+  headers: { 'Cache-Control': 'no-store' },
+});

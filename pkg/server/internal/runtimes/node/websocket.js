@@ -1,0 +1,79 @@
+// Calls fn(ws, clients), with the "ws" package that the function brings.
+'use strict';
+
+const { STATUS_CODES } = require('node:http');
+const { createRequire } = require('node:module');
+const { Mistake, reportFailure } = require('./failure');
+
+/** @typedef {import('node:stream').Duplex} Duplex */
+
+const INTERNAL_ERROR = 1011;
+
+/** @type {any} made at the first upgrade */
+let webSockets;
+
+/**
+ * @param {import('./server').Served} served
+ * @param {import('node:http').IncomingMessage} request
+ * @param {Duplex} socket
+ * @param {Buffer} head
+ */
+function acceptWebSocket(served, request, socket, head) {
+  try {
+    webSockets ??= new (requireWs(served.file).Server)({ noServer: true, maxPayload: served.bodyBytes });
+  } catch (error) {
+    refuseUpgrade(socket, 500, 'Internal server error', reportFailure(error, request, served.root));
+    return;
+  }
+  webSockets.handleUpgrade(request, socket, head, async (/** @type {any} */ ws) => {
+    ws.on('error', console.error);
+    dropWhenSilent(ws);
+    try {
+      await served.handler(ws, webSockets.clients);
+    } catch (error) {
+      reportFailure(error, request, served.root);
+      ws.close(INTERNAL_ERROR);
+    }
+  });
+}
+
+/**
+ * @param {string} file
+ * @returns {any}
+ */
+function requireWs(file) {
+  try {
+    return createRequire(file)('ws');
+  } catch (error) {
+    if (Object(error).code !== 'MODULE_NOT_FOUND') throw error;
+    throw new Mistake('WebSockets need the package "ws". List it in package.json, and deploy the folder with --src.');
+  }
+}
+
+/**
+ * A peer that vanished would otherwise keep the instance busy for ever.
+ * @param {any} ws
+ */
+function dropWhenSilent(ws) {
+  let answered = true;
+  const timer = setInterval(() => {
+    if (answered) ws.ping();
+    else ws.terminate();
+    answered = false;
+  }, Number(process.env.TIMEOUT) || 60000);
+  ws.on('pong', () => (answered = true)).on('close', () => clearInterval(timer));
+}
+
+/**
+ * @param {Duplex} socket
+ * @param {number} status
+ * @param {string} text
+ * @param {Record<string, string>} headers
+ */
+function refuseUpgrade(socket, status, text, headers) {
+  const all = { ...headers, 'Content-Type': 'text/plain', 'Content-Length': text.length, Connection: 'close' };
+  const lines = Object.entries(all).map(([name, value]) => `${name}: ${value}\r\n`);
+  socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${lines.join('')}\r\n${text}`, () => socket.destroy());
+}
+
+module.exports = { acceptWebSocket, refuseUpgrade };

@@ -1,0 +1,55 @@
+"""Puts errors into words for a function's author."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+from typing import NoReturn
+from urllib.parse import quote_from_bytes
+
+MAX_HEADER_BYTES = 8000
+
+
+class Mistake(Exception):
+    """An error whose message says it all."""
+
+
+class Refusal(Exception):
+    """A request that is refused before the function runs."""
+
+    def __init__(self, status: str, text: str, *headers: tuple[str, str]) -> None:
+        super().__init__(text)
+        self.status = status
+        self.headers = list(headers)
+
+
+def describe(error: BaseException, root: str) -> str:
+    """Return a traceback that starts in the user's code, whose files are under root."""
+    if isinstance(error, Mistake):
+        return str(error).replace(root + "/", "")
+    report = traceback.TracebackException.from_exception(error)
+    frames = [frame for frame in report.stack if not frame.filename.startswith("<frozen ")]
+    users = (i for i, frame in enumerate(frames) if frame.filename.startswith(root + "/"))
+    report.stack[:] = frames[next(users, len(frames)) :]
+    return "".join(report.format()).replace(root + "/", "").rstrip()
+
+
+def report(error: BaseException, request_id: str | None, root: str) -> tuple[str, str]:
+    """Log a function's failure, and return the header that carries it to the router."""
+    description = describe(error, root)
+    sys.stderr.write(f"Request {request_id} failed: {description}\n" if request_id else description + "\n")
+    # A traceback ends with what matters most.
+    escaped = quote_from_bytes(description[-MAX_HEADER_BYTES:].encode(errors="replace"))
+    if len(escaped) > MAX_HEADER_BYTES:
+        kept = escaped[-MAX_HEADER_BYTES:]
+        escaped = kept[max(kept.find("%", 0, 3), 0) :]
+    return "X-Fission-Error", escaped
+
+
+def exit_process(stop: SystemExit) -> NoReturn:
+    """Do what sys.exit means, although it would end only one thread."""
+    if not isinstance(stop.code, (int, type(None))):
+        print(stop.code, file=sys.stderr)
+    sys.stdout.flush()
+    os._exit(stop.code if isinstance(stop.code, int) else int(stop.code is not None))

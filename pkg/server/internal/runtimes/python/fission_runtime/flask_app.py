@@ -1,0 +1,55 @@
+"""Runs a function as the one view of a real Flask application."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import sys
+from typing import Any
+
+from .entrypoint import Function
+from .server import App
+
+# Flask and what it imports. They are replaced together, as their versions must agree.
+MODULES = frozenset(
+    ["flask", "werkzeug", "jinja2", "markupsafe", "itsdangerous", "click", "blinker", "importlib_metadata", "zipp"]
+)
+
+
+def add_installed(folder: str) -> None:
+    """Fall back on the Flask that was installed for the environment."""
+    if folder and folder not in sys.path:
+        sys.path.append(folder)
+        get.cache_clear()
+
+
+def give_way_to(folders: list[str]) -> None:
+    """Forget the Flask that was imported ahead of need, if the package brings any part of its own."""
+    if any(MODULES.intersection(os.listdir(folder)) for folder in folders):
+        for name in [name for name in sys.modules if name.partition(".")[0] in MODULES]:
+            del sys.modules[name]
+        get.cache_clear()
+
+
+@functools.cache
+def get() -> Any:
+    """Return the application, or None where there is no Flask."""
+    if not importlib.util.find_spec("flask"):
+        return None
+    app = importlib.import_module("flask").Flask("function", static_folder=None, root_path=".")
+    # The server reports exceptions, with their cause.
+    app.config["PROPAGATE_EXCEPTIONS"] = True
+    app.logger.setLevel("DEBUG")
+    app.url_map.merge_slashes = False
+    for rule in ("/", "/<path:path>"):
+        app.url_map.add(app.url_rule_class(rule, endpoint="function"))
+    return app
+
+
+def serving(app: Any, function: Function) -> App:
+    # This takes every path and method to the function, whatever routing made of them.
+    app.dispatch_request = lambda *_: function()
+    app.root_path = os.getcwd()
+    wsgi: App = app
+    return wsgi

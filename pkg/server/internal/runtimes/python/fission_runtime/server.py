@@ -1,0 +1,136 @@
+"""A WSGI server with a thread for each connection, which it never closes for being idle."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import socket
+import threading
+import time
+from collections.abc import Iterable
+from typing import Callable
+
+from . import failure, wire
+from .failure import Refusal
+from .wire import Environ, Reply, StartResponse
+
+App = Callable[[Environ, StartResponse], Iterable[bytes]]
+
+# With two threads waiting, a connection need not wait for one to start.
+IDLE_THREADS = 2
+LINGER_SECONDS = 5
+
+
+class Served:
+    """The function that a server runs."""
+
+    def __init__(self, app: App, uid: str, root: str, requests: int, body_bytes: int) -> None:
+        self.app = app
+        self.uid = uid
+        self.root = root
+        self.turns = threading.Semaphore(requests)
+        self.body_bytes = body_bytes
+
+
+class Server:
+    def __init__(self) -> None:
+        self.served: Served | None = None
+        self._idle = 0
+        self._idle_lock = threading.Lock()
+
+    def listen(self, listener: socket.socket) -> None:
+        listener.setblocking(True)
+        for _ in range(IDLE_THREADS):
+            self._add_thread(listener)
+
+    def _add_thread(self, listener: socket.socket) -> None:
+        threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
+
+    def _count_idle(self, change: int) -> int:
+        with self._idle_lock:
+            self._idle += change
+            return self._idle
+
+    def _accept(self, listener: socket.socket) -> None:
+        while self._count_idle(+1) <= IDLE_THREADS:
+            connection = accept(listener)
+            if self._count_idle(-1) == 0:
+                # Out of threads, this one comes back for the next connection.
+                with contextlib.suppress(RuntimeError):
+                    self._add_thread(listener)
+            self.converse(connection)
+        self._count_idle(-1)
+
+    def converse(self, connection: socket.socket) -> None:
+        """Answer a connection's requests until it closes."""
+        with connection, connection.makefile("rb", 1 << 16) as reader, contextlib.suppress(OSError):
+            try:
+                while (environ := wire.read_head(reader)) and self._answer(connection, reader, environ):
+                    pass
+            except Refusal as refusal:
+                refuse(connection, refusal)
+
+    def _answer(self, connection: socket.socket, reader: io.BufferedReader, environ: Environ) -> bool:
+        """Return whether the connection can take another request."""
+        served = self.served
+        # Addresses are reused, so a request may be meant for an earlier instance.
+        if not served or environ.get("HTTP_X_FISSION_FUNCTION_UID") != served.uid:
+            text = "This instance holds another function"
+            raise Refusal("421 Misdirected Request", text, ("X-Fission-Misdirected", "1"))
+        waited = not served.turns.acquire(blocking=False) and served.turns.acquire()
+        try:
+            if environ.get("HTTP_EXPECT", "").lower() == "100-continue":
+                connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
+            wire.read_body(reader, environ, served.body_bytes)
+            return not (waited and has_left(connection)) and invoke(served, environ, connection)
+        finally:
+            served.turns.release()
+
+
+def accept(listener: socket.socket) -> socket.socket:
+    while True:
+        try:
+            connection, _ = listener.accept()
+            # A function may have set a default timeout for sockets of its own.
+            connection.settimeout(None)
+            if connection.family != socket.AF_UNIX:
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return connection
+        except OSError:
+            time.sleep(0.05)  # out of descriptors, or the caller has gone
+
+
+def has_left(connection: socket.socket) -> bool:
+    try:
+        return not connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
+    except BlockingIOError:
+        return False
+
+
+def invoke(served: Served, environ: Environ, connection: socket.socket) -> bool:
+    """Return whether the connection can take another request."""
+    reply = Reply(connection, environ)
+    try:
+        content = served.app(environ, reply.start)
+        try:
+            return reply.send(content)
+        finally:
+            if hasattr(content, "close"):
+                content.close()
+    except wire.CallerLeft:
+        return False
+    except SystemExit as stop:
+        failure.exit_process(stop)
+    except BaseException as error:
+        cause = failure.report(error, environ.get("HTTP_X_FISSION_REQUEST_ID"), served.root)
+        # Once an answer has begun, only cutting the connection says that it is not whole.
+        return not reply.begun and reply.send_text("500 Internal Server Error", "Internal server error", [cause])
+
+
+def refuse(connection: socket.socket, refusal: Refusal) -> None:
+    """Answer and close, but first drain what is still coming, lest a reset destroy the answer."""
+    Reply(connection, {"HTTP_CONNECTION": "close"}).send_text(refusal.status, str(refusal), refusal.headers)
+    connection.shutdown(socket.SHUT_WR)
+    connection.settimeout(LINGER_SECONDS)
+    while connection.recv(1 << 16):
+        pass

@@ -1,0 +1,67 @@
+"""Runs the paths of a load and a request ahead of need.
+
+That does the imports which libraries put off and, after a fork, copies the pages that are written.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+import socket
+import sys
+
+from . import entrypoint, flask_app, plain_app
+from .server import Served, Server
+
+SAMPLE = os.path.join(os.path.dirname(__file__), "sample.py")
+ROUNDS = 2
+
+
+def interpreter() -> None:
+    """Warm a process that is to be forked, and so may have no threads."""
+    server = Server()
+    for _ in range(ROUNDS):
+        ours, theirs = socket.socketpair()
+        with ours:
+            ours.sendall(load_sample(server))
+            ours.shutdown(socket.SHUT_WR)
+            server.converse(theirs)
+
+
+def spare(server: Server, address: str, control: socket.socket) -> None:
+    """Call a listening server, unless the real function is already waiting."""
+    for _ in range(ROUNDS):
+        if select.select([control], [], [], 0)[0]:
+            return
+        with connect(address) as connection:
+            connection.sendall(load_sample(server))
+            connection.shutdown(socket.SHUT_WR)
+            while connection.recv(4096):
+                pass
+
+
+def load_sample(server: Server) -> bytes:
+    """Return requests for the sample."""
+    uid = os.urandom(8).hex()
+    function = entrypoint.load(SAMPLE, [], "main")
+    del sys.modules[function.__module__]
+    try:
+        flask = flask_app.get()
+    except Exception:
+        # A Flask that cannot be imported is for the load to report.
+        flask = None
+    app = flask_app.serving(flask, function) if flask else plain_app.serving(function)
+    server.served = Served(app, uid, "", requests=1, body_bytes=1024)
+    head = f"HTTP/1.1\r\nHost: spare\r\nX-Fission-Function-Uid: {uid}\r\n"
+    post = f"POST /a?b=c {head}Content-Type: application/json\r\nContent-Length: 2\r\n\r\n{{}}"
+    return f"GET / {head}\r\n{post}".encode()
+
+
+def connect(address: str) -> socket.socket:
+    if address.startswith("/"):
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(address)
+    else:
+        connection = socket.socket()
+        connection.connect(("127.0.0.1", int(address.rpartition(":")[2])))
+    return connection

@@ -1,0 +1,188 @@
+"""HTTP/1.1 as the router speaks it, to and from WSGI.
+
+The standard library's parser is left aside because it takes longer than Flask does to answer.
+"""
+
+from __future__ import annotations
+
+import functools
+import io
+import socket
+import sys
+from collections.abc import Iterable
+from typing import Any, Callable
+from urllib.parse import unquote
+
+from .failure import Mistake, Refusal
+
+Environ = dict[str, Any]
+Headers = list[tuple[str, str]]
+StartResponse = Callable[[str, Headers], object]
+
+MAX_HEAD_BYTES = 2 << 20
+# WSGI spells "-" as "_", so these could be forged by a name that the router takes for another.
+PROTECTED = ("X_FISSION_", "X_FORWARDED_", "CONTENT_", "TRANSFER_ENCODING")
+
+
+class CallerLeft(ConnectionError):
+    """The connection broke, as opposed to one of the function's own."""
+
+
+def malformed(what: str) -> Refusal:
+    return Refusal("400 Bad Request", f"The request's {what} is malformed or cut short")
+
+
+def read_head(reader: io.BufferedReader) -> Environ | None:
+    """Return None if the connection has ended."""
+    line = reader.readline(MAX_HEAD_BYTES)
+    if not line:
+        return None
+    environ = new_environ(line.decode("latin-1"))
+    room = MAX_HEAD_BYTES
+    while (line := reader.readline(room)) != b"\r\n":
+        name, colon, value = line.partition(b":")
+        if not colon:
+            raise malformed("header")
+        room -= len(line)
+        if key := environ_key(name):
+            text = value.strip().decode("latin-1")
+            if key in environ:
+                text = environ[key] + ("; " if key == "HTTP_COOKIE" else ", ") + text
+            environ[key] = text
+    return environ
+
+
+def new_environ(request_line: str) -> Environ:
+    try:
+        method, target, protocol = request_line.rstrip("\r\n").split(" ")
+    except ValueError:
+        raise malformed("first line") from None
+    path, _, query = target.partition("?")
+    return {
+        "REQUEST_METHOD": method,
+        "REQUEST_URI": target,
+        "SCRIPT_NAME": "",
+        "PATH_INFO": unquote(path, "latin-1"),
+        "QUERY_STRING": query,
+        "SERVER_NAME": "function",
+        "SERVER_PORT": "80",
+        "SERVER_PROTOCOL": protocol,
+        "wsgi.version": (1, 0),
+        "wsgi.url_scheme": "http",
+        "wsgi.errors": sys.stderr,
+        "wsgi.multithread": True,
+        "wsgi.multiprocess": True,
+        "wsgi.run_once": False,
+    }
+
+
+@functools.lru_cache(maxsize=256)
+def environ_key(name: bytes) -> str:
+    """Return "" for a header that must be dropped."""
+    key = name.upper().decode("latin-1").replace("-", "_")
+    if b"_" in name and key.startswith(PROTECTED):
+        return ""
+    return key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else "HTTP_" + key
+
+
+def read_body(reader: io.BufferedReader, environ: Environ, limit: int) -> None:
+    if environ.pop("HTTP_TRANSFER_ENCODING", None):
+        body = read_chunks(reader, limit)
+        environ["CONTENT_LENGTH"] = str(len(body))
+    elif "CONTENT_LENGTH" in environ:
+        body = read_part(reader, environ["CONTENT_LENGTH"], 10, limit, limit)
+    else:
+        body = b""
+    environ["wsgi.input"] = io.BytesIO(body)
+    # The router appends the address that it saw.
+    environ["REMOTE_ADDR"] = environ.get("HTTP_X_FORWARDED_FOR", "").rpartition(",")[2].strip()
+
+
+def read_chunks(reader: io.BufferedReader, limit: int) -> bytes:
+    body = io.BytesIO()
+    while chunk := read_part(reader, reader.readline(1024).partition(b";")[0], 16, limit - body.tell(), limit):
+        body.write(chunk)
+        reader.readline(2)
+    while reader.readline(MAX_HEAD_BYTES).strip():
+        pass  # trailers, for which WSGI has no place
+    return body.getvalue()
+
+
+def read_part(reader: io.BufferedReader, length: str | bytes, base: int, room: int, limit: int) -> bytes:
+    try:
+        size = int(length, base)
+    except ValueError:
+        raise malformed("body") from None
+    if size > room:
+        text = f"The request's body is larger than the limit of {limit} bytes (bodyBytes)"
+        raise Refusal("413 Content Too Large", text)
+    part = reader.read(max(size, 0))
+    if len(part) != size:
+        raise malformed("body")
+    return part
+
+
+class Reply:
+    """One response. Its head waits for the first content, so that an early error can replace it."""
+
+    def __init__(self, connection: socket.socket, environ: Environ) -> None:
+        self.begun = False
+        self._connection = connection
+        self._is_head = environ.get("REQUEST_METHOD") == "HEAD"
+        self._keep_alive = environ.get("HTTP_CONNECTION") != "close"
+        self._head = b""
+        self._has_body = True
+        self._unsent: int | None = None  # None for a body in chunks
+
+    def start(self, status: str, headers: Headers) -> None:
+        if not 200 <= int(status[:4]) <= 999:
+            raise Mistake(f"The function returned the invalid status {status}.")
+        self._has_body = not self._is_head and not status.startswith(("204", "304"))
+        self._unsent = None
+        lines = ["HTTP/1.1 " + status]
+        for name, value in headers:
+            key = name.lower()
+            if key == "content-length":
+                self._unsent = int(value)
+            if key not in ("transfer-encoding", "connection"):
+                lines.append(f"{name}: {value}")
+        if self._has_body and self._unsent is None:
+            lines.append("Transfer-Encoding: chunked")
+        if not self._keep_alive:
+            lines.append("Connection: close")
+        head = "\r\n".join(lines)
+        if not head.count("\r") == head.count("\n") == len(lines) - 1:
+            raise Mistake("The function returned a header with a line break in it.")
+        self._head = head.encode("latin-1") + b"\r\n\r\n"
+
+    def send(self, content: Iterable[bytes]) -> bool:
+        """Return whether the connection can take another request."""
+        for part in content:
+            if not self._has_body:
+                break
+            if self._unsent is None:
+                self._write(b"%x\r\n%b\r\n" % (len(part), part) if part else b"")
+            elif len(part) > self._unsent:
+                raise Mistake("The function's answer is longer than its Content-Length.")
+            else:
+                self._unsent -= len(part)
+                self._write(part)
+        if self._has_body and self._unsent:
+            raise Mistake("The function's answer is shorter than its Content-Length.")
+        self._write(b"0\r\n\r\n" if self._has_body and self._unsent is None else b"")
+        return self._keep_alive
+
+    def send_text(self, status: str, text: str, headers: Headers) -> bool:
+        body = text.encode()
+        framing = [("Content-Type", "text/plain; charset=utf-8"), ("Content-Length", str(len(body)))]
+        self.start(status, headers + framing)
+        return self.send([body])
+
+    def _write(self, data: bytes) -> None:
+        if not self.begun:
+            self.begun, data = True, self._head + data
+        try:
+            if data:
+                self._connection.sendall(data)
+        except OSError as error:
+            raise CallerLeft from error
