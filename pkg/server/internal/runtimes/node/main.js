@@ -47,7 +47,10 @@ async function load(request) {
   try {
     server.serve(await loadFunction(request), request);
   } catch (error) {
-    if (hidesLocation(error)) throw error;
+    if (hidesLocation(error)) {
+      // The agent shows what Node prints as it dies, to which Node's own frames add nothing.
+      throw Object.assign(Object(error), { stack: String(error) });
+    }
     const description = describeLoadFailure(error, request);
     console.error(description);
     report({ error: description });
