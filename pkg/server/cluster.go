@@ -154,7 +154,7 @@ func (p controlPod) runExecutor(ctx context.Context) error {
 	}
 	in := p.installation(token)
 	pods := pod.New(pod.Config{
-		Client: client, Image: p.image(), Token: string(token), Limits: p.Limits, Logs: logs.Ship(ctx, in.controller),
+		Client: client, Image: p.image(), Token: string(token), URL: p.ExecutorURL, Limits: p.Limits, Logs: logs.Ship(ctx, in.controller),
 		Link: func(code api.Archive) string { return archive.Link(in.controller, code) },
 	})
 	if !p.Local {

@@ -29,6 +29,8 @@ type Config struct {
 	Image  podspec.Image
 	// Token is the components' own. Agents' credentials are derived from it.
 	Token string
+	// URL is where pods reach Announcements.
+	URL string
 	// Link is a URL from which a pod can get an archive that is not a literal.
 	Link   func(api.Archive) string
 	Logs   driver.Logs
@@ -71,7 +73,7 @@ func New(config Config) *Driver {
 	autoscalers := autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")
 	return &Driver{
 		config: config, id: rand.String(10), signer: signer, queue: store.NewQueue(),
-		templates: templates{config.Image, podagent.Settings{PublicKey: signer.PublicKey(), Executor: kube.ExecutorURL, Limits: config.Limits}},
+		templates: templates{config.Image, podagent.Settings{PublicKey: signer.PublicKey(), Executor: config.URL, Limits: config.Limits}},
 
 		pods:        newMirror(client.Pods()),
 		controlPods: mirror[*corev1.Pod]{client.Pods(), client.Pods().Informer(kube.Namespace, kube.ComponentLabel)},
