@@ -75,6 +75,7 @@ func TestKindClusterLife(t *testing.T) {
 		{"functions run on every node", serveFromEveryNode},
 		{"every router has an update at once", updateOnEveryRouter},
 		{"what cannot change is refused", refuseNewShape},
+		{"draining a worker loses no request", drainAWorker},
 		{"down and up", stopAndStartNodes},
 		{"C7: an abrupt stop", killAndStartNodes},
 		{"deleting leaves nothing", deleteNodes},

@@ -37,10 +37,6 @@ func (t templates) pool(environment *api.Environment, grace time.Duration) corev
 	}
 	pod := environmentPod(environment)
 	t.addAgent(&pod, environment.Spec.Runtime.Builtin, grace)
-	if len(pod.Containers) > 1 && pod.ShareProcessNamespace == nil && !pod.HostPID {
-		// As PID 1, a server with no handler for SIGTERM would sit out the whole of the long grace period.
-		pod.ShareProcessNamespace = new(true)
-	}
 	meta.Annotations[inputsAnnotation] = digest(meta, pod)
 	return newTemplate(meta, pod)
 }
@@ -106,7 +102,12 @@ func environmentPod(environment *api.Environment) corev1.PodSpec {
 		}}}},
 	}
 	podspec.AddPullSecret(&pod, environment.Spec.ImagePullSecret)
-	return podspec.Merge(pod, runtime.Container, runtime.PodSpec)
+	pod = podspec.Merge(pod, runtime.Container, runtime.PodSpec)
+	if (runtime.Builtin == "" || len(pod.Containers) > 1) && pod.ShareProcessNamespace == nil && !pod.HostPID {
+		// As PID 1, a server with no handler for SIGTERM would sit out the whole of a long grace period.
+		pod.ShareProcessNamespace = new(true)
+	}
+	return pod
 }
 
 func functionMounts() []corev1.VolumeMount {
