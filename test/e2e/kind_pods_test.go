@@ -43,7 +43,7 @@ func (c *cluster) replacePod(tb testing.TB, function string, kubectl ...string) 
 const surroundings = `
 const fs = require('fs'), {execSync} = require('child_process');
 const zombies = () => fs.readdirSync('/proc').filter(pid => +pid && /\) Z/.test(fs.readFileSync('/proc/' + pid + '/stat', 'utf8'))).length;
-execSync('sleep 0.1 &');
+execSync('sleep 0.1 & test -e /userfunc/deployarchive');
 module.exports = () => ({status: 200, body: [
 	process.env.FROM_CONTAINER, fs.readFileSync('/extra/labels', 'utf8'), fs.existsSync('/var/run/secrets/kubernetes.io'), process.ppid, zombies(),
 ].join(' ')});`
@@ -124,6 +124,19 @@ func TestKindAQuotaIsNamed(t *testing.T) {
 	c.mustRefuse(t, "fn test replica", "exceeded quota")
 	c.mustKubectl(t, "", "delete", "quota", "none", "-n", c.namespace)
 	c.awaitOutput(t, "fn test pooled", "in")
+}
+
+func TestKindAnUpdateWithNoRoomForBothVersionsEndsOnTheNew(t *testing.T) {
+	c := kind.shared(t)
+	c.createEnvironment(t, "node", `
+runtime:
+  builtin: node
+  podspec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
+    {topologyKey: kubernetes.io/os, labelSelector: {matchLabels: {functionName: fn}}}]}}}`)
+	c.run(t, "fn", "create", "fn", "--env", "node", "--code", saying(t, "old"), "--executortype", "newdeploy")
+	c.wantAnswer(t, "fn", "", "old")
+	c.run(t, "fn", "update", "fn", "--code", saying(t, "new"))
+	c.awaitOutput(t, "fn test fn", "new")
 }
 
 func TestKindReplicasComeBackAndCanBeAutoscaled(t *testing.T) {

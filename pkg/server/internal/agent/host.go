@@ -32,6 +32,8 @@ type Config struct {
 	Listen func() (net.Listener, error)
 	// SecretsDir and ConfigsDir suit a host with one function. Without them, each has its own.
 	SecretsDir, ConfigsDir string
+	// CodeLink suits such a host too. It is made to lead to the function's code.
+	CodeLink string
 	// Changed is called, with no lock held, when a spare comes, goes, or fails to start.
 	Changed func()
 }

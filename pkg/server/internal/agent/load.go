@@ -52,6 +52,13 @@ func (a *Agent) load(ctx context.Context, id string, load *driver.Load) (*Instan
 	if err != nil {
 		return nil, fmt.Errorf("getting the function's code: %w", err)
 	}
+	if link := a.host.config.CodeLink; link != "" {
+		_ = os.Remove(link)
+		if err := os.Symlink(code.path, link); err != nil {
+			a.host.code.release(code)
+			return nil, err
+		}
+	}
 	private := filepath.Join(a.host.scratch, "private", rand.String(12))
 	release := func() {
 		_ = os.RemoveAll(private)

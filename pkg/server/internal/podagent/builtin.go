@@ -34,6 +34,7 @@ func newBuiltin(p *pod) (_ *builtin, err error) {
 	}
 	if !p.settings.Shared {
 		config.SecretsDir, config.ConfigsDir = p.place.secrets, p.place.configs
+		config.CodeLink = filepath.Join(p.place.code, "deployarchive") // Functions written for Fission open their files there.
 	}
 	if b.host, err = agent.NewHost(config); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package pod
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -93,7 +94,7 @@ type object = map[string]any
 func (d *Driver) deploymentIsKept(owner store.Key, desired *appsv1.Deployment) bool {
 	existing, ok := d.deployments.of(owner)
 	return ok && sameTemplate(existing, desired) && *existing.Spec.Replicas == *desired.Spec.Replicas &&
-		existing.Annotations[executorAnnotation] == d.id
+		reflect.DeepEqual(existing.Spec.Strategy, desired.Spec.Strategy) && existing.Annotations[executorAnnotation] == d.id
 }
 
 // sameTemplate looks at the template itself, which `kubectl rollout undo` can put back.
@@ -112,7 +113,7 @@ func (d *Driver) keepDeployment(ctx context.Context, owner store.Key, desired *a
 	if existing, ok := d.deployments.of(owner); ok && sameTemplate(existing, desired) {
 		_, err := d.deployments.Patch(ctx, desired.Namespace, desired.Name, types.MergePatchType, object{
 			"metadata": object{"annotations": object{executorAnnotation: d.id}},
-			"spec":     object{"replicas": desired.Spec.Replicas},
+			"spec":     object{"replicas": desired.Spec.Replicas, "strategy": desired.Spec.Strategy},
 		})
 		return err
 	}

@@ -37,19 +37,22 @@ func functionName(function driver.Key) string {
 	return target.Function
 }
 
-func desiredDeployment(owner store.Key, template corev1.PodTemplateSpec, replicas int) *appsv1.Deployment {
+// desiredDeployment rolls out all new pods at once. With keepOld, the old stay until those are ready.
+func desiredDeployment(owner store.Key, template corev1.PodTemplateSpec, replicas int, keepOld bool) *appsv1.Deployment {
 	meta := objectMeta(owner, template.Annotations[inputsAnnotation])
 	selector := map[string]string{deploymentLabel: meta.Name}
 	template = *template.DeepCopy()
 	maps.Copy(template.Labels, selector)
-	// A function keeps its old pods until the new are ready. Old generic pods are of no use.
 	all, unavailable := intstr.FromString("100%"), intstr.FromInt32(0)
-	if owner.Kind == api.KindEnvironment {
+	if !keepOld {
 		unavailable = all
 	}
 	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
 		Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: selector}, Template: template,
-		Strategy:             appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: &all, MaxUnavailable: &unavailable}},
+		Strategy: appsv1.DeploymentStrategy{
+			Type:          appsv1.RollingUpdateDeploymentStrategyType,
+			RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: &all, MaxUnavailable: &unavailable},
+		},
 		RevisionHistoryLimit: new(int32(1)),
 	}}
 }

@@ -102,7 +102,7 @@ func (d *Driver) reconcilePool(ctx context.Context, owner store.Key) error {
 		return d.markChosen(ctx, owner, false)
 	}
 
-	desired := desiredDeployment(owner, wish.template, wish.size)
+	desired := desiredDeployment(owner, wish.template, wish.size, false)
 	// The ReplicaSet may delete any pod that it still counts when its Deployment changes.
 	err := d.markChosen(ctx, owner, !d.deploymentIsKept(owner, desired))
 	if err == nil {

@@ -100,13 +100,16 @@ func (d *Driver) reviewReplica(m *member) {
 	}
 	now, trouble := time.Now(), m.trouble()
 	deadline := m.object.CreationTimestamp.Add(r.load.Function.Spec.StartTimeout())
+	running := m.status(m.runtimeContainer()).State.Running != nil
+	// An image takes one load call. And a new pod comes sooner than the kubelet's restart, which backs off for minutes.
+	spent := len(m.state.Imprints) > 0 || m.used && m.death(m.object.CreationTimestamp.Time) != "" && !running
 	switch ready := m.canLoad() && !m.failsProbes() && len(m.state.Instances) == 0; {
 	case !m.isEmpty():
-	case len(m.state.Imprints) > 0 && now.After(r.retryAt):
-		m.retired = true // An image takes one load call.
-	case (ready || len(m.state.Imprints) > 0) && !now.After(r.retryAt):
+	case (ready || spent) && now.Before(r.retryAt):
 		d.reviewAt(m, r.retryAt)
-	case trouble != nil && trouble.Remaining(now) <= 0 && (!ready || m.status(m.runtimeContainer()).State.Running == nil):
+	case spent:
+		m.retired = true
+	case trouble != nil && trouble.Remaining(now) <= 0 && !(ready && running):
 		d.fail(r, trouble)
 	case ready:
 		go d.loadReplica(r, m.begin(r.load))

@@ -15,14 +15,16 @@ import (
 func (d *Driver) reconcileReplicas(ctx context.Context, owner store.Key) error {
 	var r *replicas
 	var wish replicas
-	var live int
+	var live, outdated int
 	retired := map[*member]*corev1.Pod{}
 	d.locked(func() {
 		if r = d.replicas[owner]; r != nil {
 			wish = *r
 		}
 		for _, m := range d.owned[owner] {
-			if d.isWanted(m) && m.object.DeletionTimestamp == nil && !m.hasEnded() {
+			if !d.isWanted(m) {
+				outdated += len(m.instances)
+			} else if m.object.DeletionTimestamp == nil && !m.hasEnded() {
 				if live++; m.retired && m.isEmpty() {
 					retired[m] = m.object
 				}
@@ -37,10 +39,12 @@ func (d *Driver) reconcileReplicas(ctx context.Context, owner store.Key) error {
 	}
 
 	count := d.replicaCount(owner, &wish)
+	// Old pods that have been stopped must not keep the room, or the quota, for want of which the new are failing.
+	keepOld := wish.reported == "" || outdated > 0
 	// The ReplicaSet removes a surplus by itself, cheapest first. Only the rest is for us to have replaced.
 	err := d.cheapen(ctx, retired)
 	if err == nil {
-		err = d.keepDeployment(ctx, owner, desiredDeployment(owner, wish.template, count))
+		err = d.keepDeployment(ctx, owner, desiredDeployment(owner, wish.template, count, keepOld))
 	}
 	for m, pod := range retired {
 		if err == nil && live <= count {
