@@ -3,9 +3,15 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/archive"
 	"fission.local/fission/pkg/cli/internal/cluster"
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/data"
 	"fission.local/fission/pkg/cli/internal/dump"
+	"fission.local/fission/pkg/cli/internal/env"
+	"fission.local/fission/pkg/cli/internal/fn"
+	"fission.local/fission/pkg/cli/internal/pkg"
+	"fission.local/fission/pkg/cli/internal/route"
 	"fission.local/fission/pkg/cli/internal/trigger"
 )
 
@@ -24,9 +30,16 @@ fission fn test hello`,
 		cluster.Install(f),
 		cluster.Uninstall(f),
 	)
-	command.AddSection(root, "Functions") // one command a line
-
+	command.AddSection(root, "Functions",
+		fn.Command(f),
+		env.Command(f),
+		pkg.Command(f),
+		data.Secret(f),
+		data.ConfigMap(f),
+		archive.Command(f),
+	)
 	command.AddSection(root, "Triggers",
+		route.Command(f),
 		trigger.Timer(f),
 		trigger.Queue(f),
 		trigger.Topic(f),

@@ -54,7 +54,13 @@ func (c *Client) newRequest(ctx context.Context, method, path string, query url.
 	if len(query) > 0 {
 		path += "?" + query.Encode()
 	}
-	return http.NewRequestWithContext(ctx, method, c.URL+path, body)
+	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
+	// Told the length of a large body first, the server can refuse it before it is sent.
+	if sized, ok := body.(interface{ Size() int64 }); ok && err == nil && request.ContentLength == 0 && sized.Size() > MaxLiteralSize {
+		request.ContentLength = sized.Size()
+		request.Header.Set("Expect", "100-continue")
+	}
+	return request, err
 }
 
 // roundTrip follows no redirect, so that the token goes nowhere but to the controller.

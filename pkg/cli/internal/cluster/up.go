@@ -10,12 +10,14 @@ import (
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
 )
 
 type upOptions struct {
 	*command.Factory
 	cluster local.UpOptions
 	format  command.Format
+	demo    bool
 }
 
 // Up is "fission up".
@@ -31,7 +33,7 @@ func Up(f *command.Factory) *cobra.Command {
 With a container engine it is a kind cluster, whose functions run in pods. Without one it
 is embedded: one background server, whose functions run as processes. The driver, the
 address and the limits are remembered.`,
-		Example: "fission up\nfission up --driver embedded --port 8080",
+		Example: "fission up\nfission up --demo\nfission up --driver embedded --port 8080",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			command.Set(cmd.Flags(), "port", &o.cluster.Port, new(int(port)))
 			command.Set(cmd.Flags(), "listen", &o.cluster.Listen, listen.String())
@@ -39,6 +41,7 @@ address and the limits are remembered.`,
 		},
 	}
 	flags := cmd.Flags()
+	flags.BoolVar(&o.demo, "demo", false, "Also deploy a sample function, and call it")
 	command.Choice(cmd, &o.cluster.Driver, "driver", "", "What runs the functions", local.Auto, local.Kind, local.Embedded)
 	command.Setting(flags, "driver", "FISSION_DRIVER")
 	flags.Uint16Var(&port, "port", 0, "The router's `port`; 0 takes any free one (default 31314)")
@@ -57,6 +60,7 @@ address and the limits are remembered.`,
 	flags.StringVar(&o.cluster.Settings.MetricsAddress, "metrics-address", "", "Serve an embedded cluster's Prometheus metrics at this `host:port`")
 	command.Setting(flags, "metrics-address", "FISSION_METRICS_ADDRESS")
 	command.OutputFlag(cmd, &o.format)
+	cmd.MarkFlagsMutuallyExclusive("demo", "output")
 	return cmd
 }
 
@@ -68,6 +72,11 @@ func (o *upOptions) run(ctx context.Context) error {
 	if err := printStatus(o.IO, o.format, status); err != nil {
 		return err
 	}
-	o.IO.Notef("\nNext, deploy a file of yours: %s", term.Bold("fission fn create hello --code hello.js --url /hello"))
+	if o.demo {
+		return demo(ctx, o.Factory, status)
+	}
+	if functions, err := command.List[*api.Function](ctx, o.Factory, ""); err == nil && len(functions) == 0 {
+		o.IO.Notef("\nNext, deploy a file of yours: %s", term.Bold(programName()+" fn create hello --code hello.js --url /hello"))
+	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ type Destination interface {
 	Modify(ctx context.Context, kind api.Kind, namespace, name string, change func(api.Object) error) error
 }
 
-// Creation is a new object, with the line to print once the cluster has it.
+// Creation is a new object, with the line, if any, to print once the cluster has it.
 type Creation struct {
 	Object api.Object
 	Done   string
@@ -85,17 +86,22 @@ func (c cluster) Create(ctx context.Context, creations ...Creation) error {
 	}
 	var made []Creation
 	for _, creation := range creations {
-		_, err := c.client.Objects(api.KindOf(creation.Object)).Create(ctx, creation.Object)
+		// The server carries a write through, so Ctrl-C must wait to hear whether there is one to undo.
+		_, err := c.client.Objects(api.KindOf(creation.Object)).Create(context.WithoutCancel(ctx), creation.Object)
 		if creation.tolerates(err) {
 			continue
 		}
-		if err != nil {
+		if err == nil || apierrors.IsTimeout(err) {
+			made = append(made, creation)
+		}
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return errors.Join(err, c.undo(ctx, made))
 		}
-		made = append(made, creation)
 	}
 	for _, creation := range made {
-		c.factory.IO.Linef("%s", creation.Done)
+		if creation.Done != "" {
+			c.factory.IO.Linef("%s", creation.Done)
+		}
 	}
 	return nil
 }

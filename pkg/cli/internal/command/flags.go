@@ -38,7 +38,12 @@ func Hide(flags *pflag.FlagSet, names ...string) {
 
 // RefuseFlag answers a flag that Fission has and this program lacks, with or without a value.
 func RefuseFlag(flags *pflag.FlagSet, name, why string) {
-	flags.BoolFunc(name, "", func(string) error { return refusedFlag{name, why} })
+	flags.BoolFunc(name, "", func(value string) error {
+		if value == "false" {
+			return nil
+		}
+		return refusedFlag{name, why}
+	})
 	Hide(flags, name)
 }
 
@@ -91,26 +96,6 @@ func Set[T any](flags *pflag.FlagSet, name string, field *T, value T) {
 // Changed returns those of the flags that were given.
 func Changed(flags *pflag.FlagSet, names ...string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !flags.Changed(name) })
-}
-
-// Pairs adds the values of a KEY=VALUE flag to a map, which may be nil, and returns it.
-// "KEY-" removes a key. An error never shows a value, which may be secret.
-func Pairs(flag string, values []string, to map[string]string) (map[string]string, error) {
-	for _, pair := range values {
-		key, value, assigned := strings.Cut(pair, "=")
-		switch removed, removal := strings.CutSuffix(key, "-"); {
-		case assigned && key != "":
-			if to == nil {
-				to = map[string]string{}
-			}
-			to[key] = value
-		case removal && removed != "":
-			delete(to, removed)
-		default:
-			return nil, Usagef("--%s takes KEY=VALUE, or KEY- to remove one", flag)
-		}
-	}
-	return to, nil
 }
 
 // must is for mistakes in how a command is put together, which any test shows.

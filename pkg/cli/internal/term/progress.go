@@ -48,14 +48,18 @@ func (s *Streams) Busy(title string) (stop func()) { return s.spin(func() string
 // Progress shows a bar on a terminal while content is read through the reader that it returns,
 // until stop is called. A total of zero or less is unknown.
 func (s *Streams) Progress(title string, total int64, content io.Reader) (counted io.Reader, stop func()) {
-	reader := &countingReader{content: content}
+	reader := &countingReader{content: content, total: total}
 	return reader, s.spin(func() string { return title + " " + bar(reader.count.Load(), total) })
 }
 
 type countingReader struct {
 	content io.Reader
+	total   int64
 	count   atomic.Int64
 }
+
+// Size lets an upload announce its length.
+func (r *countingReader) Size() int64 { return r.total }
 
 func (r *countingReader) Read(p []byte) (int, error) {
 	n, err := r.content.Read(p)

@@ -38,6 +38,14 @@ func visible(r rune) rune {
 	return unicode.ReplacementChar
 }
 
+// Text prints a line that is not ours: to a pipe as it is, and to a terminal made Safe.
+func (s *Streams) Text(line string) {
+	if s.OutTerminal {
+		line = Safe(line)
+	}
+	s.write(s.Out, line+"\n")
+}
+
 // Copy streams content that is not ours to standard output. A pipe gets it byte for byte. A
 // terminal gets no control characters, and a last newline.
 func (s *Streams) Copy(content io.Reader) error {

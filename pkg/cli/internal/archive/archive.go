@@ -1,0 +1,133 @@
+// Package archive holds the commands for the archive service.
+package archive
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/code"
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Command is "fission archive".
+func Command(f *command.Factory) *cobra.Command {
+	return command.Group("archive ar", "Manage uploaded archives", upload(f), list(f), getURL(f), download(f), remove(f))
+}
+
+func upload(f *command.Factory) *cobra.Command {
+	var path string
+	cmd := &cobra.Command{
+		Use:     "upload PATH",
+		Short:   "Upload a file, or a folder as a zip",
+		Long:    "Upload a file, or a folder as a zip. It is collected unless a package soon refers to it.",
+		Example: "fission archive upload app",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := f.Client(cmd.Context())
+			if err != nil {
+				return err
+			}
+			content, err := code.Pack(code.Input{Include: []string{path}})
+			if err != nil {
+				return err
+			}
+			defer content.Close()
+			if _, err := content.Upload(cmd.Context(), client, f.IO); err != nil {
+				return err
+			}
+			f.IO.Linef("File successfully uploaded with ID: %s", content.Archive.SHA256())
+			return nil
+		},
+	}
+	command.Named(cmd, &path)
+	cmd.ValidArgsFunction = nil
+	return cmd
+}
+
+func list(f *command.Factory) *cobra.Command {
+	var format command.Format
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List archives",
+		Example: "fission archive list -o wide",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			client, err := f.Client(cmd.Context())
+			if err != nil {
+				return err
+			}
+			archives, err := client.ListArchives(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return command.Print(f.IO, format, []command.Column[api.ArchiveInfo]{
+				{Header: "ARCHIVES", Value: func(a api.ArchiveInfo) string { return a.ID }},
+				{Header: "SIZE", Value: func(a api.ArchiveInfo) string { return term.Size(a.Size) }, Shown: command.WhenWide},
+				{Header: "UPLOADED", Value: func(a api.ArchiveInfo) string { return f.IO.When(a.Uploaded, f.Now()) }, Shown: command.WhenWide},
+			}, archives)
+		},
+	}
+	command.OutputFlag(cmd, &format)
+	return cmd
+}
+
+func getURL(f *command.Factory) *cobra.Command {
+	cmd := &cobra.Command{Use: "get-url ID", Short: "Show the URL that names an archive in --deploy, --src or a spec", Example: "fission archive get-url $ID"}
+	return withID(f, cmd, func(_ context.Context, _ *api.Client, id string) error {
+		f.IO.Linef("URL: %s", api.StoredArchive(id).URL)
+		return nil
+	})
+}
+
+func download(f *command.Factory) *cobra.Command {
+	cmd := &cobra.Command{Use: "download ID", Short: "Download an archive", Example: "fission archive download $ID -o app.zip"}
+	output := cmd.Flags().StringP("output", "o", "", "The `file` to write (default: the id)")
+	return withID(f, cmd, func(ctx context.Context, client *api.Client, id string) error {
+		file := cmp.Or(*output, id)
+		if err := code.Save(ctx, client, f.IO, api.StoredArchive(id), file); err != nil || file == "-" {
+			return err
+		}
+		f.IO.Linef("File download complete. File name: %s", file)
+		return nil
+	})
+}
+
+func remove(f *command.Factory) *cobra.Command {
+	cmd := &cobra.Command{Use: "delete ID", Aliases: []string{"rm"}, Short: "Delete an archive that nothing uses", Example: "fission archive delete $ID"}
+	return withID(f, cmd, func(ctx context.Context, client *api.Client, id string) error {
+		if err := client.DeleteArchive(ctx, id); err != nil {
+			return err
+		}
+		f.IO.Linef("Deleted archive with id: %s", id)
+		return nil
+	})
+}
+
+// withID completes a command that works on one archive, which must exist.
+func withID(f *command.Factory, cmd *cobra.Command, run func(ctx context.Context, client *api.Client, id string) error) *cobra.Command {
+	var id string
+	command.Named(cmd, &id)
+	cmd.Flags().StringVar(&id, "id", "", "The id, if it is not given by position")
+	command.Hide(cmd.Flags(), "name")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := f.Client(cmd.Context())
+		if err != nil {
+			return err
+		}
+		archives, err := client.ListArchives(cmd.Context())
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(archives, func(archive api.ArchiveInfo) bool { return strings.EqualFold(archive.ID, id) }) {
+			return fmt.Errorf("archive %q not found\nList them with: fission archive list", id)
+		}
+		return run(cmd.Context(), client, strings.ToLower(id))
+	}
+	return cmd
+}

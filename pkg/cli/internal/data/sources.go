@@ -1,0 +1,107 @@
+package data
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/textfile"
+)
+
+// sources say where values come from. No error of theirs shows a value.
+type sources struct{ literals, files, envFiles []string }
+
+func (s *sources) addFlags(flags *pflag.FlagSet) {
+	flags.StringArrayVar(&s.literals, "from-literal", nil, "A `KEY=VALUE`; repeat for more")
+	flags.StringArrayVar(&s.files, "from-file", nil, "A `file` under its own name, KEY=FILE, or each file of a folder; repeat for more")
+	flags.StringArrayVar(&s.envFiles, "from-env-file", nil, "A `file` of KEY=VALUE lines; repeat for more")
+}
+
+// read lets a literal override a file, and a file an env file.
+func (s *sources) read() (values, error) {
+	data := values{}
+	for _, path := range s.envFiles {
+		text, err := textfile.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		if err := parseEnv(string(text), data); err != nil {
+			return nil, fmt.Errorf("%s:%w", path, err)
+		}
+	}
+	for _, source := range s.files {
+		if err := readFiles(source, data); err != nil {
+			return nil, err
+		}
+	}
+	for _, literal := range s.literals {
+		key, value, found := strings.Cut(literal, "=")
+		if !found || key == "" {
+			return nil, command.Usagef("--from-literal takes KEY=VALUE")
+		}
+		data[key] = []byte(value)
+	}
+	return data, nil
+}
+
+// readFiles keeps each file's bytes as they are.
+func readFiles(source string, data values) (err error) {
+	key, path, keyed := strings.Cut(source, "=")
+	if _, err := os.Stat(source); err == nil || !keyed {
+		key, path = filepath.Base(source), source
+	}
+	if info, err := os.Stat(path); err != nil || !info.IsDir() || path != source {
+		data[key], err = readValue(path)
+		return err
+	}
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		if file := filepath.Join(path, entry.Name()); err == nil && !entry.IsDir() {
+			data[entry.Name()], err = readValue(file)
+		}
+	}
+	return err
+}
+
+func readValue(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	value, err := io.ReadAll(io.LimitReader(file, corev1.MaxSecretSize+1))
+	if len(value) > corev1.MaxSecretSize {
+		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB; put it in the function's package instead", path)
+	}
+	return value, err
+}
+
+// parseEnv reads KEY=VALUE lines. A value is taken as written, less one pair of quotes around it:
+// expanding variables or cutting at "#" would damage passwords. Its errors start with the line's number.
+func parseEnv(text string, data values) error {
+	for i, line := range strings.Split(text, "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		key, value, found := strings.Cut(strings.TrimPrefix(line, "export "), "=")
+		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+		if !found || len(validation.IsConfigMapKey(key)) > 0 {
+			return fmt.Errorf(`%d: write KEY=VALUE, with a key of letters, digits, "-", "_" and "."`, i+1)
+		}
+		if value != "" && (value[0] == '"' || value[0] == '\'') {
+			if len(value) < 2 || value[len(value)-1] != value[0] {
+				return fmt.Errorf("%d: the line does not end with the quote that opens its value; for several lines use --from-file", i+1)
+			}
+			value = value[1 : len(value)-1]
+		}
+		data[key] = []byte(value)
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+package env
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"fission.local/fission/pkg/cli/internal/code"
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/server/api"
+)
+
+func runtimeNamed(name string) api.Builtin {
+	switch runtime := api.Builtin(name); runtime {
+	case api.Node, api.Python, api.Go, api.Binary:
+		return runtime
+	case "nodejs":
+		return api.Node
+	}
+	return ""
+}
+
+// Choose returns the environment that is named or, if name is "", the one named after the code's
+// language. If that is yet to be made, the creations make it.
+func Choose(ctx context.Context, to command.Destination, namespace, name string, input code.Input) (*api.Environment, []command.Creation, error) {
+	inferred := name == ""
+	if inferred {
+		language, err := code.Language(input)
+		if err != nil {
+			return nil, nil, err
+		}
+		name = string(language)
+	}
+	found, err := to.Get(ctx, api.KindEnvironment, namespace, name)
+	runtime := runtimeNamed(name)
+	switch {
+	case err == nil:
+		return found.(*api.Environment), nil, nil
+	case !apierrors.IsNotFound(err):
+		return nil, nil, err
+	case !inferred && !to.Live():
+		// Specs may count on an environment that is kept elsewhere.
+		return New(name, runtime), nil, nil
+	case runtime == "":
+		return nil, nil, fmt.Errorf("%w\nList them with: fission env list", err)
+	}
+	made := New(name, runtime)
+	return made, []command.Creation{{Object: made, Done: fmt.Sprintf("environment '%s' created", name), Shared: true}}, nil
+}

@@ -1,0 +1,113 @@
+package fn
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/route"
+	"fission.local/fission/pkg/server/api"
+)
+
+type containerOptions struct {
+	*command.Factory
+	settings
+	name, image, command, args, pullSecret string
+	port                                   int32
+	gracePeriod                            int64
+	route                                  route.Match
+}
+
+func runContainer(f *command.Factory) *cobra.Command {
+	o := &containerOptions{Factory: f}
+	cmd := &cobra.Command{
+		Use:     "run-container NAME",
+		Aliases: []string{"runc"},
+		Short:   "Create a function from an image that serves HTTP (Kubernetes only)",
+		Example: "fission fn run-container web --image nginx --port 80 --url /web",
+	}
+	command.Named(cmd, &o.name)
+	o.route.AddFlags(cmd)
+	o.addFlags(cmd)
+	command.Require(cmd, "image")
+	destination := f.Destination(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.create(cmd.Context(), destination) }
+	return cmd
+}
+
+func (o *containerOptions) create(ctx context.Context, destination func(context.Context) (command.Destination, error)) error {
+	fn := &api.Function{ObjectMeta: metav1.ObjectMeta{Name: o.name}}
+	fn.Spec.PodSpec = &corev1.PodSpec{
+		Containers:                    []corev1.Container{{Name: o.name, Ports: []corev1.ContainerPort{{Name: "http-env", ContainerPort: o.port}}}},
+		TerminationGracePeriodSeconds: &o.gracePeriod,
+	}
+	if err := o.edit(fn); err != nil {
+		return err
+	}
+	to, err := destination(ctx)
+	if err != nil {
+		return err
+	}
+	_, routing := newRoute(o.Factory, o.name, &o.route)
+	return to.Create(ctx, append([]command.Creation{created(fn)}, routing...)...)
+}
+
+func updateContainer(f *command.Factory) *cobra.Command {
+	o := &containerOptions{Factory: f}
+	cmd := &cobra.Command{
+		Use:     "update-container NAME",
+		Aliases: []string{"updatec"},
+		Short:   "Change a function that runs an image",
+		Example: "fission fn update-container web --image nginx:stable --maxscale 5",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			_, err := command.Modify(cmd.Context(), f, o.name, func(fn *api.Function) error {
+				if fn.Spec.Executor() != api.Container {
+					return fmt.Errorf("function %q runs code, not an image\nChange it with: fission fn update %[1]s", o.name)
+				}
+				if err := api.Validate(fn); err != nil {
+					return err
+				}
+				return o.edit(fn)
+			})
+			if err == nil {
+				f.IO.Notef("Function '%s' updated", o.name)
+			}
+			return err
+		},
+	}
+	f.Existing(cmd, api.KindFunction, &o.name)
+	o.addFlags(cmd)
+	return cmd
+}
+
+func (o *containerOptions) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&o.image, "image", "", "The image to run")
+	flags.Int32Var(&o.port, "port", 8888, "The `port` that it listens on")
+	flags.StringVar(&o.command, "command", "", "What to run in place of its entrypoint, split at spaces")
+	flags.StringVar(&o.args, "args", "", "The command's arguments, split at spaces")
+	flags.Int64Var(&o.gracePeriod, "graceperiod", 360, "Most `seconds` that a stopping instance may drain for")
+	flags.StringVar(&o.pullSecret, "imagepullsecret", "", "Secret for pulling the image")
+	o.given.InvokeStrategy.ExecutionStrategy.ExecutorType = api.Container
+	o.addCommonFlags(o.Factory, cmd)
+}
+
+// edit needs a function with one container, which has one port.
+func (o *containerOptions) edit(fn *api.Function) error {
+	pod := fn.Spec.PodSpec
+	container := &pod.Containers[0]
+	command.Set(o.flags, "image", &container.Image, o.image)
+	command.Set(o.flags, "port", &container.Ports[0].ContainerPort, o.port)
+	command.Set(o.flags, "command", &container.Command, strings.Fields(o.command))
+	command.Set(o.flags, "args", &container.Args, strings.Fields(o.args))
+	command.Set(o.flags, "graceperiod", &pod.TerminationGracePeriodSeconds, &o.gracePeriod)
+	if command.Set(o.flags, "imagepullsecret", &pod.ImagePullSecrets, nil); o.pullSecret != "" {
+		pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: o.pullSecret}}
+	}
+	return o.apply(fn)
+}

@@ -1,0 +1,85 @@
+package fn
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/code"
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/server/api"
+)
+
+// reading completes a command that shows a function, or with -o prints the object itself.
+func reading(f *command.Factory, cmd *cobra.Command, show func(context.Context, *api.Function) error) *cobra.Command {
+	var name string
+	var format command.Format
+	f.Existing(cmd, api.KindFunction, &name)
+	command.OutputFlag(cmd, &format)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		switch fn, err := command.Get[*api.Function](cmd.Context(), f, name); {
+		case err != nil:
+			return err
+		case format.Structured():
+			return format.Encode(f.IO, fn)
+		case format == command.Wide:
+			return command.Print(f.IO, format, Columns(), []*api.Function{fn})
+		default:
+			return show(cmd.Context(), fn)
+		}
+	}
+	return cmd
+}
+
+func get(f *command.Factory) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "get NAME",
+		Short:   "Print a function's code, or with -o the object",
+		Example: "fission fn get hello\nfission fn get hello -o yaml",
+	}
+	return reading(f, cmd, func(ctx context.Context, fn *api.Function) error {
+		if fn.Spec.Executor() == api.Container {
+			f.IO.Notef("Function %q runs an image. See it with: fission fn describe %[1]s", fn.Name)
+			return nil
+		}
+		p, err := packageOf(ctx, f, fn)
+		if err != nil {
+			return err
+		}
+		for _, archive := range []api.Archive{p.Spec.Deployment, p.Spec.Source} {
+			if len(archive.Literal) > 0 {
+				return code.Save(ctx, nil, f.IO, archive, "")
+			}
+		}
+		f.IO.Notef("The code is too large to be inline. Download it with: fission pkg getdeploy %s -o code.zip", p.Name)
+		return nil
+	})
+}
+
+func packageOf(ctx context.Context, f *command.Factory, fn *api.Function) (*api.Package, error) {
+	packages, err := command.Objects[*api.Package](ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	return packages.Get(ctx, fn.Spec.Package.PackageRef.Namespace, fn.Spec.Package.PackageRef.Name)
+}
+
+func getMeta(f *command.Factory) *cobra.Command {
+	cmd := &cobra.Command{Use: "getmeta NAME", Short: "Show a function's environment, labels and annotations", Example: "fission fn getmeta hello"}
+	block := func(title string, pairs map[string]string) {
+		if len(pairs) > 0 {
+			f.IO.Linef("%s:", title)
+		}
+		for _, key := range slices.Sorted(maps.Keys(pairs)) {
+			f.IO.Linef("  %s=%s", key, pairs[key])
+		}
+	}
+	return reading(f, cmd, func(_ context.Context, fn *api.Function) error {
+		f.IO.Linef("Name: %s\nEnvironment: %s", fn.Name, fn.Spec.Environment.Name)
+		block("Labels", fn.Labels)
+		block("Annotations", fn.Annotations)
+		return nil
+	})
+}

@@ -1,0 +1,126 @@
+package fn
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/route"
+	"fission.local/fission/pkg/server/api"
+)
+
+// history returns a function with its revisions, oldest first.
+func history(ctx context.Context, f *command.Factory, name string) (*api.Function, []*api.FunctionRevision, error) {
+	fn, err := command.Get[*api.Function](ctx, f, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	all, err := command.List[*api.FunctionRevision](ctx, f, fn.Namespace)
+	all = slices.DeleteFunc(all, func(r *api.FunctionRevision) bool { return r.Spec.FunctionName != name })
+	slices.SortFunc(all, func(a, b *api.FunctionRevision) int { return cmp.Compare(a.Spec.Revision, b.Spec.Revision) })
+	return fn, all, err
+}
+
+// triggersOf returns the triggers, of every kind, that call a function.
+func triggersOf(ctx context.Context, f *command.Factory, fn *api.Function) (triggers []api.Object, _ error) {
+	client, err := f.Client(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range api.Kinds() {
+		if api.FunctionReferenceOf(kind.New()) == nil {
+			continue
+		}
+		all, err := client.Objects(kind).List(ctx, fn.Namespace)
+		if err != nil {
+			return nil, err
+		}
+		triggers = append(triggers, slices.DeleteFunc(all, func(trigger api.Object) bool { return !route.Calls(trigger, fn.Name) })...)
+	}
+	return triggers, nil
+}
+
+func revisions(f *command.Factory) *cobra.Command {
+	var name string
+	var format command.Format
+	cmd := &cobra.Command{
+		Use:     "revisions NAME",
+		Aliases: []string{"history"},
+		Short:   "List a function's revisions",
+		Long:    "List a function's revisions: the last 10, and any that a trigger pins, as with --function hello@3.",
+		Example: "fission fn revisions hello",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			fn, all, err := history(cmd.Context(), f, name)
+			if err != nil {
+				return err
+			}
+			triggers, err := triggersOf(cmd.Context(), f, fn)
+			if err != nil {
+				return err
+			}
+			return command.Print(f.IO, format, revisionColumns(f, all, triggers), all)
+		},
+	}
+	f.Existing(cmd, api.KindFunction, &name)
+	command.OutputFlag(cmd, &format)
+	return cmd
+}
+
+func revisionColumns(f *command.Factory, all []*api.FunctionRevision, triggers []api.Object) []command.Column[*api.FunctionRevision] {
+	return []command.Column[*api.FunctionRevision]{
+		{Header: "REVISION", Value: func(r *api.FunctionRevision) string { return strconv.Itoa(r.Spec.Revision) }},
+		{Header: "CREATED", Value: func(r *api.FunctionRevision) string { return f.IO.When(r.CreationTimestamp.Time, f.Now()) }},
+		{Header: "CODE", Value: func(r *api.FunctionRevision) string { return codeOf(&r.Spec) }},
+		{Header: "CHANGED", Value: func(r *api.FunctionRevision) string {
+			if at := slices.Index(all, r); at > 0 {
+				return cmp.Or(strings.Join(differences(&all[at-1].Spec, &r.Spec), ","), "-")
+			}
+			return "-"
+		}},
+		{Header: "PINNED_BY", Value: func(r *api.FunctionRevision) string {
+			var names []string
+			for _, trigger := range triggers {
+				if route.Calls(trigger, r.Target().String()) {
+					names = append(names, trigger.GetName())
+				}
+			}
+			return strings.Join(names, ",")
+		}},
+		{Header: "ENV", Value: func(r *api.FunctionRevision) string { return r.Spec.Function.Environment.Name }, Shown: command.WhenWide},
+		{Header: "ENTRYPOINT", Value: func(r *api.FunctionRevision) string { return r.Spec.Function.Package.FunctionName }, Shown: command.WhenWide},
+	}
+}
+
+// codeOf is a revision's image, or the start of its code's digest.
+func codeOf(revision *api.FunctionRevisionSpec) string {
+	if pod := revision.Function.PodSpec; revision.Function.Executor() == api.Container && pod != nil && len(pod.Containers) > 0 {
+		return pod.Containers[0].Image
+	}
+	return fmt.Sprintf("%.12s", cmp.Or(revision.Package.Deployment.SHA256(), "unchecked"))
+}
+
+func differences(before, after *api.FunctionRevisionSpec) (parts []string) {
+	old, latest := partsOf(before), partsOf(after)
+	for i, name := range []string{"code", "entrypoint", "environment", "variables", "secrets", "configmaps", "settings"} {
+		if !equality.Semantic.DeepEqual(old[i], latest[i]) {
+			parts = append(parts, name)
+		}
+	}
+	return parts
+}
+
+func partsOf(revision *api.FunctionRevisionSpec) []any {
+	spec, rest := &revision.Function, revision.Function.DeepCopy()
+	rest.Package, rest.Environment, rest.Env, rest.Secrets, rest.ConfigMaps = api.FunctionPackage{}, api.Reference{}, nil, nil, nil
+	if rest.PodSpec != nil && len(rest.PodSpec.Containers) > 0 {
+		rest.PodSpec.Containers[0].Image = ""
+	}
+	return []any{codeOf(revision), spec.Package.FunctionName, spec.Environment, spec.Env, spec.Secrets, spec.ConfigMaps, rest}
+}

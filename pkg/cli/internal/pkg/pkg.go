@@ -1,0 +1,116 @@
+// Package pkg holds the commands for packages, and what the function commands share with them.
+package pkg
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Command is "fission package".
+func Command(f *command.Factory) *cobra.Command {
+	resource := command.Resource[*api.Package]{
+		Command: "pkg", Sample: "tools", Columns: Columns(), Force: "Delete it although functions use it",
+		Deleted: func(_, name string) string { return "Package '" + name + "' deleted" },
+	}
+	return command.Group("package pkg", "Manage packages, the code that functions run",
+		create(f), update(f), rebuild(f), info(f), resource.Get(f), list(f, resource), getSource(f), getDeployment(f), remove(f, resource))
+}
+
+// Columns are those of "pkg list".
+func Columns() []command.Column[*api.Package] {
+	return []command.Column[*api.Package]{
+		command.NameColumn[*api.Package](),
+		{Header: "BUILD_STATUS", Value: func(p *api.Package) string { return string(p.Status.BuildStatus) }},
+		{Header: "ENV", Value: func(p *api.Package) string { return p.Spec.Environment.Name }},
+		{Header: "LASTUPDATEDAT", Value: func(p *api.Package) string { return updated(p).UTC().Format(time.RFC822) }},
+		command.NamespaceColumn[*api.Package](),
+	}
+}
+
+func updated(p *api.Package) time.Time {
+	if p.Status.LastUpdateTimestamp.IsZero() {
+		return p.CreationTimestamp.Time
+	}
+	return p.Status.LastUpdateTimestamp.Time
+}
+
+func list(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Command {
+	var orphan bool
+	var status api.BuildStatus
+	cmd := resource.List(f, func(ctx context.Context, packages []*api.Package) ([]*api.Package, error) {
+		packages = slices.DeleteFunc(packages, func(p *api.Package) bool { return status != "" && p.Status.BuildStatus != status })
+		slices.SortStableFunc(packages, func(a, b *api.Package) int { return updated(b).Compare(updated(a)) })
+		if orphan {
+			return orphans(ctx, f, packages)
+		}
+		return packages, nil
+	})
+	cmd.Flags().BoolVar(&orphan, "orphan", false, "Only those that no function uses")
+	command.Choice(cmd, &status, "status", "", "Only those with this build status",
+		api.BuildNone, api.BuildPending, api.BuildRunning, api.BuildSucceeded, api.BuildFailed)
+	return cmd
+}
+
+// users lists, for each package, the functions that use it. They may be in any namespace.
+func users(ctx context.Context, f *command.Factory) (map[api.Reference][]*api.Function, error) {
+	functions, err := command.List[*api.Function](ctx, f, "")
+	byPackage := map[api.Reference][]*api.Function{}
+	for _, fn := range functions {
+		reference := fn.Spec.Package.PackageRef.Reference
+		byPackage[reference] = append(byPackage[reference], fn)
+	}
+	return byPackage, err
+}
+
+// Users names the functions that use a package.
+func Users(ctx context.Context, f *command.Factory, p *api.Package) (names []string, err error) {
+	byPackage, err := users(ctx, f)
+	for _, fn := range byPackage[Reference(p)] {
+		names = append(names, fn.Name)
+	}
+	return names, err
+}
+
+// Reference is how a function names a package.
+func Reference(p *api.Package) api.Reference {
+	return api.Reference{Namespace: p.Namespace, Name: p.Name}
+}
+
+func orphans(ctx context.Context, f *command.Factory, packages []*api.Package) ([]*api.Package, error) {
+	byPackage, err := users(ctx, f)
+	return slices.DeleteFunc(packages, func(p *api.Package) bool { return len(byPackage[Reference(p)]) > 0 }), err
+}
+
+func remove(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Command {
+	var orphan bool
+	cmd := resource.DeleteSelected(f, command.OptionallyNamed, func(ctx context.Context, name string) (names []string, err error) {
+		if orphan == (name != "") {
+			return nil, command.Usagef("give either a name or --orphan")
+		}
+		if !orphan {
+			return []string{name}, nil
+		}
+		packages, err := command.List[*api.Package](ctx, f, f.Namespace())
+		if err == nil {
+			packages, err = orphans(ctx, f, packages)
+		}
+		for _, p := range packages {
+			names = append(names, p.Name)
+		}
+		return names, err
+	})
+	cmd.Flags().BoolVar(&orphan, "orphan", false, "Delete all that no function uses")
+	cmd.Example += "\nfission pkg delete --orphan"
+	cmd.PostRun = func(*cobra.Command, []string) {
+		if orphan {
+			f.IO.Linef("Orphan packages deleted")
+		}
+	}
+	return cmd
+}

@@ -1,0 +1,86 @@
+package pkg
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/code"
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/server/api"
+)
+
+func info(f *command.Factory) *cobra.Command {
+	var name string
+	var format command.Format
+	cmd := &cobra.Command{
+		Use:     "info NAME",
+		Short:   "Show a package's build status and log",
+		Example: "fission pkg info tools",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			p, err := command.Get[*api.Package](cmd.Context(), f, name)
+			if err != nil {
+				return err
+			}
+			if format.Structured() {
+				return format.Encode(f.IO, p)
+			}
+			PrintInfo(f.IO, p)
+			return nil
+		},
+	}
+	f.Existing(cmd, api.KindPackage, &name)
+	command.OutputFlag(cmd, &format)
+	return cmd
+}
+
+// PrintInfo prints what "pkg info" does.
+func PrintInfo(streams *term.Streams, p *api.Package) {
+	streams.Linef("Name:        %s\nEnvironment: %s\nStatus:      %s\nBuild Logs:", p.Name, p.Spec.Environment.Name, p.Status.BuildStatus)
+	if p.Status.BuildLog != "" {
+		streams.Linef("%s", strings.TrimRight(p.Status.BuildLog, "\n"))
+	}
+}
+
+func getSource(f *command.Factory) *cobra.Command {
+	return download(f, "getsrc", "Download a package's source, or its deployment archive if it has none", func(spec api.PackageSpec) api.Archive {
+		if spec.Source.Empty() {
+			return spec.Deployment
+		}
+		return spec.Source
+	})
+}
+
+func getDeployment(f *command.Factory) *cobra.Command {
+	return download(f, "getdeploy", "Download a package's deployment archive", func(spec api.PackageSpec) api.Archive { return spec.Deployment })
+}
+
+func download(f *command.Factory, verb, summary string, choose func(api.PackageSpec) api.Archive) *cobra.Command {
+	var name, file string
+	run := func(ctx context.Context) error {
+		client, err := f.Client(ctx)
+		if err != nil {
+			return err
+		}
+		p, err := api.Of[*api.Package](client).Get(ctx, f.Namespace(), name)
+		if err != nil {
+			return err
+		}
+		if archive := choose(p.Spec); !archive.Empty() {
+			return code.Save(ctx, client, f.IO, archive, file)
+		}
+		return fmt.Errorf("package %q has no such archive, and its build status is %q\nSee its log with: fission pkg info %[1]s", name, p.Status.BuildStatus)
+	}
+	cmd := &cobra.Command{
+		Use:     verb + " NAME",
+		Short:   summary,
+		Example: "fission pkg " + verb + " tools -o tools.zip",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return run(cmd.Context()) },
+	}
+	f.Existing(cmd, api.KindPackage, &name)
+	cmd.Flags().StringVarP(&file, "output", "o", "", "The `file` to write (default: standard output)")
+	return cmd
+}

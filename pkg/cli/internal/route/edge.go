@@ -1,0 +1,85 @@
+package route
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/server/api"
+)
+
+// reset is the value that takes a setting away.
+const reset = "-"
+
+type corsFlags struct{ api.CORS }
+
+func (c *corsFlags) add(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&c.AllowOrigins, "cors-origin", nil, "Let web pages of this `origin` call it, or of any with *; repeat for more")
+	flags.StringSliceVar(&c.AllowMethods, "cors-method", nil, "A `method` that they may use (default: the route's)")
+	flags.StringSliceVar(&c.AllowHeaders, "cors-header", nil, "A `header` that they may send")
+	flags.StringSliceVar(&c.ExposeHeaders, "cors-expose-header", nil, "A `header` that they may read")
+	flags.BoolVar(&c.AllowCredentials, "cors-credentials", false, "Let them send cookies")
+	flags.StringVar(&c.MaxAge, "cors-max-age", "", "The `duration` for which a browser may keep a preflight's answer, such as 10m")
+}
+
+func (c *corsFlags) apply(flags *pflag.FlagSet, spec *api.HTTPTriggerSpec) {
+	switch {
+	case slices.Equal(c.AllowOrigins, []string{reset}):
+		spec.CORS = nil
+		return
+	case len(command.Changed(flags, "cors-origin", "cors-method", "cors-header", "cors-expose-header", "cors-credentials", "cors-max-age")) == 0:
+		return
+	case spec.CORS == nil:
+		spec.CORS = &api.CORS{}
+	}
+	for i, method := range c.AllowMethods {
+		c.AllowMethods[i] = strings.ToUpper(method)
+	}
+	command.Set(flags, "cors-origin", &spec.CORS.AllowOrigins, c.AllowOrigins)
+	command.Set(flags, "cors-method", &spec.CORS.AllowMethods, c.AllowMethods)
+	command.Set(flags, "cors-header", &spec.CORS.AllowHeaders, c.AllowHeaders)
+	command.Set(flags, "cors-expose-header", &spec.CORS.ExposeHeaders, c.ExposeHeaders)
+	command.Set(flags, "cors-credentials", &spec.CORS.AllowCredentials, c.AllowCredentials)
+	command.Set(flags, "cors-max-age", &spec.CORS.MaxAge, c.MaxAge)
+}
+
+type ingressFlags struct {
+	create      bool
+	rule, tls   string
+	annotations []string
+}
+
+func (i *ingressFlags) add(flags *pflag.FlagSet) {
+	flags.BoolVar(&i.create, "createingress", false, "Keep a Kubernetes Ingress that leads to it")
+	flags.StringVar(&i.rule, "ingressrule", "", "The Ingress's `host=path` (default: any host, and the route's path)")
+	flags.StringArrayVar(&i.annotations, "ingressannotation", nil, "An annotation of the Ingress, as `KEY=VALUE`; repeat for more")
+	flags.StringVar(&i.tls, "ingresstls", "", "The `secret` with the Ingress's certificate")
+}
+
+func (i *ingressFlags) apply(flags *pflag.FlagSet, streams *term.Streams, spec *api.HTTPTriggerSpec) (err error) {
+	config := &spec.IngressConfig
+	command.Set(flags, "createingress", &spec.CreateIngress, i.create)
+	if given := command.Changed(flags, "ingressrule", "ingressannotation", "ingresstls"); len(given) > 0 && !spec.CreateIngress {
+		streams.Warnf("--%s has no effect until the route has --createingress", given[0])
+	}
+	switch host, path, found := strings.Cut(i.rule, "="); {
+	case i.rule == reset:
+		config.Host, config.Path = "", ""
+	case found && host != "" && path != "":
+		config.Host, config.Path = strings.ToLower(host), path
+	case flags.Changed("ingressrule"):
+		return command.Usagef("--ingressrule takes host=path, as in api.example.com=/hello or '*=/hello'")
+	}
+	if command.Set(flags, "ingresstls", &config.TLS, i.tls); i.tls == reset {
+		config.TLS = ""
+	}
+	pairs := i.annotations
+	if at := slices.Index(pairs, reset); at >= 0 {
+		config.Annotations, pairs = nil, pairs[at+1:]
+	}
+	config.Annotations, err = command.Pairs("ingressannotation", pairs, config.Annotations)
+	return err
+}
