@@ -26,10 +26,7 @@ func succeeds[T any](t *testing.T) func(T, error) {
 
 func TestKindWatchTriggers(t *testing.T) {
 	c, ctx := kind.shared(t), t.Context()
-	client, err := kube.Load(c.kubeconfig, "")
-	if err != nil {
-		t.Fatal(err)
-	}
+	client := c.kubernetes(t)
 	c.run(t, "fn", "create", "audit", "--code", writeFile(t, "audit.js", `module.exports = async ({ request: { body, headers } }) => {
   await fetch(process.env.FISSION_TOPICS_URL + '/' + headers['x-kubernetes-object-type'], {
     method: 'POST', headers: { 'X-Fission-Token': process.env.FISSION_TOPICS_TOKEN },
@@ -95,10 +92,7 @@ func TestKindWatchTriggers(t *testing.T) {
 
 func TestKindIngressFollowsItsRoute(t *testing.T) {
 	c, ctx := kind.shared(t), t.Context()
-	client, err := kube.Load(c.kubeconfig, "")
-	if err != nil {
-		t.Fatal(err)
-	}
+	client := c.kubernetes(t)
 	ingresses, name := kube.For[*networkingv1.Ingress](client, networkingv1.SchemeGroupVersion.WithResource("ingresses")), "web."+c.namespace
 	await := func(want string) {
 		t.Helper()

@@ -16,6 +16,8 @@ func functionColumn[T api.Object]() command.Column[T] {
 	}}
 }
 
+const lastError = "LAST_ERROR"
+
 // statusColumns come after Fission's, so that scripts find those where they were.
 func statusColumns[T api.Object](f *command.Factory) []command.Column[T] {
 	return []command.Column[T]{
@@ -26,7 +28,7 @@ func statusColumns[T api.Object](f *command.Factory) []command.Column[T] {
 			}
 			return "never"
 		}},
-		{Header: "LAST_ERROR", Value: func(obj T) string {
+		{Header: lastError, Value: func(obj T) string {
 			if problem := command.Problem(obj); problem != nil {
 				return problem.Message
 			}
@@ -42,6 +44,21 @@ func getCommand[T api.Object](f *command.Factory, resource command.Resource[T]) 
 		resource.Columns[i].Shown = command.Always
 	}
 	return resource.Get(f)
+}
+
+// listCommand shortens errors on a terminal, where a stack trace would bury the table.
+func listCommand[T api.Object](f *command.Factory, resource command.Resource[T]) *cobra.Command {
+	const longest = 80
+	resource.Columns = slices.Clone(resource.Columns)
+	column := &resource.Columns[slices.IndexFunc(resource.Columns, func(c command.Column[T]) bool { return c.Header == lastError })]
+	whole := column.Value
+	column.Value = func(obj T) string {
+		if text := []rune(whole(obj)); f.IO.OutTerminal && len(text) > longest {
+			return string(text[:longest]) + "…"
+		}
+		return whole(obj)
+	}
+	return resource.List(f)
 }
 
 func triggerDeleted(_, name string) string { return "trigger '" + name + "' deleted" }

@@ -25,7 +25,7 @@ func Queue(f *command.Factory) *cobra.Command {
 		getCommand(f, resource),
 		edit.update(f, "Change a message queue trigger", "fission mqt update orders --maxretries 3 --metadata parallelism=4"),
 		resource.Delete(f),
-		resource.List(f),
+		listCommand(f, resource),
 	)
 }
 

@@ -30,7 +30,7 @@ fission timer create often --function hello --cron '@every 30s'`),
 		getCommand(f, resource),
 		edit.update(f, "Change a time trigger", `fission timer update nightly --cron '0 2 * * *'`),
 		resource.Delete(f),
-		resource.List(f),
+		listCommand(f, resource),
 		showSchedule(f),
 	)
 }

@@ -1,11 +1,8 @@
 package trigger
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -43,60 +40,6 @@ func onTopic(f *command.Factory, cmd *cobra.Command, run func(ctx context.Contex
 func brokerFlag(f *command.Factory, cmd *cobra.Command, topic *api.TopicRef) {
 	cmd.Flags().StringVar(&topic.Trigger, "mqtrigger", "", "Use the broker of this trigger, not the built-in one")
 	f.CompleteFlag(cmd, "mqtrigger", api.KindMessageQueueTrigger)
-}
-
-type readOptions struct {
-	streams *term.Streams
-	follow  bool
-	format  command.Format
-}
-
-func topicRead(f *command.Factory) *cobra.Command {
-	o := &readOptions{streams: f.IO}
-	cmd := &cobra.Command{
-		Use: "read TOPIC", Short: "Print a topic's messages, each followed by a newline, and take none away",
-		Example: "fission topic read orders\nfission topic read failed -o json",
-	}
-	brokerFlag(f, cmd, onTopic(f, cmd, o.run))
-	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "Go on to print new messages")
-	command.OutputFlag(cmd, &o.format)
-	return cmd
-}
-
-func (o *readOptions) run(ctx context.Context, client *api.Client, topic api.TopicRef) error {
-	all := []api.Message{}
-	for message, err := range client.ReadTopic(ctx, topic, o.follow) {
-		switch {
-		case err != nil:
-		case !o.format.Structured():
-			err = o.print(message)
-		case !o.follow:
-			all = append(all, message)
-		case o.format == command.YAML: // As items of one list, so that what has been printed is always a document.
-			err = o.format.Encode(o.streams, []api.Message{message})
-		default:
-			err = o.format.Encode(o.streams, message)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if o.format.Structured() {
-		return o.format.Encode(o.streams, all)
-	}
-	return nil
-}
-
-func (o *readOptions) print(message api.Message) error {
-	var line bytes.Buffer
-	if o.format == command.Wide {
-		fmt.Fprintf(&line, "%d %s %v ", message.Sequence, message.Time.Format(time.RFC3339), message.Header)
-	} else if cause := message.Header.Get(api.MessageErrorHeader); cause != "" {
-		defer o.streams.Notef("  failed: %s", cause)
-	}
-	line.Write(bytes.TrimSuffix(message.Data, []byte("\n")))
-	line.WriteByte('\n')
-	return o.streams.Copy(&line)
 }
 
 func topicList(f *command.Factory) *cobra.Command {

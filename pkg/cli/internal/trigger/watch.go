@@ -33,7 +33,7 @@ func Watch(f *command.Factory) *cobra.Command {
 		getCommand(f, resource),
 		edit.update(f, "Change a watch trigger", "fission watch update web-pods --labels app=web,tier=front"),
 		resource.Delete(f),
-		resource.List(f),
+		listCommand(f, resource),
 	)
 }
 
