@@ -5,12 +5,15 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/local/internal/install"
@@ -78,7 +81,18 @@ func (r kindRecord) controllerAddress() string {
 }
 
 func (r kindRecord) client() *api.Client {
-	return &api.Client{URL: "http://" + r.controllerAddress(), Token: r.Token}
+	return &api.Client{URL: "http://" + r.controllerAddress(), Token: r.Token, Transport: throughEngine{}}
+}
+
+// throughEngine explains the bare error that comes of the engine taking a connection which no pod will.
+type throughEngine struct{}
+
+func (throughEngine) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(request)
+	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
+		err = fmt.Errorf("the controller does not answer (%w)\nIt may be restarting. To wait for it, or learn what holds it up, run: fission up", err)
+	}
+	return response, err
 }
 
 // kindObstacle says in one line why Auto should not choose kind, or returns nil.
