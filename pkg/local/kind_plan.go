@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/local/internal/install"
 	"fission.local/fission/pkg/local/internal/nodes"
 	"fission.local/fission/pkg/local/internal/serverimage"
@@ -23,6 +24,9 @@ type kindPlan struct {
 }
 
 func (k kind) plan(ctx context.Context, options UpOptions, progress Progress) (plan kindPlan, err error) {
+	if options.MetricsAddress != "" {
+		return plan, fmt.Errorf("--metrics-address is for an embedded cluster\nLeave it out: on kind, each control pod serves its metrics on port %d", kube.MetricsPort)
+	}
 	if plan.record, err = k.read(); err != nil {
 		return plan, fmt.Errorf("%w\nStart afresh with: fission down --delete", err)
 	}
