@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,38 +15,43 @@ import (
 	"fission.local/fission/internal/kube"
 )
 
-func (c *cluster) pods(tb testing.TB) kube.Resource[*corev1.Pod] {
-	tb.Helper()
-	client, err := kube.Load(c.kubeconfig, "")
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return client.Pods()
-}
-
 func (c *cluster) componentPods(tb testing.TB, component string) []*corev1.Pod {
 	tb.Helper()
-	pods, _, err := c.pods(tb).List(context.Background(), kube.Namespace, metav1.ListOptions{LabelSelector: kube.ComponentLabel + "=" + component})
+	pods, _, err := c.kubernetes(tb).Pods().List(context.Background(), kube.Namespace, metav1.ListOptions{LabelSelector: kube.ComponentLabel + "=" + component})
 	if err != nil {
 		tb.Fatal(err)
 	}
 	return pods
 }
 
-// replace deletes one pod of a component, runs meanwhile, and waits until the component is whole again.
-func (c *cluster) replace(tb testing.TB, component string, options metav1.DeleteOptions, meanwhile func()) {
+// deleteComponent deletes one pod of a component, as an operator or a drain would.
+func (c *cluster) deleteComponent(tb testing.TB, component string) (gone string) {
 	tb.Helper()
-	before := c.componentPods(tb, component)
-	if err := c.pods(tb).Delete(context.Background(), kube.Namespace, before[0].Name, options); err != nil {
+	pod := c.componentPods(tb, component)[0]
+	if err := c.kubernetes(tb).Pods().Delete(context.Background(), kube.Namespace, pod.Name, metav1.DeleteOptions{}); err != nil {
 		tb.Fatal(err)
 	}
-	meanwhile()
+	return pod.Status.ContainerStatuses[0].ContainerID
+}
+
+// kill sends SIGKILL to a pod's first container, which the kubelet then starts again.
+func kill(tb testing.TB, pod *corev1.Pod) (gone string) {
+	tb.Helper()
+	gone = pod.Status.ContainerStatuses[0].ContainerID
+	docker(tb, "exec", pod.Spec.NodeName, "crictl", "stop", "--timeout", "0", strings.TrimPrefix(gone, "containerd://"))
+	return gone
+}
+
+// awaitWhole waits until every pod of a component is ready, in another container than the one that is gone.
+func (c *cluster) awaitWhole(tb testing.TB, component, gone string) {
+	tb.Helper()
 	eventually(tb, func() error {
 		pods := c.componentPods(tb, component)
 		unfit := func(pod *corev1.Pod) bool {
-			return pod.UID == before[0].UID || len(pod.Status.ContainerStatuses) == 0 || !pod.Status.ContainerStatuses[0].Ready
+			containers := pod.Status.ContainerStatuses
+			return len(containers) == 0 || !containers[0].Ready || containers[0].ContainerID == gone
 		}
-		if len(pods) != len(before) || slices.ContainsFunc(pods, unfit) {
+		if len(pods) == 0 || slices.ContainsFunc(pods, unfit) {
 			return fmt.Errorf("the %s is not whole again", component)
 		}
 		_, err := c.client(tb).Live(context.Background(), c.namespace)
@@ -74,18 +80,38 @@ func warmPair(t *testing.T, c *cluster) (finish func()) {
 func TestKindS4RestartsOfEachComponentLoseNoRequest(t *testing.T) {
 	c := kind.shared(t)
 	finish := warmPair(t, c)
-	graceful, outright := metav1.DeleteOptions{}, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))}
-	for i, options := range []metav1.DeleteOptions{graceful, outright} {
+	for i, end := range []func(component string) string{
+		func(component string) string { return c.deleteComponent(t, component) },
+		func(component string) string { return kill(t, c.componentPods(t, component)[0]) },
+	} {
 		cold := fmt.Sprint("cold", i)
 		c.run(t, "fn", "create", cold, "--env", "node", "--code", writeFile(t, "fn.js", sleeper))
-		c.replace(t, kube.Executor, options, func() { c.call(t, cold, "0") })
+		gone := end(kube.Executor)
+		c.call(t, cold, "0")
+		c.awaitWhole(t, kube.Executor, gone)
 		c.awaitInstances(t, cold, 1)
-		c.replace(t, kube.Controller, options, func() {})
+		c.awaitWhole(t, kube.Controller, end(kube.Controller))
 	}
 	if len(c.componentPods(t, kube.Router)) != 2 {
 		t.Fatal("the shared cluster must have two routers")
 	}
-	c.replace(t, kube.Router, graceful, func() {})
+	c.awaitWhole(t, kube.Router, c.deleteComponent(t, kube.Router))
+	finish()
+}
+
+func TestKindWarmTrafficOutlastsTheAPIServer(t *testing.T) {
+	c := kind.shared(t)
+	finish := warmPair(t, c)
+	pods := c.kubernetes(t).Pods()
+	servers, _, err := pods.List(t.Context(), metav1.NamespaceSystem, metav1.ListOptions{LabelSelector: "component=kube-apiserver"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	kill(t, servers[0])
+	eventually(t, func() error {
+		_, err := c.try("fn", "update", "pooled", "--idletimeout", "300")
+		return err
+	})
 	finish()
 }
 

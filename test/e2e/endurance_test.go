@@ -1,0 +1,187 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"fission.local/fission/internal/prereq"
+)
+
+// measured starts an embedded cluster with metrics, and returns a way to read them.
+func measured(t *testing.T, flags ...string) (c *cluster, scrape func() string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	address := listener.Addr().String()
+	listener.Close()
+	return embedded.private(t, append(flags, "--metrics-address", address)...), func() string {
+		response, err := patientClient.Get("http://" + address + "/metrics")
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		text, _ := io.ReadAll(response.Body)
+		return string(text)
+	}
+}
+
+func TestMetricsCountWhatHappened(t *testing.T) {
+	c, scrape := measured(t)
+	c.needs(t, "node")
+	c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", "module.exports = () => { throw new Error('no') }"), "--url", "/users/{id}", "--method", "POST")
+	post(patientClient, c.routerURL+"/users/1", "")
+	post(patientClient, c.routerURL+"/users/2", "")
+	const function = `function_name="fn",function_namespace="default"`
+	eventually(t, func() error {
+		text := scrape()
+		for _, want := range []string{
+			`fission_function_calls_total{code="500",` + function + `,method="POST",path="/users/{id}"} 2`,
+			`fission_function_errors_total{code="500",` + function + `,method="POST",path="/users/{id}"} 2`,
+			`fission_function_overhead_seconds_count{` + function + `} 2`,
+			`fission_function_cold_starts_total{` + function + `} 1`,
+			`role="generic",state="Running"} 3`,
+			`fission_triggers{kind="HTTPTrigger",ready="true"} 1`,
+			`fission_archives 0`,
+		} {
+			if !strings.Contains(text, want) {
+				return fmt.Errorf("no %s in\n%s", want, text)
+			}
+		}
+		return nil
+	})
+	c.run(t, "fn", "delete", "fn")
+	if text := scrape(); strings.Contains(text, function) {
+		t.Errorf("the function's series outlived it:\n%s", text)
+	}
+}
+
+func TestARequestIDJoinsAFailureToItsLog(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, c *cluster) {
+		c.needs(t, "node")
+		c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", "module.exports = ({request}) => { throw new Error(request.get('traceparent')) }"))
+		const trace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+		request, _ := http.NewRequest(http.MethodGet, c.functionURL("fn"), nil)
+		request.Header.Set("Traceparent", trace)
+		response, err := patientClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		var public strings.Builder
+		response.Write(&public)
+		id := response.Header.Get("X-Fission-Request-Id")
+		if id == "" || strings.Contains(public.String(), "fn.js") {
+			t.Errorf("a public caller got %s", &public)
+		}
+		eventually(t, func() error {
+			if log := c.run(t, "fn", "logs", "fn"); !strings.Contains(log, id) || !strings.Contains(log, trace) {
+				return fmt.Errorf("the log of request %s is %q", id, log)
+			}
+			return nil
+		})
+	})
+}
+
+func TestMixedTrafficAndUpdatesLeaveResourcesFlat(t *testing.T) {
+	c, scrape := measured(t, "--max-log-size", "64KiB")
+	c.needs(t, "node")
+	source := writeFile(t, "fn.js", sleeper)
+	c.run(t, "fn", "create", "steady", "--code", source)
+	load, round := probe(t, c.functionURL("steady")), 0
+	churn := func(duration time.Duration) (usage map[string]float64) {
+		for end := time.Now().Add(duration); time.Now().Before(end); round++ {
+			c.run(t, "fn", "update", "steady", "--env-var", fmt.Sprint("ROUND=", round))
+			c.run(t, "fn", "create", "brief", "--code", source, "--url", "/brief")
+			c.burst(t, "brief", 5, strings.Repeat("x", 100_000))
+			post(patientClient, c.functionURL("brief"), "exit")
+			c.run(t, "fn", "delete", "brief")
+		}
+		c.awaitInstances(t, "steady", 1)
+		usage, text := map[string]float64{"disk bytes": diskUse(c.home)}, scrape()
+		for _, name := range []string{"go_goroutines", "process_open_fds", "go_memstats_next_gc_bytes"} {
+			if match := regexp.MustCompile(`(?m)^` + name + ` (.*)`).FindStringSubmatch(text); match != nil {
+				usage[name], _ = strconv.ParseFloat(match[1], 64)
+			}
+		}
+		return usage
+	}
+	early := churn(longOr(4*time.Minute, 3*time.Second))
+	late := churn(longOr(16*time.Minute, 12*time.Second))
+	load.finish(t)
+	t.Logf("%d rounds: first %v, then %v", round, early, late)
+	// The watch history, the log and the state file fill up to their bounds.
+	for name, slack := range map[string]float64{"go_goroutines": 60, "process_open_fds": 40, "go_memstats_next_gc_bytes": 24 << 20, "disk bytes": 16 << 20} {
+		if late[name] == 0 || late[name] > early[name]+slack {
+			t.Errorf("%s went from %.0f to %.0f", name, early[name], late[name])
+		}
+	}
+}
+
+func diskUse(dir string) (bytes float64) {
+	filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			if info, err := entry.Info(); err == nil {
+				bytes += float64(info.Size())
+			}
+		}
+		return nil
+	})
+	return bytes
+}
+
+func TestAFullDiskIsNamedAndHarmsNoWarmFunction(t *testing.T) {
+	c := embedded.unstarted(t)
+	c.needs(t, "node")
+	disk := t.TempDir()
+	if output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk).CombinedOutput(); err != nil {
+		prereq.Missing(t, "mounting a small disk takes root on Linux: "+string(output))
+	}
+	small := *c
+	small.home = filepath.Join(disk, "home")
+	c = &small
+	t.Cleanup(func() { c.remove(); exec.Command("umount", "--lazy", disk).Run() })
+	if err := c.up(); err != nil {
+		t.Fatal(err)
+	}
+	c.run(t, "fn", "create", "warm", "--code", writeFile(t, "fn.js", sleeper))
+	load, ballast := probe(t, c.functionURL("warm")), filepath.Join(disk, "ballast")
+	if os.WriteFile(ballast, make([]byte, 16<<20), 0o600) == nil {
+		t.Fatal("the disk is not full")
+	}
+	for _, size := range []int{200_000, 2_000_000} {
+		c.mustRefuse(t, "fn create large --code "+writeFile(t, "large.js", "//"+strings.Repeat("x", size)+sleeper), "no space left on device")
+	}
+	load.flow(t)
+	os.Remove(ballast)
+	c.run(t, "fn", "create", "large", "--code", writeFile(t, "large.js", "//"+strings.Repeat("x", 2_000_000)+sleeper))
+	c.call(t, "large", "0")
+	load.finish(t)
+}
+
+func TestAHungFunctionHarmsNoOtherAndRecovers(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, c *cluster) {
+		c.needs(t, "node")
+		c.run(t, "fn", "create", "calm", "--code", writeFile(t, "fn.js", sleeper))
+		c.run(t, "fn", "create", "wild", "--fntimeout", "3", "--code", writeFile(t, "fn.js",
+			"module.exports = ({request}) => { while (request.body === 'hang'); return {status: 200, body: 'well'} }"))
+		load := probe(t, c.functionURL("calm"))
+		if _, err := post(patientClient, c.functionURL("wild"), "hang"); err == nil || !strings.Contains(err.Error(), "timeout of 3s") {
+			t.Errorf("got %v", err)
+		}
+		c.call(t, "wild", "")
+		c.awaitInstances(t, "wild", 1)
+		load.finish(t)
+	})
+}
