@@ -1,0 +1,105 @@
+package bench
+
+import (
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
+)
+
+const burst = 30
+
+// interpreters times the start of bare interpreters with their HTTP module, all at once.
+func interpreters(b *testing.B, l language, count int) func() float64 {
+	command := []string{"node", "-e", "require('http')"}
+	if l == python {
+		// What is on PATH may be a slow wrapper.
+		command = []string{strings.TrimSpace(string(printed(b, "python3", "-c", "import sys; print(sys.executable)"))), "-c", "import http.server"}
+	}
+	return func() float64 {
+		return milliseconds(func() { atOnce(count, func(int) { must(0, exec.Command(command[0], command[1:]...).Run()) }) })
+	}
+}
+
+// coldStarts times the first calls of new functions, all at once, to the last answer.
+func (p *platform) coldStarts(b *testing.B, l language, count int) func() float64 {
+	return func() float64 {
+		names := p.hellos(b, l, count)
+		p.settle(b)
+		expect(b, p.RouterURL, "") // The connection to the router is no part of a cold start.
+		took := milliseconds(func() { atOnce(count, func(i int) { expect(b, p.RouterURL+"/"+names[i], names[i]) }) })
+		p.deleteFunctions(b)
+		p.settle(b)
+		return took
+	}
+}
+
+func (p *platform) benchmarkCold(b *testing.B) {
+	for _, l := range []language{node, python} {
+		b.Run("ColdStart/"+string(l.runtime), func(b *testing.B) {
+			p.environment(b, l)
+			compare(b, "ms", p.coldStarts(b, l, 1), interpreters(b, l, 1))
+		})
+		b.Run("Burst/"+string(l.runtime), func(b *testing.B) {
+			if p.Driver == local.Kind {
+				p.environment(b, l, "--functions-per-container", "infinite")
+			} else {
+				p.environment(b, l)
+			}
+			compare(b, "ms", p.coldStarts(b, l, burst), interpreters(b, l, burst))
+		})
+	}
+	b.Run("FiftyFirstRequests", func(b *testing.B) {
+		p.environment(b, node)
+		measure(b, "ms", func() float64 {
+			name := p.hellos(b, node, 1)[0]
+			p.settle(b)
+			defer p.deleteFunctions(b)
+			took := milliseconds(func() { atOnce(50, func(int) { expect(b, p.RouterURL+"/"+name, name) }) })
+			if instances := p.pods(api.RoleSpecialized); len(instances) != 1 {
+				b.Errorf("%d instances were started", len(instances))
+			}
+			return took
+		})
+	})
+}
+
+func (p *platform) benchmarkGo(b *testing.B) {
+	b.Run("ColdStart/go", func(b *testing.B) {
+		p.environment(b, golang)
+		measure(b, "ms", func() float64 {
+			url := p.deploy(b, golang, "hello", fmt.Sprintf(golang.hello, "hello"))
+			defer p.deleteFunctions(b)
+			return milliseconds(func() { expect(b, url, "hello") })
+		})
+	})
+	b.Run("Update/go", func(b *testing.B) { p.benchmarkUpdate(b, golang) })
+	b.Run("Warm/go", func(b *testing.B) {
+		p.environment(b, golang)
+		url := p.deploy(b, golang, "hello", fmt.Sprintf(golang.hello, "hello"))
+		measure(b, "req/s", func() float64 { return wrk(b, url, 50).rate })
+	})
+}
+
+func (p *platform) benchmarkUpdate(b *testing.B, l language) {
+	p.environment(b, l)
+	expect(b, p.deploy(b, l, "hello", fmt.Sprintf(l.hello, "hello")), "hello")
+	measure(b, "ms", func() float64 { return p.update(b, l, "hello") })
+}
+
+// update times "fn update" with the call that follows it.
+func (p *platform) update(b *testing.B, l language, name string) float64 {
+	p.serial++
+	answer := fmt.Sprint("update ", p.serial)
+	source := saved(l.file, fmt.Sprintf(l.hello, answer))
+	if l != golang {
+		p.settle(b)
+	}
+	return milliseconds(func() {
+		p.run(b, "fn", "update", name, "--code", source)
+		expect(b, p.RouterURL+"/"+name, answer)
+	})
+}

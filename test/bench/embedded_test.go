@@ -1,0 +1,62 @@
+package bench
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"fission.local/fission/pkg/local"
+)
+
+func BenchmarkEmbedded(b *testing.B) {
+	p := newPlatform(b, local.Embedded)
+	b.Run("Up", func(b *testing.B) { measure(b, "ms", func() float64 { return p.restart(b) }) })
+	b.Run("IdleServer", func(b *testing.B) { measure(b, "MiB", func() float64 { return p.residentKiB(b) / 1024 }) })
+	b.Run("FnList", func(b *testing.B) {
+		p.environment(b, node, "--poolsize", "0")
+		p.hellos(b, node, 1)
+		timed := func(args ...string) func() float64 {
+			return func() float64 { return typically(20, func() float64 { return milliseconds(func() { p.run(b, args...) }) }) }
+		}
+		compare(b, "ms", timed("fn", "list"), timed("version", "--client-only"))
+	})
+	p.benchmarkCold(b)
+	b.Run("Update/node", func(b *testing.B) { p.benchmarkUpdate(b, node) })
+	b.Run("Warm/node", p.benchmarkWarmNode)
+	b.Run("Warm/flask", p.benchmarkWarmFlask)
+	b.Run("Echo", p.benchmarkEcho)
+	b.Run("SecondInstance", p.benchmarkSecondInstance)
+	p.benchmarkGo(b)
+}
+
+// restart times "fission up" on a stopped cluster.
+func (p *platform) restart(b *testing.B) float64 {
+	p.run(b, "down")
+	return milliseconds(func() { p.up(b) })
+}
+
+func (p *platform) residentKiB(b *testing.B) float64 {
+	return must(strconv.ParseFloat(strings.TrimSpace(string(printed(b, "ps", "-o", "rss=", "-p", fmt.Sprint(p.PID)))), 64))
+}
+
+// BenchmarkTenThousand compares a cluster of 10,000 functions and routes with a cluster of one.
+func BenchmarkTenThousand(b *testing.B) {
+	const count = 10_000
+	one, many := newPlatform(b, local.Embedded), newPlatform(b, local.Embedded)
+	for _, p := range []*platform{one, many} {
+		p.run(b, "env", "create", "node", "--runtime", "node")
+		p.deploy(b, node, "hello", fmt.Sprintf(node.hello, "hello"))
+	}
+	many.hellos(b, node, count-1)
+	b.Run("Up", func(b *testing.B) { measure(b, "ms", func() float64 { return many.restart(b) }) })
+	b.Run("Memory", func(b *testing.B) {
+		time.Sleep(5 * time.Second)
+		measure(b, "KiB/function", func() float64 { return (many.residentKiB(b) - one.residentKiB(b)) / count })
+	})
+	b.Run("Warm", func(b *testing.B) { compareRates(b, many.RouterURL+"/hello", one.RouterURL+"/hello", 50) })
+	b.Run("Update", func(b *testing.B) {
+		compare(b, "ms", func() float64 { return many.update(b, node, "hello") }, func() float64 { return one.update(b, node, "hello") })
+	})
+}
