@@ -18,7 +18,9 @@ func BenchmarkEmbedded(b *testing.B) {
 		p.environment(b, node, "--poolsize", "0")
 		p.hellos(b, node, 1)
 		timed := func(args ...string) func() float64 {
-			return func() float64 { return typically(20, func() float64 { return milliseconds(func() { p.run(b, args...) }) }) }
+			return func() float64 {
+				return typically(20, func() float64 { return milliseconds(func() { p.run(b, args...) }) })
+			}
 		}
 		compare(b, "ms", timed("fn", "list"), timed("version", "--client-only"))
 	})

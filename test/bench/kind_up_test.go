@@ -2,6 +2,7 @@ package bench
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,46 +14,31 @@ import (
 	"sigs.k8s.io/kind/pkg/cluster"
 
 	"fission.local/fission/internal/kindtest"
+	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
 )
 
 // BenchmarkUpOnKind times "fission up" to a function's first answer, in turn with the creation
 // of a bare kind cluster, and weighs the three control pods once they are idle.
 func BenchmarkUpOnKind(b *testing.B) {
 	kindtest.Engine(b)
-	folder := b.TempDir()
-	program, code := filepath.Join(folder, "fission"), filepath.Join(folder, "hello.js")
-	printed(b, "env", "CGO_ENABLED=0", "go", "build", "-ldflags=-s -w", "-o", program, "../../cmd/fission")
-	if err := os.WriteFile(code, []byte("module.exports = async () => ({status: 200, body: 'hello'});\n"), 0o644); err != nil {
-		b.Fatal(err)
-	}
-	b.Setenv("FISSION_HOME", filepath.Join(folder, "home"))
-	b.Cleanup(func() { printed(b, program, "down", "--delete", "--yes") })
-
-	var bare, ours time.Duration
-	var bytes float64
-	for b.Loop() {
-		bare += timeBareCluster(b, filepath.Join(folder, "kubeconfig"))
-
-		began := time.Now()
-		var status struct{ Context string }
-		if err := json.Unmarshal(printed(b, program, "up", "--driver", "kind", "--port", "0", "-o", "json"), &status); err != nil {
-			b.Fatal(err)
-		}
-		printed(b, program, "fn", "create", "hello", "--code", code)
-		if answer := string(printed(b, program, "fn", "test", "hello")); !strings.HasPrefix(answer, "hello") {
-			b.Fatalf("the function answered %q", answer)
-		}
-		ours += time.Since(began)
-
+	builtProgram()
+	var controlMiB []float64
+	compare(b, "ms", func() float64 {
+		var p *platform
+		took := milliseconds(func() {
+			p = newPlatform(b, local.Kind)
+			p.run(b, "fn", "create", "hello", "--code", saved(node.file, fmt.Sprintf(node.hello, "hello")))
+			expect(b, p.RouterURL+"/fission-function/hello", "hello")
+		})
 		time.Sleep(30 * time.Second) // The pods become idle, and their figures are sampled anew.
-		bytes += controlWorkingSet(b, strings.TrimPrefix(status.Context, "kind-")+"-control-plane")
-		printed(b, program, "down", "--delete", "--yes")
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(bare.Seconds()/float64(b.N), "bare-s")
-	b.ReportMetric(ours.Seconds()/float64(b.N), "first-answer-s")
-	b.ReportMetric(ours.Seconds()/bare.Seconds(), "ratio")
-	b.ReportMetric(bytes/float64(b.N)/(1<<20), "control-MiB")
+		controlMiB = append(controlMiB, workingSet(b, p.pods(api.RoleControl)[0].Node, "io.kubernetes.pod.namespace=fission")/(1<<20))
+		p.run(b, "down", "--delete", "--yes")
+		return took
+	}, func() float64 {
+		return float64(timeBareCluster(b, filepath.Join(b.TempDir(), "kubeconfig")).Milliseconds())
+	})
+	report(b, "control-MiB", controlMiB)
 }
 
 func printed(b *testing.B, program string, args ...string) []byte {
@@ -82,15 +68,16 @@ func timeBareCluster(b *testing.B, kubeconfig string) time.Duration {
 	return took
 }
 
-func controlWorkingSet(b *testing.B, node string) (bytes float64) {
+// workingSet adds up that of a node's containers with a label.
+func workingSet(b *testing.B, node, label string) (bytes float64) {
 	var report struct {
 		Stats []struct {
 			Memory struct{ WorkingSetBytes struct{ Value json.Number } }
 		}
 	}
-	text := printed(b, "docker", "exec", node, "crictl", "stats", "--output=json", "--label=io.kubernetes.pod.namespace=fission")
-	if err := json.Unmarshal(text, &report); err != nil || len(report.Stats) != 3 {
-		b.Fatalf("want three containers: %v\n%s", err, text)
+	text := printed(b, "docker", "exec", node, "crictl", "stats", "--output=json", "--label="+label)
+	if err := json.Unmarshal(text, &report); err != nil || len(report.Stats) == 0 {
+		b.Fatalf("no such containers: %v\n%s", err, text)
 	}
 	for _, container := range report.Stats {
 		size, err := container.Memory.WorkingSetBytes.Value.Float64()

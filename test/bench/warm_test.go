@@ -31,7 +31,9 @@ func wrk(b *testing.B, url string, connections int, wrapper ...string) load {
 	if regexp.MustCompile(`Socket errors|Non-2xx`).MatchString(text) {
 		b.Error(text)
 	}
-	find := func(pattern string) string { return regexp.MustCompile(pattern + `\s+(\S+)`).FindStringSubmatch(text)[1] }
+	find := func(pattern string) string {
+		return regexp.MustCompile(pattern + `\s+(\S+)`).FindStringSubmatch(text)[1]
+	}
 	return load{must(strconv.ParseFloat(find(`Requests/sec:`), 64)), float64(must(time.ParseDuration(find(` 50%`)))) / float64(time.Microsecond)}
 }
 

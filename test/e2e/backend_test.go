@@ -15,6 +15,8 @@ import (
 type backend struct {
 	driver  local.Driver
 	program func() (string, error)
+	// flags go to the shared cluster's "fission up".
+	flags []string
 	// keptHome, if set, is a cluster that outlives the tests.
 	keptHome string
 
@@ -25,7 +27,7 @@ type backend struct {
 
 var (
 	embedded = &backend{driver: local.Embedded, program: hostProgram}
-	kind     = &backend{driver: local.Kind, program: staticProgram, keptHome: os.Getenv("FISSION_TEST_KIND_HOME")}
+	kind     = &backend{driver: local.Kind, program: staticProgram, flags: []string{"--router-replicas", "2"}, keptHome: os.Getenv("FISSION_TEST_KIND_HOME")}
 )
 
 var engineAnswers = sync.OnceValue(func() bool {
@@ -59,7 +61,7 @@ func (b *backend) shared(tb testing.TB) *cluster {
 			home = filepath.Join(scratch, string(b.driver))
 		}
 		if b.cluster, b.err = b.at(home); b.err == nil {
-			b.err = b.cluster.up()
+			b.err = b.cluster.up(b.flags...)
 		}
 	})
 	if b.err != nil {
