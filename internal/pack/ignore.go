@@ -21,6 +21,7 @@ type rules struct {
 	dir     string
 	exclude []string
 	lists   []ignoreList
+	keepAll bool
 }
 
 // ignoreList is one ignore file, whose patterns start from its folder.
@@ -71,6 +72,9 @@ func (r rules) excludes(file string) bool {
 
 // ignores reports whether a file is listed in an ignore file, or is never part of a program.
 func (r rules) ignores(file string, isDir bool) bool {
+	if r.keepAll {
+		return false
+	}
 	if name := filepath.Base(file); name == ".git" || name == ".DS_Store" || name == ignoreFile {
 		return true
 	}

@@ -50,6 +50,15 @@ func Select(dir string, include, exclude []string) (*Files, error) {
 	return files, files.checkLinks()
 }
 
+// Folder is all that a folder holds, whatever its ignore files say. It suits a build's result.
+func Folder(dir string) (*Files, error) {
+	files := &Files{entries: map[string]entry{}}
+	if err := files.addContents(".", dir, rules{keepAll: true}); err != nil {
+		return nil, err
+	}
+	return files, files.checkLinks()
+}
+
 // Single returns the path of the one regular file that was matched, if that is all. Such a
 // file is an archive as it is, whether zip or not.
 func (f *Files) Single() (path string, ok bool) {

@@ -1,0 +1,83 @@
+package buildpod
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
+)
+
+const (
+	// templateLabel is the same on all pods that would build alike.
+	templateLabel = "fission.io/builder-template"
+	// workDir is where Fission's build server looks for sources.
+	workDir  = "/packages"
+	cacheDir = "/.fission-cache"
+	goImage  = "golang:1.26"
+)
+
+// imageOf is empty for an environment that has no builder.
+func imageOf(spec *api.EnvironmentSpec) string {
+	switch runtime := spec.Runtime.Builtin; {
+	case runtime == "" || spec.Builder.Image != "":
+		return spec.Builder.Image
+	case runtime == api.Go:
+		return goImage
+	default:
+		// What is built on the runtime's own image is sure to run there.
+		return cmp.Or(spec.Runtime.Image, podspec.StockImage(runtime))
+	}
+}
+
+// template is an environment's builder pod, but for its name and its credential.
+func template(environment *api.Environment, server podspec.Image) *corev1.Pod {
+	builder, builtin := &environment.Spec.Builder, environment.Spec.Runtime.Builtin != ""
+	spec := podspec.New(corev1.Container{Name: "builder", Image: imageOf(&environment.Spec)})
+	addFolder(&spec, "packages", workDir)
+	if builtin {
+		addFolder(&spec, "fission-cache", cacheDir)
+		spec.Containers[0].Env = []corev1.EnvVar{{Name: "HOME", Value: cacheDir}, {Name: "GOPATH", Value: cacheDir + "/go"}}
+	}
+	spec = podspec.Merge(spec, builder.Container, builder.PodSpec)
+	container := &spec.Containers[0]
+	role := []string{Role}
+	if builtin {
+		podspec.Restrict(&spec, container)
+	} else {
+		role = append(role, serverCommand(container)...)
+	}
+	server.AddProgram(&spec, container, role...)
+	podspec.AddPullSecret(&spec, environment.Spec.ImagePullSecret)
+	spec.RestartPolicy, spec.TerminationGracePeriodSeconds = corev1.RestartPolicyNever, new(int64(1))
+	// This makes the pod's pause process PID 1, which reaps the orphans of builds.
+	spec.ShareProcessNamespace = new(!spec.HostPID)
+
+	pod := &corev1.Pod{ObjectMeta: podspec.Meta(environment, api.RoleBuilder), Spec: spec}
+	pod.Namespace = environment.Namespace
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: api.KindEnvironment.Resource().GroupVersion().String(), Kind: string(api.KindEnvironment), Name: environment.Name, UID: environment.UID}}
+	text, _ := json.Marshal(pod) // An API type always encodes.
+	sum := sha256.Sum256(text)
+	pod.Labels[templateLabel] = hex.EncodeToString(sum[:16])
+	return pod
+}
+
+func addFolder(spec *corev1.PodSpec, name, path string) {
+	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	spec.Containers[0].VolumeMounts = append(spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path})
+}
+
+// serverCommand starts a foreign image's build server. Our program runs it as a child, and
+// not from a sidecar, so that both are one user and can read and remove each other's files.
+func serverCommand(container *corev1.Container) []string {
+	if len(container.Command) > 0 {
+		return slices.Concat(container.Command, container.Args)
+	}
+	return slices.Concat([]string{"/builder", workDir}, container.Args)
+}

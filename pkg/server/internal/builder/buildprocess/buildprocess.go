@@ -1,0 +1,74 @@
+// Package buildprocess runs the builds of an embedded cluster, as child processes.
+package buildprocess
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"fission.local/fission/internal/limits"
+	"fission.local/fission/pkg/server/internal/builder/recipe"
+	"fission.local/fission/pkg/server/internal/driver"
+)
+
+// Config configures a Builder.
+type Config struct {
+	// Dir is an absolute path for the builds' working folders.
+	Dir         string
+	OpenArchive driver.OpenArchive
+	Policy      driver.Policy
+	Limits      limits.Limits
+	// Variables is the server's environment, of which builds get only what their tools need.
+	Variables []string
+}
+
+// Builder is a driver.Builder.
+type Builder struct{ config Config }
+
+// New clears what interrupted builds have left.
+func New(config Config) (*Builder, error) {
+	config.Variables = slices.DeleteFunc(slices.Clone(config.Variables), func(variable string) bool { return !concernsTools(variable) })
+	_ = os.RemoveAll(config.Dir) // A build's read-only folder must not keep the server from starting.
+	return &Builder{config}, os.MkdirAll(config.Dir, 0o700)
+}
+
+// concernsTools picks what npm, pip and go need to find themselves, their settings and their
+// registries. With HOME they also find the user's caches, which are warm and last.
+func concernsTools(variable string) bool {
+	name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
+	const (
+		names = "PATH HOME USER LOGNAME TMPDIR LANG TZ HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY NETRC " +
+			"SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS VIRTUAL_ENV " +
+			"GOROOT GOPATH GOCACHE GOMODCACHE GOENV GOTOOLCHAIN GOPROXY GONOPROXY GOPRIVATE GOSUMDB GONOSUMDB GOINSECURE GOAUTH GOVCS"
+		prefixes = "LC_ XDG_ NPM_ PIP_ PYENV_ ASDF_ MISE_ VOLTA_"
+	)
+	return slices.Contains(strings.Fields(names), name) ||
+		slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// Build implements driver.Builder.
+func (b *Builder) Build(ctx context.Context, build driver.Build, log, artifact io.Writer) error {
+	runtime := b.config.Policy.Builtin(build.Environment)
+	if runtime == "" {
+		return errors.New("an embedded cluster cannot run builder images: give the environment a built-in runtime (--runtime), or use `fission up --driver kind`")
+	}
+	site := recipe.Site{Dir: b.config.Dir, Variables: slices.Clone(b.config.Variables)}
+	if container := build.Environment.Spec.Builder.Container; container != nil {
+		for _, variable := range container.Env {
+			if variable.ValueFrom != nil {
+				fmt.Fprintf(log, "%s is not set: an embedded cluster does not read valueFrom.\n", variable.Name)
+				continue
+			}
+			site.Variables = append(site.Variables, variable.Name+"="+variable.Value)
+		}
+	}
+	source, err := b.config.OpenArchive(ctx, build.Package.Spec.Source)
+	if err != nil {
+		return err
+	}
+	return site.Build(ctx, recipe.NewJob(build, runtime, b.config.Limits), source, log, artifact)
+}

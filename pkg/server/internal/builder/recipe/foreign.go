@@ -1,0 +1,142 @@
+package recipe
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/tether"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// The fixed points of Fission's builder protocol.
+const (
+	serverURL      = "http://127.0.0.1:8001/"
+	defaultCommand = "/build"
+)
+
+const (
+	serverPatience = time.Minute
+	maxReplyBytes  = 16 << 20
+)
+
+type serverReply struct {
+	Artifact string `json:"artifactFilename"`
+	Log      string `json:"buildLogs"`
+}
+
+// buildThroughServer starts the image's build server for this one build. The protocol has
+// no way to stop a build, and this way the server's end is the build's.
+func (s Site) buildThroughServer(ctx context.Context, job Job, archive string, log, artifact io.Writer) error {
+	name := job.Package + "-" + rand.String(6)
+	source := filepath.Join(s.Dir, name)
+	defer removeAllFrom(s.Dir, name)
+	if _, err := job.placeSource(ctx, archive, source, source); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		stop(s.runServer(ctx))
+	}()
+	result, err := callServer(ctx, name, cmp.Or(job.Command, imagesCommand()), log)
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	stop(nil)
+	<-ended
+	if err != nil {
+		return err
+	}
+	if !filepath.IsLocal(result) {
+		return fmt.Errorf("the image's build server named no result in its folder (artifactFilename is %q)", result)
+	}
+	result = filepath.Join(s.Dir, result)
+	defer os.RemoveAll(result)
+	if err := checkResult(result); err != nil {
+		return err
+	}
+	return job.deliver(result, artifact)
+}
+
+// imagesCommand is Fission's default where the image has it. Fission's own images do not.
+func imagesCommand() string {
+	if _, err := os.Stat(defaultCommand); err == nil {
+		return defaultCommand
+	}
+	return driver.BuiltinCommand
+}
+
+// removeAllFrom removes a build's source and what was named after it.
+func removeAllFrom(dir, name string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), name) {
+			_ = os.RemoveAll(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
+// runServer returns why the server is not running. Its output goes to the pod's log.
+func (s Site) runServer(ctx context.Context) error {
+	command := exec.Command(s.Server[0], s.Server[1:]...)
+	command.Env = s.Variables
+	last := &tether.Tail{Size: 2 << 10}
+	err := tether.Run(ctx, command, io.MultiWriter(last, os.Stdout))
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, exec.ErrNotFound) {
+		return fmt.Errorf("the builder image has no %s: it must hold Fission's build server, or the environment must name a built-in runtime (--runtime)", s.Server[0])
+	}
+	return fmt.Errorf("the image's build server ended (%s): %s", command.ProcessState, cmp.Or(last.String(), fmt.Sprint(err)))
+}
+
+func callServer(ctx context.Context, source, command string, log io.Writer) (artifact string, err error) {
+	fmt.Fprintf(log, "$ %s\n", command)
+	response, err := postWhenListening(ctx, map[string]string{"srcPkgFilename": source, "command": command})
+	if err != nil {
+		return "", fmt.Errorf("calling the image's build server on port 8001: %w", err)
+	}
+	defer response.Body.Close()
+	var reply serverReply
+	if err := json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(&reply); err != nil {
+		return "", fmt.Errorf("the image's build server answered %s, and not in Fission's builder protocol: %w", response.Status, err)
+	}
+	fmt.Fprint(log, reply.Log)
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("the build command failed (the image's build server answered %s)", response.Status)
+	}
+	return reply.Artifact, nil
+}
+
+func postWhenListening(ctx context.Context, body map[string]string) (*http.Response, error) {
+	text, err := json.Marshal(body)
+	if err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(serverPatience); ; time.Sleep(20 * time.Millisecond) {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, serverURL, bytes.NewReader(text))
+		if err != nil {
+			return nil, err
+		}
+		request.Header.Set("Content-Type", "application/json")
+		request.Close = true
+		response, err := web.Transport.RoundTrip(request)
+		if !errors.Is(err, syscall.ECONNREFUSED) || time.Now().After(deadline) {
+			return response, err
+		}
+	}
+}

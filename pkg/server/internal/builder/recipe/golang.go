@@ -1,0 +1,124 @@
+package recipe
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"fission.local/fission/internal/pack"
+	"fission.local/fission/pkg/server/internal/runtimes/gohost"
+	"fission.local/fission/pkg/server/internal/script"
+)
+
+// What the builder adds to a function's module.
+const (
+	hostFolder = "fission_host"
+	mainFile   = "fission_main.go"
+	executable = "fission_function"
+)
+
+// compileGo makes one executable that can serve any of the package's handlers.
+func (w *workshop) compileGo(ctx context.Context, folder string) (string, error) {
+	project := pack.TopFolder(folder)
+	if err := findGoFiles(project); err != nil {
+		return "", err
+	}
+	variables := []string{"CGO_ENABLED=0"}
+	mode := "" // A workspace allows only its own.
+	if !holds(project, "go.work") {
+		variables, mode = append(variables, "GOWORK=off"), " -mod=mod"
+		if isFolder(filepath.Join(project, "vendor")) {
+			mode = " -mod=vendor"
+		}
+	}
+	if err := w.ensureModule(ctx, project, variables); err != nil {
+		return "", err
+	}
+	module, files, err := w.listGoPackage(ctx, project, mode, variables)
+	if err != nil {
+		return "", err
+	}
+	if err := os.CopyFS(filepath.Join(project, hostFolder), gohost.Source); err != nil {
+		return "", err
+	}
+	if err := writeMain(project, module+"/"+hostFolder, files); err != nil {
+		return "", err
+	}
+	// Without -trimpath, nothing compiled in one build's folder would be of use in the next.
+	line := "go build" + mode + " -trimpath -buildvcs=false -ldflags='-s -w' -o " + executable
+	return filepath.Join(project, executable), w.shell(ctx, project, line, variables...)
+}
+
+// findGoFiles also gives a lone file the extension that the compiler insists on.
+func findGoFiles(project string) error {
+	entries, err := os.ReadDir(project)
+	if err != nil {
+		return err
+	}
+	var names []string
+	found := false
+	for _, entry := range entries {
+		name, path := entry.Name(), filepath.Join(project, entry.Name())
+		names = append(names, name)
+		if !entry.Type().IsRegular() || len(entries) > 1 && !strings.EqualFold(filepath.Ext(name), ".go") {
+			continue
+		}
+		if head, _ := script.Head(path); script.Compiled(head) {
+			return errors.New("this is a compiled program or plugin, where Go source belongs. The Go builder compiles the source, or " +
+				"what a build command leaves at $DEPLOY_PKG; for a program that is compiled already, use the binary runtime")
+		}
+		found = true
+		if err := os.Rename(path, strings.TrimSuffix(path, filepath.Ext(path))+".go"); err != nil {
+			return err
+		}
+	}
+	if !found {
+		return fmt.Errorf("there is no .go file at the top of the source, which holds: %s", strings.Join(names, ", "))
+	}
+	return nil
+}
+
+func (w *workshop) ensureModule(ctx context.Context, project string, variables []string) error {
+	if holds(project, "go.mod") {
+		return nil
+	}
+	if isFolder(filepath.Join(project, "vendor")) {
+		// Up to this version, Go takes a vendor folder from before modules as it is.
+		return errors.Join(os.RemoveAll(filepath.Join(project, "vendor", "modules.txt")),
+			os.WriteFile(filepath.Join(project, "go.mod"), []byte("module function\n\ngo 1.22\n"), 0o644))
+	}
+	_, err := w.ask(ctx, project, "go mod init function", variables)
+	return err
+}
+
+// listGoPackage leaves it to Go which files belong to the package on this platform.
+func (w *workshop) listGoPackage(ctx context.Context, project, mode string, variables []string) (module string, files []string, err error) {
+	const marker = "package:"
+	output, err := w.ask(ctx, project, "go list"+mode+` -find -e -f '`+marker+`{{.ImportPath}}|{{.Name}}|{{join .GoFiles "|"}}|{{join .CgoFiles "|"}}'`, variables)
+	if err != nil {
+		return "", nil, err
+	}
+	notices, line, _ := strings.Cut(output, marker)
+	fmt.Fprint(w.log, notices)
+	line, _, _ = strings.Cut(line, "\n")
+	module, line, _ = strings.Cut(line, "|")
+	name, line, _ := strings.Cut(line, "|")
+	if name != "main" && name != "" {
+		return "", nil, fmt.Errorf("the source is `package %s`, and a function must be `package main`", name)
+	}
+	return module, strings.FieldsFunc(line, func(r rune) bool { return r == '|' }), nil
+}
+
+// ask runs a command whose output concerns the user only if it fails.
+func (w *workshop) ask(ctx context.Context, dir, line string, variables []string) (string, error) {
+	var output bytes.Buffer
+	err := w.run(ctx, dir, line, &output, variables)
+	if err != nil {
+		_, _ = output.WriteTo(w.log)
+	}
+	return output.String(), err
+}

@@ -1,0 +1,74 @@
+package recipe
+
+import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// writeMain adds a main function that offers each of the package's exported symbols to the host.
+func writeMain(project, hostPackage string, files []string) error {
+	symbols := map[string]string{}
+	for _, name := range files {
+		path := filepath.Join(project, name)
+		source, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, adapt(source, symbols), 0o644); err != nil {
+			return err
+		}
+	}
+	var main strings.Builder
+	fmt.Fprintf(&main, "//go:build go1.21\n\npackage main\n\nimport fission_host %q\n\nfunc main() {\n\tfission_host.Main(fission_host.Symbols{\n", hostPackage)
+	for _, name := range slices.Sorted(maps.Keys(symbols)) {
+		fmt.Fprintf(&main, "\t\t%q: %s,\n", name, symbols[name])
+	}
+	main.WriteString("\t})\n}\n")
+	return os.WriteFile(filepath.Join(project, mainFile), []byte(main.String()), 0o644)
+}
+
+// adapt notes an expression for each symbol that a file exports, and blanks the name of its
+// main function, which Fission never runs either. Every line and column stays where it was.
+func adapt(source []byte, symbols map[string]string) []byte {
+	positions := token.NewFileSet()
+	file, err := parser.ParseFile(positions, "", source, parser.SkipObjectResolution)
+	if err != nil {
+		return source // The compiler reports it better.
+	}
+	for _, declaration := range file.Decls {
+		switch declaration := declaration.(type) {
+		case *ast.FuncDecl:
+			name := declaration.Name
+			switch {
+			case declaration.Recv != nil || declaration.Type.TypeParams != nil:
+			case name.Name == "main":
+				copy(source[positions.Position(name.Pos()).Offset:], "_   ")
+			case name.IsExported():
+				symbols[name.Name] = name.Name
+			}
+		case *ast.GenDecl:
+			noteVariables(declaration, symbols)
+		}
+	}
+	return source
+}
+
+func noteVariables(declaration *ast.GenDecl, symbols map[string]string) {
+	if declaration.Tok != token.VAR {
+		return
+	}
+	for _, spec := range declaration.Specs {
+		for _, name := range spec.(*ast.ValueSpec).Names {
+			if name.IsExported() {
+				symbols[name.Name] = "&" + name.Name
+			}
+		}
+	}
+}

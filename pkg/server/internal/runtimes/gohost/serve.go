@@ -1,0 +1,60 @@
+//go:build go1.21
+
+package gohost
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"syscall"
+)
+
+// The descriptors that the agent starts a runtime with.
+const (
+	listenerFD = 3
+	controlFD  = 4
+	presenceFD = 5
+)
+
+// Load is the agent's account of the function to serve.
+type Load struct {
+	UID        string            `json:"uid"`
+	Path       string            `json:"path"`
+	Folders    []string          `json:"folders"`
+	Entrypoint string            `json:"entrypoint"`
+	Variables  map[string]string `json:"variables"`
+	Requests   int               `json:"requests"`
+	BodyBytes  int64             `json:"bodyBytes"`
+}
+
+// Serve answers the agent's load call with the handler that find gives, and serves
+// until the agent goes. It returns only if it cannot serve.
+func Serve(find func(Load) (http.Handler, error)) error {
+	for _, fd := range []int{listenerFD, controlFD, presenceFD} {
+		syscall.CloseOnExec(fd)
+	}
+	listener, err := net.FileListener(os.NewFile(listenerFD, "listener"))
+	if err != nil {
+		return fmt.Errorf("this program is a Fission function, which only Fission can start: %w", err)
+	}
+	control := os.NewFile(controlFD, "control")
+	calls := bufio.NewReader(control)
+	var load Load
+	if err := json.NewDecoder(calls).Decode(&load); err != nil {
+		return fmt.Errorf("reading the load call: %w", err)
+	}
+	handler, err := find(load)
+	if err != nil {
+		_ = json.NewEncoder(control).Encode(map[string]string{"error": err.Error()})
+	} else {
+		_ = json.NewEncoder(control).Encode(map[string]bool{"loaded": true})
+		go func() { panic(http.Serve(listener, newGuard(load, handler))) }()
+	}
+	_, _ = io.Copy(io.Discard, calls)
+	// The group includes whatever the function has started.
+	return syscall.Kill(0, syscall.SIGKILL)
+}

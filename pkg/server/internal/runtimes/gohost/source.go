@@ -1,0 +1,11 @@
+// Package gohost serves a Go handler as an instance of a function. The Go builder copies
+// it into each function's module, so it imports only the standard library, and its files
+// state their own language version, whatever that module's is.
+package gohost
+
+import "embed"
+
+// Source holds the files that a function is compiled with.
+//
+//go:embed serve.go guard.go symbols.go
+var Source embed.FS
