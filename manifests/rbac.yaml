@@ -30,6 +30,10 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, create, delete]
+  # The server image's pull secret is copied to where builds run.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]

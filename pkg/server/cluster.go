@@ -17,12 +17,14 @@ import (
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/builder/buildpod"
 	"fission.local/fission/pkg/server/internal/driver/pod"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
 	"fission.local/fission/pkg/server/internal/incluster"
 	"fission.local/fission/pkg/server/internal/logs"
 	"fission.local/fission/pkg/server/internal/metrics"
 	"fission.local/fission/pkg/server/internal/podagent"
+	"fission.local/fission/pkg/server/internal/runtimes/binary"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/kubestore"
 	"fission.local/fission/pkg/server/internal/web"
@@ -52,7 +54,12 @@ func RunInPod(ctx context.Context, args []string) error {
 		kube.Executor:   controlPod.runExecutor,
 		kube.Router:     controlPod.runRouter,
 	}[args[0]]
-	if !known {
+	switch {
+	case args[0] == buildpod.Role:
+		return buildpod.Main(ctx, args[1:])
+	case args[0] == binary.Role:
+		return binary.Main(ctx)
+	case !known:
 		return podagent.Main(ctx, args)
 	}
 	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
@@ -133,13 +140,19 @@ func (p controlPod) runController(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	builds, err := buildpod.Start(ctx, buildpod.Config{
+		Client: client, Image: p.image(), Token: in.controller.Token, OpenArchive: volume.archives.Open, Limits: p.Limits,
+	})
+	if err != nil {
+		return err
+	}
 	listener, err := listenOn(kube.ControllerPort)
 	if err != nil {
 		return err
 	}
 	return in.runController(ctx, controllerParts{
 		volume: volume, backend: "kubernetes", listener: listener, apiToken: string(tokens.Data[kube.APIToken]),
-		store: objects, cache: cache, policy: pod.Policy{}, kube: client,
+		store: objects, cache: cache, policy: pod.Policy{}, builder: builds, kube: client,
 	})
 }
 

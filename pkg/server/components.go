@@ -14,6 +14,7 @@ import (
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/builder"
 	"fission.local/fission/pkg/server/internal/controller"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/executor"
@@ -83,12 +84,19 @@ type controllerParts struct {
 	store    store.Store
 	cache    *store.Cache
 	policy   driver.Policy
+	builder  driver.Builder
 	// kube is nil in an embedded cluster.
 	kube *kube.Client
 }
 
 // runController serves the API, and does the work that goes on behind it, until ctx ends.
 func (in installation) runController(ctx context.Context, parts controllerParts) error {
+	builds, err := builder.New(builder.Config{
+		Store: parts.store, Cache: parts.cache, Archives: parts.archives, Driver: parts.builder, Limits: in.Limits, Dir: filepath.Join(parts.dir, "builds"),
+	})
+	if err != nil {
+		return err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	background := func(work func(context.Context)) {
 		group.Go(func() error { work(ctx); return nil })
@@ -102,6 +110,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	})
 	control.Register(in.metrics)
 	background(revisions.Run)
+	background(builds.Run)
 	background(control.MarkUnaccepted)
 	background(func(ctx context.Context) { parts.archives.Collect(ctx, parts.cache) })
 

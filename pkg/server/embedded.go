@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/builder/buildprocess"
 	"fission.local/fission/pkg/server/internal/driver/process"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/boltstore"
@@ -102,9 +103,12 @@ func (in installation) embeddedParts(ctx context.Context, dir string, objects st
 	processes := process.New(process.Config{
 		Dir: filepath.Join(dir, "run"), OpenArchive: files.archives.Open, Logs: files.logs.Append, Limits: in.Limits,
 	})
+	builds, err := buildprocess.New(buildprocess.Config{
+		Dir: filepath.Join(dir, "building"), OpenArchive: files.archives.Open, Policy: processes, Limits: in.Limits,
+	})
 	return controllerParts{
-		volume: files, backend: "embedded", listener: ports.controller, store: objects, cache: cache, policy: processes,
-	}, processes, nil
+		volume: files, backend: "embedded", listener: ports.controller, store: objects, cache: cache, policy: processes, builder: builds,
+	}, processes, err
 }
 
 // embeddedPorts are an embedded server's listeners. The components talk over HTTP as they

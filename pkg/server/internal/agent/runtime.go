@@ -34,6 +34,10 @@ func runtimeFor(builtin api.Builtin) runtime {
 		return nodeRuntime()
 	case api.Python:
 		return pythonRuntime()
+	case api.Go:
+		return goRuntime()
+	case api.Binary:
+		return binaryRuntime()
 	}
 	return runtime{command: func(context.Context, *Host, *loadRequest) ([]string, error) {
 		return nil, fmt.Errorf("there is no built-in runtime %q", builtin)

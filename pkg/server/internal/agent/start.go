@@ -86,7 +86,7 @@ func closeFiles(files ...*os.File) {
 
 // execute launches a program. A spare is told its address.
 func (h *Host) execute(argv, environ []string, dir string, spare bool) launcher {
-	return func(theirs descriptors) (*procgroup.Group, func() string, error) {
+	launch := func(theirs descriptors) (*procgroup.Group, func() string, error) {
 		command := exec.Command(argv[0], argv[1:]...)
 		if spare {
 			command.Args = append(command.Args, theirs.address)
@@ -96,6 +96,16 @@ func (h *Host) execute(argv, environ []string, dir string, spare bool) launcher 
 		command.ExtraFiles = []*os.File{theirs.listener, theirs.control}
 		group, err := h.ledger.Start(command)
 		return group, func() string { return awaitEnding(command) }, err
+	}
+	// A program that was just written stays busy while a fork of that moment has yet to exec.
+	return func(theirs descriptors) (*procgroup.Group, func() string, error) {
+		for pause := time.Millisecond; ; pause *= 2 {
+			group, wait, err := launch(theirs)
+			if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {
+				return group, wait, err
+			}
+			time.Sleep(pause)
+		}
 	}
 }
 

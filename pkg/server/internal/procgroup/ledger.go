@@ -33,8 +33,14 @@ func OpenLedger(dir string) (*Ledger, error) {
 	return &Ledger{dir}, err
 }
 
+// Unrecorded is a ledger that keeps no record, for a process that has no next run.
+func Unrecorded() *Ledger { return &Ledger{} }
+
 // record does not fail a start: it is only the second line of defence.
 func (l *Ledger) record(pid int) string {
+	if l.dir == "" {
+		return ""
+	}
 	path := filepath.Join(l.dir, fmt.Sprintf("v1 %d %s", pid, birth(pid)))
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		slog.Warn("cannot record a process", "error", err)

@@ -56,14 +56,14 @@ func PrepareFolder(dir string) {
 	}
 }
 
-// Head returns the first bytes of a file.
+// Head returns the first bytes of a file: as many as Go searches for a build ID.
 func Head(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, 4096))
+	return io.ReadAll(io.LimitReader(file, 32<<10))
 }
 
 func makeExecutable(path string) error {

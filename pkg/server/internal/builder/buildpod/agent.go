@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"fission.local/fission/pkg/server/internal/builder/recipe"
+	"fission.local/fission/pkg/server/internal/procgroup"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -43,7 +44,7 @@ func Main(ctx context.Context, server []string) error {
 	if err != nil {
 		return err
 	}
-	return web.Serve(ctx, listener, newAgent(token, recipe.Site{Dir: workDir, Variables: os.Environ(), Server: server}), 0)
+	return web.Serve(ctx, listener, newAgent(token, recipe.Site{Dir: workDir, Variables: os.Environ(), Ledger: procgroup.Unrecorded(), Server: server}), 0)
 }
 
 type agent struct {

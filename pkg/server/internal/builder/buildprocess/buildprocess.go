@@ -7,33 +7,44 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/internal/builder/recipe"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/procgroup"
 )
 
 // Config configures a Builder.
 type Config struct {
-	// Dir is an absolute path for the builds' working folders.
+	// Dir holds the files of running builds.
 	Dir         string
 	OpenArchive driver.OpenArchive
 	Policy      driver.Policy
 	Limits      limits.Limits
-	// Variables is the server's environment, of which builds get only what their tools need.
-	Variables []string
 }
 
 // Builder is a driver.Builder.
-type Builder struct{ config Config }
+type Builder struct {
+	config Config
+	site   recipe.Site
+}
 
 // New clears what interrupted builds have left.
 func New(config Config) (*Builder, error) {
-	config.Variables = slices.DeleteFunc(slices.Clone(config.Variables), func(variable string) bool { return !concernsTools(variable) })
-	_ = os.RemoveAll(config.Dir) // A build's read-only folder must not keep the server from starting.
-	return &Builder{config}, os.MkdirAll(config.Dir, 0o700)
+	dir, err := filepath.Abs(config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	site := recipe.Site{Dir: filepath.Join(dir, "work")}
+	site.Variables = slices.DeleteFunc(os.Environ(), func(variable string) bool { return !concernsTools(variable) })
+	if site.Ledger, err = procgroup.OpenLedger(filepath.Join(dir, "processes")); err != nil {
+		return nil, err
+	}
+	_ = os.RemoveAll(site.Dir) // A build's read-only folder must not keep the server from starting.
+	return &Builder{config, site}, os.MkdirAll(site.Dir, 0o700)
 }
 
 // concernsTools picks what npm, pip and go need to find themselves, their settings and their
@@ -56,7 +67,8 @@ func (b *Builder) Build(ctx context.Context, build driver.Build, log, artifact i
 	if runtime == "" {
 		return errors.New("an embedded cluster cannot run builder images: give the environment a built-in runtime (--runtime), or use `fission up --driver kind`")
 	}
-	site := recipe.Site{Dir: b.config.Dir, Variables: slices.Clone(b.config.Variables)}
+	site := b.site
+	site.Variables = slices.Clone(site.Variables)
 	if container := build.Environment.Spec.Builder.Container; container != nil {
 		for _, variable := range container.Env {
 			if variable.ValueFrom != nil {

@@ -19,7 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/tether"
+	"fission.local/fission/pkg/server/internal/procgroup"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -96,8 +96,8 @@ func removeAllFrom(dir, name string) {
 func (s Site) runServer(ctx context.Context) error {
 	command := exec.Command(s.Server[0], s.Server[1:]...)
 	command.Env = s.Variables
-	last := &tether.Tail{Size: 2 << 10}
-	err := tether.Run(ctx, command, io.MultiWriter(last, os.Stdout))
+	last := &procgroup.Tail{Size: 2 << 10}
+	err := s.Ledger.Run(ctx, command, io.MultiWriter(last, os.Stdout), nil)
 	if errors.Is(err, os.ErrNotExist) || errors.Is(err, exec.ErrNotFound) {
 		return fmt.Errorf("the builder image has no %s: it must hold Fission's build server, or the environment must name a built-in runtime (--runtime)", s.Server[0])
 	}

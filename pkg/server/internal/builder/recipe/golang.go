@@ -49,8 +49,9 @@ func (w *workshop) compileGo(ctx context.Context, folder string) (string, error)
 		return "", err
 	}
 	// Without -trimpath, nothing compiled in one build's folder would be of use in the next.
-	line := "go build" + mode + " -trimpath -buildvcs=false -ldflags='-s -w' -o " + executable
-	return filepath.Join(project, executable), w.shell(ctx, project, line, variables...)
+	line := "go build" + mode + " -trimpath -buildvcs=false -ldflags='-s -w -buildid=" + gohost.BuildID + "' -o " + executable
+	fmt.Fprintln(w.log, "$ go build")
+	return filepath.Join(project, executable), w.run(ctx, project, line, w.log, variables)
 }
 
 // findGoFiles also gives a lone file the extension that the compiler insists on.

@@ -12,11 +12,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/tether"
+	"fission.local/fission/pkg/server/internal/procgroup"
 )
 
 // Job is all that a build needs to know but its source.
@@ -44,6 +45,7 @@ type Site struct {
 	Dir string
 	// Variables is the whole environment of a build's commands.
 	Variables []string
+	Ledger    *procgroup.Ledger
 	// Server is the command line of the image's build server, for a job without a Runtime.
 	Server []string
 }
@@ -51,8 +53,8 @@ type Site struct {
 // workshop is a build in progress.
 type workshop struct {
 	Job
-	variables []string
-	log       io.Writer
+	site Site
+	log  io.Writer
 	// source is a folder or a file, and deploy is where a build command puts its result.
 	source, deploy string
 }
@@ -67,7 +69,7 @@ func (s Site) Build(ctx context.Context, job Job, archive string, log, artifact 
 		return err
 	}
 	defer os.RemoveAll(dir)
-	w := &workshop{Job: job, variables: s.Variables, log: log, deploy: filepath.Join(dir, "deploy")}
+	w := &workshop{Job: job, site: s, log: log, deploy: filepath.Join(dir, "deploy")}
 	folder := filepath.Join(dir, "src")
 	if w.source, err = job.placeSource(ctx, archive, folder, filepath.Join(folder, job.sourceName())); err != nil {
 		return err
@@ -120,19 +122,20 @@ func (w *workshop) shell(ctx context.Context, dir, line string, defaults ...stri
 func (w *workshop) run(ctx context.Context, dir, line string, output io.Writer, defaults []string) error {
 	command := exec.Command("/bin/sh", "-c", line)
 	command.Dir = dir
-	command.Env = slices.Concat(defaults, w.variables, []string{"SRC_PKG=" + w.source, "DEPLOY_PKG=" + w.deploy})
-	err := tether.Run(ctx, command, output)
+	command.Env = slices.Concat(defaults, w.site.Variables, []string{"SRC_PKG=" + w.source, "DEPLOY_PKG=" + w.deploy})
+	err := w.site.Ledger.Run(ctx, command, output, nil)
 	exit, ended := errors.AsType[*exec.ExitError](err)
 	if !ended {
 		return err
 	}
 	const notFound = 127
+	ending := procgroup.Ending(exit.Sys().(syscall.WaitStatus))
 	program := strings.Fields(line)[0]
 	if line == w.Command {
 		program = "the build command"
 	}
 	if exit.ExitCode() == notFound {
-		return fmt.Errorf("%s ended with %w: a program is missing from the builder's PATH", program, err)
+		return fmt.Errorf("%s %s: a program is missing from the builder's PATH", program, ending)
 	}
-	return fmt.Errorf("%s ended with %w", program, err)
+	return fmt.Errorf("%s %s", program, ending)
 }

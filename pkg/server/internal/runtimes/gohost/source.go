@@ -9,3 +9,6 @@ import "embed"
 //
 //go:embed serve.go guard.go symbols.go
 var Source embed.FS
+
+// BuildID marks an executable as one that holds this package.
+const BuildID = "fission-function-v1"

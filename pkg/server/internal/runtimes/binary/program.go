@@ -1,0 +1,93 @@
+package binary
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"fission.local/fission/pkg/server/internal/procgroup"
+	"fission.local/fission/pkg/server/internal/runtimes/gohost"
+)
+
+// program answers each request with the output of one run.
+type program struct {
+	name            string
+	argv, variables []string
+	bodyBytes       int64
+}
+
+func (p *program) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// A program must not act on half of a body, and is told its length.
+	body, err := io.ReadAll(r.Body)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		gohost.RefuseBody(w, p.bodyBytes)
+		return
+	}
+	if err != nil {
+		http.Error(w, "the request's body was cut short", http.StatusBadRequest)
+		return
+	}
+	command := exec.Command(p.argv[0], p.argv[1:]...)
+	// The function's own variables come last, so that no caller can replace one.
+	command.Env, command.Stdin = append(requestVariables(r, len(body)), p.variables...), bytes.NewReader(body)
+	output, complaint := &boundedOutput{limit: p.bodyBytes}, &procgroup.Tail{Size: 2 << 10}
+	if err := procgroup.Unrecorded().Run(r.Context(), command, output, io.MultiWriter(complaint, os.Stderr)); err != nil {
+		cause := p.explain(err)
+		gohost.Log(r, cause)
+		gohost.Fail(w, strings.TrimSpace(cause+"\n"+complaint.String()))
+		return
+	}
+	w.Header().Set("Content-Length", strconv.Itoa(len(output.content)))
+	_, _ = w.Write(output.content)
+}
+
+func (p *program) explain(err error) string {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return p.name + " " + procgroup.Ending(exit.Sys().(syscall.WaitStatus))
+	}
+	switch {
+	case errors.Is(err, syscall.ENOEXEC):
+		return p.name + " was compiled for another system or processor than the one that runs the function"
+	case errors.Is(err, syscall.ENOENT):
+		return p.name + " needs a dynamic loader that is not installed where the function runs; link it statically"
+	}
+	return fmt.Sprintf("%s was stopped: %v", p.name, err)
+}
+
+func requestVariables(r *http.Request, length int) []string {
+	variables := []string{
+		"REQUEST_METHOD=" + r.Method, "REQUEST_URI=" + r.RequestURI, "QUERY_STRING=" + r.URL.RawQuery, "CONTENT_LENGTH=" + strconv.Itoa(length),
+	}
+	for header, values := range r.Header {
+		// Fission keeps the hyphens, but a shell can read only the name without them.
+		name := strings.ToUpper(header)
+		portable := strings.ReplaceAll(name, "-", "_")
+		impostor := strings.Contains(name, "_") && (strings.HasPrefix(portable, "X_FISSION_") || strings.HasPrefix(portable, "X_FORWARDED_"))
+		// HTTP_PROXY would let a caller redirect the function's own requests.
+		if name != "PROXY" && !impostor {
+			variables = append(variables, "HTTP_"+name+"="+values[0], "HTTP_"+portable+"="+values[0])
+		}
+	}
+	return variables
+}
+
+// boundedOutput holds an answer back until the exit code says whether it is one.
+type boundedOutput struct {
+	limit   int64
+	content []byte
+}
+
+func (b *boundedOutput) Write(output []byte) (int, error) {
+	if int64(len(b.content)+len(output)) > b.limit {
+		return 0, fmt.Errorf("its output is larger than the limit of %d bytes (bodyBytes)", b.limit)
+	}
+	b.content = append(b.content, output...)
+	return len(output), nil
+}
