@@ -15,16 +15,14 @@ import (
 
 type upOptions struct {
 	*command.Factory
-	cluster local.UpOptions
+	cluster func() local.UpOptions
 	format  command.Format
 	demo    bool
 }
 
 // Up is "fission up".
 func Up(f *command.Factory) *cobra.Command {
-	o := &upOptions{Factory: f, cluster: local.UpOptions{Driver: local.Auto}}
-	var port uint16
-	var listen net.IP
+	o := &upOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Start a cluster on this machine",
@@ -34,38 +32,46 @@ With a container engine it is a kind cluster, whose functions run in pods. Witho
 is embedded: one background server, whose functions run as processes. The driver, the
 address and the limits are remembered.`,
 		Example: "fission up\nfission up --demo\nfission up --driver embedded --port 8080",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			command.Set(cmd.Flags(), "port", &o.cluster.Port, new(int(port)))
-			command.Set(cmd.Flags(), "listen", &o.cluster.Listen, listen.String())
-			return o.run(cmd.Context())
-		},
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
-	flags := cmd.Flags()
-	flags.BoolVar(&o.demo, "demo", false, "Also deploy a sample function, and call it")
-	command.Choice(cmd, &o.cluster.Driver, "driver", "", "What runs the functions", local.Auto, local.Kind, local.Embedded)
-	command.Setting(flags, "driver", "FISSION_DRIVER")
-	flags.Uint16Var(&port, "port", 0, "The router's `port`; 0 takes any free one (default 31314)")
-	command.Setting(flags, "port", "FISSION_PORT")
-	flags.IPVar(&listen, "listen", nil, "The router's IP `address` (default 127.0.0.1)")
-	command.Setting(flags, "listen", "FISSION_LISTEN")
-	flags.StringVar(&o.cluster.NodeImage, "node-image", "", "kind: the `image` of the nodes")
-	command.Setting(flags, "node-image", "FISSION_NODE_IMAGE")
-	flags.Var(count{&o.cluster.Workers, 0}, "workers", "kind: how many worker nodes to add")
-	command.Setting(flags, "workers", "FISSION_WORKERS")
-	flags.Var(count{&o.cluster.RouterReplicas, 1}, "router-replicas", "kind: how many routers to run (default 1)")
-	command.Setting(flags, "router-replicas", "FISSION_ROUTER_REPLICAS")
-	flags.StringVar(&o.cluster.ServerImage, "server-image", "", "kind: the server's `image`, in place of one made from this program")
-	command.Setting(flags, "server-image", "FISSION_SERVER_IMAGE")
-	SettingsFlags(flags, &o.cluster.Settings)
-	flags.StringVar(&o.cluster.Settings.MetricsAddress, "metrics-address", "", "Serve an embedded cluster's Prometheus metrics at this `host:port`")
-	command.Setting(flags, "metrics-address", "FISSION_METRICS_ADDRESS")
+	cmd.Flags().BoolVar(&o.demo, "demo", false, "Also deploy a sample function, and call it")
+	o.cluster = UpFlags(cmd)
 	command.OutputFlag(cmd, &o.format)
 	cmd.MarkFlagsMutuallyExclusive("demo", "output")
 	return cmd
 }
 
+// UpFlags adds the flags that shape a local cluster. What it returns gives the options once the command runs.
+func UpFlags(cmd *cobra.Command) func() local.UpOptions {
+	options, flags := local.UpOptions{Driver: local.Auto}, cmd.Flags()
+	var port uint16
+	var listen net.IP
+	command.Choice(cmd, &options.Driver, "driver", "", "What runs the functions", local.Auto, local.Kind, local.Embedded)
+	command.Setting(flags, "driver", "FISSION_DRIVER")
+	flags.Uint16Var(&port, "port", 0, "The router's `port`; 0 takes any free one (default 31314)")
+	command.Setting(flags, "port", "FISSION_PORT")
+	flags.IPVar(&listen, "listen", nil, "The router's IP `address` (default 127.0.0.1)")
+	command.Setting(flags, "listen", "FISSION_LISTEN")
+	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the `image` of the nodes")
+	command.Setting(flags, "node-image", "FISSION_NODE_IMAGE")
+	flags.Var(count{&options.Workers, 0}, "workers", "kind: how many worker nodes to add")
+	command.Setting(flags, "workers", "FISSION_WORKERS")
+	flags.Var(count{&options.RouterReplicas, 1}, "router-replicas", "kind: how many routers to run (default 1)")
+	command.Setting(flags, "router-replicas", "FISSION_ROUTER_REPLICAS")
+	flags.StringVar(&options.ServerImage, "server-image", "", "kind: the server's `image`, in place of one made from this program")
+	command.Setting(flags, "server-image", "FISSION_SERVER_IMAGE")
+	SettingsFlags(flags, &options.Settings)
+	flags.StringVar(&options.Settings.MetricsAddress, "metrics-address", "", "Serve an embedded cluster's Prometheus metrics at this `host:port`")
+	command.Setting(flags, "metrics-address", "FISSION_METRICS_ADDRESS")
+	return func() local.UpOptions {
+		command.Set(flags, "port", &options.Port, new(int(port)))
+		command.Set(flags, "listen", &options.Listen, listen.String())
+		return options
+	}
+}
+
 func (o *upOptions) run(ctx context.Context) error {
-	status, err := o.Home.Up(ctx, o.cluster, o.IO)
+	status, err := o.Home.Up(ctx, o.cluster(), o.IO)
 	if err != nil {
 		return err
 	}

@@ -45,8 +45,10 @@ type Content struct {
 	// Archive is what a package holds: the bytes if they are few, else the id that Upload gives them.
 	Archive api.Archive
 	Size    int64
-	name    string
-	file    *os.File
+	// Files is what went into it.
+	Files *pack.Files
+	name  string
+	file  *os.File
 }
 
 // Pack reads an input's files. Memory does not grow with their size.
@@ -55,7 +57,7 @@ func Pack(input Input) (*Content, error) {
 	if err != nil {
 		return nil, err
 	}
-	content := &Content{name: strings.Join(input.Include, ", ")}
+	content := &Content{Files: files, name: strings.Join(input.Include, ", ")}
 	filename, err := content.open(files, input.Zip)
 	if err == nil {
 		err = content.describe(filename, input.Checksum)

@@ -85,13 +85,17 @@ func (r Resource[T]) List(f *Factory, refinements ...Refine[T]) *cobra.Command {
 				return err
 			}
 		}
-		columns := r.Columns
-		if namespace() == "" && !slices.ContainsFunc(columns, func(c Column[T]) bool { return c.Header == "NAMESPACE" }) {
-			columns = append(slices.Clone(columns), NamespaceColumn[T]())
-		}
-		return Print(f.IO, format, columns, items)
+		return Print(f.IO, format, ForNamespace(namespace(), r.Columns), items)
 	}
 	return cmd
+}
+
+// ForNamespace adds NAMESPACE to columns that lack it, if the table is of all namespaces.
+func ForNamespace[T api.Object](namespace string, columns []Column[T]) []Column[T] {
+	if namespace == "" && !slices.ContainsFunc(columns, func(c Column[T]) bool { return c.Header == "NAMESPACE" }) {
+		return append(slices.Clone(columns), NamespaceColumn[T]())
+	}
+	return columns
 }
 
 // NamespacesFlag adds -A. What it returns gives the namespace to read, or "" for all.

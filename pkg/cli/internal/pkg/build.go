@@ -43,8 +43,17 @@ func FollowBuild(ctx context.Context, f *command.Factory, p *api.Package) error 
 	if errors.Is(err, ErrBuildFailed) && f.IO.Verbosity < 1 {
 		f.IO.Errorf("%s", strings.TrimSpace(build.latest.Status.BuildLog))
 	}
-	if err != nil {
-		return fmt.Errorf("package %q: %w", p.Name, err)
+	return settle(ctx, f, p, err)
+}
+
+// AwaitBuild is FollowBuild without the output.
+func AwaitBuild(ctx context.Context, f *command.Factory, p *api.Package) error {
+	return settle(ctx, f, p, (&follower{factory: f, latest: p, quiet: true}).follow(ctx))
+}
+
+func settle(ctx context.Context, f *command.Factory, p *api.Package, failure error) error {
+	if failure != nil {
+		return fmt.Errorf("package %q: %w", p.Name, failure)
 	}
 	// The builder's write does not wait for the routers, and one of ours does.
 	client, err := f.Client(ctx)
@@ -57,6 +66,7 @@ func FollowBuild(ctx context.Context, f *command.Factory, p *api.Package) error 
 type follower struct {
 	factory *command.Factory
 	latest  *api.Package
+	quiet   bool
 	shown   string
 	heard   time.Time
 }
@@ -107,6 +117,9 @@ func (b *follower) watch(ctx context.Context, client *api.Client) error {
 
 // show prints what is new. A log that does not go on from the last is that of a new attempt.
 func (b *follower) show(log string) {
+	if b.quiet {
+		return
+	}
 	for line := range strings.Lines(strings.TrimPrefix(log, b.shown)) {
 		b.factory.IO.Notef("%s %s", term.Dim("│"), strings.TrimRight(line, "\r\n"))
 	}

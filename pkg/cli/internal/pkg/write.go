@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -79,8 +78,7 @@ func (o *writeOptions) create(ctx context.Context, to command.Destination) error
 
 func nameAfter(file string) string {
 	file, _, _ = strings.Cut(file, "?")
-	words := regexp.MustCompile(`[a-z0-9]+`).FindAllString(strings.ToLower(filepath.Base(file)), -1)
-	return fmt.Sprintf("%.58s-%s", cmp.Or(strings.Join(words, "-"), "package"), rand.String(4))
+	return fmt.Sprintf("%.58s-%s", command.Label(filepath.Base(file), "package"), rand.String(4))
 }
 
 func update(f *command.Factory) *cobra.Command {

@@ -17,5 +17,7 @@ func Read(path string) ([]byte, error) {
 		return nil, err
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	// Files that were joined have a mark where each began.
+	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
 	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
 }

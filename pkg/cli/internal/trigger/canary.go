@@ -25,7 +25,7 @@ func Canary(f *command.Factory) *cobra.Command {
 		updated:  "canary config '%s' updated",
 		check:    func(ctx context.Context, obj canary) error { return checkRoute(ctx, f, obj) },
 	}
-	resource := command.Resource[canary]{Command: "canary", Sample: "rollout", Columns: canaryColumns(), Deleted: func(namespace, name string) string {
+	resource := command.Resource[canary]{Command: "canary", Sample: "rollout", Columns: CanaryColumns(), Deleted: func(namespace, name string) string {
 		return fmt.Sprintf("canaryconfig '%s.%s' deleted", name, namespace)
 	}}
 	return command.Group("canary canary-config", "Move a route to new code step by step, and back if that fails",
@@ -82,7 +82,8 @@ func checkRoute(ctx context.Context, f *command.Factory, obj canary) error {
 	return obj.Spec.Fits(route)
 }
 
-func canaryColumns() []command.Column[canary] {
+// CanaryColumns are those of a table of canary configs.
+func CanaryColumns() []command.Column[canary] {
 	return []command.Column[canary]{
 		command.NameColumn[canary](),
 		{Header: "TRIGGER", Value: func(obj canary) string { return obj.Spec.Trigger }},

@@ -19,7 +19,7 @@ func Queue(f *command.Factory) *cobra.Command {
 		created:  "trigger '%s' created",
 		updated:  "message queue trigger '%s' updated",
 	}
-	resource := command.Resource[*api.MessageQueueTrigger]{Command: "mqt", Sample: "orders", Columns: queueColumns(f), Deleted: triggerDeleted}
+	resource := command.Resource[*api.MessageQueueTrigger]{Command: "mqt", Sample: "orders", Columns: QueueColumns(f), Deleted: triggerDeleted}
 	return command.Group("mqtrigger mqt messagequeue", "Call functions for the messages on a topic",
 		edit.create(f, "Create a message queue trigger", "fission mqt create orders --function hello --topic orders --resptopic done --errortopic failed"),
 		getCommand(f, resource),
@@ -66,7 +66,8 @@ func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 	}
 }
 
-func queueColumns(f *command.Factory) []command.Column[*api.MessageQueueTrigger] {
+// QueueColumns are those of a table of message queue triggers.
+func QueueColumns(f *command.Factory) []command.Column[*api.MessageQueueTrigger] {
 	type queue = *api.MessageQueueTrigger
 	return append([]command.Column[queue]{
 		command.NameColumn[queue](),

@@ -23,7 +23,7 @@ func Timer(f *command.Factory) *cobra.Command {
 		updated:  "trigger '%s' updated",
 		show:     func(obj *api.TimeTrigger) error { return printSchedule(f, &obj.Spec, obj.CreationTimestamp.Time, 1) },
 	}
-	resource := command.Resource[*api.TimeTrigger]{Command: "timer", Sample: "nightly", Columns: timerColumns(f), Deleted: triggerDeleted}
+	resource := command.Resource[*api.TimeTrigger]{Command: "timer", Sample: "nightly", Columns: TimerColumns(f), Deleted: triggerDeleted}
 	return command.Group("timetrigger tt timer", "Call functions on a schedule",
 		edit.create(f, "Create a time trigger", `fission timer create nightly --function hello --cron '0 1 * * *' --timezone Europe/Paris
 fission timer create often --function hello --cron '@every 30s'`),
@@ -56,7 +56,8 @@ func timerFlags(f *command.Factory, cmd *cobra.Command) func(*api.TimeTrigger) e
 	}
 }
 
-func timerColumns(f *command.Factory) []command.Column[*api.TimeTrigger] {
+// TimerColumns are those of a table of time triggers.
+func TimerColumns(f *command.Factory) []command.Column[*api.TimeTrigger] {
 	type column = command.Column[*api.TimeTrigger]
 	scheduled := func(value func(*api.Schedule) string) func(*api.TimeTrigger) string {
 		return func(obj *api.TimeTrigger) string {

@@ -75,7 +75,8 @@ func (c *Controller) admitPackage(ctx context.Context, old, pkg *api.Package, dr
 	}
 	for _, pair := range [][2]api.Archive{{old.Spec.Source, pkg.Spec.Source}, {old.Spec.Deployment, pkg.Spec.Deployment}} {
 		content := pair[1]
-		if content.Empty() || equality.Semantic.DeepEqual(pair[0], content) || dryRun && len(content.Literal) == 0 {
+		_, stored := content.StoredID() // A dry run comes before the upload.
+		if content.Empty() || equality.Semantic.DeepEqual(pair[0], content) || dryRun && stored {
 			continue
 		}
 		unavailable, err := c.checkArchive(ctx, content)
