@@ -1,0 +1,172 @@
+// Package plan works out how a cluster differs from a spec directory, and makes it the same.
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Action is what a step does to its object.
+type Action string
+
+// The values of Action.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Delete Action = "delete"
+)
+
+// Step is one write.
+type Step struct {
+	Action Action
+	Key    specdir.Key
+	// Object is what the specs state, and Live what the cluster holds. A deletion has only
+	// the second, a creation only the first.
+	Object, Live api.Object
+	// Changes is what an update alters.
+	Changes []Change
+	// Done is set once the step has been carried out.
+	Done bool
+
+	source  specdir.Source
+	options []api.WriteOption
+}
+
+// Options says how far a plan may go.
+type Options struct {
+	// Delete removes the deployment's objects that the specs no longer state.
+	Delete bool
+	// AllowConflicts takes over objects of the same name that belong to others, or to nobody.
+	AllowConflicts bool
+}
+
+// Plan is the steps that bring a cluster to what a directory states.
+type Plan struct {
+	Directory *specdir.Directory
+	Steps     []*Step
+	Warnings  specdir.Problems
+
+	client   *api.Client
+	live     map[specdir.Key]api.Object
+	stated   map[specdir.Key]*specdir.Document
+	steps    map[specdir.Key]*Step
+	problems specdir.Problems
+}
+
+// Make compares a checked and packed directory with the cluster. It writes nothing.
+func Make(ctx context.Context, client *api.Client, directory *specdir.Directory, options Options) (*Plan, error) {
+	if options.Delete && len(directory.Misspelt) > 0 {
+		return nil, fmt.Errorf("nothing is deleted while a document's kind is in doubt: %w", directory.Misspelt.Err())
+	}
+	p, err := newPlan(ctx, client, directory, options.Delete)
+	if err != nil {
+		return nil, err
+	}
+	// Canaries come first, as a route's weights are theirs to keep.
+	for _, kind := range slices.Backward(specdir.Kinds()) {
+		for _, document := range directory.Documents {
+			if api.KindOf(document.Object) == kind {
+				p.compare(document, options.AllowConflicts)
+			}
+		}
+	}
+	if options.Delete {
+		p.prune()
+	}
+	p.checkRoutes()
+	p.sort()
+	return p, p.problems.Err()
+}
+
+func newPlan(ctx context.Context, client *api.Client, directory *specdir.Directory, everything bool) (*Plan, error) {
+	p := &Plan{Directory: directory, client: client, stated: map[specdir.Key]*specdir.Document{}, steps: map[specdir.Key]*Step{}}
+	for _, document := range directory.Documents {
+		directory.Deployment.Mark(document.Object)
+		p.stated[specdir.KeyOf(document.Object)] = document
+	}
+	scope := scopeOf(directory)
+	if everything {
+		scope = Everything("")
+	}
+	var err error
+	p.live, err = List(ctx, client, scope)
+	return p, err
+}
+
+func (p *Plan) compare(document *specdir.Document, allowConflicts bool) {
+	key := specdir.KeyOf(document.Object)
+	step := &Step{Action: Create, Key: key, Object: document.Object.DeepCopyObject().(api.Object), Live: p.live[key], source: document.Source}
+	if step.Live == nil {
+		p.steps[key] = step
+		return
+	}
+	if !p.Directory.Deployment.Owns(step.Live) && !allowConflicts {
+		p.problems = append(p.problems, document.Problem("metadata.name", "%s exists and %s; rename yours, or take it over with --allowconflicts", key, owner(step.Live)))
+		return
+	}
+	p.keepProgress(step)
+	if step.Changes = changes(step.Live, step.Object); len(step.Changes) > 0 {
+		step.Action = Update
+		p.steps[key] = step
+	}
+}
+
+func owner(obj api.Object) string {
+	if deployment := specdir.DeploymentOf(obj); deployment.UID != "" {
+		return fmt.Sprintf("belongs to the deployment %q with uid %q", deployment.Name, deployment.UID)
+	}
+	return "was not made from specs"
+}
+
+// keepProgress carries over what the cluster has made of an object since it was applied.
+func (p *Plan) keepProgress(step *Step) {
+	switch stated := step.Object.(type) {
+	case *api.Package:
+		if stated.Status.BuildStatus == api.BuildPending {
+			stated.Spec.Deployment = step.Live.(*api.Package).Spec.Deployment
+		}
+	case *api.CanaryConfig:
+		if outcome, ended := step.Live.GetAnnotations()[api.CanaryOutcomeAnnotation]; ended {
+			stated.Annotations[api.CanaryOutcomeAnnotation] = outcome
+		}
+	case *api.HTTPTrigger:
+		p.keepWeights(step.source, stated, step.Live.(*api.HTTPTrigger))
+	}
+}
+
+// sort puts writes first, each after what it depends on, and then deletions in the opposite order.
+func (p *Plan) sort() {
+	kinds := specdir.Kinds()
+	rank := func(step *Step) int {
+		if step.Action == Delete {
+			return 2*len(kinds) - slices.Index(kinds, step.Key.Kind)
+		}
+		return slices.Index(kinds, step.Key.Kind)
+	}
+	p.Steps = slices.SortedFunc(maps.Values(p.steps), func(a, b *Step) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), compareKeys(a.Key, b.Key))
+	})
+}
+
+func compareKeys(a, b specdir.Key) int {
+	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// Outcome returns an object as it will be after the plan, or nil.
+func (p *Plan) Outcome(key specdir.Key) api.Object {
+	if step := p.steps[key]; step != nil {
+		return step.Object
+	}
+	return p.live[key]
+}
+
+// NewCode reports whether the step gives a package other code, or asks for a build.
+func (s *Step) NewCode() bool {
+	return s.Key.Kind == api.KindPackage && (s.Action == Create || s.changesMoreThanMetadata())
+}

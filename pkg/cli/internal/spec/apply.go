@@ -1,0 +1,119 @@
+package spec
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/cli/internal/watch"
+)
+
+type applyOptions struct {
+	planner
+	wait, watch bool
+}
+
+func applyCommand(f *command.Factory) *cobra.Command {
+	o := &applyOptions{planner: newPlanner(f)}
+	cmd := &cobra.Command{
+		Use:   "apply",
+		Short: "Make the cluster match the specs",
+		Long: `Make the cluster match the specs. Nothing is written unless everything validates, and
+what is the same already is left alone.`,
+		Example: "fission spec apply\nfission spec apply --delete --wait",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+	}
+	cmd.Flags().BoolVar(&o.wait, "wait", false, "Wait for the builds, and fail if one does")
+	cmd.Flags().BoolVar(&o.watch, "watch", false, "Apply again whenever a spec or a packed file changes")
+	o.addApplyFlags(cmd)
+	return cmd
+}
+
+func (o *applyOptions) run(ctx context.Context) error {
+	if o.watch {
+		return o.keepApplying(ctx)
+	}
+	stop := o.IO.Busy("Reading the specs")
+	directory, err := o.load(ctx)
+	stop()
+	defer directory.Close()
+	return o.apply(ctx, ctx, watch.Save{Directory: directory, Err: err})
+}
+
+func (o *applyOptions) keepApplying(ctx context.Context) error {
+	if _, err := o.Client(ctx); err != nil {
+		return err
+	}
+	return watch.Loop{
+		Load: func() (*specdir.Directory, error) { return o.load(ctx) },
+		Deploy: func(latest context.Context, save watch.Save) {
+			_, err := o.Reconnect(ctx)
+			if err == nil {
+				err = o.apply(ctx, latest, save)
+			}
+			if latest.Err() == nil {
+				command.Report(latest, o.IO, nil, err)
+				o.IO.Linef("Watching files for changes...")
+			}
+		},
+		Outputs: []io.Writer{o.IO.Out, o.IO.Err},
+	}.Run(ctx)
+}
+
+// apply gives up once latest ends, except among its writes: one that is cut short could land after those of the next save.
+func (o *applyOptions) apply(ctx, latest context.Context, save watch.Save) error {
+	if o.warn(save.Directory.Warnings); save.Err != nil {
+		return save.Err
+	}
+	planned, err := o.plan(latest, save.Directory)
+	if err != nil {
+		return err
+	}
+	o.printValid(save.Directory)
+	err = planned.Upload(latest, o.IO, func(upload *specdir.Upload, sent bool) {
+		if sent {
+			o.IO.Linef("uploading archive %s", upload.Archive().URL)
+		} else {
+			o.IO.Linef("archive %s exists, not uploading", upload.Archive().URL)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	stop := o.IO.Busy("Applying")
+	err = planned.Apply(ctx, nil)
+	stop()
+	if o.printDone(planned.Steps); err != nil {
+		return fmt.Errorf("%w\nWhat was written stays; apply again to do the rest", err)
+	}
+	return o.awaitBuilds(latest, planned)
+}
+
+func (o *applyOptions) printDone(steps []*plan.Step) {
+	if len(steps) == 0 {
+		o.IO.Linef(upToDate)
+	}
+	for _, words := range wordings() {
+		for _, action := range []plan.Action{plan.Create, plan.Update, plan.Delete} {
+			var names []string
+			for _, step := range steps {
+				if step.Done && step.Action == action && step.Key.Kind == words.kind {
+					names = append(names, step.Key.Name)
+				}
+			}
+			noun := words.changed
+			if len(names) > 1 {
+				noun += "s"
+			}
+			if len(names) > 0 {
+				o.IO.Linef("%d %s %sd: %s", len(names), noun, action, strings.Join(names, ", "))
+			}
+		}
+	}
+}

@@ -1,0 +1,58 @@
+package spec
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/specdir"
+)
+
+type destroyOptions struct {
+	location
+	everything bool
+}
+
+func destroyCommand(f *command.Factory) *cobra.Command {
+	o := &destroyOptions{location: location{Factory: f}}
+	cmd := &cobra.Command{
+		Use:     "destroy",
+		Short:   "Delete what the specs deployed",
+		Long:    "Delete the objects that the specs name. One that they did not make, or that a remaining function uses, is kept.",
+		Example: "fission spec destroy",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+	}
+	cmd.Flags().BoolVarP(&o.everything, "force", "f", false, "Delete all that has this deployment's uid, in any namespace, named in the specs or not")
+	o.addFlags(cmd)
+	o.addNamespaceFlag(cmd)
+	return cmd
+}
+
+func (o *destroyOptions) run(ctx context.Context) error {
+	directory, err := specdir.Read(o.options())
+	if err != nil && (!o.everything || directory.Deployment.UID == "") {
+		return err
+	}
+	client, err := o.Client(ctx)
+	if err != nil {
+		return err
+	}
+	planned, err := plan.Destroy(ctx, client, directory, o.everything)
+	if err != nil {
+		return err
+	}
+	o.warn(slices.Concat(directory.Misspelt, planned.Warnings))
+	err = planned.Apply(ctx, nil)
+	for _, step := range planned.Steps {
+		if step.Done {
+			o.IO.Linef("Deleted %s %s/%s", step.Key.Kind, step.Key.Namespace, step.Key.Name)
+		}
+	}
+	if len(planned.Steps) == 0 {
+		o.IO.Notef("There is nothing to delete.")
+	}
+	return err
+}

@@ -1,0 +1,190 @@
+package spec
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Redirect is the Factory's hook that gives commands --spec and --dry.
+func Redirect(f *command.Factory) func(*cobra.Command) func() (command.Destination, error) {
+	return func(cmd *cobra.Command) func() (command.Destination, error) {
+		d := &files{location: location{Factory: f}}
+		save := cmd.Flags().Bool("spec", false, "Write to the spec directory, not to the cluster")
+		cmd.Flags().BoolVar(&d.dry, "dry", false, "Print the YAML, and write nothing")
+		d.addPathFlag(cmd)
+		command.Hide(cmd.Flags(), "specdir")
+		return func() (command.Destination, error) {
+			if !*save && !d.dry {
+				if cmd.Flags().Changed("specdir") {
+					return nil, command.Usagef("--specdir needs --spec")
+				}
+				return nil, nil
+			}
+			return d, d.read()
+		}
+	}
+}
+
+// files is the Destination that is a spec directory or, when dry, standard output.
+type files struct {
+	location
+	dry       bool
+	directory *specdir.Directory
+	// unsaved holds the uploads that Archive has made up, until a package that names them is saved.
+	unsaved []*specdir.Upload
+	printed bool
+}
+
+func (d *files) read() (err error) {
+	if d.directory, err = specdir.Read(d.options()); d.dry {
+		return nil // The specs only lend their objects to Get.
+	}
+	return err
+}
+
+func (d *files) Live() bool { return false }
+
+func (d *files) find(kind api.Kind, namespace, name string) (*specdir.Document, error) {
+	var names []string
+	for _, document := range d.directory.Documents {
+		if key := specdir.KeyOf(document.Object); key.Kind == kind && key.Namespace == namespace {
+			if key.Name == name {
+				return document, nil
+			}
+			names = append(names, key.Name)
+		}
+	}
+	missing := apierrors.NewNotFound(kind.Resource().GroupResource(), name)
+	missing.ErrStatus.Message = fmt.Sprintf("%s %q of namespace %q is not in %s.%s", kind.Noun(), name, namespace, d.where.Path, command.DidYouMean(name, names))
+	return nil, missing
+}
+
+func (d *files) Get(_ context.Context, kind api.Kind, namespace, name string) (api.Object, error) {
+	document, err := d.find(kind, namespace, name)
+	if err != nil {
+		return nil, err
+	}
+	return document.Object.DeepCopyObject().(api.Object), nil
+}
+
+func (d *files) Create(_ context.Context, creations ...command.Creation) error {
+	var edit specdir.Edit
+	var values []any
+	var lines []string
+	for _, creation := range creations {
+		obj := creation.Object
+		if d.ChosenNamespace() != "" || obj.GetNamespace() == d.Namespace() {
+			obj.SetNamespace(d.ChosenNamespace())
+		}
+		key, err := d.check(obj)
+		if err != nil {
+			return err
+		}
+		if existing, _ := d.find(key.Kind, key.Namespace, key.Name); existing != nil && creation.Shared {
+			continue
+		} else if existing != nil && !d.dry {
+			return fmt.Errorf("%s is in the specs already, at %s", key, existing.Place("metadata.name"))
+		}
+		file := filepath.Join(d.where.Path, fileName(obj, creations))
+		for _, upload := range d.takeUploads(obj) {
+			edit.Append(file, upload)
+			values, lines = append(values, upload), append(lines, savingLine("ArchiveUploadSpec", upload.Name, file))
+		}
+		edit.Append(file, obj)
+		values, lines = append(values, obj), append(lines, savingLine(key.Kind, key.Namespace+"/"+key.Name, file))
+	}
+	return d.finish(&edit, values, lines)
+}
+
+func (d *files) Modify(_ context.Context, kind api.Kind, namespace, name string, change func(api.Object) error) error {
+	document, err := d.find(kind, namespace, name)
+	if err != nil {
+		return err
+	}
+	changed := document.Object.DeepCopyObject().(api.Object)
+	if err := change(changed); err != nil {
+		return err
+	}
+	if _, err := d.check(changed); err != nil {
+		return err
+	}
+	var edit specdir.Edit
+	var values []any
+	edit.Replace(document, changed)
+	for _, upload := range d.takeUploads(changed) {
+		edit.Append(document.File, upload)
+		values = append(values, upload)
+	}
+	used := slices.DeleteFunc(slices.Clone(d.directory.Uploads), func(upload *specdir.Upload) bool { return !d.directory.Uses(upload) })
+	document.Object = changed
+	for _, upload := range slices.DeleteFunc(used, d.directory.Uses) {
+		edit.Remove(upload.Source)
+	}
+	return d.finish(&edit, append(values, changed), []string{savingLine(kind, namespace+"/"+name, document.File)})
+}
+
+// check validates an object as it will be read back.
+func (d *files) check(obj api.Object) (specdir.Key, error) {
+	obj = obj.DeepCopyObject().(api.Object)
+	kind := api.KindOf(obj)
+	if !d.dry && !slices.Contains(specdir.Kinds(), kind) {
+		return specdir.Key{}, command.Usagef("specs do not hold a %s; leave out --spec, or print its YAML with --dry", kind.Noun())
+	}
+	if obj.GetNamespace() == "" {
+		obj.SetNamespace(d.Namespace())
+	}
+	api.Default(obj)
+	return specdir.KeyOf(obj), specdir.Validate(obj)
+}
+
+func (d *files) finish(edit *specdir.Edit, values []any, lines []string) error {
+	if d.dry {
+		text, err := specdir.Marshal(values...)
+		if err != nil {
+			return err
+		}
+		if d.printed {
+			d.IO.Linef("---")
+		}
+		d.printed = true
+		return d.IO.Copy(bytes.NewReader(text))
+	}
+	if err := edit.Write(); err != nil {
+		return err
+	}
+	d.IO.Linef("%s", strings.Join(lines, "\n"))
+	return d.read()
+}
+
+func savingLine(kind api.Kind, name, file string) string {
+	return fmt.Sprintf("Saving %s '%s' to '%s'", kind, name, file)
+}
+
+// fileName is Fission's. A package that comes with a function goes in that function's file.
+func fileName(obj api.Object, together []command.Creation) string {
+	prefixes := map[api.Kind]string{
+		api.KindEnvironment: "env", api.KindHTTPTrigger: "route", api.KindKubernetesWatchTrigger: "kubewatch",
+		api.KindMessageQueueTrigger: "mqtrigger", api.KindCanaryConfig: "canary",
+	}
+	for _, other := range together {
+		if function, ok := other.Object.(*api.Function); ok && api.KindOf(obj) == api.KindPackage {
+			obj = function
+		}
+	}
+	prefix, short := prefixes[api.KindOf(obj)]
+	if !short {
+		prefix = strings.ToLower(string(api.KindOf(obj)))
+	}
+	return prefix + "-" + obj.GetName() + ".yaml"
+}

@@ -1,0 +1,92 @@
+package spec
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/env"
+	"fission.local/fission/pkg/cli/internal/fn"
+	"fission.local/fission/pkg/cli/internal/pkg"
+	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/route"
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/cli/internal/trigger"
+	"fission.local/fission/pkg/server/api"
+)
+
+type listOptions struct {
+	location
+	deployment specdir.Deployment
+	namespace  func() string
+	format     command.Format
+	titled     bool
+}
+
+func listCommand(f *command.Factory) *cobra.Command {
+	o := &listOptions{location: location{Factory: f}}
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List what the specs have deployed",
+		Example: "fission spec list",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+	}
+	deploymentFlag(cmd, &o.deployment.UID, "List the deployment with this `uid`, not that of the specs")
+	o.addFlags(cmd)
+	o.namespace = f.NamespacesFlag(cmd)
+	command.OutputFlag(cmd, &o.format)
+	return cmd
+}
+
+func (o *listOptions) run(ctx context.Context) error {
+	if o.deployment.UID == "" {
+		directory, err := specdir.Read(o.options())
+		if o.deployment = directory.Deployment; o.deployment.UID == "" {
+			return err
+		}
+	}
+	client, err := o.Client(ctx)
+	if err != nil {
+		return err
+	}
+	live, err := plan.List(ctx, client, plan.Everything(o.namespace()))
+	if err != nil {
+		return err
+	}
+	owned := plan.Owned(live, o.deployment)
+	if o.format.Structured() {
+		return command.Print(o.IO, o.format, nil, owned)
+	}
+	if len(owned) == 0 {
+		o.IO.Notef("Nothing with the uid %q is deployed here. Other namespaces show with -A.", o.deployment.UID)
+	}
+	printTable(o, "Functions", fn.Columns(), owned)
+	printTable(o, "Environments", env.Columns(), owned)
+	printTable(o, "Packages", pkg.Columns(), owned)
+	printTable(o, "HTTP Triggers", route.Columns(), owned)
+	printTable(o, "MessageQueue Triggers", trigger.QueueColumns(o.Factory), owned)
+	printTable(o, "Time Triggers", trigger.TimerColumns(o.Factory), owned)
+	printTable(o, "Kube Watchers", trigger.WatchColumns(o.Factory), owned)
+	printTable(o, "Canary Configs", trigger.CanaryColumns(), owned)
+	return nil
+}
+
+func printTable[T api.Object](o *listOptions, title string, columns []command.Column[T], all []api.Object) {
+	var objects []T
+	for _, obj := range all {
+		if obj, ok := obj.(T); ok {
+			objects = append(objects, obj)
+		}
+	}
+	if len(objects) == 0 {
+		return
+	}
+	if o.titled {
+		o.IO.Linef("")
+	}
+	o.titled = true
+	o.IO.Linef("%s:", title)
+	_ = command.Print(o.IO, o.format, command.ForNamespace(o.namespace(), columns), objects) // Only encoding can fail.
+}

@@ -1,0 +1,86 @@
+package spec
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/server/api"
+)
+
+// wording is what Fission's output calls a kind, which scripts search for.
+type wording struct {
+	kind             api.Kind
+	counted, changed string
+}
+
+func wordings() []wording {
+	return []wording{
+		{api.KindFunction, "Functions", "function"},
+		{api.KindEnvironment, "Environments", "environment"},
+		{api.KindPackage, "Packages", "package"},
+		{api.KindHTTPTrigger, "Http Triggers", "HTTPTrigger"},
+		{api.KindMessageQueueTrigger, "MessageQueue Triggers", "MessageQueueTrigger"},
+		{api.KindTimeTrigger, "Time Triggers", "TimeTrigger"},
+		{api.KindKubernetesWatchTrigger, "Kube Watchers", "KubernetesWatchTrigger"},
+		{api.KindCanaryConfig, "Canary Configs", "CanaryConfig"},
+	}
+}
+
+func validateCommand(f *command.Factory) *cobra.Command {
+	p := newPlanner(f)
+	cmd := &cobra.Command{
+		Use:     "validate",
+		Short:   "Check the specs, and change nothing",
+		Long:    "Check the specs and the files that they name. If a cluster is running, also check that it would accept them.",
+		Example: "fission spec validate",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return p.validate(cmd.Context()) },
+	}
+	p.addFlags(cmd)
+	return cmd
+}
+
+func (p *planner) validate(ctx context.Context) error {
+	directory, err := p.load(ctx)
+	defer directory.Close()
+	if p.warn(directory.Warnings); err != nil {
+		return err
+	}
+	if _, err := p.Client(ctx); err != nil {
+		reason, _, _ := strings.Cut(err.Error(), "\n")
+		p.IO.Notef("Only the files were checked: %s", reason)
+	} else if err := p.validateOnCluster(ctx, directory); err != nil {
+		return err
+	}
+	p.printValid(directory)
+	return ctx.Err()
+}
+
+func (p *planner) validateOnCluster(ctx context.Context, directory *specdir.Directory) error {
+	steps, err := p.plan(ctx, directory)
+	if err != nil {
+		return err
+	}
+	missing, err := steps.MissingData(ctx)
+	if err == nil {
+		p.warn(missing)
+	}
+	return err
+}
+
+func (p *planner) printValid(directory *specdir.Directory) {
+	counts := map[api.Kind]int{}
+	for _, document := range directory.Documents {
+		counts[api.KindOf(document.Object)]++
+	}
+	p.IO.Linef("DeployUID: %s\nResources:", directory.Deployment.UID)
+	for _, words := range wordings() {
+		if words.kind != api.KindCanaryConfig || counts[words.kind] > 0 {
+			p.IO.Linef(" * %d %s", counts[words.kind], words.counted)
+		}
+	}
+	p.IO.Linef(" * %d ArchiveUploadSpec\nValidation Successful", len(directory.Uploads))
+}

@@ -1,0 +1,53 @@
+package spec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/pkg"
+	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/server/api"
+)
+
+// awaitBuilds also waits for the builds that an earlier apply has started.
+func (o *applyOptions) awaitBuilds(ctx context.Context, planned *plan.Plan) (failures error) {
+	for _, stated := range specdir.Objects[*api.Package](planned.Directory) {
+		if !planned.Building(specdir.KeyOf(stated)) {
+			continue
+		}
+		if !o.wait {
+			o.IO.Notef("The builds go on. To follow them, run this again with --wait")
+			return nil
+		}
+		stop := o.IO.Busy("Building " + stated.Name)
+		err := pkg.AwaitBuild(ctx, o.Factory, stated)
+		stop()
+		if errors.Is(err, pkg.ErrBuildFailed) {
+			failures = errors.Join(failures, fmt.Errorf("the build of package %q failed", stated.Name))
+		} else if err != nil {
+			return errors.Join(failures, err)
+		}
+		if err := o.printBuild(ctx, stated); err != nil {
+			return errors.Join(failures, err)
+		}
+	}
+	return failures
+}
+
+func (o *applyOptions) printBuild(ctx context.Context, stated *api.Package) error {
+	packages, err := command.Objects[*api.Package](ctx, o.Factory)
+	if err != nil {
+		return err
+	}
+	built, err := packages.Get(ctx, stated.Namespace, stated.Name)
+	if err != nil {
+		return err
+	}
+	o.IO.Linef("------")
+	pkg.PrintInfo(o.IO, built)
+	o.IO.Linef("------")
+	return nil
+}

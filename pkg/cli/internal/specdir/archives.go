@@ -1,0 +1,152 @@
+package specdir
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"fission.local/fission/pkg/cli/internal/code"
+	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Load reads, checks and packs a directory. Close what it returns, even beside an error.
+func Load(options Options, references bool) (*Directory, error) {
+	d, err := Read(options)
+	if err != nil {
+		return d, err
+	}
+	if err := d.Check(references); err != nil {
+		return d, err
+	}
+	return d, d.Pack()
+}
+
+// Pack makes the archive of each upload, and puts it in the packages that name it.
+func (d *Directory) Pack() error {
+	failures := make([]error, len(d.Uploads))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, upload := range d.Uploads {
+		group.Go(func() error {
+			upload.content, failures[i] = code.Pack(code.Input{Dir: d.rootOf(upload), Include: upload.Include, Exclude: upload.Exclude})
+			return nil
+		})
+	}
+	_ = group.Wait()
+	var problems Problems
+	for i, err := range failures {
+		if err != nil {
+			problems = append(problems, d.Uploads[i].Problem("include", "%v", err))
+		}
+	}
+	for _, document := range d.Documents {
+		if pkg, ok := document.Object.(*api.Package); ok {
+			problems = append(problems, d.fillArchives(document.Source, pkg)...)
+		}
+	}
+	return problems.Err()
+}
+
+func (d *Directory) rootOf(upload *Upload) string {
+	if upload.RootDir != "" {
+		return upload.RootDir
+	}
+	return d.Root
+}
+
+// UploadOf returns the upload that an archive names, or nil.
+func (d *Directory) UploadOf(archive api.Archive) *Upload {
+	name, local := uploadName(archive)
+	if i := slices.IndexFunc(d.Uploads, func(upload *Upload) bool { return local && upload.Name == name }); i >= 0 {
+		return d.Uploads[i]
+	}
+	return nil
+}
+
+// Uses reports whether a package names the upload.
+func (d *Directory) Uses(upload *Upload) bool {
+	return slices.ContainsFunc(Objects[*api.Package](d), upload.IsIn)
+}
+
+// IsIn reports whether the package names the upload.
+func (u *Upload) IsIn(pkg *api.Package) bool {
+	return slices.ContainsFunc(archivesOf(pkg), func(archive archiveField) bool {
+		name, local := uploadName(*archive.Archive)
+		return local && name == u.Name
+	})
+}
+
+func (d *Directory) fillArchives(source Source, pkg *api.Package) (problems Problems) {
+	for _, archive := range archivesOf(pkg) {
+		upload := d.UploadOf(*archive.Archive)
+		if upload == nil || upload.content == nil {
+			continue
+		}
+		packed := upload.content.Archive
+		if stated := archive.Checksum.Sum; stated != "" && !strings.EqualFold(stated, packed.SHA256()) {
+			problems = append(problems, source.Problem(archive.field+".checksum.sum", "does not match: the SHA-256 of %s is %s", archive.URL, packed.SHA256()))
+		}
+		*archive.Archive = packed
+	}
+	return problems
+}
+
+// Send uploads the archives of these packages that are too large to be literals. It calls
+// report with each one, and whether the cluster lacked it.
+func (d *Directory) Send(ctx context.Context, client *api.Client, streams *term.Streams, packages []*api.Package, report func(upload *Upload, sent bool)) error {
+	for _, upload := range d.Uploads {
+		packed := upload.content.Archive
+		holds := func(pkg *api.Package) bool {
+			return pkg.Spec.Source.URL == packed.URL || pkg.Spec.Deployment.URL == packed.URL
+		}
+		if _, large := packed.StoredID(); !large || !slices.ContainsFunc(packages, holds) {
+			continue
+		}
+		sent, err := upload.content.Upload(ctx, client, streams)
+		if err != nil {
+			return Problems{upload.Problem("include", "%v", err)}
+		}
+		report(upload, sent)
+	}
+	return nil
+}
+
+// Close releases the packed archives.
+func (d *Directory) Close() {
+	for _, upload := range d.Uploads {
+		if upload.content != nil {
+			upload.content.Close()
+		}
+	}
+}
+
+// Digest is equal for packed directories that deploy the same and warn of the same.
+func (d *Directory) Digest() string {
+	hash := sha256.New()
+	encoder := json.NewEncoder(hash)
+	// Plain data always encodes, and a hash takes all that it is given.
+	_ = encoder.Encode([]any{d.Deployment, Objects[api.Object](d), d.Warnings})
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+// archiveField is one of a package's two archives.
+type archiveField struct {
+	*api.Archive
+	field string
+}
+
+func archivesOf(pkg *api.Package) []archiveField {
+	return []archiveField{{&pkg.Spec.Source, "spec.source"}, {&pkg.Spec.Deployment, "spec.deployment"}}
+}
+
+func uploadName(archive api.Archive) (name string, local bool) {
+	scheme, name, found := strings.Cut(archive.URL, "://")
+	return name, found && len(archive.Literal) == 0 && strings.EqualFold(scheme+"://", uploadScheme)
+}

@@ -1,0 +1,107 @@
+package specdir
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"fission.local/fission/internal/suggest"
+	"fission.local/fission/pkg/server/api"
+)
+
+// parse adds the documents of one file.
+func (r *reader) parse(file string, text []byte) {
+	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		err := documents.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		if err == nil {
+			// Only decoding finds repeated keys, and aliases that never end or multiply.
+			err = document.Decode(new(any))
+		}
+		if err != nil {
+			r.problems = append(r.problems, syntaxProblem(file, max(document.Line, 1), err))
+			return
+		}
+		if root := document.Content[0]; root.ShortTag() != "!!null" {
+			r.add(Source{File: file, lines: map[string]int{"": root.Line}}, root)
+		}
+	}
+}
+
+// syntaxProblem takes the line out of the library's message, which is the only place that has it.
+func syntaxProblem(file string, line int, err error) Problem {
+	parts := regexp.MustCompile(`^(?:yaml: )?(?:unmarshal errors:\s+)?(?:line (\d+): )?(.*)`).FindStringSubmatch(err.Error())
+	if number, err := strconv.Atoi(parts[1]); err == nil {
+		line = number
+	}
+	return Problem{File: file, Line: line, Message: "not valid YAML: " + parts[2]}
+}
+
+func (r *reader) add(source Source, root *yaml.Node) {
+	if root.Kind != yaml.MappingNode {
+		r.problems = append(r.problems, source.Problem("", "a document must be a set of fields, with kind among them"))
+		return
+	}
+	decoder := decoder{reader: r, source: source}
+	kind := decoder.kindOf(root)
+	known := slices.IndexFunc(Kinds(), func(known api.Kind) bool { return strings.EqualFold(string(known), kind) })
+	switch {
+	case known >= 0:
+		obj := Kinds()[known].New()
+		decoder.decode(root, reflect.ValueOf(obj).Elem(), "")
+		r.addObject(source, root, obj)
+	case strings.EqualFold(kind, kindUpload):
+		upload := &Upload{Source: source}
+		decoder.decode(root, reflect.ValueOf(upload).Elem(), "")
+		r.Uploads = append(r.Uploads, upload)
+	case strings.EqualFold(kind, kindDeployment):
+		var deployment Deployment
+		decoder.decode(root, reflect.ValueOf(&deployment).Elem(), "")
+		r.setDeployment(source, deployment)
+	default:
+		r.skip(source, root, kind)
+	}
+}
+
+func (r *reader) setDeployment(source Source, deployment Deployment) {
+	switch {
+	case deployment.UID == "":
+		r.problems = append(r.problems, source.Problem("uid", "is required: it tells this deployment's objects from those of others"))
+	case r.identity != nil && deployment.UID != r.Deployment.UID:
+		r.problems = append(r.problems, source.Problem("uid", "a directory is one deployment, and %s gives it another uid", r.identity.Place("uid")))
+	default:
+		r.Deployment, r.identity = deployment, &source
+	}
+}
+
+func (r *reader) skip(source Source, root *yaml.Node, kind string) {
+	names := []string{kindDeployment, kindUpload}
+	for _, kind := range Kinds() {
+		names = append(names, string(kind))
+	}
+	warning := source.Problem("kind", "specs do not deploy a %q, so this document is skipped", kind)
+	nearest, misspelt := suggest.Nearest(kind, names)
+	switch {
+	case kind == "":
+		warning.Message = "is missing, so this document is skipped"
+		misspelt = lookup(root, "metadata") != nil
+	case strings.EqualFold(kind, string(api.KindSecret)) || strings.EqualFold(kind, string(api.KindConfigMap)):
+		warning.Message += ". Make it with: fission " + strings.ToLower(kind) + " create"
+	case misspelt:
+		warning.Message += ". Did you mean " + strconv.Quote(nearest) + "?"
+	}
+	r.Warnings = append(r.Warnings, warning)
+	if misspelt {
+		r.Misspelt = append(r.Misspelt, warning)
+	}
+}

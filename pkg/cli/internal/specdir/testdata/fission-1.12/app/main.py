@@ -1,0 +1,5 @@
+from words import GREETING
+
+
+def main():
+    return GREETING

@@ -1,0 +1,1 @@
+GREETING = "hello from 1.12"
