@@ -7,15 +7,19 @@ import (
 	"fission.local/fission/pkg/cli/internal/cluster"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/data"
+	"fission.local/fission/pkg/cli/internal/dev"
 	"fission.local/fission/pkg/cli/internal/dump"
 	"fission.local/fission/pkg/cli/internal/env"
 	"fission.local/fission/pkg/cli/internal/fn"
 	"fission.local/fission/pkg/cli/internal/pkg"
 	"fission.local/fission/pkg/cli/internal/route"
+	"fission.local/fission/pkg/cli/internal/scaffold"
+	"fission.local/fission/pkg/cli/internal/spec"
 	"fission.local/fission/pkg/cli/internal/trigger"
 )
 
 func newRoot(f *command.Factory) *cobra.Command {
+	f.Redirect = spec.Redirect(f)
 	root := &cobra.Command{
 		Use:   "fission",
 		Short: "Run serverless functions on Kubernetes, or on this machine alone",
@@ -46,8 +50,11 @@ fission fn test hello`,
 		trigger.Watch(f),
 		trigger.Canary(f),
 	)
-	command.AddSection(root, "Develop and watch") // one command a line
-
+	command.AddSection(root, "Develop and watch",
+		scaffold.Command(f),
+		dev.Command(f),
+		spec.Command(f),
+	)
 	command.AddSection(root, "Move and back up",
 		dump.Dump(f),
 		dump.Restore(f),

@@ -1,0 +1,123 @@
+package dev
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/server/api"
+)
+
+const retryTime = time.Second
+
+// followRequests shows the project's requests. As it lasts for the whole session, it is
+// also what notices that the cluster has gone, and that it is back.
+func (s *session) followRequests(ctx context.Context) {
+	for {
+		err := s.streamRequests(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		s.fail("lost the cluster, and waiting for it", err)
+		for err != nil {
+			if !pause(ctx) {
+				return
+			}
+			var client *api.Client
+			if client, err = s.Reconnect(ctx); err == nil {
+				_, err = client.Info(ctx)
+			}
+		}
+		s.say("%s", term.Dim("the cluster is back"))
+		s.deployAgain()
+	}
+}
+
+func (s *session) streamRequests(ctx context.Context) error {
+	client, err := s.Client(ctx)
+	if err != nil {
+		return err
+	}
+	for request, err := range client.WatchRequests(ctx, "") {
+		if err != nil {
+			return err
+		}
+		target, _ := api.ParseTarget(request.Function)
+		if slices.ContainsFunc(s.endpoints(), func(e endpoint) bool { return e.reaches(request.Namespace, target.Function) }) {
+			s.showRequest(request)
+		}
+	}
+	return errors.New("the server ended the connection")
+}
+
+func (s *session) showRequest(request api.Request) {
+	note := milliseconds(time.Duration(request.Seconds * float64(time.Second)))
+	if request.Cold {
+		note += ", cold start"
+	}
+	s.say("%s %s %s %s", request.Method, term.OneLine(request.Path), statusStyle(request.Status)(strconv.Itoa(request.Status)), term.Dim(note))
+}
+
+func statusStyle(status int) func(string) term.Styled {
+	switch {
+	case status >= http.StatusInternalServerError:
+		return term.Red
+	case status >= http.StatusBadRequest:
+		return term.Yellow
+	}
+	return term.Green
+}
+
+func milliseconds(took time.Duration) string {
+	switch {
+	case took < 10*time.Millisecond:
+		return fmt.Sprintf("%.1f ms", took.Seconds()*1000)
+	case took < 2*time.Second:
+		return fmt.Sprintf("%d ms", took.Milliseconds())
+	}
+	return fmt.Sprintf("%.1f s", took.Seconds())
+}
+
+// followLogs starts to show the output of each function that it does not show yet.
+func (s *session) followLogs(ctx context.Context, directory *specdir.Directory) {
+	for _, function := range specdir.Objects[*api.Function](directory) {
+		if key := specdir.KeyOf(function); !s.followed[key] {
+			s.followed[key] = true
+			s.spawn(func() { s.followLog(ctx, key) })
+		}
+	}
+}
+
+// followLog starts a little way back, for the lines that were written while it was not connected.
+func (s *session) followLog(ctx context.Context, function specdir.Key) {
+	const linesBack = 200
+	shown := map[string]time.Time{} // The last line of each instance.
+	for again := true; again; again = pause(ctx) {
+		client, err := s.Client(ctx)
+		if err != nil {
+			continue
+		}
+		for line, err := range client.Logs(ctx, function.Namespace, function.Name, api.LogOptions{Tail: linesBack, Follow: true}) {
+			if err == nil && line.Time.After(s.began) && line.Time.After(shown[line.Instance]) {
+				shown[line.Instance] = line.Time
+				s.say("%s %s", term.Dim(function.Name+" │"), line.Text)
+			}
+		}
+	}
+}
+
+// pause reports whether there is any use in trying again.
+func pause(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retryTime):
+		return true
+	}
+}
