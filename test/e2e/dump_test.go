@@ -1,0 +1,155 @@
+package e2e
+
+import (
+	"archive/zip"
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
+)
+
+func TestRestoreOldSamples(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, c *cluster) {
+		c.needs(t, "node", "python3")
+		c.borrow(t, "default")
+		for file, objects := range map[string]int{tprSample: 16, v01Sample: 18} {
+			results := c.restore(t, file)
+			if got := slices.Concat(results["created"], results["converted"], results["unchanged"]); len(got) != objects {
+				t.Errorf("%s: %v", file, results)
+			}
+			c.wantNothingToRestore(t, file)
+		}
+		// Where pods cannot install Flask, the built-in runtime gets it from an image.
+		if image := os.Getenv("FISSION_TEST_FLASK_IMAGE"); image != "" && c.driver == local.Kind {
+			_, err := api.Of[*api.Environment](c.client(t)).Modify(t.Context(), "default", "python-3", func(environment *api.Environment) error {
+				environment.Spec.Runtime.Image = image
+				return nil
+			})
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		c.wantAnswers(t, slices.Concat(tprAnswers, v01Answers)...)
+	})
+}
+
+var sampleAnswers = []routeAnswer{
+	{"GET", "/sample/first", "", "first revision\n"},
+	{"GET", "/sample/latest", "", "second revision\n"},
+	{"GET", "/sample/split", "", "first revision\n"},
+}
+
+func TestRestoreFormat1(t *testing.T) {
+	c, sample := embedded.private(t), formatSample(t)
+	c.needs(t, "node")
+	c.restore(t, sample)
+	c.wantAnswers(t, sampleAnswers...)
+	if diff := cmp.Diff(dumpedObjects(t, sample), dumpedObjects(t, c.dump(t, "--secrets"))); diff != "" {
+		t.Error(diff)
+	}
+}
+
+// heavyZip is a function that answers with the SHA-256 of a file of random bytes beside it.
+func heavyZip(size int64) (archive []byte, answer string) {
+	var out bytes.Buffer
+	files, digest := zip.NewWriter(&out), sha256.New()
+	script, _ := files.Create("index.js")
+	io.WriteString(script, `module.exports = async () => ({status: 200,
+		body: require('crypto').createHash('sha256').update(require('fs').readFileSync(__dirname + '/data')).digest('hex')});`)
+	data, _ := files.CreateHeader(&zip.FileHeader{Name: "data"})
+	io.CopyN(io.MultiWriter(data, digest), rand.NewChaCha8([32]byte{}), size)
+	files.Close()
+	return out.Bytes(), fmt.Sprintf("%x", digest.Sum(nil))
+}
+
+func (c *cluster) stored(tb testing.TB, content []byte) api.Archive {
+	tb.Helper()
+	info, err := c.client(tb).UploadArchive(tb.Context(), bytes.NewReader(content), "")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return api.StoredArchive(info.ID)
+}
+
+func TestDumpFromEmbeddedThroughKindAndBack(t *testing.T) {
+	middle, first, last := kind.shared(t), embedded.private(t), embedded.private(t)
+	first.needs(t, "node")
+	middle.borrow(t, "sample")
+	first.restore(t, formatSample(t))
+	heavy, sum := heavyZip(longOr[int64](50<<20, 3<<20))
+	first.createAll(t, routedFunction("sample", "heavy", first.stored(t, heavy))...)
+	answers := append(slices.Clone(sampleAnswers), routeAnswer{"GET", "/sample/heavy", "", sum})
+	first.wantAnswers(t, answers...)
+
+	original := first.dump(t, "--secrets")
+	file := original
+	for _, c := range []*cluster{middle, last} {
+		c.restore(t, file)
+		c.wantAnswers(t, answers...)
+		c.wantNothingToRestore(t, file)
+		if file = c.dump(t, "--secrets", "-n", "sample"); !bytes.Equal(contentOf(t, file), contentOf(t, original)) {
+			t.Errorf("the dump of %s differs: %s", c.driver, cmp.Diff(dumpedObjects(t, original), dumpedObjects(t, file)))
+		}
+	}
+}
+
+func TestDumpIntoRestoreThroughAPipe(t *testing.T) {
+	from, to := embedded.shared(t), embedded.private(t)
+	from.needs(t, "node")
+	heavy, sum := heavyZip(1 << 20)
+	from.createAll(t, append(routedFunction(from.namespace, "heavy", from.stored(t, heavy)), nodeEnvironment(from.namespace))...)
+	dump, restore := from.command("dump", "--file", "-", "-n", from.namespace), to.command("restore", "--file", "-")
+	restore.Stdin, _ = dump.StdoutPipe()
+	if err := dump.Start(); err != nil {
+		t.Fatal(err)
+	}
+	if output, err := restore.CombinedOutput(); err != nil || dump.Wait() != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	to.wantAnswers(t, routeAnswer{"GET", "/" + from.namespace + "/heavy", "", sum})
+}
+
+func TestAKilledRestoreResumes(t *testing.T) {
+	c := embedded.private(t)
+	file := writeFile(t, "many.json", manyOldFunctions(200))
+	interrupted := c.command("restore", "--file", file)
+	if err := interrupted.Start(); err != nil {
+		t.Fatal(err)
+	}
+	for change, err := range api.Of[*api.Package](c.client(t)).Watch(t.Context(), "") {
+		if err != nil || change.Object != nil {
+			break
+		}
+	}
+	interrupted.Process.Kill()
+	interrupted.Wait()
+	if results := c.restore(t, file); len(results["unchanged"]) == 0 || len(results["converted"]) == 0 {
+		t.Errorf("it was not interrupted half-way: %d unchanged, %d converted", len(results["unchanged"]), len(results["converted"]))
+	}
+	c.wantNothingToRestore(t, file)
+	if packages, err := api.Of[*api.Package](c.client(t)).List(t.Context(), ""); err != nil || len(packages) != 200 {
+		t.Errorf("%d packages, %v", len(packages), err)
+	}
+}
+
+// manyOldFunctions is a dump of v0.1 in which each function has a route.
+func manyOldFunctions(count int) string {
+	functions, routes := make([]string, count), make([]string, count)
+	for i := range count {
+		name := fmt.Sprint("f", i)
+		functions[i] = fmt.Sprintf(`{"metadata":{"name":%q},"environment":{"name":"node"},"code":%s}`, name, jsonText(nodeCode(name)))
+		routes[i] = fmt.Sprintf(`{"metadata":{"name":%[1]q},"urlpattern":"/%[1]s","method":"GET","function":{"name":%[1]q}}`, name)
+	}
+	return fmt.Sprintf(`{"functions":[%s],"httptriggers":[%s],"environments":[{"metadata":{"name":"node"},"runContainerImageUrl":"fission/node-env"}],"namechanges":{}}`,
+		strings.Join(functions, ","), strings.Join(routes, ","))
+}
