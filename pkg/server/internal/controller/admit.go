@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -11,11 +12,17 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/web"
 )
 
 // admit checks a valid object against the backend and the other objects.
-func (c *Controller) admit(ctx context.Context, old, obj api.Object, dryRun bool) (warnings []string, err error) {
-	if warnings, err = c.support(obj); err != nil {
+func (c *Controller) admit(r *http.Request, old, obj api.Object) (warnings []string, err error) {
+	ctx, dryRun := r.Context(), asked(r, api.DryRun)
+	var assumed *api.EnvironmentSpec
+	if text := r.URL.Query().Get(api.AssumedParameter); text != "" && (!dryRun || json.Unmarshal([]byte(text), &assumed) != nil) {
+		return nil, web.Errorf(http.StatusBadRequest, "%s is for a dry run, and takes an environment's spec as JSON", api.AssumedParameter)
+	}
+	if warnings, err = c.support(obj, assumed); err != nil {
 		return nil, refusal(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, "%v", err)
 	}
 	if pkg, ok := obj.(*api.Package); ok {
@@ -37,12 +44,16 @@ func (c *Controller) admit(ctx context.Context, old, obj api.Object, dryRun bool
 	return warnings, nil
 }
 
-// support says what the installation cannot honour in a valid object.
-func (c *Controller) support(obj api.Object) (warnings []string, err error) {
+// support says what the installation cannot honour in a valid object. Assumed, if set,
+// stands in for the spec of its environment.
+func (c *Controller) support(obj api.Object, assumed *api.EnvironmentSpec) (warnings []string, err error) {
 	var environment *api.Environment
 	for _, key := range store.References(obj) {
 		if key.Kind == api.KindEnvironment && api.KindOf(obj) != api.KindFunctionRevision {
 			environment = store.Get[*api.Environment](c.Cache, key.Namespace, key.Name)
+			if assumed != nil {
+				environment = &api.Environment{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}, Spec: *assumed}
+			}
 		}
 	}
 	warnings, err = c.Policy.Admit(obj, environment)
@@ -98,7 +109,7 @@ func (c *Controller) acceptance(obj api.Object) metav1.Condition {
 	if err := api.Validate(obj); err != nil {
 		return store.Condition(api.ConditionAccepted, false, "Invalid", err.Error())
 	}
-	warnings, err := c.support(obj)
+	warnings, err := c.support(obj, nil)
 	switch {
 	case err != nil:
 		return store.Condition(api.ConditionAccepted, false, "Unsupported", err.Error())

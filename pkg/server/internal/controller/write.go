@@ -107,7 +107,7 @@ func (c *Controller) replace(ctx context.Context, obj api.Object) (updated api.O
 func (c *Controller) write(w http.ResponseWriter, r *http.Request, old, obj api.Object, commit func(context.Context) (api.Object, error)) error {
 	ctx, cancel := writeContext(r)
 	defer cancel()
-	warnings, err := c.admit(r.Context(), old, obj, asked(r, api.DryRun))
+	warnings, err := c.admit(r, old, obj)
 	if err != nil {
 		return err
 	}

@@ -18,11 +18,23 @@ func refused(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) || apierrors.IsForbidden(err)
 }
 
-// rehearse leaves out what the installation would refuse.
+// rehearse leaves out what the installation would refuse, once it has the dump's environments.
 func (p *Plan) rehearse(ctx context.Context) error {
 	// The backend has no say in a revision.
 	steps := p.where(func(step *Step) bool { return step.writes() && step.Kind != api.KindFunctionRevision })
-	return inParallel(ctx, steps, func(ctx context.Context, step *Step) error { return p.write(ctx, step, api.DryRun) })
+	assumed := map[snapshot.ID]api.WriteOption{}
+	for _, step := range p.ofKind(api.KindEnvironment, func(step *Step) bool { return step.writes() || step.Result == Conflict }) {
+		assumed[step.ID] = api.Assuming(&step.entry.Object.(*api.Environment).Spec)
+	}
+	return inParallel(ctx, steps, func(ctx context.Context, step *Step) error {
+		options := []api.WriteOption{api.DryRun}
+		for _, id := range snapshot.Needs(step.entry.Object) {
+			if environment, ok := assumed[id]; ok {
+				options = append(options, environment)
+			}
+		}
+		return p.write(ctx, step, options...)
+	})
 }
 
 // Apply carries the plan out. Nothing is undone if it fails: a new plan finds what is left to do.
@@ -86,7 +98,7 @@ func (p *Plan) write(ctx context.Context, step *Step, options ...api.WriteOption
 	if apierrors.IsAlreadyExists(err) {
 		err = p.checkArrival(ctx, step)
 	}
-	if len(warnings) > 0 {
+	if len(warnings) > len(step.Warnings) { // Or else the plan has said it all.
 		step.Warnings = warnings
 	}
 	if refused(err) {
