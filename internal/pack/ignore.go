@@ -75,7 +75,7 @@ func (r rules) ignores(file string, isDir bool) bool {
 	if r.keepAll {
 		return false
 	}
-	if name := filepath.Base(file); name == ".git" || name == ".DS_Store" || name == ignoreFile {
+	if name := filepath.Base(file); name == ".git" || name == ".DS_Store" || name == ignoreFile || !isDir && isEditorLitter(name) {
 		return true
 	}
 	return slices.ContainsFunc(r.lists, func(list ignoreList) bool {
@@ -84,5 +84,13 @@ func (r rules) ignores(file string, isDir bool) bool {
 			relative += "/"
 		}
 		return inside && list.patterns.MatchesPath(relative)
+	})
+}
+
+// isEditorLitter knows the swap, lock and backup files of Vim, Emacs, Kate, GNOME and JetBrains editors.
+func isEditorLitter(name string) bool {
+	return slices.ContainsFunc([]string{".*.sw[a-px]", "*~", ".#*", "#*#", ".*.kate-swp", ".goutputstream-*", "*___jb_???___"}, func(pattern string) bool {
+		matched, _ := filepath.Match(pattern, name)
+		return matched
 	})
 }

@@ -27,6 +27,8 @@ func (r *reader) addObject(source Source, root *yaml.Node, obj api.Object) {
 		tidyPackage(obj, lookup(root, "status", "buildstatus"))
 	case *api.Function:
 		tidyFunction(&obj.Spec)
+	case *api.MessageQueueTrigger:
+		dropKEDADefaults(&obj.Spec)
 	case *api.TimeTrigger:
 		if lookup(root, "metadata", "creationTimestamp") != nil {
 			r.upgradeCron(source, &obj.Spec)
@@ -107,6 +109,15 @@ func tidyFunction(spec *api.FunctionSpec) {
 	unnamed := func(reference api.Reference) bool { return reference.Name == "" }
 	spec.Secrets = slices.DeleteFunc(spec.Secrets, unnamed)
 	spec.ConfigMaps = slices.DeleteFunc(spec.ConfigMaps, unnamed)
+}
+
+// dropKEDADefaults removes what Fission writes into every queue trigger, whether it is KEDA's or not.
+func dropKEDADefaults(spec *api.MessageQueueTriggerSpec) {
+	for field, standard := range map[**int32]int32{&spec.PollingInterval: 30, &spec.CooldownPeriod: 300, &spec.MinReplicaCount: 0, &spec.MaxReplicaCount: 100} {
+		if *field != nil && **field == standard {
+			*field = nil
+		}
+	}
 }
 
 // upgradeCron is for generated files. Fission checked the line as it wrote it, so five fields
