@@ -84,8 +84,12 @@ func (f *Files) addMatches(dir, pattern string, rules rules) error {
 		return err
 	}
 	for _, match := range matches {
-		info, err := os.Stat(match)
-		// What the user names outright is wanted, whatever an ignore file says.
+		// What the user names outright is wanted, though it be a link or in an ignore file.
+		stat := os.Lstat
+		if named {
+			stat = os.Stat
+		}
+		info, err := stat(match)
 		if rules.excludes(match) || !named && rules.ignores(match, err == nil && info.IsDir()) {
 			continue
 		}
