@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"sync"
 	"syscall"
+	"time"
 
 	"fission.local/fission/pkg/server/internal/procgroup"
 )
@@ -56,6 +57,7 @@ func (h *Host) startForker(argv, environ []string) (*forker, error) {
 	command := exec.Command(argv[0], append(argv[1:], "fork")...)
 	command.Env, command.Dir, command.ExtraFiles = environ, h.scratch, []*os.File{theirs}
 	log, err := command.StderrPipe()
+	command.Stdout = command.Stderr // Its children keep its streams, which must be those of a pipe.
 	var group *procgroup.Group
 	if err == nil {
 		group, err = h.ledger.Start(command)
@@ -69,7 +71,10 @@ func (h *Host) startForker(argv, environ []string) (*forker, error) {
 		done: make(chan struct{}), forked: make(chan fork, 1),
 	}
 	h.running.Go(func() {
-		defer context.AfterFunc(h.ctx, f.retire)()
+		defer context.AfterFunc(h.ctx, func() {
+			f.retire()
+			time.AfterFunc(2*stopGrace, group.Kill)
+		})()
 		var reader sync.WaitGroup
 		reader.Go(func() { f.output.read(log) })
 		f.readReports()

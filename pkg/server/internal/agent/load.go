@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -81,7 +82,8 @@ func (a *Agent) load(ctx context.Context, id string, load *driver.Load) (*Instan
 	})
 	if failure := instance.load(ctx, request); failure != nil {
 		// The author knows files by their place in the package.
-		failure.message = strings.NewReplacer("file://"+code.dir+"/", "", code.dir+"/", "").Replace(failure.message)
+		asURL := url.URL{Scheme: "file", Path: code.dir + "/"}
+		failure.message = strings.NewReplacer(asURL.String(), "", asURL.Path, "").Replace(failure.message)
 		return nil, failure
 	}
 	return instance, nil

@@ -46,6 +46,7 @@ func TestNodeLoads(t *testing.T) {
 		{name: "syntax error in an imported module", code: zipped(files{"a.mjs": "import './lib/b.mjs'", "lib/b.mjs": "\nlet = = 1"}), failure: []string{"lib/b.mjs:2", "SyntaxError"}},
 		{name: "missing require", code: file("a.js", "\nrequire('left-out')"), failure: []string{"a.js:2", "left-out", "package.json"}},
 		{name: "missing import", code: file("a.mjs", "\nimport x from 'left-out'"), failure: []string{"a.mjs:2", "left-out"}},
+		{name: "UTF-16", code: zipped(files{"a.js": importer, "lib/sibling.js": "\xff\xfe1\x00"}), failure: []string{"lib/sibling.js is saved as UTF-16"}},
 		{name: "throw", code: file("a.js", "\n"+broken), failure: []string{"a.js:2", "the wrong file"}},
 		{name: "exit", code: file("a.js", "console.log('no config'); process.exit(4)"), failure: []string{"exited with code 4", "no config"}},
 	})

@@ -46,6 +46,7 @@ func TestPythonLoads(t *testing.T) {
 		{name: "named like a standard module", code: file("json.py", "import json\ndef main():\n    return json.loads('\"ok\"')")},
 		{name: "a single file ignores the module", code: file("hello.py", run), entrypoint: "other.run"},
 		{name: "asynchronous", code: file("hello.py", "async "+main)},
+		{name: "reconfigures its output", code: file("hello.py", "import sys\nsys.stdout.reconfigure(encoding='utf-8')\n"+main)},
 		{name: "flat zip", code: zipped(files{"main.py": importer, "sibling.py": main})},
 		{name: "top folder", code: zipped(files{"app/hello.py": importer, "app/sibling.py": main}), entrypoint: "hello.main"},
 		{name: "top folder as a package", code: zipped(files{"app/__init__.py": "", "app/a.py": "from .b import run", "app/b.py": run}), entrypoint: "app.a.run"},
@@ -60,6 +61,7 @@ func TestPythonLoads(t *testing.T) {
 		{name: "syntax error", code: file("a.py", "\n\ndef main(:"), failure: []string{`"a.py", line 3`, "SyntaxError"}},
 		{name: "syntax error in a sibling", code: zipped(files{"main.py": importer, "sibling.py": "\n1 +"}), failure: []string{`"sibling.py", line 2`, "SyntaxError"}},
 		{name: "missing import", code: file("a.py", "\nimport left_out"), failure: []string{`"a.py", line 2`, "left_out", "requirements.txt"}},
+		{name: "UTF-16", code: zipped(files{"main.py": importer, "sibling.py": "\xff\xfe1\x00"}), failure: []string{"sibling.py is saved as UTF-16"}},
 		{name: "exit", code: file("a.py", "raise SystemExit('no config')"), failure: []string{"exited with code 1", "no config"}},
 	})
 }

@@ -3,6 +3,7 @@
 
 const fs = require('node:fs');
 const path = require('node:path');
+const { pathToFileURL } = require('node:url');
 const { inspect } = require('node:util');
 
 const MAX_HEADER_BYTES = 8000;
@@ -32,7 +33,7 @@ function describe(error, root) {
   const ours = (/** @type {string} */ line) => line.includes(`${__dirname}/`) || /^\s+at (.*\()?node:|^node:internal/.test(line);
   const plain = error instanceof Error && error.cause === undefined && error.stack;
   const lines = (plain || inspect(error)).split('\n').filter((line) => !ours(line));
-  return lines.join('\n').replaceAll(`file://${root}/`, '').replaceAll(`${root}/`, '');
+  return lines.join('\n').replaceAll(`${pathToFileURL(root)}/`, '').replaceAll(`${root}/`, '');
 }
 
 /**
@@ -43,7 +44,12 @@ function describe(error, root) {
 function describeLoadFailure(error, request) {
   const root = request.folders.length > 0 ? request.path : path.dirname(request.path);
   const missing = /^Cannot find (?:module|package) '(.+?)'(?: imported from (.+))?/.exec(Object(error).message);
-  if (!missing) return describe(error, root);
+  if (!missing) {
+    const description = describe(error, root);
+    // Node quotes the line at fault, and this is how it reads the mark that such a file starts with.
+    const utf16 = /^(.+):1\n\uFFFD\uFFFD/.exec(description);
+    return utf16 ? `${utf16[1]} is saved as UTF-16. Save it as UTF-8.` : description;
+  }
   const [, name, importer] = missing;
   const place = importer ? `${path.relative(root, importer)}${lineOfImport(importer, name)}\n` : '';
   const fix = /^[./]/.test(name) ? 'To include other files, deploy their folder with --deploy.' : 'List it in package.json, and deploy the folder with --src.';

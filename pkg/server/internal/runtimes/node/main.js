@@ -26,6 +26,9 @@ const { warmUp } = require('./warm');
 const LISTENER_FD = 3;
 const CONTROL_FD = 4;
 
+// Node would otherwise queue output in memory without bound, and lose it at an exit.
+for (const stream of [process.stdout, process.stderr]) Object(stream)._handle.setBlocking(true);
+
 const server = new FunctionServer(LISTENER_FD);
 const control = new net.Socket({ fd: CONTROL_FD, readable: true, writable: true });
 const warming = new AbortController();

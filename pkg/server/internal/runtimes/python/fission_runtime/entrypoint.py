@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import importlib
 import importlib.util
 import itertools
@@ -82,6 +83,15 @@ def list_files(root: str) -> Iterator[str]:
     for folder, children, files in os.walk(root):
         children[:] = sorted(set(children) - {"__pycache__"})
         yield from (os.path.relpath(os.path.join(folder, file), root) for file in sorted(files))
+
+
+def utf16_files(root: str) -> Iterator[str]:
+    """Python refuses such a file for its null bytes, and does not always say which it is."""
+    for file in list_files(root):
+        if file.endswith(".py"):
+            with open(os.path.join(root, file), "rb") as source:
+                if source.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+                    yield file
 
 
 def missing_function(module: types.ModuleType, wanted: str) -> Mistake:

@@ -64,6 +64,10 @@ def load(server: Server, request: dict[str, Any]) -> dict[str, Any]:
 
 def report_failure(error: Exception, root: str) -> dict[str, Any]:
     description = failure.describe(error, root)
+    if "null bytes" in description:
+        description += "".join(
+            f"\n{file} is saved as UTF-16. Save it as UTF-8." for file in entrypoint.utf16_files(root)
+        )
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
     if missing:
         description += "\nList a library in requirements.txt, and deploy the folder with --src."

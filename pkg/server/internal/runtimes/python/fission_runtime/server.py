@@ -63,7 +63,7 @@ class Server:
 
     def converse(self, connection: socket.socket) -> None:
         """Answer a connection's requests until it closes."""
-        with connection, connection.makefile("rb", 1 << 16) as reader, contextlib.suppress(OSError):
+        with connection, connection.makefile("rb") as reader, contextlib.suppress(OSError):
             try:
                 while (environ := wire.read_head(reader)) and self._answer(connection, reader, environ):
                     pass
