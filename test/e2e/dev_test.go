@@ -87,7 +87,7 @@ func TestDevOnAFile(t *testing.T) {
 		dev := startPiped(t, c.command("dev", file, "--url", path))
 		dev.await(t, `✗ not deployed; save again(.*\n)*.*SyntaxError`)
 		save(t, file, answering("one"))
-		dev.await(t, `✓ deployed hello(.*\n)*.*`+regexp.QuoteMeta(c.routerURL+path))
+		dev.await(t, `✓ deployed hello.*\n\n  hello  `+regexp.QuoteMeta(c.routerURL+path))
 		c.mustAnswer(t, path+"/below", "one")
 		dev.await(t, `(?s)saying one.*POST /\S+/below 200|POST /\S+/below 200.*saying one`)
 
@@ -104,6 +104,9 @@ func TestDevOnAFile(t *testing.T) {
 		dev.end(t, syscall.SIGTERM)
 		if text := dev.printed.String(); strings.Contains(text, "\x1b") || strings.Contains(text, "quit") {
 			t.Errorf("a pipe got what is for terminals:\n%q", text)
+		}
+		if count := strings.Count(dev.printed.String(), "nothing is not defined"); count != 1 {
+			t.Errorf("the error shows %d times:\n%s", count, &dev.printed)
 		}
 		if listed := c.run(t, "fn", "list", "-o", "yaml"); !strings.Contains(listed, "functionTimeout: 7") {
 			t.Errorf("a setting was lost:\n%s", listed)

@@ -76,7 +76,7 @@ func (s *session) publish(ctx, latest context.Context, save watch.Save) (*plan.P
 	if err := planned.Upload(latest, s.IO, func(*specdir.Upload, bool) {}); err != nil {
 		return nil, err
 	}
-	return planned, planned.Apply(ctx, func() error { return trial{s.Factory, client, planned}.run(latest) })
+	return planned, planned.Apply(ctx, func() error { return trial{s, client, planned}.run(latest) })
 }
 
 // summary names the functions that have changed or, if none has, the other objects.

@@ -81,7 +81,7 @@ func (s *session) showEndpoints() {
 			number = fmt.Sprintf("%*d ", len(fmt.Sprint(len(endpoints))), i+1)
 		}
 		address, note := s.addressOf(e)
-		s.IO.Linef("  %s%-*s  %s%s", term.Dim(number), width, e.target, term.Bold(address), term.Dim(note))
+		s.IO.Linef("  %s%s  %s%s", term.Dim(number), fmt.Sprintf("%-*s", width, e.target), term.Bold(address), term.Dim(note))
 	}
 	s.IO.Linef("")
 	s.showKeys()

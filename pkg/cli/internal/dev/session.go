@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -41,6 +42,8 @@ type session struct {
 	followed map[specdir.Key]bool
 	warned   map[specdir.Problem]bool
 	chosen   int
+
+	attempt atomic.Pointer[attempt]
 
 	mu     sync.Mutex
 	served []endpoint

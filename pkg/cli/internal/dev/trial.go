@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/pkg"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/server/api"
@@ -21,7 +20,7 @@ const parallelLoads = 4
 
 // trial builds and loads what a plan is about to publish, out of the way of requests.
 type trial struct {
-	*command.Factory
+	*session
 	client  *api.Client
 	planned *plan.Plan
 }
@@ -35,6 +34,13 @@ func (t trial) run(ctx context.Context) error {
 		}
 	}
 	defer t.IO.Busy("Loading")()
+	loading := t.beginAttempt()
+	err := t.load(ctx)
+	loading.end(err)
+	return err
+}
+
+func (t trial) load(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLoads)
 	functions := affected(t.planned)

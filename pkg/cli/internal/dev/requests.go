@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
@@ -61,6 +60,9 @@ func (s *session) showRequest(request api.Request) {
 	if request.Cold {
 		note += ", cold start"
 	}
+	if len(s.endpoints()) > 1 {
+		note = request.Function + ", " + note
+	}
 	s.say("%s %s %s %s", request.Method, term.OneLine(request.Path), statusStyle(request.Status)(strconv.Itoa(request.Status)), term.Dim(note))
 }
 
@@ -82,34 +84,6 @@ func milliseconds(took time.Duration) string {
 		return fmt.Sprintf("%d ms", took.Milliseconds())
 	}
 	return fmt.Sprintf("%.1f s", took.Seconds())
-}
-
-// followLogs starts to show the output of each function that it does not show yet.
-func (s *session) followLogs(ctx context.Context, directory *specdir.Directory) {
-	for _, function := range specdir.Objects[*api.Function](directory) {
-		if key := specdir.KeyOf(function); !s.followed[key] {
-			s.followed[key] = true
-			s.spawn(func() { s.followLog(ctx, key) })
-		}
-	}
-}
-
-// followLog starts a little way back, for the lines that were written while it was not connected.
-func (s *session) followLog(ctx context.Context, function specdir.Key) {
-	const linesBack = 200
-	shown := map[string]time.Time{} // The last line of each instance.
-	for again := true; again; again = pause(ctx) {
-		client, err := s.Client(ctx)
-		if err != nil {
-			continue
-		}
-		for line, err := range client.Logs(ctx, function.Namespace, function.Name, api.LogOptions{Tail: linesBack, Follow: true}) {
-			if err == nil && line.Time.After(s.began) && line.Time.After(shown[line.Instance]) {
-				shown[line.Instance] = line.Time
-				s.say("%s %s", term.Dim(function.Name+" │"), line.Text)
-			}
-		}
-	}
 }
 
 // pause reports whether there is any use in trying again.
