@@ -41,7 +41,9 @@ type Status struct {
 	// Kubeconfig and Context lead to a Kubernetes cluster.
 	Kubeconfig string `json:"kubeconfig,omitempty"`
 	Context    string `json:"context,omitempty"`
-	Home       string `json:"home"`
+	// Server is set in place of all these for a controller that the user named by its address.
+	Server string `json:"server,omitempty"`
+	Home   string `json:"home,omitempty"`
 }
 
 // Progress hears what a long operation is doing.

@@ -11,11 +11,16 @@ import (
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/local/internal/install"
 	"fission.local/fission/pkg/local/internal/serverimage"
+	"fission.local/fission/pkg/server"
 )
 
 // InstallOptions shape an installation on a Kubernetes cluster. What is left unset stays as
 // the last Install had it. Image, if set, is used in place of one pushed to Registry.
-type InstallOptions = install.Choices
+type InstallOptions struct {
+	install.Choices
+	// TurnOff is as in UpOptions.
+	TurnOff func(*server.Settings)
+}
 
 // Install puts this program on the cluster that the user's kubeconfig leads to, or upgrades it there.
 func (h Home) Install(ctx context.Context, given InstallOptions, progress Progress) (Status, error) {
@@ -77,6 +82,9 @@ func checkInstall(ctx context.Context, client *kube.Client, given InstallOptions
 		return options, err
 	}
 	options.Choices = given.Over(options.Choices)
+	if given.TurnOff != nil {
+		given.TurnOff(&options.Settings)
+	}
 	if options.Image == "" && options.Registry == "" {
 		err = errors.New("the cluster has to pull the server image from somewhere\n" +
 			"Name a registry to push it to with --registry, or an image that is there already with --server-image")
@@ -109,7 +117,7 @@ func Export(ctx context.Context, w io.Writer, options InstallOptions, progress P
 		progress.Notef("No cluster can pull the image in these manifests. For one that can be applied, add --registry or --server-image.")
 	}
 	options.Image = cmp.Or(options.Image, serverimage.LocalRepository)
-	return install.Export(w, install.Options{Choices: options})
+	return install.Export(w, install.Options{Choices: options.Choices})
 }
 
 // Uninstall removes the components and the functions' pods from the cluster that the user's

@@ -19,6 +19,8 @@ type UpOptions struct {
 	// Port is the router's. Zero takes any that is free, and nil prefers DefaultPort.
 	Port *int `json:"port,omitempty"`
 	server.Settings
+	// TurnOff, if set, has the last word on the settings, since an unset one cannot say "off".
+	TurnOff func(*server.Settings) `json:"-"`
 
 	// The rest concerns kind alone.
 	Workers        int    `json:"workers,omitempty"`
@@ -70,6 +72,9 @@ func (h Home) settle(ctx context.Context, given, remembered UpOptions, progress 
 		if err = cmp.Or(err, json.Unmarshal(text, &options)); err != nil {
 			return options, err
 		}
+	}
+	if given.TurnOff != nil {
+		given.TurnOff(&options.Settings)
 	}
 	options.NodeImage, options.ServerImage = given.NodeImage, given.ServerImage
 	options.Listen = cmp.Or(options.Listen, "127.0.0.1")

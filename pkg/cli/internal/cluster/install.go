@@ -46,7 +46,7 @@ credentials. The cluster remembers the flags, so an upgrade needs none.`,
 		command.Setting(flags, name, "FISSION_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
 	}
 	flags.BoolVar(&o.export, "export", false, "Print the manifests and change no cluster")
-	SettingsFlags(flags, &o.cluster.Settings)
+	o.cluster.TurnOff = SettingsFlags(flags, &o.cluster.Settings)
 	command.OutputFlag(cmd, &o.format)
 	return cmd
 }

@@ -15,8 +15,9 @@ import (
 	"fission.local/fission/pkg/server"
 )
 
-// SettingsFlags adds the flags that configure an installation, on any backend.
-func SettingsFlags(flags *pflag.FlagSet, settings *server.Settings) {
+// SettingsFlags adds the flags that configure an installation, on any backend. What it returns
+// turns off the remembered settings that were given as false or "".
+func SettingsFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff func(*server.Settings)) {
 	setting := func(name string) {
 		command.Setting(flags, name, "FISSION_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
 	}
@@ -46,13 +47,18 @@ func SettingsFlags(flags *pflag.FlagSet, settings *server.Settings) {
 	flags.BoolVar(&settings.WatchAnyNamespace, "watch-any-namespace", false, "Let watch triggers read namespaces other than their own")
 	setting("watch-any-namespace")
 	flags.Func("workflow-url", "The `URL` of a workflow API server, for the controller to proxy", func(text string) error {
-		if address, err := url.Parse(text); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+		if address, err := url.Parse(text); text != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https") {
 			return errors.New("write a URL such as http://workflows.example.com")
 		}
 		settings.WorkflowURL = text
 		return nil
 	})
 	setting("workflow-url")
+	return func(remembered *server.Settings) {
+		command.Set(flags, "watch-any-namespace", &remembered.WatchAnyNamespace, settings.WatchAnyNamespace)
+		command.Set(flags, "workflow-url", &remembered.WorkflowURL, settings.WorkflowURL)
+		command.Set(flags, "metrics-address", &remembered.MetricsAddress, settings.MetricsAddress)
+	}
 }
 
 // count is a flag's value that has a minimum.

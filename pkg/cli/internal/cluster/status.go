@@ -19,7 +19,7 @@ func Status(f *command.Factory) *cobra.Command {
 		Long:    "Show which cluster commands go to, and its router's URL. Exits with 1 if it is not running.",
 		Example: "fission status\nfission status -o json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			status, err := f.Home.Status(cmd.Context())
+			status, err := f.Status(cmd.Context())
 			if err != nil {
 				return err
 			}
@@ -51,7 +51,7 @@ func printStatus(streams *term.Streams, format command.Format, status local.Stat
 	}
 	for _, field := range [][2]string{
 		{"Router:", status.RouterURL}, {"Process:", pid}, {"Log:", status.Log},
-		{"Kubeconfig:", status.Kubeconfig}, {"Context:", status.Context}, {"Home:", status.Home},
+		{"Kubeconfig:", status.Kubeconfig}, {"Context:", status.Context}, {"Server:", status.Server}, {"Home:", status.Home},
 	} {
 		if field[1] != "" {
 			streams.Linef("%-11s %s", field[0], field[1])

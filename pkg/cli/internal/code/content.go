@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -14,6 +16,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/pack"
+	"fission.local/fission/internal/suggest"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -40,6 +43,25 @@ func (i Input) URL() (string, bool) {
 	return i.Include[0], found && (scheme == "http" || scheme == "https" || scheme == "fission")
 }
 
+func (i Input) files() (*pack.Files, error) {
+	files, err := pack.Select(cmp.Or(i.Dir, "."), i.Include, i.Exclude)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return files, err
+	}
+	for _, missing := range i.Include {
+		folder := filepath.Dir(missing)
+		entries, _ := os.ReadDir(filepath.Join(i.Dir, folder))
+		var names []string
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+		if nearest, found := suggest.Nearest(filepath.Base(missing), names); found && nearest != filepath.Base(missing) {
+			return nil, fmt.Errorf("%w\nDid you mean %q?", err, filepath.Join(folder, nearest))
+		}
+	}
+	return nil, err
+}
+
 // Content is local files as one archive. Close it when done.
 type Content struct {
 	// Archive is what a package holds: the bytes if they are few, else the id that Upload gives them.
@@ -53,7 +75,7 @@ type Content struct {
 
 // Pack reads an input's files. Memory does not grow with their size.
 func Pack(input Input) (*Content, error) {
-	files, err := pack.Select(cmp.Or(input.Dir, "."), input.Include, input.Exclude)
+	files, err := input.files()
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +98,9 @@ func (c *Content) Close() { c.file.Close() }
 func (c *Content) open(files *pack.Files, zip bool) (filename string, err error) {
 	if path, single := files.Single(); single {
 		if c.file, err = os.Open(path); err != nil || pack.IsZip(c.file) {
+			return "", err
+		}
+		if err := checkEncoding(path, c.file); err != nil {
 			return "", err
 		}
 		if !zip {
@@ -114,6 +139,16 @@ func (c *Content) describe(filename, checksum string) (err error) {
 	c.Archive.Filename = filename
 	if filename == "" {
 		return pack.Check(c.file, c.Size, bounds)
+	}
+	return nil
+}
+
+// checkEncoding refuses code as PowerShell saves it, in which every runtime sees only a syntax error.
+func checkEncoding(name string, file io.ReaderAt) error {
+	var mark [2]byte
+	_, _ = file.ReadAt(mark[:], 0)
+	if language, _ := evidence(name); language != "" && (mark == [2]byte{0xff, 0xfe} || mark == [2]byte{0xfe, 0xff}) {
+		return errors.New("the file is saved as UTF-16; save it as UTF-8")
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package code
 
 import (
 	"archive/zip"
-	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -44,7 +43,7 @@ func fileNames(input Input) ([]string, error) {
 	if _, remote := input.URL(); remote {
 		return []string{input.shown()}, nil
 	}
-	files, err := pack.Select(cmp.Or(input.Dir, "."), input.Include, input.Exclude)
+	files, err := input.files()
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +69,15 @@ func fileNames(input Input) ([]string, error) {
 		names = append(names, strings.ReplaceAll(entry.Name, `\`, "/"))
 	}
 	return names, nil
+}
+
+// CheckLanguage refuses a file whose name says that a built-in runtime cannot run it. The binary runtime runs anything.
+func CheckLanguage(file string, environment *api.Environment) error {
+	language, _ := evidence(file)
+	if runtime := environment.Spec.Runtime.Builtin; language != "" && runtime != "" && runtime != api.Binary && language != runtime {
+		return fmt.Errorf("%s is not code for environment %q, which runs %s\nAdd: --env %s", path.Base(file), environment.Name, runtime, language)
+	}
+	return nil
 }
 
 // impliedExtension treats a program without one, be it a script or compiled for Linux or macOS, as a shell script.

@@ -39,7 +39,10 @@ type Factory struct {
 }
 
 // NewFactory returns the Factory of one run.
-func NewFactory(streams *term.Streams) *Factory { return &Factory{IO: streams, Now: time.Now} }
+func NewFactory(streams *term.Streams) *Factory {
+	keepOrder()
+	return &Factory{IO: streams, Now: time.Now}
+}
 
 // Namespace is the one that the user chose, or else the cluster's default.
 func (f *Factory) Namespace() string {
@@ -84,6 +87,16 @@ func (f *Factory) connect(ctx context.Context) (*api.Client, error) {
 		return &api.Client{URL: strings.TrimSuffix(f.Server, "/"), Token: *f.token}, nil
 	}
 	return f.Home.Connect(ctx)
+}
+
+// Status describes the cluster that commands go to.
+func (f *Factory) Status(ctx context.Context) (local.Status, error) {
+	if f.token == nil {
+		return f.Home.Status(ctx)
+	}
+	client, _ := f.connect(ctx)
+	info, err := client.Info(ctx)
+	return local.Status{Driver: local.Driver(info.Backend), Running: true, Server: f.Server}, err
 }
 
 // Objects connects, and returns the objects of type T.

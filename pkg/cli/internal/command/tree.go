@@ -4,10 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
+
+// keepOrder has the help list commands as they were added, the most used first. Cobra has only a global for that.
+var keepOrder = sync.OnceFunc(func() { cobra.EnableCommandSorting = false })
 
 // AddSection adds commands under a heading of the help.
 func AddSection(root *cobra.Command, heading string, commands ...*cobra.Command) {
@@ -68,6 +72,9 @@ func (f *Factory) finish(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false
 	run := cmd.RunE
 	if run == nil {
+		if len(cmd.Aliases) > 0 {
+			cmd.Short += " (" + strings.Join(cmd.Aliases, ", ") + ")"
+		}
 		// The flags after a misspelt command are unknown too, but they are not the mistake.
 		cmd.FParseErrWhitelist.UnknownFlags = true
 		cmd.Args, cmd.DisableFlagsInUseLine = unknownCommand, true

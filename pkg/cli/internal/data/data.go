@@ -35,14 +35,14 @@ func Secret(f *command.Factory) *cobra.Command {
 		Factory: f, kind: api.KindSecret, sample: "database", pair: "password=swordfish",
 		read:  func(secret *corev1.Secret) values { return secret.Data },
 		write: func(secret *corev1.Secret, data values) { secret.Data = data },
-	}.command("secret secrets", "Manage secrets, which functions read as files")
+	}.command("secret", "Manage secrets, which functions read as files")
 }
 
 // ConfigMap is "fission configmap".
 func ConfigMap(f *command.Factory) *cobra.Command {
 	return kind[*corev1.ConfigMap]{
 		Factory: f, kind: api.KindConfigMap, sample: "settings", pair: "colour=green", read: readConfigMap, write: writeConfigMap,
-	}.command("configmap cm configmaps", "Manage configmaps, which functions read as files")
+	}.command("configmap cm", "Manage configmaps, which functions read as files")
 }
 
 func readConfigMap(config *corev1.ConfigMap) values {

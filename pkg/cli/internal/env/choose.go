@@ -1,6 +1,7 @@
 package env
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -47,4 +48,26 @@ func Choose(ctx context.Context, to command.Destination, namespace, name string,
 	}
 	made := New(name, runtime)
 	return made, []command.Creation{{Object: made, Done: fmt.Sprintf("environment '%s' created", name), Shared: true}}, nil
+}
+
+// ForUpdate returns the environment that is named, and makes it if Choose would. With no new name it
+// returns the current one, which need not exist.
+func ForUpdate(ctx context.Context, to command.Destination, namespace, name string, current api.Reference) (*api.Environment, error) {
+	if name != "" && name != current.Name {
+		environment, creations, err := Choose(ctx, to, namespace, name, code.Input{})
+		if len(creations) > 0 {
+			err = to.Create(ctx, creations...)
+		}
+		return environment, err
+	}
+	switch found, err := to.Get(ctx, api.KindEnvironment, cmp.Or(current.Namespace, namespace), current.Name); {
+	case apierrors.IsNotFound(err):
+		missing := New(current.Name, "")
+		missing.Namespace = current.Namespace
+		return missing, nil
+	case err != nil:
+		return nil, err
+	default:
+		return found.(*api.Environment), nil
+	}
 }

@@ -30,9 +30,9 @@ func test(f *command.Factory) *cobra.Command {
 		Use:     "test NAME",
 		Aliases: []string{"call"},
 		Short:   "Call a function and print its answer",
-		Long: `Call a function, or one revision of it, with no need of a route. Standard output gets the
+		Long: `Call a function, or a revision that a trigger pins, with no need of a route. Standard output gets the
 body and nothing else. From status 400 up it gets nothing, and the cause goes to standard error.`,
-		Example: "fission fn test hello\nfission fn test hello@1 --method POST -H 'Content-Type: text/plain' -b world",
+		Example: "fission fn test hello\nfission fn test hello --method POST -H 'Content-Type: text/plain' -b world",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	f.Existing(cmd, api.KindFunction, &o.name)
@@ -150,7 +150,7 @@ func (o *testOptions) explain(ctx context.Context, client *api.Client, target ap
 	var printed []string
 	for line, err := range client.Logs(ctx, o.Namespace(), target.Function, api.LogOptions{Tail: 40}) {
 		// The log repeats a stack trace, under a line that names the request.
-		repeated := strings.Contains(cause, strings.TrimSpace(line.Text))
+		repeated := strings.Contains(cause, strings.TrimSpace(line.Text)) || cause != "" && strings.HasSuffix(line.Text, ": "+firstLine(cause))
 		if err == nil && !repeated && !line.Time.Before(began) {
 			printed = append(printed, "  "+line.Text)
 		}

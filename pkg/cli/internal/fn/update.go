@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/env"
 	"fission.local/fission/pkg/cli/internal/pkg"
 	"fission.local/fission/pkg/server/api"
 )
@@ -46,7 +48,7 @@ func (d *Deployment) update(ctx context.Context, f *command.Factory, to command.
 		return err
 	}
 	u := &updating{d, f, to, found.(*api.Function), found.(*api.Function).DeepCopy()}
-	if u.before.Spec.Executor() == api.Container && !(d.Code.HasFiles() || d.Package != "") {
+	if u.before.Spec.Executor() == api.Container && !d.Code.HasFiles() && d.Package == "" {
 		return fmt.Errorf("function %q runs an image\nChange it with: fission fn update-container %[1]s", d.Name)
 	}
 	if err := d.edit(u.after); err != nil {
@@ -61,7 +63,7 @@ func (d *Deployment) update(ctx context.Context, f *command.Factory, to command.
 		return nil
 	}
 	if err = d.Code.Await(ctx, f, p); errors.Is(err, pkg.ErrBuildFailed) {
-		return fmt.Errorf("%w\nThe last code that was built, if there is any, goes on serving.", err) //nolint:staticcheck // Advice is a sentence.
+		return fmt.Errorf("%w\nThe last code that was built, if there is any, goes on serving", err)
 	}
 	return err
 }
@@ -81,11 +83,15 @@ func (u *updating) write(ctx context.Context) (*api.Package, error) {
 	if !u.Code.Given() && cmp.Or(u.Environment, p.Spec.Environment.Name) == p.Spec.Environment.Name {
 		return p, u.modify(ctx, p)
 	}
+	return u.changePackage(ctx, p)
+}
+
+func (u *updating) changePackage(ctx context.Context, p *api.Package) (*api.Package, error) {
 	shared, err := u.checkSharing(ctx, p)
 	if err != nil {
 		return nil, err
 	}
-	environment, err := pkg.EnvironmentFor(ctx, u.to, u.Namespace(), u.Environment, p.Spec.Environment)
+	environment, err := env.ForUpdate(ctx, u.to, u.Namespace(), u.Environment, p.Spec.Environment)
 	if err != nil {
 		return nil, err
 	}
@@ -98,7 +104,7 @@ func (u *updating) write(ctx context.Context) (*api.Package, error) {
 	} else if !changed {
 		return p, u.modify(ctx, p)
 	}
-	if p.UID == "" && u.to.Live() || p.Annotations[api.OwnerAnnotation] == u.Name && !shared && u.to.Live() {
+	if own := p.UID == "" || p.Annotations[api.OwnerAnnotation] == u.Name && !shared; own && u.to.Live() {
 		p, err = replacePackage(ctx, u.Factory, u.Name, p, func(p *api.Package) error { return u.modify(ctx, p) })
 	} else {
 		err = u.rewritePackage(ctx, p, change)
@@ -168,9 +174,7 @@ func replacePackage(ctx context.Context, f *command.Factory, function string, co
 	}
 	p := newPackage(function)
 	p.Namespace, p.Labels, p.Spec, p.Status.BuildStatus = f.Namespace(), content.Labels, content.Spec, content.Status.BuildStatus
-	for key, value := range content.Annotations {
-		p.Annotations[key] = value
-	}
+	maps.Copy(p.Annotations, content.Annotations)
 	if p, err = packages.Create(context.WithoutCancel(ctx), p); err != nil {
 		return nil, err
 	}

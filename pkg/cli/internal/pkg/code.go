@@ -90,6 +90,9 @@ type Change struct {
 
 // Prepare packs the code for an environment, and uploads what must be.
 func (c *Code) Prepare(ctx context.Context, to command.Destination, environment *api.Environment) (*Change, error) {
+	if err := code.CheckLanguage(c.File, environment); err != nil {
+		return nil, err
+	}
 	change := &Change{
 		buildCommand: c.BuildCommand, live: to.Live(),
 		environment: api.Reference{Namespace: environment.Namespace, Name: environment.Name},

@@ -118,7 +118,7 @@ func (o *writeOptions) update(ctx context.Context, to command.Destination) error
 		return fmt.Errorf("package %q is used by %d functions, such as %q and %q\nTo change them all, add --force",
 			o.name, len(functions), functions[0].Name, functions[1].Name)
 	}
-	environment, err := EnvironmentFor(ctx, to, o.Namespace(), o.environment, p.Spec.Environment)
+	environment, err := env.ForUpdate(ctx, to, o.Namespace(), o.environment, p.Spec.Environment)
 	if err != nil {
 		return err
 	}
@@ -151,23 +151,4 @@ func moveFunctions(ctx context.Context, to command.Destination, functions []*api
 		}
 	}
 	return nil
-}
-
-// EnvironmentFor returns the environment of an update: the one that is named, which must exist,
-// or else the current one, which need not.
-func EnvironmentFor(ctx context.Context, to command.Destination, namespace, name string, current api.Reference) (*api.Environment, error) {
-	wanted := current
-	if name != "" && name != current.Name {
-		wanted = api.Reference{Name: name}
-	}
-	environment := env.New(wanted.Name, "")
-	environment.Namespace = wanted.Namespace
-	switch found, err := to.Get(ctx, api.KindEnvironment, cmp.Or(wanted.Namespace, namespace), wanted.Name); {
-	case err == nil:
-		return found.(*api.Environment), nil
-	case apierrors.IsNotFound(err) && (wanted == current || !to.Live()):
-		return environment, nil
-	default:
-		return nil, err
-	}
 }

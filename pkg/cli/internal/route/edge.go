@@ -62,9 +62,6 @@ func (i *ingressFlags) add(flags *pflag.FlagSet) {
 func (i *ingressFlags) apply(flags *pflag.FlagSet, streams *term.Streams, spec *api.HTTPTriggerSpec) (err error) {
 	config := &spec.IngressConfig
 	command.Set(flags, "createingress", &spec.CreateIngress, i.create)
-	if given := command.Changed(flags, "ingressrule", "ingressannotation", "ingresstls"); len(given) > 0 && !spec.CreateIngress {
-		streams.Warnf("--%s has no effect until the route has --createingress", given[0])
-	}
 	switch host, path, found := strings.Cut(i.rule, "="); {
 	case i.rule == reset:
 		config.Host, config.Path = "", ""
@@ -75,6 +72,9 @@ func (i *ingressFlags) apply(flags *pflag.FlagSet, streams *term.Streams, spec *
 	}
 	if command.Set(flags, "ingresstls", &config.TLS, i.tls); i.tls == reset {
 		config.TLS = ""
+	}
+	if given := command.Changed(flags, "ingressrule", "ingressannotation", "ingresstls"); len(given) > 0 && !spec.CreateIngress {
+		streams.Warnf("--%s has no effect until the route has --createingress", given[0])
 	}
 	pairs := i.annotations
 	if at := slices.Index(pairs, reset); at >= 0 {

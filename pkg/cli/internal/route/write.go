@@ -53,7 +53,7 @@ func Announce(ctx context.Context, f *command.Factory, spec *api.HTTPTriggerSpec
 	if !f.IO.ErrTerminal || spec.Host != "" {
 		return
 	}
-	if status, err := f.Home.Status(ctx); err == nil && status.RouterURL != "" {
+	if status, err := f.Status(ctx); err == nil && status.RouterURL != "" {
 		f.IO.Notef("It answers at %s", term.Bold(status.RouterURL+spec.Path()))
 	}
 }

@@ -1,0 +1,77 @@
+package fn
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/yaml"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/server/api"
+)
+
+func TestFlagsChangeOnlyWhatTheyName(t *testing.T) {
+	const deployed = `{InvokeStrategy: {ExecutionStrategy: {ExecutorType: newdeploy, MinScale: 2, MaxScale: 5}}`
+	const pooled = `{InvokeStrategy: {ExecutionStrategy: {ExecutorType: poolmgr}}`
+	for _, c := range []struct{ before, flags, after string }{
+		{`{}`, "", pooled + `}`},
+		{`{}`, "--rpp 3 --con 2 --yolo=false --idletimeout 0", pooled + `, requestsPerPod: 3, concurrency: 2, idletimeout: 0}`},
+		{`{}`, "--executortype NewDeploy", `{InvokeStrategy: {ExecutionStrategy: {ExecutorType: newdeploy, MinScale: 1, MaxScale: 1}}}`},
+		{`{}`, "--executortype newdeploy --minscale 0", `{InvokeStrategy: {ExecutionStrategy: {ExecutorType: newdeploy, MaxScale: 1}}}`},
+		{`{}`, "--executortype newdeploy --minscale 2 --maxscale 5", deployed + `}`},
+		{deployed + `}`, "--ft 5", deployed + `, functionTimeout: 5}`},
+		{deployed + `}`, "--executortype poolmgr", pooled + `}`},
+		{deployed + `}`, "--targetcpu 50", `{InvokeStrategy: {ExecutionStrategy: {ExecutorType: newdeploy, MinScale: 2, MaxScale: 5,
+			hpaMetrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]}}}`},
+		{deployed + `, resources: {limits: {cpu: "1"}}}`, "--mincpu 100 --minmemory 64",
+			deployed + `, resources: {requests: {cpu: 100m, memory: 64Mi}, limits: {cpu: "1", memory: 64Mi}}}`},
+		{`{env: [{name: A, value: a}, {name: B}, {name: C}]}`, "--env-var B=x,z --env-var C- --env-var D=-",
+			pooled + `, env: [{name: A, value: a}, {name: B, value: "x,z"}, {name: D, value: "-"}]}`},
+		{`{secrets: [{name: a}], configmaps: [{name: b}]}`, "--secret=", pooled + `, configmaps: [{name: b}]}`},
+	} {
+		cmd, s := &cobra.Command{}, &settings{}
+		s.addCodeFlags(cmd)
+		s.addCommonFlags(&command.Factory{}, cmd)
+		var got, want api.Function
+		for _, err := range []error{
+			yaml.UnmarshalStrict([]byte(c.before), &got.Spec), yaml.UnmarshalStrict([]byte(c.after), &want.Spec),
+			cmd.ParseFlags(strings.Fields(c.flags)), s.apply(&got),
+		} {
+			if err != nil {
+				t.Fatalf("%s: %v", c.flags, err)
+			}
+		}
+		gotText, _ := yaml.Marshal(got.Spec)
+		if wantText, _ := yaml.Marshal(want.Spec); string(gotText) != string(wantText) {
+			t.Errorf("%s: got\n%swant\n%s", c.flags, gotText, wantText)
+		}
+	}
+}
+
+func TestAnyFunctionCanNameAPackage(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := newPackage(rapid.StringMatching(`[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?`).Draw(t, "function"))
+		p.Spec.Environment.Name = "node"
+		api.Default(p)
+		if err := api.Validate(p); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestAQueryArrivesAsItWasGiven(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		value := rapid.String().Draw(t, "value")
+		path, err := requestPath("a b/c%2Fd?first=1", []string{"key=" + value})
+		if err != nil {
+			t.Fatal(err)
+		}
+		address, err := url.Parse(path)
+		if err != nil || address.Query().Get("key") != value || address.Query().Get("first") != "1" || !strings.HasPrefix(address.Path, "/a b/c") {
+			t.Fatalf("got %q, %v", path, err)
+		}
+	})
+}
