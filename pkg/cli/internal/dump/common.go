@@ -104,7 +104,7 @@ func (c *common) gather(ctx context.Context, s *snapshot.Snapshot, storage sourc
 
 // done prints a dump's last line, but never into the dump.
 func (c *common) done(format string, args ...any) {
-	if c.file == standardStream {
+	if c.isStream() {
 		c.IO.Notef(format, args...)
 	} else {
 		c.IO.Linef(format, args...)

@@ -23,6 +23,12 @@ func (c *common) fileName(stream string) string {
 	return c.file
 }
 
+// isStream reports whether the file is a pipe or a device. It must not be replaced, and may be standard output.
+func (c *common) isStream() bool {
+	info, err := os.Stat(c.file)
+	return c.file == standardStream || err == nil && !info.Mode().IsRegular()
+}
+
 // save makes the file appear only once write has filled it, and readable by its owner alone.
 func (c *common) save(write func(io.Writer) error) error {
 	if c.file == standardStream && c.IO.OutTerminal {
@@ -30,8 +36,8 @@ func (c *common) save(write func(io.Writer) error) error {
 	} else if c.file == standardStream {
 		return write(c.IO.Out)
 	}
-	if info, err := os.Stat(c.file); err == nil && !info.Mode().IsRegular() {
-		return writeInPlace(c.file, write) // A pipe or a device, which must not be replaced.
+	if c.isStream() {
+		return writeInPlace(c.file, write)
 	}
 	path := c.file
 	if target, err := filepath.EvalSymlinks(path); err == nil {

@@ -53,6 +53,15 @@ func (p *Plan) keepHistoriesWhole() {
 	}
 }
 
+// skipOrphanedRevisions saves writing what the installation would soon collect.
+func (p *Plan) skipOrphanedRevisions() {
+	for _, step := range p.ofKind(api.KindFunctionRevision, (*Step).writes) {
+		if function := p.byID[functionOf(step.entry.Object)]; function != nil && function.Result == LeftOut {
+			step.set(Skipped, "its function is left out")
+		}
+	}
+}
+
 // renewPins writes pinned revisions again. A function whose restore added a revision has lost
 // its oldest ones, as their triggers did not exist yet.
 func (p *Plan) renewPins(ctx context.Context) error {

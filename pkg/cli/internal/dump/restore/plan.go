@@ -89,6 +89,7 @@ func NewPlan(ctx context.Context, client *api.Client, s *snapshot.Snapshot, onCo
 	if err := p.rehearse(ctx); err != nil {
 		return nil, err
 	}
+	p.skipOrphanedRevisions()
 	p.warnOfGaps()
 	return p, nil
 }
