@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -50,7 +51,10 @@ type record struct {
 }
 
 func (r *record) client() *api.Client {
-	return &api.Client{URL: r.Endpoints.ControllerURL, Token: r.Endpoints.Token}
+	return &api.Client{URL: r.Endpoints.ControllerURL, Token: r.Endpoints.Token, Transport: &http.Transport{
+		MaxIdleConnsPerHost: 16,
+		IdleConnTimeout:     30 * time.Second,
+	}}
 }
 
 // serving returns the record of a server that is alive and ready, or nil.

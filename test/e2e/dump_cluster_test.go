@@ -80,7 +80,7 @@ func TestDumpFromARealAPIServer(t *testing.T) {
 			kinds = append(kinds, kind.kind)
 			for _, raw := range old.objects[key] {
 				obj := map[string]any{"apiVersion": "fission.io/v1", "kind": kind.kind}
-				json.Unmarshal(raw, &obj)
+				_ = json.Unmarshal(raw, &obj)
 				delete(obj["metadata"].(map[string]any), "resourceVersion")
 				objects = append(objects, jsonText(obj))
 			}

@@ -123,8 +123,8 @@ func dumpedObjects(tb testing.TB, file string) string {
 		tb.Fatal(err)
 	}
 	members := tar.NewReader(unzipped)
-	members.Next()
-	members.Next()
+	_, _ = members.Next()
+	_, _ = members.Next()
 	text, err := io.ReadAll(members)
 	if err != nil {
 		tb.Fatal(err)
@@ -138,8 +138,8 @@ func formatSample(tb testing.TB) string {
 	zipped := gzip.NewWriter(&out)
 	members := tar.NewWriter(zipped)
 	for _, file := range txtar.Parse(contentOf(tb, dumpSamples+"format-1.txtar")).Files {
-		members.WriteHeader(&tar.Header{Name: file.Name, Size: int64(len(file.Data))})
-		members.Write(file.Data)
+		_ = members.WriteHeader(&tar.Header{Name: file.Name, Size: int64(len(file.Data))})
+		_, _ = members.Write(file.Data)
 	}
 	members.Close()
 	zipped.Close()

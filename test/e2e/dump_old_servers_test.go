@@ -48,7 +48,7 @@ func oldFissionOf(tb testing.TB, sample string) *oldFission {
 	}
 	for key := range oldKinds {
 		var objects []json.RawMessage
-		json.Unmarshal(lists[key], &objects)
+		_ = json.Unmarshal(lists[key], &objects)
 		old.objects[key] = objects
 	}
 	return old
@@ -91,7 +91,7 @@ func (o *oldFission) serve(tb testing.TB, mux *http.ServeMux) string {
 
 func (o *oldFission) storage(w http.ResponseWriter, r *http.Request) {
 	if content, ok := o.archives[r.URL.Query().Get("id")]; ok {
-		w.Write(content)
+		_, _ = w.Write(content)
 	} else {
 		http.NotFound(w, r)
 	}
@@ -119,7 +119,7 @@ func (o *oldFission) controller(tb testing.TB, release string) string {
 		fmt.Fprintf(w, `{"message": "Fission API", "version": %q}`, release)
 	})
 	for key, kind := range oldKinds {
-		mux.HandleFunc("GET /v2/"+kind.path, func(w http.ResponseWriter, _ *http.Request) { json.NewEncoder(w).Encode(o.objects[key]) })
+		mux.HandleFunc("GET /v2/"+kind.path, func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(o.objects[key]) })
 	}
 	mux.HandleFunc("/proxy/storage/v1/archive", o.storage)
 	if strings.HasPrefix(release, "0.4") {
@@ -137,24 +137,24 @@ func (o *oldFission) controllerV01(tb testing.TB) string {
 	mux := http.NewServeMux()
 	for key, kind := range oldKinds {
 		if key != "packages" && key != "functions" {
-			mux.HandleFunc("GET /v1/"+kind.path, func(w http.ResponseWriter, _ *http.Request) { json.NewEncoder(w).Encode(o.objects[key]) })
+			mux.HandleFunc("GET /v1/"+kind.path, func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(o.objects[key]) })
 		}
 	}
 	mux.HandleFunc("GET /v1/functions", func(w http.ResponseWriter, _ *http.Request) {
 		current := map[string]function{}
 		for _, raw := range slices.Backward(o.objects["functions"]) {
 			var f function
-			json.Unmarshal(raw, &f)
+			_ = json.Unmarshal(raw, &f)
 			current[f.Metadata.Name] = f
 		}
-		json.NewEncoder(w).Encode(slices.SortedFunc(maps.Values(current), func(a, b function) int { return strings.Compare(a.Metadata.Name, b.Metadata.Name) }))
+		_ = json.NewEncoder(w).Encode(slices.SortedFunc(maps.Values(current), func(a, b function) int { return strings.Compare(a.Metadata.Name, b.Metadata.Name) }))
 	})
 	mux.HandleFunc("GET /v1/functions/{name}", func(w http.ResponseWriter, r *http.Request) {
 		for _, raw := range o.objects["functions"] {
 			var f function
-			json.Unmarshal(raw, &f)
+			_ = json.Unmarshal(raw, &f)
 			if uid := r.URL.Query().Get("uid"); f.Metadata.Name == r.PathValue("name") && (uid == "" || uid == f.Metadata.UID) {
-				w.Write(raw)
+				_, _ = w.Write(raw)
 				return
 			}
 		}

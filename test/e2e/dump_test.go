@@ -6,8 +6,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -64,10 +66,10 @@ func heavyZip(size int64) (archive []byte, answer string) {
 	var out bytes.Buffer
 	files, digest := zip.NewWriter(&out), sha256.New()
 	script, _ := files.Create("index.js")
-	io.WriteString(script, `module.exports = async () => ({status: 200,
+	_, _ = io.WriteString(script, `module.exports = async () => ({status: 200,
 		body: require('crypto').createHash('sha256').update(require('fs').readFileSync(__dirname + '/data')).digest('hex')});`)
 	data, _ := files.CreateHeader(&zip.FileHeader{Name: "data"})
-	io.CopyN(io.MultiWriter(data, digest), rand.NewChaCha8([32]byte{}), size)
+	_, _ = io.CopyN(io.MultiWriter(data, digest), rand.NewChaCha8([32]byte{}), size)
 	files.Close()
 	return out.Bytes(), fmt.Sprintf("%x", digest.Sum(nil))
 }
@@ -119,6 +121,20 @@ func TestDumpIntoRestoreThroughAPipe(t *testing.T) {
 	to.wantAnswers(t, routeAnswer{"GET", "/" + from.namespace + "/heavy", "", sum})
 }
 
+func TestDumpNamesADamagedArchive(t *testing.T) {
+	c := embedded.private(t)
+	code := c.stored(t, nodeCode("whole"))
+	c.createAll(t, routedFunction("default", "hurt", code)...)
+	_ = filepath.WalkDir(c.home, func(path string, _ fs.DirEntry, _ error) error {
+		if filepath.Base(path) == code.SHA256() {
+			return os.WriteFile(path, []byte("damaged"), 0o600)
+		}
+		return nil
+	})
+	c.mustRefuse(t, "dump --file -", `package "default/hurt"`, "damaged", "--allow-missing-archives")
+	c.dump(t, "--allow-missing-archives")
+}
+
 func TestAKilledRestoreResumes(t *testing.T) {
 	c := embedded.private(t)
 	file := writeFile(t, "many.json", manyOldFunctions(200))
@@ -131,8 +147,8 @@ func TestAKilledRestoreResumes(t *testing.T) {
 			break
 		}
 	}
-	interrupted.Process.Kill()
-	interrupted.Wait()
+	_ = interrupted.Process.Kill()
+	_ = interrupted.Wait()
 	if results := c.restore(t, file); len(results["unchanged"]) == 0 || len(results["converted"]) == 0 {
 		t.Errorf("it was not interrupted half-way: %d unchanged, %d converted", len(results["unchanged"]), len(results["converted"]))
 	}

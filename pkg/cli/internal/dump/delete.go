@@ -33,7 +33,7 @@ It goes through the 0.4 controller that --server or FISSION_URL names, or else t
 	}
 	o.common = newCommon(f, cmd, tprFile, "Dump to check against, in any format")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask before deleting")
-	o.origin.addFlags(cmd)
+	o.addClusterFlags(cmd)
 	o.addArchiveFlags(cmd)
 	return cmd
 }

@@ -40,7 +40,7 @@ fission dump --file - --from-cluster --kubeconfig old.yaml | fission restore --f
 	}
 	o.common = newCommon(f, cmd, "", `File to write, or "-" for standard output`)
 	cmd.Flags().BoolVar(&o.secrets, "secrets", false, "Also save the Secrets in use, with their values unencrypted")
-	o.origin.addFlags(cmd)
+	o.addClusterFlags(cmd)
 	o.addArchiveFlags(cmd)
 	return cmd
 }

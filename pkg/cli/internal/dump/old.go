@@ -28,7 +28,7 @@ func TPR2CRD(f *command.Factory) *cobra.Command {
 	dump.Short = "Save the state of Fission v0.2.1 or 0.3.0, with its archives"
 	dump.Long = dump.Short + ".\nIt reads the controller that --server or FISSION_URL names, or else the cluster of your kubeconfig."
 	dump.Example = "fission tpr2crd dump --server 192.168.99.100:31313\nfission tpr2crd dump --from-cluster --file state.json"
-	o.origin.addFlags(dump)
+	o.addClusterFlags(dump)
 	o.addArchiveFlags(dump)
 	return command.Group("tpr2crd", "Move from ThirdPartyResources, as Fission 0.4 did", dump, newDelete(f), oldRestore(f, "tpr2crd", tprFile))
 }

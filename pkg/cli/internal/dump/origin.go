@@ -17,7 +17,7 @@ type origin struct {
 	fissionNamespace string
 }
 
-func (o *origin) addFlags(cmd *cobra.Command) {
+func (o *origin) addClusterFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.fromCluster, "from-cluster", false, "Read a Fission's objects straight from the Kubernetes API")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Kubeconfig of that cluster (default $KUBECONFIG, or ~/.kube/config)")

@@ -57,7 +57,7 @@ func namesOf(plan *restore.Plan, result restore.Result) string {
 	var names []string
 	for _, step := range plan.Steps {
 		if step.Result == result {
-			names = append(names, step.ID.String())
+			names = append(names, step.String())
 		}
 	}
 	if len(names) > shown {

@@ -18,7 +18,7 @@ import (
 func shown(s *snapshot.Snapshot) string {
 	var text strings.Builder
 	for _, entry := range s.Entries {
-		json.NewEncoder(&text).Encode(entry)
+		_ = json.NewEncoder(&text).Encode(entry)
 	}
 	return strings.NewReplacer(`\"`, "", `"`, "").Replace(text.String())
 }

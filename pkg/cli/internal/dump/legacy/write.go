@@ -41,7 +41,7 @@ func Write(ctx context.Context, to io.Writer, d *Document, progress snapshot.Pro
 	if len(d.Fetched) > 0 {
 		w.archives(ctx, d.Fetched, progress)
 	}
-	w.out.WriteString("\n}")
+	fmt.Fprint(w.out, "\n}")
 	return errors.Join(w.err, w.out.Flush())
 }
 
@@ -75,7 +75,7 @@ func (w *writer) member(key string, value any) {
 }
 
 func (w *writer) element(value any) {
-	w.out.WriteString(w.separator + "\n" + indent + indent)
+	fmt.Fprint(w.out, w.separator+"\n"+indent+indent)
 	w.separator = ","
 	w.value(indent+indent, value)
 }
@@ -90,7 +90,7 @@ func (w *writer) archives(ctx context.Context, fetched map[string]Fetched, progr
 			w.err = err
 		}
 	}
-	w.out.WriteString("\n" + indent + "]")
+	fmt.Fprint(w.out, "\n"+indent+"]")
 }
 
 func (w *writer) content(ctx context.Context, content snapshot.Content) error {

@@ -64,8 +64,8 @@ func named(id snapshot.ID) api.Object {
 	return obj
 }
 
-// parallelRequests lets writes share the store's commits and the routers' acknowledgements.
-const parallelRequests = 32
+// parallelRequests lets writes share the routers' acknowledgements. A client keeps as many connections.
+const parallelRequests = 16
 
 // inParallel stops at the first error.
 func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {

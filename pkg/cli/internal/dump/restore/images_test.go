@@ -70,7 +70,7 @@ func zipOf(names ...string) api.Archive {
 	var out bytes.Buffer
 	files := zip.NewWriter(&out)
 	for _, name := range names {
-		files.Create(name)
+		_, _ = files.Create(name)
 	}
 	files.Close()
 	return api.LiteralArchive(out.Bytes())

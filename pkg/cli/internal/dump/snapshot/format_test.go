@@ -35,8 +35,8 @@ func tarOf(files []txtar.File) []byte {
 	var out bytes.Buffer
 	members := tar.NewWriter(&out)
 	for _, file := range files {
-		members.WriteHeader(&tar.Header{Name: file.Name, Size: int64(len(file.Data)), Mode: 0o644})
-		members.Write(file.Data)
+		_ = members.WriteHeader(&tar.Header{Name: file.Name, Size: int64(len(file.Data)), Mode: 0o644})
+		_, _ = members.Write(file.Data)
 	}
 	members.Close()
 	return out.Bytes()
@@ -45,7 +45,7 @@ func tarOf(files []txtar.File) []byte {
 func gzipOf(content []byte) []byte {
 	var out bytes.Buffer
 	zipped := gzip.NewWriter(&out)
-	zipped.Write(content)
+	_, _ = zipped.Write(content)
 	zipped.Close()
 	return out.Bytes()
 }
@@ -128,7 +128,7 @@ func TestRefusals(t *testing.T) {
 	files, whole := sample(t), gzipOf(tarOf(sample(t)))
 	var huge bytes.Buffer
 	huge.Write(tarOf(files[:1])[:1024])
-	tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "objects.jsonl", Size: 2 << 30})
+	_ = tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "objects.jsonl", Size: 2 << 30})
 	for name, c := range map[string]struct {
 		dump []byte
 		want string

@@ -79,7 +79,7 @@ func (f *Fetcher) complete(ctx context.Context, s *snapshot.Snapshot, archive *a
 
 func (f *Fetcher) fetchOnce(ctx context.Context, archive api.Archive) (legacy.Fetched, error) {
 	if _, stored := archive.StoredID(); stored {
-		return legacy.Fetched{}, errors.New("neither the dump nor the installation holds it")
+		return legacy.Fetched{}, errors.New("it is absent or damaged")
 	}
 	address, err := url.Parse(archive.URL)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" {

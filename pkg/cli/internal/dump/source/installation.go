@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
 	"fission.local/fission/pkg/server/api"
@@ -54,16 +55,23 @@ func lacksPackage(s *snapshot.Snapshot) bool {
 	})
 }
 
-// AddStored offers a snapshot what an installation's archive service holds, for the content that it lacks.
+// AddStored finds the content that a snapshot lacks in an installation's archive service. Asking
+// for each also has it checked, and keeps it from being collected before it is read.
 func AddStored(ctx context.Context, client *api.Client, s *snapshot.Snapshot) error {
-	stored, err := client.ListArchives(ctx)
-	if err != nil {
-		return fmt.Errorf("listing archives: %w", err)
-	}
-	for _, info := range stored {
-		if _, has := s.Archives[info.ID]; !has {
-			s.Archives[info.ID] = snapshot.Content{Size: info.Size, Open: func(ctx context.Context) (io.ReadCloser, error) {
-				return client.DownloadArchive(ctx, info.ID)
+	for _, entry := range s.Entries {
+		for _, archive := range snapshot.ArchivesOf(entry.Object) {
+			id := archive.SHA256()
+			if _, valid := api.StoredArchive(id).StoredID(); !valid || s.Has(*archive) {
+				continue
+			}
+			info, err := client.KeepArchive(ctx, id)
+			if apierrors.IsNotFound(err) {
+				continue
+			} else if err != nil {
+				return fmt.Errorf("looking for the archive of %s: %w", entry.ID, err)
+			}
+			s.Archives[id] = snapshot.Content{Size: info.Size, Open: func(ctx context.Context) (io.ReadCloser, error) {
+				return client.DownloadArchive(ctx, id)
 			}}
 		}
 	}
