@@ -47,7 +47,7 @@ type Host struct {
 	code    *codeCache
 
 	interpreters sync.Map // from a program's name to its real path
-	// loads counts those in progress, which spares give way to.
+	// loads counts those that are in progress or have just ended, which spares give way to.
 	loads atomic.Int32
 
 	ctx     context.Context // ends every process

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
@@ -33,7 +34,7 @@ func (a *Agent) Load(ctx context.Context, id string, load *driver.Load) (*Instan
 	}
 	defer a.host.running.Done()
 	a.host.loads.Add(1)
-	defer a.host.loads.Add(-1)
+	defer func() { time.AfterFunc(refillPause, func() { a.host.loads.Add(-1) }) }()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(a.host.ctx, cancel)()

@@ -23,11 +23,11 @@ func (a *Agent) keepSpares() {
 		if wake := a.wake.Next(); !a.lacksSpare() {
 			select {
 			case <-wake:
-				a.giveWay()
 			case <-a.ctx.Done():
 			}
 			continue
 		}
+		a.giveWay()
 		err := a.addSpare()
 		a.mu.Lock()
 		a.failure = err
@@ -49,7 +49,6 @@ func (a *Agent) lacksSpare() bool {
 }
 
 func (a *Agent) giveWay() {
-	a.sleep(refillPause)
 	for deadline := time.Now().Add(maxRefillPause); a.host.loads.Load() > 0 && a.ctx.Err() == nil && time.Now().Before(deadline); {
 		a.sleep(refillPause)
 	}
@@ -64,6 +63,9 @@ func (a *Agent) sleep(pause time.Duration) {
 
 // addSpare returns once a new spare is warm. A load may take it sooner.
 func (a *Agent) addSpare() error {
+	if !a.lacksSpare() {
+		return nil
+	}
 	spare, err := a.startProcess(a.ctx, nil, a.host.scratch)
 	if err != nil {
 		return err
@@ -76,7 +78,6 @@ func (a *Agent) addSpare() error {
 	for {
 		wake := a.wake.Next()
 		if !slices.Contains(a.Spares(), spare) {
-			a.giveWay()
 			return nil
 		}
 		select {

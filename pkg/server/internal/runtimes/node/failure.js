@@ -87,7 +87,7 @@ function hidesLocation(error) {
 function reportFailure(error, request, root) {
   const description = describe(error, root);
   const id = request.headers['x-fission-request-id'];
-  console.error(id ? `Request ${id} failed: ${description}` : description);
+  console.error(id ? `Request ${id} failed:\n${description}` : description);
   // The round trip through bytes mends any broken surrogate pair, which cannot be escaped.
   const escaped = encodeURIComponent(Buffer.from(description.slice(0, MAX_HEADER_BYTES)).toString());
   return { 'X-Fission-Error': escaped.slice(0, MAX_HEADER_BYTES).replace(/%.?$/, '') };

@@ -38,7 +38,7 @@ def describe(error: BaseException, root: str) -> str:
 def report(error: BaseException, request_id: str | None, root: str) -> tuple[str, str]:
     """Log a function's failure, and return the header that carries it to the router."""
     description = describe(error, root)
-    sys.stderr.write(f"Request {request_id} failed: {description}\n" if request_id else description + "\n")
+    sys.stderr.write(f"Request {request_id} failed:\n{description}\n" if request_id else description + "\n")
     # A traceback ends with what matters most.
     escaped = quote_from_bytes(description[-MAX_HEADER_BYTES:].encode(errors="replace"))
     if len(escaped) > MAX_HEADER_BYTES:
