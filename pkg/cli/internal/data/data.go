@@ -100,6 +100,9 @@ func (k kind[T]) create() *cobra.Command {
 	}
 	command.Named(cmd, &name)
 	from.addFlags(cmd.Flags())
+	for _, flag := range []string{"spec", "dry"} {
+		command.RefuseFlag(cmd.Flags(), flag, "specs hold no "+noun+"s, only the names of those that functions read")
+	}
 	return cmd
 }
 

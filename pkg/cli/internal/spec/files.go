@@ -131,16 +131,12 @@ func (d *files) Modify(_ context.Context, kind api.Kind, namespace, name string,
 	for _, upload := range slices.DeleteFunc(used, d.directory.Uses) {
 		edit.Remove(upload.Source)
 	}
-	return d.finish(&edit, append(values, changed), []string{savingLine(kind, namespace+"/"+name, document.File)})
+	return d.finish(&edit, append(values, document.AsWritten(changed)), []string{savingLine(kind, namespace+"/"+name, document.File)})
 }
 
 // check validates an object as it will be read back.
 func (d *files) check(obj api.Object) (specdir.Key, error) {
 	obj = obj.DeepCopyObject().(api.Object)
-	kind := api.KindOf(obj)
-	if !d.dry && !slices.Contains(specdir.Kinds(), kind) {
-		return specdir.Key{}, command.Usagef("specs do not hold a %s; leave out --spec, or print its YAML with --dry", kind.Noun())
-	}
 	if obj.GetNamespace() == "" {
 		obj.SetNamespace(d.Namespace())
 	}

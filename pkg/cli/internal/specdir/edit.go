@@ -44,10 +44,7 @@ func (e *Edit) Remove(source Source) {
 func (e *Edit) Replace(document *Document, changed api.Object) {
 	var images [2]*yaml.Node
 	for i, obj := range []api.Object{document.Object, changed} {
-		if obj = obj.DeepCopyObject().(api.Object); document.Roaming {
-			obj.SetNamespace("")
-		}
-		image, err := toDocument(obj)
+		image, err := toDocument(document.AsWritten(obj))
 		images[i], e.err = image, cmp.Or(e.err, err)
 	}
 	documents := e.open(document.File)
@@ -56,6 +53,14 @@ func (e *Edit) Replace(document *Document, changed api.Object) {
 	} else if e.err == nil {
 		patch(documents[i].Content[0], images[0].Content[0], images[1].Content[0])
 	}
+}
+
+// AsWritten is a copy of an object, without its namespace if the document names none.
+func (d *Document) AsWritten(obj api.Object) api.Object {
+	if obj = obj.DeepCopyObject().(api.Object); d.Roaming {
+		obj.SetNamespace("")
+	}
+	return obj
 }
 
 func (s Source) begins(document *yaml.Node) bool {
