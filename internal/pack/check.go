@@ -31,7 +31,7 @@ func Check(content io.ReaderAt, size int64, bounds limits.Limits) error {
 // Declared sizes can be trusted, as archive/zip fails an entry that runs past its own.
 func list(content io.ReaderAt, size int64, bounds limits.Limits) (files []*zip.File, total int64, err error) {
 	bounds = bounds.WithDefaults()
-	tooMany := fmt.Errorf("the zip has more than the limit of %d entries (unpackedEntries)", bounds.UnpackedEntries)
+	tooMany := fmt.Errorf("the zip has more than the limit of %d entries (--max-unpacked-entries)", bounds.UnpackedEntries)
 	all, err := readDirectory(content, size, bounds.UnpackedEntries, tooMany)
 	if err != nil {
 		return nil, 0, err
@@ -56,7 +56,7 @@ func list(content io.ReaderAt, size int64, bounds limits.Limits) (files []*zip.F
 			return nil, 0, tooMany
 		}
 		if file.UncompressedSize64 > uint64(bounds.UnpackedBytes-total) {
-			return nil, 0, fmt.Errorf("the zip unpacks to more than the limit of %d bytes (unpackedBytes), at %q", bounds.UnpackedBytes, name)
+			return nil, 0, fmt.Errorf("the zip unpacks to more than the limit of %d bytes (--max-unpacked-size), at %q", bounds.UnpackedBytes, name)
 		}
 		file.Name, total, files = name, total+int64(file.UncompressedSize64), append(files, file)
 	}

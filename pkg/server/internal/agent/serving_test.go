@@ -101,7 +101,7 @@ func TestBodiesPastTheLimitAreRefused(t *testing.T) {
 		function, large := r.mustLoad(t, code), make([]byte, 4<<20)
 		for _, reader := range []io.Reader{bytes.NewReader(large), chunked(large), chunked(large[:1001])} {
 			function.call(t, "POST /digest", reader, "Content-Type", "text/plain").
-				want(t, 413, "The request's body is larger than the limit of 1000 bytes (bodyBytes)")
+				want(t, 413, "The request's body is larger than the limit of 1000 bytes (--max-body-size)")
 		}
 		function.call(t, "POST /digest", chunked(large[:1000]), "Content-Type", "text/plain").want(t, 200, fmt.Sprintf("%x", sha256.Sum256(large[:1000])))
 	}, func(config *Config, _ *api.Environment) { config.Limits.BodyBytes = 1000 })

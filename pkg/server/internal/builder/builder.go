@@ -110,5 +110,5 @@ func (b *Builder) freeSlot() {
 func (b *Builder) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
 	limit := b.config.Limits.BuildSeconds
 	return context.WithTimeoutCause(ctx, time.Duration(limit)*time.Second,
-		fmt.Errorf("it took longer than the limit of %d seconds (buildSeconds)", limit))
+		fmt.Errorf("it took longer than the limit of %d seconds (--build-timeout)", limit))
 }

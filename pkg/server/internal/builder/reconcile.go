@@ -80,7 +80,7 @@ func (b *Builder) start(ctx context.Context, build driver.Build, now inputs) err
 	pkg, key := build.Package, store.KeyOf(build.Package)
 	if !b.takeSlot(key) {
 		return b.write(ctx, pkg, api.BuildPending,
-			fmt.Sprintf("Waiting for other builds: the limit is %d at once (builds).\n", b.config.Limits.Builds))
+			fmt.Sprintf("Waiting for other builds: the limit is %d at once (--max-builds).\n", b.config.Limits.Builds))
 	}
 	pkg.Status.BuildInputs = now.String()
 	if err := b.write(ctx, pkg, api.BuildRunning, ""); err != nil {

@@ -86,7 +86,7 @@ type boundedOutput struct {
 
 func (b *boundedOutput) Write(output []byte) (int, error) {
 	if int64(len(b.content)+len(output)) > b.limit {
-		return 0, fmt.Errorf("its output is larger than the limit of %d bytes (bodyBytes)", b.limit)
+		return 0, fmt.Errorf("its output is larger than the limit of %d bytes (--max-body-size)", b.limit)
 	}
 	b.content = append(b.content, output...)
 	return len(output), nil

@@ -61,7 +61,7 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // RefuseBody answers a request whose body is too large.
 func RefuseBody(w http.ResponseWriter, limit int64) {
-	http.Error(w, fmt.Sprintf("the request's body is larger than the limit of %d bytes (bodyBytes)", limit), http.StatusRequestEntityTooLarge)
+	http.Error(w, fmt.Sprintf("the request's body is larger than the limit of %d bytes (--max-body-size)", limit), http.StatusRequestEntityTooLarge)
 }
 
 // Fail answers 500. The router shows the cause only to those who may see the function's logs.

@@ -105,7 +105,7 @@ function collect(request, limit) {
  * @returns {Refusal}
  */
 function tooLarge(limit) {
-  return new Refusal(413, `The request's body is larger than the limit of ${limit} bytes (bodyBytes)`);
+  return new Refusal(413, `The request's body is larger than the limit of ${limit} bytes (--max-body-size)`);
 }
 
 module.exports = { bodyLimit, hasBody, readBody };

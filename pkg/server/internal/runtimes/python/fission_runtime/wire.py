@@ -114,7 +114,7 @@ def read_part(reader: io.BufferedReader, length: str | bytes, base: int, room: i
     except ValueError:
         raise malformed("body") from None
     if size > room:
-        text = f"The request's body is larger than the limit of {limit} bytes (bodyBytes)"
+        text = f"The request's body is larger than the limit of {limit} bytes (--max-body-size)"
         raise Refusal("413 Content Too Large", text)
     part = reader.read(max(size, 0))
     if len(part) != size:
