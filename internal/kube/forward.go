@@ -26,14 +26,15 @@ func (c *Client) Dial(ctx context.Context, component string, port int) (net.Conn
 	}
 	for _, pod := range pods {
 		if pod.DeletionTimestamp == nil {
-			return c.dialPod(pod.Name, port)
+			return c.DialPod(Namespace, pod.Name, port)
 		}
 	}
 	return nil, fmt.Errorf("no %s pod is running in namespace %q", component, Namespace)
 }
 
-func (c *Client) dialPod(name string, port int) (net.Conn, error) {
-	tunnel, err := c.tunnel(name)
+// DialPod is Dial for any pod.
+func (c *Client) DialPod(namespace, name string, port int) (net.Conn, error) {
+	tunnel, err := c.tunnel(namespace, name)
 	if err != nil {
 		return nil, fmt.Errorf("forwarding a port to pod %s: %w", name, err)
 	}
@@ -57,8 +58,8 @@ func (c *Client) dialPod(name string, port int) (net.Conn, error) {
 }
 
 // tunnel prefers a WebSocket, which proxies let through, and falls back for older servers.
-func (c *Client) tunnel(pod string) (httpstream.Connection, error) {
-	address := c.Pods().Request(http.MethodPost, Namespace, pod).SubResource("portforward").URL()
+func (c *Client) tunnel(namespace, pod string) (httpstream.Connection, error) {
+	address := c.Pods().Request(http.MethodPost, namespace, pod).SubResource("portforward").URL()
 	overWebSocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(address, c.config)
 	if err != nil {
 		return nil, err

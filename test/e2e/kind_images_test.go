@@ -61,10 +61,10 @@ func TestKindForeignImagesTakeBothLoadCalls(t *testing.T) {
 	node, python := writeFile(t, "fn.js", foreignNode), writeFile(t, "fn.py", "def main():\n    return __file__\n")
 	c.run(t, "secret", "create", "s", "--from-literal", "k=hush")
 	c.run(t, "configmap", "create", "c", "--from-literal", "k=plain")
-	for version, path := range map[string]string{"1": "/userfunc/user", "2": "/userfunc/deployarchive"} {
+	for version, path := range map[string]string{"1": "/userfunc/user", "3": "/userfunc/deployarchive"} {
 		for language, source := range map[string]string{"node": node, "python": python} {
 			name, want := language+version, path
-			c.run(t, "env", "create", name, "--image", "fission/"+language+"-env", "--version", version)
+			c.createEnvironment(t, name, fmt.Sprintf("{version: %s, runtime: {image: fission/%s-env}}", version, language))
 			c.run(t, "fn", "create", name, "--env", name, "--code", source, "--secret", "s", "--configmap", "c")
 			if language == "node" {
 				want += " hush plain 200"
