@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -76,6 +77,13 @@ func TestExampleSignedLinks(t *testing.T) {
 		c.mustRefuse(t, "fn test sign", "No matching distribution found for flask", "--builder-env")
 
 		c.offerWheels(t, "signed-links", wheels)
+		// A function that has failed to start is tried again only after a pause.
+		eventually(t, func() error {
+			if _, err := c.try("fn", "test", "sign", "--method", "POST"); err == nil || !strings.Contains(err.Error(), "400") {
+				return fmt.Errorf("the function does not answer yet: %w", err)
+			}
+			return nil
+		})
 		const form = "application/x-www-form-urlencoded"
 		var signed struct{ Link string }
 		_ = json.Unmarshal(c.wantExchange(t, "POST /links", form, "url=https://example.com/a", 201, "/links/"), &signed)

@@ -142,7 +142,7 @@ func TestTheOldDeploymentStaysUntilABuildSucceeds(t *testing.T) {
 		r.edit("p", source("fail"))
 		r.want("p", api.BuildFailed, "one 1", "building fail\nThe build failed: it broke\n")
 		r.edit("p", source(strings.Repeat("large", 30)))
-		r.want("p", api.BuildFailed, "one 1", "archiveBytes")
+		r.want("p", api.BuildFailed, "one 1", "larger than the limit of 100")
 		r.edit("p", source("two"))
 		r.want("p", api.BuildSucceeded, "two 5", "")
 		time.Sleep(2 * time.Hour)

@@ -86,7 +86,7 @@ func TestResults(t *testing.T) {
 func TestGoLayouts(t *testing.T) {
 	prereq.Programs(t, "go")
 	const handler = "package main\nimport (\"net/http\"; \"example.com/word\")\nfunc Handler(w http.ResponseWriter, r *http.Request) { w.Write([]byte(word.Word)) }\n"
-	const word = "package word\nconst Word = \"a rare word\"\n"
+	const word = "package word\nvar Word = \"a rare word\"\n"
 	proxy := filepath.Join(t.TempDir(), "example.com/word/@v")
 	_ = os.MkdirAll(proxy, 0o755)
 	for name, content := range (files{
