@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"strings"
 
@@ -56,8 +58,26 @@ func (o *publishOptions) run(ctx context.Context, client *api.Client, topic api.
 			return err
 		}
 		o.streams.Linef("message published to '%s'", topic.Name)
+		o.warnUnlessJSON(ctx, client, topic)
 		return nil
 	}
+	return o.publishLines(ctx, client, topic, header, input)
+}
+
+// warnUnlessJSON tells of a first try's usual mistake: a runtime may refuse the text before the function sees it.
+func (o *publishOptions) warnUnlessJSON(ctx context.Context, client *api.Client, topic api.TopicRef) {
+	if o.data == "" || json.Valid([]byte(o.data)) {
+		return
+	}
+	triggers, _ := api.Of[*api.MessageQueueTrigger](client).List(ctx, topic.Namespace)
+	for _, obj := range triggers {
+		if obj.Spec.Topic == topic.Name && obj.Spec.ContentType == "application/json" {
+			o.streams.Warnf("the message is not JSON, and trigger %[1]q passes it on as that; for text, run: fission mqt update %[1]s --contenttype text/plain", obj.Name)
+		}
+	}
+}
+
+func (o *publishOptions) publishLines(ctx context.Context, client *api.Client, topic api.TopicRef, header http.Header, input io.Reader) (err error) {
 	// No broker takes a message as large as this.
 	const longestLine = 64 << 20
 	lines, count := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop))), 0
