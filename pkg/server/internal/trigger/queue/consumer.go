@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/trigger/broker"
 )
@@ -22,6 +23,10 @@ func (runner) Refuse(obj *api.MessageQueueTrigger) error { return obj.Spec.Unsup
 
 func (r runner) Run(ctx context.Context, obj *api.MessageQueueTrigger, run *trigger.Run) {
 	trigger.Retry(ctx, func() bool {
+		// A subscription goes as soon as its trigger does, which may be before this run is told. It must not be made anew.
+		if latest := r.queues.host.Cache.Lookup(store.KeyOf(obj)); latest == nil || latest.GetUID() != obj.UID || latest.GetGeneration() != obj.Generation {
+			return true
+		}
 		down := func(cause error) {
 			run.Down("BrokerUnavailable", fmt.Errorf("cannot read from %s: %s", brokerName(obj), trigger.Brief(cause.Error())))
 		}
