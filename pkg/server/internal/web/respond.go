@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"strconv"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +29,13 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		status = known.Status()
 	}
 	status.Message = err.Error()
+	control := http.NewResponseController(w)
+	_ = control.EnableFullDuplex()
 	_ = JSON(w, int(status.Code), status)
+	// Closing on a caller that is still sending would give it a broken pipe in place of the answer.
+	_ = control.Flush()
+	_ = control.SetReadDeadline(time.Now().Add(2 * time.Second))
+	_, _ = io.Copy(io.Discard, r.Body)
 }
 
 // Errorf makes an error that reaches the caller with a status code.
@@ -43,6 +52,7 @@ func JSON(w http.ResponseWriter, code int, value any) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)+1))
 	w.WriteHeader(code)
 	_, _ = w.Write(append(text, '\n')) // A caller that has left needs no error.
 	return nil
