@@ -8,14 +8,17 @@ import (
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/data"
 	"fission.local/fission/pkg/cli/internal/dev"
+	"fission.local/fission/pkg/cli/internal/doctor"
 	"fission.local/fission/pkg/cli/internal/dump"
 	"fission.local/fission/pkg/cli/internal/env"
 	"fission.local/fission/pkg/cli/internal/fn"
 	"fission.local/fission/pkg/cli/internal/pkg"
+	"fission.local/fission/pkg/cli/internal/pods"
 	"fission.local/fission/pkg/cli/internal/route"
 	"fission.local/fission/pkg/cli/internal/scaffold"
 	"fission.local/fission/pkg/cli/internal/spec"
 	"fission.local/fission/pkg/cli/internal/trigger"
+	"fission.local/fission/pkg/cli/internal/tui"
 )
 
 func newRoot(f *command.Factory) *cobra.Command {
@@ -31,6 +34,7 @@ fission fn test hello`,
 		cluster.Up(f),
 		cluster.Down(f),
 		cluster.Status(f),
+		doctor.Command(f),
 		cluster.Install(f),
 		cluster.Uninstall(f),
 	)
@@ -54,6 +58,8 @@ fission fn test hello`,
 		scaffold.Command(f),
 		dev.Command(f),
 		spec.Command(f),
+		tui.Command(f),
+		pods.Command(f),
 	)
 	command.AddSection(root, "Move and back up",
 		dump.Dump(f),

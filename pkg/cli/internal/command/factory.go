@@ -52,6 +52,11 @@ func (f *Factory) Namespace() string {
 	return f.Home.Namespace()
 }
 
+// In returns a Factory like this one, for another namespace.
+func (f *Factory) In(namespace string) *Factory {
+	return &Factory{IO: f.IO, Now: f.Now, Home: f.Home, Server: f.Server, namespace: namespace, token: f.token}
+}
+
 // ChosenNamespace is the one that a flag, a variable or the config file names, or "".
 func (f *Factory) ChosenNamespace() string { return f.namespace }
 

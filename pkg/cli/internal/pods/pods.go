@@ -1,4 +1,4 @@
-// Package pods prints the pods of a function or an environment.
+// Package pods prints pods: all of them, or those of a function or an environment.
 package pods
 
 import (
@@ -41,6 +41,25 @@ func List(ctx context.Context, f *command.Factory, format command.Format, kind a
 // State is a pod's real reason for its state, if it has one.
 func State(pod api.Pod) string { return cmp.Or(pod.Reason, string(pod.State)) }
 
+// Purpose is a pod's function, or else its component or its environment.
+func Purpose(pod api.Pod) string { return cmp.Or(pod.Function, pod.Component, pod.Environment, "-") }
+
+// Memory is what a pod uses, if that is known.
+func Memory(pod api.Pod) string {
+	if pod.MemoryBytes == 0 {
+		return "-"
+	}
+	return term.Size(pod.MemoryBytes)
+}
+
+// Where is a pod's node, or a process's id.
+func Where(pod api.Pod) string {
+	if pod.PID != 0 {
+		return "pid " + strconv.Itoa(pod.PID)
+	}
+	return cmp.Or(pod.Node, "-")
+}
+
 func columns(f *command.Factory) []command.Column[api.Pod] {
 	return []command.Column[api.Pod]{
 		{Header: "NAME", Value: func(p api.Pod) string { return p.Name }},
@@ -59,12 +78,7 @@ func columns(f *command.Factory) []command.Column[api.Pod] {
 		{Header: "STARTED", Value: func(p api.Pod) string { return f.IO.When(p.Created, f.Now()) }},
 		{Header: "RESTARTS", Value: func(p api.Pod) string { return strconv.Itoa(p.Restarts) }, Shown: command.WhenWide},
 		{Header: "IN_FLIGHT", Value: func(p api.Pod) string { return strconv.Itoa(p.InFlight) }, Shown: command.WhenWide},
-		{Header: "MEMORY", Value: func(p api.Pod) string { return term.Size(p.MemoryBytes) }, Shown: command.WhenWide},
-		{Header: "WHERE", Value: func(p api.Pod) string {
-			if p.PID != 0 {
-				return "pid " + strconv.Itoa(p.PID)
-			}
-			return p.Node
-		}, Shown: command.WhenWide},
+		{Header: "MEMORY", Value: Memory, Shown: command.WhenWide},
+		{Header: "WHERE", Value: Where, Shown: command.WhenWide},
 	}
 }

@@ -1,0 +1,260 @@
+package tui
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/pods"
+	"fission.local/fission/pkg/cli/internal/route"
+	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/server/api"
+)
+
+// world is all that is known of the cluster.
+type world struct {
+	now     time.Time
+	live    api.Live
+	objects map[api.Kind][]api.Object
+	traffic traffic
+}
+
+func (w *world) age(since time.Time) string {
+	return duration.ShortHumanDuration(max(w.now.Sub(since), 0))
+}
+
+// row is one line of a view, and what the keys can do with it.
+type row struct {
+	// id stays the same while the row moves, and order is what it moves by.
+	id, order string
+	namespace string // Empty for a row that every namespace shows.
+	cells     []string
+	tone      tone
+	// note is shown under the table while the row is selected.
+	note  string
+	value any
+
+	function, pod string
+	build         *api.Package
+}
+
+type view struct {
+	title, empty string
+	columns      []column
+	rows         func(w *world, width int) []row
+}
+
+func views() []view {
+	return []view{
+		{"Pods", "No pods.", []column{
+			{title: "NAME", shrinks: true}, {title: "ROLE", dropped: 3}, {title: "FOR", shrinks: true}, {title: "STATE", toned: true},
+			{title: "BUSY", right: true}, {title: "MEMORY", right: true}, {title: "↻", right: true}, {title: "AGE", right: true}, {title: "WHERE", dropped: 1},
+		}, podRows},
+		{"Functions", "No functions yet. Try: fission fn create hello --code hello.js", []column{
+			{title: "NAME", shrinks: true}, {title: "ENV", dropped: 1}, {title: "STATE", toned: true}, {title: "PODS", right: true, dropped: 3},
+			{title: "REQUESTS/S"}, {title: "LATENCY"}, {title: "ERRORS"}, {title: "COLD"},
+		}, functionRows},
+		{"Triggers", "No triggers yet. Try: fission route create --function hello --url /hello", []column{
+			{title: "NAME", shrinks: true}, {title: "KIND"}, {title: "WHEN", shrinks: true}, {title: "FUNCTION", shrinks: true}, {title: "STATE", toned: true}, {title: "LAST RUN", right: true, dropped: 3},
+		}, triggerRows},
+		{"Environments", "No environments yet. The first function makes its own.", []column{
+			{title: "NAME", shrinks: true}, {title: "RUNTIME", shrinks: true}, {title: "POOL", toned: true}, {title: "FUNCTIONS", right: true}, {title: "IN USE", right: true}, {title: "AGE", right: true},
+		}, environmentRows},
+		{"Builds", "No builds yet. Try: fission fn create api --src ./api", []column{
+			{title: "PACKAGE", shrinks: true}, {title: "ENV", dropped: 3}, {title: "STATE", toned: true}, {title: "AGE", right: true}, {title: "LAST LINE", shrinks: true},
+		}, buildRows},
+		{"Events", "Nothing has happened yet.", []column{
+			{title: "AGE", right: true}, {title: "FUNCTION", shrinks: true}, {title: "EVENT", toned: true}, {title: "DETAIL", shrinks: true},
+		}, eventRows},
+	}
+}
+
+func podRows(w *world, _ int) (rows []row) {
+	seen := map[string]bool{}
+	for _, pod := range w.live.Pods {
+		r := row{id: pod.Namespace + "/" + pod.Name, namespace: pod.Namespace, note: pod.Message, value: pod, function: pod.Function, pod: pod.Name}
+		if seen[r.id] {
+			r.id += "/" + pod.Instance
+		}
+		seen[r.id] = true
+		rank := slices.Index([]api.PodRole{api.RoleSpecialized, api.RoleBuilder, api.RoleGeneric, api.RoleControl}, pod.Role)
+		r.order = fmt.Sprint(rank, pod.Namespace, " ", pods.Purpose(pod), " ", pod.Name)
+		r.tone = map[api.PodState]tone{api.PodRunning: good, api.PodStarting: busy, api.PodDraining: busy, api.PodFailing: bad}[pod.State]
+		if pod.Role == api.RoleControl {
+			r.namespace = ""
+		}
+		r.cells = []string{
+			pod.Name, string(pod.Role), pods.Purpose(pod), pods.State(pod), strconv.Itoa(pod.InFlight),
+			pods.Memory(pod), strconv.Itoa(pod.Restarts), w.age(pod.Created), pods.Where(pod),
+		}
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+func objectRow(obj api.Object) row {
+	id := obj.GetNamespace() + "/" + obj.GetName() + "/" + string(api.KindOf(obj))
+	r := row{id: id, order: strings.ReplaceAll(id, "/", " "), namespace: obj.GetNamespace(), value: obj, tone: good}
+	if problem := command.Problem(obj); problem != nil {
+		r.tone, r.note = bad, problem.Message
+	}
+	return r
+}
+
+// countPods counts the pods to which name gives a name.
+func countPods(w *world, name func(api.Pod) string) map[types.NamespacedName]int {
+	counts := map[types.NamespacedName]int{}
+	for _, pod := range w.live.Pods {
+		counts[types.NamespacedName{Namespace: pod.Namespace, Name: name(pod)}]++
+	}
+	return counts
+}
+
+func nameOf(obj api.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}
+}
+
+func functionRows(w *world, width int) (rows []row) {
+	instances, seconds := countPods(w, func(pod api.Pod) string { return pod.Function }), min(max((width-62)/4, 5), keptSeconds)
+	for _, obj := range w.objects[api.KindFunction] {
+		fn, r := obj.(*api.Function), objectRow(obj)
+		history, total := w.traffic.history[nameOf(fn)], w.traffic.totals[nameOf(fn)]
+		var last counts
+		if len(history) > 0 {
+			last = history[len(history)-1]
+		}
+		graph := func(figure string, measure func(counts) float64) string {
+			return sparkline(history, seconds, measure) + " " + figure
+		}
+		r.function, r.cells = fn.Name, []string{
+			fn.Name, cmp.Or(fn.Spec.Environment.Name, "-"), command.State(fn), strconv.Itoa(instances[nameOf(fn)]),
+			graph(fmt.Sprintf("%-4s", quantity(last.requests)), func(c counts) float64 { return c.requests }),
+			graph(fmt.Sprintf("%-5s", latency(last.latency())), counts.latency),
+			graph(quantity(total.errors), func(c counts) float64 { return c.errors }),
+			graph(quantity(total.cold), func(c counts) float64 { return c.cold }),
+		}
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+func triggerRows(w *world, _ int) (rows []row) {
+	for _, kind := range triggerKinds {
+		for _, obj := range w.objects[kind] {
+			r, reference, lastRun := objectRow(obj), api.FunctionReferenceOf(obj), "-"
+			noun, when, status := describeTrigger(obj)
+			if status.LastRun != nil {
+				lastRun = w.age(status.LastRun.Time)
+			}
+			if r.note == "" && status.LastError != "" {
+				r.tone, r.note = busy, status.LastError
+			}
+			if targets := reference.Targets(); len(targets) > 0 {
+				r.function = slices.MaxFunc(targets, func(a, b api.WeightedTarget) int { return a.Weight - b.Weight }).String()
+			}
+			r.cells = []string{obj.GetName(), noun, when, route.Functions(*reference), command.State(obj), lastRun}
+			rows = append(rows, r)
+		}
+	}
+	return rows
+}
+
+func describeTrigger(obj api.Object) (noun, when string, status api.TriggerStatus) {
+	switch trigger := obj.(type) {
+	case *api.TimeTrigger:
+		return "timer", trigger.Spec.Cron, trigger.Status
+	case *api.MessageQueueTrigger:
+		return "queue", trigger.Spec.Topic, trigger.Status
+	case *api.KubernetesWatchTrigger:
+		return "watch", trigger.Spec.Type, trigger.Status
+	}
+	spec := &obj.(*api.HTTPTrigger).Spec
+	return "route", strings.Join(spec.AllMethods(), ",") + " " + route.Address(spec), status
+}
+
+func environmentRows(w *world, _ int) (rows []row) {
+	ofRole := func(role api.PodRole) map[types.NamespacedName]int {
+		return countPods(w, func(pod api.Pod) string {
+			if pod.Role != role || pod.State != api.PodRunning {
+				return ""
+			}
+			return pod.Environment
+		})
+	}
+	generic, specialized, functions := ofRole(api.RoleGeneric), ofRole(api.RoleSpecialized), map[types.NamespacedName]int{}
+	for _, fn := range w.objects[api.KindFunction] {
+		functions[types.NamespacedName(fn.(*api.Function).Spec.Environment)]++
+	}
+	for _, obj := range w.objects[api.KindEnvironment] {
+		spec, r, name := &obj.(*api.Environment).Spec, objectRow(obj), nameOf(obj)
+		const longest = 10
+		ready, size := generic[name], spec.GenericInstances()
+		bar := min(max(size, ready), longest)
+		filled := ready * bar / max(size, ready, 1)
+		if ready < size && r.tone == good {
+			r.tone = busy
+		}
+		r.cells = []string{
+			name.Name, strings.TrimSpace(string(spec.Runtime.Builtin) + " " + spec.Runtime.Image),
+			fmt.Sprintf("%d/%d %s%s", ready, size, strings.Repeat("●", filled), strings.Repeat("○", bar-filled)),
+			strconv.Itoa(functions[name]), strconv.Itoa(specialized[name]), w.age(obj.GetCreationTimestamp().Time),
+		}
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+func buildRows(w *world, _ int) (rows []row) {
+	for _, obj := range w.objects[api.KindPackage] {
+		pkg, r := obj.(*api.Package), objectRow(obj)
+		if pkg.Spec.Source.Empty() {
+			continue
+		}
+		log := strings.TrimSpace(pkg.Status.BuildLog)
+		r.build, r.order = pkg, newestFirst(pkg.CreationTimestamp.Time)+r.order
+		r.tone = map[api.BuildStatus]tone{api.BuildSucceeded: good, api.BuildPending: busy, api.BuildRunning: busy, api.BuildFailed: bad}[pkg.Status.BuildStatus]
+		r.cells = []string{pkg.Name, pkg.Spec.Environment.Name, string(pkg.Status.BuildStatus), w.age(pkg.Status.LastUpdateTimestamp.Time), log[strings.LastIndexByte(log, '\n')+1:]}
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+func newestFirst(t time.Time) string { return fmt.Sprintf("%020d", ^uint64(t.UnixNano())) }
+
+func eventRows(w *world, _ int) (rows []row) {
+	for _, event := range w.live.Events {
+		summary, _, _ := strings.Cut(event.Message, "\n")
+		r := row{id: newestFirst(event.Time) + event.Function + event.Message, namespace: event.Namespace, value: event, function: event.Function}
+		if r.order = r.id; event.Warning {
+			r.tone, r.note = bad, event.Message
+		}
+		r.cells = []string{w.age(event.Time), event.Function, event.Reason, summary}
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+// details is what the row's cells say, uncut, with its note and its function's recent events.
+func (w *world) details(columns []column, r *row) string {
+	var facts [][]string
+	for i, column := range columns {
+		facts = append(facts, []string{strings.ToLower(strings.Replace(column.title, "↻", "restarts", 1)), r.cells[i]})
+	}
+	text := strings.Join(term.Align(facts), "\n") + "\n\n"
+	if r.note != "" {
+		text += r.note + "\n\n"
+	}
+	for _, event := range slices.Backward(w.live.Events) {
+		if event.Namespace == r.namespace && event.Function == r.function {
+			text += fmt.Sprintf("%4s ago  %s: %s\n", w.age(event.Time), event.Reason, event.Message)
+		}
+	}
+	return text
+}
