@@ -88,10 +88,11 @@ func (m *model) message() string {
 }
 
 func (m *model) hints() string {
-	list := func(bindings ...key.Binding) (text string) {
+	list := func(room int, bindings ...key.Binding) (text string) {
 		for _, binding := range bindings {
-			if binding.Enabled() {
-				text += " " + bold(binding.Help().Key) + " " + faint(binding.Help().Desc) + " "
+			hint := " " + bold(binding.Help().Key) + " " + faint(binding.Help().Desc) + " "
+			if binding.Enabled() && ansi.StringWidth(text+hint) <= room {
+				text += hint
 			}
 		}
 		return text
@@ -99,7 +100,8 @@ func (m *model) hints() string {
 	k := m.keys
 	if m.pane != nil {
 		k.filter.SetHelp("/", "search")
-		return list(k.up, k.down, k.last, k.filter, k.back)
+		return list(m.width, k.up, k.down, k.last, k.filter, k.back)
 	}
-	return spread(list(k.details, k.logs, k.call, k.rollback, k.evict, k.filter, k.yaml, k.namespace), list(k.help, k.quit), m.width)
+	always := list(m.width, k.help, k.quit)
+	return spread(list(m.width-ansi.StringWidth(always), k.details, k.logs, k.call, k.rollback, k.evict, k.filter, k.yaml, k.namespace), always, m.width)
 }
