@@ -3,6 +3,7 @@ package pod
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net"
 	"net/http"
 	"strconv"
@@ -117,4 +118,9 @@ func (d *Driver) tell(m *member, method, path string) {
 	if link, agent := m.link, m.agent; link != nil {
 		go func() { _ = agent.Call(link, method, path, nil, nil) }()
 	}
+}
+
+func isDialFailure(err error) bool {
+	failure, ok := errors.AsType[*net.OpError](err)
+	return ok && failure.Op == "dial"
 }

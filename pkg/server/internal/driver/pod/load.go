@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -91,7 +90,6 @@ func (d *Driver) loadRequest(a attempt) podagent.LoadRequest {
 func (d *Driver) explain(ctx context.Context, a attempt, err error) error {
 	m := a.member
 	refusal, answered := errors.AsType[*apierrors.StatusError](err)
-	failure, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case ctx.Err() != nil:
 		return fmt.Errorf("its code was still loading: %w", context.Cause(ctx))
@@ -103,7 +101,7 @@ func (d *Driver) explain(ctx context.Context, a attempt, err error) error {
 		var log containerLog
 		d.locked(func() { log = containerLogOf(m, a.load.Key, a.id) })
 		return errors.New(strings.TrimSpace(refusal.Error() + "\n" + d.lastOutput(ctx, log, a.began)))
-	case answered, failure != nil && failure.Op == "dial":
+	case answered, isDialFailure(err):
 		return fmt.Errorf("%w: %w", errUnfit, err)
 	}
 	// The agent died during the load. Where the kernel kills whole containers, the function may be why.

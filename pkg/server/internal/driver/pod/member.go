@@ -3,8 +3,10 @@ package pod
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -145,7 +147,8 @@ func (m *member) trouble() *podspec.Trouble {
 		return stuck
 	case m.state.Problem != "":
 		return &podspec.Trouble{Reason: "RuntimeFailed", Message: m.state.Problem}
-	case m.isUnreachable():
+	// An agent that refuses the connection, or accepts it and says nothing, may only be starved of CPU.
+	case m.isUnreachable() && isDialFailure(m.silence) && !errors.Is(m.silence, syscall.ECONNREFUSED):
 		return &podspec.Trouble{Reason: "Unreachable", Message: fmt.Sprintf(
 			"the executor cannot reach the pod's agent; a NetworkPolicy must admit it to port %d: %v", podagent.Port, m.silence)}
 	case m.event != nil && m.object.Status.PodIP == "":
