@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -53,22 +54,26 @@ func TestEveryCommandExplainsItself(t *testing.T) {
 }
 
 func TestEveryExampleIsAValidCommandLine(t *testing.T) {
-	call := regexp.MustCompile(`(?m)(?:^|[ (])fission ([^|>#)&\n]*)`)
 	visit(newTree(), func(cmd *cobra.Command) {
-		own := cmd.HasSubCommands()
-		for _, match := range call.FindAllStringSubmatch(strings.ReplaceAll(cmd.Example, "\\\n", ""), -1) {
-			found, rest, err := newTree().Find(shellWords(t, match[1]))
-			if err == nil {
-				own, err = own || found.CommandPath() == cmd.CommandPath(), parse(found, rest)
-			}
-			if err != nil {
-				t.Errorf("fission %s: %v", match[1], err)
-			}
-		}
-		if !own {
+		if !slices.Contains(checkCommandLines(t, cmd.Example), cmd.CommandPath()) && !cmd.HasSubCommands() {
 			t.Errorf("no example of %s runs it", cmd.CommandPath())
 		}
 	})
+}
+
+// checkCommandLines parses each call of the program in a script, and returns the commands' paths.
+func checkCommandLines(t *testing.T, script string) (paths []string) {
+	call := regexp.MustCompile(`(?m)(?:^|[(|&=] ?)fission ((?:'[^']*'|"[^"]*"|[^|<>#)&\n'"])*)`)
+	for _, match := range call.FindAllStringSubmatch(strings.ReplaceAll(script, "\\\n", ""), -1) {
+		found, rest, err := newTree().Find(shellWords(t, match[1]))
+		if err == nil {
+			paths, err = append(paths, found.CommandPath()), parse(found, rest)
+		}
+		if err != nil {
+			t.Errorf("fission %s: %v", match[1], err)
+		}
+	}
+	return paths
 }
 
 func parse(cmd *cobra.Command, args []string) error {
