@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -156,7 +157,7 @@ func TestAKilledForkerIsReplaced(t *testing.T) {
 	_ = syscall.Kill(forker, syscall.SIGKILL)
 	wantText(t, orphan.Cause(), "forked from")
 	<-spare.Done()
-	if got := r.mustLoad(t, code).call(t, "GET /", nil); got.StatusCode != 200 {
+	if got := r.mustLoad(t, code).call(t, "GET /", nil); got.StatusCode != http.StatusOK {
 		t.Errorf("got %d", got.StatusCode)
 	}
 }

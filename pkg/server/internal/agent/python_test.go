@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -101,7 +102,7 @@ def main():
 	function.call(t, "PUT /%C3%A9?a=1&a=x%20y", strings.NewReader("[1]"), "Content-Type", "application/json", "X-Fission-Params-Id", "7").
 		want(t, 200, `["PUT","/\u00e9",["1","x y"],[1],"7"]`+"\n")
 	function.call(t, "OPTIONS /", nil, "X_Fission_Params_Id", "forged").want(t, 200, `["OPTIONS","/",[],null,null]`+"\n")
-	if got := function.call(t, "GET /gone", nil); got.StatusCode != 410 {
+	if got := function.call(t, "GET /gone", nil); got.StatusCode != http.StatusGone {
 		t.Errorf("abort(410) gave %d", got.StatusCode)
 	}
 	r.awaitLog(t, "imported")
