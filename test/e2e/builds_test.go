@@ -200,11 +200,13 @@ func TestKindForeignBuilders(t *testing.T) {
 	c := kind.shared(t)
 	c.createEnvironment(t, "foreign", fmt.Sprintf(`{poolsize: 1, runtime: {image: fission/python-env},
 builder: {image: "python:3.13-slim", command: sh build.sh, container: {command: [python3, -c, %q]}}}`, standInBuilder))
-	source := shellProject(t, "unused", `mkdir "$DEPLOY_PKG"; echo "def main(): return 'built by $(id -u)'" > "$DEPLOY_PKG/main.py"`)
+	// As in Fission, such a builder does not enter a zip's top folder.
+	contents := func(build string) string { return shellProject(t, "unused", build) + "/." }
+	source := contents(`mkdir "$DEPLOY_PKG"; echo "def main(): return 'built by $(id -u)'" > "$DEPLOY_PKG/main.py"`)
 	c.run(t, "fn", "create", "built", "--env", "foreign", "--src", source)
 	c.wantAnswer(t, "built", "", "built by 0")
-	c.mustRefuse(t, "pkg create bad --env foreign --src "+shellProject(t, "unused", "echo no good; exit 1"), "no good", "500")
-	c.mustRefuse(t, "pkg create idle --env foreign --src "+shellProject(t, "unused", "true"), "wrote nothing")
+	c.mustRefuse(t, "pkg create bad --env foreign --src "+contents("echo no good; exit 1"), "no good", "500")
+	c.mustRefuse(t, "pkg create idle --env foreign --src "+contents("true"), "wrote nothing")
 
 	c.createEnvironment(t, "other", `{runtime: {image: fission/python-env}}`)
 	c.mustRefuse(t, "pkg create none --env other --src "+source, "has no builder", "--builder IMAGE")
