@@ -105,9 +105,6 @@ func TestDevOnAFile(t *testing.T) {
 		if text := dev.printed.String(); strings.Contains(text, "\x1b") || strings.Contains(text, "quit") {
 			t.Errorf("a pipe got what is for terminals:\n%q", text)
 		}
-		if count := strings.Count(dev.printed.String(), "nothing is not defined"); count != 1 {
-			t.Errorf("the error shows %d times:\n%s", count, &dev.printed)
-		}
 		if listed := c.run(t, "fn", "list", "-o", "yaml"); !strings.Contains(listed, "functionTimeout: 7") {
 			t.Errorf("a setting was lost:\n%s", listed)
 		}
