@@ -56,7 +56,7 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 		code int
 		says string
 	}{
-		{"funtion list", 2, `Did you mean "function"?`},
+		{"functoon list", 2, `Did you mean "function"?`},
 		{"fn craete x --code y", 2, `Did you mean "create"?`},
 		{"fn create x --cod y", 2, `Did you mean "--code"?`},
 		{"fn test", 2, "For example: fission fn test hello"},

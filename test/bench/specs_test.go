@@ -41,7 +41,7 @@ func (p *platform) timeSaves(b *testing.B, l language, path, file string) {
 	dev := exec.Command(builtProgram(), "dev", path)
 	dev.Env = append(os.Environ(), "FISSION_HOME="+p.home.Dir)
 	must(dev, dev.Start())
-	defer func() { must(dev.Process.Signal(os.Interrupt), dev.Wait()) }()
+	defer func() { _ = must(dev.Process.Signal(os.Interrupt), dev.Wait()) }()
 	save := func() {
 		p.serial++
 		want := fmt.Sprint("version ", p.serial)

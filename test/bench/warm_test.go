@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -25,7 +26,7 @@ func wrk(b *testing.B, url string, connections int, wrapper ...string) load {
 	prereq.Programs(b, "wrk")
 	var text string
 	for _, duration := range []string{"1s", "3s"} {
-		command := append(wrapper, "wrk", "-t1", fmt.Sprint("-c", connections), "-d"+duration, "--timeout", "3s", "--latency", url)
+		command := slices.Concat(wrapper, []string{"wrk", "-t1", fmt.Sprint("-c", connections), "-d" + duration, "--timeout", "3s", "--latency", url})
 		text = string(printed(b, command[0], command[1:]...))
 	}
 	if regexp.MustCompile(`Socket errors|Non-2xx`).MatchString(text) {
@@ -45,7 +46,7 @@ func serve(b *testing.B, command func(address string) *exec.Cmd) (address string
 	server := command(address)
 	prereq.Programs(b, server.Args[0])
 	must(0, server.Start())
-	b.Cleanup(func() { server.Process.Signal(syscall.SIGTERM); server.Wait() })
+	b.Cleanup(func() { _ = server.Process.Signal(syscall.SIGTERM); _ = server.Wait() })
 	await(b, server.Args[0], func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil

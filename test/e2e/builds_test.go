@@ -47,10 +47,10 @@ func TestU5OldCodeServesUntilTheNewIsBuilt(t *testing.T) {
 		load.flow(t)
 		c.mustRefuse(t, "fn update word --src "+shellProject(t, "broken", "echo no good; exit 1"), "no good")
 		load.flow(t)
-		c.wantAnswer(t, "word", "", "one")
+		c.wantAnswer(t, "word", "one")
 
 		c.run(t, "fn", "update", "word", "--src", shellProject(t, "two", "true"))
-		c.wantAnswer(t, "word", "", "two")
+		c.wantAnswer(t, "word", "two")
 		if answers := load.finish(t); len(answers) != 2 {
 			t.Errorf("code that was never built has served: %v", answers)
 		}
@@ -69,7 +69,7 @@ func TestAnInterruptedBuildRunsAgain(t *testing.T) {
 		interrupt(pid)
 		c.awaitOutput(t, "pkg info slow", "succeeded")
 		c.run(t, "fn", "create", "slow", "--env", "binary", "--pkg", "slow")
-		c.wantAnswer(t, "slow", "", "built")
+		c.wantAnswer(t, "slow", "built")
 	}
 	t.Run("Embedded", func(t *testing.T) {
 		c := embedded.private(t)
@@ -101,13 +101,13 @@ func TestP2ALargeArchiveIsBuiltAndRunInBoundedMemory(t *testing.T) {
 		c.run(t, "env", "create", "binary", "--poolsize", "1")
 		dir := shellProject(t, "small", "true")
 		cliBefore := c.peakOf(t, "fn", "create", "large", "--env", "binary", "--src", dir, "--entrypoint", "run.sh")
-		c.wantAnswer(t, "large", "", "small")
+		c.wantAnswer(t, "large", "small")
 		serverBefore := c.serverPeak(t)
 
 		save(t, filepath.Join(dir, "run.sh"), digestScript+" < data")
 		want := writeRandom(t, filepath.Join(dir, "data"), size)
 		cli := c.peakOf(t, "fn", "update", "large", "--src", dir) - cliBefore
-		c.wantAnswer(t, "large", "", want)
+		c.wantAnswer(t, "large", want)
 		server := c.serverPeak(t) - serverBefore
 		t.Logf("%d MB added %d MiB to the command line's peak memory, and %d MiB to the server's", size/1e6, cli>>20, server>>20)
 		if cli > allowed || server > allowed {
@@ -204,7 +204,7 @@ builder: {image: "python:3.13-slim", command: sh build.sh, container: {command: 
 	contents := func(build string) string { return shellProject(t, "unused", build) + "/." }
 	source := contents(`mkdir "$DEPLOY_PKG"; echo "def main(): return 'built by $(id -u)'" > "$DEPLOY_PKG/main.py"`)
 	c.run(t, "fn", "create", "built", "--env", "foreign", "--src", source)
-	c.wantAnswer(t, "built", "", "built by 0")
+	c.wantAnswer(t, "built", "built by 0")
 	c.mustRefuse(t, "pkg create bad --env foreign --src "+contents("echo no good; exit 1"), "no good", "500")
 	c.mustRefuse(t, "pkg create idle --env foreign --src "+contents("true"), "wrote nothing")
 

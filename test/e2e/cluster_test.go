@@ -57,7 +57,7 @@ func (c *cluster) variables() []string {
 func (c *cluster) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(c.program, args...)
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "FISSION_") })
-	cmd.Env = append(inherited, c.variables()...)
+	cmd.Env = slices.Concat(inherited, c.variables())
 	return cmd
 }
 

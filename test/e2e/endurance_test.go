@@ -41,8 +41,8 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 	c, scrape := measured(t)
 	c.needs(t, "node")
 	c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", "module.exports = () => { throw new Error('no') }"), "--url", "/users/{id}", "--method", "POST")
-	post(patientClient, c.routerURL+"/users/1", "")
-	post(patientClient, c.routerURL+"/users/2", "")
+	_, _ = post(patientClient, c.routerURL+"/users/1", "")
+	_, _ = post(patientClient, c.routerURL+"/users/2", "")
 	const function = `function_name="fn",function_namespace="default"`
 	eventually(t, func() error {
 		text := scrape()
@@ -80,7 +80,7 @@ func TestARequestIDJoinsAFailureToItsLog(t *testing.T) {
 		}
 		defer response.Body.Close()
 		var public strings.Builder
-		response.Write(&public)
+		_ = response.Write(&public)
 		id := response.Header.Get("X-Fission-Request-Id")
 		if id == "" || strings.Contains(public.String(), "fn.js") {
 			t.Errorf("a public caller got %s", &public)
@@ -105,7 +105,7 @@ func TestMixedTrafficAndUpdatesLeaveResourcesFlat(t *testing.T) {
 			c.run(t, "fn", "update", "steady", "--env-var", fmt.Sprint("ROUND=", round))
 			c.run(t, "fn", "create", "brief", "--code", source, "--url", "/brief")
 			c.burst(t, "brief", 5, strings.Repeat("x", 100_000))
-			post(patientClient, c.functionURL("brief"), "exit")
+			_, _ = post(patientClient, c.functionURL("brief"), "exit")
 			c.run(t, "fn", "delete", "brief")
 		}
 		c.awaitInstances(t, "steady", 1)
@@ -130,7 +130,7 @@ func TestMixedTrafficAndUpdatesLeaveResourcesFlat(t *testing.T) {
 }
 
 func diskUse(dir string) (bytes float64) {
-	filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil {
 			if info, err := entry.Info(); err == nil {
 				bytes += float64(info.Size())
@@ -151,7 +151,7 @@ func TestAFullDiskIsNamedAndHarmsNoWarmFunction(t *testing.T) {
 	small := *c
 	small.home = filepath.Join(disk, "home")
 	c = &small
-	t.Cleanup(func() { c.remove(); exec.Command("umount", "--lazy", disk).Run() })
+	t.Cleanup(func() { _ = c.remove(); _ = exec.Command("umount", "--lazy", disk).Run() })
 	if err := c.up(); err != nil {
 		t.Fatal(err)
 	}

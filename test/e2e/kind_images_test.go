@@ -28,9 +28,9 @@ func (c *cluster) createEnvironment(tb testing.TB, name, spec string, change ...
 	}
 }
 
-func (c *cluster) wantAnswer(tb testing.TB, function, body, want string) {
+func (c *cluster) wantAnswer(tb testing.TB, function, want string) {
 	tb.Helper()
-	if got := c.call(tb, function, body); got != want {
+	if got := c.call(tb, function, ""); got != want {
 		tb.Errorf("%s answered %q, want %q", function, got, want)
 	}
 }
@@ -69,7 +69,7 @@ func TestKindForeignImagesTakeBothLoadCalls(t *testing.T) {
 			if language == "node" {
 				want += " hush plain 200"
 			}
-			c.wantAnswer(t, name, "", want)
+			c.wantAnswer(t, name, want)
 			c.run(t, "fn", "delete", name)
 			c.run(t, "env", "delete", name, "--force")
 		}
@@ -91,11 +91,11 @@ def call():
     return "fine"
 `))
 	c.run(t, "fn", "create", "fn", "--env", "python", "--deploy", folder, "--entrypoint", "app.call")
-	c.wantAnswer(t, "fn", "", "fine")
+	c.wantAnswer(t, "fn", "fine")
 	c.awaitOutput(t, "fn logs fn", "python was called")
 	c.mustRefuse(t, "fn test fn --method POST --body exit", "502")
 	c.awaitOutput(t, "fn describe fn", "status 7")
-	c.wantAnswer(t, "fn", "", "fine")
+	c.wantAnswer(t, "fn", "fine")
 }
 
 func TestKindForeignImagesGetVariablesOnlyAsReplicas(t *testing.T) {
@@ -104,7 +104,7 @@ func TestKindForeignImagesGetVariablesOnlyAsReplicas(t *testing.T) {
 	create := "fn create fn --env node --entrypoint fn.named --env-var PRICE=$$5$(HOME) --code " + writeFile(t, "fn.js", foreignNode)
 	c.mustRefuse(t, create, "--executortype newdeploy")
 	c.run(t, strings.Fields(create+" --executortype newdeploy")...)
-	c.wantAnswer(t, "fn", "", "/userfunc/deployarchive $$5$(HOME)")
+	c.wantAnswer(t, "fn", "/userfunc/deployarchive $$5$(HOME)")
 }
 
 // manyFunctions speaks the environment protocol, and tells its functions apart by their UID.
@@ -131,22 +131,22 @@ func TestKindInfiniteSharesAPodWithinANamespace(t *testing.T) {
 			c.createEnvironment(t, "many", `{allowedFunctionsPerContainer: infinite}`, func(e *api.Environment) { e.Spec.Runtime = runtime })
 			for _, name := range []string{"a", "b"} {
 				c.run(t, "fn", "create", name, "--env", "many", "--code", saying(t, name))
-				c.wantAnswer(t, name, "", name)
+				c.wantAnswer(t, name, name)
 			}
 			shared := c.instances(t, "a")[0].UID
 			if c.instances(t, "b")[0].UID != shared {
 				t.Error("the functions have a pod each")
 			}
 			c.run(t, "fn", "update", "a", "--code", saying(t, "new"))
-			c.wantAnswer(t, "a", "", "new")
-			c.wantAnswer(t, "b", "", "b")
+			c.wantAnswer(t, "a", "new")
+			c.wantAnswer(t, "b", "b")
 
 			other.run(t, "env", "create", "many", "--runtime", "node", "--poolsize", "0")
 			other.run(t, "fn", "create", "guest", "--env", "many", "--code", saying(t, "guest"))
 			other.mustKubectl(t, "", "patch", "function", "guest", "-n", other.namespace, "--type=merge",
 				fmt.Sprintf(`--patch={"spec": {"environment": {"namespace": %q}}}`, c.namespace))
 			other.run(t, "env", "delete", "many", "--force")
-			other.wantAnswer(t, "guest", "", "guest")
+			other.wantAnswer(t, "guest", "guest")
 			if other.instances(t, "guest")[0].UID == shared {
 				t.Error("a function of another namespace shares the pod")
 			}
@@ -159,10 +159,10 @@ func TestKindContainerFunctionsRollWithoutLoss(t *testing.T) {
 	const server = `require('http').createServer((q,r)=>{console.log('served');setTimeout(()=>r.end(process.env.WORD),100)}).listen(8000);process.on('SIGTERM',()=>process.exit())`
 	c.run(t, "secret", "create", "words", "--from-literal", "WORD=first")
 	c.run(t, "fn", "run-container", "fn", "--image", "node:22-slim", "--port", "8000", "--command", "node", "--args", "-e "+server, "--secret", "words")
-	c.wantAnswer(t, "fn", "", "first")
+	c.wantAnswer(t, "fn", "first")
 	load := probe(t, c.functionURL("fn"))
 	c.run(t, "secret", "update", "words", "--from-literal", "WORD=second")
-	c.wantAnswer(t, "fn", "", "second")
+	c.wantAnswer(t, "fn", "second")
 	c.awaitInstances(t, "fn", 1)
 	c.replacePod(t, "fn", "delete", "pod", "--wait=false", "-n", c.namespace, "-l", "functionName=fn")
 	load.finish(t)

@@ -77,7 +77,7 @@ const kept = [];
 module.exports = ({request}) => { while (request.method === 'GET') kept.push(Buffer.alloc(1 << 24, 1)); return {status: 200, body: 'modest'} };`))
 	c.mustRefuse(t, "fn test greedy", "502") // S3
 	c.awaitOutput(t, "fn describe greedy", "ran out of memory")
-	c.wantAnswer(t, "greedy", "", "modest")
+	c.wantAnswer(t, "greedy", "modest")
 	c.awaitInstances(t, "greedy", 1)
 
 	c.run(t, "env", "create", "foreign", "--image", "fission/node-env", "--poolsize", "1")
@@ -109,8 +109,8 @@ func TestKindStuckPodsGiveTheirReason(t *testing.T) {
 	c.awaitOutput(t, "fn pods replica", "ImagePull")
 
 	c.run(t, "env", "update", "image", "--image", "fission/node-env")
-	c.wantAnswer(t, "image", "", "freed")
-	c.wantAnswer(t, "replica", "", "freed")
+	c.wantAnswer(t, "image", "freed")
+	c.wantAnswer(t, "replica", "freed")
 }
 
 func TestKindAQuotaIsNamed(t *testing.T) {
@@ -134,7 +134,7 @@ runtime:
   podspec: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
     {topologyKey: kubernetes.io/os, labelSelector: {matchLabels: {functionName: fn}}}]}}}`)
 	c.run(t, "fn", "create", "fn", "--env", "node", "--code", saying(t, "old"), "--executortype", "newdeploy")
-	c.wantAnswer(t, "fn", "", "old")
+	c.wantAnswer(t, "fn", "old")
 	c.run(t, "fn", "update", "fn", "--code", saying(t, "new"))
 	c.awaitOutput(t, "fn test fn", "new")
 }

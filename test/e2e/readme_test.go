@@ -16,7 +16,8 @@ func TestTheReadmesFirstStepsRun(t *testing.T) {
 		t.Fatal(err)
 	}
 	shell := exec.Command("sh", "-ec", regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(string(readme))[1])
-	shell.Dir, shell.Env = t.TempDir(), append(c.command().Env, "FISSION_PORT=0")
+	shell.Dir, shell.Env = t.TempDir(), c.command().Env
+	shell.Env = append(shell.Env, "FISSION_PORT=0")
 	if output, err := shell.CombinedOutput(); err != nil || strings.Count(string(output), "hello, world") != 2 {
 		t.Errorf("%v\n%s", err, output)
 	}

@@ -87,7 +87,7 @@ func checkSnoop(t *testing.T, c *cluster, requests []string) {
 func TestOnlyTheUserCanReadTheHomeAndOnlyThisMachineReachIt(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		token, holders := c.client(t).Token, 0
-		filepath.WalkDir(c.home, func(path string, entry fs.DirEntry, err error) error {
+		_ = filepath.WalkDir(c.home, func(path string, entry fs.DirEntry, err error) error {
 			if err != nil || !entry.Type().IsRegular() || strings.Contains(path, "/data/") {
 				return nil
 			}

@@ -22,13 +22,13 @@ func (c *cluster) inTerminal(t *testing.T, args ...string) (r *running, keys io.
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { user.Close(); terminal.Close() })
-	pty.Setsize(user, &pty.Winsize{Cols: 80, Rows: 24})
+	_ = pty.Setsize(user, &pty.Winsize{Cols: 80, Rows: 24})
 	before, _ := term.GetState(int(terminal.Fd()))
 	r = &running{cmd: c.command(args...)}
 	r.cmd.Env = append(r.cmd.Env, "TERM=xterm-256color", "CI=")
 	r.cmd.Stdin, r.cmd.Stdout, r.cmd.Stderr = terminal, terminal, terminal
 	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	go io.Copy(r, user)
+	go func() { _, _ = io.Copy(r, user) }()
 	return r.start(t), user, func() {
 		if after, _ := term.GetState(int(terminal.Fd())); !reflect.DeepEqual(before, after) {
 			t.Error("the terminal was not restored")

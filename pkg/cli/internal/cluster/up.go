@@ -61,7 +61,7 @@ func UpFlags(cmd *cobra.Command) func() local.UpOptions {
 	flags.StringVar(&options.ServerImage, "server-image", "", "kind: the server's `image`, in place of one made from this program")
 	command.Setting(flags, "server-image", "FISSION_SERVER_IMAGE")
 	options.TurnOff = SettingsFlags(flags, &options.Settings)
-	flags.StringVar(&options.Settings.MetricsAddress, "metrics-address", "", "Serve an embedded cluster's Prometheus metrics at this `host:port`")
+	flags.StringVar(&options.MetricsAddress, "metrics-address", "", "Serve an embedded cluster's Prometheus metrics at this `host:port`")
 	command.Setting(flags, "metrics-address", "FISSION_METRICS_ADDRESS")
 	return func() local.UpOptions {
 		command.Set(flags, "port", &options.Port, new(int(port)))

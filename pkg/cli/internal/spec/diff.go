@@ -46,7 +46,7 @@ func diffCommand(f *command.Factory) *cobra.Command {
 
 func (o *diffOptions) run(ctx context.Context) error {
 	directory, err := o.load(ctx)
-	defer directory.Close()
+	defer directory.Close() //nolint:staticcheck // A directory comes with an error too, for its warnings.
 	if o.warn(directory.Warnings); err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func validateCommand(f *command.Factory) *cobra.Command {
 
 func (p *planner) validate(ctx context.Context) error {
 	directory, err := p.load(ctx)
-	defer directory.Close()
+	defer directory.Close() //nolint:staticcheck // A directory comes with an error too, for its warnings.
 	if p.warn(directory.Warnings); err != nil {
 		return err
 	}

@@ -160,7 +160,7 @@ func TestProblemsNameFileLineAndField(t *testing.T) {
 		t.Run(test.want, func(t *testing.T) {
 			enter(t, strings.Replace(project, test.old, test.edited, 1))
 			d, err := Load(Options{Path: "specs", Namespace: "here"}, true)
-			defer d.Close()
+			defer d.Close() //nolint:staticcheck // A directory comes with an error too, for its warnings.
 			got := "no problem"
 			if err != nil {
 				got = "error " + err.Error()

@@ -143,7 +143,7 @@ func TestFrames(t *testing.T) {
 		}
 		golden := filepath.Join("testdata", fmt.Sprintf("%dx%d.txt", size[0], size[1]))
 		if *update {
-			os.WriteFile(golden, []byte(frames.String()), 0o644)
+			_ = os.WriteFile(golden, []byte(frames.String()), 0o644)
 		}
 		if want, _ := os.ReadFile(golden); string(want) != frames.String() {
 			t.Errorf("the frames differ from %s; run with -update and read the diff", golden)

@@ -60,7 +60,7 @@ func start(t *testing.T, outputs ...io.Writer) (caughtUp func() int) {
 	return func() int {
 		t.Helper()
 		directory, err := loadProject()
-		defer directory.Close()
+		defer directory.Close() //nolint:staticcheck // A directory comes with an error too, for its warnings.
 		for count, want := 1, describe(directory, err); ; count++ {
 			select {
 			case got := <-deployed:

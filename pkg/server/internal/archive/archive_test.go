@@ -50,7 +50,7 @@ func TestOpen(t *testing.T) {
 		if r.URL.Path == "/gone" {
 			w.WriteHeader(http.StatusNotFound)
 		}
-		io.WriteString(w, r.URL.Path)
+		_, _ = io.WriteString(w, r.URL.Path)
 	}))
 	defer files.Close()
 	s := newStore(t, archive.Guard{AllowLoopback: true})

@@ -216,7 +216,7 @@ func TestWhatIsNotHonouredIsSaidTwice(t *testing.T) {
 	partly := environment("partly", api.Node)
 	partly.Spec.ImagePullSecret = "registry"
 	r.want(fmt.Sprint(r.create(partly), r.warnings), "<nil> [nothing is pulled here]")
-	r.store.Create(t.Context(), environment("invalid", "cobol"))
+	_, _ = r.store.Create(t.Context(), environment("invalid", "cobol"))
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	reasons := map[string]string{}

@@ -44,10 +44,10 @@ func (r *rig) call(router int, duration time.Duration) *fakeInstance {
 	return i
 }
 
-func (r *rig) burst(count int, duration time.Duration) {
+func (r *rig) burst(count int) {
 	var calls sync.WaitGroup
 	for i := range count {
-		calls.Go(func() { r.call(i%len(r.routers), duration) })
+		calls.Go(func() { r.call(i%len(r.routers), time.Second) })
 	}
 	calls.Wait()
 }
@@ -76,7 +76,7 @@ func TestS2LimitsHoldAndSerialCallsAddNothing(t *testing.T) {
 	onEachType(t, func(t *testing.T, r *rig, spec api.FunctionSpec) {
 		spec.RequestsPerPod = 10
 		r.deploy(spec)
-		r.burst(100, time.Second)
+		r.burst(100)
 		for range 50 {
 			r.call(0, 5*time.Second)
 		}
@@ -90,7 +90,7 @@ func TestS2LimitsHoldAndSerialCallsAddNothing(t *testing.T) {
 func TestABurstSharesOneStart(t *testing.T) {
 	onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
 		r.deploy(spec)
-		r.burst(50, time.Second)
+		r.burst(50)
 		r.wantInstances(1, "after the burst")
 	})
 }
@@ -180,11 +180,11 @@ func TestRetainedInstancesStayAndUnusedPoolsEmpty(t *testing.T) {
 		size := func() int { r.mu.Lock(); defer r.mu.Unlock(); return r.pools[pool] }
 		r.setCode("one")
 		r.deploy(api.FunctionSpec{RequestsPerPod: 1, RetainPods: 2})
-		r.burst(4, time.Second)
+		r.burst(4)
 		time.Sleep(61 * time.Minute)
 		r.wantInstances(2, "long idle")
 		emptied := size()
-		r.burst(3, time.Second)
+		r.burst(3)
 		if emptied != 0 || size() != 2 {
 			t.Errorf("the pool went to %d and then to %d", emptied, size())
 		}
@@ -278,7 +278,7 @@ func TestOnceOnlyInstancesServeOneRequestEach(t *testing.T) {
 		r := newRig(t, 2)
 		r.setCode("one")
 		r.deploy(api.FunctionSpec{OnceOnly: true, Concurrency: 3})
-		r.burst(20, time.Second)
+		r.burst(20)
 		time.Sleep(time.Second)
 		if r.wantInstances(0, "after the burst"); r.started != 20 {
 			t.Errorf("%d instances served 20 requests", r.started)

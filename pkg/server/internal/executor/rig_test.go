@@ -71,7 +71,7 @@ func (r *rig) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	e := executor.New(executor.Config{Store: r.store, Cache: r.cache, Driver: r, PoolIdle: time.Hour})
 	var group sync.WaitGroup
-	group.Go(func() { e.Run(ctx) })
+	group.Go(func() { _ = e.Run(ctx) })
 	<-e.Ready()
 	for _, router := range r.routers {
 		near, far := net.Pipe()

@@ -73,7 +73,7 @@ func (f *fakeRouter) report(ctx context.Context, stream *table.RouterEnd) {
 		}}}
 		f.peak = f.demand
 		f.rig.mu.Unlock()
-		stream.Send(report)
+		_ = stream.Send(report)
 	}
 }
 

@@ -30,7 +30,7 @@ func numbered(from, to int) (lines []api.LogLine, texts []string) {
 func TestEachLineOnceThroughRepeatsRotationsAndRestarts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		objects, cache := storetest.New(t)
-		objects.Create(t.Context(), &api.Function{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "fn"}})
+		_, _ = objects.Create(t.Context(), &api.Function{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "fn"}})
 		synctest.Wait()
 		dir := t.TempDir()
 		file := filepath.Join(dir, "v1", "default", "fn.log")
@@ -56,7 +56,7 @@ func TestEachLineOnceThroughRepeatsRotationsAndRestarts(t *testing.T) {
 		}
 
 		content, _ := os.ReadFile(file)
-		os.WriteFile(file, append(content, `{"time":"half a li`...), 0o600)
+		_ = os.WriteFile(file, append(content, `{"time":"half a li`...), 0o600)
 		s = logs.New(t.Context(), dir, maxBytes, cache)
 		lines, _ := numbered(195, 202)
 		s.Append(lines)
@@ -66,7 +66,7 @@ func TestEachLineOnceThroughRepeatsRotationsAndRestarts(t *testing.T) {
 			t.Errorf("the tail is %v, of %d lines", tail, len(kept))
 		}
 
-		objects.Delete(t.Context(), api.KindFunction, "default", "fn")
+		_ = objects.Delete(t.Context(), api.KindFunction, "default", "fn")
 		synctest.Wait()
 		s.Append(lines)
 		if left, _ := filepath.Glob(file + "*"); len(left) > 0 {

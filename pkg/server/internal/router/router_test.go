@@ -30,12 +30,12 @@ const (
 
 func describe(w http.ResponseWriter, r *http.Request) {
 	fmt.Fprintf(w, "%s sees %s. ", r.Header.Get("X-Fission-Function-Name"), r.RequestURI)
-	r.Header.Write(w)
+	_ = r.Header.Write(w)
 }
 
 func echo(w http.ResponseWriter, r *http.Request) {
-	http.NewResponseController(w).EnableFullDuplex()
-	io.Copy(w, r.Body)
+	_ = http.NewResponseController(w).EnableFullDuplex()
+	_, _ = io.Copy(w, r.Body)
 }
 
 func TestWhatPathAFunctionSees(t *testing.T) {
@@ -97,7 +97,7 @@ func TestBodiesOfAnySizeComeBackWhole(t *testing.T) {
 	r.publish(entry("fn", r.listen(echo)))
 	for _, size := range []int{0, 1, smallBody, smallBody + 1, 20 << 20} {
 		body := make([]byte, size)
-		rand.NewChaCha8([32]byte{}).Read(body)
+		_, _ = rand.NewChaCha8([32]byte{}).Read(body)
 		for _, reader := range []io.Reader{bytes.NewReader(body), bufio.NewReader(bytes.NewReader(body))} {
 			if got := r.do("POST", byName, reader); got.body != string(body) {
 				t.Errorf("%T of %d bytes: got %d, with %d", reader, size, got.StatusCode, len(got.body))
@@ -109,7 +109,7 @@ func TestBodiesOfAnySizeComeBackWhole(t *testing.T) {
 func TestR8EachPieceOfAStreamArrivesBeforeTheNextIsWritten(t *testing.T) {
 	r, next := newRig(t), make(chan string)
 	r.publish(entry("fn", r.listen(func(w http.ResponseWriter, _ *http.Request) {
-		for piece := ""; piece != "end\n"; io.WriteString(w, piece) {
+		for piece := ""; piece != "end\n"; fmt.Fprint(w, piece) {
 			w.(http.Flusher).Flush()
 			piece = <-next
 		}
@@ -132,7 +132,7 @@ func TestAWebSocketIsInFlightUntilItCloses(t *testing.T) {
 	r.publish(entry("fn", r.listen(func(w http.ResponseWriter, r *http.Request) {
 		if socket, err := websocket.Accept(w, r, nil); err == nil {
 			conn := websocket.NetConn(r.Context(), socket, websocket.MessageText)
-			io.Copy(conn, conn)
+			_, _ = io.Copy(conn, conn)
 			conn.Close()
 		}
 	})))
@@ -142,10 +142,10 @@ func TestAWebSocketIsInFlightUntilItCloses(t *testing.T) {
 	}
 	r.publish(entry("fn"))
 	r.await("counts the withdrawn instance as busy", func(report *table.Report) bool { return len(report.Uses) == 1 && len(report.Uses[0].InFlight) == 1 })
-	socket.Write(t.Context(), websocket.MessageText, []byte("still here"))
+	_ = socket.Write(t.Context(), websocket.MessageText, []byte("still here"))
 	_, message, _ := socket.Read(t.Context())
 	r.want(string(message), "still here")
-	socket.CloseNow()
+	_ = socket.CloseNow()
 	r.await("shows it drained", func(report *table.Report) bool { return len(report.Uses) == 0 })
 }
 
@@ -188,7 +188,7 @@ func TestAnAnswerThatBreaksOffIsNotTakenForWhole(t *testing.T) {
 	r := newRig(t)
 	f := entry("fn", r.listen(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/started" {
-			io.WriteString(w, "part")
+			_, _ = io.WriteString(w, "part")
 			w.(http.Flusher).Flush()
 		}
 		<-r.Context().Done()
@@ -213,7 +213,7 @@ func TestWaitingIsBoundedAndEndsWithTheCause(t *testing.T) {
 	f.Problem = "hello.js:3 syntax error"
 	r.publish(f)
 	waiting.Wait()
-	if public := r.do("GET", byName, nil); public.StatusCode != 500 || strings.Contains(fmt.Sprint(public, public.Header), "hello.js") {
+	if public := r.do("GET", byName, nil); public.StatusCode != http.StatusInternalServerError || strings.Contains(fmt.Sprint(public, public.Header), "hello.js") {
 		t.Errorf("a public caller got %s", public)
 	}
 }
@@ -276,7 +276,7 @@ func TestR6CORSAndMethods(t *testing.T) {
 
 func BenchmarkProxy(b *testing.B) {
 	r := newRig(b)
-	server := r.listen(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "hello") })
+	server := r.listen(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") })
 	r.send(table.Update{Routes: []*table.Route{routeTo("fn", "GET /hello")}, Functions: []*table.Function{entry("fn", server)}})
 	for name, address := range map[string]string{"direct": server.URL, "routed": r.public.URL} {
 		b.Run(name, func(b *testing.B) {
@@ -286,7 +286,7 @@ func BenchmarkProxy(b *testing.B) {
 				if err != nil || response.StatusCode != http.StatusOK {
 					b.Fatal(response, err)
 				}
-				io.Copy(io.Discard, response.Body)
+				_, _ = io.Copy(io.Discard, response.Body)
 				response.Body.Close()
 			}
 		})

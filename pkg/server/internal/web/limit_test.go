@@ -17,12 +17,13 @@ func TestStalledClientsMakeRoomAndBusyOnesDoNot(t *testing.T) {
 		t.Fatal(err)
 	}
 	held := make(chan struct{})
-	go web.Serve(t.Context(), web.Limit(listener, 3), http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	handler := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/hold" {
 			held <- struct{}{}
 			<-r.Context().Done()
 		}
-	}), 0)
+	})
+	go func() { _ = web.Serve(t.Context(), web.Limit(listener, 3), handler, 0) }()
 	send := func(text string) net.Conn {
 		conn, err := net.Dial("tcp", listener.Addr().String())
 		if err != nil {

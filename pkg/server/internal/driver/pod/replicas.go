@@ -109,7 +109,7 @@ func (d *Driver) reviewReplica(m *member) {
 		d.reviewAt(m, r.retryAt)
 	case spent:
 		m.retired = true
-	case trouble != nil && trouble.Remaining(now) <= 0 && !(ready && running):
+	case trouble != nil && trouble.Remaining(now) <= 0 && (!ready || !running):
 		d.fail(r, trouble)
 	case ready:
 		go d.loadReplica(r, m.begin(r.load))

@@ -36,7 +36,7 @@ type fixture struct {
 
 type function func(w http.ResponseWriter, r *http.Request, body string)
 
-func echo(w http.ResponseWriter, _ *http.Request, body string) { io.WriteString(w, body) }
+func echo(w http.ResponseWriter, _ *http.Request, body string) { _, _ = io.WriteString(w, body) }
 
 func newFixture(t *testing.T, bounds limits.Limits, handle function) *fixture {
 	t.Parallel()
@@ -133,7 +133,7 @@ func TestHeadersAndBytesPassBothWays(t *testing.T) {
 	f := newFixture(t, limits.Limits{}, func(w http.ResponseWriter, r *http.Request, body string) {
 		w.Header()["Seen"] = slices.Concat(r.Header["Trace"], r.Header["Content-Type"], r.Header["X-Fission-Mqtrigger-Topic"],
 			r.Header["X-Fission-Params-User"], r.Header["Upgrade"], r.Header["Nats-Rollup"], r.Header[api.TokenHeader])
-		io.WriteString(w, body)
+		_, _ = io.WriteString(w, body)
 	})
 	f.trigger(api.MessageQueueTriggerSpec{ResponseTopic: "out"})
 	err := f.client.Publish(t.Context(), topic("in"), http.Header{
@@ -255,7 +255,7 @@ func TestFullTopicDropsOnlyWhatIsFinished(t *testing.T) {
 
 func TestLimitsAreNamed(t *testing.T) {
 	f := newFixture(t, limits.Limits{Topics: 2, MessageBytes: 10}, func(w http.ResponseWriter, _ *http.Request, body string) {
-		io.WriteString(w, body+body)
+		_, _ = io.WriteString(w, body+body)
 	})
 	f.trigger(api.MessageQueueTriggerSpec{ResponseTopic: "out", ErrorTopic: "e", MaxRetries: 3})
 	f.publish(topic("in"), "0123456789")
