@@ -22,13 +22,14 @@ import (
 // scriptCommands are what scripts have beyond testscript's own. docs/testing.md describes them.
 func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 	return map[string]func(*testscript.TestScript, bool, []string){
-		"http":       httpCommand,
-		"eventually": plain(2, eventuallyCommand),
-		"exits":      plain(2, exitsCommand),
-		"capture":    plain(2, captureCommand),
-		"zip":        plain(2, zipCommand),
-		"random":     plain(2, randomCommand),
-		"serve":      plain(1, serveCommand),
+		"http":        httpCommand,
+		"eventually":  plain(2, eventuallyCommand),
+		"exits":       plain(2, exitsCommand),
+		"capture":     plain(2, captureCommand),
+		"zip":         plain(2, zipCommand),
+		"random":      plain(2, randomCommand),
+		"serve":       plain(1, serveCommand),
+		"unpack-home": plain(1, unpackHomeCommand),
 		"needs": plain(1, func(ts *testscript.TestScript, programs []string) {
 			scriptOf(ts).cluster.needs(scriptOf(ts).tb, programs...)
 		}),
