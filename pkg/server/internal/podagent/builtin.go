@@ -81,9 +81,10 @@ func (b *builtin) log(lines []api.LogLine) {
 
 func (b *builtin) run(ctx context.Context) {
 	defer b.host.Close()
-	if agent.CheckInterpreter(b.pod.settings.Builtin) != nil {
+	// Go is needed only to build, which is another pod's work.
+	if runtime := b.pod.settings.Builtin; runtime != api.Go && agent.CheckInterpreter(runtime) != nil {
 		b.pod.update(func(state *State) {
-			state.Problem = fmt.Sprintf("the environment's image has no interpreter for the %s runtime on its PATH", b.pod.settings.Builtin)
+			state.Problem = fmt.Sprintf("the environment's image has no interpreter for the %s runtime on its PATH", runtime)
 		})
 	} else {
 		b.awaitSpare(ctx)
