@@ -6,15 +6,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
-
-	"github.com/creack/pty"
-	"golang.org/x/term"
 )
 
 // running is a command that goes on until it is ended, with all that it has printed.
@@ -150,29 +146,15 @@ func TestDevInATerminal(t *testing.T) {
 	c.needs(t, "node")
 	project := filepath.Join(t.TempDir(), "greeter")
 	c.run(t, "new", project)
-	keys, terminal, err := pty.Open()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer keys.Close()
-	defer terminal.Close()
-	dev := &running{}
-	go func() { _, _ = io.Copy(dev, keys) }()
-	before, _ := term.GetState(int(keys.Fd()))
-	begin := func() {
-		dev.cmd = c.command("dev", project)
-		dev.cmd.Env = append(dev.cmd.Env, "FISSION_DRIVER=embedded", "FISSION_PORT=0", "TERM=xterm", "NO_COLOR=")
-		dev.cmd.Stdin, dev.cmd.Stdout, dev.cmd.Stderr = terminal, terminal, terminal
-		dev.start(t).await(t, `(?s)http://127.0.0.1:\d+/greeter.*quit`)
-	}
-	mustBeRestored := func(signal os.Signal) {
-		dev.end(t, signal)
-		if after, err := term.GetState(int(keys.Fd())); err != nil || !reflect.DeepEqual(before, after) {
-			t.Errorf("after %v the terminal is %v (%v), and was %v", signal, after, err, before)
-		}
+	begin := func() (*running, io.Writer, func()) {
+		cmd := c.command("dev", project)
+		cmd.Env = append(cmd.Env, "FISSION_DRIVER=embedded", "FISSION_PORT=0")
+		dev, keys, restored := inTerminal(t, cmd)
+		dev.await(t, `(?s)http://127.0.0.1:\d+/greeter.*quit`)
+		return dev, keys, restored
 	}
 
-	begin() // There is no cluster yet.
+	dev, keys, restored := begin() // There is no cluster yet.
 	fmt.Fprint(keys, "t")
 	dev.await(t, `Hello, world!`)
 	save(t, filepath.Join(project, "src", "index.js"), answering(`\x1b]0;title\x07`))
@@ -187,9 +169,11 @@ func TestDevInATerminal(t *testing.T) {
 	c.run(t, "up")
 	dev.await(t, `up to date`)
 	fmt.Fprint(keys, "q")
-	mustBeRestored(nil)
+	dev.end(t, nil)
+	restored()
 	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT} {
-		begin()
-		mustBeRestored(signal)
+		dev, _, restored := begin()
+		dev.end(t, signal)
+		restored()
 	}
 }

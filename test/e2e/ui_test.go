@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"io"
+	"os/exec"
 	"reflect"
 	"strings"
 	"syscall"
@@ -16,7 +17,7 @@ import (
 
 // inTerminal runs the program in a pseudo-terminal of 80 by 24 that answers no query. Restored
 // fails the test unless the terminal's modes are as they were.
-func (c *cluster) inTerminal(t *testing.T, args ...string) (r *running, keys io.Writer, restored func()) {
+func inTerminal(t *testing.T, cmd *exec.Cmd) (r *running, keys io.Writer, restored func()) {
 	user, terminal, err := pty.Open()
 	if err != nil {
 		t.Fatal(err)
@@ -24,8 +25,8 @@ func (c *cluster) inTerminal(t *testing.T, args ...string) (r *running, keys io.
 	t.Cleanup(func() { user.Close(); terminal.Close() })
 	_ = pty.Setsize(user, &pty.Winsize{Cols: 80, Rows: 24})
 	before, _ := term.GetState(int(terminal.Fd()))
-	r = &running{cmd: c.command(args...)}
-	r.cmd.Env = append(r.cmd.Env, "TERM=xterm-256color", "CI=")
+	r = &running{cmd: cmd}
+	r.cmd.Env = append(r.cmd.Env, "TERM=xterm-256color", "CI=", "NO_COLOR=")
 	r.cmd.Stdin, r.cmd.Stdout, r.cmd.Stderr = terminal, terminal, terminal
 	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	go func() { _, _ = io.Copy(r, user) }()
@@ -45,7 +46,7 @@ func driveUI(t *testing.T, c *cluster) {
 	c.needs(t, "node")
 	c.run(t, "fn", "create", "greet", "--code", writeFile(t, "fn.js", `module.exports = () => { console.log('\x1b]0;stolen\x07said hi'); return {status: 200, body: 'hi there'} }`))
 	stream := startPiped(t, c.command("pods", "--watch", "-o", "json"))
-	ui, keys, restored := c.inTerminal(t, "ui")
+	ui, keys, restored := inTerminal(t, c.command("ui"))
 	for _, step := range [][2]string{
 		{"", "generic"}, {"2", `greet.*Ready`}, {"t", "hi there"}, {"ql", "said hi"}, {"q1", `specialized +greet`},
 		{"/greet\rx", `Drain and delete`}, {"y", "Nothing matches"}, {"6", "Stopped"},
@@ -75,7 +76,7 @@ func driveUI(t *testing.T, c *cluster) {
 }
 
 func TestOtherCommandsAskTheTerminalNothing(t *testing.T) {
-	version, _, _ := embedded.unstarted(t).inTerminal(t, "version", "--client-only")
+	version, _, _ := inTerminal(t, embedded.unstarted(t).command("version", "--client-only"))
 	version.await(t, `\A[^\x1b]*Version`)
 	version.end(t, nil)
 }
