@@ -95,7 +95,7 @@ func (h Home) checkDisk(driver Driver) Finding {
 
 func checkPort(options UpOptions) Finding {
 	// Without a remembered port, "up" moves to a free one by itself.
-	port, verdict := DefaultPort, Warning
+	port, verdict := defaultPort, Warning
 	if options.Port != nil {
 		port, verdict = *options.Port, Failed
 	}

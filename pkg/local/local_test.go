@@ -18,18 +18,18 @@ func (n *notes) Notef(format string, args ...any)      { *n = append(*n, fmt.Spr
 
 func TestOnlyAPortThatNobodyChoseGivesWay(t *testing.T) {
 	// If this fails, another program holds the port, which does as well.
-	if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", DefaultPort)); err == nil {
+	if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", defaultPort)); err == nil {
 		defer listener.Close()
 	}
 	var said notes
-	if port, err := choosePort("127.0.0.1", nil, nil, &said); err != nil || port == DefaultPort || len(said) != 1 {
+	if port, err := choosePort("127.0.0.1", nil, nil, &said); err != nil || port == defaultPort || len(said) != 1 {
 		t.Errorf("with no choice: port %d, %v, %q", port, err, said)
 	}
-	if _, err := choosePort("127.0.0.1", new(DefaultPort), nil, &said); err == nil || !strings.Contains(err.Error(), "--port") {
+	if _, err := choosePort("127.0.0.1", new(defaultPort), nil, &said); err == nil || !strings.Contains(err.Error(), "--port") {
 		t.Errorf("with that port chosen: %v", err)
 	}
-	for _, given := range []*int{nil, new(0), new(DefaultPort)} {
-		if port, err := choosePort("127.0.0.1", given, new(DefaultPort), &said); err != nil || port != DefaultPort {
+	for _, given := range []*int{nil, new(0), new(defaultPort)} {
+		if port, err := choosePort("127.0.0.1", given, new(defaultPort), &said); err != nil || port != DefaultPort {
 			t.Errorf("with that port remembered: port %d, %v", port, err)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"syscall"
 )
 
-// DefaultPort is the router's port, unless it is taken or the user chooses another.
-const DefaultPort = 31314
+// defaultPort is the router's port, unless it is taken or the user chooses another.
+const defaultPort = 31314
 
 // choosePort keeps a cluster's URL unless it is told otherwise. It does not try the remembered
 // port, which the cluster itself may hold.
@@ -20,10 +20,10 @@ func choosePort(listen string, given, remembered *int, progress Progress) (int, 
 	case given != nil:
 		return freePort(listen, *given)
 	}
-	port, err := freePort(listen, DefaultPort)
+	port, err := freePort(listen, defaultPort)
 	if err != nil {
 		if port, err = freePort(listen, 0); err == nil {
-			progress.Notef("Port %d is taken, so the router gets port %d", DefaultPort, port)
+			progress.Notef("Port %d is taken, so the router gets port %d", defaultPort, port)
 		}
 	}
 	return port, err
