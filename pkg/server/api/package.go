@@ -69,6 +69,14 @@ func (p *Package) Deployable() bool {
 	return !p.Spec.Deployment.Empty() && (p.Status.BuildStatus == BuildNone || p.Status.BuildStatus == BuildSucceeded)
 }
 
+// Hold makes the package undeployable, with a log that says what to do if it is left so. Its
+// functions then serve their latest revision, whatever is written to them, until the package
+// gets its new code and both changes take effect as one.
+func (p *Package) Hold(command string) {
+	p.Status.BuildStatus = BuildFailed
+	p.Status.BuildLog = command + " is replacing this package; if it was interrupted, run it again\n"
+}
+
 // Archive is a zip or a single file, held inline or behind a URL. A literal wins over a URL.
 // +kubebuilder:object:generate=true
 type Archive struct {

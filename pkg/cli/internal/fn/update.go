@@ -187,7 +187,7 @@ func replacePackage(ctx context.Context, f *command.Factory, function string, co
 }
 
 // rewritePackage changes a package in place. Code and function cannot then change in one write, so
-// if they must agree, the package counts as failed in between: the latest revision serves meanwhile.
+// if they must agree, the package is held in between.
 func (u *updating) rewritePackage(ctx context.Context, p *api.Package, change *pkg.Change) error {
 	write := func(edit func(*api.Package) error) error {
 		return u.to.Modify(ctx, api.KindPackage, cmp.Or(p.Namespace, u.Namespace()), p.Name, func(obj api.Object) error { return edit(obj.(*api.Package)) })
@@ -210,7 +210,7 @@ func (u *updating) rewritePackage(ctx context.Context, p *api.Package, change *p
 	err := write(func(p *api.Package) error {
 		err := apply(p)
 		if hold {
-			p.Status.BuildStatus, p.Status.BuildLog = api.BuildFailed, "An update was interrupted. Run it again.\n"
+			p.Hold("fission fn update")
 		}
 		return err
 	})

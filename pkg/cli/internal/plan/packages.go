@@ -32,12 +32,9 @@ func PackageOf(function *api.Function) specdir.Key {
 	return specdir.Key{Kind: api.KindPackage, Reference: function.Spec.Package.PackageRef.Reference}
 }
 
-// hold makes a package undeployable. Its functions then serve their latest revision, whatever is
-// written to them, until the package gets its new code and both changes take effect as one.
 func (s *Step) hold(ctx context.Context, client *api.Client) error {
 	_, err := api.Of[*api.Package](client).Modify(ctx, s.Key.Namespace, s.Key.Name, func(live *api.Package) error {
-		live.Status.BuildStatus = api.BuildFailed
-		live.Status.BuildLog = "fission spec apply is replacing this package; if it was interrupted, run it again\n"
+		live.Hold("fission spec apply")
 		return nil
 	})
 	return err
