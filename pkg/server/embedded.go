@@ -104,7 +104,7 @@ func (in installation) embeddedParts(ctx context.Context, dir string, objects st
 		Dir: filepath.Join(dir, "run"), OpenArchive: files.archives.Open, Logs: files.logs.Append, Limits: in.Limits,
 	})
 	builds, err := buildprocess.New(buildprocess.Config{
-		Dir: filepath.Join(dir, "building"), OpenArchive: files.archives.Open, Policy: processes, Limits: in.Limits,
+		Dir: filepath.Join(dir, "building"), OpenArchive: files.archives.Open, Policy: processes, Limits: in.Limits, List: processes.ListBuild,
 	})
 	return controllerParts{
 		volume: files, backend: "embedded", listener: ports.controller, store: objects, cache: cache, policy: processes, builder: builds,

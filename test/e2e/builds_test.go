@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -55,6 +56,30 @@ func TestU5OldCodeServesUntilTheNewIsBuilt(t *testing.T) {
 			t.Errorf("code that was never built has served: %v", answers)
 		}
 	})
+}
+
+func TestAnEmbeddedBuildIsAmongThePods(t *testing.T) {
+	c := embedded.shared(t)
+	c.run(t, "env", "create", "binary", "--poolsize", "1")
+	stream := startPiped(t, c.command("pods", "--watch", "-o", "json"))
+	c.run(t, "pkg", "create", "slow", "--env", "binary", "--src", shellProject(t, "built", "sleep 600"), "--no-wait")
+	stream.await(t, `"pid":\d+,"role":"builder","environment":"binary"`)
+
+	live, err := c.client(t).Live(t.Context(), c.namespace)
+	at := slices.IndexFunc(live.Pods, func(pod api.Pod) bool { return pod.Role == api.RoleBuilder })
+	if at < 0 {
+		t.Fatalf("no builder in %+v: %v", live.Pods, err)
+	}
+	builder := live.Pods[at]
+	if builder.State != api.PodRunning || ended(builder.PID) == nil {
+		t.Errorf("the builder does not run: %+v", builder)
+	}
+	if err := c.client(t).DeletePod(t.Context(), c.namespace, builder.Name); err != nil {
+		t.Fatal(err)
+	}
+	stream.await(t, `"DELETED"[^\n]*"role":"builder"`)
+	eventually(t, func() error { return ended(builder.PID) })
+	c.awaitOutput(t, "pkg info slow", "process was deleted")
 }
 
 // onlySecondTime hangs in its first run. The mark is in $MARKS, which outlasts one build.

@@ -21,6 +21,11 @@ const (
 // Run runs a command, and then ends all that it started. They also end with ctx, and when
 // a write of their output fails. With a nil stderr, that output goes to stdout too.
 func (l *Ledger) Run(ctx context.Context, command *exec.Cmd, stdout, stderr io.Writer) error {
+	return l.RunAndTell(ctx, command, stdout, stderr, nil)
+}
+
+// RunAndTell is Run, and gives the command's PID to started unless that is nil.
+func (l *Ledger) RunAndTell(ctx context.Context, command *exec.Cmd, stdout, stderr io.Writer, started func(pid int)) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	output := outputs{failed: stop}
@@ -30,7 +35,7 @@ func (l *Ledger) Run(ctx context.Context, command *exec.Cmd, stdout, stderr io.W
 	}
 	err := output.err
 	if err == nil {
-		err = l.runGroup(running, command)
+		err = l.runGroup(running, command, started)
 	}
 	switch copyErr := output.finish(); {
 	case ctx.Err() != nil:
@@ -43,7 +48,7 @@ func (l *Ledger) Run(ctx context.Context, command *exec.Cmd, stdout, stderr io.W
 	return err
 }
 
-func (l *Ledger) runGroup(ctx context.Context, command *exec.Cmd) error {
+func (l *Ledger) runGroup(ctx context.Context, command *exec.Cmd, started func(pid int)) error {
 	command.ExtraFiles, command.WaitDelay = make([]*os.File, scriptDescriptors), escapeePatience
 	group, err := l.Start(command)
 	if err != nil {
@@ -51,6 +56,9 @@ func (l *Ledger) runGroup(ctx context.Context, command *exec.Cmd) error {
 	}
 	defer group.Kill()
 	defer context.AfterFunc(ctx, group.Kill)()
+	if started != nil {
+		started(command.Process.Pid)
+	}
 	return command.Wait()
 }
 

@@ -24,6 +24,8 @@ type Config struct {
 	OpenArchive driver.OpenArchive
 	Policy      driver.Policy
 	Limits      limits.Limits
+	// List shows a build among the pods until done is called. Deleting that pod calls stop.
+	List func(build driver.Build, stop func()) (started func(pid int), done func())
 }
 
 // Builder is a driver.Builder.
@@ -67,7 +69,12 @@ func (b *Builder) Build(ctx context.Context, build driver.Build, log, artifact i
 	if runtime == "" {
 		return errors.New("an embedded cluster cannot run builder images: give the environment a built-in runtime (--runtime), or use `fission up --driver kind`")
 	}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	started, done := b.config.List(build, func() { stop(errors.New("the build's process was deleted")) })
+	defer done()
 	site := b.site
+	site.Started = started
 	site.Variables = slices.Clone(site.Variables)
 	if container := build.Environment.Spec.Builder.Container; container != nil {
 		for _, variable := range container.Env {

@@ -48,6 +48,8 @@ type Site struct {
 	Ledger    *procgroup.Ledger
 	// Server is the command line of the image's build server, for a job without a Runtime.
 	Server []string
+	// Started, if set, is told the PID of each command of a built-in runtime's build.
+	Started func(pid int)
 }
 
 // workshop is a build in progress.
@@ -123,7 +125,7 @@ func (w *workshop) run(ctx context.Context, dir, line string, output io.Writer, 
 	command := exec.Command("/bin/sh", "-c", line)
 	command.Dir = dir
 	command.Env = slices.Concat(defaults, w.site.Variables, []string{"SRC_PKG=" + w.source, "DEPLOY_PKG=" + w.deploy})
-	err := w.site.Ledger.Run(ctx, command, output, nil)
+	err := w.site.Ledger.RunAndTell(ctx, command, output, nil, w.site.Started)
 	exit, ended := errors.AsType[*exec.ExitError](err)
 	if !ended {
 		return err

@@ -38,6 +38,7 @@ type Driver struct {
 	pools     map[driver.Key]*pool
 	replicas  map[driver.Key]*replicaSet
 	instances map[string]*instance
+	builds    []*build
 }
 
 // New returns a driver that runs nothing until it is started.
@@ -57,7 +58,9 @@ func (d *Driver) Start(ctx context.Context, observer driver.Observer) (driver.Le
 	if err != nil {
 		return driver.Leftovers{}, err
 	}
+	d.mu.Lock()
 	d.ctx, d.observer, d.host = ctx, observer, host
+	d.mu.Unlock()
 	d.running.Go(func() {
 		<-ctx.Done()
 		host.Close()

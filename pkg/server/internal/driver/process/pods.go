@@ -23,7 +23,7 @@ const (
 
 // Pods describes the server, its processes, and those that it is failing to start.
 func (d *Driver) Pods() []api.Pod {
-	pods := append(d.functionPods(), api.Pod{
+	pods := append(d.childPods(), api.Pod{
 		Name: serverName, Namespace: serverNamespace, PID: os.Getpid(), Role: api.RoleControl,
 		Component: serverName, State: api.PodRunning, Created: d.created,
 	})
@@ -36,7 +36,7 @@ func (d *Driver) Pods() []api.Pod {
 	return pods
 }
 
-func (d *Driver) functionPods() (pods []api.Pod) {
+func (d *Driver) childPods() (pods []api.Pod) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for key, pool := range d.pools {
@@ -48,6 +48,9 @@ func (d *Driver) functionPods() (pods []api.Pod) {
 			Environment: i.environment, Function: i.Function.Name, ExecutorType: i.Executor, Instance: i.ID,
 			State: api.PodRunning, Created: i.process.Created, Restarts: i.restarts,
 		})
+	}
+	for _, b := range d.builds {
+		pods = append(pods, b.pod)
 	}
 	for key, set := range d.replicas {
 		if set.waiting != nil {
@@ -81,7 +84,7 @@ func (d *Driver) genericPods(environment driver.Key, keeper *agent.Agent) (pods 
 	return pods
 }
 
-// DeletePod ends a spare at once, and leaves it to the executor to drain and stop an instance.
+// DeletePod ends a spare or a build at once, and leaves it to the executor to drain and stop an instance.
 func (d *Driver) DeletePod(_ context.Context, namespace, name string) error {
 	if namespace == serverNamespace && name == serverName {
 		return apierrors.NewBadRequest("that is the embedded server itself; restart it with `fission down` and `fission up`")
@@ -96,6 +99,12 @@ func (d *Driver) DeletePod(_ context.Context, namespace, name string) error {
 	}
 	for key, pool := range d.pools {
 		if key.Namespace == namespace && pool.agent.DiscardSpare(name) {
+			return nil
+		}
+	}
+	for _, b := range d.builds {
+		if b.pod.Namespace == namespace && b.pod.Name == name {
+			b.stop()
 			return nil
 		}
 	}
