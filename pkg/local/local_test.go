@@ -29,7 +29,7 @@ func TestOnlyAPortThatNobodyChoseGivesWay(t *testing.T) {
 		t.Errorf("with that port chosen: %v", err)
 	}
 	for _, given := range []*int{nil, new(0), new(defaultPort)} {
-		if port, err := choosePort("127.0.0.1", given, new(defaultPort), &said); err != nil || port != DefaultPort {
+		if port, err := choosePort("127.0.0.1", given, new(defaultPort), &said); err != nil || port != defaultPort {
 			t.Errorf("with that port remembered: port %d, %v", port, err)
 		}
 	}
