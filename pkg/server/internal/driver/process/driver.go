@@ -18,8 +18,6 @@ type Config struct {
 	OpenArchive driver.OpenArchive
 	Logs        driver.Logs
 	Limits      limits.Limits
-	// Variables are given to every function.
-	Variables map[string]string
 }
 
 // Driver implements driver.Driver.
@@ -53,7 +51,7 @@ func New(config Config) *Driver {
 func (d *Driver) Start(ctx context.Context, observer driver.Observer) (driver.Leftovers, error) {
 	host, err := agent.NewHost(agent.Config{
 		Dir: d.config.Dir, OpenArchive: d.config.OpenArchive, Logs: d.config.Logs,
-		Limits: d.config.Limits, Variables: d.config.Variables, Changed: observer.PodsChanged,
+		Limits: d.config.Limits, Changed: observer.PodsChanged,
 	})
 	if err != nil {
 		return driver.Leftovers{}, err
