@@ -57,6 +57,7 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 		says string
 	}{
 		{"functoon list", 2, `Did you mean "function"?`},
+		{"logs hello -f", 2, "For a function, run: fission function logs"},
 		{"fn craete x --code y", 2, `Did you mean "create"?`},
 		{"fn create x --cod y", 2, `Did you mean "--code"?`},
 		{"fn test", 2, "For example: fission fn test hello"},

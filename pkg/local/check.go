@@ -109,7 +109,7 @@ func checkCgroups(root fs.FS) Finding {
 		return Finding{Check: "cgroups", Verdict: Passed, Message: "nothing stands in the way of Kubernetes"}
 	}
 	return Finding{"cgroups", Warning, "this machine has cgroup v1, on which Kubernetes 1.35 and later do not start",
-		"Boot with systemd.unified_cgroup_hierarchy=1, or run: fission up --node-image kindest/node:v1.34.3"}
+		"Boot with systemd.unified_cgroup_hierarchy=1, or run: fission up --driver kind --node-image kindest/node:v1.34.3"}
 }
 
 func checkLanguages(ctx context.Context) (findings []Finding) {

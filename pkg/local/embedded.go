@@ -98,6 +98,10 @@ func (e embedded) up(ctx context.Context, options UpOptions, progress Progress) 
 	if options.Workers > 0 || options.RouterReplicas > 1 || options.ServerImage != "" {
 		return errors.New("an embedded cluster is one process, so --workers, --router-replicas and --server-image do not apply\nLeave them out, or use --driver kind")
 	}
+	// This is no error, as a machine that needs a certain image for kind names it once, in a variable.
+	if options.NodeImage != "" {
+		progress.Notef("An embedded cluster has no nodes, so --node-image has no effect")
+	}
 	program, err := programID()
 	if err != nil {
 		return err

@@ -107,6 +107,9 @@ func unknownCommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
+	if meant := functionCommand(cmd, args[0]); meant != nil {
+		return fmt.Errorf("%q has no command %q. For a function, run: %s", cmd.CommandPath(), args[0], meant.CommandPath())
+	}
 	var names []string
 	for _, child := range cmd.Commands() {
 		if !child.Hidden {
@@ -114,6 +117,14 @@ func unknownCommand(cmd *cobra.Command, args []string) error {
 		}
 	}
 	return fmt.Errorf("%q has no command %q.%s", cmd.CommandPath(), args[0], DidYouMean(args[0], names))
+}
+
+// functionCommand finds what "fission logs" and the like mean: the command of "fission function".
+func functionCommand(parent *cobra.Command, name string) *cobra.Command {
+	if found, rest, err := parent.Find([]string{"function", name}); err == nil && len(rest) == 0 {
+		return found
+	}
+	return nil
 }
 
 func explainFlagError(cmd *cobra.Command, err error) error {

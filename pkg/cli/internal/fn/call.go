@@ -147,10 +147,11 @@ func (o *testOptions) explain(ctx context.Context, client *api.Client, target ap
 		cause = string(body)
 	}
 	report := strings.TrimSpace(fmt.Sprintf("function %q answered %s\n%s", o.name, response.Status, cause))
+	heading := "Request " + response.Header.Get("X-Fission-Request-Id") + " failed:"
 	var printed []string
 	for line, err := range client.Logs(ctx, o.Namespace(), target.Function, api.LogOptions{Tail: 40}) {
 		// The log repeats a stack trace, under a line that names the request.
-		repeated := strings.Contains(cause, strings.TrimSpace(line.Text)) || cause != "" && strings.HasSuffix(line.Text, ": "+firstLine(cause))
+		repeated := line.Text == heading || strings.Contains(cause, strings.TrimSpace(line.Text)) || cause != "" && strings.HasSuffix(line.Text, ": "+firstLine(cause))
 		if err == nil && !repeated && !line.Time.Before(began) {
 			printed = append(printed, "  "+line.Text)
 		}

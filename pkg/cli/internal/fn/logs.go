@@ -3,7 +3,6 @@ package fn
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -63,19 +62,15 @@ func (o *logsOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if o.Follow {
+		return o.follow(ctx, client)
+	}
 	lines := []api.LogLine{}
 	for line, err := range client.Logs(ctx, o.Namespace(), o.name, o.LogOptions) {
-		if err == nil && o.Follow {
-			err = o.print(line)
-		} else if err == nil {
-			lines = append(lines, line)
-		}
 		if err != nil {
 			return err
 		}
-	}
-	if o.Follow {
-		return fmt.Errorf("the log of %q has ended, as the server has stopped or the function is gone", o.name)
+		lines = append(lines, line)
 	}
 	if o.reverse {
 		slices.Reverse(lines)

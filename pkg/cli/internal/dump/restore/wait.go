@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -33,7 +34,7 @@ func Wait(ctx context.Context, client *api.Client, functions []snapshot.ID, time
 			if err != nil {
 				pause(waiting, time.Second)
 			} else if change.Type != watch.Bookmark && w.observe(change) {
-				progress("%d of %d", len(functions)-len(w.unready), len(functions))
+				progress("%d of %d%s", len(functions)-len(w.unready), len(functions), w.lastFew())
 				if settled.Stop(); len(w.hopeful) == 0 {
 					settled.Reset(settling)
 				}
@@ -78,6 +79,19 @@ func (w *waiter) observe(change api.Change[*api.Function]) bool {
 		w.unready[id] = ready.Message
 	}
 	return true
+}
+
+// lastFew names the stragglers, since one whose code cannot load is waited for until the timeout.
+func (w *waiter) lastFew() string {
+	if len(w.unready) == 0 || len(w.unready) > 3 {
+		return ""
+	}
+	var names []string
+	for id := range w.unready {
+		names = append(names, id.Name)
+	}
+	slices.Sort(names)
+	return "; not yet " + strings.Join(names, ", ")
 }
 
 func pause(ctx context.Context, length time.Duration) {
