@@ -63,7 +63,7 @@ func TestEveryExampleIsAValidCommandLine(t *testing.T) {
 
 // checkCommandLines parses each call of the program in a script, and returns the commands' paths.
 func checkCommandLines(t *testing.T, script string) (paths []string) {
-	call := regexp.MustCompile(`(?m)(?:^|[(|&=] ?)fission ((?:'[^']*'|"[^"]*"|[^|<>#)&\n'"])*)`)
+	call := regexp.MustCompile(`(?m)(?:^ *|[(|&=] ?)fission ((?:'[^']*'|"[^"]*"|[^|<>#)&\n'"])*)`)
 	for _, match := range call.FindAllStringSubmatch(strings.ReplaceAll(script, "\\\n", ""), -1) {
 		found, rest, err := newTree().Find(shellWords(t, match[1]))
 		if err == nil {
