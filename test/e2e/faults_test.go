@@ -108,7 +108,7 @@ func (ch *chaos) runAndKill(next step) (acknowledged bool) {
 		ch.t.Fatal(err)
 	}
 	victims = append(victims, func() { _ = command.Process.Kill() })
-	time.Sleep(time.Duration(ch.random.IntN(60)) * time.Millisecond)
+	time.Sleep(time.Duration(ch.random.IntN(60_000)) * time.Microsecond)
 	victims[ch.random.IntN(len(victims))]()
 	return command.Wait() == nil
 }

@@ -112,9 +112,13 @@ func (d *Deployment) create(ctx context.Context, f *command.Factory, to command.
 		return err
 	}
 	use(fn, p)
-	creations = append(creations, created(fn))
 	trigger, routing := newRoute(f, d.Name, &d.Route)
-	if err := to.Create(ctx, append(creations, routing...)...); err != nil || !to.Live() {
+	last := append([]command.Creation{created(fn)}, routing...)
+	if trigger != nil && to.Live() {
+		// The function is written last, so a command that is killed has either finished or can be run again.
+		last = []command.Creation{{Object: trigger}, {Object: fn, Done: last[0].Done + "\n" + last[1].Done}}
+	}
+	if err := to.Create(ctx, append(creations, last...)...); err != nil || !to.Live() {
 		return err
 	}
 	if err := d.Code.Await(ctx, f, p); errors.Is(err, pkg.ErrBuildFailed) {

@@ -37,7 +37,7 @@ func (c *Controller) admit(r *http.Request, old, obj api.Object) (warnings []str
 		return warnings, nil // What these refer to is often written next.
 	}
 	for _, key := range store.References(obj) {
-		if c.Cache.Lookup(key) == nil {
+		if c.Cache.Lookup(key) == nil && key != madeFor(obj) {
 			warnings = append(warnings, fmt.Sprintf("%s %q will work once this exists: %v", api.KindOf(obj).Noun(), obj.GetName(), c.notFound(key)))
 		}
 	}
@@ -63,17 +63,33 @@ func (c *Controller) support(obj api.Object, assumed *api.EnvironmentSpec) (warn
 	return warnings, err
 }
 
+// madeFor is the function that a route or a package was made along with. Its name is "" if there is none.
+func madeFor(obj api.Object) store.Key {
+	return store.Key{Kind: api.KindFunction, Namespace: obj.GetNamespace(), Name: obj.GetAnnotations()[api.OwnerAnnotation]}
+}
+
 // withoutRivals runs write, unless obj is a route for requests that another serves.
-func (c *Controller) withoutRivals(obj api.Object, force bool, write func() error) error {
+func (c *Controller) withoutRivals(ctx context.Context, r *http.Request, obj api.Object, write func() error) error {
 	route, ok := obj.(*api.HTTPTrigger)
-	if !ok || force {
+	if !ok || asked(r, api.Force) {
 		return write()
 	}
 	pattern := route.Spec.Pattern()
 	c.routeLocks.LockKey(pattern)
 	defer func() { _ = c.routeLocks.UnlockKey(pattern) }()
 	for _, rival := range c.Cache.RoutesLike(route) {
-		if store.KeyOf(rival) != store.KeyOf(route) && rival.Spec.Overlaps(&route.Spec) {
+		function := madeFor(rival)
+		switch {
+		case store.KeyOf(rival) == store.KeyOf(route) || !rival.Spec.Overlaps(&route.Spec):
+		case function.Name != "" && function == madeFor(route) && c.Cache.Lookup(function) == nil:
+			// An interrupted create left it, and this is that command again.
+			if asked(r, api.DryRun) {
+				continue
+			}
+			if err := c.remove(ctx, rival); err != nil {
+				return err
+			}
+		default:
 			return refusal(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid,
 				"route %q in namespace %q already serves %s %s; update that route, or choose another URL or method",
 				rival.Name, rival.Namespace, strings.Join(rival.Spec.AllMethods(), ", "), rival.Spec.Host+rival.Spec.Path())

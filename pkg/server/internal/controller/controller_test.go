@@ -199,6 +199,14 @@ func TestC5WhatWasMadeForAFunctionGoesWithIt(t *testing.T) {
 	r.want(fmt.Sprint(r.names(api.KindPackage), r.warnings), "[] []")
 }
 
+func TestARouteLeftByAnInterruptedCreateGivesWayToTheSameCreate(t *testing.T) {
+	r := newRig(t)
+	r.want(r.create(route(madeFor("hello", "left"), "/hello", hello), route(madeFor("hello", "again"), "/hello", hello)), "<nil>")
+	r.want(fmt.Sprint(r.names(api.KindHTTPTrigger), r.warnings), "[again] []")
+	r.want(r.create(route(madeFor("other", "other"), "/hello", hello)), "already serves")
+	r.want(r.create(function("hello", "p"), route(madeFor("hello", "third"), "/hello", hello)), "already serves")
+}
+
 func TestTheLastTenRevisionsAndPinnedOnesAreKept(t *testing.T) {
 	r := newRig(t)
 	r.want(r.create(packageOf(named("p"), "1"), function("hello", "p"), route(named("pin"), "/pin", api.Target{Function: "hello", Revision: 1})), "<nil>")

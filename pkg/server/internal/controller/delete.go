@@ -79,7 +79,7 @@ func (c *Controller) remove(ctx context.Context, obj api.Object) error {
 func (c *Controller) removeMadeFor(ctx context.Context, fn *api.Function) error {
 	for _, route := range store.Referrers[*api.HTTPTrigger](c.Cache, store.KeyOf(fn)) {
 		servesOthers := slices.ContainsFunc(route.Spec.FunctionReference.Targets(), func(t api.WeightedTarget) bool { return t.Function != fn.Name })
-		if route.Annotations[api.OwnerAnnotation] == fn.Name && !servesOthers {
+		if madeFor(route).Name == fn.Name && !servesOthers {
 			if err := c.remove(ctx, route); err != nil {
 				return err
 			}
@@ -93,7 +93,7 @@ func (c *Controller) removeMadeFor(ctx context.Context, fn *api.Function) error 
 func (c *Controller) removeMadePackage(ctx context.Context, fn *api.Function, going bool) error {
 	reference := fn.Spec.Package.PackageRef
 	pkg := store.Get[*api.Package](c.Cache, reference.Namespace, reference.Name)
-	if pkg == nil || pkg.Annotations[api.OwnerAnnotation] == "" {
+	if pkg == nil || madeFor(pkg).Name == "" {
 		return nil
 	}
 	for _, user := range store.Referrers[*api.Function](c.Cache, store.KeyOf(pkg)) {

@@ -111,7 +111,7 @@ func (c *Controller) write(w http.ResponseWriter, r *http.Request, old, obj api.
 	if err != nil {
 		return err
 	}
-	err = c.withoutRivals(obj, asked(r, api.Force), func() (err error) {
+	err = c.withoutRivals(ctx, r, obj, func() (err error) {
 		if asked(r, api.DryRun) {
 			return nil
 		}
