@@ -39,7 +39,7 @@ spec:
     spec:
       serviceAccountName: router
       # A router leaves as soon as its requests have finished.
-      terminationGracePeriodSeconds: 370
+      terminationGracePeriodSeconds: 420
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

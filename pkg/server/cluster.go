@@ -37,9 +37,9 @@ const (
 )
 
 const (
-	// routerLinger covers the time that Kubernetes takes to stop sending a router new connections.
-	routerLinger = 5 * time.Second
-	// routerGrace and routerLinger together stay within the pod's termination grace period.
+	// routerLinger is a silence after which Kubernetes has surely stopped sending a router new connections.
+	routerLinger = 4 * time.Second
+	// routerGrace and the longest lingering together stay within the pod's termination grace period.
 	routerGrace = 6 * time.Minute
 )
 

@@ -161,8 +161,8 @@ func (in installation) runExecutor(ctx context.Context, e *executor.Executor, li
 // routerParts is what a router takes from its backend.
 type routerParts struct {
 	public, internal net.Listener
-	// linger is how long the router goes on taking requests once it is told to stop, and
-	// grace how long those in flight then get.
+	// linger is how long a router that was told to stop must have had no request before it stops
+	// listening, and grace how long those in flight then get.
 	linger, grace time.Duration
 }
 
@@ -183,8 +183,8 @@ func (in installation) runRouter(ctx context.Context, rt *router.Router, parts r
 	accepting, stopAccepting := context.WithCancel(following)
 	defer stopAccepting()
 	defer context.AfterFunc(ctx, func() {
-		rt.Leave()
-		time.AfterFunc(parts.linger, stopAccepting)
+		rt.Leave(parts.linger)
+		stopAccepting()
 	})()
 	group, accepting := errgroup.WithContext(accepting)
 	group.Go(func() error { return web.Serve(accepting, parts.internal, rt.Internal(in.router.Token), parts.grace) })

@@ -63,9 +63,19 @@ func New(config Config) *Router {
 // Ready is closed once the router has its table.
 func (rt *Router) Ready() <-chan struct{} { return rt.ready }
 
-// Leave fails the health check and asks each client to take its next request elsewhere.
-// The router goes on serving.
-func (rt *Router) Leave() { rt.leaving.Store(true) }
+// Leave fails the health check and asks each client to take its next request elsewhere. The
+// router goes on serving, and Leave returns once no request has come for a quiet time, which
+// shows that whatever sends requests here has stopped. It gives that up after many such times.
+func (rt *Router) Leave(quiet time.Duration) {
+	const patience = 12
+	rt.leaving.Store(true)
+	for range patience {
+		before := rt.lastID.Load()
+		if time.Sleep(quiet); rt.lastID.Load() == before {
+			return
+		}
+	}
+}
 
 // Public serves routes to anybody.
 func (rt *Router) Public() http.Handler { return http.HandlerFunc(rt.servePublic) }

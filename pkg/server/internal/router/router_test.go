@@ -8,10 +8,12 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/coder/websocket"
@@ -252,6 +254,21 @@ func TestABodyThatBreaksOffNeverLooksWhole(t *testing.T) {
 	<-read
 	conn.Close()
 	r.want(<-read, "unexpected EOF")
+}
+
+func TestALeavingRouterStaysWhileRequestsStillCome(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt, began := New(Config{}), time.Now()
+		go func() {
+			for range 10 {
+				time.Sleep(900 * time.Millisecond)
+				rt.Public().ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
+			}
+		}()
+		if rt.Leave(4 * time.Second); time.Since(began) != 16*time.Second {
+			t.Errorf("it left after %s", time.Since(began))
+		}
+	})
 }
 
 func TestR6CORSAndMethods(t *testing.T) {
