@@ -90,7 +90,7 @@ def call():
     print("python was called", flush=True)
     return "fine"
 `))
-	c.run(t, "fn", "create", "fn", "--env", "python", "--deploy", folder, "--entrypoint", "app.call")
+	c.run(t, "fn", "create", "fn", "--env", "python", "--deploy", folder+"/.", "--entrypoint", "app.call")
 	c.wantAnswer(t, "fn", "fine")
 	c.awaitOutput(t, "fn logs fn", "python was called")
 	c.mustRefuse(t, "fn test fn --method POST --body exit", "502")
