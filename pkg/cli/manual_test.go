@@ -38,9 +38,10 @@ func TestEveryCommandInTheManualIsValid(t *testing.T) {
 }
 
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
+	codeBlock := regexp.MustCompile("(?s)```.*?```")
 	link, heading, punctuation := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
 	for path, text := range manual(t) {
-		for _, match := range link.FindAllStringSubmatch(text, -1) {
+		for _, match := range link.FindAllStringSubmatch(codeBlock.ReplaceAllString(text, ""), -1) {
 			target := filepath.Join(filepath.Dir(path), match[1])
 			if match[1] == "" {
 				target = path
