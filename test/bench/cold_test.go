@@ -20,7 +20,13 @@ func interpreters(b *testing.B, l language, count int) func() float64 {
 		command = []string{strings.TrimSpace(string(printed(b, "python3", "-c", "import sys; print(sys.executable)"))), "-c", "import http.server"}
 	}
 	return func() float64 {
-		return milliseconds(func() { atOnce(count, func(int) { must(0, exec.Command(command[0], command[1:]...).Run()) }) })
+		return milliseconds(func() {
+			atOnce(count, func(int) {
+				interpreter := exec.Command(command[0], command[1:]...)
+				interpreter.Env = []string{} // As functions get. NODE_EXTRA_CA_CERTS alone triples Node's time.
+				must(0, interpreter.Run())
+			})
+		})
 	}
 }
 
