@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -36,12 +38,26 @@ func (c *Controller) admit(r *http.Request, old, obj api.Object) (warnings []str
 	if dryRun || api.KindOf(obj) == api.KindFunctionRevision {
 		return warnings, nil // What these refer to is often written next.
 	}
+	if earlier, ok := old.(*api.Function); ok && c.waitsForBuild(earlier, obj.(*api.Function)) {
+		warnings = append(warnings, fmt.Sprintf("function %q will get its new variables, secrets and configmaps once package %q is built; until then its old code keeps the old ones",
+			earlier.Name, earlier.Spec.Package.PackageRef.Name))
+	}
 	for _, key := range store.References(obj) {
 		if c.Cache.Lookup(key) == nil && key != madeFor(obj) {
 			warnings = append(warnings, fmt.Sprintf("%s %q will work once this exists: %v", api.KindOf(obj).Noun(), obj.GetName(), c.notFound(key)))
 		}
 	}
 	return warnings, nil
+}
+
+// waitsForBuild reports whether an update changes what a function reads while its old code stands in for an unbuilt package.
+func (c *Controller) waitsForBuild(old, fn *api.Function) bool {
+	reads := func(spec *api.FunctionSpec) []any { return []any{spec.Env, spec.Secrets, spec.ConfigMaps} }
+	reference := fn.Spec.Package.PackageRef.Reference
+	pkg := store.Get[*api.Package](c.Cache, reference.Namespace, reference.Name)
+	unbuilt := pkg != nil && !pkg.Spec.Source.Empty() && !pkg.Deployable()
+	return unbuilt && reference == old.Spec.Package.PackageRef.Reference && revision.Latest(c.Cache, fn) != nil &&
+		!equality.Semantic.DeepEqual(reads(&old.Spec), reads(&fn.Spec))
 }
 
 // support says what the installation cannot honour in a valid object. Assumed, if set,

@@ -244,6 +244,18 @@ func TestWhatIsNotHonouredIsSaidTwice(t *testing.T) {
 	r.want(reasons, "map[invalid:Invalid partly:PartlySupported]")
 }
 
+func TestVariablesThatWaitForABuildAreWarnedOf(t *testing.T) {
+	r, pkg, fn := newRig(t), packageOf(named("code"), "one"), function("hello", "code")
+	r.want(r.create(environment("node", api.Node), pkg, fn), "<nil>")
+	pkg.Spec.Source, pkg.Status.BuildStatus = api.LiteralArchive([]byte("two")), api.BuildFailed
+	fn.Spec.Concurrency = 2
+	r.want(errors.Join(r.update(pkg), r.update(fn)), "<nil>")
+	r.want(len(r.warnings), "0")
+	fn.Spec.Env = []api.EnvVar{{Name: "MODE", Value: "new"}}
+	r.want(r.update(fn), "<nil>")
+	r.want(r.warnings, `once package "code" is built`)
+}
+
 func TestAWriteThatARouterLagsBehindFails(t *testing.T) {
 	r := newRig(t, func(config *controller.Config) {
 		config.Sync = func(context.Context, store.Write) error { return errors.New("router b has not acknowledged it") }

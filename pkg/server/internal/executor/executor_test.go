@@ -115,6 +115,29 @@ func TestU1AWriteReturnsOnceTheNewCodeServes(t *testing.T) {
 	})
 }
 
+func TestU5OldCodeKeepsItsVariablesAndSecretsUntilTheNewIsBuilt(t *testing.T) {
+	onEachType(t, func(t *testing.T, r *rig, spec api.FunctionSpec) {
+		r.deploy(spec)
+		r.write(&api.FunctionRevision{ObjectMeta: named("fn.v1"), Spec: api.FunctionRevisionSpec{
+			FunctionName: "fn", Revision: 1,
+			Function: store.Get[*api.Function](r.cache, "default", "fn").Spec, Package: store.Get[*api.Package](r.cache, "default", "pkg").Spec,
+		}})
+		old := r.call(0, 0)
+		spec.Env, spec.Secrets, spec.ConfigMaps = []api.EnvVar{{Name: "MODE", Value: "new"}}, []api.Reference{{Name: "key"}}, []api.Reference{{Name: "settings"}}
+		for _, status := range []api.BuildStatus{api.BuildRunning, api.BuildFailed} {
+			r.write(&api.Package{ObjectMeta: named("pkg"), Status: api.PackageStatus{BuildStatus: status}})
+			r.deploy(spec)
+			if r.call(0, 0) != old {
+				t.Errorf("the old code was restarted while the build was %s", status)
+			}
+		}
+		r.setCode("two")
+		if ready := r.ready(); ready.Reason != "SecretMissing" {
+			t.Errorf("the new code did not get the new settings: %+v", ready)
+		}
+	})
+}
+
 func TestAWriteNamesTheRouterThatLags(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, 2)

@@ -73,6 +73,8 @@ func withSpec(fn *api.Function, spec api.FunctionSpec) *api.Function {
 }
 
 // resolveUnbuilt keeps the last built code serving while a build runs, or after it has failed.
+// That code keeps all that it reads, since new variables or secrets may suit only the new code.
+// Scales, timeouts and resources apply at once.
 func (e *Executor) resolveUnbuilt(key driver.Key, fn *api.Function, pkg *api.Package) resolution {
 	why := notef(reasonBuilding, "package %q is being built", pkg.Name)
 	if !pkg.Status.BuildStatus.InProgress() {
@@ -81,7 +83,9 @@ func (e *Executor) resolveUnbuilt(key driver.Key, fn *api.Function, pkg *api.Pac
 	}
 	spec, code := fn.Spec, pkg.Spec.Deployment
 	if last := revision.Latest(e.config.Cache, fn); last != nil && !last.Spec.Package.Deployment.Empty() {
-		spec.Environment, spec.Package.FunctionName = last.Spec.Function.Environment, last.Spec.Function.Package.FunctionName
+		built := &last.Spec.Function
+		spec.Environment, spec.Package.FunctionName = built.Environment, built.Package.FunctionName
+		spec.Env, spec.Secrets, spec.ConfigMaps = built.Env, built.Secrets, built.ConfigMaps
 		code = last.Spec.Package.Deployment
 	}
 	if code.Empty() {
@@ -89,7 +93,7 @@ func (e *Executor) resolveUnbuilt(key driver.Key, fn *api.Function, pkg *api.Pac
 	}
 	r := e.resolveCode(key, withSpec(fn, spec), code)
 	if r.note == nil {
-		r.note = notef(why.reason, "the last built code is serving, as %s", why.message)
+		r.note = notef(why.reason, "the last built code is serving, with the variables and secrets that it had, as %s", why.message)
 	}
 	return r
 }
