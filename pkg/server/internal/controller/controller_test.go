@@ -263,6 +263,15 @@ func TestAWriteThatARouterLagsBehindFails(t *testing.T) {
 	r.want(r.create(function("hello", "p")), `function "hello" is stored, but not yet served everywhere: router b`)
 }
 
+func TestTheExecutorHasSeenAPackageBeforeAFunctionCanSwitchToIt(t *testing.T) {
+	var seen atomic.Value
+	r := newRig(t, func(config *controller.Config) {
+		config.Sync = func(_ context.Context, write store.Write) error { seen.Store(write.Key); return nil }
+	})
+	r.want(r.create(packageOf(named("unused"), "one")), "<nil>")
+	r.want(seen.Load(), "Package/default/unused")
+}
+
 func TestASecretsValuesComeOnlyFromGet(t *testing.T) {
 	r := newRig(t)
 	secret := &corev1.Secret{ObjectMeta: named("s"), StringData: map[string]string{"key": "hunter2"}}

@@ -154,7 +154,10 @@ func (c *Controller) served(ctx context.Context, write store.Write) error {
 	case api.KindCanaryConfig:
 		return nil
 	case api.KindPackage, api.KindFunctionRevision:
-		if len(c.Cache.AllReferrers(write.Key)) == 0 {
+		// Each kind has its own watch. An executor that had not seen a new package could
+		// see a function switch to it first, and fail that function's calls.
+		mayBeNeeded := write.Kind == api.KindPackage && write.Deleted == ""
+		if !mayBeNeeded && len(c.Cache.AllReferrers(write.Key)) == 0 {
 			return nil
 		}
 	}
