@@ -182,7 +182,7 @@ func (e *Executor) takeReport(r *router, report *table.Report) {
 	earlier := r.uses
 	r.uses = map[driver.Key]table.Use{}
 	for _, use := range report.Uses {
-		r.uses[driver.Key(use.Function)] = use
+		r.uses[driver.Key(use.Function)] = joined(use, r.uses[driver.Key(use.Function)])
 	}
 	for _, uses := range []map[driver.Key]table.Use{earlier, r.uses} {
 		for key := range uses {
@@ -198,6 +198,24 @@ func (e *Executor) takeReport(r *router, report *table.Report) {
 		}
 	}
 	e.tellListeners(report.Requests)
+}
+
+// joined adds up two uses of one name. A router reports two when a function has left its
+// table and come back while requests were in flight.
+func joined(use, other table.Use) table.Use {
+	use.Demand, use.Peak = use.Demand+other.Demand, use.Peak+other.Peak
+	for id, count := range other.InFlight {
+		if use.InFlight == nil {
+			use.InFlight = map[string]int{}
+		}
+		use.InFlight[id] += count
+	}
+	if use.Unfit == nil {
+		use.Unfit = other.Unfit
+	} else {
+		maps.Copy(use.Unfit, other.Unfit)
+	}
+	return use
 }
 
 func (f *function) addCalls(more api.Calls) {
