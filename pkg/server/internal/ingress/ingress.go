@@ -2,12 +2,10 @@
 package ingress
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -25,31 +23,33 @@ const condition = "Ingress"
 // Run makes, repairs and removes Ingresses until ctx ends.
 func Run(ctx context.Context, client *kube.Client, s store.Store, c *store.Cache) error {
 	r := &reconciler{store: s, cache: c, ingresses: kube.For[*networkingv1.Ingress](client, networkingv1.SchemeGroupVersion.WithResource("ingresses"))}
-	informer := r.ingresses.Informer(kube.Namespace, "")
-	r.existing = informer.GetStore()
+	// The store leaves out the Secrets of this namespace.
+	ingresses, secrets := r.ingresses.Informer(kube.Namespace, ""), client.Secrets().Informer(kube.Namespace, "")
+	r.existing, r.secrets = ingresses.GetStore(), secrets.GetStore()
 	queue := store.NewQueue()
 	enqueue := func(item any) {
 		if name, err := cache.DeletionHandlingObjectToName(item); err == nil {
 			queue.Add(routeNamed(name.Name))
 		}
 	}
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, latest any) { enqueue(latest) }, DeleteFunc: enqueue})
+	enqueueAll := func(any) { // A certificate may have come or gone.
+		for _, ingress := range r.existing.List() {
+			enqueue(ingress)
+		}
+	}
+	_, err := ingresses.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, latest any) { enqueue(latest) }, DeleteFunc: enqueue})
 	if err != nil {
+		return err
+	}
+	if _, err := secrets.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueueAll, DeleteFunc: enqueueAll}); err != nil {
 		return err
 	}
 	var group sync.WaitGroup
 	defer group.Wait()
-	group.Go(func() { informer.RunWithContext(ctx) })
-	cache.WaitFor(ctx, "", informer.HasSyncedChecker())
+	group.Go(func() { ingresses.RunWithContext(ctx) })
+	group.Go(func() { secrets.RunWithContext(ctx) })
+	cache.WaitFor(ctx, "", ingresses.HasSyncedChecker(), secrets.HasSyncedChecker())
 	queue.Follow(ctx, c, api.KindHTTPTrigger)
-	c.OnChange(ctx, api.KindSecret, func(old, latest api.Object) {
-		if (old == nil) == (latest == nil) || cmp.Or(latest, old).GetNamespace() != kube.Namespace {
-			return
-		}
-		for _, ingress := range r.existing.List() { // A certificate may have come or gone.
-			enqueue(ingress)
-		}
-	})
 	queue.Run(ctx, 2, r.reconcile)
 	return nil
 }
@@ -59,6 +59,7 @@ type reconciler struct {
 	cache     *store.Cache
 	ingresses kube.Resource[*networkingv1.Ingress]
 	existing  cache.Store
+	secrets   cache.Store
 }
 
 func (r *reconciler) reconcile(ctx context.Context, key store.Key) error {
@@ -83,7 +84,8 @@ func (r *reconciler) reconcile(ctx context.Context, key store.Key) error {
 		}
 		return err
 	}
-	if tls := route.Spec.IngressConfig.TLS; tls != "" && store.Get[*corev1.Secret](r.cache, kube.Namespace, tls) == nil {
+	tls := route.Spec.IngressConfig.TLS
+	if _, found, _ := r.secrets.GetByKey(kube.Namespace + "/" + tls); tls != "" && !found {
 		return report(false, "SecretNotFound", fmt.Sprintf("Ingress %s needs the secret %q in its own namespace, %s", name, tls, kube.Namespace))
 	}
 	return report(true, "Created", "Ingress "+name+" leads to the router")
