@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,6 +25,9 @@ var Transport = &http.Transport{
 	MaxIdleConnsPerHost: 64,
 	IdleConnTimeout:     time.Minute,
 }
+
+// replayed lists the methods that Transport sends again by itself when a connection breaks.
+var replayed = []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}
 
 // Peer is another component, and the credential that it wants.
 type Peer struct {
@@ -98,8 +102,8 @@ func (p Peer) Proxy(name, from, to string) http.Handler {
 			FlushInterval: -1,
 			Rewrite: func(request *httputil.ProxyRequest) {
 				request.Out.URL, request.Out.Host = target, ""
-				if request.Out.Body == nil && request.Out.Method == http.MethodGet {
-					// Transport sends a GET again if its connection breaks, unless it has a body.
+				if request.Out.Body == nil && slices.Contains(replayed, request.Out.Method) {
+					// With a body that it cannot rewind, Transport sends a request only once.
 					request.Out.Body = io.NopCloser(http.NoBody)
 				}
 				request.Out.Header.Del(api.TokenHeader)
