@@ -118,7 +118,7 @@ func StoredArchive(id string) Archive {
 // StoredID is the archive's id in the archive service, if that is where it lives.
 func (a Archive) StoredID() (string, bool) {
 	id, ok := strings.CutPrefix(a.URL, storedPrefix)
-	return id, ok && len(a.Literal) == 0 && isSHA256(id)
+	return strings.ToLower(id), ok && len(a.Literal) == 0 && isSHA256(id)
 }
 
 // Empty reports whether the archive has no content.

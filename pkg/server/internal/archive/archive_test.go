@@ -155,3 +155,10 @@ func TestCollectionKeepsWhatIsUsedOrNew(t *testing.T) {
 		}
 	})
 }
+
+func TestAnArchiveNamedInCapitalsCountsAsUsed(t *testing.T) {
+	id := strings.Repeat("ab", 32)
+	if got := api.StoredArchive(strings.ToUpper(id)).SHA256(); got != id {
+		t.Errorf("collection would look for %s, and the file is %s", got, id)
+	}
+}
