@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -91,6 +92,10 @@ func (c *codeCache) use(key treeKey) *tree {
 }
 
 func (c *codeCache) fill(ctx context.Context, t *tree, archive api.Archive) error {
+	// A trial's code, and a package that kubectl wrote, have not been validated.
+	if !filepath.IsLocal(t.key.filename) {
+		return fmt.Errorf("the file name %q would land outside its folder", t.key.filename)
+	}
 	path, size, err := placeArchive(ctx, c.open, archive, t.key.keep, t.dir, filepath.Join(t.dir, t.key.filename), c.limits)
 	if err != nil {
 		_ = os.RemoveAll(t.dir)

@@ -48,6 +48,14 @@ func TestAnArchiveIsUnpackedOnceAndKeptWhileInUse(t *testing.T) {
 	}
 }
 
+func TestAFileNameCannotLeaveItsFolder(t *testing.T) {
+	code := api.LiteralArchive([]byte("code"))
+	code.Filename = "../beside"
+	if _, err := newCodeCache(t.TempDir(), nil, limits.Default()).acquire(t.Context(), code, false, ""); err == nil {
+		t.Error("the file was placed")
+	}
+}
+
 func TestPlaceCode(t *testing.T) {
 	zip, target := zipped(files{"top/a": "inner"}), filepath.Join(t.TempDir(), "deployarchive")
 	for _, c := range []struct {
