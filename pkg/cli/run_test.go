@@ -10,6 +10,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/spf13/cobra"
+
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -81,6 +83,7 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 		{"route create --function a --function b --weight 1,2 --url /x", 2, "total 3"},
 		{"route create --function a --url /x --ingressrule host", 2, "host=path"},
 		{"route delete x --function y", 2, "either a name or --function"},
+		{"fn update x --force", 2, "nothing to update"},
 		{"up --port 70000", 2, "--port"},
 		{"up --driver docker", 2, "auto, kind, embedded"},
 		{"up --max-body-size 64m", 2, "64Mi"},
@@ -93,6 +96,24 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 		if code != c.code || stdout != "" || !strings.HasPrefix(stderr, "Error: ") || !strings.Contains(stderr, c.says) {
 			t.Errorf("fission %s: exit %d, stdout %q, stderr %q; want exit %d and %q", c.line, code, stdout, stderr, c.code, c.says)
 		}
+	}
+}
+
+func TestAnUpdateMustNameAChange(t *testing.T) {
+	isolate(t)
+	controller(t)
+	checked := 0
+	visit(newTree(), func(cmd *cobra.Command) {
+		if strings.HasPrefix(cmd.Name(), "update") {
+			checked++
+			line := strings.TrimPrefix(cmd.CommandPath(), "fission ") + " --name x -n y"
+			if code, stdout, stderr := run(t, line); code != 2 || stdout != "" || !strings.Contains(stderr, " to change") {
+				t.Errorf("fission %s: exit %d, stdout %q, stderr %q", line, code, stdout, stderr)
+			}
+		}
+	})
+	if checked == 0 {
+		t.Error("no update command was found")
 	}
 }
 

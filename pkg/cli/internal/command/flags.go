@@ -59,6 +59,19 @@ func Require(cmd *cobra.Command, names ...string) {
 	}
 }
 
+// RequireChange refuses an update with no flag but those that say where and how to write.
+func RequireChange(cmd *cobra.Command) {
+	manner := []string{"name", "force", "no-wait", "insecure", "spec", "specdir", "dry"}
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		given := false
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { given = given || flag.Changed && !slices.Contains(manner, flag.Name) })
+		if !given {
+			return Usagef("nothing to update: give a flag for what is to change")
+		}
+		return nil
+	}
+}
+
 // Choice adds a flag that takes one of a few words, in any letter case. Its default is *value.
 func Choice[S ~string](cmd *cobra.Command, value *S, name, shorthand, usage string, choices ...S) {
 	words := make([]string, len(choices))

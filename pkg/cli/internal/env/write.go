@@ -87,6 +87,7 @@ func update(f *command.Factory) *cobra.Command {
 		},
 	}
 	f.Existing(cmd, api.KindEnvironment, &o.name)
+	command.RequireChange(cmd)
 	o.addFlags(cmd)
 	return cmd
 }

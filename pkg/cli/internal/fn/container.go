@@ -81,6 +81,7 @@ func updateContainer(f *command.Factory) *cobra.Command {
 		},
 	}
 	f.Existing(cmd, api.KindFunction, &o.name)
+	command.RequireChange(cmd)
 	o.addFlags(cmd)
 	return cmd
 }

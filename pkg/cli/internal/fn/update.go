@@ -28,6 +28,7 @@ While source is being built, or if that fails, the old code goes on serving.`,
 		Example: "fission fn update hello --code hello.js\nfission fn update hello --env-var MODE=live --fntimeout 120",
 	}
 	f.Existing(cmd, api.KindFunction, &d.Name)
+	command.RequireChange(cmd)
 	d.complete(f, cmd, d.update)
 	cmd.Flags().BoolVarP(&d.Force, "force", "f", false, "Change its package although other functions share it")
 	return cmd

@@ -128,6 +128,7 @@ func update(f *command.Factory) *cobra.Command {
 		},
 	}
 	f.Existing(cmd, api.KindHTTPTrigger, &o.name)
+	command.RequireChange(cmd)
 	o.addFlags(cmd)
 	return cmd
 }

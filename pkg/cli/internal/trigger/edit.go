@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -66,13 +65,9 @@ func (e editor[T]) update(f *command.Factory, summary, example string) *cobra.Co
 	var name string
 	cmd := &cobra.Command{Use: "update NAME", Short: summary, Example: example}
 	f.Existing(cmd, api.KindOf(e.initial), &name)
+	command.RequireChange(cmd)
 	apply := e.flags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		given := false
-		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { given = given || flag.Changed && flag.Name != "name" })
-		if !given {
-			return command.Usagef("nothing to update: give a flag for what is to change")
-		}
 		_, err := command.Modify(cmd.Context(), f, name, func(obj T) error {
 			if err := apply(obj); err != nil || e.check == nil {
 				return err
