@@ -1,6 +1,7 @@
 package fn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -46,7 +47,7 @@ func (o *containerOptions) create(ctx context.Context, destination func(context.
 		Containers:                    []corev1.Container{{Name: o.name, Ports: []corev1.ContainerPort{{Name: "http-env", ContainerPort: o.port}}}},
 		TerminationGracePeriodSeconds: &o.gracePeriod,
 	}
-	if err := o.edit(fn); err != nil {
+	if err := cmp.Or(o.route.Check(), o.edit(fn)); err != nil {
 		return err
 	}
 	to, err := destination(ctx)

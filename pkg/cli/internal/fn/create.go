@@ -138,10 +138,8 @@ func (d *Deployment) checkNew() error {
 		return command.Usagef("give the code with --code, --deploy or --src, or name a package with --pkg")
 	case d.Package != "" && d.Code.Given():
 		return command.Usagef("--pkg brings its own code; to change that, use: fission pkg update %s", d.Package)
-	case len(d.Route.Methods) > 0 && !d.Route.Given():
-		return command.Usagef("--method belongs to a route, so it needs --url or --prefix")
 	}
-	return nil
+	return d.Route.Check()
 }
 
 // checkName refuses a name before anything is packed for it or named after it.

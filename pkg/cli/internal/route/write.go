@@ -3,6 +3,7 @@ package route
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -31,6 +32,28 @@ func (m *Match) AddFlags(cmd *cobra.Command) {
 
 // Given reports whether there is a path to serve.
 func (m *Match) Given() bool { return m.URL != "" || m.Prefix != "" }
+
+// Check finds what is wrong with the Match of a new route. It names the flag, as the route may have
+// no name that the user knows.
+func (m *Match) Check() (problems error) {
+	if !m.Given() {
+		if len(m.Methods) > 0 {
+			return command.Usagef("--method belongs to a route, so it needs --url or --prefix")
+		}
+		return nil
+	}
+	sample := &api.HTTPTrigger{Spec: api.HTTPTriggerSpec{RelativeURL: m.URL, Prefix: m.Prefix, Methods: m.Methods}}
+	api.Default(sample)
+	flags := map[string]string{"spec.relativeurl": "url", "spec.prefix": "prefix", "spec.methods": "method"}
+	if invalid, ok := errors.AsType[*api.InvalidError](api.Validate(sample)); ok {
+		for _, problem := range invalid.Fields {
+			if flag := flags[problem.Field]; flag != "" {
+				problems = errors.Join(problems, fmt.Errorf("--%s: %s", flag, problem.ErrorBody()))
+			}
+		}
+	}
+	return problems
+}
 
 // Apply changes what a route matches.
 func (m *Match) Apply(streams *term.Streams, spec *api.HTTPTriggerSpec) {
@@ -93,7 +116,7 @@ func (o *writeOptions) create(ctx context.Context, destination func(context.Cont
 		return command.Usagef("say what to serve, with --url or --prefix")
 	}
 	route := &api.HTTPTrigger{ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(o.name, uuid.NewString())}}
-	if err := o.apply(route); err != nil {
+	if err := cmp.Or(o.match.Check(), o.apply(route)); err != nil {
 		return err
 	}
 	to, err := destination(ctx)
