@@ -54,8 +54,11 @@ func (o *containerOptions) create(ctx context.Context, destination func(context.
 	if err != nil {
 		return err
 	}
-	_, routing := newRoute(o.Factory, o.name, &o.route)
-	return to.Create(ctx, append([]command.Creation{created(fn)}, routing...)...)
+	if err := checkName(ctx, o.Factory, to, o.name); err != nil {
+		return err
+	}
+	_, creations := withRoute(o.Factory, to, fn, &o.route)
+	return to.Create(ctx, creations...)
 }
 
 func updateContainer(f *command.Factory) *cobra.Command {

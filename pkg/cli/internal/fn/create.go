@@ -112,12 +112,7 @@ func (d *Deployment) create(ctx context.Context, f *command.Factory, to command.
 		return err
 	}
 	use(fn, p)
-	trigger, routing := newRoute(f, d.Name, &d.Route)
-	last := append([]command.Creation{created(fn)}, routing...)
-	if trigger != nil && to.Live() {
-		// The function is written last, so a command that is killed has either finished or can be run again.
-		last = []command.Creation{{Object: trigger}, {Object: fn, Done: last[0].Done + "\n" + last[1].Done}}
-	}
+	trigger, last := withRoute(f, to, fn, &d.Route)
 	if err := to.Create(ctx, append(creations, last...)...); err != nil || !to.Live() {
 		return err
 	}
@@ -199,20 +194,21 @@ func use(fn *api.Function, p *api.Package) {
 	fn.Spec.Package.PackageRef, fn.Spec.Environment = api.PackageRef{Reference: pkg.Reference(p)}, p.Spec.Environment
 }
 
-func created(fn *api.Function) command.Creation {
-	return command.Creation{Object: fn, Done: fmt.Sprintf("function '%s' created", fn.Name)}
-}
-
-// newRoute returns nothing unless the match has a path.
-func newRoute(f *command.Factory, function string, match *route.Match) (*api.HTTPTrigger, []command.Creation) {
+// withRoute returns the creations of a function and, if the match has a path, of its route.
+func withRoute(f *command.Factory, to command.Destination, fn *api.Function, match *route.Match) (*api.HTTPTrigger, []command.Creation) {
+	created := fmt.Sprintf("function '%s' created", fn.Name)
 	if !match.Given() {
-		return nil, nil
+		return nil, []command.Creation{{Object: fn, Done: created}}
 	}
-	trigger := &api.HTTPTrigger{ObjectMeta: madeFor(function, uuid.NewString())}
-	trigger.Spec.FunctionReference.Name = function
+	trigger := &api.HTTPTrigger{ObjectMeta: madeFor(fn.Name, uuid.NewString())}
+	trigger.Spec.FunctionReference.Name = fn.Name
 	match.Apply(f.IO, &trigger.Spec)
 	api.Default(trigger)
 	trigger.Namespace = "" // That is for the destination to choose.
-	done := fmt.Sprintf("route created: %v %s -> %s", trigger.Spec.AllMethods(), trigger.Spec.Path(), function)
-	return trigger, []command.Creation{{Object: trigger, Done: done}}
+	if !to.Live() {
+		return trigger, []command.Creation{{Object: fn}, {Object: trigger}}
+	}
+	// The function is written last, so a command that is killed has either finished or can be run again.
+	done := fmt.Sprintf("%s\nroute created: %v %s -> %s", created, trigger.Spec.AllMethods(), trigger.Spec.Path(), fn.Name)
+	return trigger, []command.Creation{{Object: trigger}, {Object: fn, Done: done}}
 }
