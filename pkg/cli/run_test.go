@@ -88,6 +88,8 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 		{"fn create x --code a --url /x --method fetch", 1, "Error: --method: "},
 		{"route create --function a --prefix /{id}", 1, "Error: --prefix: "},
 		{"fn runc x --image y --method POST", 2, "needs --url or --prefix"},
+		{"dump", 2, "by position or with --file"},
+		{"restore a --file b", 2, `unexpected argument "a"`},
 		{"up --port 70000", 2, "--port"},
 		{"up --driver docker", 2, "auto, kind, embedded"},
 		{"up --max-body-size 64m", 2, "64Mi"},

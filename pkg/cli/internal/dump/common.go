@@ -28,18 +28,14 @@ type common struct {
 	spool        snapshot.Spool
 }
 
-// newCommon adds --file, which is required if it has no default.
+// newCommon makes a command take a file, by position or with --file.
 func newCommon(f *command.Factory, cmd *cobra.Command, defaultFile, usage string) *common {
 	c := &common{Factory: f, spool: snapshot.Spool{Limit: limits.Default().ArchiveBytes}}
 	cmd.Flags().StringVarP(&c.file, "file", "f", defaultFile, usage)
-	if defaultFile == "" {
-		command.Require(cmd, "file")
-	}
+	cmd.Use += " [FILE]"
+	cmd.Args = c.takeFile
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { // Before the settings are loaded.
 		c.namespace, c.serverGiven = f.ChosenNamespace(), cmd.Flags().Changed("server")
-		if c.file == "" && cmd.Flags().Changed("file") {
-			return command.Usagef(`--file needs a file's name, or "-"`)
-		}
 		if c.spool.Limit < 1 || c.spool.Limit > 1<<50 {
 			return command.Usagef("--max-archive-bytes must be a number of bytes, such as %d", limits.Default().ArchiveBytes)
 		}

@@ -9,12 +9,29 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/spf13/cobra"
+
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/dump/legacy"
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
 )
 
 const standardStream = "-"
+
+func (c *common) takeFile(cmd *cobra.Command, args []string) error {
+	switch {
+	case len(args) > 1:
+		return fmt.Errorf("unexpected argument %q after the file %q", args[1], args[0])
+	case len(args) == 1 && cmd.Flags().Changed("file"):
+		return fmt.Errorf("unexpected argument %q beside --file %s", args[0], c.file)
+	case len(args) == 1:
+		c.file = args[0]
+	}
+	if c.file == "" {
+		return errors.New(`name a file, or "-", by position or with --file`)
+	}
+	return nil
+}
 
 func (c *common) fileName(stream string) string {
 	if c.file == standardStream {
