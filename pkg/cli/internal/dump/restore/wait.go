@@ -3,6 +3,7 @@ package restore
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -15,17 +16,25 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// settling is how long functions that only a user can mend are given to prove otherwise,
-// as a condition follows the write that changes it by a moment.
-const settling = 3 * time.Second
+// How long a function that is not ready is given to prove otherwise.
+const (
+	// settling is for one that only a user can mend, as a condition follows the write that changes it by a moment.
+	settling = 3 * time.Second
+	// retrying is for one that has failed to start. It outlasts the executor's longest pause between tries.
+	retrying = 12 * time.Second
+	// untilTimeout is for one that is on its way.
+	untilTimeout = time.Duration(math.MaxInt64)
+)
+
+const unseen = "the server has not looked at it yet"
 
 // Wait waits for functions to be ready, and returns a line for each that is not.
 func Wait(ctx context.Context, client *api.Client, functions []snapshot.ID, timeout time.Duration, progress snapshot.Progress) ([]string, error) {
 	waiting, stop := context.WithTimeout(ctx, timeout)
 	defer stop()
-	w := &waiter{wanted: map[snapshot.ID]bool{}, unready: map[snapshot.ID]string{}, hopeful: map[snapshot.ID]bool{}}
+	w := &waiter{unready: map[snapshot.ID]string{}, patience: map[snapshot.ID]time.Duration{}}
 	for _, id := range functions {
-		w.wanted[id], w.unready[id], w.hopeful[id] = true, "the server has not looked at it yet", true
+		w.unready[id], w.patience[id] = unseen, untilTimeout
 	}
 	settled := time.AfterFunc(timeout, stop)
 	defer settled.Stop()
@@ -33,11 +42,11 @@ func Wait(ctx context.Context, client *api.Client, functions []snapshot.ID, time
 		for change, err := range api.Of[*api.Function](client).Watch(waiting, "") {
 			if err != nil {
 				pause(waiting, time.Second)
-			} else if change.Type != watch.Bookmark && w.observe(change) {
-				progress("%d of %d%s", len(functions)-len(w.unready), len(functions), w.lastFew())
-				if settled.Stop(); len(w.hopeful) == 0 {
-					settled.Reset(settling)
+			} else if change.Type != watch.Bookmark {
+				if w.observe(change) {
+					settled.Reset(w.longestPatience())
 				}
+				progress("%d of %d%s", len(functions)-len(w.unready), len(functions), w.lastFew())
 			}
 			if len(w.unready) == 0 {
 				break
@@ -53,35 +62,46 @@ func Wait(ctx context.Context, client *api.Client, functions []snapshot.ID, time
 }
 
 type waiter struct {
-	wanted  map[snapshot.ID]bool
 	unready map[snapshot.ID]string
-	// hopeful holds the unready functions that may become ready by themselves.
-	hopeful map[snapshot.ID]bool
+	// patience has every function that is waited for. It is zero for one that is ready.
+	patience map[snapshot.ID]time.Duration
 }
 
-// observe reports whether the change concerns a function that is waited for.
+// observe reports whether the change alters how long a function is waited for. Failing once more does not.
 func (w *waiter) observe(change api.Change[*api.Function]) bool {
 	fn, id := change.Object, snapshot.IDOf(change.Object)
-	if !w.wanted[id] {
+	before, wanted := w.patience[id]
+	if !wanted {
 		return false
 	}
-	delete(w.hopeful, id)
 	switch ready := meta.FindStatusCondition(fn.Status.Conditions, api.ConditionReady); {
 	case change.Type == watch.Deleted:
-		w.unready[id] = "it has been deleted"
+		w.unready[id], w.patience[id] = "it has been deleted", settling
 	case ready == nil || ready.ObservedGeneration != fn.Generation:
-		w.unready[id], w.hopeful[id] = "the server has not looked at it yet", true
+		w.unready[id], w.patience[id] = unseen, untilTimeout
 	case ready.Status == metav1.ConditionTrue:
 		delete(w.unready, id)
-	case slices.Contains([]string{"Building", "StartFailed", "CrashLoop"}, ready.Reason):
-		w.unready[id], w.hopeful[id] = ready.Message, true
+		w.patience[id] = 0
+	case ready.Reason == "Building":
+		w.unready[id], w.patience[id] = ready.Message, untilTimeout
+	case ready.Reason == "StartFailed" || ready.Reason == "CrashLoop":
+		w.unready[id], w.patience[id] = ready.Message, retrying
 	default:
-		w.unready[id] = ready.Message
+		w.unready[id], w.patience[id] = ready.Message, settling
 	}
-	return true
+	return w.patience[id] != before
 }
 
-// lastFew names the stragglers, since one whose code cannot load is waited for until the timeout.
+func (w *waiter) longestPatience() (longest time.Duration) {
+	for id := range w.unready {
+		if longest = max(longest, w.patience[id]); longest == untilTimeout {
+			break
+		}
+	}
+	return longest
+}
+
+// lastFew names the stragglers.
 func (w *waiter) lastFew() string {
 	if len(w.unready) == 0 || len(w.unready) > 3 {
 		return ""
