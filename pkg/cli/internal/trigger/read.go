@@ -33,8 +33,9 @@ func topicRead(f *command.Factory) *cobra.Command {
 }
 
 func (o *readOptions) run(ctx context.Context, client *api.Client, topic api.TopicRef) error {
-	all := []shownMessage{}
+	all, empty := []shownMessage{}, true
 	for message, err := range client.ReadTopic(ctx, topic, o.follow) {
+		empty = false
 		switch {
 		case err != nil:
 		case !o.format.Structured():
@@ -50,8 +51,12 @@ func (o *readOptions) run(ctx context.Context, client *api.Client, topic api.Top
 			return err
 		}
 	}
-	if o.format.Structured() {
+	switch {
+	case o.follow:
+	case o.format.Structured():
 		return o.format.Encode(o.streams, all)
+	case empty:
+		o.streams.Notef("Topic %q in namespace %q has no messages.", topic.Name, topic.Namespace)
 	}
 	return nil
 }
