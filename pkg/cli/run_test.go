@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/binary"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -120,6 +121,17 @@ func TestAnUpdateMustNameAChange(t *testing.T) {
 	})
 	if checked == 0 {
 		t.Error("no update command was found")
+	}
+}
+
+func TestAResultThatCannotBeWrittenIsAFailure(t *testing.T) {
+	isolate(t)
+	controller(t)
+	reader, closed := io.Pipe()
+	reader.Close()
+	var stderr strings.Builder
+	if code := Run(t.Context(), []string{"fn", "list"}, Streams{Out: closed, Err: &stderr}); code != 1 {
+		t.Errorf("exit %d: %s", code, &stderr)
 	}
 }
 

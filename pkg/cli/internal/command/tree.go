@@ -89,6 +89,10 @@ func (f *Factory) finish(cmd *cobra.Command) {
 		if err == nil {
 			err = run(cmd, args)
 		}
+		// A terminal that has been closed is no failure.
+		if err == nil && !f.IO.OutTerminal {
+			err = f.IO.Lost()
+		}
 		if err != nil {
 			return runError{err}
 		}

@@ -43,7 +43,7 @@ func (s *Streams) Text(line string) {
 	if s.OutTerminal {
 		line = Safe(line)
 	}
-	s.write(s.Out, line+"\n")
+	s.result(line + "\n")
 }
 
 // Copy streams content that is not ours to standard output. A pipe gets it byte for byte. A

@@ -31,6 +31,7 @@ type Streams struct {
 	mu       sync.Mutex
 	spinning *spinner.Spinner
 	animate  bool
+	lost     error
 }
 
 // New finds out which of the streams are terminals.
@@ -52,12 +53,12 @@ func isTerminal(stream any) bool {
 
 // Linef prints a line of the result.
 func (s *Streams) Linef(format string, args ...any) {
-	s.write(s.Out, sprintf(s.Colour && s.OutTerminal, format, args)+"\n")
+	s.result(sprintf(s.Colour && s.OutTerminal, format, args) + "\n")
 }
 
 // Errorf prints a line to standard error, however quiet the run is.
 func (s *Streams) Errorf(format string, args ...any) {
-	s.write(s.Err, sprintf(s.Colour && s.ErrTerminal, format, args)+"\n")
+	_ = s.write(s.Err, sprintf(s.Colour && s.ErrTerminal, format, args)+"\n")
 }
 
 // Notef prints a line of progress or advice.
@@ -79,8 +80,23 @@ func (s *Streams) Warnf(format string, args ...any) {
 	s.Errorf("%s %s", Yellow("Warning:"), fmt.Sprintf(format, args...))
 }
 
+// Lost is why some of the result could not be printed, as on a full disk, or nil.
+func (s *Streams) Lost() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.lost
+}
+
+func (s *Streams) result(text string) {
+	if err := s.write(s.Out, text); err != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.lost = err
+	}
+}
+
 // write puts text above the spinner, if there is one.
-func (s *Streams) write(to io.Writer, text string) {
+func (s *Streams) write(to io.Writer, text string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.spinning != nil {
@@ -88,7 +104,8 @@ func (s *Streams) write(to io.Writer, text string) {
 		defer s.spinning.Unlock()
 		fmt.Fprint(s.Err, clearLine)
 	}
-	fmt.Fprint(to, text)
+	_, err := io.WriteString(to, text)
+	return err
 }
 
 // Confirm returns nil if the user agrees. Without a terminal it asks nothing, and names
@@ -97,7 +114,7 @@ func (s *Streams) Confirm(ctx context.Context, question, flag string) error {
 	if !s.InTerminal || !s.ErrTerminal {
 		return fmt.Errorf("%s\nThere is no terminal to ask on. To say yes, add %s", question, flag)
 	}
-	s.write(s.Err, Safe(question)+" [y/N] ")
+	_ = s.write(s.Err, Safe(question)+" [y/N] ")
 	answers := make(chan string, 1)
 	go func() {
 		answer, _ := bufio.NewReader(s.In).ReadString('\n')

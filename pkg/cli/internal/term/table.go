@@ -13,7 +13,7 @@ import (
 func (s *Streams) Table(header []string, rows [][]string) {
 	lines := Align(append([][]string{header}, rows...))
 	lines[0] = sprintf(s.Colour && s.OutTerminal, "%s", []any{Bold(lines[0])})
-	s.write(s.Out, strings.Join(lines, "\n")+"\n")
+	s.result(strings.Join(lines, "\n") + "\n")
 }
 
 // Align returns one line for each row, with the cells in columns.
