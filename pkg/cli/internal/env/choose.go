@@ -50,24 +50,19 @@ func Choose(ctx context.Context, to command.Destination, namespace, name string,
 	return made, []command.Creation{{Object: made, Done: fmt.Sprintf("environment '%s' created", name), Shared: true}}, nil
 }
 
-// ForUpdate returns the environment that is named, and makes it if Choose would. With no new name it
-// returns the current one, which need not exist.
-func ForUpdate(ctx context.Context, to command.Destination, namespace, name string, current api.Reference) (*api.Environment, error) {
+// ForUpdate is Choose for a new name. Otherwise it returns the current environment, which need not exist.
+func ForUpdate(ctx context.Context, to command.Destination, namespace, name string, current api.Reference) (*api.Environment, []command.Creation, error) {
 	if name != "" && name != current.Name {
-		environment, creations, err := Choose(ctx, to, namespace, name, code.Input{})
-		if len(creations) > 0 {
-			err = to.Create(ctx, creations...)
-		}
-		return environment, err
+		return Choose(ctx, to, namespace, name, code.Input{})
 	}
 	switch found, err := to.Get(ctx, api.KindEnvironment, cmp.Or(current.Namespace, namespace), current.Name); {
 	case apierrors.IsNotFound(err):
 		missing := New(current.Name, "")
 		missing.Namespace = current.Namespace
-		return missing, nil
+		return missing, nil, nil
 	case err != nil:
-		return nil, err
+		return nil, nil, err
 	default:
-		return found.(*api.Environment), nil
+		return found.(*api.Environment), nil, nil
 	}
 }

@@ -13,7 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/env"
 	"fission.local/fission/pkg/cli/internal/pkg"
 	"fission.local/fission/pkg/server/api"
 )
@@ -92,11 +91,7 @@ func (u *updating) changePackage(ctx context.Context, p *api.Package) (*api.Pack
 	if err != nil {
 		return nil, err
 	}
-	environment, err := env.ForUpdate(ctx, u.to, u.Namespace(), u.Environment, p.Spec.Environment)
-	if err != nil {
-		return nil, err
-	}
-	change, err := u.Code.Prepare(ctx, u.to, environment)
+	change, err := u.Code.PrepareUpdate(ctx, u.to, u.Namespace(), u.Environment, p)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/env"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -108,6 +109,21 @@ func (c *Code) Prepare(ctx context.Context, to command.Destination, environment 
 	}
 	if len(deployment.Include) > 0 && err == nil {
 		change.deployment, err = to.Archive(ctx, deployment)
+	}
+	return change, err
+}
+
+// PrepareUpdate is Prepare for a package that stays in its environment, or moves to the one that is
+// named. If that has to be made, it is made only once the code has proved fit.
+func (c *Code) PrepareUpdate(ctx context.Context, to command.Destination, namespace, name string, p *api.Package) (*Change, error) {
+	environment, creations, err := env.ForUpdate(ctx, to, namespace, name, p.Spec.Environment)
+	if err != nil {
+		return nil, err
+	}
+	change, err := c.Prepare(ctx, to, environment)
+	if err == nil && len(creations) > 0 {
+		err = to.Create(ctx, creations...)
+		change.environment.Namespace = environment.Namespace
 	}
 	return change, err
 }

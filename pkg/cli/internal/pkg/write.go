@@ -118,11 +118,7 @@ func (o *writeOptions) update(ctx context.Context, to command.Destination) error
 		return fmt.Errorf("package %q is used by %d functions, such as %q and %q\nTo change them all, add --force",
 			o.name, len(functions), functions[0].Name, functions[1].Name)
 	}
-	environment, err := env.ForUpdate(ctx, to, o.Namespace(), o.environment, p.Spec.Environment)
-	if err != nil {
-		return err
-	}
-	change, err := o.code.Prepare(ctx, to, environment)
+	change, err := o.code.PrepareUpdate(ctx, to, o.Namespace(), o.environment, p)
 	if err != nil {
 		return err
 	}
