@@ -91,6 +91,7 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 		{"fn runc x --image y --method POST", 2, "needs --url or --prefix"},
 		{"dump", 2, "by position or with --file"},
 		{"restore a --file b", 2, `unexpected argument "a"`},
+		{"spec apply --specdir a;b", 1, "fission spec init --specdir 'a;b'"},
 		{"up --port 70000", 2, "--port"},
 		{"up --driver docker", 2, "auto, kind, embedded"},
 		{"up --max-body-size 64m", 2, "64Mi"},

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/cli/internal/command"
@@ -85,5 +86,5 @@ func programName() string {
 	if strings.Contains(os.Args[0], "go-build") {
 		return "go run ./cmd/fission"
 	}
-	return os.Args[0]
+	return shellescape.Quote(os.Args[0])
 }

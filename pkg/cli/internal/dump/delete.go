@@ -7,6 +7,7 @@ import (
 	"maps"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/pkg/cli/internal/command"
@@ -69,7 +70,7 @@ func (o *deleteOptions) run(ctx context.Context) error {
 	if err := foreign.DeleteTPRs(ctx); err != nil {
 		return err
 	}
-	o.IO.Linef("Deleted Fission's ThirdPartyResources. Bring their objects into an installation with: fission restore --file %s", o.file)
+	o.IO.Linef("Deleted Fission's ThirdPartyResources. Bring their objects into an installation with: fission restore --file %s", shellescape.Quote(o.file))
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	gitignore "github.com/sabhiram/go-gitignore"
 
 	"fission.local/fission/pkg/cli/internal/textfile"
@@ -74,7 +75,7 @@ func initCommand(path string) string {
 	if filepath.Clean(path) == DefaultPath {
 		return "fission spec init"
 	}
-	return "fission spec init --specdir " + path
+	return "fission spec init --specdir " + shellescape.Quote(path)
 }
 
 func readFile(file string) ([]byte, error) {
