@@ -65,7 +65,7 @@ func (e embedded) start(ctx context.Context, wanted launch) error {
 	if !silent && report.Error == "" {
 		return process.Process.Release()
 	}
-	ending := process.Wait()
+	_ = process.Wait() // Its state says how it ended, and an exit code of 0 is as wrong as any.
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -73,7 +73,7 @@ func (e embedded) start(ctx context.Context, wanted launch) error {
 		return syscall.EADDRINUSE
 	case silent:
 		output, _ := io.ReadAll(io.NewSectionReader(log, logged, 4<<10))
-		return fmt.Errorf("the server ended as it started: %w\n%s", ending, strings.TrimSpace(string(output)))
+		return fmt.Errorf("the server ended as it started: %s\n%s", process.ProcessState, strings.TrimSpace(string(output)))
 	}
 	return fmt.Errorf("the server cannot start: %s", report.Error)
 }

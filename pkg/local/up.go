@@ -16,7 +16,7 @@ type UpOptions struct {
 	Driver Driver `json:"driver,omitempty"`
 	// Listen is the IP address of the router, by default 127.0.0.1.
 	Listen string `json:"listen,omitempty"`
-	// Port is the router's. Zero takes any that is free, and nil prefers defaultPort.
+	// Port is the router's. Zero takes any that is free, and nil prefers 31314.
 	Port *int `json:"port,omitempty"`
 	server.Settings
 	// TurnOff, if set, has the last word on the settings, since an unset one cannot say "off".

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -42,11 +41,9 @@ credentials. The cluster remembers the flags, so an upgrade needs none.`,
 		corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP)
 	flags.StringVar(&o.cluster.StorageClass, "storage-class", "", "The `class` of the archive volume (default: the cluster's)")
 	flags.Var(size{&o.storageSize}, "storage-size", "The size of the archive volume (default 8Gi)")
-	for _, name := range []string{"registry", "server-image", "image-pull-secret", "router-replicas", "router-service-type", "storage-class", "storage-size"} {
-		command.Setting(flags, name, "FISSION_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
-	}
+	asSettings(flags, "registry", "server-image", "image-pull-secret", "router-replicas", "router-service-type", "storage-class", "storage-size")
 	flags.BoolVar(&o.export, "export", false, "Print the manifests and change no cluster")
-	o.cluster.TurnOff = SettingsFlags(flags, &o.cluster.Settings)
+	o.cluster.TurnOff = settingsFlags(flags, &o.cluster.Settings)
 	command.OutputFlag(cmd, &o.format)
 	return cmd
 }

@@ -15,19 +15,23 @@ import (
 	"fission.local/fission/pkg/server"
 )
 
-// SettingsFlags adds the flags that configure an installation, on any backend. What it returns
-// turns off the remembered settings that were given as false or "".
-func SettingsFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff func(*server.Settings)) {
-	setting := func(name string) {
+// asSettings makes each flag a setting whose variable is named after it.
+func asSettings(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
 		command.Setting(flags, name, "FISSION_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
 	}
+}
+
+// settingsFlags adds the flags that configure an installation, on any backend. What it returns
+// turns off the remembered settings that were given as false or "".
+func settingsFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff func(*server.Settings)) {
 	bytes := func(name string, value *int64, standard int64, usage string) {
 		flags.Var(size{value}, name, fmt.Sprintf("%s (default %s)", usage, size{&standard}))
-		setting(name)
+		asSettings(flags, name)
 	}
 	number := func(name string, value *int, standard int, usage string) {
 		flags.Var(count{value, 1}, name, fmt.Sprintf("%s (default %d)", usage, standard))
-		setting(name)
+		asSettings(flags, name)
 	}
 	chosen, standard := &settings.Limits, limits.Default()
 	bytes("max-archive-size", &chosen.ArchiveBytes, standard.ArchiveBytes, "Largest archive")
@@ -45,7 +49,7 @@ func SettingsFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff fun
 	bytes("max-topic-size", &chosen.TopicBytes, standard.TopicBytes, "Messages kept on one topic")
 	number("max-topics", &chosen.Topics, standard.Topics, "Most topics in one namespace")
 	flags.BoolVar(&settings.WatchAnyNamespace, "watch-any-namespace", false, "Let watch triggers read namespaces other than their own")
-	setting("watch-any-namespace")
+	asSettings(flags, "watch-any-namespace")
 	flags.Func("workflow-url", "The `URL` of a workflow API server, for the controller to proxy", func(text string) error {
 		if address, err := url.Parse(text); text != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https") {
 			return errors.New("write a URL such as http://workflows.example.com")
@@ -53,7 +57,7 @@ func SettingsFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff fun
 		settings.WorkflowURL = text
 		return nil
 	})
-	setting("workflow-url")
+	asSettings(flags, "workflow-url")
 	return func(remembered *server.Settings) {
 		command.Set(flags, "watch-any-namespace", &remembered.WatchAnyNamespace, settings.WatchAnyNamespace)
 		command.Set(flags, "workflow-url", &remembered.WorkflowURL, settings.WorkflowURL)

@@ -28,7 +28,6 @@ func Command(f *command.Factory) *cobra.Command {
 		Aliases: []string{"check"},
 		Short:   "Check this machine and the cluster, and say how to fix what is wrong",
 		Example: "fission doctor\nfission doctor --pre -o json",
-		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	command.OutputFlag(cmd, &o.format)

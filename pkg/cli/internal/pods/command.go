@@ -33,7 +33,6 @@ func Command(f *command.Factory) *cobra.Command {
 		Aliases: []string{"pod", "po"},
 		Short:   "List generic, specialized, builder and control pods, or follow their changes",
 		Example: "fission pods\nfission pods --all-namespaces --watch -o json",
-		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	command.OutputFlag(cmd, &o.format)

@@ -23,7 +23,6 @@ func Command(f *command.Factory) *cobra.Command {
 		Use:     "ui",
 		Short:   "Watch pods, functions, triggers and builds in the terminal",
 		Example: "fission ui\nfission ui --namespace test",
-		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), f) },
 	}
 }
@@ -36,7 +35,7 @@ func run(ctx context.Context, f *command.Factory) error {
 	if _, err := f.Client(ctx); err != nil {
 		return err
 	}
-	status, _ := f.Home.Status(ctx)
+	status, _ := f.Status(ctx)
 	// Whatever the commands behind the keys print would tear the screen.
 	f.IO = term.New(nil, io.Discard, io.Discard)
 	defer func() { f.IO = terminal }()
