@@ -46,6 +46,9 @@ func (h Home) Install(ctx context.Context, given InstallOptions, progress Progre
 		err = progress.Step("Pushing the server image to "+options.Registry, push)
 	}
 	if err == nil {
+		err = progress.Step("Trying the server image", func() error { return install.TryImage(ctx, client, options) })
+	}
+	if err == nil {
 		err = progress.Step("Applying the manifests", func() (err error) {
 			token, err = install.Apply(ctx, client, options)
 			return err

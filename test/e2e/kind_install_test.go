@@ -16,6 +16,8 @@ import (
 	"fission.local/fission/internal/kindtest"
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/internal/prereq"
+	"fission.local/fission/pkg/server"
+	"fission.local/fission/pkg/server/api"
 )
 
 func TestKindInstall(t *testing.T) {
@@ -33,6 +35,7 @@ func TestKindInstall(t *testing.T) {
 		{"obstacles are named", refuseToInstall},
 		{"stuck pods are named", reportStuckPods},
 		{"functions work", installAndServe},
+		{"an upgrade to a bad image changes nothing", refuseBadUpgrade},
 		{"the user role is enough, and needed", limitUsers},
 		{"uninstall keeps functions", uninstallAndReturn},
 		{"uninstall --delete leaves nothing", uninstallForGood},
@@ -132,6 +135,16 @@ func installAndServe(t *testing.T, c *cluster, _ string) {
 		t.Error(said)
 	}
 	c.mustKubectl(t, c.run(t, "install", "--export", "--server-image", "any"), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-")
+}
+
+func refuseBadUpgrade(t *testing.T, c *cluster, registry string) {
+	before := c.componentPods(t, kube.Controller)[0].UID
+	c.mustRefuse(t, "install --server-image "+registry+"/absent", "cannot pull "+registry+"/absent", "left as it was")
+	c.mustRefuse(t, "install --server-image "+server.StockImage(api.Node), "does not run", "left as it was")
+	c.run(t, "fn", "test", "page")
+	if c.componentPods(t, kube.Controller)[0].UID != before {
+		t.Error("the controller was replaced")
+	}
 }
 
 func limitUsers(t *testing.T, c *cluster, _ string) {

@@ -42,6 +42,7 @@ func CheckRights(ctx context.Context, client *kube.Client) error {
 		{"get", "", "secrets", kube.Namespace}:    true,
 		{"create", "", "secrets", kube.Namespace}: true,
 		{"list", "", "pods", kube.Namespace}:      true,
+		{"create", "", "pods", kube.Namespace}:    true,
 		{"list", "", "nodes", ""}:                 true,
 	}
 	for _, obj := range objects {

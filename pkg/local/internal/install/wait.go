@@ -32,9 +32,14 @@ type obstacle struct {
 // Wait returns once every pod is up to date and ready, and answers reports no error. It
 // fails with the cause as soon as a pod is stuck for a reason that will not pass.
 func Wait(ctx context.Context, client *kube.Client, answers func(context.Context) error) error {
+	return outlast(ctx, func() []obstacle { return look(ctx, client, answers) })
+}
+
+// outlast returns once there is no obstacle, or fails with the first that exceeds its patience.
+func outlast(ctx context.Context, find func() []obstacle) error {
 	started, since := time.Now(), map[string]time.Time{}
 	for {
-		obstacles := look(ctx, client, answers)
+		obstacles := find()
 		if len(obstacles) == 0 {
 			return nil
 		}
@@ -63,7 +68,7 @@ func look(ctx context.Context, client *kube.Client, answers func(context.Context
 		pods, _, err = client.Pods().List(ctx, kube.Namespace, metav1.ListOptions{LabelSelector: kube.ComponentLabel})
 	}
 	if err != nil {
-		return []obstacle{{key: "api", cause: "Kubernetes does not answer: " + err.Error(), patience: time.Minute}}
+		return []obstacle{unanswered(err)}
 	}
 	for _, deployment := range deployments {
 		if rolledOut(deployment) {
@@ -82,6 +87,10 @@ func look(ctx context.Context, client *kube.Client, answers func(context.Context
 		}
 	}
 	return obstacles
+}
+
+func unanswered(err error) obstacle {
+	return obstacle{key: "api", cause: "Kubernetes does not answer: " + err.Error(), patience: time.Minute}
 }
 
 func rolledOut(deployment *appsv1.Deployment) bool {
