@@ -167,6 +167,9 @@ func (rt *Router) finish(c *call, f *function) {
 		route = c.route.Key
 	}
 	rt.meters.observe(c, f.key, took)
+	if rt.function(f.key) == nil { // It was deleted during the call.
+		rt.meters.forget(f.key)
+	}
 	f.count(route.Name, c.status, c.cold, took)
 	if rt.reporter.listRequests.Load() {
 		path, _, _ := strings.Cut(c.uri, "?")

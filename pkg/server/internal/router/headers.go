@@ -95,7 +95,7 @@ func (c *call) copyHeaders(response *http.Response) {
 	header, connection := c.writer.Header(), response.Header["Connection"]
 	header["Content-Type"] = nil // Or net/http would guess one.
 	for name, values := range response.Header {
-		if !hopByHop(name, connection) && (c.trusted || name != api.ErrorHeader) {
+		if !hopByHop(name, connection) && name != api.UnsentHeader && (c.trusted || name != api.ErrorHeader) {
 			header[name] = values
 		}
 	}

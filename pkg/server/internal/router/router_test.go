@@ -70,6 +70,7 @@ func TestHeadersPassAndOursCannotBeForged(t *testing.T) {
 	r.send(table.Update{Routes: []*table.Route{routeTo("fn", "GET /users/{userId}")}, Functions: []*table.Function{entry("fn", r.listen(func(w http.ResponseWriter, r *http.Request) {
 		w.Header()["Set-Cookie"], w.Header()["Content-Type"] = []string{"a=1", "b=2"}, nil
 		w.Header().Set(api.ErrorHeader, "stack")
+		w.Header().Set(api.UnsentHeader, "true")
 		w.Header().Set("Trailer", "Checksum")
 		describe(w, r)
 		w.Header().Set("Checksum", "7")
@@ -88,7 +89,7 @@ func TestHeadersPassAndOursCannotBeForged(t *testing.T) {
 	r.want(fmt.Sprint(got.Header["Set-Cookie"], got.Trailer), "[a=1 b=2] map[Checksum:[7]]")
 
 	got = r.do("GET", byName, nil, trusted, "X-Fission-Timer-Name: tick")
-	if r.want(got, "Timer-Name: tick"); strings.Contains(got.body, token) || api.FailureCause(got.Response) != "stack" {
+	if r.want(got, "Timer-Name: tick"); strings.Contains(got.body, token) || api.FailureCause(got.Response) != "stack" || got.Header[api.UnsentHeader] != nil {
 		t.Errorf("got %v %s", got.Header, got)
 	}
 	r.want(r.do("GET", byName, nil, api.TokenHeader+": guess"), "401")

@@ -26,8 +26,11 @@ var Transport = &http.Transport{
 	IdleConnTimeout:     time.Minute,
 }
 
-// replayed lists the methods that Transport sends again by itself when a connection breaks.
-var replayed = []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}
+// replayable reports whether Transport would send a request again by itself when a connection breaks.
+func replayable(r *http.Request) bool {
+	safe := []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}
+	return r.Body == nil && (slices.Contains(safe, r.Method) || r.Header["Idempotency-Key"] != nil || r.Header["X-Idempotency-Key"] != nil)
+}
 
 // Peer is another component, and the credential that it wants.
 type Peer struct {
@@ -102,7 +105,7 @@ func (p Peer) Proxy(name, from, to string) http.Handler {
 			FlushInterval: -1,
 			Rewrite: func(request *httputil.ProxyRequest) {
 				request.Out.URL, request.Out.Host = target, ""
-				if request.Out.Body == nil && slices.Contains(replayed, request.Out.Method) {
+				if replayable(request.Out) {
 					// With a body that it cannot rewind, Transport sends a request only once.
 					request.Out.Body = io.NopCloser(http.NoBody)
 				}

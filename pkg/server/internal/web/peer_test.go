@@ -20,7 +20,11 @@ func TestAProxiedRequestIsSentOnceThoughItsConnectionBreaks(t *testing.T) {
 		proxy := web.Peer{URL: peer.URL}.Proxy("the peer", "", "")
 		// Only a connection that was used before gets a request repeated.
 		for _, method := range []string{http.MethodPost, method} {
-			proxy.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(method, "/", nil))
+			request := httptest.NewRequest(method, "/", nil)
+			if method == http.MethodPost {
+				request.Header.Set("Idempotency-Key", "1")
+			}
+			proxy.ServeHTTP(httptest.NewRecorder(), request)
 		}
 		peer.Close()
 		if calls.Load() != 2 {

@@ -94,7 +94,11 @@ func (d *Driver) followState(m *member, agent web.Peer) (answered bool, _ error)
 			d.accept(m, state)
 			d.review(m)
 			if !m.hasSidecar() {
-				go d.followOutput(m.ctx, agent)
+				go func() {
+					d.followOutput(m.ctx, agent)
+					// Only a new link brings the output back. An agent that is ending may have a last state to tell.
+					time.AfterFunc(time.Second, cut)
+				}()
 			}
 		})
 	}
