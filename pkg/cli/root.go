@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/internal/version"
 	"fission.local/fission/pkg/cli/internal/archive"
 	"fission.local/fission/pkg/cli/internal/cluster"
 	"fission.local/fission/pkg/cli/internal/command"
@@ -24,8 +25,9 @@ import (
 func newRoot(f *command.Factory) *cobra.Command {
 	f.Redirect = spec.Redirect(f)
 	root := &cobra.Command{
-		Use:   "fission",
-		Short: "Run serverless functions on Kubernetes, or on this machine alone",
+		Use:     "fission",
+		Version: version.Info().Version,
+		Short:   "Run serverless functions on Kubernetes, or on this machine alone",
 		Example: `fission up
 fission fn create hello --code hello.js --url /hello
 fission fn test hello`,

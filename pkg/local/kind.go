@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/local/internal/install"
@@ -81,14 +82,14 @@ func (r kindRecord) controllerAddress() string {
 }
 
 func (r kindRecord) client() *api.Client {
-	return &api.Client{URL: "http://" + r.controllerAddress(), Token: r.Token, Transport: throughEngine{}}
+	return &api.Client{URL: "http://" + r.controllerAddress(), Token: r.Token, Transport: throughEngine{&http.Transport{MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second, ExpectContinueTimeout: time.Second}}}
 }
 
 // throughEngine explains the bare error that comes of the engine taking a connection which no pod will.
-type throughEngine struct{}
+type throughEngine struct{ transport http.RoundTripper }
 
-func (throughEngine) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := http.DefaultTransport.RoundTrip(request)
+func (t throughEngine) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := t.transport.RoundTrip(request)
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
 		err = fmt.Errorf("the controller does not answer (%w)\nIt may be restarting. To wait for it, or learn what holds it up, run: fission up", err)
 	}

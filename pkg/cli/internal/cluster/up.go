@@ -71,6 +71,7 @@ func (o *upOptions) run(ctx context.Context) error {
 	if err := printStatus(o.IO, o.format, status); err != nil {
 		return err
 	}
+	o.UseHome()
 	if o.demo {
 		return demo(ctx, o.Factory, status)
 	}

@@ -94,6 +94,9 @@ func (f *Factory) connect(ctx context.Context) (*api.Client, error) {
 	return f.Home.Connect(ctx)
 }
 
+// UseHome sends what follows to the home's own cluster, whatever server the settings name.
+func (f *Factory) UseHome() { f.token = nil }
+
 // Status describes the cluster that commands go to.
 func (f *Factory) Status(ctx context.Context) (local.Status, error) {
 	if f.token == nil {
