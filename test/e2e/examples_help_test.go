@@ -115,7 +115,7 @@ func runExamples(t *testing.T, c *cluster, command, examples string) {
 		script = regexp.MustCompile(`--server [\w.:/-]+`).ReplaceAllString(script, "--server "+server)
 		script = regexp.MustCompile(`--port \d+`).ReplaceAllString(script, "--port 0")
 		cmd := exec.Command("bash", "-o", "pipefail", "-exc", withoutEngines+script)
-		cmd.Dir, cmd.Env = dir, append(c.command().Env, "FISSION_DRIVER=embedded", "FISSION_PORT=0")
+		cmd.Dir, cmd.Env = dir, slices.Concat(c.command().Env, []string{"FISSION_DRIVER=embedded", "FISSION_PORT=0"})
 		if strings.Contains(script, "--from-cluster") {
 			cmd.Env = append(cmd.Env, "KUBECONFIG="+kubeconfig)
 		}
