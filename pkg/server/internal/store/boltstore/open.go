@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"runtime/debug"
 	"sync"
+	"syscall"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -50,8 +50,8 @@ func Open(path string) (s *Store, err error) {
 	db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second, FreelistType: bbolt.FreelistMapType})
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("another server is using the state file %s", path)
-	} else if _, system := errors.AsType[*fs.PathError](err); system {
-		return nil, err
+	} else if _, system := errors.AsType[syscall.Errno](err); system {
+		return nil, fmt.Errorf("opening the state file %s: %w", path, err)
 	} else if err != nil {
 		return nil, damaged(path, err)
 	}

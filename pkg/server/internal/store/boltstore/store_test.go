@@ -89,6 +89,13 @@ func TestADamagedFileIsNamedAndLeftAlone(t *testing.T) {
 	}
 }
 
+// The null device cannot be synced, as some network disks cannot be locked or mapped.
+func TestAFailureOfTheSystemIsNotCalledDamage(t *testing.T) {
+	if _, err := boltstore.Open(os.DevNull); err == nil || strings.Contains(err.Error(), "damaged") || !strings.Contains(err.Error(), os.DevNull) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestANewerFormatIsRefused(t *testing.T) {
 	path, s := filled(t, 1, 1)
 	s.Close()
