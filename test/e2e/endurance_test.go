@@ -156,6 +156,7 @@ func TestAFullDiskIsNamedAndHarmsNoWarmFunction(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.run(t, "fn", "create", "warm", "--code", writeFile(t, "fn.js", sleeper))
+	c.run(t, "topic", "publish", "jobs", "--data", "before")
 	load, ballast := probe(t, c.functionURL("warm")), filepath.Join(disk, "ballast")
 	if os.WriteFile(ballast, make([]byte, 16<<20), 0o600) == nil {
 		t.Fatal("the disk is not full")
@@ -163,8 +164,17 @@ func TestAFullDiskIsNamedAndHarmsNoWarmFunction(t *testing.T) {
 	for _, size := range []int{200_000, 2_000_000} {
 		c.mustRefuse(t, "fn create large --code "+writeFile(t, "large.js", "//"+strings.Repeat("x", size)+sleeper), "no space left on device")
 	}
+	for _, topic := range []string{"jobs", "jobs", "fresh"} {
+		c.mustRefuse(t, "topic publish "+topic+" --data "+strings.Repeat("x", 20_000), "no space left on device")
+	}
 	load.flow(t)
 	os.Remove(ballast)
+	for topic, want := range map[string]string{"jobs": "before after", "fresh": "after"} {
+		c.run(t, "topic", "publish", topic, "--data", "after")
+		if got := strings.Join(strings.Fields(c.run(t, "topic", "read", topic)), " "); got != want {
+			t.Errorf("%s holds %.100q", topic, got)
+		}
+	}
 	c.run(t, "fn", "create", "large", "--code", writeFile(t, "large.js", "//"+strings.Repeat("x", 2_000_000)+sleeper))
 	c.call(t, "large", "0")
 	load.finish(t)

@@ -54,4 +54,6 @@ type Delivery interface {
 var (
 	ErrTooLarge = errors.New("the message is too large")
 	ErrFull     = errors.New("the broker is full")
+	// ErrDisconnected means that the caller must open the broker anew.
+	ErrDisconnected = errors.New("the connection has ended")
 )

@@ -1,9 +1,9 @@
 package broker
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"math"
 	"path/filepath"
 	"sync"
@@ -29,6 +29,8 @@ type Builtin struct {
 	server *server.Server
 	conn   *connection
 	closed bool
+	// writable ends when the disk fails the server, and has the cause.
+	writable context.Context
 
 	// housekeeping is held to make a topic, and to make room in one.
 	housekeeping sync.Mutex
@@ -40,31 +42,38 @@ func (b *Builtin) Namespace(name string) (Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &namespace{jetStream{connection: conn, prefix: name + "."}, b, name}
+	n := &namespace{jetStream{connection: conn.connection, prefix: name + "."}, b, name, conn.writable}
 	n.provide = n.create
 	return n, nil
 }
 
-func (b *Builtin) connection() (_ *connection, err error) {
+// builtinConnection is to one run of the server.
+type builtinConnection struct {
+	*connection
+	writable context.Context
+}
+
+func (b *Builtin) connection() (none builtinConnection, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
-		return nil, errors.New("the built-in broker has stopped")
+		return none, errors.New("the built-in broker has stopped")
 	}
-	// JetStream turns itself off when its disk fails it.
-	if b.server != nil && !b.server.JetStreamEnabled() {
+	// JetStream turns itself off when it may not write. A restart on a disk that is still
+	// full would forget which messages are finished, and deliver them again.
+	if b.server != nil && (!b.server.JetStreamEnabled() || b.writable.Err() != nil && b.hasRoom()) {
 		b.stop()
 	}
 	if b.server == nil {
 		if err := b.start(); err != nil {
 			b.stop()
-			return nil, fmt.Errorf("starting the built-in broker in %s: %w", b.Dir, err)
+			return none, fmt.Errorf("starting the built-in broker in %s: %w", b.Dir, err)
 		}
 	}
 	if b.conn == nil || b.conn.alive.Err() != nil {
 		b.conn, err = connect("", nats.InProcessServer(b.server), nats.Timeout(time.Minute))
 	}
-	return b.conn, err
+	return builtinConnection{b.conn, b.writable}, err
 }
 
 func (b *Builtin) start() (err error) {
@@ -78,7 +87,9 @@ func (b *Builtin) start() (err error) {
 	if err != nil {
 		return err
 	}
-	b.server.SetLogger(serverLog{}, false, false)
+	var log serverLog
+	b.writable, log.diskFailed = context.WithCancelCause(context.Background())
+	b.server.SetLogger(log, false, false)
 	b.server.Start()
 	// The server would reserve each topic's limit from MaxStore, and refuse to load topics
 	// after that is lowered. Our own limits bound the disk instead.
@@ -105,13 +116,3 @@ func (b *Builtin) stop() {
 	}
 	b.server, b.conn = nil, nil
 }
-
-// serverLog passes on what may need attention.
-type serverLog struct{}
-
-func (serverLog) Noticef(string, ...any)           {}
-func (serverLog) Debugf(string, ...any)            {}
-func (serverLog) Tracef(string, ...any)            {}
-func (serverLog) Warnf(format string, v ...any)    { slog.Warn("broker: " + fmt.Sprintf(format, v...)) }
-func (serverLog) Errorf(format string, v ...any)   { slog.Error("broker: " + fmt.Sprintf(format, v...)) }
-func (l serverLog) Fatalf(format string, v ...any) { l.Errorf(format, v...) }

@@ -80,7 +80,7 @@ type source struct {
 }
 
 func (s source) Receive(ctx context.Context, limit int, deliver func(Delivery)) error {
-	ctx, cancel := s.during(ctx)
+	ctx, cancel := during(ctx, s.alive)
 	defer cancel()
 	batch, err := s.consumer.Fetch(limit, jetstream.FetchContext(ctx))
 	if err != nil {

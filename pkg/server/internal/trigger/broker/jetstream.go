@@ -31,7 +31,7 @@ func connect(address string, options ...nats.Option) (*connection, error) {
 	conn, err := nats.Connect(address, append(options, nats.Name("fission"), nats.NoReconnect(),
 		// Without a handler the library prints to stderr. Each of these errors also fails a call.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
-		nats.ClosedHandler(func(conn *nats.Conn) { lose(errors.Join(errors.New("the connection has ended"), conn.LastError())) }))...)
+		nats.ClosedHandler(func(conn *nats.Conn) { lose(errors.Join(ErrDisconnected, conn.LastError())) }))...)
 	if err != nil {
 		lose(err)
 		return nil, err
@@ -40,10 +40,10 @@ func connect(address string, options ...nats.Option) (*connection, error) {
 	return &connection{js: js, alive: alive}, err
 }
 
-// during is ctx, ended early if the connection is.
-func (c *connection) during(ctx context.Context) (context.Context, context.CancelFunc) {
+// during is ctx, ended early and with the same cause if period ends.
+func during(ctx, period context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(c.alive, func() { cancel(context.Cause(c.alive)) })
+	stop := context.AfterFunc(period, func() { cancel(context.Cause(period)) })
 	return ctx, func() { stop(); cancel(nil) }
 }
 
@@ -80,6 +80,9 @@ func (j *jetStream) Publish(ctx context.Context, topic string, message api.Messa
 	}
 	if errors.Is(err, nats.ErrMaxPayload) || refused(err, server.JSStreamMessageExceedsMaximumErr) || refused(err, server.JSStreamHeaderExceedsMaximumErr) {
 		return fmt.Errorf("%w: %w", ErrTooLarge, err)
+	}
+	if err != nil && j.alive.Err() != nil {
+		return context.Cause(j.alive)
 	}
 	return err
 }
@@ -141,7 +144,7 @@ func (j *jetStream) Read(ctx context.Context, topic string, follow bool) (iter.S
 
 func (j *jetStream) read(ctx context.Context, stream jetstream.Stream, subject string, last uint64) iter.Seq2[api.Message, error] {
 	return func(yield func(api.Message, error) bool) {
-		ctx, cancel := j.during(ctx)
+		ctx, cancel := during(ctx, j.alive)
 		defer cancel()
 		consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
 			FilterSubjects: []string{subject}, InactiveThreshold: 30 * time.Second, MaxResetAttempts: 2,

@@ -18,8 +18,9 @@ import (
 // own, so that one that is full affects no other.
 type namespace struct {
 	jetStream
-	builtin *Builtin
-	name    string
+	builtin  *Builtin
+	name     string
+	writable context.Context
 }
 
 // Close leaves the connection open, as all namespaces share it.
@@ -46,7 +47,20 @@ func (n *namespace) create(ctx context.Context, subject string) (jetstream.Strea
 	})
 }
 
-func (n *namespace) Publish(ctx context.Context, topic string, message api.Message) error {
+func (n *namespace) Publish(ctx context.Context, topic string, message api.Message) (err error) {
+	if n.writable.Err() == nil {
+		ctx, cancel := during(ctx, n.writable)
+		defer cancel()
+		if err = n.publishMakingRoom(ctx, topic, message); err == nil || n.writable.Err() == nil {
+			return err
+		}
+	}
+	// Once the disk has room, this restarts the server and so ends our connection.
+	_, err = n.builtin.connection()
+	return cmp.Or(context.Cause(n.alive), err, context.Cause(n.writable))
+}
+
+func (n *namespace) publishMakingRoom(ctx context.Context, topic string, message api.Message) error {
 	if err := n.jetStream.Publish(ctx, topic, message); !noRoom(err) {
 		return err
 	}
@@ -62,7 +76,10 @@ func (n *namespace) Publish(ctx context.Context, topic string, message api.Messa
 	}
 }
 
-func noRoom(err error) bool { return refused(err, server.JSStreamStoreFailedF) }
+// noRoom goes by the text too, as the same code stands for a stream that cannot be made.
+func noRoom(err error) bool {
+	return refused(err, server.JSStreamStoreFailedF) && strings.Contains(err.Error(), server.ErrMaxBytes.Error())
+}
 
 // makeRoom drops up to a quarter of a topic: its oldest messages, as far as every reader has finished them.
 func (n *namespace) makeRoom(ctx context.Context, topic string) error {

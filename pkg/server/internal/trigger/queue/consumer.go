@@ -159,7 +159,7 @@ func (c *consumer) publish(ctx context.Context, topic string, message api.Messag
 			err = fmt.Errorf("cannot publish to %s: %w", topic, err)
 			c.run.Failed(err)
 		}
-		return err == nil || errors.Is(err, broker.ErrTooLarge)
+		return err == nil || errors.Is(err, broker.ErrTooLarge) || errors.Is(err, broker.ErrDisconnected)
 	})
 	return err
 }

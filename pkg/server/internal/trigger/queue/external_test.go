@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net/http"
 	"net/url"
 	"os"
 	"os/exec"
@@ -102,6 +103,24 @@ func TestT4OutageShowsAndDeliveryResumes(t *testing.T) {
 		return slices.ContainsFunc(f.read(theirTopic("out")), func(answer api.Message) bool { return string(answer.Data) == "after" })
 	})
 	triggertest.AwaitReason(t, f.host, reader, "Running")
+}
+
+func TestAnOutageIsNoticedWhileEveryCallIsUnderWay(t *testing.T) {
+	called, killed := make(chan struct{}, 10), make(chan struct{})
+	f := newFixture(t, limits.Limits{}, func(w http.ResponseWriter, r *http.Request, body string) {
+		called <- struct{}{}
+		<-killed
+		echo(w, r, body)
+	})
+	address, kill := startNATS(t, t.TempDir(), "-1")
+	f.login("right")
+	reader := f.trigger(api.MessageQueueTriggerSpec{ResponseTopic: "out", Secret: "login", Metadata: map[string]string{"natsServer": address, "parallelism": "1"}})
+	triggertest.AwaitReason(t, f.host, reader, "Running")
+	f.publish(theirTopic("in"), "caught")
+	<-called
+	kill()
+	close(killed)
+	triggertest.AwaitReason(t, f.host, reader, "BrokerUnavailable")
 }
 
 func TestUsersOwnStreamAndConsumer(t *testing.T) {
