@@ -25,9 +25,12 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// Engine calls prereq.Missing unless Docker answers.
+// Engine calls prereq.Missing unless Docker answers. With -short, it skips the test.
 func Engine(tb testing.TB) {
 	tb.Helper()
+	if testing.Short() {
+		tb.Skip("-short leaves out kind")
+	}
 	if err := exec.Command("docker", "version").Run(); err != nil {
 		prereq.Missing(tb, "Docker does not answer: "+err.Error())
 	}

@@ -25,9 +25,6 @@ import (
 )
 
 func TestContract(t *testing.T) {
-	if testing.Short() {
-		t.Skip("-short leaves out kind")
-	}
 	client, err := kube.Load(kindtest.Kubeconfig(t), "")
 	if err != nil {
 		t.Fatal(err)
