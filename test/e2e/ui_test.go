@@ -29,7 +29,7 @@ func inTerminal(t *testing.T, cmd *exec.Cmd) (r *running, keys io.Writer, restor
 	r.cmd.Env = append(r.cmd.Env, "TERM=xterm-256color", "CI=", "NO_COLOR=")
 	r.cmd.Stdin, r.cmd.Stdout, r.cmd.Stderr = terminal, terminal, terminal
 	r.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	go func() { _, _ = io.Copy(r, user) }()
+	go func(output io.Writer) { _, _ = io.Copy(output, user) }(r)
 	return r.start(t), user, func() {
 		if after, _ := term.GetState(int(terminal.Fd())); !reflect.DeepEqual(before, after) {
 			t.Error("the terminal was not restored")
