@@ -17,10 +17,14 @@ import (
 // InstallOptions shape an installation on a Kubernetes cluster. What is left unset stays as
 // the last Install had it. Image, if set, is used in place of one pushed to Registry.
 type InstallOptions struct {
-	install.Choices
+	InstallChoices
 	// TurnOff is as in UpOptions.
 	TurnOff func(*server.Settings)
 }
+
+// InstallChoices are what a cluster remembers of its installation: the server's settings, and
+// its image, routers and storage.
+type InstallChoices = install.Choices
 
 // Install puts this program on the cluster that the user's kubeconfig leads to, or upgrades it there.
 func (h Home) Install(ctx context.Context, given InstallOptions, progress Progress) (Status, error) {
@@ -84,7 +88,7 @@ func checkInstall(ctx context.Context, client *kube.Client, given InstallOptions
 	if options, err = rememberedOptions(ctx, client); err != nil {
 		return options, err
 	}
-	options.Choices = given.Over(options.Choices)
+	options.Choices = install.Merge(options.Choices, given.InstallChoices)
 	if given.TurnOff != nil {
 		given.TurnOff(&options.Settings)
 	}
@@ -120,7 +124,7 @@ func Export(ctx context.Context, w io.Writer, options InstallOptions, progress P
 		progress.Notef("No cluster can pull the image in these manifests. For one that can be applied, add --registry or --server-image.")
 	}
 	options.Image = cmp.Or(options.Image, serverimage.LocalRepository)
-	return install.Export(w, install.Options{Choices: options.Choices})
+	return install.Export(w, install.Options{Choices: options.InstallChoices})
 }
 
 // Uninstall removes the components and the functions' pods from the cluster that the user's

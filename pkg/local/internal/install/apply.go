@@ -56,10 +56,10 @@ func Remembered(ctx context.Context, client *kube.Client) (options Options, _ er
 	return options, json.Unmarshal([]byte(settings.Data[optionsKey]), &options)
 }
 
-// Over returns c, with earlier's choice wherever it makes none.
-func (c Choices) Over(earlier Choices) Choices {
+// Merge returns latest, with earlier's choice wherever it makes none.
+func Merge(earlier, latest Choices) Choices {
 	// Every field is left out of the JSON when it is zero, and plain data cannot fail to encode.
-	chosen, _ := json.Marshal(c)
+	chosen, _ := json.Marshal(latest)
 	_ = json.Unmarshal(chosen, &earlier)
 	return earlier
 }

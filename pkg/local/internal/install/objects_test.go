@@ -68,7 +68,7 @@ func TestOnlyKindServesEveryFunctionInPublic(t *testing.T) {
 
 func TestAnUpgradeKeepsWhatItDoesNotChoose(t *testing.T) {
 	earlier := Choices{Image: "old", RouterReplicas: 2, Settings: server.Settings{Limits: server.Limits{Builds: 3, LogBytes: 4}}}
-	got := Choices{Image: "new", Settings: server.Settings{Limits: server.Limits{Builds: 5}}}.Over(earlier)
+	got := Merge(earlier, Choices{Image: "new", Settings: server.Settings{Limits: server.Limits{Builds: 5}}})
 	if want := (Choices{Image: "new", RouterReplicas: 2, Settings: server.Settings{Limits: server.Limits{Builds: 5, LogBytes: 4}}}); got != want {
 		t.Errorf("got %+v", got)
 	}
