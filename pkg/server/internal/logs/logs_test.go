@@ -74,3 +74,22 @@ func TestEachLineOnceThroughRepeatsRotationsAndRestarts(t *testing.T) {
 		}
 	})
 }
+
+func TestLogsOfAFunctionDeletedBetweenRunsAreRemoved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		objects, cache := storetest.New(t)
+		_, _ = objects.Create(t.Context(), &api.Function{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "kept"}})
+		synctest.Wait()
+		dir := t.TempDir()
+		folder := filepath.Join(dir, "v1", "default")
+		_ = os.MkdirAll(folder, 0o700)
+		for _, name := range []string{"gone.log", "rotated.log.old", "kept.log", "kept.log.old"} {
+			_ = os.WriteFile(filepath.Join(folder, name), nil, 0o600)
+		}
+		logs.New(t.Context(), dir, maxBytes, cache)
+		left, _ := filepath.Glob(filepath.Join(folder, "*"))
+		if !slices.Equal(left, []string{filepath.Join(folder, "kept.log"), filepath.Join(folder, "kept.log.old")}) {
+			t.Errorf("left %v", left)
+		}
+	})
+}

@@ -56,7 +56,19 @@ func New(ctx context.Context, dir string, maxBytes int64, cache *store.Cache) *S
 			s.remove(store.KeyOf(old))
 		}
 	})
+	s.removeOrphans()
 	return s
+}
+
+// removeOrphans catches up with the functions that were deleted while no server ran.
+func (s *Store) removeOrphans() {
+	files, _ := fs.Glob(os.DirFS(s.dir), "*/*.log*")
+	for _, file := range files {
+		namespace, name, _ := strings.Cut(strings.TrimSuffix(strings.TrimSuffix(file, ".old"), ".log"), "/")
+		if key := (store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}); s.cache.Lookup(key) == nil {
+			s.remove(key)
+		}
+	}
 }
 
 // log is nil for a function that does not exist, so no path is made from a stranger's text.
