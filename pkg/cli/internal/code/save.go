@@ -22,12 +22,16 @@ func Save(ctx context.Context, client *api.Client, streams *term.Streams, archiv
 		return show(ctx, client, streams, archive)
 	}
 	// A device, a pipe or a link is written to, never replaced.
-	partial := path
-	if info, err := os.Lstat(path); err != nil || info.Mode().IsRegular() {
+	partial, mode := path, os.FileMode(0o666)
+	info, err := os.Lstat(path)
+	if err == nil {
+		mode = info.Mode().Perm()
+	}
+	if err != nil || info.Mode().IsRegular() {
 		partial += "." + rand.String(5) + ".partial"
 		defer os.Remove(partial)
 	}
-	file, err := os.Create(partial)
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
