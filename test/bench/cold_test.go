@@ -3,6 +3,7 @@ package bench
 import (
 	"fmt"
 	"os/exec"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -30,6 +31,20 @@ func interpreters(b *testing.B, l language, count int) func() float64 {
 	}
 }
 
+// interpretersInPod is interpreters for the environment's own image, whose build may start at another speed.
+func (p *platform) interpretersInPod(b *testing.B, l language, count int) func() float64 {
+	command := `node -e "require('http')"`
+	if l == python {
+		command = `python3 -c "import http.server"`
+	}
+	script := fmt.Sprintf("TIMEFORMAT=%%R; { time { for _ in {1..%d}; do %s & done; wait; }; } 2>&1", count, command)
+	return func() float64 {
+		pod := p.pods(api.RoleGeneric)[0]
+		seconds := printed(b, "docker", "exec", pod.Node, "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "exec", pod.Name, "--", "bash", "-c", script)
+		return 1000 * must(strconv.ParseFloat(strings.TrimSpace(string(seconds)), 64))
+	}
+}
+
 // coldStarts times the first calls of new functions, all at once, to the last answer.
 func (p *platform) coldStarts(b *testing.B, l language, count int) func() float64 {
 	return func() float64 {
@@ -44,10 +59,14 @@ func (p *platform) coldStarts(b *testing.B, l language, count int) func() float6
 }
 
 func (p *platform) benchmarkCold(b *testing.B) {
+	baseline := interpreters
+	if p.Driver == local.Kind {
+		baseline = p.interpretersInPod
+	}
 	for _, l := range []language{node, python} {
 		b.Run("ColdStart/"+string(l.runtime), func(b *testing.B) {
 			p.environment(b, l)
-			compare(b, "ms", p.coldStarts(b, l, 1), interpreters(b, l, 1))
+			compare(b, "ms", p.coldStarts(b, l, 1), baseline(b, l, 1))
 		})
 		b.Run("Burst/"+string(l.runtime), func(b *testing.B) {
 			if p.Driver == local.Kind {
@@ -55,7 +74,7 @@ func (p *platform) benchmarkCold(b *testing.B) {
 			} else {
 				p.environment(b, l)
 			}
-			compare(b, "ms", p.coldStarts(b, l, burst), interpreters(b, l, burst))
+			compare(b, "ms", p.coldStarts(b, l, burst), baseline(b, l, burst))
 		})
 	}
 	b.Run("FiftyFirstRequests", func(b *testing.B) {

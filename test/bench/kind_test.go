@@ -49,7 +49,9 @@ func (p *platform) benchmarkWarmPod(b *testing.B, cluster *kube.Client) {
 	fromHost := p.deploy(b, node, "hello", fmt.Sprintf(node.hello, "hello"))
 	expect(b, fromHost, "hello")
 	pod := p.pods(api.RoleSpecialized)[0]
-	onNode := []string{"nsenter", "--net", "--target", strings.TrimSpace(string(printed(b, "docker", "inspect", "--format", "{{.State.Pid}}", pod.Node)))}
+	onNode := []string{"nsenter", "--net", "--target", strings.TrimSpace(string(printed(b, "docker", "inspect", "--format", "{{.State.Pid}}", pod.Node))),
+		// A runtime answers only requests that name its function.
+		"wrk", "--header", "X-Fission-Function-Uid: " + string(must(api.Of[*api.Function](p.client).Get(b.Context(), "default", "hello")).UID)}
 	routed := "http://" + must(cluster.Services().Get(b.Context(), kube.Namespace, kube.Router)).Spec.ClusterIP + "/hello"
 	direct := "http://" + pod.IP + ":8888/"
 	for _, connections := range []int{50, 500} {

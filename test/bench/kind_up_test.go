@@ -72,7 +72,12 @@ func timeBareCluster(b *testing.B, kubeconfig string) time.Duration {
 func workingSet(b *testing.B, node, label string) (bytes float64) {
 	var report struct {
 		Stats []struct {
-			Memory struct{ WorkingSetBytes struct{ Value json.Number } }
+			// An init container that has ended has none.
+			Memory struct {
+				WorkingSetBytes struct {
+					Value float64 `json:",string"`
+				}
+			}
 		}
 	}
 	text := printed(b, "docker", "exec", node, "crictl", "stats", "--output=json", "--label="+label)
@@ -80,11 +85,7 @@ func workingSet(b *testing.B, node, label string) (bytes float64) {
 		b.Fatalf("no such containers: %v\n%s", err, text)
 	}
 	for _, container := range report.Stats {
-		size, err := container.Memory.WorkingSetBytes.Value.Float64()
-		if err != nil {
-			b.Fatal(err)
-		}
-		bytes += size
+		bytes += container.Memory.WorkingSetBytes.Value
 	}
 	return bytes
 }

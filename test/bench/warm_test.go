@@ -21,12 +21,15 @@ import (
 type load struct{ rate, medianMicroseconds float64 }
 
 // wrk loads a URL, first to warm it and then to measure. Any error or unanswered request
-// fails the benchmark. A wrapper, such as nsenter, may be given to run it with.
-func wrk(b *testing.B, url string, connections int, wrapper ...string) load {
+// fails the benchmark. Launch, if given, is the start of the command line.
+func wrk(b *testing.B, url string, connections int, launch ...string) load {
 	prereq.Programs(b, "wrk")
+	if launch == nil {
+		launch = []string{"wrk"}
+	}
 	var text string
 	for _, duration := range []string{"1s", "3s"} {
-		command := slices.Concat(wrapper, []string{"wrk", "-t1", fmt.Sprint("-c", connections), "-d" + duration, "--timeout", "3s", "--latency", url})
+		command := slices.Concat(launch, []string{"-t1", fmt.Sprint("-c", connections), "-d" + duration, "--timeout", "3s", "--latency", url})
 		text = string(printed(b, command[0], command[1:]...))
 	}
 	if regexp.MustCompile(`Socket errors|Non-2xx`).MatchString(text) {
