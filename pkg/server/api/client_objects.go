@@ -80,8 +80,20 @@ func (o Objects[T]) Get(ctx context.Context, namespace, name string) (T, error) 
 // List returns the objects of a namespace, or of all if it is "", by namespace and name.
 // Secrets are listed with their keys and without their values.
 func (o Objects[T]) List(ctx context.Context, namespace string) ([]T, error) {
+	return o.list(ctx, inNamespace(namespace))
+}
+
+// Using returns the objects, of any namespace, that name another: a package's functions, or a
+// function's revisions or triggers. The other need not exist.
+func (o Objects[T]) Using(ctx context.Context, used Object) ([]T, error) {
+	query := inNamespace(used.GetNamespace())
+	query.Set("using", string(KindOf(used))+"/"+used.GetName())
+	return o.list(ctx, query)
+}
+
+func (o Objects[T]) list(ctx context.Context, query url.Values) ([]T, error) {
 	var items []json.RawMessage
-	if err := o.client.call(ctx, http.MethodGet, o.kind.Path(), inNamespace(namespace), nil, &items); err != nil {
+	if err := o.client.call(ctx, http.MethodGet, o.kind.Path(), query, nil, &items); err != nil {
 		return nil, err
 	}
 	objects := make([]T, len(items))

@@ -75,7 +75,8 @@ func (o *upOptions) run(ctx context.Context) error {
 	if o.demo {
 		return demo(ctx, o.Factory, status)
 	}
-	if functions, err := command.List[*api.Function](ctx, o.Factory, ""); err == nil && len(functions) == 0 {
+	// The first function brings an environment, and those are few where functions may be thousands.
+	if environments, err := command.List[*api.Environment](ctx, o.Factory, ""); err == nil && len(environments) == 0 {
 		o.IO.Notef("\nNext, deploy a file of yours: %s", term.Bold(programName()+" fn create hello --code hello.js --url /hello"))
 	}
 	return nil

@@ -22,8 +22,7 @@ func history(ctx context.Context, f *command.Factory, name string) (*api.Functio
 	if err != nil {
 		return nil, nil, err
 	}
-	all, err := command.List[*api.FunctionRevision](ctx, f, fn.Namespace)
-	all = slices.DeleteFunc(all, func(r *api.FunctionRevision) bool { return r.Spec.FunctionName != name })
+	all, err := command.Using[*api.FunctionRevision](ctx, f, fn)
 	slices.SortFunc(all, func(a, b *api.FunctionRevision) int { return cmp.Compare(a.Spec.Revision, b.Spec.Revision) })
 	return fn, all, err
 }
@@ -38,11 +37,11 @@ func triggersOf(ctx context.Context, f *command.Factory, fn *api.Function) (trig
 		if api.FunctionReferenceOf(kind.New()) == nil {
 			continue
 		}
-		all, err := client.Objects(kind).List(ctx, fn.Namespace)
+		calling, err := client.Objects(kind).Using(ctx, fn)
 		if err != nil {
 			return nil, err
 		}
-		triggers = append(triggers, slices.DeleteFunc(all, func(trigger api.Object) bool { return !route.Calls(trigger, fn.Name) })...)
+		triggers = append(triggers, calling...)
 	}
 	return triggers, nil
 }

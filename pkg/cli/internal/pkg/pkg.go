@@ -57,21 +57,10 @@ func list(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Co
 	return cmd
 }
 
-// users lists, for each package, the functions that use it. They may be in any namespace.
-func users(ctx context.Context, f *command.Factory) (map[api.Reference][]*api.Function, error) {
-	functions, err := command.List[*api.Function](ctx, f, "")
-	byPackage := map[api.Reference][]*api.Function{}
-	for _, fn := range functions {
-		reference := fn.Spec.Package.PackageRef.Reference
-		byPackage[reference] = append(byPackage[reference], fn)
-	}
-	return byPackage, err
-}
-
-// Users names the functions that use a package.
+// Users names the functions that use a package. They may be in any namespace.
 func Users(ctx context.Context, f *command.Factory, p *api.Package) (names []string, err error) {
-	byPackage, err := users(ctx, f)
-	for _, fn := range byPackage[Reference(p)] {
+	functions, err := command.Using[*api.Function](ctx, f, p)
+	for _, fn := range functions {
 		names = append(names, fn.Name)
 	}
 	return names, err
@@ -83,8 +72,12 @@ func Reference(p *api.Package) api.Reference {
 }
 
 func orphans(ctx context.Context, f *command.Factory, packages []*api.Package) ([]*api.Package, error) {
-	byPackage, err := users(ctx, f)
-	return slices.DeleteFunc(packages, func(p *api.Package) bool { return len(byPackage[Reference(p)]) > 0 }), err
+	functions, err := command.List[*api.Function](ctx, f, "")
+	used := map[api.Reference]bool{}
+	for _, fn := range functions {
+		used[fn.Spec.Package.PackageRef.Reference] = true
+	}
+	return slices.DeleteFunc(packages, func(p *api.Package) bool { return used[Reference(p)] }), err
 }
 
 func remove(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Command {

@@ -109,11 +109,10 @@ func (o *writeOptions) update(ctx context.Context, to command.Destination) error
 	if err != nil {
 		return err
 	}
-	byPackage, err := users(ctx, o.Factory)
+	functions, err := command.Using[*api.Function](ctx, o.Factory, p)
 	if err != nil {
 		return err
 	}
-	functions := byPackage[Reference(p)]
 	if len(functions) > 1 && !o.force {
 		return fmt.Errorf("package %q is used by %d functions, such as %q and %q\nTo change them all, add --force",
 			o.name, len(functions), functions[0].Name, functions[1].Name)

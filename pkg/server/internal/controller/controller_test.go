@@ -199,6 +199,29 @@ func TestC5WhatWasMadeForAFunctionGoesWithIt(t *testing.T) {
 	r.want(fmt.Sprint(r.names(api.KindPackage), r.warnings), "[] []")
 }
 
+func TestUsingFindsWhatNamesAnObjectAndNothingElse(t *testing.T) {
+	r := newRig(t)
+	elsewhere := route(metav1.ObjectMeta{Namespace: "other", Name: "namesake"}, "/namesake", hello)
+	r.want(r.create(packageOf(named("p"), "1"), packageOf(named("q"), "2"), function("hello", "p"), function("sharer", "p"), function("apart", "q"), elsewhere,
+		route(named("plain"), "/plain", hello), route(named("pin"), "/pin", api.Target{Function: "hello", Revision: 1}), route(named("apart"), "/apart", api.Target{Function: "apart"})), "<nil>")
+	using := func(kind api.Kind, used api.Object) (names []string) {
+		objects, err := r.Objects(kind).Using(t.Context(), used)
+		r.want(err, "<nil>")
+		for _, obj := range objects {
+			names = append(names, obj.GetName())
+		}
+		return names
+	}
+	r.want(using(api.KindFunction, packageOf(named("p"), "")), "[hello sharer]")
+	r.want(using(api.KindHTTPTrigger, function("hello", "")), "[pin plain]")
+	r.want(using(api.KindFunctionRevision, function("hello", "")), "[hello.v1]")
+	r.want(using(api.KindHTTPTrigger, function("sharer", "")), "[]")
+	r.want(r.update(function("sharer", "q")), "<nil>")
+	r.want(using(api.KindFunction, packageOf(named("p"), "")), "[hello]")
+	_, err := r.Objects(api.KindFunction).Using(t.Context(), &api.Package{})
+	r.want(err, "takes a kind and a name")
+}
+
 func TestARouteLeftByAnInterruptedCreateGivesWayToTheSameCreate(t *testing.T) {
 	r := newRig(t)
 	r.want(r.create(route(madeFor("hello", "left"), "/hello", hello), route(madeFor("hello", "again"), "/hello", hello)), "<nil>")

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"net/url"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -86,7 +89,21 @@ func (o objects) get(w http.ResponseWriter, r *http.Request) error {
 	return web.JSON(w, http.StatusOK, obj)
 }
 
+// listUsers answers from the cache's index, so that its cost does not grow with the installation.
+// The cache has every write that this controller has acknowledged.
+func (o objects) listUsers(w http.ResponseWriter, query url.Values) error {
+	kind, name, _ := strings.Cut(query.Get("using"), "/")
+	if !slices.Contains(api.Kinds(), api.Kind(kind)) || name == "" || query.Has("watch") {
+		return web.Errorf(http.StatusBadRequest, `"using" takes a kind and a name, such as Function/hello, and cannot be watched`)
+	}
+	used := store.Key{Kind: api.Kind(kind), Namespace: cmp.Or(query.Get("namespace"), metav1.NamespaceDefault), Name: name}
+	return web.JSON(w, http.StatusOK, o.Cache.Referrers(o.kind, used))
+}
+
 func (o objects) list(w http.ResponseWriter, r *http.Request) error {
+	if query := r.URL.Query(); query.Has("using") {
+		return o.listUsers(w, query)
+	}
 	namespace := r.URL.Query().Get("namespace")
 	stored, version, err := o.Store.List(r.Context(), o.kind, namespace)
 	if err != nil {

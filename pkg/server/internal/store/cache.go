@@ -157,10 +157,15 @@ func Referrers[T api.Object](c *Cache, key Key) []T {
 	return indexed[T](c, api.KindOf(none), referenceIndex, key.String())
 }
 
+// Referrers is the function of that name, for a kind that is only known when the program runs.
+func (c *Cache) Referrers(kind api.Kind, key Key) []api.Object {
+	return indexed[api.Object](c, kind, referenceIndex, key.String())
+}
+
 // AllReferrers is Referrers for every kind at once.
 func (c *Cache) AllReferrers(key Key) (referrers []api.Object) {
 	for _, kind := range api.Kinds() {
-		referrers = append(referrers, indexed[api.Object](c, kind, referenceIndex, key.String())...)
+		referrers = append(referrers, c.Referrers(kind, key)...)
 	}
 	return referrers
 }

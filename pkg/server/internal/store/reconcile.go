@@ -29,7 +29,7 @@ func (q Queue) Follow(ctx context.Context, c *Cache, kind api.Kind, referenced .
 	c.OnChange(ctx, kind, func(old, latest api.Object) { q.Add(KeyOf(cmp.Or(latest, old))) })
 	for _, other := range referenced {
 		c.OnChange(ctx, other, func(old, latest api.Object) {
-			for _, referrer := range indexed[api.Object](c, kind, referenceIndex, KeyOf(cmp.Or(latest, old)).String()) {
+			for _, referrer := range c.Referrers(kind, KeyOf(cmp.Or(latest, old))) {
 				q.Add(KeyOf(referrer))
 			}
 		})
