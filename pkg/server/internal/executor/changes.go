@@ -21,7 +21,7 @@ func (e *Executor) objectChanged(key store.Key, old api.Object) (affected []*fun
 		e.fillPool(driver.Key{Namespace: key.Namespace, Name: key.Name})
 	}
 	if key.Kind == api.KindHTTPTrigger {
-		e.publishRoute(key)
+		e.dirtyRoutes[key] = struct{}{}
 	}
 	invalidate := func(namespace, name string) {
 		affected = append(affected, e.invalidate(driver.Key{Namespace: namespace, Name: name}))
@@ -41,7 +41,7 @@ func (e *Executor) objectChanged(key store.Key, old api.Object) (affected []*fun
 		case *api.HTTPTrigger:
 			// Its rivals for the same requests may now win or lose.
 			for _, route := range cache.RoutesLike(obj) {
-				e.publishRoute(store.KeyOf(route))
+				e.dirtyRoutes[store.KeyOf(route)] = struct{}{}
 			}
 		}
 		if reference := api.FunctionReferenceOf(obj); reference != nil {

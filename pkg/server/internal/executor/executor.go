@@ -47,41 +47,41 @@ type Executor struct {
 	posted     chan struct{}
 
 	// The rest belongs to the goroutine of Run.
-	ctx           context.Context
-	starts        sync.WaitGroup
-	functions     map[driver.Key]*function
-	instances     map[string]*instance
-	dirty         map[*function]struct{} // To be reconciled in this pass.
-	active        map[*function]struct{} // With instances or deadlines, and so reconciled at each tick.
-	routes        map[table.Key]*table.Route
-	changedRoutes map[table.Key]struct{}
-	pools         map[driver.Key]*pool
-	routers       routers
-	barriers      map[*barrier]struct{}
-	trials        map[string]time.Time // Until when each version is on trial.
-	events        []api.Event
-	listeners     map[chan api.Request]struct{}
+	ctx         context.Context
+	starts      sync.WaitGroup
+	functions   map[driver.Key]*function
+	instances   map[string]*instance
+	dirty       map[*function]struct{} // To be reconciled in this pass.
+	active      map[*function]struct{} // With instances or deadlines, and so reconciled at each tick.
+	routes      map[table.Key]*table.Route
+	dirtyRoutes map[store.Key]struct{} // To be published in this pass.
+	pools       map[driver.Key]*pool
+	routers     routers
+	barriers    map[*barrier]struct{}
+	trials      map[string]time.Time // Until when each version is on trial.
+	events      []api.Event
+	listeners   map[chan api.Request]struct{}
 }
 
 // New returns an executor that knows nothing yet.
 func New(config Config) *Executor {
 	e := &Executor{
-		config:        config,
-		conditions:    newConditions(config.Store, config.Cache),
-		ready:         make(chan struct{}),
-		stopped:       make(chan struct{}),
-		posted:        make(chan struct{}, 1),
-		functions:     map[driver.Key]*function{},
-		instances:     map[string]*instance{},
-		dirty:         map[*function]struct{}{},
-		active:        map[*function]struct{}{},
-		routes:        map[table.Key]*table.Route{},
-		changedRoutes: map[table.Key]struct{}{},
-		pools:         map[driver.Key]*pool{},
-		routers:       routers{byName: map[string]*router{}, seq: 1},
-		barriers:      map[*barrier]struct{}{},
-		trials:        map[string]time.Time{},
-		listeners:     map[chan api.Request]struct{}{},
+		config:      config,
+		conditions:  newConditions(config.Store, config.Cache),
+		ready:       make(chan struct{}),
+		stopped:     make(chan struct{}),
+		posted:      make(chan struct{}, 1),
+		functions:   map[driver.Key]*function{},
+		instances:   map[string]*instance{},
+		dirty:       map[*function]struct{}{},
+		active:      map[*function]struct{}{},
+		routes:      map[table.Key]*table.Route{},
+		dirtyRoutes: map[store.Key]struct{}{},
+		pools:       map[driver.Key]*pool{},
+		routers:     routers{byName: map[string]*router{}, seq: 1},
+		barriers:    map[*barrier]struct{}{},
+		trials:      map[string]time.Time{},
+		listeners:   map[chan api.Request]struct{}{},
 	}
 	e.register(config.Metrics)
 	return e
@@ -134,7 +134,7 @@ func (e *Executor) adopt() error {
 	}
 	cache := e.config.Cache
 	for _, kind := range api.Kinds() {
-		cache.OnChange(e.ctx, kind, func(old, latest api.Object) {
+		cache.OnLaterChange(e.ctx, kind, func(old, latest api.Object) {
 			if !onlyStatusChanged(old, latest) {
 				e.post(func() { e.objectChanged(store.KeyOf(cmp.Or(latest, old)), old) })
 			}
@@ -149,6 +149,9 @@ func (e *Executor) adopt() error {
 	}
 	for _, fn := range store.All[*api.Function](cache) {
 		e.objectChanged(store.KeyOf(fn), nil)
+	}
+	for _, key := range cache.Keys(api.KindHTTPTrigger) {
+		e.dirtyRoutes[key] = struct{}{}
 	}
 	for key, count := range leftovers.Replicas {
 		f := e.invalidate(key)
@@ -197,10 +200,13 @@ func (e *Executor) pass() {
 	for f := range e.dirty {
 		e.reconcile(f, now)
 	}
-	if len(e.dirty) > 0 {
-		e.dirty = map[*function]struct{}{} // A cleared map would stay as slow to walk as at its largest.
+	for key := range e.dirtyRoutes {
+		e.publishRoute(key)
 	}
-	e.flushRoutes()
+	if len(e.dirty)+len(e.dirtyRoutes) > 0 {
+		// A cleared map would stay as slow to walk as at its largest.
+		e.dirty, e.dirtyRoutes = map[*function]struct{}{}, map[store.Key]struct{}{}
+	}
 	e.routers.publish(len(e.listeners) > 0)
 	e.passBarriers()
 }

@@ -9,6 +9,7 @@ import (
 	"fission.local/fission/pkg/server/internal/table"
 )
 
+// publishRoute runs at most once in a pass for each route, so an update holds it in one form.
 func (e *Executor) publishRoute(key store.Key) {
 	var entry *table.Route
 	name := table.Key{Namespace: key.Namespace, Name: key.Name}
@@ -23,28 +24,14 @@ func (e *Executor) publishRoute(key store.Key) {
 		}
 		e.conditions.set(key, store.Condition(api.ConditionReady, entry != nil, why.reason, why.message))
 	}
-	if !reflect.DeepEqual(entry, e.routes[name]) {
-		e.changedRoutes[name] = struct{}{}
-	}
-	if entry == nil {
+	switch next := &e.routers.next; {
+	case reflect.DeepEqual(entry, e.routes[name]):
+	case entry == nil:
 		delete(e.routes, name)
-	} else {
+		next.RemovedRoutes = append(next.RemovedRoutes, name)
+	default:
 		e.routes[name] = entry
-	}
-}
-
-// flushRoutes puts each changed route into the next update once, in its final form.
-func (e *Executor) flushRoutes() {
-	next := &e.routers.next
-	for name := range e.changedRoutes {
-		if entry := e.routes[name]; entry != nil {
-			next.Routes = append(next.Routes, entry)
-		} else {
-			next.RemovedRoutes = append(next.RemovedRoutes, name)
-		}
-	}
-	if len(e.changedRoutes) > 0 {
-		e.changedRoutes = map[table.Key]struct{}{}
+		next.Routes = append(next.Routes, entry)
 	}
 }
 

@@ -106,9 +106,22 @@ func (l listWatch) build() cache.ListerWatcher {
 // OnChange calls handle for each object of a kind, and then for each change until ctx
 // ends, one call at a time. Old is nil for a new object, and latest for a deleted one.
 func (c *Cache) OnChange(ctx context.Context, kind api.Kind, handle func(old, latest api.Object)) {
+	c.follow(ctx, kind, true, handle)
+}
+
+// OnLaterChange is OnChange for a caller that goes on to read for itself what exists.
+func (c *Cache) OnLaterChange(ctx context.Context, kind api.Kind, handle func(old, latest api.Object)) {
+	c.follow(ctx, kind, false, handle)
+}
+
+func (c *Cache) follow(ctx context.Context, kind api.Kind, withExisting bool, handle func(old, latest api.Object)) {
 	informer := c.informers[kind]
-	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(latest any) { handle(nil, latest.(api.Object)) },
+	registration, err := informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(latest any, existed bool) {
+			if withExisting || !existed {
+				handle(nil, latest.(api.Object))
+			}
+		},
 		UpdateFunc: func(old, latest any) { handle(old.(api.Object), latest.(api.Object)) },
 		DeleteFunc: func(old any) {
 			if missed, ok := old.(cache.DeletedFinalStateUnknown); ok {
