@@ -2,7 +2,11 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -97,6 +101,27 @@ func TestKindS4RestartsOfEachComponentLoseNoRequest(t *testing.T) {
 	}
 	c.awaitWhole(t, kube.Router, c.deleteComponent(t, kube.Router))
 	finish()
+}
+
+func TestKindAKilledRouterFailsOnlyItsOwnConnections(t *testing.T) {
+	c := kind.shared(t)
+	c.run(t, "env", "create", "node", "--runtime", "node", "--poolsize", "1")
+	c.run(t, "fn", "create", "warm", "--env", "node", "--code", writeFile(t, "fn.js", sleeper))
+	load := probe(t, c.functionURL("warm"))
+	c.awaitWhole(t, kube.Router, kill(t, c.componentPods(t, kube.Router)[0]))
+	load.flow(t)
+	load.stop()
+	t.Logf("%d requests, %d failed", load.answered.Load(), len(load.failures))
+	for _, failure := range load.failures {
+		// An answer with a bad status would have come from a router that lives.
+		if _, unanswered := errors.AsType[*url.Error](failure); !unanswered && !errors.Is(failure, io.ErrUnexpectedEOF) {
+			t.Error(failure)
+		}
+	}
+	after := probe(t, c.functionURL("warm")).finish(t)
+	if !slices.Equal(slices.Collect(maps.Keys(load.answers)), slices.Collect(maps.Keys(after))) || len(after) != 1 {
+		t.Errorf("the function did not stay in its warm pod: %v, then %v", load.answers, after)
+	}
 }
 
 func TestKindWarmTrafficOutlastsTheAPIServer(t *testing.T) {
