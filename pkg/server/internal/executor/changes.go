@@ -39,10 +39,7 @@ func (e *Executor) objectChanged(key store.Key, old api.Object) (affected []*fun
 			invalidate(obj.Namespace, obj.Target().String())
 			invalidate(obj.Namespace, obj.Spec.FunctionName)
 		case *api.HTTPTrigger:
-			// Its rivals for the same requests may now win or lose.
-			for _, route := range cache.RoutesLike(obj) {
-				e.dirtyRoutes[store.KeyOf(route)] = struct{}{}
-			}
+			e.dirtyRoutes[store.KeyOf(obj)] = struct{}{}
 		}
 		if reference := api.FunctionReferenceOf(obj); reference != nil {
 			for _, target := range reference.Targets() {

@@ -53,7 +53,7 @@ type Executor struct {
 	instances   map[string]*instance
 	dirty       map[*function]struct{} // To be reconciled in this pass.
 	active      map[*function]struct{} // With instances or deadlines, and so reconciled at each tick.
-	routes      map[table.Key]*table.Route
+	routes      map[table.Key]knownRoute
 	dirtyRoutes map[store.Key]struct{} // To be published in this pass.
 	pools       map[driver.Key]*pool
 	routers     routers
@@ -75,7 +75,7 @@ func New(config Config) *Executor {
 		instances:   map[string]*instance{},
 		dirty:       map[*function]struct{}{},
 		active:      map[*function]struct{}{},
-		routes:      map[table.Key]*table.Route{},
+		routes:      map[table.Key]knownRoute{},
 		dirtyRoutes: map[store.Key]struct{}{},
 		pools:       map[driver.Key]*pool{},
 		routers:     routers{byName: map[string]*router{}, seq: 1},
@@ -200,13 +200,10 @@ func (e *Executor) pass() {
 	for f := range e.dirty {
 		e.reconcile(f, now)
 	}
-	for key := range e.dirtyRoutes {
-		e.publishRoute(key)
+	if len(e.dirty) > 0 {
+		e.dirty = map[*function]struct{}{} // A cleared map would stay as slow to walk as at its largest.
 	}
-	if len(e.dirty)+len(e.dirtyRoutes) > 0 {
-		// A cleared map would stay as slow to walk as at its largest.
-		e.dirty, e.dirtyRoutes = map[*function]struct{}{}, map[store.Key]struct{}{}
-	}
+	e.publishRoutes()
 	e.routers.publish(len(e.listeners) > 0)
 	e.passBarriers()
 }

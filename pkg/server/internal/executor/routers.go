@@ -157,7 +157,7 @@ func (e *Executor) connect(name string, r *router) {
 		earlier.stream.Close()
 	}
 	e.routers.byName[name] = r
-	whole := &table.Update{Seq: e.routers.seq, Full: true, ListRequests: len(e.listeners) > 0, Routes: slices.Collect(maps.Values(e.routes))}
+	whole := &table.Update{Seq: e.routers.seq, Full: true, ListRequests: len(e.listeners) > 0, Routes: e.servedRoutes()}
 	for _, f := range e.functions {
 		if f.entry != nil {
 			whole.Functions = append(whole.Functions, f.entry)

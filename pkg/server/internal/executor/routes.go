@@ -9,30 +9,80 @@ import (
 	"fission.local/fission/pkg/server/internal/table"
 )
 
-// publishRoute runs at most once in a pass for each route, so an update holds it in one form.
-func (e *Executor) publishRoute(key store.Key) {
-	var entry *table.Route
-	name := table.Key{Namespace: key.Namespace, Name: key.Name}
-	if route := store.Get[*api.HTTPTrigger](e.config.Cache, key.Namespace, key.Name); route != nil {
-		why := e.routeObstacle(route)
-		if why == nil {
-			spec := &route.Spec
-			why, entry = &note{reason: "Serving"}, &table.Route{
-				Key: name, Host: spec.Host, Path: spec.Path(), Prefix: spec.Prefix != "",
-				KeepPrefix: spec.KeepPrefix, Methods: spec.AllMethods(), Targets: spec.FunctionReference.Targets(), CORS: spec.CORS,
+// knownRoute is a route as the executor last saw it.
+type knownRoute struct {
+	object *api.HTTPTrigger
+	entry  *table.Route // Nil if it does not serve.
+}
+
+// publishRoutes puts each changed route into the next update once, in its final form. A route's rivals
+// for the same requests follow in that same update, or its URL would have no route in between. They are
+// found from what was last seen, as the cache changes before its watch says so.
+func (e *Executor) publishRoutes() {
+	changed := map[table.Key]struct{}{}
+	for len(e.dirtyRoutes) > 0 {
+		dirty := e.dirtyRoutes
+		e.dirtyRoutes = map[store.Key]struct{}{}
+		for key := range dirty {
+			name := table.Key{Namespace: key.Namespace, Name: key.Name}
+			earlier, latest := e.routes[name], e.resolveRoute(key)
+			if !reflect.DeepEqual(earlier.entry, latest.entry) {
+				changed[name] = struct{}{}
+			} else if earlier.object == latest.object {
+				continue
 			}
+			if e.routes[name] = latest; latest.object == nil {
+				delete(e.routes, name)
+			}
+			e.touchRivals(earlier.object)
+			e.touchRivals(latest.object)
 		}
-		e.conditions.set(key, store.Condition(api.ConditionReady, entry != nil, why.reason, why.message))
 	}
-	switch next := &e.routers.next; {
-	case reflect.DeepEqual(entry, e.routes[name]):
-	case entry == nil:
-		delete(e.routes, name)
-		next.RemovedRoutes = append(next.RemovedRoutes, name)
-	default:
-		e.routes[name] = entry
-		next.Routes = append(next.Routes, entry)
+	next := &e.routers.next
+	for name := range changed {
+		if entry := e.routes[name].entry; entry != nil {
+			next.Routes = append(next.Routes, entry)
+		} else {
+			next.RemovedRoutes = append(next.RemovedRoutes, name)
+		}
 	}
+}
+
+func (e *Executor) touchRivals(route *api.HTTPTrigger) {
+	if route == nil {
+		return
+	}
+	for _, rival := range e.config.Cache.RoutesLike(route) {
+		if key := store.KeyOf(rival); key != store.KeyOf(route) {
+			e.dirtyRoutes[key] = struct{}{}
+		}
+	}
+}
+
+func (e *Executor) servedRoutes() (entries []*table.Route) {
+	for _, route := range e.routes {
+		if route.entry != nil {
+			entries = append(entries, route.entry)
+		}
+	}
+	return entries
+}
+
+func (e *Executor) resolveRoute(key store.Key) knownRoute {
+	route := knownRoute{object: store.Get[*api.HTTPTrigger](e.config.Cache, key.Namespace, key.Name)}
+	if route.object == nil {
+		return route
+	}
+	why := e.routeObstacle(route.object)
+	if why == nil {
+		spec := &route.object.Spec
+		why, route.entry = &note{reason: "Serving"}, &table.Route{
+			Key: table.Key{Namespace: key.Namespace, Name: key.Name}, Host: spec.Host, Path: spec.Path(), Prefix: spec.Prefix != "",
+			KeepPrefix: spec.KeepPrefix, Methods: spec.AllMethods(), Targets: spec.FunctionReference.Targets(), CORS: spec.CORS,
+		}
+	}
+	e.conditions.set(key, store.Condition(api.ConditionReady, route.entry != nil, why.reason, why.message))
+	return route
 }
 
 func (e *Executor) routeObstacle(route *api.HTTPTrigger) *note {

@@ -1,0 +1,51 @@
+package executor
+
+import (
+	"slices"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/store/storetest"
+	"fission.local/fission/pkg/server/internal/table"
+)
+
+// The cache changes before its watch says so. Whichever route the executor then looks at first,
+// the URL must pass from one to the other within that pass.
+func TestAURLPassesBetweenRivalsInOneUpdate(t *testing.T) {
+	s, cache := storetest.New(t)
+	e := New(Config{Store: s, Cache: cache})
+	defer e.conditions.queue.ShutDown()
+	create := func(obj api.Object) api.Object {
+		api.Default(obj)
+		created, err := s.Create(t.Context(), obj)
+		if err != nil || cache.Await(t.Context(), store.Wrote(created)) != nil {
+			t.Fatal("creating:", err)
+		}
+		return created
+	}
+	route := func(name string) api.Object {
+		return create(&api.HTTPTrigger{
+			ObjectMeta: metav1.ObjectMeta{Name: name},
+			Spec:       api.HTTPTriggerSpec{RelativeURL: "/url", FunctionReference: api.FunctionReference{Name: "fn"}},
+		})
+	}
+	lookAt := func(route api.Object, want string) {
+		t.Helper()
+		e.objectChanged(store.KeyOf(route), nil)
+		e.pass()
+		if served := e.servedRoutes(); !slices.EqualFunc(served, []string{want}, func(r *table.Route, name string) bool { return r.Key.Name == name }) {
+			t.Fatalf("after a look at %s, %d routes serve, and not %s alone", route.GetName(), len(served), want)
+		}
+	}
+	create(&api.Function{ObjectMeta: metav1.ObjectMeta{Name: "fn"}})
+	first, second := route("a"), route("b")
+	lookAt(first, "a")
+	lookAt(second, "a")
+	if err := s.Delete(t.Context(), api.KindHTTPTrigger, "default", "a"); err != nil || cache.Await(t.Context(), store.Deleted(first)) != nil {
+		t.Fatal("deleting:", err)
+	}
+	lookAt(first, "b")
+}
