@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // Template is a parsed route path such as /users/{id:[0-9]+}/posts.
@@ -24,6 +25,9 @@ var parameterName = regexp.MustCompile(`^[\w.-]+$`)
 
 // ParseTemplate reads a route's path.
 func ParseTemplate(path string) (Template, error) {
+	if !utf8.ValidString(path) {
+		return nil, errors.New("a route's path must be UTF-8 text")
+	}
 	var template Template
 	for path != "" {
 		literal, rest, opened := strings.Cut(path, "{")

@@ -93,6 +93,7 @@ func FuzzTemplates(f *testing.F) {
 	f.Add("/users/{id:[0-9]{2,3}}/{rest:.*}", "/users/12/a\r\nb")
 	f.Add(`/{a:\Qx}`, "/x")
 	f.Add(`/{a:^*}`, "/")
+	f.Add("/{a}\xfc", "/")
 	f.Add(`/{a:(?P<n>x)}{b:\\$}`, `/x\`)
 	f.Fuzz(func(t *testing.T, template, path string) {
 		trigger := &api.HTTPTrigger{Spec: api.HTTPTriggerSpec{RelativeURL: template, FunctionReference: api.FunctionReference{Name: "fn"}}}
