@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -139,8 +138,13 @@ func (u *updating) checkSharing(ctx context.Context, p *api.Package) (shared boo
 	if !u.to.Live() || p.UID == "" {
 		return false, nil
 	}
-	others, err := pkg.Users(ctx, u.Factory, p)
-	others = slices.DeleteFunc(others, func(name string) bool { return name == u.Name })
+	users, err := command.Using[*api.Function](ctx, u.Factory, p)
+	var others []string
+	for _, fn := range users {
+		if fn.Name != u.Name {
+			others = append(others, fn.Name)
+		}
+	}
 	if len(others) > 0 && !u.Force {
 		return true, fmt.Errorf("package %q is shared with %s\nTo change the code of them all, add --force", p.Name, strings.Join(others[:min(len(others), 5)], ", "))
 	}

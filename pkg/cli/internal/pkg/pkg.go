@@ -57,15 +57,6 @@ func list(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Co
 	return cmd
 }
 
-// Users names the functions that use a package. They may be in any namespace.
-func Users(ctx context.Context, f *command.Factory, p *api.Package) (names []string, err error) {
-	functions, err := command.Using[*api.Function](ctx, f, p)
-	for _, fn := range functions {
-		names = append(names, fn.Name)
-	}
-	return names, err
-}
-
 // Reference is how a function names a package.
 func Reference(p *api.Package) api.Reference {
 	return api.Reference{Namespace: p.Namespace, Name: p.Name}
