@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -91,18 +90,20 @@ func (o objects) get(w http.ResponseWriter, r *http.Request) error {
 
 // listUsers answers from the cache's index, so that its cost does not grow with the installation.
 // The cache has every write that this controller has acknowledged.
-func (o objects) listUsers(w http.ResponseWriter, query url.Values) error {
+func (o objects) listUsers(w http.ResponseWriter, r *http.Request) error {
+	query := r.URL.Query()
 	kind, name, _ := strings.Cut(query.Get("using"), "/")
 	if !slices.Contains(api.Kinds(), api.Kind(kind)) || name == "" || query.Has("watch") {
 		return web.Errorf(http.StatusBadRequest, `"using" takes a kind and a name, such as Function/hello, and cannot be watched`)
 	}
-	used := store.Key{Kind: api.Kind(kind), Namespace: cmp.Or(query.Get("namespace"), metav1.NamespaceDefault), Name: name}
+	used := keyIn(r, api.Kind(kind))
+	used.Name = name
 	return web.JSON(w, http.StatusOK, o.Cache.Referrers(o.kind, used))
 }
 
 func (o objects) list(w http.ResponseWriter, r *http.Request) error {
-	if query := r.URL.Query(); query.Has("using") {
-		return o.listUsers(w, query)
+	if r.URL.Query().Has("using") {
+		return o.listUsers(w, r)
 	}
 	namespace := r.URL.Query().Get("namespace")
 	stored, version, err := o.Store.List(r.Context(), o.kind, namespace)
