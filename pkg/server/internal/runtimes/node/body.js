@@ -2,17 +2,17 @@
 'use strict';
 
 const querystring = require('node:querystring');
-const { Refusal } = require('./failure');
+const { RequestError } = require('./failure');
 
 /** @typedef {import('./request').Request} Request */
 
 /**
- * @param {number} standard the installation's limit
+ * @param {number} fallback the installation's limit
  * @returns {number} the limit in bytes, which Fission's BODY_PARSER_LIMIT overrides, as in "50mb"
  */
-function bodyLimit(standard) {
+function bodyLimit(fallback) {
   const limit = /^([\d.]+) *([kmg]?)b?$/.exec((process.env.BODY_PARSER_LIMIT ?? '').toLowerCase());
-  return limit ? Math.floor(Number(limit[1]) * 1024 ** ['', 'k', 'm', 'g'].indexOf(limit[2])) : standard;
+  return limit ? Math.floor(Number(limit[1]) * 1024 ** ['', 'k', 'm', 'g'].indexOf(limit[2])) : fallback;
 }
 
 /**
@@ -37,7 +37,8 @@ async function readBody(request, limit) {
     request.body = parse(inflate(request.rawBody, request.headers['content-encoding'], limit), charset);
   } catch (error) {
     const { code, message } = Object(error);
-    throw code === 'ERR_BUFFER_TOO_LARGE' ? tooLarge(limit) : new Refusal(400, `The request's body cannot be read as ${request.mediaType}: ${message}`);
+    if (code === 'ERR_BUFFER_TOO_LARGE') throw tooLarge(limit);
+    throw new RequestError(400, `The request's body cannot be read as ${request.mediaType}: ${message}`);
   }
 }
 
@@ -96,16 +97,16 @@ function collect(request, limit) {
       else if (size - chunk.length <= limit) reject(tooLarge(limit));
     });
     request.on('end', () => resolve(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks)));
-    request.on('error', () => reject(new Refusal(400, "The request's body was cut short")));
+    request.on('error', () => reject(new RequestError(400, "The request's body was cut short")));
   });
 }
 
 /**
  * @param {number} limit
- * @returns {Refusal}
+ * @returns {RequestError}
  */
 function tooLarge(limit) {
-  return new Refusal(413, `The request's body is larger than the limit of ${limit} bytes (--max-body-size)`);
+  return new RequestError(413, `The request's body is larger than the limit of ${limit} bytes (--max-body-size)`);
 }
 
 module.exports = { bodyLimit, hasBody, readBody };

@@ -4,7 +4,7 @@
 const fs = require('node:fs');
 const path = require('node:path');
 const { pathToFileURL } = require('node:url');
-const { Mistake } = require('./failure');
+const { UserError } = require('./failure');
 
 /**
  * @typedef {Pick<import('./main').LoadRequest, 'path' | 'folders' | 'entrypoint'>} Code
@@ -25,7 +25,8 @@ async function loadFunction(code) {
   const { file, folder } = single ? { file: code.path, folder: root } : findFile(code, name);
   process.chdir(folder);
   const module = await importFile(file);
-  const handler = exported ? namedExport(module, exported) : defaultExport(module) ?? (single ? namedExport(module, name) : undefined);
+  let handler = exported ? namedExport(module, exported) : defaultExport(module);
+  if (single && !exported) handler ??= namedExport(module, name);
   if (!handler) throw missingExport(module, path.relative(folder, file), exported);
   return { handler, file, root };
 }
@@ -37,20 +38,24 @@ async function loadFunction(code) {
  */
 function findFile(code, name) {
   for (const folder of code.folders) {
-    const file = (name ? spellings(name) : defaultFiles(folder)).map((relative) => path.join(folder, relative)).find(isFile);
+    const candidates = name ? fileNames(name) : defaultFiles(folder);
+    const file = candidates.map((relative) => path.join(folder, relative)).find(isFile);
     if (file) return { file, folder };
   }
-  const problem = name ? `The entrypoint "${code.entrypoint}" names the file ${name}.js, which is not in the package.` : 'The package has no script at its top.';
+  const problem = name
+    ? `The entrypoint "${code.entrypoint}" names the file ${name}.js, which is not in the package.`
+    : 'The package has no script at its top.';
   const found = listFiles(code.folders[0], '');
   const shown = found.slice(0, MAX_LISTED).join(', ') + (found.length > MAX_LISTED ? ', ...' : '');
-  throw new Mistake(`${problem} Files found: ${shown || 'none'}\nSet --entrypoint to FILE or FILE.EXPORT, without the file's extension.`);
+  const fix = "Set --entrypoint to FILE or FILE.EXPORT, without the file's extension.";
+  throw new UserError(`${problem} Files found: ${shown || 'none'}\n${fix}`);
 }
 
 /**
  * @param {string} name
  * @returns {string[]}
  */
-function spellings(name) {
+function fileNames(name) {
   const extensions = process.env.LOAD_ESM === 'false' ? ['.js', '.cjs', '.mjs'] : EXTENSIONS;
   return [name, `${name}/index`].flatMap((stem) => extensions.map((extension) => stem + extension));
 }
@@ -64,7 +69,7 @@ function defaultFiles(folder) {
   const scripts = names.filter((name) => EXTENSIONS.includes(path.extname(name)));
   if (scripts.length === 1) return scripts;
   const main = names.includes('package.json') && require(path.join(folder, 'package.json')).main;
-  return [...(main ? [main, ...spellings(main)] : []), ...spellings('index'), 'main.js', ...scripts];
+  return [...(main ? [main, ...fileNames(main)] : []), ...fileNames('index'), 'main.js', ...scripts];
 }
 
 /**
@@ -85,10 +90,12 @@ function isFile(file) {
  * @returns {string[]} the files nearest the top first
  */
 function listFiles(root, folder) {
-  const entries = fs.readdirSync(path.join(root, folder), { withFileTypes: true }).filter((entry) => entry.name !== 'node_modules');
+  const entries = fs.readdirSync(path.join(root, folder), { withFileTypes: true })
+    .filter((entry) => entry.name !== 'node_modules');
   const files = entries.filter((entry) => !entry.isDirectory()).map((entry) => path.join(folder, entry.name));
   for (const entry of entries) {
-    if (entry.isDirectory() && files.length <= MAX_LISTED) files.push(...listFiles(root, path.join(folder, entry.name)));
+    if (files.length > MAX_LISTED) break;
+    if (entry.isDirectory()) files.push(...listFiles(root, path.join(folder, entry.name)));
   }
   return files;
 }
@@ -122,7 +129,7 @@ function defaultExport(module) {
  * @returns {Function | undefined}
  */
 function namedExport(module, name) {
-  // In "index.js" the second part is no export.
+  // In "index.js" the second part is an extension, not an export.
   const whole = EXTENSIONS.includes(`.${name}`) && defaultExport(module);
   return [module?.[name], module?.default?.[name], whole].find(isFunction);
 }
@@ -139,15 +146,17 @@ function isFunction(value) {
  * @param {any} module
  * @param {string} file
  * @param {string | undefined} wanted
- * @returns {Mistake}
+ * @returns {UserError}
  */
 function missingExport(module, file, wanted) {
   const names = Object.keys(module ?? {}).filter((name) => name !== 'default' && isFunction(module[name]));
   const stem = file.replace(/\.\w+$/, '');
   const choices = [...(defaultExport(module) ? [stem] : []), ...names.map((name) => `${stem}.${name}`)];
   const problem = wanted ? `${file} exports no function "${wanted}".` : `${file} has no function as its default export.`;
-  const fix = choices.length > 0 ? `Set --entrypoint to one of: ${choices.join(', ')}` : 'Export one, as in: module.exports = async (context) => ({ status: 200, body: "hello" })';
-  return new Mistake(`${problem}\n${fix}`);
+  const fix = choices.length > 0
+    ? `Set --entrypoint to one of: ${choices.join(', ')}`
+    : 'Export one, as in: module.exports = async (context) => ({ status: 200, body: "hello" })';
+  return new UserError(`${problem}\n${fix}`);
 }
 
 module.exports = { loadFunction };

@@ -1,4 +1,4 @@
-// Puts errors into words for a function's author.
+// Formats errors for a function's author.
 'use strict';
 
 const fs = require('node:fs');
@@ -8,11 +8,11 @@ const { inspect } = require('node:util');
 
 const MAX_HEADER_BYTES = 8000;
 
-/** An error whose message says it all. */
-class Mistake extends Error {}
+/** An error in how a function is written or deployed. It is shown without a stack. */
+class UserError extends Error {}
 
 /** A request that is refused before the function runs. */
-class Refusal extends Error {
+class RequestError extends Error {
   /**
    * @param {number} status
    * @param {string} message
@@ -29,10 +29,10 @@ class Refusal extends Error {
  * @returns {string} the error and its stack, without the frames of Node and of this runtime
  */
 function describe(error, root) {
-  if (error instanceof Mistake) return error.message;
-  const ours = (/** @type {string} */ line) => line.includes(`${__dirname}/`) || /^\s+at (.*\()?node:|^node:internal/.test(line);
+  if (error instanceof UserError) return error.message;
   const plain = error instanceof Error && error.cause === undefined && error.stack;
-  const lines = (plain || inspect(error)).split('\n').filter((line) => !ours(line));
+  const lines = (plain || inspect(error)).split('\n')
+    .filter((line) => !line.includes(`${__dirname}/`) && !/^\s+at (.*\()?node:|^node:internal/.test(line));
   return lines.join('\n').replaceAll(`${pathToFileURL(root)}/`, '').replaceAll(`${root}/`, '');
 }
 
@@ -46,13 +46,15 @@ function describeLoadFailure(error, request) {
   const missing = /^Cannot find (?:module|package) '(.+?)'(?: imported from (.+))?/.exec(Object(error).message);
   if (!missing) {
     const description = describe(error, root);
-    // Node quotes the line at fault, and this is how it reads the mark that such a file starts with.
+    // Node quotes the faulty line, where a UTF-16 byte order mark shows as two replacement characters.
     const utf16 = /^(.+):1\n\uFFFD\uFFFD/.exec(description);
     return utf16 ? `${utf16[1]} is saved as UTF-16. Save it as UTF-8.` : description;
   }
   const [, name, importer] = missing;
   const place = importer ? `${path.relative(root, importer)}${lineOfImport(importer, name)}\n` : '';
-  const fix = /^[./]/.test(name) ? 'To include other files, deploy their folder with --deploy.' : 'List it in package.json, and deploy the folder with --src.';
+  const fix = /^[./]/.test(name)
+    ? 'To include other files, deploy their folder with --deploy.'
+    : 'List it in package.json, and deploy the folder with --src.';
   return `${place}${describe(error, root)}\n${fix}`;
 }
 
@@ -64,7 +66,8 @@ function describeLoadFailure(error, request) {
  */
 function lineOfImport(importer, name) {
   const lines = fs.existsSync(importer) ? fs.readFileSync(importer, 'utf8').split('\n') : [];
-  const index = lines.findIndex((line) => /\b(?:import|from)\W*['"](.+?)['"]/.exec(line)?.[1].includes(path.basename(name)));
+  const imports = lines.map((line) => /\b(?:import|from)\W*['"](.+?)['"]/.exec(line)?.[1]);
+  const index = imports.findIndex((imported) => imported?.includes(path.basename(name)));
   return index < 0 ? '' : `:${index + 1}`;
 }
 
@@ -74,7 +77,8 @@ function lineOfImport(importer, name) {
  * @returns {boolean}
  */
 function hidesLocation(error) {
-  return error instanceof SyntaxError && /^SyntaxError: .*\n\s+at .*node:internal\/modules\/esm/.test(error.stack ?? '');
+  if (!(error instanceof SyntaxError)) return false;
+  return /^SyntaxError: .*\n\s+at .*node:internal\/modules\/esm/.test(error.stack ?? '');
 }
 
 /**
@@ -88,9 +92,9 @@ function reportFailure(error, request, root) {
   const description = describe(error, root);
   const id = request.headers['x-fission-request-id'];
   console.error(id ? `Request ${id} failed:\n${description}` : description);
-  // The round trip through bytes mends any broken surrogate pair, which cannot be escaped.
+  // Converting to bytes and back replaces a split surrogate pair, on which encodeURIComponent would throw.
   const escaped = encodeURIComponent(Buffer.from(description.slice(0, MAX_HEADER_BYTES)).toString());
   return { 'X-Fission-Error': escaped.slice(0, MAX_HEADER_BYTES).replace(/%.?$/, '') };
 }
 
-module.exports = { Mistake, Refusal, describeLoadFailure, hidesLocation, reportFailure };
+module.exports = { UserError, RequestError, describeLoadFailure, hidesLocation, reportFailure };

@@ -2,7 +2,7 @@
 'use strict';
 
 const { hasBody, readBody } = require('./body');
-const { Mistake, Refusal, reportFailure } = require('./failure');
+const { UserError, RequestError, reportFailure } = require('./failure');
 const { sendPlain } = require('./response');
 
 /**
@@ -31,8 +31,9 @@ async function invoke(served, request, response) {
       return;
     }
     const result = await handler(context);
-    if (result !== undefined && result !== null) answer(served, context, typeof result === 'string' ? { body: result } : result);
-    else if (!response.headersSent) throw new Mistake(`The function returned ${result}. ${HOW_TO_ANSWER}`);
+    if (typeof result === 'string') answer(served, context, { body: result });
+    else if (result !== undefined && result !== null) answer(served, context, result);
+    else if (!response.headersSent) throw new UserError(`The function returned ${result}. ${HOW_TO_ANSWER}`);
   } catch (error) {
     fail(served, context, error);
   }
@@ -48,7 +49,8 @@ function answer(served, context, result) {
   const { status, body, headers } = result;
   if (response.headersSent || result === /** @type {unknown} */ (response)) return;
   if (!status && body === undefined) {
-    response.once('close', () => response.headersSent || console.error(`The function gave no status, and never answered. ${HOW_TO_ANSWER}`));
+    const warning = `The function gave no status, and never answered. ${HOW_TO_ANSWER}`;
+    response.once('close', () => response.headersSent || console.error(warning));
     return;
   }
   try {
@@ -88,13 +90,13 @@ function stream(body, response, onError) {
  * @param {unknown} error
  */
 function fail(served, { request, response }, error) {
-  if (error instanceof Refusal) {
+  if (error instanceof RequestError) {
     sendPlain(response, error.status, error.message);
     return;
   }
   const headers = reportFailure(error, request, served.root);
   if (!response.headersSent) sendPlain(response, 500, 'Internal server error', headers);
-  // Cutting the connection is the only way left to say that the answer is not whole.
+  // The status has been sent, so only a closed connection can tell the caller that the answer is incomplete.
   else if (!response.writableEnded) response.destroy();
 }
 

@@ -51,7 +51,7 @@ async function load(request) {
     server.serve(await loadFunction(request), request);
   } catch (error) {
     if (hidesLocation(error)) {
-      // The agent shows what Node prints as it dies, to which Node's own frames add nothing.
+      // Crash, so that Node prints the place and the agent shows it. Node's own stack frames are left out.
       throw Object.assign(Object(error), { stack: String(error) });
     }
     const description = describeLoadFailure(error, request);

@@ -35,7 +35,8 @@ function mediaTypeOf(name) {
  * @returns {string} with the charset in which strings are sent, if it is text and names none
  */
 function withCharset(type) {
-  return /^(?:text\/|application\/(?:json|javascript)\b)/.test(type) && !/charset/i.test(type) ? `${type}; charset=utf-8` : type;
+  const isText = /^(?:text\/|application\/(?:json|javascript)\b)/.test(type);
+  return isText && !/charset/i.test(type) ? `${type}; charset=utf-8` : type;
 }
 
 module.exports = { mediaTypeOf, withCharset };

@@ -43,7 +43,7 @@ class Request extends http.IncomingMessage {
     return String(this.get('x-forwarded-host') ?? this.get('host')).replace(/:\d+$/, '');
   }
 
-  /** The router appends the address that it saw. Any before that are the caller's claims. */
+  /** The router appends the address that it saw. Earlier ones come from the caller, and may be false. */
   get ip() {
     return this.get('x-forwarded-for')?.toString().split(',').at(-1)?.trim() ?? this.socket.remoteAddress;
   }
@@ -87,8 +87,8 @@ class Request extends http.IncomingMessage {
    * @returns {string | false} the first that the body has
    */
   is(...types) {
-    const matches = (/** @type {string} */ type) => this.mediaType === type || (type.endsWith('/*') && this.mediaType.startsWith(type.slice(0, -1)));
-    return types.flat().find((type) => matches(mediaTypeOf(type))) ?? false;
+    const matching = [this.mediaType, this.mediaType.replace(/\/.*/, '/*')];
+    return types.flat().find((type) => matching.includes(mediaTypeOf(type))) ?? false;
   }
 }
 

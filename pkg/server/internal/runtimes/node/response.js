@@ -6,7 +6,8 @@ const { mediaTypeOf, withCharset } = require('./media');
 
 /**
  * @typedef {string | number | string[]} HeaderValue
- * @typedef {{ domain?: string, path?: string, maxAge?: number, expires?: Date, httpOnly?: boolean, secure?: boolean, sameSite?: string | boolean }} CookieOptions
+ * @typedef {{ domain?: string, path?: string, maxAge?: number, expires?: Date, httpOnly?: boolean,
+ *   secure?: boolean, sameSite?: string | boolean }} CookieOptions
  */
 
 class Response extends http.ServerResponse {
@@ -16,7 +17,9 @@ class Response extends http.ServerResponse {
    */
   status(code) {
     const number = Number(code);
-    if (!Number.isInteger(number) || number < 200 || number > 999) throw new RangeError(`Invalid status code: ${JSON.stringify(code)}`);
+    if (!Number.isInteger(number) || number < 200 || number > 999) {
+      throw new RangeError(`Invalid status code: ${JSON.stringify(code)}`);
+    }
     this.statusCode = number;
     return this;
   }
@@ -91,8 +94,9 @@ class Response extends http.ServerResponse {
    */
   send(body) {
     if (typeof body === 'string') return finish(this, body, 'text/html; charset=utf-8');
-    if (ArrayBuffer.isView(body)) return finish(this, Buffer.from(body.buffer, body.byteOffset, body.byteLength), 'application/octet-stream');
-    return body === undefined || body === null ? finish(this, '') : this.json(body);
+    if (body === undefined || body === null) return finish(this, '');
+    if (!ArrayBuffer.isView(body)) return this.json(body);
+    return finish(this, Buffer.from(body.buffer, body.byteOffset, body.byteLength), 'application/octet-stream');
   }
 
   /**
@@ -159,14 +163,14 @@ class Response extends http.ServerResponse {
 function finish(response, content, type) {
   if (response.statusCode === 204 || response.statusCode === 304) return response.end();
   if (type && !response.hasHeader('content-type')) response.setHeader('Content-Type', type);
-  // Framing that the function copied from another response would not fit this content.
+  // A Transfer-Encoding that the function copied from another response would conflict with Content-Length.
   if (response.hasHeader('transfer-encoding')) response.removeHeader('transfer-encoding');
   response.setHeader('Content-Length', Buffer.byteLength(content));
   return response.end(content);
 }
 
 /**
- * Answers for the runtime itself, dropping whatever headers the function had set.
+ * Sends one of the runtime's own answers, dropping whatever headers the function had set.
  * @param {Response} response
  * @param {number} status
  * @param {string} text

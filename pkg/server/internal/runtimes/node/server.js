@@ -26,7 +26,7 @@ class FunctionServer {
     const server = http.createServer(/** @type {any} */ (options));
     // Timeouts are the router's. Closing an idle connection here could lose the request that is about to use it.
     Object.assign(server, { keepAliveTimeout: 0, requestTimeout: 0, headersTimeout: 0, maxHeadersCount: 0 });
-    server.on('request', (request, response) => this.#onRequest(/** @type {Request} */ (request), /** @type {Response} */ (response)));
+    server.on('request', (request, response) => this.#onRequest(Object(request), Object(response)));
     server.on('upgrade', (request, socket, head) => this.#onUpgrade(request, socket, head));
     server.listen({ fd }, 4096);
   }
@@ -78,7 +78,7 @@ class FunctionServer {
    */
   #admit(served, exchange, run) {
     exchange.on('close', () => {
-      if (this.#waiting.size === 0 || !this.#waiting.delete(run)) this.#passTurn();
+      if (this.#waiting.size === 0 || !this.#waiting.delete(run)) this.#runNext();
     });
     if (this.#running < served.requests) {
       this.#running++;
@@ -88,7 +88,7 @@ class FunctionServer {
     }
   }
 
-  #passTurn() {
+  #runNext() {
     for (const next of this.#waiting) {
       this.#waiting.delete(next);
       next();

@@ -3,7 +3,7 @@
 
 const { STATUS_CODES } = require('node:http');
 const { createRequire } = require('node:module');
-const { Mistake, reportFailure } = require('./failure');
+const { UserError, reportFailure } = require('./failure');
 
 /** @typedef {import('node:stream').Duplex} Duplex */
 
@@ -27,7 +27,7 @@ function acceptWebSocket(served, request, socket, head) {
   }
   webSockets.handleUpgrade(request, socket, head, async (/** @type {any} */ ws) => {
     ws.on('error', console.error);
-    dropWhenSilent(ws);
+    closeIfUnresponsive(ws);
     try {
       await served.handler(ws, webSockets.clients);
     } catch (error) {
@@ -46,7 +46,7 @@ function requireWs(file) {
     return createRequire(file)('ws');
   } catch (error) {
     if (Object(error).code !== 'MODULE_NOT_FOUND') throw error;
-    throw new Mistake('WebSockets need the package "ws". List it in package.json, and deploy the folder with --src.');
+    throw new UserError('WebSockets need the package "ws". List it in package.json, and deploy the folder with --src.');
   }
 }
 
@@ -54,7 +54,7 @@ function requireWs(file) {
  * A peer that vanished would otherwise keep the instance busy for ever.
  * @param {any} ws
  */
-function dropWhenSilent(ws) {
+function closeIfUnresponsive(ws) {
   let answered = true;
   const timer = setInterval(() => {
     if (answered) ws.ping();
