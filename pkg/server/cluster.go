@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/internal/runtimes/binary"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/builder/buildpod"
@@ -24,7 +25,6 @@ import (
 	"fission.local/fission/pkg/server/internal/logs"
 	"fission.local/fission/pkg/server/internal/metrics"
 	"fission.local/fission/pkg/server/internal/podagent"
-	"fission.local/fission/pkg/server/internal/runtimes/binary"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/kubestore"
 	"fission.local/fission/pkg/server/internal/web"

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"os"
 
-	"fission.local/fission/pkg/server/internal/runtimes/binary"
-	"fission.local/fission/pkg/server/internal/runtimes/gohost"
-	"fission.local/fission/pkg/server/internal/script"
+	"fission.local/fission/internal/runtimes/binary"
+	"fission.local/fission/internal/runtimes/gohost"
+	"fission.local/fission/internal/script"
 )
 
 // goRuntime runs what the Go builder made, which holds its own server.

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"fission.local/fission/pkg/server/internal/procgroup"
+	"fission.local/fission/internal/procgroup"
 )
 
 // forker is a warm interpreter that copies itself, which is far quicker than starting another.

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 
 	"fission.local/fission/internal/limits"
+	"fission.local/fission/internal/procgroup"
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/procgroup"
-	"fission.local/fission/pkg/server/internal/runtimes"
 )
 
 // Config configures a Host.

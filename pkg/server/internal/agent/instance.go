@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"fission.local/fission/pkg/server/internal/procgroup"
+	"fission.local/fission/internal/procgroup"
 )
 
 const (

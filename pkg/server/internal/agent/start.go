@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"fission.local/fission/pkg/server/internal/procgroup"
+	"fission.local/fission/internal/procgroup"
 )
 
 // descriptors are a new process's ends of its channels.

@@ -12,8 +12,8 @@ import (
 	"os"
 	"sync"
 
+	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server/internal/builder/recipe"
-	"fission.local/fission/pkg/server/internal/procgroup"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

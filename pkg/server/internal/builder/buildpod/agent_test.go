@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/builder/recipe"
-	"fission.local/fission/pkg/server/internal/procgroup"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

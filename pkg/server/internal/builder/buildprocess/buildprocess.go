@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"fission.local/fission/internal/limits"
+	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server/internal/builder/recipe"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/procgroup"
 )
 
 // Config configures a Builder.

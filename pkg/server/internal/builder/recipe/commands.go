@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"fission.local/fission/internal/pack"
-	"fission.local/fission/pkg/server/internal/script"
+	"fission.local/fission/internal/script"
 )
 
 const (

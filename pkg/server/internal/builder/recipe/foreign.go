@@ -18,8 +18,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/procgroup"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"fission.local/fission/internal/pack"
-	"fission.local/fission/pkg/server/internal/runtimes/gohost"
-	"fission.local/fission/pkg/server/internal/script"
+	"fission.local/fission/internal/runtimes/gohost"
+	"fission.local/fission/internal/script"
 )
 
 // What the builder adds to a function's module.

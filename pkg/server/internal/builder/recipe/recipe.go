@@ -15,9 +15,9 @@ import (
 	"syscall"
 
 	"fission.local/fission/internal/limits"
+	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/procgroup"
 )
 
 // Job is all that a build needs to know but its source.

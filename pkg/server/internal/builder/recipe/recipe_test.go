@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/procgroup"
+	"fission.local/fission/internal/runtimes/gohost"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/procgroup"
-	"fission.local/fission/pkg/server/internal/runtimes/gohost"
 )
 
 type files = map[string]string

@@ -9,10 +9,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/agent"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/procgroup"
 )
 
 const (

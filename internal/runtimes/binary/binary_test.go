@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"fission.local/fission/internal/runtimes/gohost"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/runtimes/gohost"
 )
 
 func TestPrograms(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"syscall"
 
-	"fission.local/fission/pkg/server/internal/procgroup"
-	"fission.local/fission/pkg/server/internal/runtimes/gohost"
+	"fission.local/fission/internal/procgroup"
+	"fission.local/fission/internal/runtimes/gohost"
 )
 
 // program answers each request with the output of one run.

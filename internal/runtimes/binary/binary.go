@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
-	"fission.local/fission/pkg/server/internal/runtimes/gohost"
-	"fission.local/fission/pkg/server/internal/script"
+	"fission.local/fission/internal/runtimes/gohost"
+	"fission.local/fission/internal/script"
 )
 
 // Role is this program's role as the runtime's process.
