@@ -37,7 +37,7 @@ func (c *cluster) packageOf(tb testing.TB, function string) string {
 	return found.Spec.Package.PackageRef.Name
 }
 
-func TestU5OldCodeServesUntilTheNewIsBuilt(t *testing.T) {
+func TestOldCodeServesUntilTheNewIsBuilt(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.run(t, "env", "create", "binary", "--poolsize", "1", "--functions-per-container", "infinite")
 		c.run(t, "fn", "create", "word", "--env", "binary", "--src", shellProject(t, "one", "true"))
@@ -120,7 +120,7 @@ func TestAnInterruptedBuildRunsAgain(t *testing.T) {
 	})
 }
 
-func TestP2ALargeArchiveIsBuiltAndRunInBoundedMemory(t *testing.T) {
+func TestALargeArchiveIsBuiltAndRunInBoundedMemory(t *testing.T) {
 	const allowed = 64 << 20
 	large := func(t *testing.T, c *cluster, size int64) {
 		c.run(t, "env", "create", "binary", "--poolsize", "1")
@@ -187,7 +187,7 @@ func (c *cluster) serverPeak(tb testing.TB) int64 {
 	return kibibytes << 10
 }
 
-// wantDigests is R7 for a function whose answer holds the SHA-256 of its request's body.
+// wantDigests sends large bodies to a function whose answer holds the SHA-256 of its request's body.
 func (c *cluster) wantDigests(tb testing.TB, function string) {
 	random := make([]byte, 20e6)
 	_, _ = rand.Read(random)
@@ -198,7 +198,7 @@ func (c *cluster) wantDigests(tb testing.TB, function string) {
 	}
 }
 
-func TestR7LargeBodiesReachAScript(t *testing.T) {
+func TestLargeBodiesReachAScript(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.run(t, "env", "create", "binary", "--poolsize", "1")
 		c.run(t, "fn", "create", "digest", "--code", writeFile(t, "digest.sh", digestScript))

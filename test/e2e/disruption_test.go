@@ -81,7 +81,7 @@ func warmPair(t *testing.T, c *cluster) (finish func()) {
 	}
 }
 
-func TestKindS4RestartsOfEachComponentLoseNoRequest(t *testing.T) {
+func TestKindRestartsOfEachComponentLoseNoRequest(t *testing.T) {
 	c := kind.shared(t)
 	finish := warmPair(t, c)
 	for i, end := range []func(component string) string{
@@ -140,7 +140,7 @@ func TestKindWarmTrafficOutlastsTheAPIServer(t *testing.T) {
 	finish()
 }
 
-func TestKindS5AnUpgradeLosesNoRequestAndKeepsWarmPods(t *testing.T) {
+func TestKindAnUpgradeLosesNoRequestAndKeepsWarmPods(t *testing.T) {
 	c := kind.shared(t)
 	finish := warmPair(t, c)
 	program, err := os.ReadFile(c.program)

@@ -59,7 +59,7 @@ func TestExampleWordCount(t *testing.T) {
 	})
 }
 
-func TestExampleChecksumAndR7InGo(t *testing.T) {
+func TestTheChecksumExampleTakesLargeBodies(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.needs(t, "go")
 		c.applyExample(t, "checksum")

@@ -41,7 +41,7 @@ func wantEmptyHome(t *testing.T, c *cluster) {
 	}
 }
 
-// C6. The inotify limits are not a test's to lower, so package nodes covers them.
+// The inotify limits are not a test's to lower, so package nodes covers them.
 func TestKindUpNamesWhatStopsIt(t *testing.T) {
 	c := kind.unstarted(t)
 	kindtest.Engine(t)
@@ -77,7 +77,7 @@ func TestKindClusterLife(t *testing.T) {
 		{"what cannot change is refused", refuseNewShape},
 		{"draining a worker loses no request", drainAWorker},
 		{"down and up", stopAndStartNodes},
-		{"C7: an abrupt stop", killAndStartNodes},
+		{"an abrupt stop", killAndStartNodes},
 		{"deleting leaves nothing", deleteNodes},
 	} {
 		if !t.Run(stage.name, func(t *testing.T) { stage.run(t, c) }) {

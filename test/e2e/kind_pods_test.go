@@ -75,7 +75,7 @@ runtime:
 	c.run(t, "fn", "create", "greedy", "--env", "node", "--code", writeFile(t, "fn.js", `
 const kept = [];
 module.exports = ({request}) => { while (request.method === 'GET') kept.push(Buffer.alloc(1 << 24, 1)); return {status: 200, body: 'modest'} };`))
-	c.mustRefuse(t, "fn test greedy", "502") // S3
+	c.mustRefuse(t, "fn test greedy", "502")
 	c.awaitOutput(t, "fn describe greedy", "ran out of memory")
 	c.wantAnswer(t, "greedy", "modest")
 	c.awaitInstances(t, "greedy", 1)

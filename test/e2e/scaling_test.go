@@ -25,7 +25,7 @@ module.exports = async ({request}) => {
 	return {status: 200, body: self};
 };`
 
-func TestS1C2IdleInstancesGoAndTheirLogsStay(t *testing.T) {
+func TestIdleInstancesGoAndTheirLogsStay(t *testing.T) {
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		create(sleeper, "--idletimeout", "2")
 		first := c.call(t, "fn", "6000")
@@ -74,7 +74,7 @@ func (c *cluster) burst(tb testing.TB, function string, count int, body string) 
 	return tally.answers
 }
 
-func TestS2TheExcessWaitsForAtMostThreeInstances(t *testing.T) {
+func TestTheExcessWaitsForAtMostThreeInstances(t *testing.T) {
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		create(sleeper, "--requestsperpod", "10")
 		answered := c.burst(t, "fn", 100, "500")
@@ -99,7 +99,7 @@ func TestOnceOnlyGivesEachRequestItsOwnInstance(t *testing.T) {
 	})
 }
 
-func TestS3R10ADeadInstanceIsExplainedAndReplaced(t *testing.T) {
+func TestADeadInstanceIsExplainedAndReplaced(t *testing.T) {
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		create(sleeper)
 		_, err := c.try("fn", "test", "fn", "--method", "POST", "-H", "Content-Type: text/plain", "--body", "exit")
@@ -124,7 +124,7 @@ func TestS3R10ADeadInstanceIsExplainedAndReplaced(t *testing.T) {
 	})
 }
 
-func TestS6OnlyTheFunctionsOwnTimeoutEndsACall(t *testing.T) {
+func TestOnlyTheFunctionsOwnTimeoutEndsACall(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.needs(t, "node")
 		c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", sleeper), "--fntimeout", "120")
@@ -144,7 +144,7 @@ func TestS6OnlyTheFunctionsOwnTimeoutEndsACall(t *testing.T) {
 	})
 }
 
-func TestS4EveryFunctionAnswersAfterTheServerIsKilled(t *testing.T) {
+func TestEveryFunctionAnswersAfterTheServerIsKilled(t *testing.T) {
 	c := embedded.private(t)
 	c.needs(t, "node")
 	count, source := longOr(20, 4), writeFile(t, "fn.js", sleeper)

@@ -14,7 +14,7 @@ import (
 	"time"
 )
 
-func TestR7LargeBodiesReachNodeInEachModuleStyle(t *testing.T) {
+func TestLargeBodiesReachNodeInEachModuleStyle(t *testing.T) {
 	const digest = `({request}) => ({status: 200, body: createHash('sha256').update(Buffer.isBuffer(request.body) ? request.body : JSON.stringify(request.body)).digest('hex')})`
 	random := make([]byte, 20<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
@@ -24,7 +24,6 @@ func TestR7LargeBodiesReachNodeInEachModuleStyle(t *testing.T) {
 		const module = "import {createHash} from 'node:crypto'; export default " + digest
 		typed := writeFile(t, "index.js", module)
 		save(t, filepath.Join(filepath.Dir(typed), "package.json"), `{"type": "module"}`)
-		// P6.
 		c.run(t, "fn", "create", "common", "--code", writeFile(t, "fn.js", "const {createHash} = require('crypto'); module.exports = "+digest))
 		c.run(t, "fn", "create", "mjs", "--code", writeFile(t, "fn.mjs", module))
 		c.run(t, "fn", "create", "typed", "--deploy", filepath.Dir(typed))
@@ -56,7 +55,7 @@ module.exports = async ({request, response}) => {
 	response.end();
 };`
 
-func TestR8EachEventArrivesAsItIsWritten(t *testing.T) {
+func TestEachEventArrivesAsItIsWritten(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.needs(t, "node")
 		c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", stepper))
@@ -84,7 +83,7 @@ const lineSockets = `exports.Server = class {
 	}
 }`
 
-func TestR9AWebSocketOutlastsTheIdleTimeout(t *testing.T) {
+func TestAWebSocketOutlastsTheIdleTimeout(t *testing.T) {
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		create(sleeper, "--idletimeout", "1", "--fntimeout", "1")
 		folder := filepath.Dir(writeFile(t, "index.js", "const self = Math.random(); module.exports = (ws, clients) => ws.on('data', () => ws.write(self + '\\n'))"))

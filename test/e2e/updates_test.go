@@ -57,7 +57,7 @@ func twoExports(label string) string {
 	return fmt.Sprintf("exports.a = () => ({status: 200, body: '%[1]s a'}); exports.b = () => ({status: 200, body: '%[1]s b'})", label)
 }
 
-func TestU1TheCallAfterAnUpdateGetsTheNewCode(t *testing.T) {
+func TestTheCallAfterAnUpdateGetsTheNewCode(t *testing.T) {
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		create(twoExports("first"), "--entrypoint", "fn.a")
 		load, updates := probe(t, c.functionURL("fn")), 50
@@ -89,7 +89,7 @@ const read = (dir, name) => require('fs').readFileSync([process.env[dir], proces
 const body = [read('FISSION_SECRETS_DIR', 'secret'), read('FISSION_CONFIGS_DIR', 'config'), process.env.FLAVOUR].join(' ');
 module.exports = async () => { await new Promise(done => setTimeout(done, 30)); return {status: 200, body}; };`
 
-func TestU2U3ChangedSettingsReachAFunctionUnderLoad(t *testing.T) {
+func TestChangedSettingsReachAFunctionUnderLoad(t *testing.T) {
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		c.run(t, "env", "update", "node", "--runtime-env", "FLAVOUR=plain")
 		for kind, name := range map[string]string{"secret": "secret", "configmap": "config"} {

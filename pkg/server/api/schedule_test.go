@@ -13,10 +13,10 @@ func TestScheduleTicks(t *testing.T) {
 		name, cron, zone, from string
 		want                   []string
 	}{
-		{"T1 five fields start at the minute", "0 1 * * *", "", "2027-01-01T00:00:00Z", []string{"2027-01-01T01:00:00Z", "2027-01-02T01:00:00Z"}},
-		{"T1 six fields start at the second", "15 0 1 * * *", "", "2027-01-01T00:00:00Z", []string{"2027-01-01T01:00:15Z"}},
-		{"T1 every", "@every 30s", "", "2027-01-01T00:00:07Z", []string{"2027-01-01T00:00:37Z", "2027-01-01T00:01:07Z"}},
-		{"T1 zone", "0 1 * * *", "Asia/Kolkata", "2027-01-01T00:00:00Z", []string{"2027-01-02T01:00:00+05:30"}},
+		{"five fields start at the minute", "0 1 * * *", "", "2027-01-01T00:00:00Z", []string{"2027-01-01T01:00:00Z", "2027-01-02T01:00:00Z"}},
+		{"six fields start at the second", "15 0 1 * * *", "", "2027-01-01T00:00:00Z", []string{"2027-01-01T01:00:15Z"}},
+		{"every", "@every 30s", "", "2027-01-01T00:00:07Z", []string{"2027-01-01T00:00:37Z", "2027-01-01T00:01:07Z"}},
+		{"zone", "0 1 * * *", "Asia/Kolkata", "2027-01-01T00:00:00Z", []string{"2027-01-02T01:00:00+05:30"}},
 		{"zone in the line", "CRON_TZ=Asia/Tokyo @daily", "", "2027-01-01T00:00:00Z", []string{"2027-01-02T00:00:00+09:00"}},
 		{"untidy line", " @Every\t1M\r\n", "", "2027-01-01T00:00:00Z", []string{"2027-01-01T00:01:00Z"}},
 		{"leap day", "0 0 29 2 *", "", "2027-01-01T00:00:00Z", []string{"2028-02-29T00:00:00Z"}},

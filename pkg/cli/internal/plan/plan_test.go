@@ -82,7 +82,7 @@ func drawDirectory(t *rapid.T) *specdir.Directory {
 }
 
 // From any state, and wherever an apply is cut off, the next one arrives and the one after has
-// nothing to do (C3). On the way, no entrypoint meets code of another version.
+// nothing to do. On the way, no entrypoint meets code of another version.
 func TestApplyArrivesFromAnywhere(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := newController()

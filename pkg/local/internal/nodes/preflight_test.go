@@ -18,7 +18,6 @@ func wantError(t *testing.T, err error, parts ...string) {
 	}
 }
 
-// C6.
 func TestLowInotifyLimitsAreNamed(t *testing.T) {
 	machine := func(instances, watches string) fstest.MapFS {
 		return fstest.MapFS{
@@ -47,7 +46,6 @@ func engines(t *testing.T, scripts map[Engine]string) {
 	t.Setenv("KIND_EXPERIMENTAL_PROVIDER", "")
 }
 
-// C6.
 func TestFindEngine(t *testing.T) {
 	const stopped = "echo Cannot connect to the Docker daemon >&2; exit 1"
 	engines(t, nil)
@@ -67,7 +65,6 @@ func TestFindEngine(t *testing.T) {
 	wantError(t, err, "Cannot connect to the Docker daemon", "systemctl start docker")
 }
 
-// C6.
 func TestATakenPortNamesItsHolder(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -41,7 +41,6 @@ func awaitDeath(t *testing.T, pids ...string) {
 	}
 }
 
-// Case S3.
 func TestAnExitIsExplainedAndLeavesNothing(t *testing.T) {
 	inEachLanguage(t, func(t *testing.T, r *rig, code api.Archive) {
 		function := r.mustLoad(t, code)

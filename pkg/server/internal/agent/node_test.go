@@ -12,7 +12,6 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// Cases P1, P6 and C1.
 func TestNodeLoads(t *testing.T) {
 	const (
 		handler  = "async () => ({ status: 200, body: 'ok' })"

@@ -33,7 +33,6 @@ func withoutFlask(t *testing.T) {
 	t.Setenv("PATH", filepath.Join(dir, "bin")+":"+os.Getenv("PATH"))
 }
 
-// Cases P1 and C1.
 func TestPythonLoads(t *testing.T) {
 	const (
 		main     = "def main():\n    return 'ok'\n"

@@ -36,7 +36,6 @@ func inEachLanguage(t *testing.T, test func(t *testing.T, r *rig, code api.Archi
 	}
 }
 
-// Case U4.
 func TestFunctionsSeeOnlyTheirOwnSettings(t *testing.T) {
 	t.Setenv("SERVER_ONLY", "leaked")
 	inEachLanguage(t, func(t *testing.T, r *rig, code api.Archive) {
@@ -78,7 +77,6 @@ func TestVariablesThatAnInterpreterReadsAtItsStartTakeEffect(t *testing.T) {
 	}
 }
 
-// Case R7.
 func TestLargeBodiesArriveWhole(t *testing.T) {
 	random := make([]byte, 20<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
@@ -107,7 +105,6 @@ func TestBodiesPastTheLimitAreRefused(t *testing.T) {
 	}, func(config *Config, _ *api.Environment) { config.Limits.BodyBytes = 1000 })
 }
 
-// Case R8.
 func TestStreamsFlowAsTheyAreWritten(t *testing.T) {
 	inEachLanguage(t, func(t *testing.T, r *rig, code api.Archive) {
 		function := r.mustLoad(t, code)

@@ -190,7 +190,7 @@ func TestBuildsAreBoundedAndSurviveARestart(t *testing.T) {
 	})
 }
 
-func TestP4APackageWaitsForItsEnvironment(t *testing.T) {
+func TestAPackageWaitsForItsEnvironment(t *testing.T) {
 	withRig(t, func(r *rig) {
 		r.create("p", "one", func(pkg *api.Package) { pkg.Spec.Environment.Name = "late" })
 		r.want("p", api.BuildPending, "", `Waiting for environment "late"`)

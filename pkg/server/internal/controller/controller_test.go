@@ -164,7 +164,7 @@ func TestRefusalsNameTheCauseAndStoreNothing(t *testing.T) {
 	r.want(err, "needs the installation's token")
 }
 
-func TestR5OnlyOneOfRivalRoutesIsAdmitted(t *testing.T) {
+func TestOnlyOneOfConflictingRoutesIsAdmitted(t *testing.T) {
 	r := newRig(t)
 	r.Warn = nil
 	var admitted atomic.Int32
@@ -184,7 +184,7 @@ func TestR5OnlyOneOfRivalRoutesIsAdmitted(t *testing.T) {
 	r.want(r.create(route(named("other"), "/users/{id}", hello, "PUT")), "<nil>")
 }
 
-func TestC5WhatWasMadeForAFunctionGoesWithIt(t *testing.T) {
+func TestWhatWasMadeForAFunctionGoesWithIt(t *testing.T) {
 	r := newRig(t)
 	r.want(r.create(environment("node", api.Node), packageOf(madeFor("hello", "one"), "1"), packageOf(madeFor("hello", "two"), "2"), function("hello", "one"),
 		route(madeFor("hello", "own"), "/own", hello), route(named("kept"), "/kept", hello)), "<nil>")

@@ -59,7 +59,7 @@ func (r *rig) wantInstances(count int, when string) {
 	}
 }
 
-func TestS1IdleTimeCountsFromTheEndOfTheAnswer(t *testing.T) {
+func TestIdleTimeCountsFromTheEndOfTheAnswer(t *testing.T) {
 	onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
 		spec.IdleTimeout = new(2)
 		r.deploy(spec)
@@ -72,7 +72,7 @@ func TestS1IdleTimeCountsFromTheEndOfTheAnswer(t *testing.T) {
 	})
 }
 
-func TestS2LimitsHoldAndSerialCallsAddNothing(t *testing.T) {
+func TestLimitsHoldAndSerialCallsAddNothing(t *testing.T) {
 	onEachType(t, func(t *testing.T, r *rig, spec api.FunctionSpec) {
 		spec.RequestsPerPod = 10
 		r.deploy(spec)
@@ -95,7 +95,7 @@ func TestABurstSharesOneStart(t *testing.T) {
 	})
 }
 
-func TestU1AWriteReturnsOnceTheNewCodeServes(t *testing.T) {
+func TestAWriteReturnsOnceTheNewCodeServes(t *testing.T) {
 	onEachType(t, func(t *testing.T, r *rig, spec api.FunctionSpec) {
 		r.deploy(spec)
 		go r.call(1, 30*time.Second)
@@ -115,7 +115,7 @@ func TestU1AWriteReturnsOnceTheNewCodeServes(t *testing.T) {
 	})
 }
 
-func TestU5OldCodeKeepsItsVariablesAndSecretsUntilTheNewIsBuilt(t *testing.T) {
+func TestOldCodeKeepsItsVariablesAndSecretsUntilTheNewIsBuilt(t *testing.T) {
 	onEachType(t, func(t *testing.T, r *rig, spec api.FunctionSpec) {
 		r.deploy(spec)
 		r.write(&api.FunctionRevision{ObjectMeta: named("fn.v1"), Spec: api.FunctionRevisionSpec{

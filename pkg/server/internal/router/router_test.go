@@ -109,7 +109,7 @@ func TestBodiesOfAnySizeComeBackWhole(t *testing.T) {
 	}
 }
 
-func TestR8EachPieceOfAStreamArrivesBeforeTheNextIsWritten(t *testing.T) {
+func TestEachPieceOfAStreamArrivesBeforeTheNextIsWritten(t *testing.T) {
 	r, next := newRig(t), make(chan string)
 	r.publish(entry("fn", r.listen(func(w http.ResponseWriter, _ *http.Request) {
 		for piece := ""; piece != "end\n"; fmt.Fprint(w, piece) {
@@ -152,7 +152,7 @@ func TestAWebSocketIsInFlightUntilItCloses(t *testing.T) {
 	r.await("shows it drained", func(report *table.Report) bool { return len(report.Uses) == 0 })
 }
 
-func TestR10ADeadInstanceCostsNoRequest(t *testing.T) {
+func TestADeadInstanceCostsNoRequest(t *testing.T) {
 	for _, body := range []string{"small", strings.Repeat("large", smallBody)} {
 		r := newRig(t)
 		dead := r.listen(echo)
@@ -272,7 +272,7 @@ func TestALeavingRouterStaysWhileRequestsStillCome(t *testing.T) {
 	})
 }
 
-func TestR6CORSAndMethods(t *testing.T) {
+func TestPreflightsAndMethodsFollowTheRoute(t *testing.T) {
 	r := newRig(t)
 	route := routeTo("fn", "POST /api")
 	route.CORS = &api.CORS{AllowOrigins: []string{"https://a.example"}, AllowHeaders: []string{"*"}, MaxAge: "10m"}

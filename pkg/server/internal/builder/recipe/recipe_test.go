@@ -61,7 +61,7 @@ func TestResults(t *testing.T) {
 		{"a bundle", Job{Runtime: api.Node, Filename: "app.zip", Command: `echo 1 > $DEPLOY_PKG`}, project, "index.js", ""},
 		{"one file", Job{Runtime: api.Python, Filename: "hello.py", Command: "build"}, "pass", "hello.py", ""},
 		{"one file without a name", Job{Runtime: api.Python, Command: `cp $SRC_PKG $DEPLOY_PKG`}, "pass", "main.py", ""},
-		{"P3 an empty folder", Job{Runtime: api.Node, Command: `mkdir $DEPLOY_PKG`}, project, "", "wrote nothing"},
+		{"an empty folder", Job{Runtime: api.Node, Command: `mkdir $DEPLOY_PKG`}, project, "", "wrote nothing"},
 		{"a missing tool", Job{Runtime: api.Node, Command: "no-such-tool"}, project, "", "missing from the builder's PATH"},
 		{"a truncated zip", Job{Runtime: api.Node}, project[:100], "", "truncated"},
 		{"an entry that escapes", Job{Runtime: api.Node}, zipped(files{"../x": ""}), "", "outside its folder"},
@@ -97,7 +97,7 @@ func TestGoLayouts(t *testing.T) {
 	}
 	variables := []string{"GOPROXY=file://" + strings.TrimSuffix(proxy, "/example.com/word/@v"), "GOSUMDB=off", "GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw"}
 	for name, source := range map[string]string{
-		"P5 one file from Windows, whose module is downloaded": "\uFEFF" + strings.ReplaceAll(handler+"func main() {}\n", "\n", "\r\n"),
+		"one file from Windows, whose module is downloaded": "\uFEFF" + strings.ReplaceAll(handler+"func main() {}\n", "\n", "\r\n"),
 		"a vendor folder from before modules, and files that are not part of the package": zipped(files{
 			"fn/a.go": handler + "var http2, _, Count = 1, 2, 3\nfunc Map[T any]() {}\n", "fn/vendor/example.com/word/word.go": word,
 			"fn/a_test.go": "package main\nfunc OnlyInTests() {}\n", "fn/a_windows.go": "package main\nfunc OnlyThere() {}\n",

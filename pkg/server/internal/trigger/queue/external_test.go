@@ -78,7 +78,7 @@ func (f *fixture) login(password string) *corev1.Secret {
 	return triggertest.Create(f.T, f.host, "login", &corev1.Secret{StringData: map[string]string{"username": "app", "password": password}})
 }
 
-func TestT4OutageShowsAndDeliveryResumes(t *testing.T) {
+func TestOutageShowsAndDeliveryResumes(t *testing.T) {
 	f, dir := newFixture(t, limits.Limits{}, echo), t.TempDir()
 	address, kill := startNATS(t, dir, "-1")
 	reader := f.trigger(api.MessageQueueTriggerSpec{ResponseTopic: "out", Secret: "login", Metadata: map[string]string{"natsServer": address}})

@@ -149,7 +149,7 @@ func TestHeadersAndBytesPassBothWays(t *testing.T) {
 	}
 }
 
-func TestT2PoisonEndsOnTheErrorTopicAndBlocksNoOther(t *testing.T) {
+func TestPoisonEndsOnTheErrorTopicAndBlocksNoOther(t *testing.T) {
 	f := newFixture(t, limits.Limits{}, func(w http.ResponseWriter, _ *http.Request, body string) {
 		if body == "bad" {
 			http.Error(w, "no good", http.StatusBadRequest)
@@ -168,7 +168,7 @@ func TestT2PoisonEndsOnTheErrorTopicAndBlocksNoOther(t *testing.T) {
 	}
 }
 
-func TestT3SlowHandlerRunsOnce(t *testing.T) {
+func TestSlowHandlerRunsOnce(t *testing.T) {
 	f := newFixture(t, limits.Limits{}, func(http.ResponseWriter, *http.Request, string) { time.Sleep(5 * time.Second) })
 	f.trigger(api.MessageQueueTriggerSpec{ResponseTopic: "out", Metadata: map[string]string{"ackWait": "2s"}})
 	f.publish(topic("in"), "slow")

@@ -62,7 +62,7 @@ func (f *fixture) wantCalls(want ...string) {
 	}
 }
 
-func TestT1CallsDailyInItsZone(t *testing.T) {
+func TestCallsDailyInItsZone(t *testing.T) {
 	spec := api.TimeTriggerSpec{Cron: "0 1 * * *", TimeZone: "Asia/Tokyo", Method: "put", Subpath: "report?full=1"}
 	inBubble(t, spec, func(_ http.ResponseWriter, r *http.Request) {
 		got := fmt.Sprintln(r.Method, r.URL.RequestURI(), r.Header.Get("X-Fission-Timer-Name"), r.Header.Get(api.TokenHeader))
