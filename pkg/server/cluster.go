@@ -22,11 +22,13 @@ import (
 	"fission.local/fission/pkg/server/internal/driver/pod"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
 	"fission.local/fission/pkg/server/internal/incluster"
+	"fission.local/fission/pkg/server/internal/ingress"
 	"fission.local/fission/pkg/server/internal/logs"
 	"fission.local/fission/pkg/server/internal/metrics"
 	"fission.local/fission/pkg/server/internal/podagent"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/kubestore"
+	"fission.local/fission/pkg/server/internal/trigger/watcher"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -151,8 +153,13 @@ func (p controlPod) runController(ctx context.Context) error {
 		return err
 	}
 	return in.runController(ctx, controllerParts{
-		volume: volume, backend: "kubernetes", listener: listener, apiToken: string(tokens.Data[kube.APIToken]),
-		store: objects, cache: cache, policy: pod.Policy{}, builder: builds, kube: client,
+		volume: volume, listener: listener, apiToken: string(tokens.Data[kube.APIToken]),
+		store: objects, cache: cache, policy: pod.Policy{}, builder: builds,
+		info:    api.ServerInfo{Backend: "kubernetes", RunsImages: true},
+		watches: watcher.Watcher{Kube: client, AnyNamespace: p.WatchAnyNamespace},
+		reconcilers: []func(context.Context) error{
+			func(ctx context.Context) error { return ingress.Run(ctx, client, objects, cache) },
+		},
 	})
 }
 

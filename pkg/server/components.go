@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/builder"
@@ -24,6 +23,7 @@ import (
 	"fission.local/fission/pkg/server/internal/router"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/trigger/queue"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -78,21 +78,23 @@ func (in installation) openVolume(ctx context.Context, dir string, cache *store.
 // controllerParts is what the controller takes from its backend.
 type controllerParts struct {
 	volume
-	backend  string
+	info     api.ServerInfo
 	listener net.Listener
 	apiToken string
 	store    store.Store
 	cache    *store.Cache
 	policy   driver.Policy
 	builder  driver.Builder
-	// kube is nil in an embedded cluster.
-	kube *kube.Client
+	watches  trigger.Runner[*api.KubernetesWatchTrigger]
+	// reconcilers are the backend's own, and run beside the controller.
+	reconcilers []func(context.Context) error
 }
 
 // runController serves the API, and does the work that goes on behind it, until ctx ends.
 func (in installation) runController(ctx context.Context, parts controllerParts) error {
 	builds, err := builder.New(builder.Config{
-		Store: parts.store, Cache: parts.cache, Archives: parts.archives, Driver: parts.builder, Limits: in.Limits, Dir: filepath.Join(parts.dir, "builds"),
+		Store: parts.store, Cache: parts.cache, Archives: parts.archives, Driver: parts.builder,
+		Limits: in.Limits, Dir: filepath.Join(parts.dir, "builds"),
 	})
 	if err != nil {
 		return err
@@ -103,12 +105,15 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	}
 	revisions := revision.NewRecorder(parts.store, parts.cache)
 	control := controller.New(controller.Config{
-		Backend: parts.backend, Limits: in.Limits, WorkflowURL: in.WorkflowURL,
-		Store: parts.store, Cache: parts.cache, Policy: watchPolicy{parts.policy, in.watcher(parts)},
+		Info: parts.info, Limits: in.Limits, WorkflowURL: in.WorkflowURL,
+		Store: parts.store, Cache: parts.cache, Policy: triggerPolicy{parts.policy, parts.watches},
 		Archives: parts.archives, Logs: parts.logs, Revisions: revisions,
 		Sync: executor.Client{Peer: in.executor}.Sync, Executor: in.executor, Router: in.router,
 	})
 	control.Register(in.metrics)
+	for _, reconcile := range parts.reconcilers {
+		group.Go(func() error { return reconcile(ctx) })
+	}
 	background(revisions.Run)
 	background(builds.Run)
 	background(control.MarkUnaccepted)

@@ -13,11 +13,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/builder/buildprocess"
 	"fission.local/fission/pkg/server/internal/driver/process"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/boltstore"
+	"fission.local/fission/pkg/server/internal/trigger/watcher"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -107,7 +109,8 @@ func (in installation) embeddedParts(ctx context.Context, dir string, objects st
 		Dir: filepath.Join(dir, "building"), OpenArchive: files.archives.Open, Policy: processes, Limits: in.Limits, List: processes.ListBuild,
 	})
 	return controllerParts{
-		volume: files, backend: "embedded", listener: ports.controller, store: objects, cache: cache, policy: processes, builder: builds,
+		volume: files, listener: ports.controller, store: objects, cache: cache, policy: processes, builder: builds,
+		info: api.ServerInfo{Backend: "embedded"}, watches: watcher.Unavailable{},
 	}, processes, err
 }
 

@@ -12,15 +12,13 @@ import (
 	"fission.local/fission/pkg/server/internal/canary"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/executor"
-	"fission.local/fission/pkg/server/internal/ingress"
 	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/trigger/queue"
 	"fission.local/fission/pkg/server/internal/trigger/timer"
-	"fission.local/fission/pkg/server/internal/trigger/watcher"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-// startTriggers adds the triggers, canaries and Ingresses to a controller's group, and the
+// startTriggers adds the triggers and canaries to a controller's group, and the
 // topics to its mux. The caller closes the queues once the group has ended.
 func (in installation) startTriggers(ctx context.Context, group *errgroup.Group, mux *http.ServeMux, parts controllerParts) *queue.Queues {
 	calls := in.metrics.Counter("fission_trigger_calls_total", "Calls that timers, queues and watches have made.", "kind", "failed")
@@ -33,15 +31,12 @@ func (in installation) startTriggers(ctx context.Context, group *errgroup.Group,
 	for _, run := range []func(){
 		func() { queues.Run(ctx) },
 		func() { timer.Run(ctx, host) },
-		func() { trigger.Supervise(ctx, host, in.watcher(parts)) },
+		func() { trigger.Supervise(ctx, host, parts.watches) },
 		func() {
 			canary.Run(ctx, canary.Config{Store: parts.store, Cache: parts.cache, Live: routers.Live, Await: routers.Sync})
 		},
 	} {
 		group.Go(func() error { run(); return nil })
-	}
-	if parts.kube != nil {
-		group.Go(func() error { return ingress.Run(ctx, parts.kube, parts.store, parts.cache) })
 	}
 
 	topics := web.Require(parts.apiToken, queues.Handler(ctx))
@@ -51,20 +46,19 @@ func (in installation) startTriggers(ctx context.Context, group *errgroup.Group,
 	return queues
 }
 
-func (in installation) watcher(parts controllerParts) watcher.Watcher {
-	return watcher.Watcher{Kube: parts.kube, AnyNamespace: in.WatchAnyNamespace}
-}
-
-// watchPolicy adds a warning for a watch trigger that reaches further than the installation allows.
-type watchPolicy struct {
+// triggerPolicy adds warnings about triggers that will not run, or that have settings with no effect.
+type triggerPolicy struct {
 	driver.Policy
-	watcher watcher.Watcher
+	watches trigger.Runner[*api.KubernetesWatchTrigger]
 }
 
-func (p watchPolicy) Admit(obj api.Object, environment *api.Environment) ([]string, error) {
+func (p triggerPolicy) Admit(obj api.Object, environment *api.Environment) ([]string, error) {
 	warnings, err := p.Policy.Admit(obj, environment)
-	if watch, ok := obj.(*api.KubernetesWatchTrigger); ok && len(warnings) == 0 {
-		if refusal := p.watcher.Refuse(watch); refusal != nil {
+	switch obj := obj.(type) {
+	case *api.MessageQueueTrigger:
+		warnings = append(warnings, obj.Spec.Warnings()...)
+	case *api.KubernetesWatchTrigger:
+		if refusal := p.watches.Refuse(obj); refusal != nil && len(warnings) == 0 {
 			warnings = []string{refusal.Error()}
 		}
 	}

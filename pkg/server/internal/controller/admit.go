@@ -72,11 +72,7 @@ func (c *Controller) support(obj api.Object, assumed *api.EnvironmentSpec) (warn
 			}
 		}
 	}
-	warnings, err = c.Policy.Admit(obj, environment)
-	if trigger, ok := obj.(*api.MessageQueueTrigger); ok {
-		warnings = append(warnings, trigger.Spec.Warnings()...)
-	}
-	return warnings, err
+	return c.Policy.Admit(obj, environment)
 }
 
 // madeFor is the function that a route or a package was made along with. Its name is "" if there is none.

@@ -23,8 +23,8 @@ import (
 
 // Config configures a Controller.
 type Config struct {
-	// Backend is api.ServerInfo's.
-	Backend   string
+	// Info describes the installation. The controller adds the build and the time.
+	Info      api.ServerInfo
 	Limits    limits.Limits
 	Store     store.Store
 	Cache     *store.Cache
@@ -89,6 +89,7 @@ func (c *Controller) Handler(ctx context.Context) http.Handler {
 }
 
 func (c *Controller) info(w http.ResponseWriter, _ *http.Request) error {
-	wellKnown := &api.Environment{Spec: api.EnvironmentSpec{Runtime: api.Runtime{Image: "fission/go-env"}}}
-	return web.JSON(w, http.StatusOK, api.ServerInfo{Build: version.Info(), Backend: c.Backend, Time: time.Now(), RunsImages: c.Policy.Builtin(wellKnown) == ""})
+	info := c.Info
+	info.Build, info.Time = version.Info(), time.Now()
+	return web.JSON(w, http.StatusOK, info)
 }

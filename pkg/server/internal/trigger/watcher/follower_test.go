@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -75,10 +74,10 @@ func TestDroppedAndExpiredWatchesLoseAndRepeatNothing(t *testing.T) {
 func TestOtherNamespacesNeedTheSetting(t *testing.T) {
 	foreign := &api.KubernetesWatchTrigger{Spec: api.KubernetesWatchTriggerSpec{Namespace: "other"}}
 	api.Default(foreign)
-	if err := (Watcher{Kube: &kube.Client{}}).Refuse(foreign); err == nil || !strings.Contains(err.Error(), "own namespace") {
+	if err := (Watcher{}).Refuse(foreign); err == nil || !strings.Contains(err.Error(), "own namespace") {
 		t.Errorf("without the setting: %v", err)
 	}
-	if err := (Watcher{Kube: &kube.Client{}, AnyNamespace: true}).Refuse(foreign); err != nil {
+	if err := (Watcher{AnyNamespace: true}).Refuse(foreign); err != nil {
 		t.Errorf("with the setting: %v", err)
 	}
 }

@@ -21,9 +21,18 @@ import (
 	"fission.local/fission/pkg/server/internal/trigger"
 )
 
-// Watcher is the trigger.Runner of watch triggers.
+// Unavailable is the trigger.Runner of watch triggers for a backend that has no Kubernetes objects.
+type Unavailable struct {
+	trigger.Runner[*api.KubernetesWatchTrigger] // Nil, since a refused trigger never runs.
+}
+
+// Refuse refuses every trigger.
+func (Unavailable) Refuse(*api.KubernetesWatchTrigger) error {
+	return errors.New("a watch trigger needs Kubernetes: start a cluster with `fission up --driver kind`")
+}
+
+// Watcher is the trigger.Runner of watch triggers on Kubernetes.
 type Watcher struct {
-	// Kube is nil where there is no Kubernetes.
 	Kube *kube.Client
 	// AnyNamespace lets a trigger watch a namespace other than its own.
 	AnyNamespace bool
@@ -31,13 +40,11 @@ type Watcher struct {
 
 // Refuse says why a trigger cannot run here.
 func (w Watcher) Refuse(obj *api.KubernetesWatchTrigger) error {
-	switch {
-	case w.Kube == nil:
-		return errors.New("a watch trigger needs Kubernetes: start a cluster with `fission up --driver kind`")
-	case obj.Spec.Namespace != obj.Namespace && !w.AnyNamespace:
-		return fmt.Errorf("a trigger may watch only its own namespace: create it in %q, or give --watch-any-namespace to `fission up` or `fission install`", obj.Spec.Namespace)
+	if obj.Spec.Namespace == obj.Namespace || w.AnyNamespace {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("a trigger may watch only its own namespace: create it in %q, "+
+		"or give --watch-any-namespace to `fission up` or `fission install`", obj.Spec.Namespace)
 }
 
 // Run calls the function for each change, in order and one at a time.
