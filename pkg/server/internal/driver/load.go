@@ -9,22 +9,22 @@ import (
 )
 
 // Load is all that an instance is loaded with. It is shared, and never changed.
+// The JSON tags serve Digest: a new field needs omitzero, or "-" if it must not restart instances.
 type Load struct {
-	Key Key
-	// Version is a digest of the function's UID and all that goes into an instance,
-	// fit for a label. Two loads of one version make interchangeable instances.
-	Version string
+	Key Key `json:",omitzero"`
+	// Version is the Digest, which is fit for a label. Instances of one version are interchangeable.
+	Version string `json:"-"`
 	// Function has the spec of the revision that Key names, if it names one.
-	Function *api.Function
+	Function *api.Function `json:",omitzero"`
 	// Environment is nil, and Code empty, for a container function.
-	Environment *api.Environment
-	Code        api.Archive
-	Secrets     []*corev1.Secret
-	ConfigMaps  []*corev1.ConfigMap
+	Environment *api.Environment    `json:",omitzero"`
+	Code        api.Archive         `json:",omitzero"`
+	Secrets     []*corev1.Secret    `json:",omitzero"`
+	ConfigMaps  []*corev1.ConfigMap `json:",omitzero"`
 	// RequestsPerInstance is the function's requestsPerPod, or else its runtime's.
-	RequestsPerInstance int
+	RequestsPerInstance int `json:"-"`
 	// Autoscaled is set when the function leaves its count of replicas to a HorizontalPodAutoscaler.
-	Autoscaled bool
+	Autoscaled bool `json:"-"`
 }
 
 // Grace bounds how long an instance may take to drain.

@@ -1,9 +1,6 @@
 package executor
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -111,7 +108,7 @@ func (e *Executor) resolveCode(key driver.Key, fn *api.Function, code api.Archiv
 	load.Autoscaled = fn.Spec.Executor() != api.PoolManager && e.config.Driver.Autoscales() &&
 		(strategy.TargetCPUPercent > 0 || len(strategy.Metrics) > 0)
 	load.RequestsPerInstance = requestsPerInstance(&fn.Spec, r.builtin)
-	load.Version = versionOf(load)
+	load.Version = load.Digest()
 	if r.builtin != "" && e.config.Variables != nil {
 		load.Function = withSpec(fn, fn.Spec)
 		load.Function.Spec.Env = slices.Concat(e.config.Variables(key.Namespace), fn.Spec.Env)
@@ -170,32 +167,4 @@ func requestsPerInstance(spec *api.FunctionSpec, builtin api.Builtin) int {
 		return 100
 	}
 	return 1
-}
-
-// versionOf digests all that goes into an instance. Whatever can change while an instance
-// goes on serving, such as scales and idle timeouts, stays out. Instances of an earlier
-// release are adopted by this digest, so changing what goes in restarts them all.
-func versionOf(load *driver.Load) string {
-	spec, code := &load.Function.Spec, load.Code.SHA256()
-	if code == "" {
-		code = load.Code.URL
-	}
-	parts := []any{
-		load.Function.UID, load.Key.Name, code, load.Code.Filename, spec.Package.FunctionName, spec.Env,
-		spec.Executor(), spec.OnceOnly, spec.RequestsPerPod, spec.Resources, spec.PodSpec, load.Grace(),
-	}
-	if load.Environment != nil {
-		environment := load.Environment.Spec
-		environment.Poolsize, environment.Builder = 0, api.Builder{}
-		parts = append(parts, spec.Environment, environment)
-	}
-	for _, secret := range load.Secrets {
-		parts = append(parts, "secret", secret.Name, secret.Data)
-	}
-	for _, configMap := range load.ConfigMaps {
-		parts = append(parts, "configmap", configMap.Name, configMap.Data, configMap.BinaryData)
-	}
-	digest := sha256.New()
-	_ = json.NewEncoder(digest).Encode(parts) // All of it was decoded from JSON.
-	return hex.EncodeToString(digest.Sum(nil)[:12])
 }
