@@ -9,15 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/internal/suggest"
+	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/cli/internal/term"
 )
 
 // ErrReported fails a command that has already told the user why.
 var ErrReported = errors.New("the command failed")
-
-type usageError struct{ error }
-
-func (e usageError) Unwrap() error { return e.error }
 
 // runError marks what a command returned. All other errors are cobra's, about the command line.
 type runError struct{ error }
@@ -25,7 +22,7 @@ type runError struct{ error }
 func (e runError) Unwrap() error { return e.error }
 
 // Usagef is a mistake in the command line, which exits with 2.
-func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func Usagef(format string, args ...any) error { return session.Usagef(format, args...) }
 
 // DidYouMean is a sentence, with a space before it, that offers the nearest candidate. It is "" if none is near.
 func DidYouMean(name string, candidates []string) string {
@@ -48,7 +45,7 @@ func Report(ctx context.Context, streams *term.Streams, cmd *cobra.Command, err 
 	}
 	streams.Errorf("%s %s", term.Red("Error:"), strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "\n  "))
 	_, ran := errors.AsType[runError](err)
-	_, mistaken := errors.AsType[usageError](err)
+	_, mistaken := errors.AsType[session.UsageError](err)
 	if cmd == nil || ran && !mistaken {
 		return 1
 	}

@@ -36,7 +36,7 @@ func namespaceFlags() [][2]string {
 }
 
 func (f *Factory) addGlobalFlags(flags *pflag.FlagSet) {
-	flags.StringVarP(&f.namespace, "namespace", "n", "", "Namespace to work in")
+	flags.StringVarP(&f.Chosen, "namespace", "n", "", "Namespace to work in")
 	Setting(flags, "namespace", "FISSION_DEFAULT_NAMESPACE")
 	flags.StringVar(&f.Home.KubeContext, "kube-context", "", "Use this context of your kubeconfig, not the local cluster")
 	Setting(flags, "kube-context", "FISSION_KUBE_CONTEXT")
@@ -87,11 +87,11 @@ func (f *Factory) load(cmd *cobra.Command) error {
 func (f *Factory) useOlderNamespaceFlags(flags *pflag.FlagSet) {
 	for _, names := range namespaceFlags() {
 		switch value := flags.Lookup(names[0]).Value.String(); {
-		case value == "" || value == f.namespace:
-		case f.namespace == "":
-			f.namespace, flags.Lookup("namespace").Changed = value, true
+		case value == "" || value == f.Chosen:
+		case f.Chosen == "":
+			f.Chosen, flags.Lookup("namespace").Changed = value, true
 		default:
-			f.IO.Warnf("--%s has no effect: this command works in namespace %q", names[0], f.namespace)
+			f.IO.Warnf("--%s has no effect: this command works in namespace %q", names[0], f.Chosen)
 		}
 	}
 }
@@ -100,7 +100,7 @@ func (f *Factory) useOlderNamespaceFlags(flags *pflag.FlagSet) {
 // export the address of a controller that is long gone.
 func (f *Factory) chooseServer(variable, token string) {
 	if f.Server != "" || variable != "" && token != "" {
-		f.token = &token
+		f.Token = &token
 	}
 	if f.Server == "" {
 		f.Server = variable

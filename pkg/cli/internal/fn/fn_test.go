@@ -34,7 +34,7 @@ func TestFlagsChangeOnlyWhatTheyName(t *testing.T) {
 	} {
 		cmd, s := &cobra.Command{}, &settings{}
 		s.addCodeFlags(cmd)
-		s.addCommonFlags(&command.Factory{}, cmd)
+		s.addCommonFlags(command.NewFactory(nil), cmd)
 		var got, want api.Function
 		for _, err := range []error{
 			yaml.UnmarshalStrict([]byte(c.before), &got.Spec), yaml.UnmarshalStrict([]byte(c.after), &want.Spec),

@@ -69,7 +69,7 @@ func (c cluster) call(ctx context.Context, namespace string, target api.Target) 
 }
 
 func (c cluster) rollback(ctx context.Context, namespace, function string) (string, error) {
-	revision, err := fn.Rollback(ctx, c.f.In(namespace), function, 0)
+	revision, err := fn.Rollback(ctx, &command.Factory{Session: c.f.In(namespace)}, function, 0)
 	return fmt.Sprintf("%s is back at revision %d", function, revision), err
 }
 
