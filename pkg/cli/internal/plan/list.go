@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -70,16 +71,21 @@ func Owned(objects map[specdir.Key]api.Object, deployment specdir.Deployment) (o
 	return owned
 }
 
-// MissingData warns of the secrets and configmaps that functions name and the cluster lacks.
+// MissingData warns of the secrets, configmaps and pinned revisions that the specs name and the cluster lacks.
 func (p *Plan) MissingData(ctx context.Context) (warnings specdir.Problems, err error) {
 	scope, needs := Scope{}, map[specdir.Problem]specdir.Key{}
 	for _, document := range p.Directory.Documents {
 		for _, link := range specdir.Links(document.Object) {
-			if link.To.Kind == api.KindSecret || link.To.Kind == api.KindConfigMap {
-				scope.add(link.To)
-				create := fmt.Sprintf("fission %s create %s -n %s", link.To.Kind.Noun(), link.To.Name, link.To.Namespace)
-				needs[document.Problem(link.Field, "%s does not exist; make it with: %s", link.To, create)] = link.To
+			if !link.ClusterOnly() {
+				continue
 			}
+			scope.add(link.To)
+			advice := fmt.Sprintf("make it with: fission %s create %s", link.To.Kind.Noun(), link.To.Name)
+			if link.To.Kind == api.KindFunctionRevision {
+				function, _, _ := strings.Cut(link.To.Name, ".")
+				advice = "list the revisions with: fission fn revisions " + function
+			}
+			needs[document.Problem(link.Field, "%s does not exist; %s -n %s", link.To, advice, link.To.Namespace)] = link.To
 		}
 	}
 	found, err := List(ctx, p.client, scope)

@@ -12,39 +12,19 @@ type Link struct {
 	To    Key
 }
 
-// Links lists what an object depends on.
+// Links lists the objects that obj names and Fission reads.
 func Links(obj api.Object) (links []Link) {
-	add := func(field string, kind api.Kind, to api.Reference) {
-		if to.Name != "" {
-			links = append(links, Link{field, Key{kind, to}})
-		}
-	}
-	beside := func(name string) api.Reference { return api.Reference{Namespace: obj.GetNamespace(), Name: name} }
-	switch obj := obj.(type) {
-	case *api.Package:
-		add("spec.environment.name", api.KindEnvironment, obj.Spec.Environment)
-	case *api.Function:
-		add("spec.environment.name", api.KindEnvironment, obj.Spec.Environment)
-		add("spec.package.packageref.name", api.KindPackage, obj.Spec.Package.PackageRef.Reference)
-		for i, secret := range obj.Spec.Secrets {
-			add(fmt.Sprintf("spec.secrets[%d].name", i), api.KindSecret, secret)
-		}
-		for i, configMap := range obj.Spec.ConfigMaps {
-			add(fmt.Sprintf("spec.configmaps[%d].name", i), api.KindConfigMap, configMap)
-		}
-	case *api.CanaryConfig:
-		add("spec.trigger", api.KindHTTPTrigger, beside(obj.Spec.Trigger))
-	}
-	if reference := api.FunctionReferenceOf(obj); reference != nil {
-		for _, target := range reference.Targets() {
-			field := "spec.functionref.name"
-			if reference.Type == api.ReferenceByWeights {
-				field = "spec.functionref.functionweights." + target.String()
-			}
-			add(field, api.KindFunction, beside(target.Function))
+	for _, link := range api.Links(obj) {
+		if !link.InPod {
+			links = append(links, Link{link.Field, Key{link.Kind, link.Reference}})
 		}
 	}
 	return links
+}
+
+// ClusterOnly reports whether the link leads to a kind that specs use and only a cluster holds.
+func (l Link) ClusterOnly() bool {
+	return l.To.Kind == api.KindSecret || l.To.Kind == api.KindConfigMap || l.To.Kind == api.KindFunctionRevision
 }
 
 func (c *checker) checkReferences() {
@@ -70,8 +50,9 @@ func (c *checker) checkReferences() {
 func (c *checker) checkLink(document *Document, link Link) {
 	switch kind := link.To.Kind; {
 	case kind == api.KindPackage && link.To.Namespace != document.Object.GetNamespace():
-		c.fail(document.Source, "spec.package.packageref.namespace", "a function's package must be in its own namespace, %s", document.Object.GetNamespace())
-	case kind == api.KindSecret || kind == api.KindConfigMap || c.objects[link.To] != nil:
+		c.fail(document.Source, "spec.package.packageref.namespace",
+			"a function's package must be in its own namespace, %s", document.Object.GetNamespace())
+	case link.ClusterOnly() || c.objects[link.To] != nil:
 	case kind == api.KindEnvironment:
 		c.warn(document.Source, link.Field, "%s", c.missing(link.To))
 	default:
@@ -86,7 +67,8 @@ func (c *checker) missing(key Key) string {
 		switch other := KeyOf(document.Object); {
 		case other.Kind != key.Kind:
 		case other.Name == key.Name:
-			return fmt.Sprintf("%s; the one at %s is in namespace %s", message, document.Place("metadata.namespace"), other.Namespace)
+			return fmt.Sprintf("%s; the one at %s is in namespace %s",
+				message, document.Place("metadata.namespace"), other.Namespace)
 		default:
 			names = append(names, other.Name)
 		}

@@ -16,43 +16,11 @@ func KeyOf(obj api.Object) Key { return Key{api.KindOf(obj), obj.GetNamespace(),
 
 func (k Key) String() string { return string(k.Kind) + "/" + k.Namespace + "/" + k.Name }
 
-// References lists the objects that obj names, whether or not they exist.
-func References(obj api.Object) []Key {
-	var keys []Key
-	add := func(kind api.Kind, namespace, name string) {
-		if name != "" {
-			keys = append(keys, Key{kind, namespace, name})
-		}
-	}
-	addFunction := func(spec *api.FunctionSpec) {
-		add(api.KindEnvironment, spec.Environment.Namespace, spec.Environment.Name)
-		for _, secret := range spec.Secrets {
-			add(api.KindSecret, secret.Namespace, secret.Name)
-		}
-		for _, configMap := range spec.ConfigMaps {
-			add(api.KindConfigMap, configMap.Namespace, configMap.Name)
-		}
-	}
-	switch obj := obj.(type) {
-	case *api.Function:
-		addFunction(&obj.Spec)
-		add(api.KindPackage, obj.Spec.Package.PackageRef.Namespace, obj.Spec.Package.PackageRef.Name)
-	case *api.FunctionRevision:
-		addFunction(&obj.Spec.Function)
-		add(api.KindFunction, obj.Namespace, obj.Spec.FunctionName)
-	case *api.Package:
-		add(api.KindEnvironment, obj.Spec.Environment.Namespace, obj.Spec.Environment.Name)
-	case *api.MessageQueueTrigger:
-		add(api.KindSecret, obj.Namespace, obj.Spec.Secret)
-	case *api.CanaryConfig:
-		add(api.KindHTTPTrigger, obj.Namespace, obj.Spec.Trigger)
-	}
-	if reference := api.FunctionReferenceOf(obj); reference != nil {
-		for _, target := range reference.Targets() {
-			add(api.KindFunction, obj.GetNamespace(), target.Function)
-			if target.Revision != 0 {
-				add(api.KindFunctionRevision, obj.GetNamespace(), target.RevisionName())
-			}
+// References lists the objects that obj names and Fission reads, whether or not they exist.
+func References(obj api.Object) (keys []Key) {
+	for _, link := range api.Links(obj) {
+		if !link.InPod {
+			keys = append(keys, Key{link.Kind, link.Namespace, link.Name})
 		}
 	}
 	return keys

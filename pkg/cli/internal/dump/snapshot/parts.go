@@ -3,8 +3,6 @@ package snapshot
 import (
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -63,103 +61,12 @@ func (s *Snapshot) LacksContent() bool {
 	})
 }
 
-// Needs lists the objects that obj names. It does not work without them.
-func Needs(obj api.Object) []ID {
-	n := needs{namespace: obj.GetNamespace()}
-	if spec := FunctionSpecOf(obj); spec != nil {
-		n.function(spec, api.KindOf(obj) == api.KindFunction)
-	}
-	if reference := api.FunctionReferenceOf(obj); reference != nil {
-		for _, target := range reference.Targets() {
-			n.add(api.KindFunction, target.Function)
-			if target.Revision != 0 {
-				n.add(api.KindFunctionRevision, target.RevisionName())
-			}
+// Needs lists the objects that obj names, each once.
+func Needs(obj api.Object) (ids []ID) {
+	for _, link := range api.Links(obj) {
+		if id := Referred(link.Kind, link.Reference); !slices.Contains(ids, id) {
+			ids = append(ids, id)
 		}
 	}
-	switch obj := obj.(type) {
-	case *api.Environment:
-		n.add(api.KindSecret, obj.Spec.ImagePullSecret)
-		n.pod(obj.Spec.Runtime.PodSpec)
-		n.pod(obj.Spec.Builder.PodSpec)
-		n.container(obj.Spec.Runtime.Container)
-		n.container(obj.Spec.Builder.Container)
-	case *api.Package:
-		n.refer(api.KindEnvironment, obj.Spec.Environment)
-	case *api.MessageQueueTrigger:
-		n.add(api.KindSecret, obj.Spec.Secret)
-	case *api.CanaryConfig:
-		n.add(api.KindHTTPTrigger, obj.Spec.Trigger)
-	}
-	return n.ids
-}
-
-type needs struct {
-	namespace string
-	ids       []ID
-}
-
-func (n *needs) add(kind api.Kind, name string) {
-	n.refer(kind, api.Reference{Namespace: n.namespace, Name: name})
-}
-
-func (n *needs) refer(kind api.Kind, reference api.Reference) {
-	if id := Referred(kind, reference); id.Name != "" && !slices.Contains(n.ids, id) {
-		n.ids = append(n.ids, id)
-	}
-}
-
-func (n *needs) function(spec *api.FunctionSpec, withPackage bool) {
-	n.refer(api.KindEnvironment, spec.Environment)
-	if withPackage {
-		n.refer(api.KindPackage, spec.Package.PackageRef.Reference)
-	}
-	for _, secret := range spec.Secrets {
-		n.add(api.KindSecret, secret.Name)
-	}
-	for _, configMap := range spec.ConfigMaps {
-		n.add(api.KindConfigMap, configMap.Name)
-	}
-	n.pod(spec.PodSpec)
-}
-
-func (n *needs) pod(pod *corev1.PodSpec) {
-	if pod == nil {
-		return
-	}
-	for _, secret := range pod.ImagePullSecrets {
-		n.add(api.KindSecret, secret.Name)
-	}
-	for _, volume := range pod.Volumes {
-		if volume.Secret != nil {
-			n.add(api.KindSecret, volume.Secret.SecretName)
-		}
-		if volume.ConfigMap != nil {
-			n.add(api.KindConfigMap, volume.ConfigMap.Name)
-		}
-	}
-	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-		n.container(&container)
-	}
-}
-
-func (n *needs) container(container *corev1.Container) {
-	if container == nil {
-		return
-	}
-	for _, source := range container.EnvFrom {
-		if source.SecretRef != nil {
-			n.add(api.KindSecret, source.SecretRef.Name)
-		}
-		if source.ConfigMapRef != nil {
-			n.add(api.KindConfigMap, source.ConfigMapRef.Name)
-		}
-	}
-	for _, variable := range container.Env {
-		if source := variable.ValueFrom; source != nil && source.SecretKeyRef != nil {
-			n.add(api.KindSecret, source.SecretKeyRef.Name)
-		} else if source != nil && source.ConfigMapKeyRef != nil {
-			n.add(api.KindConfigMap, source.ConfigMapKeyRef.Name)
-		}
-	}
+	return ids
 }
