@@ -1,8 +1,8 @@
-"""The Python runtime: a process that is told one function to serve, or one that forks such."""
+"""The Python runtime: a process that serves one function, or one that forks such processes."""
 
 import sys
 
-if sys.version_info < (3, 9):  # noqa: UP036 - this says so to those who run an older one
+if sys.version_info < (3, 9):  # noqa: UP036 - older versions must get this message
     sys.exit("This Python is too old; functions need Python 3.9 or later.")
 
 import os

@@ -12,7 +12,7 @@ import types
 from collections.abc import Iterator
 from typing import Any, Callable
 
-from .failure import Mistake
+from .failure import UsageError
 
 Function = Callable[[], Any]
 
@@ -49,7 +49,7 @@ def import_from(folders: list[str], name: str) -> types.ModuleType:
             return importlib.import_module(name)
     found = list(itertools.islice(list_files(folders[0]), MAX_LISTED + 1))
     shown = ", ".join(found[:MAX_LISTED] + ["..."] * (len(found) > MAX_LISTED))
-    raise Mistake(
+    raise UsageError(
         f"The entrypoint names the file {name.replace('.', '/')}.py, which is not in the package. "
         f"Files found: {shown or 'none'}\nSet --entrypoint to MODULE.FUNCTION."
     )
@@ -94,7 +94,7 @@ def utf16_files(root: str) -> Iterator[str]:
                     yield file
 
 
-def missing_function(module: types.ModuleType, wanted: str) -> Mistake:
+def missing_function(module: types.ModuleType, wanted: str) -> UsageError:
     file = os.path.relpath(module.__file__ or "")
     stem = os.path.splitext(file)[0].removesuffix("/__init__").replace("/", ".")
     choices = [
@@ -103,7 +103,7 @@ def missing_function(module: types.ModuleType, wanted: str) -> Mistake:
         if isinstance(value, types.FunctionType) and value.__module__ == module.__name__
     ]
     fix = f"Set --entrypoint to one of: {', '.join(choices)}" if choices else "Define one."
-    return Mistake(f'{file} has no function "{wanted}".\n{fix}')
+    return UsageError(f'{file} has no function "{wanted}".\n{fix}')
 
 
 def adapt(function: Function) -> Function:
@@ -111,7 +111,7 @@ def adapt(function: Function) -> Function:
         return function
     code = function.__code__
     if code.co_argcount > len(function.__defaults__ or ()):
-        raise Mistake(
+        raise UsageError(
             f"{code.co_filename}:{code.co_firstlineno}: {code.co_name} must take no arguments. "
             'It gets the request with "from flask import request".'
         )

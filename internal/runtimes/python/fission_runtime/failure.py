@@ -1,4 +1,4 @@
-"""Puts errors into words for a function's author."""
+"""Formats errors for a function's author."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from urllib.parse import quote_from_bytes
 MAX_HEADER_BYTES = 8000
 
 
-class Mistake(Exception):
-    """An error whose message says it all."""
+class UsageError(Exception):
+    """An error that is shown without a traceback, because its message names the cause."""
 
 
-class Refusal(Exception):
+class RequestRefused(Exception):
     """A request that is refused before the function runs."""
 
     def __init__(self, status: str, text: str, *headers: tuple[str, str]) -> None:
@@ -26,7 +26,7 @@ class Refusal(Exception):
 
 def describe(error: BaseException, root: str) -> str:
     """Return a traceback that starts in the user's code, whose files are under root."""
-    if isinstance(error, Mistake):
+    if isinstance(error, UsageError):
         return str(error).replace(root + "/", "")
     report = traceback.TracebackException.from_exception(error)
     frames = [frame for frame in report.stack if not frame.filename.startswith("<frozen ")]
@@ -39,7 +39,7 @@ def report(error: BaseException, request_id: str | None, root: str) -> tuple[str
     """Log a function's failure, and return the header that carries it to the router."""
     description = describe(error, root)
     sys.stderr.write(f"Request {request_id} failed:\n{description}\n" if request_id else description + "\n")
-    # A traceback ends with what matters most.
+    # Keep the end of a long traceback, which has the exception.
     escaped = quote_from_bytes(description[-MAX_HEADER_BYTES:].encode(errors="replace"))
     if len(escaped) > MAX_HEADER_BYTES:
         kept = escaped[-MAX_HEADER_BYTES:]
@@ -48,7 +48,7 @@ def report(error: BaseException, request_id: str | None, root: str) -> tuple[str
 
 
 def exit_process(stop: SystemExit) -> NoReturn:
-    """Do what sys.exit means, although it would end only one thread."""
+    """End the process. Outside the main thread, sys.exit would end only the calling thread."""
     if not isinstance(stop.code, (int, type(None))):
         print(stop.code, file=sys.stderr)
     sys.stdout.flush()

@@ -24,8 +24,8 @@ def add_installed(folder: str) -> None:
         get.cache_clear()
 
 
-def give_way_to(folders: list[str]) -> None:
-    """Forget the Flask that was imported ahead of need, if the package brings any part of its own."""
+def unload_if_shadowed(folders: list[str]) -> None:
+    """Unload the preloaded Flask if the package has its own copy of Flask or of one of its dependencies."""
     if any(MODULES.intersection(os.listdir(folder)) for folder in folders):
         for name in [name for name in sys.modules if name.partition(".")[0] in MODULES]:
             del sys.modules[name]
@@ -47,8 +47,8 @@ def get() -> Any:
     return app
 
 
-def serving(app: Any, function: Function) -> App:
-    # This takes every path and method to the function, whatever routing made of them.
+def wrap(app: Any, function: Function) -> App:
+    # Every path and method goes to the function, regardless of Flask's routing.
     app.dispatch_request = lambda *_: function()
     app.root_path = os.getcwd()
     wsgi: App = app

@@ -19,18 +19,18 @@ CONTROL_FD, LIFELINE_FD = 3, 4
 def serve() -> tuple[int, int, int, str]:
     """Fork on request. This returns only in a child, with the arguments of instance.run."""
     warm.interpreter()
-    # A collection would write to every object, and so copy the pages that children share.
+    # A garbage collection would write to every object, and so copy the pages that children share.
     gc.freeze()
     control = socket.socket(fileno=CONTROL_FD)
-    woken, waker = socket.socketpair()
-    waker.setblocking(False)
-    signal.set_wakeup_fd(waker.fileno())
+    wakeup_reader, wakeup_writer = socket.socketpair()
+    wakeup_writer.setblocking(False)
+    signal.set_wakeup_fd(wakeup_writer.fileno())
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    watched = [woken, control]
+    watched = [wakeup_reader, control]
     children: set[int] = set()
     while control in watched or children:
-        if woken in select.select(watched, [], [])[0]:
-            woken.recv(4096)
+        if wakeup_reader in select.select(watched, [], [])[0]:
+            wakeup_reader.recv(4096)
             reap(control, children)
             continue
         address, descriptors, _, _ = socket.recv_fds(control, 4096, 4)
@@ -39,7 +39,7 @@ def serve() -> tuple[int, int, int, str]:
         elif fork(control, children, descriptors):
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             signal.set_wakeup_fd(-1)
-            for inherited in (control, woken, waker):
+            for inherited in (control, wakeup_reader, wakeup_writer):
                 inherited.close()
             return (*become_instance(*descriptors), address.decode().rstrip("\n"))
     sys.exit()
@@ -52,7 +52,7 @@ def fork(control: socket.socket, children: set[int], descriptors: list[int]) -> 
     except OSError as error:
         report(control, error=f"cannot fork: {error}")
     else:
-        # Both do this, so that the group exists before either goes on.
+        # Parent and child both do this, so that the group exists before either continues.
         with contextlib.suppress(OSError):
             os.setpgid(pid, pid)
         if pid == 0:

@@ -1,4 +1,4 @@
-"""A process's life: wait, load one function, and serve it until the agent goes."""
+"""The life cycle of a process: wait, load one function, and serve it until the agent disconnects."""
 
 from __future__ import annotations
 
@@ -12,18 +12,18 @@ import sys
 from typing import Any
 
 from . import entrypoint, failure, flask_app, plain_app, warm
-from .server import Served, Server
+from .server import LoadedFunction, Server
 
 
 def prepare() -> None:
-    """Do what suits any function."""
+    """Do the set-up that does not depend on the function."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
     flask_app.add_installed(os.environ.get("FISSION_FLASK_DIR", ""))
 
 
 def run(listener_fd: int, control_fd: int, lifeline_fd: int, address: str) -> None:
-    """Be an instance. Only a spare has an address, at which it calls itself to warm up."""
+    """Run an instance. Only a spare is given its own address, which it calls to warm up."""
     for descriptor in (listener_fd, control_fd, lifeline_fd):
         os.set_inheritable(descriptor, False)
     control = socket.socket(fileno=control_fd)
@@ -48,17 +48,17 @@ def load(server: Server, request: dict[str, Any]) -> dict[str, Any]:
     os.chdir(folders[0] if folders else root)
     entrypoint.add_to_path(folders)
     flask_app.add_installed(request.get("flaskDir", ""))
-    flask_app.give_way_to(folders)
+    flask_app.unload_if_shadowed(folders)
     try:
         flask = flask_app.get()
         with flask.app_context() if flask else contextlib.nullcontext():
             function = entrypoint.load(request["path"], folders, request["entrypoint"])
-        app = flask_app.serving(flask, function) if flask else plain_app.serving(function)
+        app = flask_app.wrap(flask, function) if flask else plain_app.wrap(function)
     except Exception as error:
         return report_failure(error, root)
     except SystemExit as stop:
         failure.exit_process(stop)
-    server.served = Served(app, request["uid"], root, request["requests"], request["bodyBytes"])
+    server.loaded = LoadedFunction(app, request["uid"], root, request["requests"], request["bodyBytes"])
     return {"loaded": True}
 
 
@@ -72,7 +72,7 @@ def report_failure(error: Exception, root: str) -> dict[str, Any]:
     if missing:
         description += "\nList a library in requirements.txt, and deploy the folder with --src."
     needs_flask = missing in flask_app.MODULES and "flask" not in sys.modules
-    # The agent may yet supply Flask, and then nothing has failed.
+    # The agent may install Flask and load again, so this is not logged as a failure.
     if not needs_flask:
         sys.stdout.flush()
         print(description, file=sys.stderr)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from .entrypoint import Function
-from .failure import Mistake
+from .failure import UsageError
 from .server import App
 from .wire import Environ, StartResponse
 
@@ -16,7 +16,7 @@ HTML = "text/html; charset=utf-8"
 PHRASES = {status.value: status.phrase for status in http.HTTPStatus}
 
 
-def serving(function: Function) -> App:
+def wrap(function: Function) -> App:
     # An import inside the function would otherwise fail only once it is called.
     if "flask" in getattr(getattr(function, "__code__", None), "co_names", ()):
         raise ModuleNotFoundError("No module named 'flask'", name="flask")
@@ -40,7 +40,7 @@ def unpack(result: Any) -> tuple[Any, Any, Any]:
     if len(result) == 3:
         return result
     if len(result) != 2:
-        raise Mistake("Return (body, status), (body, headers) or (body, status, headers).")
+        raise UsageError("Return (body, status), (body, headers) or (body, status, headers).")
     body, second = result
     return (body, second, ()) if isinstance(second, (int, str)) else (body, 200, second)
 
@@ -53,7 +53,7 @@ def encode(body: Any) -> tuple[Iterable[bytes], list[tuple[str, str]]]:
         media_type = "application/json"
         body = json.dumps(body, separators=(",", ":"), sort_keys=True, default=str) + "\n"
     if not isinstance(body, (str, bytes, bytearray)):
-        raise Mistake(
+        raise UsageError(
             f"The function returned {type(body).__name__}. "
             "Return a string, bytes, a dict, a list or a generator, alone or with a status."
         )

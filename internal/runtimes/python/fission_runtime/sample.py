@@ -1,4 +1,4 @@
-"""The function that a spare process practises on."""
+"""The function that a spare process calls to warm up."""
 
 import sys
 

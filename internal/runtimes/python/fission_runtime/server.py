@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Callable
 
 from . import failure, wire
-from .failure import Refusal
+from .failure import RequestRefused
 from .wire import Environ, Reply, StartResponse
 
 App = Callable[[Environ, StartResponse], Iterable[bytes]]
@@ -21,20 +21,20 @@ IDLE_THREADS = 2
 LINGER_SECONDS = 5
 
 
-class Served:
+class LoadedFunction:
     """The function that a server runs."""
 
     def __init__(self, app: App, uid: str, root: str, requests: int, body_bytes: int) -> None:
         self.app = app
         self.uid = uid
         self.root = root
-        self.turns = threading.Semaphore(requests)
+        self.slots = threading.Semaphore(requests)
         self.body_bytes = body_bytes
 
 
 class Server:
     def __init__(self) -> None:
-        self.served: Served | None = None
+        self.loaded: LoadedFunction | None = None
         self._idle = 0
         self._idle_lock = threading.Lock()
 
@@ -55,36 +55,36 @@ class Server:
         while self._count_idle(+1) <= IDLE_THREADS:
             connection = accept(listener)
             if self._count_idle(-1) == 0:
-                # Out of threads, this one comes back for the next connection.
+                # If no thread can be started, this one accepts the next connection when it is done.
                 with contextlib.suppress(RuntimeError):
                     self._add_thread(listener)
-            self.converse(connection)
+            self.handle_connection(connection)
         self._count_idle(-1)
 
-    def converse(self, connection: socket.socket) -> None:
+    def handle_connection(self, connection: socket.socket) -> None:
         """Answer a connection's requests until it closes."""
         with connection, connection.makefile("rb") as reader, contextlib.suppress(OSError):
             try:
                 while (environ := wire.read_head(reader)) and self._answer(connection, reader, environ):
                     pass
-            except Refusal as refusal:
+            except RequestRefused as refusal:
                 refuse(connection, refusal)
 
     def _answer(self, connection: socket.socket, reader: io.BufferedReader, environ: Environ) -> bool:
         """Return whether the connection can take another request."""
-        served = self.served
+        loaded = self.loaded
         # Addresses are reused, so a request may be meant for an earlier instance.
-        if not served or environ.get("HTTP_X_FISSION_FUNCTION_UID") != served.uid:
+        if not loaded or environ.get("HTTP_X_FISSION_FUNCTION_UID") != loaded.uid:
             text = "This instance holds another function"
-            raise Refusal("421 Misdirected Request", text, ("X-Fission-Misdirected", "1"))
-        waited = not served.turns.acquire(blocking=False) and served.turns.acquire()
+            raise RequestRefused("421 Misdirected Request", text, ("X-Fission-Misdirected", "1"))
+        waited = not loaded.slots.acquire(blocking=False) and loaded.slots.acquire()
         try:
             if environ.get("HTTP_EXPECT", "").lower() == "100-continue":
                 connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
-            wire.read_body(reader, environ, served.body_bytes)
-            return not (waited and has_left(connection)) and invoke(served, environ, connection)
+            wire.read_body(reader, environ, loaded.body_bytes)
+            return not (waited and has_disconnected(connection)) and invoke(loaded, environ, connection)
         finally:
-            served.turns.release()
+            loaded.slots.release()
 
 
 def accept(listener: socket.socket) -> socket.socket:
@@ -100,35 +100,35 @@ def accept(listener: socket.socket) -> socket.socket:
             time.sleep(0.05)  # out of descriptors, or the caller has gone
 
 
-def has_left(connection: socket.socket) -> bool:
+def has_disconnected(connection: socket.socket) -> bool:
     try:
         return not connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT)
     except BlockingIOError:
         return False
 
 
-def invoke(served: Served, environ: Environ, connection: socket.socket) -> bool:
+def invoke(loaded: LoadedFunction, environ: Environ, connection: socket.socket) -> bool:
     """Return whether the connection can take another request."""
     reply = Reply(connection, environ)
     try:
-        content = served.app(environ, reply.start)
+        content = loaded.app(environ, reply.start)
         try:
             return reply.send(content)
         finally:
             if hasattr(content, "close"):
                 content.close()
-    except wire.CallerLeft:
+    except wire.ClientDisconnected:
         return False
     except SystemExit as stop:
         failure.exit_process(stop)
     except BaseException as error:
-        cause = failure.report(error, environ.get("HTTP_X_FISSION_REQUEST_ID"), served.root)
-        # Once an answer has begun, only cutting the connection says that it is not whole.
-        return not reply.begun and reply.send_text("500 Internal Server Error", "Internal server error", [cause])
+        cause = failure.report(error, environ.get("HTTP_X_FISSION_REQUEST_ID"), loaded.root)
+        # Once a response has started, only closing the connection tells the client that it is incomplete.
+        return not reply.started and reply.send_text("500 Internal Server Error", "Internal server error", [cause])
 
 
-def refuse(connection: socket.socket, refusal: Refusal) -> None:
-    """Answer and close, but first drain what is still coming, lest a reset destroy the answer."""
+def refuse(connection: socket.socket, refusal: RequestRefused) -> None:
+    """Answer and close. The rest of the request is read first, or a TCP reset could discard the answer."""
     Reply(connection, {"HTTP_CONNECTION": "close"}).send_text(refusal.status, str(refusal), refusal.headers)
     connection.shutdown(socket.SHUT_WR)
     connection.settimeout(LINGER_SECONDS)

@@ -1,6 +1,6 @@
-"""Runs the paths of a load and a request ahead of need.
+"""Warms up a process by loading and calling a sample function.
 
-That does the imports which libraries put off and, after a fork, copies the pages that are written.
+That triggers the lazy imports of libraries and, after a fork, copies the pages that are written.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import socket
 import sys
 
 from . import entrypoint, flask_app, plain_app
-from .server import Served, Server
+from .server import LoadedFunction, Server
 
 SAMPLE = os.path.join(os.path.dirname(__file__), "sample.py")
 ROUNDS = 2
@@ -25,7 +25,7 @@ def interpreter() -> None:
         with ours:
             ours.sendall(load_sample(server))
             ours.shutdown(socket.SHUT_WR)
-            server.converse(theirs)
+            server.handle_connection(theirs)
 
 
 def spare(server: Server, address: str, control: socket.socket) -> None:
@@ -48,10 +48,10 @@ def load_sample(server: Server) -> bytes:
     try:
         flask = flask_app.get()
     except Exception:
-        # A Flask that cannot be imported is for the load to report.
+        # The real load reports a Flask that cannot be imported.
         flask = None
-    app = flask_app.serving(flask, function) if flask else plain_app.serving(function)
-    server.served = Served(app, uid, "", requests=1, body_bytes=1024)
+    app = flask_app.wrap(flask, function) if flask else plain_app.wrap(function)
+    server.loaded = LoadedFunction(app, uid, "", requests=1, body_bytes=1024)
     head = f"HTTP/1.1\r\nHost: spare\r\nX-Fission-Function-Uid: {uid}\r\n"
     post = f"POST /a?b=c {head}Content-Type: application/json\r\nContent-Length: 2\r\n\r\n{{}}"
     return f"GET / {head}\r\n{post}".encode()

@@ -1,6 +1,6 @@
 """HTTP/1.1 as the router speaks it, to and from WSGI.
 
-The standard library's parser is left aside because it takes longer than Flask does to answer.
+The standard library's parser is not used because it takes longer than Flask does to answer.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from typing import Any, Callable
 from urllib.parse import unquote
 
-from .failure import Mistake, Refusal
+from .failure import RequestRefused, UsageError
 
 Environ = dict[str, Any]
 Headers = list[tuple[str, str]]
@@ -24,12 +24,12 @@ MAX_HEAD_BYTES = 2 << 20
 PROTECTED = ("X_FISSION_", "X_FORWARDED_", "CONTENT_", "TRANSFER_ENCODING")
 
 
-class CallerLeft(ConnectionError):
-    """The connection broke, as opposed to one of the function's own."""
+class ClientDisconnected(ConnectionError):
+    """The client's connection broke, and not one that the function opened."""
 
 
-def malformed(what: str) -> Refusal:
-    return Refusal("400 Bad Request", f"The request's {what} is malformed or cut short")
+def malformed(what: str) -> RequestRefused:
+    return RequestRefused("400 Bad Request", f"The request's {what} is malformed or cut short")
 
 
 def read_head(reader: io.BufferedReader) -> Environ | None:
@@ -38,12 +38,12 @@ def read_head(reader: io.BufferedReader) -> Environ | None:
     if not line:
         return None
     environ = new_environ(line.decode("latin-1"))
-    room = MAX_HEAD_BYTES
-    while (line := reader.readline(room)) != b"\r\n":
+    remaining = MAX_HEAD_BYTES
+    while (line := reader.readline(remaining)) != b"\r\n":
         name, colon, value = line.partition(b":")
         if not colon:
             raise malformed("header")
-        room -= len(line)
+        remaining -= len(line)
         if key := environ_key(name):
             text = value.strip().decode("latin-1")
             if key in environ:
@@ -108,14 +108,14 @@ def read_chunks(reader: io.BufferedReader, limit: int) -> bytes:
     return body.getvalue()
 
 
-def read_part(reader: io.BufferedReader, length: str | bytes, base: int, room: int, limit: int) -> bytes:
+def read_part(reader: io.BufferedReader, length: str | bytes, base: int, remaining: int, limit: int) -> bytes:
     try:
         size = int(length, base)
     except ValueError:
         raise malformed("body") from None
-    if size > room:
+    if size > remaining:
         text = f"The request's body is larger than the limit of {limit} bytes (--max-body-size)"
-        raise Refusal("413 Content Too Large", text)
+        raise RequestRefused("413 Content Too Large", text)
     part = reader.read(max(size, 0))
     if len(part) != size:
         raise malformed("body")
@@ -126,7 +126,7 @@ class Reply:
     """One response. Its head waits for the first content, so that an early error can replace it."""
 
     def __init__(self, connection: socket.socket, environ: Environ) -> None:
-        self.begun = False
+        self.started = False
         self._connection = connection
         self._is_head = environ.get("REQUEST_METHOD") == "HEAD"
         self._keep_alive = environ.get("HTTP_CONNECTION") != "close"
@@ -136,7 +136,7 @@ class Reply:
 
     def start(self, status: str, headers: Headers) -> None:
         if not 200 <= int(status[:4]) <= 999:
-            raise Mistake(f"The function returned the invalid status {status}.")
+            raise UsageError(f"The function returned the invalid status {status}.")
         self._has_body = not self._is_head and not status.startswith(("204", "304"))
         self._unsent = None
         lines = ["HTTP/1.1 " + status]
@@ -152,7 +152,7 @@ class Reply:
             lines.append("Connection: close")
         head = "\r\n".join(lines)
         if not head.count("\r") == head.count("\n") == len(lines) - 1:
-            raise Mistake("The function returned a header with a line break in it.")
+            raise UsageError("The function returned a header with a line break in it.")
         self._head = head.encode("latin-1") + b"\r\n\r\n"
 
     def send(self, content: Iterable[bytes]) -> bool:
@@ -163,12 +163,12 @@ class Reply:
             if self._unsent is None:
                 self._write(b"%x\r\n%b\r\n" % (len(part), part) if part else b"")
             elif len(part) > self._unsent:
-                raise Mistake("The function's answer is longer than its Content-Length.")
+                raise UsageError("The function's answer is longer than its Content-Length.")
             else:
                 self._unsent -= len(part)
                 self._write(part)
         if self._has_body and self._unsent:
-            raise Mistake("The function's answer is shorter than its Content-Length.")
+            raise UsageError("The function's answer is shorter than its Content-Length.")
         self._write(b"0\r\n\r\n" if self._has_body and self._unsent is None else b"")
         return self._keep_alive
 
@@ -179,10 +179,10 @@ class Reply:
         return self.send([body])
 
     def _write(self, data: bytes) -> None:
-        if not self.begun:
-            self.begun, data = True, self._head + data
+        if not self.started:
+            self.started, data = True, self._head + data
         try:
             if data:
                 self._connection.sendall(data)
         except OSError as error:
-            raise CallerLeft from error
+            raise ClientDisconnected from error
