@@ -39,9 +39,9 @@ const (
 )
 
 const (
-	// routerLinger is a silence after which Kubernetes has surely stopped sending a router new connections.
+	// routerLinger is a time without requests that shows that Kubernetes has stopped sending a router connections.
 	routerLinger = 4 * time.Second
-	// routerGrace and the longest lingering together stay within the pod's termination grace period.
+	// routerGrace and the longest wait for that together stay within the pod's termination grace period.
 	routerGrace = 6 * time.Minute
 )
 
@@ -96,7 +96,10 @@ type controlPod struct {
 
 func (p controlPod) installation(token []byte) installation {
 	peer := func(url string) web.Peer { return web.Peer{URL: url, Token: string(token)} }
-	return installation{Settings: p.Settings, metrics: p.metrics, controller: peer(p.ControllerURL), executor: peer(p.ExecutorURL), router: peer(p.RouterURL)}
+	return installation{
+		Settings: p.Settings, metrics: p.metrics, controller: peer(p.ControllerURL), executor: peer(p.ExecutorURL),
+		router: peer(p.RouterURL),
+	}
 }
 
 func (p controlPod) image() podspec.Image {
@@ -137,8 +140,9 @@ func (p controlPod) runController(ctx context.Context) error {
 		return err
 	}
 	in := p.installation(tokens.Data[kube.InternalToken])
-	guard := archive.Guard{Own: incluster.OwnAddresses(ctx, p.ControllerURL, p.ExecutorURL, p.RouterURL, client.Host(), fmt.Sprintf("http://%s:%d", p.name, kube.ControllerPort))}
-	volume, err := in.openVolume(ctx, dataFolder, cache, guard)
+	self := fmt.Sprintf("http://%s:%d", p.name, kube.ControllerPort)
+	own := incluster.OwnAddresses(ctx, p.ControllerURL, p.ExecutorURL, p.RouterURL, client.Host(), self)
+	volume, err := in.openVolume(ctx, dataFolder, cache, archive.Guard{Own: own})
 	if err != nil {
 		return err
 	}
@@ -174,7 +178,8 @@ func (p controlPod) runExecutor(ctx context.Context) error {
 	}
 	in := p.installation(token)
 	pods := pod.New(pod.Config{
-		Client: client, Image: p.image(), Token: string(token), URL: p.ExecutorURL, Limits: p.Limits, Logs: logs.Ship(ctx, in.controller),
+		Client: client, Image: p.image(), Token: string(token), URL: p.ExecutorURL, Limits: p.Limits,
+		Logs: logs.Ship(ctx, in.controller),
 		Link: func(code api.Archive) string { return archive.Link(in.controller, code) },
 	})
 	if !p.Local {

@@ -70,8 +70,12 @@ type volume struct {
 	logs     *logs.Store
 }
 
-func (in installation) openVolume(ctx context.Context, dir string, cache *store.Cache, guard archive.Guard) (volume, error) {
-	archives, err := archive.New(archive.Config{Dir: filepath.Join(dir, "archives"), MaxBytes: in.Limits.ArchiveBytes, Guard: guard})
+func (in installation) openVolume(
+	ctx context.Context, dir string, cache *store.Cache, guard archive.Guard,
+) (volume, error) {
+	archives, err := archive.New(archive.Config{
+		Dir: filepath.Join(dir, "archives"), MaxBytes: in.Limits.ArchiveBytes, Guard: guard,
+	})
 	return volume{dir, archives, logs.New(ctx, filepath.Join(dir, "logs"), in.Limits.LogBytes, cache)}, err
 }
 
@@ -140,7 +144,9 @@ func orElse(mux *http.ServeMux, other http.Handler) http.Handler {
 	})
 }
 
-func (in installation) newExecutor(s store.Store, cache *store.Cache, d driver.Driver, keepNamedPools bool) *executor.Executor {
+func (in installation) newExecutor(
+	s store.Store, cache *store.Cache, d driver.Driver, keepNamedPools bool,
+) *executor.Executor {
 	return executor.New(executor.Config{
 		Store: s, Cache: cache, Driver: d, Metrics: in.metrics,
 		PoolIdle: time.Duration(in.Limits.PoolIdleSeconds) * time.Second, KeepNamedPools: keepNamedPools,
@@ -149,7 +155,9 @@ func (in installation) newExecutor(s store.Store, cache *store.Cache, d driver.D
 }
 
 // runExecutor runs an executor until ctx ends. Mux may hold routes of its driver's.
-func (in installation) runExecutor(ctx context.Context, e *executor.Executor, listener net.Listener, mux *http.ServeMux) error {
+func (in installation) runExecutor(
+	ctx context.Context, e *executor.Executor, listener net.Listener, mux *http.ServeMux,
+) error {
 	mux.HandleFunc("GET "+healthPath, func(w http.ResponseWriter, _ *http.Request) {
 		select {
 		case <-e.Ready():
@@ -179,7 +187,7 @@ func (in installation) newRouter(name string, publicFunctionURLs bool) *router.R
 }
 
 // runRouter serves until ctx ends, and returns once it has drained. It follows the
-// executor to the last, as the requests that are still waiting need instances.
+// executor until then, as the requests that are still waiting need instances.
 func (in installation) runRouter(ctx context.Context, rt *router.Router, parts routerParts) error {
 	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopFollowing()

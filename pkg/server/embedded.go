@@ -55,7 +55,7 @@ func RunEmbedded(ctx context.Context, config EmbeddedConfig, ready func(Endpoint
 	}
 	parts.apiToken = endpoints.Token
 	e, rt := in.newExecutor(objects, parts.cache, processes, false), in.newRouter("embedded", true)
-	return stopInTurn(ctx,
+	return stopInOrder(ctx,
 		func(ctx context.Context) error {
 			select {
 			case <-rt.Ready():
@@ -77,9 +77,9 @@ func RunEmbedded(ctx context.Context, config EmbeddedConfig, ready func(Endpoint
 	)
 }
 
-// stopInTurn runs stages side by side. When ctx ends or one fails, the first is told to
+// stopInOrder runs stages side by side. When ctx ends or one fails, the first is told to
 // stop, and each other once the one before it has.
-func stopInTurn(ctx context.Context, stages ...func(context.Context) error) error {
+func stopInOrder(ctx context.Context, stages ...func(context.Context) error) error {
 	group, turn := errgroup.WithContext(ctx)
 	for _, stage := range stages {
 		own := turn
@@ -93,7 +93,9 @@ func stopInTurn(ctx context.Context, stages ...func(context.Context) error) erro
 	return group.Wait()
 }
 
-func (in installation) embeddedParts(ctx context.Context, dir string, objects store.Store, ports embeddedPorts) (controllerParts, *process.Driver, error) {
+func (in installation) embeddedParts(
+	ctx context.Context, dir string, objects store.Store, ports embeddedPorts,
+) (controllerParts, *process.Driver, error) {
 	cache, err := store.NewCache(ctx, objects)
 	if err != nil {
 		return controllerParts{}, nil, err
@@ -106,7 +108,8 @@ func (in installation) embeddedParts(ctx context.Context, dir string, objects st
 		Dir: filepath.Join(dir, "run"), OpenArchive: files.archives.Open, Logs: files.logs.Append, Limits: in.Limits,
 	})
 	builds, err := buildprocess.New(buildprocess.Config{
-		Dir: filepath.Join(dir, "building"), OpenArchive: files.archives.Open, Policy: processes, Limits: in.Limits, List: processes.ListBuild,
+		Dir: filepath.Join(dir, "building"), OpenArchive: files.archives.Open, Policy: processes, Limits: in.Limits,
+		List: processes.ListBuild,
 	})
 	return controllerParts{
 		volume: files, listener: ports.controller, store: objects, cache: cache, policy: processes, builder: builds,
@@ -157,6 +160,8 @@ func (p embeddedPorts) installation(settings Settings) (installation, Endpoints)
 	peer := func(listener net.Listener) web.Peer {
 		return web.Peer{URL: "http://" + addressOf(listener).String(), Token: token}
 	}
-	in := installation{Settings: settings, controller: peer(p.controller), executor: peer(p.executor), router: peer(p.router)}
+	in := installation{
+		Settings: settings, controller: peer(p.controller), executor: peer(p.executor), router: peer(p.router),
+	}
 	return in, Endpoints{RouterURL: peer(p.public).URL, ControllerURL: in.controller.URL, Token: rand.Text()}
 }

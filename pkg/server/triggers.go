@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"fission.local/fission/internal/brokers"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/canary"
 	"fission.local/fission/pkg/server/internal/driver"
@@ -20,8 +21,11 @@ import (
 
 // startTriggers adds the triggers and canaries to a controller's group, and the
 // topics to its mux. The caller closes the queues once the group has ended.
-func (in installation) startTriggers(ctx context.Context, group *errgroup.Group, mux *http.ServeMux, parts controllerParts) *queue.Queues {
-	calls := in.metrics.Counter("fission_trigger_calls_total", "Calls that timers, queues and watches have made.", "kind", "failed")
+func (in installation) startTriggers(
+	ctx context.Context, group *errgroup.Group, mux *http.ServeMux, parts controllerParts,
+) *queue.Queues {
+	calls := in.metrics.Counter("fission_trigger_calls_total", "Calls that timers, queues and watches have made.", "kind",
+		"failed")
 	router := trigger.Router{Peer: in.router, Called: func(kind api.Kind, err error) {
 		calls.WithLabelValues(string(kind), strconv.FormatBool(err != nil)).Inc()
 	}}
@@ -56,7 +60,11 @@ func (p triggerPolicy) Admit(obj api.Object, environment *api.Environment) ([]st
 	warnings, err := p.Policy.Admit(obj, environment)
 	switch obj := obj.(type) {
 	case *api.MessageQueueTrigger:
-		warnings = append(warnings, obj.Spec.Warnings()...)
+		_, ignored, refusal := brokers.For(&obj.Spec)
+		if refusal != nil {
+			ignored = []string{refusal.Error()}
+		}
+		warnings = append(warnings, ignored...)
 	case *api.KubernetesWatchTrigger:
 		if refusal := p.watches.Refuse(obj); refusal != nil && len(warnings) == 0 {
 			warnings = []string{refusal.Error()}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/internal/brokers"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/server/api"
 )
@@ -62,7 +63,8 @@ func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 		spec.Metadata, err = command.Pairs("metadata", *metadata, spec.Metadata)
 		asked := &api.MessageQueueTrigger{Spec: given}
 		api.Default(asked)
-		return cmp.Or(asked.Spec.Unsupported(), err, function(&spec.FunctionReference))
+		_, _, unsupported := brokers.For(&asked.Spec)
+		return cmp.Or(unsupported, err, function(&spec.FunctionReference))
 	}
 }
 

@@ -27,8 +27,8 @@ type Config struct {
 // sampleInterval is how often a canary in progress reads the counts.
 const sampleInterval = time.Second
 
-// Run drives every canary until ctx ends. The route's weights are all the progress that
-// there is, so a canary goes on from wherever it was.
+// Run drives every canary until ctx ends. The route's weights are the only record of
+// progress, so a canary resumes where it was after a restart.
 func Run(ctx context.Context, config Config) {
 	r := &reconciler{Config: config, queue: store.NewQueue()}
 	r.queue.Follow(ctx, r.Cache, api.KindCanaryConfig)
@@ -54,10 +54,11 @@ func (r *reconciler) reconcile(ctx context.Context, key store.Key) error {
 	}
 	r.queue.AddAfter(key, sampleInterval)
 	route := store.Get[*api.HTTPTrigger](r.Cache, key.Namespace, canary.Spec.Trigger)
-	if reason, err := r.obstacle(canary, route); err != nil {
+	if reason, err := r.blocker(canary, route); err != nil {
 		r.windows.Delete(key)
 		if reason == notWeighted && underWay(canary) {
-			return r.finish(ctx, canary, api.CanaryAborted, fmt.Sprintf("route %q was given other functions during the rollout", route.Name))
+			return r.finish(ctx, canary, api.CanaryAborted,
+				fmt.Sprintf("route %q was given other functions during the rollout", route.Name))
 		}
 		return r.setState(ctx, canary, api.CanaryPending, false, reason, err.Error())
 	}
@@ -66,7 +67,7 @@ func (r *reconciler) reconcile(ctx context.Context, key store.Key) error {
 
 const notWeighted = "RouteNotWeighted"
 
-func (r *reconciler) obstacle(canary *api.CanaryConfig, route *api.HTTPTrigger) (reason string, _ error) {
+func (r *reconciler) blocker(canary *api.CanaryConfig, route *api.HTTPTrigger) (reason string, _ error) {
 	if route == nil {
 		return "RouteNotFound", fmt.Errorf("route %q does not exist; the canary starts when it does", canary.Spec.Trigger)
 	}
@@ -75,11 +76,13 @@ func (r *reconciler) obstacle(canary *api.CanaryConfig, route *api.HTTPTrigger) 
 	}
 	for _, key := range store.References(route) {
 		if r.Cache.Lookup(key) == nil {
-			return string(key.Kind) + "NotFound", fmt.Errorf("%s %q does not exist; the canary starts when it does", key.Kind.Noun(), key.Name)
+			return string(key.Kind) + "NotFound",
+				fmt.Errorf("%s %q does not exist; the canary starts when it does", key.Kind.Noun(), key.Name)
 		}
 	}
 	for _, other := range store.Referrers[*api.CanaryConfig](r.Cache, store.KeyOf(route)) {
-		older := other.CreationTimestamp.Before(&canary.CreationTimestamp) || other.CreationTimestamp.Equal(&canary.CreationTimestamp) && other.Name < canary.Name
+		older := other.CreationTimestamp.Before(&canary.CreationTimestamp) ||
+			other.CreationTimestamp.Equal(&canary.CreationTimestamp) && other.Name < canary.Name
 		if older && outcome(other) == "" && api.Validate(other) == nil && other.Spec.Fits(route) == nil {
 			return "RouteBusy", fmt.Errorf("waiting for canary %q, which moves the same route", other.Name)
 		}
@@ -111,8 +114,9 @@ func (r *reconciler) progress(ctx context.Context, canary *api.CanaryConfig, rou
 		if err := r.move(ctx, canary, route, -weight); err != nil {
 			return err
 		}
-		return r.finish(ctx, canary, api.CanaryFailed, fmt.Sprintf("rolled back from %d%%: %d of %d requests to %s failed, and the threshold is %d%%",
-			weight, w.new.gained.failures, w.new.gained.requests, spec.NewFunction, spec.Threshold()))
+		return r.finish(ctx, canary, api.CanaryFailed,
+			fmt.Sprintf("rolled back from %d%%: %d of %d requests to %s failed, and the threshold is %d%%",
+				weight, w.new.gained.failures, w.new.gained.requests, spec.NewFunction, spec.Threshold()))
 	}
 	return r.setState(ctx, canary, api.CanaryPending, true, "Progressing", position)
 }

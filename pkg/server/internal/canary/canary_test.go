@@ -46,11 +46,12 @@ func inBubble(t *testing.T, test func(f *fixture)) {
 
 func (f *fixture) start() {
 	f.stop = triggertest.Start(f.T, func(ctx context.Context) {
-		Run(ctx, Config{Store: f.host.Store, Cache: f.host.Cache, Await: f.host.Cache.Await, Live: func(context.Context, string) (api.Live, error) {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-			return api.Live{Calls: f.calls}, nil
-		}})
+		Run(ctx, Config{Store: f.host.Store, Cache: f.host.Cache, Await: f.host.Cache.Await,
+			Live: func(context.Context, string) (api.Live, error) {
+				f.mu.Lock()
+				defer f.mu.Unlock()
+				return api.Live{Calls: f.calls}, nil
+			}})
 	})
 	synctest.Wait()
 }
@@ -58,7 +59,9 @@ func (f *fixture) start() {
 func (f *fixture) count(route, function string, requests, failures int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.calls = append(f.calls, api.Calls{Namespace: "default", Route: route, Function: function, Requests: requests, ServerErrors: failures})
+	f.calls = append(f.calls, api.Calls{
+		Namespace: "default", Route: route, Function: function, Requests: requests, ServerErrors: failures,
+	})
 }
 
 // minute lets an interval pass with some traffic in it.
@@ -73,7 +76,8 @@ func (f *fixture) want(weight int, state, reason string) metav1.Condition {
 	synctest.Wait()
 	weights := triggertest.Latest(f.T, f.host, f.route).Spec.FunctionReference.FunctionWeights
 	status := triggertest.Latest(f.T, f.host, f.canary).Status
-	if weights["new"] != weight || weights["old"] != 100-weight || status.State != state || status.Conditions[0].Reason != reason {
+	if weights["new"] != weight || weights["old"] != 100-weight || status.State != state ||
+		status.Conditions[0].Reason != reason {
 		f.Fatalf("weights %v and status %+v; want %d, %s and %s", weights, status, weight, state, reason)
 	}
 	return status.Conditions[0]
@@ -129,7 +133,9 @@ func TestFinishedCanaryStartsAgainOnlyWhenChanged(t *testing.T) {
 		if err := f.host.Store.Delete(f.Context(), api.KindCanaryConfig, "default", "rollout"); err != nil {
 			f.Fatal(err)
 		}
-		triggertest.Create(f.T, f.host, "rollout", &api.CanaryConfig{ObjectMeta: metav1.ObjectMeta{Annotations: dumped.Annotations}, Spec: dumped.Spec})
+		triggertest.Create(f.T, f.host, "rollout", &api.CanaryConfig{
+			ObjectMeta: metav1.ObjectMeta{Annotations: dumped.Annotations}, Spec: dumped.Spec,
+		})
 		synctest.Wait()
 		f.minute("old", 1, 0)
 		f.want(0, api.CanaryFailed, "RolledBack")
@@ -147,7 +153,9 @@ func TestSecondCanaryWaitsAndATakenRouteAborts(t *testing.T) {
 		triggertest.AwaitReason(f.T, f.host, second, "RouteBusy")
 		f.minute("old", 1, 0)
 		f.want(40, api.CanaryPending, "Progressing")
-		triggertest.Change(f.T, f.host, f.route, func(route *api.HTTPTrigger) { route.Spec.FunctionReference = api.FunctionReference{Name: "old"} })
+		triggertest.Change(f.T, f.host, f.route, func(route *api.HTTPTrigger) {
+			route.Spec.FunctionReference = api.FunctionReference{Name: "old"}
+		})
 		triggertest.AwaitReason(f.T, f.host, f.canary, "Aborted")
 		triggertest.AwaitReason(f.T, f.host, second, "RouteNotWeighted")
 	})
@@ -167,7 +175,8 @@ func TestMeterNeverCountsMoreThanHappened(t *testing.T) {
 			counted = tally{counted.requests + requests, counted.failures + failures}
 			happened = tally{happened.requests + requests, happened.failures + failures}
 			m.read(counted)
-			if m.gained.failures < 0 || m.gained.failures > happened.failures || m.gained.requests > happened.requests || !restarted && m.gained != happened {
+			if m.gained.failures < 0 || m.gained.failures > happened.failures || m.gained.requests > happened.requests ||
+				!restarted && m.gained != happened {
 				t.Fatalf("the meter has %v of %v", m.gained, happened)
 			}
 		}

@@ -47,7 +47,9 @@ func (r *reconciler) finish(ctx context.Context, canary *api.CanaryConfig, state
 }
 
 // setState returns once the cache has the new status, so that no later pass acts on the old one.
-func (r *reconciler) setState(ctx context.Context, canary *api.CanaryConfig, state string, ready bool, reason, message string) error {
+func (r *reconciler) setState(
+	ctx context.Context, canary *api.CanaryConfig, state string, ready bool, reason, message string,
+) error {
 	condition := store.Condition(api.ConditionReady, ready, reason, message)
 	if canary.Status.State == state && store.HasCondition(canary, condition) {
 		return nil

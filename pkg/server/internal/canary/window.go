@@ -58,16 +58,16 @@ const (
 	rollBack
 )
 
-// plainFailures is how many failures are judged without waiting for the interval to end.
+// earlyRollbackFailures is how many failures cause a rollback without waiting for the interval to end.
 // Fewer could be bad luck that the rest of the interval would even out.
-const plainFailures = 20
+const earlyRollbackFailures = 20
 
 // judge decides on a canary whose new function has the given weight.
 func (w *window) judge(spec *api.CanaryConfigSpec, weight int, now time.Time) verdict {
 	seen := w.new.gained
 	due := now.Sub(w.opened) >= spec.Interval()
 	switch {
-	case seen.failures*100 > seen.requests*int64(spec.Threshold()) && (due || seen.failures >= plainFailures):
+	case seen.failures*100 > seen.requests*int64(spec.Threshold()) && (due || seen.failures >= earlyRollbackFailures):
 		return rollBack
 	case !due:
 		return tooEarly

@@ -40,23 +40,15 @@ func desired(route *api.HTTPTrigger) *networkingv1.Ingress {
 		host = route.Spec.Host
 	}
 	path, pathType := pathOf(&route.Spec)
-	ingress := &networkingv1.Ingress{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace:   kube.Namespace,
-			Name:        nameOf(store.KeyOf(route)),
-			Labels:      map[string]string{kube.ManagedLabel: "true", routeLabel: route.Name, routeNamespaceLabel: route.Namespace},
-			Annotations: config.Annotations,
-		},
-		Spec: networkingv1.IngressSpec{Rules: []networkingv1.IngressRule{{
-			Host: host,
-			IngressRuleValue: networkingv1.IngressRuleValue{HTTP: &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{{
-				Path:     path,
-				PathType: &pathType,
-				Backend: networkingv1.IngressBackend{Service: &networkingv1.IngressServiceBackend{
-					Name: kube.Router, Port: networkingv1.ServiceBackendPort{Number: 80},
-				}},
-			}}}},
-		}}},
+	rule := networkingv1.IngressRule{Host: host}
+	router := &networkingv1.IngressServiceBackend{Name: kube.Router, Port: networkingv1.ServiceBackendPort{Number: 80}}
+	rule.HTTP = &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{
+		{Path: path, PathType: &pathType, Backend: networkingv1.IngressBackend{Service: router}},
+	}}
+	ingress := &networkingv1.Ingress{Spec: networkingv1.IngressSpec{Rules: []networkingv1.IngressRule{rule}}}
+	ingress.ObjectMeta = metav1.ObjectMeta{
+		Namespace: kube.Namespace, Name: nameOf(store.KeyOf(route)), Annotations: config.Annotations,
+		Labels: map[string]string{kube.ManagedLabel: "true", routeLabel: route.Name, routeNamespaceLabel: route.Namespace},
 	}
 	if config.TLS != "" {
 		ingress.Spec.TLS = []networkingv1.IngressTLS{{SecretName: config.TLS}}

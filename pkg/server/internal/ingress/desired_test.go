@@ -10,10 +10,13 @@ import (
 
 func TestRuleCoversTheRoute(t *testing.T) {
 	for want, spec := range map[string]api.HTTPTriggerSpec{
-		" /hello Exact":                        {RelativeURL: "/hello", IngressConfig: api.IngressConfig{Host: "*", Path: "/hello"}},
-		" /users/ Prefix":                      {RelativeURL: "/users/u{id}/posts"},
-		"a.test /app/ Prefix":                  {Prefix: "/app/", Host: "a.test"},
-		"*.b.test /x.* ImplementationSpecific": {RelativeURL: "/x", IngressConfig: api.IngressConfig{Host: "*.b.test", Path: "/x.*"}},
+		" /hello Exact": {RelativeURL: "/hello",
+			IngressConfig: api.IngressConfig{Host: "*", Path: "/hello"}},
+		" /users/ Prefix":     {RelativeURL: "/users/u{id}/posts"},
+		"a.test /app/ Prefix": {Prefix: "/app/", Host: "a.test"},
+		"*.b.test /x.* ImplementationSpecific": {RelativeURL: "/x", IngressConfig: api.IngressConfig{
+			Host: "*.b.test", Path: "/x.*",
+		}},
 	} {
 		rule := desired(&api.HTTPTrigger{Spec: spec}).Spec.Rules[0]
 		if got := fmt.Sprintf("%s %s %s", rule.Host, rule.HTTP.Paths[0].Path, *rule.HTTP.Paths[0].PathType); got != want {

@@ -2,6 +2,7 @@
 package ingress
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -17,12 +18,13 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// condition is the type of the route's condition that tells of its Ingress.
+// condition is the type of the route's condition that describes its Ingress.
 const condition = "Ingress"
 
 // Run makes, repairs and removes Ingresses until ctx ends.
 func Run(ctx context.Context, client *kube.Client, s store.Store, c *store.Cache) error {
-	r := &reconciler{store: s, cache: c, ingresses: kube.For[*networkingv1.Ingress](client, networkingv1.SchemeGroupVersion.WithResource("ingresses"))}
+	resource := networkingv1.SchemeGroupVersion.WithResource("ingresses")
+	r := &reconciler{store: s, cache: c, ingresses: kube.For[*networkingv1.Ingress](client, resource)}
 	// The store leaves out the Secrets of this namespace.
 	ingresses, secrets := r.ingresses.Informer(kube.Namespace, ""), client.Secrets().Informer(kube.Namespace, "")
 	r.existing, r.secrets = ingresses.GetStore(), secrets.GetStore()
@@ -37,11 +39,11 @@ func Run(ctx context.Context, client *kube.Client, s store.Store, c *store.Cache
 			enqueue(ingress)
 		}
 	}
-	_, err := ingresses.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, latest any) { enqueue(latest) }, DeleteFunc: enqueue})
-	if err != nil {
-		return err
-	}
-	if _, err := secrets.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueueAll, DeleteFunc: enqueueAll}); err != nil {
+	_, err := ingresses.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: enqueue, UpdateFunc: func(_, latest any) { enqueue(latest) }, DeleteFunc: enqueue,
+	})
+	_, failure := secrets.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueueAll, DeleteFunc: enqueueAll})
+	if err := cmp.Or(err, failure); err != nil {
 		return err
 	}
 	var group sync.WaitGroup
@@ -75,7 +77,8 @@ func (r *reconciler) reconcile(ctx context.Context, key store.Key) error {
 		return store.SetCondition(ctx, r.store, route, store.Condition(condition, holds, reason, message))
 	}
 	if have != nil && !ours(have) {
-		return report(false, "NameTaken", fmt.Sprintf("Ingress %s exists, and was not made for this route; rename one of them", name))
+		return report(false, "NameTaken",
+			fmt.Sprintf("Ingress %s exists, and was not made for this route; rename one of them", name))
 	}
 	// Applying keeps what others add, such as a class, and writes nothing if nothing differs.
 	if _, err := r.ingresses.Apply(ctx, want); err != nil {
@@ -86,7 +89,8 @@ func (r *reconciler) reconcile(ctx context.Context, key store.Key) error {
 	}
 	tls := route.Spec.IngressConfig.TLS
 	if _, found, _ := r.secrets.GetByKey(kube.Namespace + "/" + tls); tls != "" && !found {
-		return report(false, "SecretNotFound", fmt.Sprintf("Ingress %s needs the secret %q in its own namespace, %s", name, tls, kube.Namespace))
+		return report(false, "SecretNotFound",
+			fmt.Sprintf("Ingress %s needs the secret %q in its own namespace, %s", name, tls, kube.Namespace))
 	}
 	return report(true, "Created", "Ingress "+name+" leads to the router")
 }
@@ -95,7 +99,8 @@ func ours(ingress *networkingv1.Ingress) bool { return ingress.Labels[routeLabel
 
 func (r *reconciler) remove(ctx context.Context, route *api.HTTPTrigger, have *networkingv1.Ingress) error {
 	if have != nil && ours(have) {
-		if err := r.ingresses.Delete(ctx, have.Namespace, have.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		err := r.ingresses.Delete(ctx, have.Namespace, have.Name, metav1.DeleteOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
 			return err
 		}
 	}

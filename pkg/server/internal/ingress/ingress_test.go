@@ -46,7 +46,8 @@ func fakeCluster(t *testing.T, secretEvents <-chan string) *kube.Client {
 	}))
 	t.Cleanup(server.Close)
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	text := fmt.Sprintf(`{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}]}`, server.URL)
+	text := fmt.Sprintf(`{clusters: [{name: c, cluster: {server: %q}}], contexts: [{name: c, context: {cluster: c}}]}`,
+		server.URL)
 	if err := os.WriteFile(kubeconfig, []byte("---\n"+text), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -66,7 +67,8 @@ func TestACertificateIsFoundThoughTheStoreHidesIt(t *testing.T) {
 	running.Go(func() { _ = Run(t.Context(), client, s, cache) })
 
 	route := &api.HTTPTrigger{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "shop"}, Spec: api.HTTPTriggerSpec{
-		RelativeURL: "/shop", FunctionReference: api.FunctionReference{Name: "shop"}, CreateIngress: true, IngressConfig: api.IngressConfig{TLS: "certificate"},
+		RelativeURL: "/shop", FunctionReference: api.FunctionReference{Name: "shop"}, CreateIngress: true,
+		IngressConfig: api.IngressConfig{TLS: "certificate"},
 	}}
 	if _, err := s.Create(t.Context(), route); err != nil {
 		t.Fatal(err)
@@ -83,6 +85,7 @@ func TestACertificateIsFoundThoughTheStoreHidesIt(t *testing.T) {
 		t.Fatalf("the route's condition never became %s", reason)
 	}
 	await("SecretNotFound")
-	secretEvents <- `{"type": "ADDED", "object": {"metadata": {"namespace": "fission", "name": "certificate", "resourceVersion": "2"}}}`
+	secretEvents <- `{"type": "ADDED", "object": ` +
+		`{"metadata": {"namespace": "fission", "name": "certificate", "resourceVersion": "2"}}}`
 	await("Created")
 }

@@ -21,7 +21,9 @@ const maxBytes = 4000
 // numbered makes lines from..to of one instance.
 func numbered(from, to int) (lines []api.LogLine, texts []string) {
 	for i := from; i <= to; i++ {
-		lines = append(lines, api.LogLine{Time: time.Unix(int64(i), 0), Namespace: "default", Function: "fn@2", Instance: "a", Text: fmt.Sprint(i)})
+		lines = append(lines, api.LogLine{
+			Time: time.Unix(int64(i), 0), Namespace: "default", Function: "fn@2", Instance: "a", Text: fmt.Sprint(i),
+		})
 		texts = append(texts, fmt.Sprint(i))
 	}
 	return lines, texts

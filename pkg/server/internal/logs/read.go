@@ -18,7 +18,9 @@ type position struct {
 
 // Read calls yield with a function's last lines and then, if asked to follow, with each
 // batch of new ones until ctx ends, the function goes or yield returns false.
-func (s *Store) Read(ctx context.Context, namespace, function string, options api.LogOptions, yield func([]api.LogLine) bool) {
+func (s *Store) Read(
+	ctx context.Context, namespace, function string, options api.LogOptions, yield func([]api.LogLine) bool,
+) {
 	l := s.log(namespace, function)
 	for at := (position{rotated: -1}); l != nil && l == s.log(namespace, function); options.Tail = -1 {
 		grown := l.grown.Next()

@@ -71,7 +71,7 @@ func (s *Store) removeOrphans() {
 	}
 }
 
-// log is nil for a function that does not exist, so no path is made from a stranger's text.
+// log is nil for a function that does not exist, so no file path is made from unchecked text.
 func (s *Store) log(namespace, target string) *log {
 	name, _, _ := strings.Cut(target, "@")
 	key := store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}

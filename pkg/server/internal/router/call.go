@@ -18,8 +18,8 @@ const (
 	requestIDHeader = "X-Fission-Request-Id"
 	// statusCallerLeft is only ever counted, as there is nobody to send it to.
 	statusCallerLeft = 499
-	// stall is the longest that a caller may take to send or accept the next piece of a body.
-	stall = time.Minute
+	// stallTimeout is the longest that a caller may take to send or accept the next piece of a body.
+	stallTimeout = time.Minute
 	// smallBody is the most that is read before an instance is taken, so that a slow
 	// caller holds none and the request goes out in one write.
 	smallBody = 16 << 10
@@ -53,7 +53,7 @@ type call struct {
 // failure is an answer of the router's own.
 type failure struct {
 	status int
-	// message is fit for anybody, and cause only for those who may read the function's code.
+	// message may be shown to anybody, and cause only to those who may read the function's code.
 	message, cause string
 }
 
@@ -100,7 +100,7 @@ func (c *call) readSmallBody() *failure {
 		return nil
 	}
 	c.body = make([]byte, length)
-	_ = c.control.SetReadDeadline(c.started.Add(stall))
+	_ = c.control.SetReadDeadline(c.started.Add(stallTimeout))
 	if _, err := io.ReadFull(c.request.Body, c.body); err != nil {
 		return brokenBody(err)
 	}
@@ -153,14 +153,15 @@ func (c *call) fail(why *failure) {
 		message += "; `fission fn test` shows the cause (request " + c.id + ")"
 	}
 	c.applyCORS()
-	_ = c.control.SetWriteDeadline(time.Now().Add(stall))
+	_ = c.control.SetWriteDeadline(time.Now().Add(stallTimeout))
 	http.Error(c.writer, message, why.status)
 }
 
 func (rt *Router) finish(c *call, f *function) {
 	took := time.Since(c.started)
 	if took > slowCall {
-		slog.Info("slow request", "function", f.key.String(), "request", c.id, "status", c.status, "took", took, "waited", c.waited)
+		slog.Info("slow request", "function", f.key.String(), "request", c.id,
+			"status", c.status, "took", took, "waited", c.waited)
 	}
 	var route table.Key
 	if c.route != nil {

@@ -40,7 +40,7 @@ type exchange struct {
 func (c *call) forward(g grant) outcome {
 	ctx, now, keep := c.request.Context(), time.Now(), keepOwn
 	if g.entry.Foreign && isLoadEndpoint(c.path) {
-		return outcome{failure: &failure{status: http.StatusNotFound, message: "the environment's image keeps this path for itself"}}
+		return failed(http.StatusNotFound, "the environment's image keeps this path for itself", "")
 	}
 	if !g.entry.KeepsConnections {
 		keep = keepForeign
@@ -55,17 +55,21 @@ func (c *call) forward(g grant) outcome {
 	x := exchange{call: c, grant: g, conn: conn, buffer: buffers.Get().(*buffer)}
 	defer buffers.Put(x.buffer)
 	_ = conn.SetDeadline(now.Add(g.entry.Timeout))
-	unhook := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	cancelClose := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	result, reusable := x.run()
 	if x.upload != nil {
 		reusable = x.upload.finish(reusable)
 	}
-	if unhook() && reusable && conn.reader.Buffered() == 0 {
+	if cancelClose() && reusable && conn.reader.Buffered() == 0 {
 		g.instance.keep(conn, time.Now())
 	} else {
 		_ = conn.Close()
 	}
 	return result
+}
+
+func failed(status int, message, cause string) outcome {
+	return outcome{failure: &failure{status, message, cause}}
 }
 
 func unreachable(err error) *failure {
@@ -84,7 +88,8 @@ func (x *exchange) run() (result outcome, reusable bool) {
 	case err != nil:
 		return x.broken(err), false
 	case response.StatusCode == http.StatusMisdirectedRequest && response.Header.Get("X-Fission-Misdirected") != "":
-		return outcome{unreachable(errors.New("its address now belongs to another function")), table.Unreachable, !x.streamed}, false
+		moved := errors.New("its address now belongs to another function")
+		return outcome{unreachable(moved), table.Unreachable, !x.streamed}, false
 	case response.StatusCode == http.StatusSwitchingProtocols:
 		return x.switchProtocols(response), false
 	}
@@ -116,7 +121,7 @@ func (x *exchange) readResponse() (*http.Response, error) {
 func (x *exchange) relay(response *http.Response) outcome {
 	x.copyHeaders(response)
 	x.status = response.StatusCode
-	_ = x.control.SetWriteDeadline(time.Now().Add(stall))
+	_ = x.control.SetWriteDeadline(time.Now().Add(stallTimeout))
 	x.writer.WriteHeader(response.StatusCode)
 	if response.ContentLength < 0 && x.conn.reader.Buffered() == 0 {
 		_ = x.control.Flush()
@@ -139,7 +144,7 @@ func (x *exchange) relay(response *http.Response) outcome {
 		_ = x.control.Flush()
 		now := time.Now()
 		_ = x.conn.SetDeadline(now.Add(x.entry.Timeout))
-		_ = x.control.SetWriteDeadline(now.Add(x.entry.Timeout + stall))
+		_ = x.control.SetWriteDeadline(now.Add(x.entry.Timeout + stallTimeout))
 	}
 }
 
@@ -154,10 +159,8 @@ func (x *exchange) broken(err error) outcome {
 		return outcome{failure: callerLeft}
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
-		result := outcome{failure: &failure{
-			status:  http.StatusGatewayTimeout,
-			message: fmt.Sprintf("the function did not answer within its timeout of %s (--fntimeout)", x.entry.Timeout),
-		}}
+		result := failed(http.StatusGatewayTimeout,
+			fmt.Sprintf("the function did not answer within its timeout of %s (--fntimeout)", x.entry.Timeout), "")
 		if x.status == 0 {
 			// The process may be stuck for good. Replacing it costs little, and loses no request.
 			result.fault = table.TimedOut
@@ -168,20 +171,21 @@ func (x *exchange) broken(err error) outcome {
 	const wait = 2 * time.Second
 	select {
 	case <-x.instance.alive.Done():
-		return outcome{failure: &failure{http.StatusBadGateway, "the function's process ended before it had answered", context.Cause(x.instance.alive).Error()}}
+		return failed(http.StatusBadGateway, "the function's process ended before it had answered",
+			context.Cause(x.instance.alive).Error())
 	case <-time.After(wait):
-		return outcome{failure: &failure{http.StatusBadGateway, "the function broke off its answer", err.Error()}}
+		return failed(http.StatusBadGateway, "the function broke off its answer", err.Error())
 	}
 }
 
 // switchProtocols joins the two connections, as for a WebSocket, until either ends.
 func (x *exchange) switchProtocols(response *http.Response) outcome {
 	if x.upgrade() == "" || x.streamed {
-		return outcome{failure: &failure{status: http.StatusBadGateway, message: "the function switched protocols unasked"}}
+		return failed(http.StatusBadGateway, "the function switched protocols, which the caller did not ask for", "")
 	}
 	caller, buffered, err := x.control.Hijack()
 	if err != nil {
-		return outcome{failure: &failure{http.StatusInternalServerError, "this connection cannot switch protocols", err.Error()}}
+		return failed(http.StatusInternalServerError, "this connection cannot switch protocols", err.Error())
 	}
 	defer caller.Close()
 	x.status = response.StatusCode

@@ -47,7 +47,8 @@ func (f *function) update(entry *table.Function, self string) {
 	name, _, _ := strings.Cut(entry.Key.Name, "@")
 	f.entry = entry
 	f.identity = "X-Fission-Function-Name: " + name + "\r\nX-Fission-Function-Namespace: " + entry.Key.Namespace +
-		"\r\nX-Fission-Function-Uid: " + entry.UID + "\r\nX-Fission-Function-Resourceversion: " + entry.ResourceVersion + "\r\n"
+		"\r\nX-Fission-Function-Uid: " + entry.UID +
+		"\r\nX-Fission-Function-Resourceversion: " + entry.ResourceVersion + "\r\n"
 
 	known := map[string]*instance{}
 	for _, i := range slices.Concat(f.instances, f.withdrawn) {
@@ -81,7 +82,8 @@ func (f *function) acquire(ctx context.Context, maxWaiting int) (g grant, cold b
 	cold, entry := len(f.instances) == 0, f.entry
 	if len(f.waiting) >= maxWaiting {
 		f.mu.Unlock()
-		message := fmt.Sprintf("%d requests are waiting for this function already, which is the limit (--max-waiting-requests)", maxWaiting)
+		message := fmt.Sprintf("%d requests are waiting for this function already, which is the limit "+
+			"(--max-waiting-requests)", maxWaiting)
 		return grant{failure: &failure{status: http.StatusTooManyRequests, message: message}}, cold
 	}
 	f.addDemand(1)
@@ -122,7 +124,7 @@ func (f *function) abandon(granted chan grant, why *failure) grant {
 	return grant{failure: &failure{why.status, why.message, f.entry.Delay}}
 }
 
-// take settles one request that is counted in the demand, if it need not wait.
+// take gives a waiting request an instance, or the reason why there will be none. It fails if the request must wait.
 func (f *function) take() (g grant, ok bool) {
 	if len(f.instances) == 0 && f.entry.Problem != "" {
 		f.addDemand(-1)

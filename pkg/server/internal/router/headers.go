@@ -15,7 +15,8 @@ import (
 // value of the message's Connection header, which may name more such.
 func hopByHop(name string, connection []string) bool {
 	switch name {
-	case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
+	case "Connection", "Proxy-Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authorization", "Te", "Trailer",
+		"Transfer-Encoding", "Upgrade":
 		return true
 	}
 	return len(connection) > 0 && httpguts.HeaderValuesContainsToken(connection, name)
@@ -24,7 +25,7 @@ func hopByHop(name string, connection []string) bool {
 // forged reports whether a caller may not send a header because it is ours to set.
 func (c *call) forged(name string) bool {
 	const prefix = "X-Fission-"
-	// Servers in the CGI tradition read an underscore as a dash.
+	// CGI-style servers read an underscore as a dash.
 	if len(name) < len(prefix) || !strings.EqualFold(strings.ReplaceAll(name[:len(prefix)], "_", "-"), prefix) {
 		return false
 	}
@@ -55,7 +56,8 @@ func (c *call) appendHead(h head, identity string) head {
 	h = h.line(r.Method, " ", c.path, c.query, " HTTP/1.1").line("Host: ", r.Host)
 	connection := r.Header["Connection"]
 	for name, values := range r.Header {
-		if name == "Content-Length" || name == "Expect" || name == "X-Forwarded-For" || hopByHop(name, connection) || c.forged(name) {
+		if name == "Content-Length" || name == "Expect" || name == "X-Forwarded-For" || hopByHop(name, connection) ||
+			c.forged(name) {
 			continue
 		}
 		for _, value := range values {

@@ -17,7 +17,7 @@ import (
 const (
 	dialTimeout = 2 * time.Second
 	// slowDials is how many dials in a row must time out before an instance counts as
-	// unreachable. On a busy machine one says little.
+	// unreachable. On a busy machine a single timeout is common.
 	slowDials = 3
 
 	// A server that closes an idle connection just as a request is written costs that request,
@@ -33,7 +33,7 @@ type instance struct {
 	inFlight int         // Guarded by the function's mutex.
 	fault    table.Fault // Likewise.
 
-	// alive ends, with the executor's account as its cause, when the instance is known to have died.
+	// alive ends, with the cause that the executor gave, when the instance is known to have died.
 	alive     context.Context
 	kill      context.CancelCauseFunc
 	timeouts  atomic.Int32
@@ -52,21 +52,21 @@ func (i *instance) die(cause string) { i.kill(errors.New(cause)) }
 // connection is used by one request at a time.
 type connection struct {
 	net.Conn
-	reader   *bufio.Reader
-	raw      syscall.RawConn
-	lastUsed time.Time
-	unhook   func() bool
+	reader      *bufio.Reader
+	raw         syscall.RawConn
+	lastUsed    time.Time
+	cancelClose func() bool
 }
 
 func (c *connection) Close() error {
-	c.unhook()
+	c.cancelClose()
 	return c.Conn.Close()
 }
 
 // connect returns a connection that was open a moment ago.
 func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duration) (*connection, error) {
 	for c := i.takeIdle(); c != nil; c = i.takeIdle() {
-		if now.Sub(c.lastUsed) < keep && c.quiet() {
+		if now.Sub(c.lastUsed) < keep && c.usable() {
 			return c, nil
 		}
 		_ = c.Close()
@@ -86,12 +86,12 @@ func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duratio
 		return nil, errors.Join(err, conn.Close())
 	}
 	// A pod that vanishes closes nothing. The delay lets through what it had sent already.
-	unhook := context.AfterFunc(i.alive, func() { time.AfterFunc(time.Second, func() { _ = conn.Close() }) })
-	return &connection{Conn: conn, reader: bufio.NewReader(conn), raw: raw, unhook: unhook}, nil
+	cancelClose := context.AfterFunc(i.alive, func() { time.AfterFunc(time.Second, func() { _ = conn.Close() }) })
+	return &connection{Conn: conn, reader: bufio.NewReader(conn), raw: raw, cancelClose: cancelClose}, nil
 }
 
-// quiet reports whether the other end has neither closed the connection nor written to it.
-func (c *connection) quiet() bool {
+// usable reports whether the other end has neither closed the connection nor written to it.
+func (c *connection) usable() bool {
 	var peekErr error
 	err := c.raw.Control(func(fd uintptr) {
 		var one [1]byte
@@ -100,8 +100,8 @@ func (c *connection) quiet() bool {
 	return err == nil && errors.Is(peekErr, syscall.EAGAIN)
 }
 
-// dialFault says what a failed dial shows about the instance. Ours means that it failed
-// for want of something on this side, which another instance would not mend.
+// dialFault says what a failed dial shows about the instance. Ours means that the router
+// itself ran out of a resource, so that another instance would fail too.
 func (i *instance) dialFault(err error) (fault table.Fault, ours bool) {
 	timeout, _ := errors.AsType[net.Error](err)
 	switch {
@@ -127,7 +127,7 @@ func (i *instance) takeIdle() *connection {
 	return c
 }
 
-// keep takes back a connection, and lets go of one that a past burst left over.
+// keep takes back a connection, and closes one that has been idle for long.
 func (i *instance) keep(c *connection, now time.Time) {
 	c.lastUsed = now
 	i.idleMutex.Lock()

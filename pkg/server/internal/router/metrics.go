@@ -19,17 +19,20 @@ type meters struct {
 func (rt *Router) register(registry *metrics.Registry) {
 	labels := []string{metrics.Namespace, metrics.Function, "path", "method", "code"}
 	rt.meters = meters{
-		calls:     registry.Counter("fission_function_calls_total", "Calls of a function.", labels...),
-		errors:    registry.Counter("fission_function_errors_total", "Calls that were answered with a status from 400 up.", labels...),
-		durations: registry.Seconds("fission_function_overhead_seconds", "How long calls took, waiting included.", labels[:2]...),
+		calls: registry.Counter("fission_function_calls_total", "Calls of a function.", labels...),
+		errors: registry.Counter("fission_function_errors_total", "Calls that were answered with a status from 400 up.",
+			labels...),
+		durations: registry.Seconds("fission_function_overhead_seconds", "How long calls took, waiting included.",
+			labels[:2]...),
 	}
-	registry.Gauge("fission_function_waiting_requests", "Requests that wait for an instance.", labels[:2], func(add metrics.Add) {
-		for _, f := range rt.reporter.activeFunctions() {
-			f.mu.Lock()
-			add(float64(len(f.waiting)), f.key.Namespace, f.key.Name)
-			f.mu.Unlock()
-		}
-	})
+	registry.Gauge("fission_function_waiting_requests", "Requests that wait for an instance.", labels[:2],
+		func(add metrics.Add) {
+			for _, f := range rt.reporter.activeFunctions() {
+				f.mu.Lock()
+				add(float64(len(f.waiting)), f.key.Namespace, f.key.Name)
+				f.mu.Unlock()
+			}
+		})
 }
 
 // observe takes no label from the caller's own text, which would let callers make series without end.
@@ -39,7 +42,8 @@ func (m *meters) observe(c *call, function table.Key, took time.Duration) {
 		path = c.route.Path
 	}
 	switch c.request.Method {
-	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions:
+	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete,
+		http.MethodOptions:
 		method = c.request.Method
 	}
 	labels := []string{function.Namespace, function.Name, path, method, strconv.Itoa(c.status)}

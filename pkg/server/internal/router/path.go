@@ -14,7 +14,8 @@ func matchablePath(address *url.URL) string {
 	if address.RawPath == "" {
 		return address.Path
 	}
-	decoded, err := url.PathUnescape(strings.NewReplacer("%2F", escapedSlash, "%2f", escapedSlash).Replace(address.RawPath))
+	marked := strings.NewReplacer("%2F", escapedSlash, "%2f", escapedSlash).Replace(address.RawPath)
+	decoded, err := url.PathUnescape(marked)
 	if err != nil {
 		return address.Path
 	}

@@ -32,20 +32,20 @@ type reporter struct {
 	requests []api.Request
 }
 
-func nudge(signal chan struct{}) {
+func wake(signal chan struct{}) {
 	select {
 	case signal <- struct{}{}:
 	default:
 	}
 }
 
-func (r *reporter) reportNow() { nudge(r.due) }
+func (r *reporter) reportNow() { wake(r.due) }
 
 func (r *reporter) add(f *function) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.active[f] = struct{}{}
-	nudge(r.woken)
+	wake(r.woken)
 }
 
 func (r *reporter) remove(f *function) {
@@ -115,7 +115,9 @@ func (r *reporter) collect() *table.Report {
 func (f *function) describe(report *table.Report) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	use := table.Use{Function: f.key, Demand: f.demand, Peak: f.peak, InFlight: map[string]int{}, Unfit: map[string]table.Fault{}}
+	use := table.Use{
+		Function: f.key, Demand: f.demand, Peak: f.peak, InFlight: map[string]int{}, Unfit: map[string]table.Fault{},
+	}
 	for _, i := range slices.Concat(f.instances, f.withdrawn) {
 		if i.inFlight > 0 {
 			use.InFlight[i.id] = i.inFlight

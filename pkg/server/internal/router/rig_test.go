@@ -33,9 +33,10 @@ type rig struct {
 func newRig(tb testing.TB) *rig {
 	near, far := net.Pipe()
 	r := &rig{TB: tb, stream: table.NewStream[table.Report, table.Update](far), report: &table.Report{}}
-	r.Router = New(Config{Name: "self", PublicFunctionURLs: true, MaxWaiting: 3, Connect: func(context.Context) (*table.RouterEnd, error) {
-		return table.NewStream[table.Update, table.Report](near), nil
-	}})
+	r.Router = New(Config{Name: "self", PublicFunctionURLs: true, MaxWaiting: 3,
+		Connect: func(context.Context) (*table.RouterEnd, error) {
+			return table.NewStream[table.Update, table.Report](near), nil
+		}})
 	r.public, r.internal = httptest.NewServer(r.Public()), httptest.NewServer(r.Internal(token))
 	var group sync.WaitGroup
 	group.Go(func() { r.Follow(tb.Context()) })
@@ -100,7 +101,9 @@ func routeTo(function, description string) *table.Route {
 	path, prefix := strings.CutSuffix("/"+path, "*")
 	return &table.Route{
 		Key: table.Key{Namespace: "default", Name: description}, Host: host, Path: path, Prefix: prefix,
-		Methods: strings.Split(methods, ","), Targets: []api.WeightedTarget{{Target: api.Target{Function: function}, Weight: 100}},
+		Methods: strings.Split(methods, ","), Targets: []api.WeightedTarget{
+			{Target: api.Target{Function: function}, Weight: 100},
+		},
 	}
 }
 

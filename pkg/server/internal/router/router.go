@@ -65,11 +65,11 @@ func (rt *Router) Ready() <-chan struct{} { return rt.ready }
 
 // Leave fails the health check and asks each client to take its next request elsewhere. The
 // router goes on serving, and Leave returns once no request has come for a quiet time, which
-// shows that whatever sends requests here has stopped. It gives that up after many such times.
+// shows that whatever sends requests here has stopped. It waits for twelve such times at most.
 func (rt *Router) Leave(quiet time.Duration) {
-	const patience = 12
+	const maxRounds = 12
 	rt.leaving.Store(true)
-	for range patience {
+	for range maxRounds {
 		before := rt.lastID.Load()
 		if time.Sleep(quiet); rt.lastID.Load() == before {
 			return

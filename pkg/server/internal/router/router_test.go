@@ -67,19 +67,23 @@ func TestWhatPathAFunctionSees(t *testing.T) {
 
 func TestHeadersPassAndOursCannotBeForged(t *testing.T) {
 	r := newRig(t)
-	r.send(table.Update{Routes: []*table.Route{routeTo("fn", "GET /users/{userId}")}, Functions: []*table.Function{entry("fn", r.listen(func(w http.ResponseWriter, r *http.Request) {
-		w.Header()["Set-Cookie"], w.Header()["Content-Type"] = []string{"a=1", "b=2"}, nil
-		w.Header().Set(api.ErrorHeader, "stack")
-		w.Header().Set(api.UnsentHeader, "true")
-		w.Header().Set("Trailer", "Checksum")
-		describe(w, r)
-		w.Header().Set("Checksum", "7")
-	}))}})
-	got := r.do("GET", "/users/bob?x", nil, "Repeated: 1", "Repeated: 2", "Connection: Private", "Private: forged", "X-Forwarded-For: 192.0.2.1",
+	r.send(table.Update{Routes: []*table.Route{routeTo("fn", "GET /users/{userId}")},
+		Functions: []*table.Function{entry("fn", r.listen(func(w http.ResponseWriter, r *http.Request) {
+			w.Header()["Set-Cookie"], w.Header()["Content-Type"] = []string{"a=1", "b=2"}, nil
+			w.Header().Set(api.ErrorHeader, "stack")
+			w.Header().Set(api.UnsentHeader, "true")
+			w.Header().Set("Trailer", "Checksum")
+			describe(w, r)
+			w.Header().Set("Checksum", "7")
+		}))}})
+	got := r.do("GET", "/users/bob?x", nil, "Repeated: 1", "Repeated: 2", "Connection: Private", "Private: forged",
+		"X-Forwarded-For: 192.0.2.1",
 		"X-Fission-Params-Userid: forged", "X_fission_timer_name: forged", "X-Fission-Function-Uid: forged")
 	for _, want := range []string{
-		"Repeated: 1\r\nRepeated: 2", "X-Fission-Params-Userid: bob", "X-Fission-Full-Url: /users/bob?x", "Uid: uid-fn", "Resourceversion: 7",
-		"X-Forwarded-For: 192.0.2.1, 127.0.0.1", "X-Forwarded-Host: " + r.public.Listener.Addr().String(), "X-Fission-Request-Id: ",
+		"Repeated: 1\r\nRepeated: 2", "X-Fission-Params-Userid: bob", "X-Fission-Full-Url: /users/bob?x", "Uid: uid-fn",
+		"Resourceversion: 7",
+		"X-Forwarded-For: 192.0.2.1, 127.0.0.1", "X-Forwarded-Host: " + r.public.Listener.Addr().String(),
+		"X-Fission-Request-Id: ",
 	} {
 		r.want(got, want)
 	}
@@ -89,7 +93,8 @@ func TestHeadersPassAndOursCannotBeForged(t *testing.T) {
 	r.want(fmt.Sprint(got.Header["Set-Cookie"], got.Trailer), "[a=1 b=2] map[Checksum:[7]]")
 
 	got = r.do("GET", byName, nil, trusted, "X-Fission-Timer-Name: tick")
-	if r.want(got, "Timer-Name: tick"); strings.Contains(got.body, token) || api.FailureCause(got.Response) != "stack" || got.Header[api.UnsentHeader] != nil {
+	if r.want(got, "Timer-Name: tick"); strings.Contains(got.body, token) || api.FailureCause(got.Response) != "stack" ||
+		got.Header[api.UnsentHeader] != nil {
 		t.Errorf("got %v %s", got.Header, got)
 	}
 	r.want(r.do("GET", byName, nil, api.TokenHeader+": guess"), "401")
@@ -144,7 +149,9 @@ func TestAWebSocketIsInFlightUntilItCloses(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.publish(entry("fn"))
-	r.await("counts the withdrawn instance as busy", func(report *table.Report) bool { return len(report.Uses) == 1 && len(report.Uses[0].InFlight) == 1 })
+	r.await("counts the withdrawn instance as busy", func(report *table.Report) bool {
+		return len(report.Uses) == 1 && len(report.Uses[0].InFlight) == 1
+	})
 	_ = socket.Write(t.Context(), websocket.MessageText, []byte("still here"))
 	_, message, _ := socket.Read(t.Context())
 	r.want(string(message), "still here")
@@ -161,7 +168,9 @@ func TestADeadInstanceCostsNoRequest(t *testing.T) {
 		dead.Close()
 		answered := make(chan answer)
 		go func() { answered <- r.do("POST", byName, strings.NewReader(body)) }()
-		r.await("gives up on the instance", func(report *table.Report) bool { return len(report.Uses) == 1 && len(report.Uses[0].Unfit) == 1 })
+		r.await("gives up on the instance", func(report *table.Report) bool {
+			return len(report.Uses) == 1 && len(report.Uses[0].Unfit) == 1
+		})
 		r.publish(entry("fn", r.listen(echo)))
 		r.want(<-answered, "200 "+body)
 	}
@@ -216,7 +225,8 @@ func TestWaitingIsBoundedAndEndsWithTheCause(t *testing.T) {
 	f.Problem = "hello.js:3 syntax error"
 	r.publish(f)
 	waiting.Wait()
-	if public := r.do("GET", byName, nil); public.StatusCode != http.StatusInternalServerError || strings.Contains(fmt.Sprint(public, public.Header), "hello.js") {
+	if public := r.do("GET", byName, nil); public.StatusCode != http.StatusInternalServerError ||
+		strings.Contains(fmt.Sprint(public, public.Header), "hello.js") {
 		t.Errorf("a public caller got %s", public)
 	}
 }
@@ -276,11 +286,13 @@ func TestPreflightsAndMethodsFollowTheRoute(t *testing.T) {
 	r := newRig(t)
 	route := routeTo("fn", "POST /api")
 	route.CORS = &api.CORS{AllowOrigins: []string{"https://a.example"}, AllowHeaders: []string{"*"}, MaxAge: "10m"}
-	r.send(table.Update{Routes: []*table.Route{route}, Functions: []*table.Function{entry("fn", r.listen(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Access-Control-Allow-Origin", "*")
-	}))}})
+	r.send(table.Update{Routes: []*table.Route{route},
+		Functions: []*table.Function{entry("fn", r.listen(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Access-Control-Allow-Origin", "*")
+		}))}})
 	for origin, want := range map[string]string{"https://a.example": "[https://a.example]", "https://b.example": "[]"} {
-		preflight := r.do("OPTIONS", "/api", nil, "Origin: "+origin, "Access-Control-Request-Method: POST", "Access-Control-Request-Headers: x-key")
+		preflight := r.do("OPTIONS", "/api", nil, "Origin: "+origin, "Access-Control-Request-Method: POST",
+			"Access-Control-Request-Headers: x-key")
 		r.want(fmt.Sprint(preflight.StatusCode, preflight.Header["Access-Control-Allow-Origin"]), "204 "+want)
 		r.want(r.do("POST", "/api", nil, "Origin: "+origin).Header["Access-Control-Allow-Origin"], want)
 		if want != "[]" {
@@ -295,7 +307,9 @@ func TestPreflightsAndMethodsFollowTheRoute(t *testing.T) {
 func BenchmarkProxy(b *testing.B) {
 	r := newRig(b)
 	server := r.listen(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") })
-	r.send(table.Update{Routes: []*table.Route{routeTo("fn", "GET /hello")}, Functions: []*table.Function{entry("fn", server)}})
+	r.send(table.Update{
+		Routes: []*table.Route{routeTo("fn", "GET /hello")}, Functions: []*table.Function{entry("fn", server)},
+	})
 	for name, address := range map[string]string{"direct": server.URL, "routed": r.public.URL} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

@@ -22,16 +22,16 @@ const (
 	prefixRoute
 )
 
-// shelf is where a route is filed. Path is all of a literal route, and the whole
+// indexKey is what a route is looked up by. Path is all of a literal route, and the whole
 // segments that any other begins with.
-type shelf struct {
+type indexKey struct {
 	kind       routeKind
 	host, path string
 }
 
 type route struct {
 	*table.Route
-	shelf    shelf
+	index    indexKey
 	segments int         // Of a prefix.
 	targets  []table.Key // As in Targets.
 
@@ -40,24 +40,24 @@ type route struct {
 	headers    []string // One for each parameter.
 	groups     []int    // Each parameter's place in the pattern.
 	literalLen int
-	vagueness  int
+	wildcards  int // Higher for a template that matches more.
 }
 
 func compile(entry *table.Route) (*route, error) {
-	r := &route{Route: entry, shelf: shelf{literalRoute, entry.Host, entry.Path}}
+	r := &route{Route: entry, index: indexKey{literalRoute, entry.Host, entry.Path}}
 	for _, target := range entry.Targets {
 		r.targets = append(r.targets, table.Key{Namespace: entry.Key.Namespace, Name: target.String()})
 	}
 	if entry.Prefix {
-		r.shelf.kind, r.shelf.path = prefixRoute, strings.TrimSuffix(entry.Path, "/")
-		r.segments = strings.Count(r.shelf.path, "/")
+		r.index.kind, r.index.path = prefixRoute, strings.TrimSuffix(entry.Path, "/")
+		r.segments = strings.Count(r.index.path, "/")
 		return r, nil
 	}
 	template, err := api.ParseTemplate(entry.Path)
 	if err != nil || template.Literal() {
 		return r, err
 	}
-	r.shelf.kind, r.shelf.path = templateRoute, parent(template[0].Text)
+	r.index.kind, r.index.path = templateRoute, parent(template[0].Text)
 	return r, r.compileTemplate(template)
 }
 
@@ -75,9 +75,9 @@ func (r *route) compileTemplate(template api.Template) (err error) {
 			return err
 		}
 		if part.Text == "" {
-			r.vagueness++
+			r.wildcards++
 		} else if alone.MatchString("a/b") {
-			r.vagueness += 2
+			r.wildcards += 2
 		}
 		expression += "(" + pattern + ")"
 		r.headers = append(r.headers, http.CanonicalHeaderKey("X-Fission-Params-"+part.Name))
@@ -107,24 +107,24 @@ func parent(path string) string { return path[:max(strings.LastIndexByte(path, '
 // routes finds a request's route in a number of steps that depends on the path, and
 // not on how many routes there are.
 type routes struct {
-	byKey   map[table.Key]*route
-	shelves map[shelf][]*route
-	// deepest is the length of the longest path ever shelved.
+	byKey map[table.Key]*route
+	index map[indexKey][]*route
+	// deepest is the length of the longest path ever indexed.
 	deepest int
 }
 
 func newRoutes() routes {
-	return routes{byKey: map[table.Key]*route{}, shelves: map[shelf][]*route{}}
+	return routes{byKey: map[table.Key]*route{}, index: map[indexKey][]*route{}}
 }
 
 func (rs *routes) put(r *route) {
 	rs.remove(r.Key)
 	rs.byKey[r.Key] = r
-	rs.deepest = max(rs.deepest, len(r.shelf.path))
-	at, _ := slices.BinarySearchFunc(rs.shelves[r.shelf], r, func(a, b *route) int {
-		return cmp.Or(b.literalLen-a.literalLen, a.vagueness-b.vagueness, cmp.Compare(a.Key.String(), b.Key.String()))
+	rs.deepest = max(rs.deepest, len(r.index.path))
+	at, _ := slices.BinarySearchFunc(rs.index[r.index], r, func(a, b *route) int {
+		return cmp.Or(b.literalLen-a.literalLen, a.wildcards-b.wildcards, cmp.Compare(a.Key.String(), b.Key.String()))
 	})
-	rs.shelves[r.shelf] = slices.Insert(rs.shelves[r.shelf], at, r)
+	rs.index[r.index] = slices.Insert(rs.index[r.index], at, r)
 }
 
 func (rs *routes) remove(key table.Key) {
@@ -133,9 +133,9 @@ func (rs *routes) remove(key table.Key) {
 		return
 	}
 	delete(rs.byKey, key)
-	rs.shelves[r.shelf] = slices.DeleteFunc(rs.shelves[r.shelf], func(other *route) bool { return other == r })
-	if len(rs.shelves[r.shelf]) == 0 {
-		delete(rs.shelves, r.shelf)
+	rs.index[r.index] = slices.DeleteFunc(rs.index[r.index], func(other *route) bool { return other == r })
+	if len(rs.index[r.index]) == 0 {
+		delete(rs.index, r.index)
 	}
 }
 
@@ -147,8 +147,8 @@ type match struct {
 // match returns the most specific route for a request or, if there is none, the methods
 // that routes for its path allow.
 func (rs *routes) match(host, path, method string) (found match, allowed []string) {
-	search := func(at shelf) bool {
-		for _, r := range rs.shelves[at] {
+	search := func(at indexKey) bool {
+		for _, r := range rs.index[at] {
 			parameters, ok := r.matchPath(path)
 			if ok && slices.Contains(r.Methods, method) {
 				found = match{r, parameters}
@@ -160,12 +160,12 @@ func (rs *routes) match(host, path, method string) (found match, allowed []strin
 		return false
 	}
 	for _, host := range [...]string{host, ""} {
-		if search(shelf{literalRoute, host, path}) {
+		if search(indexKey{literalRoute, host, path}) {
 			return found, nil
 		}
 		for kind := templateRoute; kind <= prefixRoute; kind++ {
 			for start := path; ; start = parent(start) {
-				if len(start) <= rs.deepest && search(shelf{kind, host, start}) {
+				if len(start) <= rs.deepest && search(indexKey{kind, host, start}) {
 					return found, nil
 				}
 				if start == "" {
@@ -178,7 +178,7 @@ func (rs *routes) match(host, path, method string) (found match, allowed []strin
 	return match{}, slices.Compact(allowed)
 }
 
-// matchPath is asked only about paths that belong to the route's shelf.
+// matchPath is asked only about paths that have the route's index key.
 func (r *route) matchPath(path string) (parameters []string, ok bool) {
 	if r.pattern == nil {
 		return nil, true

@@ -24,8 +24,10 @@ func shelved(tb testing.TB, descriptions ...string) *routes {
 
 func TestTheMostSpecificRouteWins(t *testing.T) {
 	descriptions := []string{
-		"GET /*", "GET /app/*", "GET /app/deep*", "GET /app/exact", "GET /app/{name}", "GET /app/{id:[0-9]+}", "GET /app/{name}.json",
-		"GET /files/{path:.*}", "GET /files/{name}", "GET example.com/app*", "POST /only", "PUT /only", "GET /{a:(x|y){2}}/{b:^z$}",
+		"GET /*", "GET /app/*", "GET /app/deep*", "GET /app/exact", "GET /app/{name}", "GET /app/{id:[0-9]+}",
+		"GET /app/{name}.json",
+		"GET /files/{path:.*}", "GET /files/{name}", "GET example.com/app*", "POST /only", "PUT /only",
+		"GET /{a:(x|y){2}}/{b:^z$}",
 	}
 	for range 2 {
 		slices.Reverse(descriptions)
@@ -65,7 +67,8 @@ func TestTheMostSpecificRouteWins(t *testing.T) {
 
 func TestWeightsShareRequestsOut(t *testing.T) {
 	entry := routeTo("", "GET /")
-	entry.Targets = api.FunctionReference{Type: api.ReferenceByWeights, FunctionWeights: map[string]int{"a": 0, "b@2": 20, "c": 80}}.Targets()
+	entry.Targets = api.FunctionReference{Type: api.ReferenceByWeights,
+		FunctionWeights: map[string]int{"a": 0, "b@2": 20, "c": 80}}.Targets()
 	r, _ := compile(entry)
 	counts := map[string]int{}
 	for range 10_000 {
@@ -78,8 +81,10 @@ func TestWeightsShareRequestsOut(t *testing.T) {
 
 func TestLoadEndpointsAreKnownHoweverSpelt(t *testing.T) {
 	for path, want := range map[string]bool{
-		"/specialize": true, "/v2/specialize": true, "/V2/Specialize/": true, "//v2//specialize": true, "/x/../specialize": true,
-		"/%73pecialize": true, "/v2%2Fspecialize": true, `/v2\specialize`: true, "/v2;a/specialize;b": true, "/specialize#x": true, "/specialize.json": true,
+		"/specialize": true, "/v2/specialize": true, "/V2/Specialize/": true, "//v2//specialize": true,
+		"/x/../specialize": true,
+		"/%73pecialize":    true, "/v2%2Fspecialize": true, `/v2\specialize`: true, "/v2;a/specialize;b": true,
+		"/specialize#x": true, "/specialize.json": true,
 		"/": false, "/specialized": false, "/a/specialize": false, "/v2": false,
 	} {
 		if isLoadEndpoint(path) != want {
@@ -96,7 +101,9 @@ func FuzzTemplates(f *testing.F) {
 	f.Add("/{a}\xfc", "/")
 	f.Add(`/{a:(?P<n>x)}{b:\\$}`, `/x\`)
 	f.Fuzz(func(t *testing.T, template, path string) {
-		trigger := &api.HTTPTrigger{Spec: api.HTTPTriggerSpec{RelativeURL: template, FunctionReference: api.FunctionReference{Name: "fn"}}}
+		trigger := &api.HTTPTrigger{
+			Spec: api.HTTPTriggerSpec{RelativeURL: template, FunctionReference: api.FunctionReference{Name: "fn"}},
+		}
 		trigger.Name = "route"
 		if api.Default(trigger); api.Validate(trigger) != nil {
 			return
@@ -118,7 +125,8 @@ func FuzzTemplates(f *testing.F) {
 func BenchmarkMatch(b *testing.B) {
 	var descriptions []string
 	for i := range 3334 {
-		descriptions = append(descriptions, fmt.Sprint("GET /literal/", i), fmt.Sprint("GET /template/", i, "/{id}"), fmt.Sprint("GET /prefix/", i, "*"))
+		descriptions = append(descriptions, fmt.Sprint("GET /literal/", i), fmt.Sprint("GET /template/", i, "/{id}"),
+			fmt.Sprint("GET /prefix/", i, "*"))
 	}
 	all := shelved(b, descriptions...)
 	for _, path := range []string{"/literal/77", "/template/77/bob", "/prefix/77/a/b"} {

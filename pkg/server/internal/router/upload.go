@@ -30,7 +30,7 @@ func (x *exchange) startUpload() *upload {
 		defer close(u.done)
 		u.sent = u.send() == nil
 		if u.callerFault() != nil {
-			_ = u.conn.Close() // The function must not take the part for the whole.
+			_ = u.conn.Close() // The function must not mistake a partial body for a complete one.
 		}
 	}()
 	return u
@@ -78,8 +78,8 @@ func (u *upload) Read(piece []byte) (int, error) {
 		u.mu.Unlock()
 		return 0, io.ErrClosedPipe
 	}
-	_ = u.call.control.SetReadDeadline(time.Now().Add(stall))
-	_ = u.conn.SetDeadline(time.Now().Add(stall + u.timeout))
+	_ = u.call.control.SetReadDeadline(time.Now().Add(stallTimeout))
+	_ = u.conn.SetDeadline(time.Now().Add(stallTimeout + u.timeout))
 	u.mu.Unlock()
 
 	n, err := u.call.request.Body.Read(piece)

@@ -18,8 +18,8 @@ const (
 	protocol = "fission-table/1"
 
 	// Heartbeat is the longest that the executor stays silent. Every update gets a report.
-	Heartbeat = 3 * time.Second
-	silence   = 5 * Heartbeat
+	Heartbeat  = 3 * time.Second
+	maxSilence = 5 * Heartbeat
 )
 
 // Stream is one end of a connection. One goroutine may send while another receives.
@@ -38,7 +38,8 @@ type (
 
 // NewStream speaks the protocol on a connection, and closes it if the other end falls silent.
 func NewStream[In, Out any](conn io.ReadWriteCloser) *Stream[In, Out] {
-	return &Stream[In, Out]{conn, json.NewEncoder(conn), json.NewDecoder(conn), time.AfterFunc(silence, func() { _ = conn.Close() })}
+	watchdog := time.AfterFunc(maxSilence, func() { _ = conn.Close() })
+	return &Stream[In, Out]{conn, json.NewEncoder(conn), json.NewDecoder(conn), watchdog}
 }
 
 // Send writes a message.
@@ -50,7 +51,7 @@ func (s *Stream[In, Out]) Receive() (*In, error) {
 	if err := s.decoder.Decode(message); err != nil {
 		return nil, err
 	}
-	s.watchdog.Reset(silence)
+	s.watchdog.Reset(maxSilence)
 	return message, nil
 }
 

@@ -22,7 +22,7 @@ type Router struct {
 	web.Peer
 	// Transport defaults to web.Transport.
 	Transport http.RoundTripper
-	// Called, if set, hears of the outcome of each call.
+	// Called, if set, is told the outcome of each call.
 	Called func(kind api.Kind, err error)
 }
 

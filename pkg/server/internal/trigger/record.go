@@ -23,9 +23,9 @@ type record struct {
 	wake func()
 
 	// Only the worker that holds the trigger's key uses these.
-	inputs    string
-	stop      context.CancelFunc
-	quietTill time.Time
+	inputs   string
+	stop     context.CancelFunc
+	nextSave time.Time
 
 	mu     sync.Mutex
 	status api.TriggerStatus // Its only condition is Ready, once a run has set that.
@@ -55,7 +55,7 @@ func (r *record) untilDue(stored api.Object) time.Duration {
 	if len(r.status.Conditions) > 0 && !store.HasCondition(stored, r.status.Conditions[0]) {
 		return 0
 	}
-	return time.Until(r.quietTill)
+	return time.Until(r.nextSave)
 }
 
 func (r *record) save(ctx context.Context, s store.Store, stored api.Object) error {
@@ -67,8 +67,10 @@ func (r *record) save(ctx context.Context, s store.Store, stored api.Object) err
 	if !merge(api.TriggerStatusOf(stored).DeepCopy(), status) {
 		return nil
 	}
-	r.quietTill = time.Now().Add(saveInterval)
-	return store.ChangeStatus(ctx, s, stored, func(latest api.Object) bool { return merge(api.TriggerStatusOf(latest), status) })
+	r.nextSave = time.Now().Add(saveInterval)
+	return store.ChangeStatus(ctx, s, stored, func(latest api.Object) bool {
+		return merge(api.TriggerStatusOf(latest), status)
+	})
 }
 
 // merge keeps the conditions that others own, and reports whether it changed anything.

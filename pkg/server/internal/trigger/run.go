@@ -12,7 +12,7 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// Run is how a Runner calls its trigger's function, and says how it fares.
+// Run is how a Runner calls its trigger's function, and reports its status.
 type Run struct {
 	trigger api.Object
 	record  *record
@@ -51,17 +51,20 @@ func (r *Run) Failed(cause error) {
 	r.Note(func(status *api.TriggerStatus) { status.LastError = Brief(cause.Error()) })
 }
 
-// Brief makes text of any origin into one short line, fit for a status or a header.
+// Brief makes text of any origin into one short line, suitable for a status or a header.
 func Brief(text string) string {
 	const limit = 1000
 	if len(text) > limit {
 		text = text[:limit] + "..."
 	}
-	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool { return r <= ' ' || r == 0x7f }), " ")
+	return strings.Join(strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool {
+		return r <= ' ' ||
+			r == 0x7f
+	}), " ")
 }
 
 // Retry calls attempt until it is done or ctx ends, and reports which. The pauses
-// between attempts grow to a few seconds, and are short again after one that lasted.
+// between attempts grow to a few seconds, and are short again after an attempt that ran for long.
 func Retry(ctx context.Context, attempt func() (done bool)) bool {
 	const shortest, longest = 50 * time.Millisecond, 3 * time.Second
 	for pause := shortest; ; pause = min(2*pause, longest) {

@@ -1,5 +1,5 @@
 // Package trigger is what time, queue and watch triggers have in common: one runner
-// for each trigger, a status that tells what it does, and calls through the router.
+// for each trigger, its status, and calls through the router.
 package trigger
 
 import (
@@ -38,7 +38,9 @@ type Runner[T api.Object] interface {
 func Supervise[T api.Object](ctx context.Context, host Host, runner Runner[T]) {
 	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	s := &supervisor[T]{host: host, runner: runner, calls: calls, queue: store.NewQueue(), records: map[store.Key]*record{}}
+	s := &supervisor[T]{
+		host: host, runner: runner, calls: calls, queue: store.NewQueue(), records: map[store.Key]*record{},
+	}
 	var none T
 	s.queue.Follow(ctx, host.Cache, api.KindOf(none), api.KindFunction, api.KindFunctionRevision, api.KindSecret)
 	s.queue.Run(ctx, 4, s.reconcile)
@@ -85,7 +87,7 @@ func (s *supervisor[T]) reconcile(ctx context.Context, key store.Key) error {
 	return record.save(ctx, s.host.Store, obj)
 }
 
-// recordOf also ends the run of a trigger that has gone, or been replaced by a namesake.
+// recordOf also ends the run of a trigger that has gone, or been replaced by another of the same name.
 func (s *supervisor[T]) recordOf(key store.Key, obj api.Object) *record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -118,14 +120,14 @@ func (s *supervisor[T]) restart(ctx context.Context, trigger T, record *record) 
 	record.stop()
 	ctx, record.stop = context.WithCancel(ctx)
 	run := &Run{trigger: trigger, record: record, router: s.host.Router, current: ctx, calls: s.calls}
-	if obstacle, found := s.obstacle(trigger); found {
-		run.setReady(obstacle)
+	if blocker, found := s.blocker(trigger); found {
+		run.setReady(blocker)
 		return
 	}
 	s.runs.Go(func() { s.runner.Run(ctx, trigger, run) })
 }
 
-func (s *supervisor[T]) obstacle(trigger T) (metav1.Condition, bool) {
+func (s *supervisor[T]) blocker(trigger T) (metav1.Condition, bool) {
 	if err := api.Validate(trigger); err != nil {
 		return store.Condition(api.ConditionReady, false, "Invalid", err.Error()), true
 	}

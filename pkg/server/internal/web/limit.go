@@ -10,7 +10,7 @@ import (
 )
 
 // Limit bounds the connections of a TCP listener that is given to Serve. At the limit, a
-// newcomer takes the place of a connection that has no request under way, so that clients
+// new connection replaces one that has no request under way, so that clients
 // which only hold connections open cannot keep others out. With none such, it gets a 503.
 func Limit(listener net.Listener, limit int) net.Listener {
 	return &limitedListener{Listener: listener, limit: limit, open: map[*limitedConn]struct{}{}}

@@ -29,7 +29,8 @@ var Transport = &http.Transport{
 // replayable reports whether Transport would send a request again by itself when a connection breaks.
 func replayable(r *http.Request) bool {
 	safe := []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}
-	return r.Body == nil && (slices.Contains(safe, r.Method) || r.Header["Idempotency-Key"] != nil || r.Header["X-Idempotency-Key"] != nil)
+	return r.Body == nil && (slices.Contains(safe, r.Method) || r.Header["Idempotency-Key"] != nil ||
+		r.Header["X-Idempotency-Key"] != nil)
 }
 
 // Peer is another component, and the credential that it wants.

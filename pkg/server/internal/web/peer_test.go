@@ -10,7 +10,9 @@ import (
 )
 
 func TestAProxiedRequestIsSentOnceThoughItsConnectionBreaks(t *testing.T) {
-	for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPost} {
+	for _, method := range []string{
+		http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPost,
+	} {
 		var calls atomic.Int32
 		peer := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 			if calls.Add(1) > 1 {

@@ -8,135 +8,93 @@ import (
 	"maps"
 	"net/http"
 	"strconv"
-	"sync"
 	"time"
 
+	"fission.local/fission/internal/brokers"
+	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/trigger"
-	"fission.local/fission/pkg/server/internal/trigger/broker"
 )
 
-type runner struct{ queues *Queues }
+type runner struct{ *Queues }
 
-func (runner) Refuse(obj *api.MessageQueueTrigger) error { return obj.Spec.Unsupported() }
+func (runner) Refuse(obj *api.MessageQueueTrigger) error {
+	_, _, err := brokers.For(&obj.Spec)
+	return err
+}
 
 func (r runner) Run(ctx context.Context, obj *api.MessageQueueTrigger, run *trigger.Run) {
 	trigger.Retry(ctx, func() bool {
-		// A subscription goes as soon as its trigger does, which may be before this run is told. It must not be made anew.
-		if latest := r.queues.host.Cache.Lookup(store.KeyOf(obj)); latest == nil || latest.GetUID() != obj.UID || latest.GetGeneration() != obj.Generation {
+		// A deleted trigger's subscription may be removed before this run is told to stop. Do not create it again.
+		latest := r.host.Cache.Lookup(store.KeyOf(obj))
+		if latest == nil || latest.GetUID() != obj.UID || latest.GetGeneration() != obj.Generation {
 			return true
 		}
-		down := func(cause error) {
-			run.Down("BrokerUnavailable", fmt.Errorf("cannot read from %s: %s", brokerName(obj), trigger.Brief(cause.Error())))
+		b, err := r.open(ctx, obj)
+		if err == nil {
+			defer b.Close()
+			err = b.Consume(ctx, subscriptionOf(obj), &consumer{obj, run, b, r.builtin.Limits.MessageBytes})
 		}
-		b, err := r.queues.open(obj)
-		if err != nil {
-			down(err)
-			return false
-		}
-		defer b.Close()
-		c := consumer{spec: &obj.Spec, run: run, broker: b, messageBytes: r.queues.builtin.Limits.MessageBytes}
-		defer c.handlers.Wait()
-		down(c.consume(ctx, obj))
+		cause := trigger.Brief(err.Error())
+		run.Down("BrokerUnavailable", fmt.Errorf("cannot read from %s: %s", brokerName(obj), cause))
 		return false
 	})
 }
 
-// consumer serves a trigger over one connection to its broker.
+// consumer is a trigger's broker.Handler, for one connection.
 type consumer struct {
-	spec         *api.MessageQueueTriggerSpec
+	obj          *api.MessageQueueTrigger
 	run          *trigger.Run
 	broker       broker.Broker
 	messageBytes int64
-	handlers     sync.WaitGroup
 }
 
-// consume asks for no more messages than it can pass on at once, so none waits in memory.
-func (c *consumer) consume(ctx context.Context, obj *api.MessageQueueTrigger) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	subscription := subscriptionOf(obj)
-	source, err := c.broker.Subscribe(ctx, subscription)
-	if err != nil {
-		return err
-	}
-	c.run.Up(fmt.Sprintf("reads %s from %s", c.spec.Topic, brokerName(obj)))
-	free, freed := subscription.Parallelism, make(chan struct{}, subscription.Parallelism)
-	for err == nil {
-		for free == 0 || len(freed) > 0 {
-			select {
-			case <-freed:
-				free++
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		err = source.Receive(ctx, free, func(delivery broker.Delivery) {
-			free--
-			c.handlers.Go(func() {
-				c.handle(ctx, delivery)
-				freed <- struct{}{}
-			})
-		})
-	}
-	return err
-}
+func (c *consumer) Subscribed() { c.run.Up("reads " + c.obj.Spec.Topic + " from " + brokerName(c.obj)) }
 
-func (c *consumer) handle(ctx context.Context, delivery broker.Delivery) {
-	message := delivery.Message()
+func (c *consumer) Handle(ctx context.Context, message api.Message, attempt int) (done bool, delay time.Duration) {
 	answer, err := c.run.Call(ctx, c.callFor(message))
 	switch {
 	case err == nil:
-		err = c.publish(ctx, c.spec.ResponseTopic, api.Message{Header: portable(answer.Header), Data: answer.Body})
+		err = c.publish(ctx, c.obj.Spec.ResponseTopic, api.Message{Header: portable(answer.Header), Data: answer.Body})
 		if errors.Is(err, broker.ErrTooLarge) { // The function has done its work, so it is not called again.
-			err = c.giveUp(ctx, delivery, err)
+			err = c.giveUp(ctx, message, attempt, err)
 		}
 	case ctx.Err() != nil: // Our own stopping may be the cause.
-	case delivery.Attempt() <= c.spec.MaxRetries:
-		delivery.Retry(backoff(delivery.Attempt()))
-		return
+	case attempt <= c.obj.Spec.MaxRetries: // The delay doubles from half a second up to a minute.
+		return false, min(time.Second/4<<min(attempt, 10), time.Minute)
 	default:
-		err = c.giveUp(ctx, delivery, err)
+		err = c.giveUp(ctx, message, attempt, err)
 	}
-	if err != nil {
-		delivery.Retry(0)
-		return
-	}
-	delivery.Finish()
-}
-
-// backoff doubles from half a second up to a minute.
-func backoff(attempt int) time.Duration {
-	return min(time.Second/4<<min(attempt, 10), time.Minute)
+	return err == nil, 0
 }
 
 func (c *consumer) callFor(message api.Message) trigger.Call {
 	header := portable(message.Header)
-	header.Set("Content-Type", cmp.Or(c.spec.ContentType, header.Get("Content-Type"), "application/json"))
-	header.Set("X-Fission-MQTrigger-Topic", c.spec.Topic)
-	header.Set("X-Fission-MQTrigger-RespTopic", c.spec.ResponseTopic)
-	header.Set("X-Fission-MQTrigger-ErrorTopic", c.spec.ErrorTopic)
+	header.Set("Content-Type", cmp.Or(c.obj.Spec.ContentType, header.Get("Content-Type"), "application/json"))
+	header.Set("X-Fission-MQTrigger-Topic", c.obj.Spec.Topic)
+	header.Set("X-Fission-MQTrigger-RespTopic", c.obj.Spec.ResponseTopic)
+	header.Set("X-Fission-MQTrigger-ErrorTopic", c.obj.Spec.ErrorTopic)
 	header.Set("X-Fission-MQTrigger-Sequence", strconv.FormatUint(message.Sequence, 10))
 	call := trigger.Call{Header: header, Body: message.Data, Repeatable: true}
-	if c.spec.ResponseTopic != "" {
+	if c.obj.Spec.ResponseTopic != "" {
 		call.AnswerBytes = c.messageBytes + 1 // Enough to tell that there is too much.
 	}
 	return call
 }
 
 // giveUp moves a message to the error topic, whole, so that it can be published again.
-func (c *consumer) giveUp(ctx context.Context, delivery broker.Delivery, cause error) error {
+func (c *consumer) giveUp(ctx context.Context, message api.Message, attempt int, cause error) error {
 	note := http.Header{}
 	note.Set(api.MessageErrorHeader, trigger.Brief(cause.Error()))
-	note.Set("MessageSource", c.spec.Topic)
-	note.Set("RecycleCounter", strconv.Itoa(delivery.Attempt()))
-	message := delivery.Message()
+	note.Set("MessageSource", c.obj.Spec.Topic)
+	note.Set("RecycleCounter", strconv.Itoa(attempt))
 	maps.Copy(message.Header, note)
-	err := c.publish(ctx, c.spec.ErrorTopic, message)
+	err := c.publish(ctx, c.obj.Spec.ErrorTopic, message)
 	if errors.Is(err, broker.ErrTooLarge) {
-		note.Set(api.MessageErrorHeader, fmt.Sprintf("message %d was too large to copy here; %s", message.Sequence, note.Get(api.MessageErrorHeader)))
-		err = c.publish(ctx, c.spec.ErrorTopic, api.Message{Header: note})
+		note.Set(api.MessageErrorHeader,
+			fmt.Sprintf("message %d was too large to copy here; %s", message.Sequence, trigger.Brief(cause.Error())))
+		err = c.publish(ctx, c.obj.Spec.ErrorTopic, api.Message{Header: note})
 	}
 	if errors.Is(err, broker.ErrTooLarge) {
 		return nil // It never will fit, and the status has the error.

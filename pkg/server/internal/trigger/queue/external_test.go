@@ -52,7 +52,8 @@ func TestMain(m *testing.M) {
 // startNATS runs a server in a process of its own. Port "-1" takes a free one.
 func startNATS(t *testing.T, dir, port string) (address string, kill func()) {
 	t.Helper()
-	process := exec.Command(os.Args[0], serverRole, "--addr", "127.0.0.1", "--port", port, "--jetstream", "--store_dir", dir, "--user", "app", "--pass", "right")
+	process := exec.Command(os.Args[0], serverRole, "--addr", "127.0.0.1", "--port", port, "--jetstream", "--store_dir",
+		dir, "--user", "app", "--pass", "right")
 	process.Stderr = os.Stderr
 	_, err := process.StdinPipe()
 	output, failure := process.StdoutPipe()
@@ -75,16 +76,21 @@ func theirTopic(name string) api.TopicRef {
 }
 
 func (f *fixture) login(password string) *corev1.Secret {
-	return triggertest.Create(f.T, f.host, "login", &corev1.Secret{StringData: map[string]string{"username": "app", "password": password}})
+	return triggertest.Create(f.T, f.host, "login", &corev1.Secret{
+		StringData: map[string]string{"username": "app", "password": password},
+	})
 }
 
 func TestOutageShowsAndDeliveryResumes(t *testing.T) {
 	f, dir := newFixture(t, limits.Limits{}, echo), t.TempDir()
 	address, kill := startNATS(t, dir, "-1")
-	reader := f.trigger(api.MessageQueueTriggerSpec{ResponseTopic: "out", Secret: "login", Metadata: map[string]string{"natsServer": address}})
+	reader := f.trigger(api.MessageQueueTriggerSpec{
+		ResponseTopic: "out", Secret: "login", Metadata: map[string]string{"natsServer": address},
+	})
 	triggertest.AwaitReason(t, f.host, reader, "SecretNotFound")
 	secret := f.login("wrong")
-	if ready := triggertest.AwaitReason(t, f.host, reader, "BrokerUnavailable"); !strings.Contains(strings.ToLower(ready.Message), "authorization") {
+	if ready := triggertest.AwaitReason(t, f.host, reader,
+		"BrokerUnavailable"); !strings.Contains(strings.ToLower(ready.Message), "authorization") {
 		t.Errorf("with a wrong password, the message is %q", ready.Message)
 	}
 	triggertest.Change(t, f.host, secret, func(secret *corev1.Secret) { secret.Data["password"] = []byte("right\r\n") })
@@ -93,14 +99,17 @@ func TestOutageShowsAndDeliveryResumes(t *testing.T) {
 	f.await(theirTopic("out"), 1)
 
 	kill()
-	if ready := triggertest.AwaitReason(t, f.host, reader, "BrokerUnavailable"); !strings.Contains(ready.Message, address) {
+	if ready := triggertest.AwaitReason(t, f.host, reader, "BrokerUnavailable"); !strings.Contains(ready.Message,
+		address) {
 		t.Errorf("in the outage, the message is %q", ready.Message)
 	}
 	parsed, _ := url.Parse(address)
 	startNATS(t, dir, parsed.Port())
 	f.publish(theirTopic("in"), "after")
 	triggertest.Eventually(t, "the later message's answer", func() bool {
-		return slices.ContainsFunc(f.read(theirTopic("out")), func(answer api.Message) bool { return string(answer.Data) == "after" })
+		return slices.ContainsFunc(f.read(theirTopic("out")), func(answer api.Message) bool {
+			return string(answer.Data) == "after"
+		})
 	})
 	triggertest.AwaitReason(t, f.host, reader, "Running")
 }
@@ -114,7 +123,9 @@ func TestAnOutageIsNoticedWhileEveryCallIsUnderWay(t *testing.T) {
 	})
 	address, kill := startNATS(t, t.TempDir(), "-1")
 	f.login("right")
-	reader := f.trigger(api.MessageQueueTriggerSpec{ResponseTopic: "out", Secret: "login", Metadata: map[string]string{"natsServer": address, "parallelism": "1"}})
+	reader := f.trigger(api.MessageQueueTriggerSpec{
+		ResponseTopic: "out", Secret: "login", Metadata: map[string]string{"natsServer": address, "parallelism": "1"},
+	})
 	triggertest.AwaitReason(t, f.host, reader, "Running")
 	f.publish(theirTopic("in"), "caught")
 	<-called
@@ -132,17 +143,22 @@ func TestUsersOwnStreamAndConsumer(t *testing.T) {
 	}
 	defer conn.Close()
 	js, _ := jetstream.New(conn)
-	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "THEIRS", Subjects: []string{"in", "out", "other"}})
+	stream, err := js.CreateStream(t.Context(), jetstream.StreamConfig{
+		Name: "THEIRS", Subjects: []string{"in", "out", "other"},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, subject := range []string{"other", "in"} {
-		if _, err := js.PublishMsg(t.Context(), &nats.Msg{Subject: subject, Data: []byte(subject), Header: nats.Header{"odd": {"a\x01b"}}}); err != nil {
+		if _, err := js.PublishMsg(t.Context(),
+			&nats.Msg{Subject: subject, Data: []byte(subject), Header: nats.Header{"odd": {"a\x01b"}}}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	f.login("right")
-	reader := f.trigger(api.MessageQueueTriggerSpec{ResponseTopic: "out", Secret: "login", Metadata: map[string]string{"natsServer": address, "stream": "THEIRS"}})
+	reader := f.trigger(api.MessageQueueTriggerSpec{
+		ResponseTopic: "out", Secret: "login", Metadata: map[string]string{"natsServer": address, "stream": "THEIRS"},
+	})
 	triggertest.AwaitReason(t, f.host, reader, "Running")
 	f.await(theirTopic("out"), 1)
 	f.wantCalls("in")
@@ -155,10 +171,13 @@ func TestUsersOwnStreamAndConsumer(t *testing.T) {
 		return errors.Is(err, jetstream.ErrConsumerNotFound)
 	})
 
-	if _, err := stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "named", FilterSubject: "in", DeliverPolicy: jetstream.DeliverNewPolicy}); err != nil {
+	if _, err := stream.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "named", FilterSubject: "in",
+		DeliverPolicy: jetstream.DeliverNewPolicy}); err != nil {
 		t.Fatal(err)
 	}
-	reader = f.trigger(api.MessageQueueTriggerSpec{ResponseTopic: "out", Secret: "login", Metadata: map[string]string{"natsServer": address, "consumer": "named"}})
+	reader = f.trigger(api.MessageQueueTriggerSpec{
+		ResponseTopic: "out", Secret: "login", Metadata: map[string]string{"natsServer": address, "consumer": "named"},
+	})
 	triggertest.AwaitReason(t, f.host, reader, "Running")
 	f.publish(theirTopic("in"), "later")
 	f.await(theirTopic("out"), 2)

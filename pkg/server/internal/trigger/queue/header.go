@@ -16,11 +16,13 @@ func portable(header http.Header) http.Header {
 	kept := http.Header{}
 	for name, values := range header {
 		switch name = http.CanonicalHeaderKey(name); name {
-		case "Connection", "Content-Length", "Date", "Expect", "Host", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
+		case "Connection", "Content-Length", "Date", "Expect", "Host", "Keep-Alive",
+			"Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade":
 			continue
 		}
 		invalid := func(value string) bool { return !httpguts.ValidHeaderFieldValue(value) }
-		if httpguts.ValidHeaderFieldName(name) && !strings.HasPrefix(name, "X-Fission-") && !slices.ContainsFunc(values, invalid) {
+		ours := strings.HasPrefix(name, "X-Fission-")
+		if !ours && httpguts.ValidHeaderFieldName(name) && !slices.ContainsFunc(values, invalid) {
 			kept[name] = append(kept[name], values...)
 		}
 	}

@@ -144,7 +144,8 @@ func TestHeadersAndBytesPassBothWays(t *testing.T) {
 		t.Fatal(err)
 	}
 	answer := f.await(topic("out"), 1)[0]
-	if want := []string{"a", "b", "image/png", "in", "internal"}; string(answer.Data) != "\x00\xff\r\n" || !slices.Equal(answer.Header["Seen"], want) {
+	if want := []string{"a", "b", "image/png", "in", "internal"}; string(answer.Data) != "\x00\xff\r\n" ||
+		!slices.Equal(answer.Header["Seen"], want) {
 		t.Errorf("the answer is %+v", answer)
 	}
 }
@@ -158,7 +159,8 @@ func TestPoisonEndsOnTheErrorTopicAndBlocksNoOther(t *testing.T) {
 	f.publish(topic("in"), "bad", "good")
 	f.trigger(api.MessageQueueTriggerSpec{MaxRetries: 2, ErrorTopic: "e", Metadata: map[string]string{"parallelism": "1"}})
 	failed := f.await(topic("e"), 1)[0]
-	if string(failed.Data) != "bad" || failed.Header.Get(api.MessageErrorHeader) != "400 Bad Request: no good" || failed.Header.Get("RecycleCounter") != "3" {
+	if string(failed.Data) != "bad" || failed.Header.Get(api.MessageErrorHeader) != "400 Bad Request: no good" ||
+		failed.Header.Get("RecycleCounter") != "3" {
 		t.Errorf("the error topic has %+v", failed)
 	}
 	f.awaitDrained()
@@ -254,9 +256,10 @@ func TestFullTopicDropsOnlyWhatIsFinished(t *testing.T) {
 }
 
 func TestLimitsAreNamed(t *testing.T) {
-	f := newFixture(t, limits.Limits{Topics: 2, MessageBytes: 10}, func(w http.ResponseWriter, _ *http.Request, body string) {
-		_, _ = io.WriteString(w, body+body)
-	})
+	f := newFixture(t, limits.Limits{Topics: 2, MessageBytes: 10},
+		func(w http.ResponseWriter, _ *http.Request, body string) {
+			_, _ = io.WriteString(w, body+body)
+		})
 	f.trigger(api.MessageQueueTriggerSpec{ResponseTopic: "out", ErrorTopic: "e", MaxRetries: 3})
 	f.publish(topic("in"), "0123456789")
 	if got := f.await(topic("e"), 1)[0].Header.Get(api.MessageErrorHeader); !strings.Contains(got, "limit is 10 bytes") {
@@ -272,7 +275,8 @@ func TestLimitsAreNamed(t *testing.T) {
 		{topic("a.*"), "", "orders.created"},
 		{api.TopicRef{Namespace: "default.a", Name: "b"}, "", "not a namespace"},
 	} {
-		if err := f.client.Publish(t.Context(), test.to, nil, strings.NewReader(test.data)); err == nil || !strings.Contains(err.Error(), test.want) {
+		if err := f.client.Publish(t.Context(), test.to, nil, strings.NewReader(test.data)); err == nil ||
+			!strings.Contains(err.Error(), test.want) {
 			t.Errorf("%v: got %v, want %q", test.to, err, test.want)
 		}
 	}
@@ -282,13 +286,16 @@ func TestFunctionsPublishToTheirOwnNamespaceOnly(t *testing.T) {
 	f := newFixture(t, limits.Limits{}, echo)
 	controller := web.Peer{URL: f.client.URL, Token: "secret"}
 	own, other := Variables(controller, "team"), Variables(controller, "default")
-	if err := (web.Peer{URL: own[0].Value, Token: own[1].Value}).Call(t.Context(), http.MethodPost, "/news", "hi", nil); err != nil {
+	if err := (web.Peer{URL: own[0].Value, Token: own[1].Value}).Call(t.Context(), http.MethodPost, "/news", "hi",
+		nil); err != nil {
 		t.Fatal(err)
 	}
-	if err := (web.Peer{URL: other[0].Value, Token: own[1].Value}).Call(t.Context(), http.MethodPost, "/news", "hi", nil); !apierrors.IsUnauthorized(err) {
+	if err := (web.Peer{URL: other[0].Value, Token: own[1].Value}).Call(t.Context(), http.MethodPost, "/news", "hi",
+		nil); !apierrors.IsUnauthorized(err) {
 		t.Errorf("publishing to another namespace: %v", err)
 	}
-	if own, other := f.read(api.TopicRef{Namespace: "team", Name: "news"}), f.read(topic("news")); len(own) != 1 || len(other) != 0 {
+	if own, other := f.read(api.TopicRef{Namespace: "team", Name: "news"}), f.read(topic("news")); len(own) != 1 ||
+		len(other) != 0 {
 		t.Errorf("its own topic has %v, and the other %v", own, other)
 	}
 }

@@ -11,16 +11,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
-	"fission.local/fission/pkg/server/internal/trigger/broker"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
 // PublishPath is where functions publish, beneath the controller's address.
 const PublishPath = "/publish/"
 
-// Handler serves the topics' part of the control API, and takes no credential into account. Reads end with ctx.
+// Handler serves the topics' part of the control API, and checks no credential. Reads end with ctx.
 func (q *Queues) Handler(ctx context.Context) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET "+api.TopicsPath, web.Handler(q.list))
@@ -47,7 +47,8 @@ func (q *Queues) PublishHandler(secret string) http.Handler {
 	mux.Handle("POST "+PublishPath+"{namespace}/{topic}", web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		namespace := r.PathValue("namespace")
 		if !web.Carries(r, publishToken(secret, namespace)) {
-			return web.Errorf(http.StatusUnauthorized, "send $FISSION_TOPICS_TOKEN in the %s header, to $FISSION_TOPICS_URL/TOPIC", api.TokenHeader)
+			return web.Errorf(http.StatusUnauthorized,
+				"send $FISSION_TOPICS_TOKEN in the %s header, to $FISSION_TOPICS_URL/TOPIC", api.TokenHeader)
 		}
 		return q.withBroker(w, r, api.TopicRef{Namespace: namespace, Name: r.PathValue("topic")}, q.publish)
 	}))
@@ -58,13 +59,15 @@ type topicHandler func(w http.ResponseWriter, r *http.Request, b broker.Broker, 
 
 func topicOf(r *http.Request) api.TopicRef {
 	query := r.URL.Query()
-	return api.TopicRef{Namespace: cmp.Or(query.Get("namespace"), metav1.NamespaceDefault), Name: r.PathValue("topic"), Trigger: query.Get("trigger")}
+	namespace := cmp.Or(query.Get("namespace"), metav1.NamespaceDefault)
+	return api.TopicRef{Namespace: namespace, Name: r.PathValue("topic"), Trigger: query.Get("trigger")}
 }
 
 // checkNamespace matters because a dot or a star in one would reach into others.
 func checkNamespace(namespace string) error {
 	if len(validation.IsDNS1123Label(namespace)) > 0 {
-		return web.Errorf(http.StatusBadRequest, `%q is not a namespace's name: use lower-case letters, digits and inner dashes, as in "my-team"`, namespace)
+		return web.Errorf(http.StatusBadRequest,
+			`%q is not a namespace's name: use lower-case letters, digits and inner dashes, as in "my-team"`, namespace)
 	}
 	return nil
 }
@@ -84,7 +87,7 @@ func (q *Queues) withBroker(w http.ResponseWriter, r *http.Request, topic api.To
 	if err := checkTopic(topic); err != nil {
 		return err
 	}
-	b, err := q.brokerOf(topic)
+	b, err := q.brokerOf(r.Context(), topic)
 	if err != nil {
 		return err
 	}
@@ -92,18 +95,19 @@ func (q *Queues) withBroker(w http.ResponseWriter, r *http.Request, topic api.To
 	return handle(w, r, b, topic.Name)
 }
 
-func (q *Queues) brokerOf(topic api.TopicRef) (broker.Broker, error) {
+func (q *Queues) brokerOf(ctx context.Context, topic api.TopicRef) (broker.Broker, error) {
 	if topic.Trigger == "" {
 		return q.builtin.Namespace(topic.Namespace)
 	}
 	obj := store.Get[*api.MessageQueueTrigger](q.host.Cache, topic.Namespace, topic.Trigger)
 	if obj == nil {
-		return nil, web.Errorf(http.StatusNotFound, "message queue trigger %q not found in namespace %q", topic.Trigger, topic.Namespace)
+		return nil, web.Errorf(http.StatusNotFound,
+			"message queue trigger %q not found in namespace %q", topic.Trigger, topic.Namespace)
 	}
-	if err := cmp.Or(api.Validate(obj), obj.Spec.Unsupported()); err != nil {
+	if err := cmp.Or(api.Validate(obj), runner{}.Refuse(obj)); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
-	b, err := q.open(obj)
+	b, err := q.open(ctx, obj)
 	if err != nil {
 		return nil, web.Errorf(http.StatusBadGateway, "cannot reach %s: %v", brokerName(obj), err)
 	}
@@ -139,7 +143,7 @@ func read(w http.ResponseWriter, r *http.Request, b broker.Broker, topic string)
 	stream := web.NewStream(w)
 	for message, err := range messages {
 		if err != nil {
-			panic(http.ErrAbortHandler) // An orderly end would pass for the whole topic.
+			panic(http.ErrAbortHandler) // After a normal end, the caller would think that it had every message.
 		}
 		if !stream.Send(message) || !stream.Flush() {
 			break

@@ -13,8 +13,8 @@ import (
 	"fission.local/fission/pkg/server/internal/trigger"
 )
 
-// lateness is how long after its time a tick is still worth a call.
-const lateness = time.Minute
+// maxLateness is how long after its time a tick is still worth a call.
+const maxLateness = time.Minute
 
 // Run serves every time trigger until ctx ends.
 func Run(ctx context.Context, host trigger.Host) { trigger.Supervise(ctx, host, runner{}) }
@@ -34,7 +34,7 @@ func (runner) Run(ctx context.Context, obj *api.TimeTrigger, run *trigger.Run) {
 	tick := t.resume()
 	run.Up("ticks in the time zone " + schedule.Zone.String())
 	for sleepUntil(ctx, tick) {
-		tick = t.reach(ctx, tick)
+		tick = t.fire(ctx, tick)
 		run.Note(func(status *api.TriggerStatus) {
 			if ctx.Err() == nil {
 				status.NextRun = trigger.Stamp(tick)
@@ -68,27 +68,27 @@ func (t *timer) resume() (tick time.Time) {
 	return tick
 }
 
-// reach deals with a tick that has come, and returns the next.
-func (t *timer) reach(ctx context.Context, tick time.Time) time.Time {
+// fire calls the function for a tick that is due, or skips it, and returns the next tick.
+func (t *timer) fire(ctx context.Context, tick time.Time) time.Time {
 	now, next := time.Now(), t.schedule.Next(tick)
 	var reason string
 	switch {
-	case !next.After(now) || now.Sub(tick) > lateness:
+	case !next.After(now) || now.Sub(tick) > maxLateness:
 		reason = "the server was suspended or too busy"
 	case t.calling.Swap(true):
 		reason = "the call before was still running"
 	default:
-		t.calls.Go(func() { t.call(ctx, min(next.Sub(now)/2, lateness)) })
+		t.calls.Go(func() { t.call(ctx, min(next.Sub(now)/2, maxLateness)) })
 		return next
 	}
 	t.run.Note(func(status *api.TriggerStatus) { t.skip(status, tick, now, reason) })
 	return t.schedule.Next(now)
 }
 
-// call has patience with a call that does not get through, short of the next tick.
-func (t *timer) call(ctx context.Context, patience time.Duration) {
+// call retries a call that does not reach the function, until the timeout.
+func (t *timer) call(ctx context.Context, timeout time.Duration) {
 	defer t.calling.Store(false)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// The outcome is in the status, and a failed tick is not repeated.
 	_, _ = t.run.Call(ctx, trigger.Call{
@@ -116,7 +116,7 @@ func (t *timer) skip(status *api.TriggerStatus, first, now time.Time, reason str
 func sleepUntil(ctx context.Context, tick time.Time) bool {
 	for time.Now().Before(tick) {
 		select {
-		case <-time.After(min(time.Until(tick), lateness/2)):
+		case <-time.After(min(time.Until(tick), maxLateness/2)):
 		case <-ctx.Done():
 			return false
 		}

@@ -72,7 +72,8 @@ func TestCallsDailyInItsZone(t *testing.T) {
 	}, func(f *fixture) {
 		time.Sleep(48 * time.Hour)
 		f.wantCalls("16:00:00", "16:00:00")
-		if status := f.status(); time.Since(status.LastRun.Time) != 8*time.Hour || time.Until(status.NextRun.Time) != 16*time.Hour {
+		if status := f.status(); time.Since(status.LastRun.Time) != 8*time.Hour ||
+			time.Until(status.NextRun.Time) != 16*time.Hour {
 			f.Errorf("the status is %+v", status)
 		}
 	})
@@ -100,7 +101,8 @@ func TestRestartsRepeatNoTickAndReportThoseMissed(t *testing.T) {
 		f.start()
 		time.Sleep(10 * time.Second)
 		f.wantCalls("00:00:10", "00:00:20", "00:01:00")
-		if status := f.status(); status.SkippedTicks != 3 || status.LastSkip != "3 from 2000-01-01T00:00:30Z, as the trigger was not running" {
+		if status := f.status(); status.SkippedTicks != 3 ||
+			status.LastSkip != "3 from 2000-01-01T00:00:30Z, as the trigger was not running" {
 			f.Errorf("the status is %+v", status)
 		}
 	})
@@ -124,7 +126,8 @@ func TestClockSetBackRepeatsNoTick(t *testing.T) {
 func TestFollowsItsFunctionAndItsSpec(t *testing.T) {
 	inBubble(t, api.TimeTriggerSpec{Cron: "@every 10s"}, succeed, func(f *fixture) {
 		triggertest.Change(f.T, f.host, f.timer, func(timer *api.TimeTrigger) { timer.Spec.FunctionReference.Name = "later" })
-		if ready := triggertest.AwaitReason(f.T, f.host, f.timer, "FunctionNotFound"); !strings.Contains(ready.Message, `"later"`) {
+		if ready := triggertest.AwaitReason(f.T, f.host, f.timer, "FunctionNotFound"); !strings.Contains(ready.Message,
+			`"later"`) {
 			f.Errorf("the message is %q", ready.Message)
 		}
 		time.Sleep(25 * time.Second)

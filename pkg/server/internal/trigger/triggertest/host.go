@@ -88,7 +88,8 @@ func Change[T api.Object](t *testing.T, host trigger.Host, obj T, change func(T)
 func AwaitReason(t *testing.T, host trigger.Host, obj api.Object, reason string) (ready metav1.Condition) {
 	t.Helper()
 	Eventually(t, "the reason "+reason, func() bool {
-		if found := meta.FindStatusCondition(api.StatusOf(Latest(t, host, obj)).Conditions, api.ConditionReady); found != nil {
+		if found := meta.FindStatusCondition(api.StatusOf(Latest(t, host, obj)).Conditions,
+			api.ConditionReady); found != nil {
 			ready = *found
 		}
 		return ready.Reason == reason
@@ -96,12 +97,12 @@ func AwaitReason(t *testing.T, host trigger.Host, obj api.Object, reason string)
 	return ready
 }
 
-// Eventually fails the test unless something comes to hold.
+// Eventually fails the test unless a condition becomes true.
 func Eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited in vain for %s", what)
+			t.Fatalf("timed out waiting for %s", what)
 		}
 	}
 }

@@ -33,7 +33,8 @@ type identity struct{ name, version string }
 // follow delivers the changes of one watch, from where the last one ended.
 func (f *follower) follow(ctx context.Context) error {
 	err := f.watch(ctx)
-	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
+	if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
+		apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
 		f.version = ""
 		return nil
 	}
@@ -46,7 +47,9 @@ func (f *follower) watch(ctx context.Context) error {
 			return err
 		}
 	}
-	changes, err := f.source.Watch(ctx, f.namespace, metav1.ListOptions{LabelSelector: f.selector, ResourceVersion: f.version, AllowWatchBookmarks: true})
+	changes, err := f.source.Watch(ctx, f.namespace, metav1.ListOptions{
+		LabelSelector: f.selector, ResourceVersion: f.version, AllowWatchBookmarks: true,
+	})
 	if err != nil {
 		return err
 	}

@@ -58,12 +58,15 @@ func TestDroppedAndExpiredWatchesLoseAndRepeatNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	follow(watch.Event{Type: watch.Added, Object: object("goes", "3")}, watch.Event{Type: watch.Bookmark, Object: object("", "4")})
+	follow(watch.Event{Type: watch.Added, Object: object("goes", "3")}, watch.Event{
+		Type: watch.Bookmark, Object: object("", "4"),
+	})
 	follow(watch.Event{Type: watch.Error, Object: &apierrors.NewResourceExpired("too old").ErrStatus})
 	server.objects = []*unstructured.Unstructured{object("same", "1"), object("changes", "7"), object("comes", "8")}
 	follow()
 
-	if want := []string{"ADDED same", "ADDED changes", "ADDED goes", "DELETED goes", "MODIFIED changes", "ADDED comes"}; !slices.Equal(got, want) {
+	if want := []string{"ADDED same", "ADDED changes", "ADDED goes", "DELETED goes", "MODIFIED changes",
+		"ADDED comes"}; !slices.Equal(got, want) {
 		t.Errorf("delivered %q, want %q", got, want)
 	}
 	if want := []string{"listed", "4", "listed"}; !slices.Equal(server.from, want) {

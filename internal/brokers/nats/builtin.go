@@ -1,4 +1,4 @@
-package broker
+package nats
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/internal/limits"
 )
 
@@ -29,35 +30,22 @@ type Builtin struct {
 	server *server.Server
 	conn   *connection
 	closed bool
-	// writable ends when the disk fails the server, and has the cause.
+	// writable ends when the server fails to write to the disk, and has the cause.
 	writable context.Context
 
-	// housekeeping is held to make a topic, and to make room in one.
-	housekeeping sync.Mutex
+	// resizing is held to create a topic, and to make room in one.
+	resizing sync.Mutex
 }
 
 // Namespace returns the topics of one namespace.
-func (b *Builtin) Namespace(name string) (Broker, error) {
-	conn, err := b.connection()
-	if err != nil {
-		return nil, err
-	}
-	n := &namespace{jetStream{connection: conn.connection, prefix: name + "."}, b, name, conn.writable}
-	n.provide = n.create
-	return n, nil
-}
+func (b *Builtin) Namespace(name string) (broker.Broker, error) { return b.open(name) }
 
-// builtinConnection is to one run of the server.
-type builtinConnection struct {
-	*connection
-	writable context.Context
-}
-
-func (b *Builtin) connection() (none builtinConnection, err error) {
+// open starts the server and connects to it, if that is needed.
+func (b *Builtin) open(name string) (_ *namespace, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.closed {
-		return none, errors.New("the built-in broker has stopped")
+		return nil, errors.New("the built-in broker has stopped")
 	}
 	// JetStream turns itself off when it may not write. A restart on a disk that is still
 	// full would forget which messages are finished, and deliver them again.
@@ -67,13 +55,17 @@ func (b *Builtin) connection() (none builtinConnection, err error) {
 	if b.server == nil {
 		if err := b.start(); err != nil {
 			b.stop()
-			return none, fmt.Errorf("starting the built-in broker in %s: %w", b.Dir, err)
+			return nil, fmt.Errorf("starting the built-in broker in %s: %w", b.Dir, err)
 		}
 	}
 	if b.conn == nil || b.conn.alive.Err() != nil {
-		b.conn, err = connect("", nats.InProcessServer(b.server), nats.Timeout(time.Minute))
+		if b.conn, err = connect("", nats.InProcessServer(b.server), nats.Timeout(time.Minute)); err != nil {
+			return nil, err
+		}
 	}
-	return builtinConnection{b.conn, b.writable}, err
+	n := &namespace{jetStream{connection: b.conn, prefix: name + "."}, b, name, b.writable}
+	n.ensure = n.create
+	return n, nil
 }
 
 func (b *Builtin) start() (err error) {
@@ -94,7 +86,8 @@ func (b *Builtin) start() (err error) {
 	// The server would reserve each topic's limit from MaxStore, and refuse to load topics
 	// after that is lowered. Our own limits bound the disk instead.
 	return b.server.EnableJetStream(&server.JetStreamConfig{
-		StoreDir: filepath.Join(b.Dir, "v1"), MaxStore: math.MaxInt64 / 2, MaxMemory: 64 << 20, SyncAlways: true, SyncInterval: 2 * time.Minute,
+		StoreDir: filepath.Join(b.Dir, "v1"), MaxStore: math.MaxInt64 / 2, MaxMemory: 64 << 20,
+		SyncAlways: true, SyncInterval: 2 * time.Minute,
 	})
 }
 

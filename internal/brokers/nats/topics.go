@@ -1,4 +1,4 @@
-package broker
+package nats
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -24,11 +25,11 @@ type namespace struct {
 }
 
 // Close leaves the connection open, as all namespaces share it.
-func (*namespace) Close() {}
+func (n *namespace) Close() { n.handlers.Wait() }
 
 func (n *namespace) create(ctx context.Context, subject string) (jetstream.Stream, error) {
-	n.builtin.housekeeping.Lock()
-	defer n.builtin.housekeeping.Unlock()
+	n.builtin.resizing.Lock()
+	defer n.builtin.resizing.Unlock()
 	limits := n.builtin.Limits
 	var names []string
 	list := n.js.StreamNames(ctx, jetstream.WithStreamListSubject(n.prefix+">"))
@@ -39,7 +40,8 @@ func (n *namespace) create(ctx context.Context, subject string) (jetstream.Strea
 		return nil, err
 	}
 	if len(names) >= limits.Topics && !slices.Contains(names, streamName(subject)) {
-		return nil, fmt.Errorf("%w: namespace %q has its limit of %d topics; remove one with: fission topic delete", ErrFull, n.name, limits.Topics)
+		return nil, fmt.Errorf("%w: namespace %q has its limit of %d topics; remove one with: fission topic delete",
+			broker.ErrFull, n.name, limits.Topics)
 	}
 	// Left to itself, the server would drop the oldest messages whether or not they were delivered.
 	return n.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
@@ -56,7 +58,7 @@ func (n *namespace) Publish(ctx context.Context, topic string, message api.Messa
 		}
 	}
 	// Once the disk has room, this restarts the server and so ends our connection.
-	_, err = n.builtin.connection()
+	_, err = n.builtin.open(n.name)
 	return cmp.Or(context.Cause(n.alive), err, context.Cause(n.writable))
 }
 
@@ -64,8 +66,8 @@ func (n *namespace) publishMakingRoom(ctx context.Context, topic string, message
 	if err := n.jetStream.Publish(ctx, topic, message); !noRoom(err) {
 		return err
 	}
-	n.builtin.housekeeping.Lock()
-	defer n.builtin.housekeeping.Unlock()
+	n.builtin.resizing.Lock()
+	defer n.builtin.resizing.Unlock()
 	for { // Another publisher may have made room by now.
 		if err := n.store(ctx, n.prefix+topic, message); !noRoom(err) {
 			return err
@@ -89,23 +91,27 @@ func (n *namespace) makeRoom(ctx context.Context, topic string) error {
 	}
 	state, limit := stream.CachedInfo().State, n.builtin.Limits.TopicBytes
 	if state.Msgs == 0 {
-		return fmt.Errorf("%w: a topic's limit is %d bytes", ErrTooLarge, limit)
+		return fmt.Errorf("%w: a topic's limit is %d bytes", broker.ErrTooLarge, limit)
 	}
-	finished, _, err := n.builtin.progress(ctx, n.js, n.name, topic, state)
+	finished, _, err := n.progress(ctx, n.prefix+topic, state)
 	if err != nil {
 		return err
 	}
 	if finished < state.FirstSeq {
-		return fmt.Errorf("%w: topic %q has reached its limit of %d bytes, and a trigger has yet to finish its oldest message", ErrFull, topic, limit)
+		return fmt.Errorf("%w: topic %q has reached its limit of %d bytes, "+
+			"and a trigger has yet to finish its oldest message", broker.ErrFull, topic, limit)
 	}
 	return stream.Purge(ctx, jetstream.WithPurgeSequence(min(finished, state.FirstSeq+state.Msgs/4)+1))
 }
 
 // progress gives the sequence up to which all of a topic's readers are done, and the most messages that one has left.
-func (b *Builtin) progress(ctx context.Context, js jetstream.JetStream, namespace, topic string, state jetstream.StreamState) (finished, waiting uint64, _ error) {
+func (n *namespace) progress(
+	ctx context.Context, subject string, state jetstream.StreamState,
+) (finished, waiting uint64, _ error) {
 	finished = state.LastSeq
-	for _, name := range b.Readers(namespace, topic) {
-		consumer, err := js.Consumer(ctx, streamName(namespace+"."+topic), name)
+	namespace, topic, _ := strings.Cut(subject, ".")
+	for _, name := range n.builtin.Readers(namespace, topic) {
+		consumer, err := n.js.Consumer(ctx, streamName(subject), name)
 		if errors.Is(err, jetstream.ErrConsumerNotFound) {
 			return 0, state.Msgs, nil
 		}
@@ -122,17 +128,17 @@ func (b *Builtin) progress(ctx context.Context, js jetstream.JetStream, namespac
 
 // Topics describes the topics of a namespace, or of all if it is "".
 func (b *Builtin) Topics(ctx context.Context, namespace string) ([]api.Topic, error) {
-	conn, err := b.connection()
+	n, err := b.open(namespace)
 	if err != nil {
 		return nil, err
 	}
 	topics := []api.Topic{}
-	streams := conn.js.ListStreams(ctx, jetstream.WithStreamListSubject(cmp.Or(namespace, "*")+".>"))
+	streams := n.js.ListStreams(ctx, jetstream.WithStreamListSubject(cmp.Or(namespace, "*")+".>"))
 	for info := range streams.Info() {
 		topic := api.Topic{Messages: info.State.Msgs, Bytes: info.State.Bytes, LastMessage: info.State.LastTime}
 		topic.Namespace, topic.Name, _ = strings.Cut(info.Config.Subjects[0], ".")
 		var failure error
-		_, topic.Waiting, failure = b.progress(ctx, conn.js, topic.Namespace, topic.Name, info.State)
+		_, topic.Waiting, failure = n.progress(ctx, info.Config.Subjects[0], info.State)
 		topics, err = append(topics, topic), cmp.Or(err, failure)
 	}
 	slices.SortFunc(topics, func(a, b api.Topic) int {
@@ -143,13 +149,12 @@ func (b *Builtin) Topics(ctx context.Context, namespace string) ([]api.Topic, er
 
 // DeleteTopic removes a topic with its messages, and reports whether there was one.
 func (b *Builtin) DeleteTopic(ctx context.Context, namespace, topic string) (bool, error) {
-	conn, err := b.connection()
+	n, err := b.open(namespace)
 	if err != nil {
 		return false, err
 	}
-	subject := namespace + "." + topic
-	err = conn.js.DeleteStream(ctx, streamName(subject))
-	conn.streams.Delete(subject)
+	err = n.js.DeleteStream(ctx, streamName(n.prefix+topic))
+	n.streams.Delete(n.prefix + topic)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return false, nil
 	}

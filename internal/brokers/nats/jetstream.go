@@ -1,4 +1,4 @@
-package broker
+package nats
 
 import (
 	"context"
@@ -15,10 +15,11 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/pkg/server/api"
 )
 
-// connection is to a NATS server. It is never renewed: whoever uses it sees the outage.
+// connection is to a NATS server. It does not reconnect, so that a trigger can report the outage.
 type connection struct {
 	js jetstream.JetStream
 	// alive ends with the connection, and has the cause.
@@ -31,7 +32,7 @@ func connect(address string, options ...nats.Option) (*connection, error) {
 	conn, err := nats.Connect(address, append(options, nats.Name("fission"), nats.NoReconnect(),
 		// Without a handler the library prints to stderr. Each of these errors also fails a call.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
-		nats.ClosedHandler(func(conn *nats.Conn) { lose(errors.Join(ErrDisconnected, conn.LastError())) }))...)
+		nats.ClosedHandler(func(conn *nats.Conn) { lose(errors.Join(broker.ErrDisconnected, conn.LastError())) }))...)
 	if err != nil {
 		lose(err)
 		return nil, err
@@ -51,8 +52,17 @@ func during(ctx, period context.Context) (context.Context, context.CancelFunc) {
 type jetStream struct {
 	*connection
 	prefix string
-	// provide returns the stream that holds a subject, which it makes if there is none.
-	provide func(ctx context.Context, subject string) (jetstream.Stream, error)
+	// ensure creates the stream if there is none.
+	ensure   streamFinder
+	handlers sync.WaitGroup
+}
+
+// streamFinder returns the stream that holds a subject.
+type streamFinder func(ctx context.Context, subject string) (jetstream.Stream, error)
+
+func (j *jetStream) Close() {
+	j.handlers.Wait()
+	j.js.Conn().Close()
 }
 
 // streamName is short and of one letter case, as it becomes the name of a folder.
@@ -78,8 +88,9 @@ func (j *jetStream) Publish(ctx context.Context, topic string, message api.Messa
 		j.streams.Delete(j.prefix + topic)
 		err = j.publish(ctx, j.prefix+topic, message)
 	}
-	if errors.Is(err, nats.ErrMaxPayload) || refused(err, server.JSStreamMessageExceedsMaximumErr) || refused(err, server.JSStreamHeaderExceedsMaximumErr) {
-		return fmt.Errorf("%w: %w", ErrTooLarge, err)
+	if errors.Is(err, nats.ErrMaxPayload) || refused(err, server.JSStreamMessageExceedsMaximumErr) ||
+		refused(err, server.JSStreamHeaderExceedsMaximumErr) {
+		return fmt.Errorf("%w: %w", broker.ErrTooLarge, err)
 	}
 	if err != nil && j.alive.Err() != nil {
 		return context.Cause(j.alive)
@@ -94,7 +105,7 @@ func refused(err error, code server.ErrorIdentifier) bool {
 
 func (j *jetStream) publish(ctx context.Context, subject string, message api.Message) error {
 	if _, known := j.streams.Load(subject); !known {
-		if _, err := j.provide(ctx, subject); err != nil {
+		if _, err := j.ensure(ctx, subject); err != nil {
 			return err
 		}
 		j.streams.Store(subject, true)
@@ -103,11 +114,12 @@ func (j *jetStream) publish(ctx context.Context, subject string, message api.Mes
 }
 
 func (j *jetStream) store(ctx context.Context, subject string, message api.Message) error {
-	_, err := j.js.PublishMsg(ctx, &nats.Msg{Subject: subject, Header: nats.Header(withoutControls(message.Header)), Data: message.Data})
+	header := nats.Header(withoutControls(message.Header))
+	_, err := j.js.PublishMsg(ctx, &nats.Msg{Subject: subject, Header: header, Data: message.Data})
 	return err
 }
 
-// withoutControls drops the headers that JetStream reads as orders, such as one to empty the stream.
+// withoutControls drops the headers that JetStream reads as commands, such as one to empty the stream.
 func withoutControls(header map[string][]string) http.Header {
 	kept := http.Header{}
 	for name, values := range header {
@@ -118,14 +130,21 @@ func withoutControls(header map[string][]string) http.Header {
 	return kept
 }
 
-func messageOf(msg jetstream.Msg, metadata *jetstream.MsgMetadata) api.Message {
-	return api.Message{Sequence: metadata.Sequence.Stream, Time: metadata.Timestamp.UTC(), Header: withoutControls(msg.Headers()), Data: msg.Data()}
+func decode(msg jetstream.Msg) (_ api.Message, attempt int, _ error) {
+	metadata, err := msg.Metadata()
+	if err != nil {
+		return api.Message{}, 0, err
+	}
+	return api.Message{
+		Sequence: metadata.Sequence.Stream, Time: metadata.Timestamp.UTC(),
+		Header: withoutControls(msg.Headers()), Data: msg.Data(),
+	}, int(metadata.NumDelivered), nil
 }
 
 func (j *jetStream) Read(ctx context.Context, topic string, follow bool) (iter.Seq2[api.Message, error], error) {
 	subject := j.prefix + topic
 	if follow {
-		stream, err := j.provide(ctx, subject)
+		stream, err := j.ensure(ctx, subject)
 		return j.read(ctx, stream, subject, ^uint64(0)), err
 	}
 	stream, err := j.find(ctx, subject)
@@ -142,7 +161,9 @@ func (j *jetStream) Read(ctx context.Context, topic string, follow bool) (iter.S
 	return j.read(ctx, stream, subject, last.Sequence), nil
 }
 
-func (j *jetStream) read(ctx context.Context, stream jetstream.Stream, subject string, last uint64) iter.Seq2[api.Message, error] {
+func (j *jetStream) read(
+	ctx context.Context, stream jetstream.Stream, subject string, last uint64,
+) iter.Seq2[api.Message, error] {
 	return func(yield func(api.Message, error) bool) {
 		ctx, cancel := during(ctx, j.alive)
 		defer cancel()
@@ -159,22 +180,14 @@ func (j *jetStream) read(ctx context.Context, stream jetstream.Stream, subject s
 		}
 		defer messages.Stop()
 		for {
-			message, err := next(ctx, messages)
+			var message api.Message
+			msg, err := messages.Next(jetstream.NextContext(ctx))
+			if err == nil {
+				message, _, err = decode(msg)
+			}
 			if !yield(message, err) || err != nil || message.Sequence >= last {
 				return
 			}
 		}
 	}
-}
-
-func next(ctx context.Context, messages jetstream.MessagesContext) (api.Message, error) {
-	msg, err := messages.Next(jetstream.NextContext(ctx))
-	if err != nil {
-		return api.Message{}, err
-	}
-	metadata, err := msg.Metadata()
-	if err != nil {
-		return api.Message{}, err
-	}
-	return messageOf(msg, metadata), nil
 }

@@ -1,4 +1,4 @@
-package broker
+package nats
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"syscall"
 )
 
-// serverLog passes on what may need attention. It is also the only word of a failed write: the
+// serverLog passes on what may need attention. It is also the only sign of a failed write: the
 // server answers no publisher then, and takes nothing more for that topic until it restarts.
 type serverLog struct{ diskFailed context.CancelCauseFunc }
 
@@ -24,7 +24,8 @@ func (l serverLog) Fatalf(format string, v ...any) { l.log(slog.LevelError, form
 func (l serverLog) log(level slog.Level, format string, values []any) {
 	slog.Log(context.Background(), level, "broker: "+fmt.Sprintf(format, values...))
 	for _, value := range values {
-		if err, _ := value.(error); errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EIO) {
+		err, _ := value.(error)
+		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EIO) {
 			l.diskFailed(fmt.Errorf("the built-in broker cannot write to its disk: %w", err))
 		}
 	}

@@ -1,4 +1,5 @@
-package broker
+// Package nats is the NATS JetStream broker: the built-in one inside this process, or a server of the user's own.
+package nats
 
 import (
 	"context"
@@ -11,37 +12,44 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	corev1 "k8s.io/api/core/v1"
+
+	"fission.local/fission/internal/brokers/broker"
+	"fission.local/fission/pkg/server/api"
 )
 
-// DialNATS connects to a server of the user's own. Secret is nil if that needs no credentials.
-func DialNATS(address string, secret *corev1.Secret) (Broker, error) {
-	var options []nats.Option
-	if secret != nil {
-		var err error
-		if options, err = credentials(secret.Data); err != nil {
-			return nil, fmt.Errorf("secret %q: %w", secret.Name, err)
-		}
+// Type describes the broker. The rules for its metadata are in api, where clients use them too.
+func Type() broker.Type {
+	return broker.Type{
+		Names:   []string{api.QueueJetStream, api.QueueNATSStreaming},
+		Check:   func(spec *api.MessageQueueTriggerSpec) ([]string, error) { return spec.Warnings(), spec.Unsupported() },
+		Address: func(spec *api.MessageQueueTriggerSpec) string { return spec.QueueSettings().Server },
+		Dial:    dial,
 	}
-	conn, err := connect(address, append(options, nats.PingInterval(10*time.Second), nats.Timeout(5*time.Second))...)
+}
+
+func dial(_ context.Context, spec *api.MessageQueueTriggerSpec, secret map[string][]byte) (broker.Broker, error) {
+	options, err := credentials(secret)
+	if err != nil && spec.Secret != "" {
+		return nil, fmt.Errorf("secret %q: %w", spec.Secret, err)
+	}
+	options = append(options, nats.PingInterval(10*time.Second), nats.Timeout(5*time.Second))
+	conn, err := connect(spec.QueueSettings().Server, options...)
 	if err != nil {
 		return nil, err
 	}
-	e := &external{jetStream{connection: conn}}
-	e.provide = e.findOrCreate
-	return e, nil
+	j := &jetStream{connection: conn}
+	j.ensure = j.findOrCreate
+	return j, nil
 }
 
-type external struct{ jetStream }
-
-func (e *external) Close() { e.js.Conn().Close() }
-
-func (e *external) findOrCreate(ctx context.Context, subject string) (jetstream.Stream, error) {
-	stream, err := e.find(ctx, subject)
+func (j *jetStream) findOrCreate(ctx context.Context, subject string) (jetstream.Stream, error) {
+	stream, err := j.find(ctx, subject)
 	if !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return stream, err
 	}
-	stream, err = e.js.CreateStream(ctx, jetstream.StreamConfig{Name: streamName(subject), Subjects: []string{subject}, MaxAge: 7 * 24 * time.Hour})
+	stream, err = j.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name: streamName(subject), Subjects: []string{subject}, MaxAge: 7 * 24 * time.Hour,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("no stream holds the subject %q, and making one failed: %w", subject, err)
 	}
@@ -68,7 +76,8 @@ func credentials(data map[string][]byte) (options []nats.Option, err error) {
 		options = append(options, nats.Secure(config))
 	}
 	if len(options) == 0 {
-		return nil, errors.New("it has none of the keys username (with password), token, creds, ca.crt and tls.crt (with tls.key)")
+		return nil, errors.New(
+			"it has none of the keys username (with password), token, creds, ca.crt and tls.crt (with tls.key)")
 	}
 	return options, nil
 }

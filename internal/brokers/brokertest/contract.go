@@ -1,0 +1,248 @@
+// Package brokertest is the contract suite that every broker must pass.
+package brokertest
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"fission.local/fission/internal/brokers/broker"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Server is a real, running broker that has no topics yet.
+type Server struct {
+	// Connect opens a new connection.
+	Connect func() (broker.Broker, error)
+	// Stop ends the server.
+	Stop func()
+	// Metadata is that of a trigger that handles one message at a time, and whose
+	// messages the server would deliver again after Redelivery without a sign of life.
+	Metadata   map[string]string
+	Redelivery time.Duration
+	// TooLarge is a size of message that the server refuses.
+	TooLarge int
+}
+
+// Run runs the suite. Start is called once for each case.
+func Run(t *testing.T, start func(t *testing.T) Server) {
+	for name, test := range map[string]func(*rig){
+		"reading gives bytes and headers, and takes nothing away": readingTakesNothing,
+		"messages come in order, and finished ones only once":     finishedMessagesComeOnce,
+		"an unfinished message comes again after the delay":       retryComesAfterDelay,
+		"an unfinished message outlives the connection":           unfinishedOutlivesConnection,
+		"closing stores the result of a running handler":          closeWaitsForHandlers,
+		"a slow handler gets its message once":                    slowHandlerGetsMessageOnce,
+		"a message that is too large is refused as that":          tooLargeIsRefused,
+		"consuming ends when the server stops":                    outageEndsConsume,
+		"unsubscribing can be repeated":                           unsubscribeIsRepeatable,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			r := &rig{T: t, Server: start(t)}
+			r.subscription = broker.Subscription{
+				Name: "reader", Spec: &api.MessageQueueTriggerSpec{Topic: topic, Metadata: r.Metadata},
+			}
+			r.broker = r.connect()
+			t.Cleanup(r.broker.Close)
+			test(r)
+		})
+	}
+}
+
+const topic = "orders"
+
+type rig struct {
+	*testing.T
+	Server
+	broker       broker.Broker
+	subscription broker.Subscription
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) connect() broker.Broker {
+	b, err := r.Connect()
+	r.must(err)
+	return b
+}
+
+func (r *rig) publish(bodies ...string) {
+	for _, body := range bodies {
+		r.must(r.broker.Publish(r.Context(), topic, api.Message{Data: []byte(body)}))
+	}
+}
+
+type decision func(ctx context.Context, attempt int) (done bool, delay time.Duration)
+
+func finish(context.Context, int) (bool, time.Duration) { return true, 0 }
+
+// consumer is a subscription being consumed over a connection of its own.
+type consumer struct {
+	*rig
+	decide     decision
+	bodies     chan string
+	subscribed chan struct{}
+	ended      chan error
+	stop       func()
+}
+
+func (c *consumer) Subscribed() { close(c.subscribed) }
+
+func (c *consumer) Handle(ctx context.Context, message api.Message, attempt int) (bool, time.Duration) {
+	c.bodies <- string(message.Data)
+	return c.decide(ctx, attempt)
+}
+
+func (r *rig) consume(decide decision) *consumer {
+	c := &consumer{
+		rig: r, decide: decide, bodies: make(chan string, 100), subscribed: make(chan struct{}), ended: make(chan error, 1),
+	}
+	b := r.connect()
+	ctx, cancel := context.WithCancel(r.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		defer b.Close()
+		c.ended <- b.Consume(ctx, r.subscription, c)
+	})
+	c.stop = func() { cancel(); running.Wait() }
+	r.Cleanup(c.stop)
+	receive(r, c.subscribed, "the subscription")
+	return c
+}
+
+func receive[T any](r *rig, from <-chan T, what string) (value T) {
+	r.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(time.Minute):
+		r.Fatalf("timed out waiting for %s", what)
+	}
+	return value
+}
+
+func (c *consumer) expect(bodies ...string) {
+	c.Helper()
+	for _, want := range bodies {
+		if got := receive(c.rig, c.bodies, "the message "+want); got != want {
+			c.Fatalf("got the message %q, want %q", got, want)
+		}
+	}
+}
+
+// expectNoRepeat shows that nothing is waiting to be delivered again, by sending a new message after it.
+func (c *consumer) expectNoRepeat() {
+	c.Helper()
+	time.Sleep(c.Redelivery * 3 / 2)
+	c.publish("last")
+	c.expect("last")
+}
+
+func readingTakesNothing(r *rig) {
+	sent := api.Message{Header: http.Header{"Trace": {"a", "b"}}, Data: []byte("\x00\xff\r\n")}
+	r.must(r.broker.Publish(r.Context(), topic, sent))
+	messages, err := r.broker.Read(r.Context(), topic, false)
+	r.must(err)
+	var got []api.Message
+	for message, err := range messages {
+		r.must(err)
+		got = append(got, message)
+	}
+	if len(got) != 1 || !slices.Equal(got[0].Data, sent.Data) ||
+		!slices.Equal(got[0].Header["Trace"], sent.Header["Trace"]) {
+		r.Errorf("read %+v", got)
+	}
+	r.consume(finish).expect(string(sent.Data))
+}
+
+func finishedMessagesComeOnce(r *rig) {
+	r.publish("1", "2")
+	c := r.consume(finish)
+	r.publish("3", "4")
+	c.expect("1", "2", "3", "4")
+	c.stop()
+	r.consume(finish).expectNoRepeat()
+}
+
+func retryComesAfterDelay(r *rig) {
+	const delay = 200 * time.Millisecond
+	c := r.consume(func(_ context.Context, attempt int) (bool, time.Duration) { return attempt == 3, delay })
+	began := time.Now()
+	r.publish("flaky")
+	c.expect("flaky", "flaky", "flaky")
+	if took := time.Since(began); took < 2*delay {
+		r.Errorf("two retries took only %s", took)
+	}
+	c.expectNoRepeat()
+}
+
+// untilStopped is a handler that is still running when Consume ends.
+func untilStopped(done bool) decision {
+	return func(ctx context.Context, _ int) (bool, time.Duration) {
+		<-ctx.Done()
+		time.Sleep(100 * time.Millisecond)
+		return done, 0
+	}
+}
+
+func unfinishedOutlivesConnection(r *rig) {
+	r.publish("interrupted")
+	c := r.consume(untilStopped(false))
+	c.expect("interrupted")
+	c.stop()
+	r.consume(finish).expect("interrupted")
+}
+
+func closeWaitsForHandlers(r *rig) {
+	r.publish("late")
+	c := r.consume(untilStopped(true))
+	c.expect("late")
+	c.stop()
+	r.consume(finish).expectNoRepeat()
+}
+
+func slowHandlerGetsMessageOnce(r *rig) {
+	r.publish("slow")
+	first := r.consume(untilStopped(true))
+	first.expect("slow")
+	second := r.consume(finish)
+	time.Sleep(2 * r.Redelivery)
+	first.stop()
+	r.publish("last")
+	second.expect("last")
+}
+
+func tooLargeIsRefused(r *rig) {
+	err := r.broker.Publish(r.Context(), topic, api.Message{Data: make([]byte, r.TooLarge)})
+	if !errors.Is(err, broker.ErrTooLarge) {
+		r.Errorf("got %v, want %v", err, broker.ErrTooLarge)
+	}
+	r.publish("the connection still works")
+}
+
+func outageEndsConsume(r *rig) {
+	r.publish("in flight")
+	c := r.consume(untilStopped(false))
+	c.expect("in flight")
+	r.Stop()
+	if receive(r, c.ended, "Consume to end") == nil {
+		r.Error("Consume gave no cause")
+	}
+}
+
+func unsubscribeIsRepeatable(r *rig) {
+	r.must(r.broker.Unsubscribe(r.Context(), r.subscription))
+	r.consume(finish).stop()
+	for range 2 {
+		r.must(r.broker.Unsubscribe(r.Context(), r.subscription))
+	}
+}
