@@ -13,6 +13,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -66,10 +67,10 @@ func list(f *command.Factory) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return command.Print(f.IO, format, []command.Column[api.ArchiveInfo]{
+			return command.Print(f.IO, format, []view.Column[api.ArchiveInfo]{
 				{Header: "ARCHIVES", Value: func(a api.ArchiveInfo) string { return a.ID }},
-				{Header: "SIZE", Value: func(a api.ArchiveInfo) string { return term.Size(a.Size) }, Shown: command.WhenWide},
-				{Header: "UPLOADED", Value: func(a api.ArchiveInfo) string { return f.IO.When(a.Uploaded, f.Now()) }, Shown: command.WhenWide},
+				{Header: "SIZE", Value: func(a api.ArchiveInfo) string { return term.Size(a.Size) }, Shown: view.WhenWide},
+				{Header: "UPLOADED", Value: func(a api.ArchiveInfo) string { return f.IO.When(a.Uploaded, f.Now()) }, Shown: view.WhenWide},
 			}, archives)
 		},
 	}

@@ -11,6 +11,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"fission.local/fission/pkg/cli/internal/call"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/fn"
 	"fission.local/fission/pkg/cli/internal/pkg"
@@ -38,7 +39,7 @@ func demo(ctx context.Context, f *command.Factory, status local.Status) error {
 	}
 	program := programName()
 	f.IO.Notef("\n$ %s", term.Bold(program+" fn test "+demoName))
-	if err := fn.Call(ctx, f, demoName); err != nil {
+	if err := call.Print(ctx, f.Session, api.Target{Function: demoName}, api.Call{}); err != nil {
 		return err
 	}
 	f.IO.Notef("\nWhat to type next:")

@@ -36,21 +36,21 @@ credentials. The cluster remembers the flags, so an upgrade needs none.`,
 	flags.StringVar(&o.cluster.Registry, "registry", "", "Where to push the server image, as `host/path`")
 	flags.StringVar(&o.cluster.Image, "server-image", "", "The server's `image`, in place of one made from this program")
 	flags.StringVar(&o.cluster.ImagePullSecret, "image-pull-secret", "", "The `secret` in namespace fission with which nodes pull that image")
-	flags.Var(count{&o.cluster.RouterReplicas, 1}, "router-replicas", "How many routers to run (default 1)")
+	flags.Var(command.Count{Value: &o.cluster.RouterReplicas, Least: 1}, "router-replicas", "How many routers to run (default 1)")
 	command.Choice(cmd, &o.cluster.RouterServiceType, "router-service-type", "", "How the routers are exposed, at first as a LoadBalancer",
 		corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP)
 	flags.StringVar(&o.cluster.StorageClass, "storage-class", "", "The `class` of the archive volume (default: the cluster's)")
-	flags.Var(size{&o.storageSize}, "storage-size", "The size of the archive volume (default 8Gi)")
-	asSettings(flags, "registry", "server-image", "image-pull-secret", "router-replicas", "router-service-type", "storage-class", "storage-size")
+	flags.Var(command.Size{Value: &o.storageSize}, "storage-size", "The size of the archive volume (default 8Gi)")
+	command.AsSettings(flags, "registry", "server-image", "image-pull-secret", "router-replicas", "router-service-type", "storage-class", "storage-size")
 	flags.BoolVar(&o.export, "export", false, "Print the manifests and change no cluster")
-	o.cluster.TurnOff = settingsFlags(flags, &o.cluster.Settings)
+	o.cluster.TurnOff = command.InstallationFlags(flags, &o.cluster.Settings)
 	command.OutputFlag(cmd, &o.format)
 	return cmd
 }
 
 func (o *installOptions) run(ctx context.Context) error {
 	if o.storageSize > 0 {
-		o.cluster.StorageSize = size{&o.storageSize}.String()
+		o.cluster.StorageSize = command.Size{Value: &o.storageSize}.String()
 	}
 	if o.export {
 		return local.Export(ctx, o.IO.Out, o.cluster, o.IO)

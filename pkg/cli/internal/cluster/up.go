@@ -3,7 +3,6 @@ package cluster
 
 import (
 	"context"
-	"net"
 
 	"github.com/spf13/cobra"
 
@@ -35,32 +34,10 @@ address and the limits are remembered.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	cmd.Flags().BoolVar(&o.demo, "demo", false, "Also deploy a sample function, and call it")
-	o.cluster = UpFlags(cmd)
+	o.cluster = command.UpFlags(cmd)
 	command.OutputFlag(cmd, &o.format)
 	cmd.MarkFlagsMutuallyExclusive("demo", "output")
 	return cmd
-}
-
-// UpFlags adds the flags that shape a local cluster. What it returns gives the options once the command runs.
-func UpFlags(cmd *cobra.Command) func() local.UpOptions {
-	options, flags := local.UpOptions{Driver: local.Auto}, cmd.Flags()
-	var port uint16
-	var listen net.IP
-	command.Choice(cmd, &options.Driver, "driver", "", "What runs the functions", local.Auto, local.Kind, local.Embedded)
-	flags.Uint16Var(&port, "port", 0, "The router's `port`; 0 takes any free one (default 31314)")
-	flags.IPVar(&listen, "listen", nil, "The router's IP `address` (default 127.0.0.1)")
-	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the `image` of the nodes")
-	flags.Var(count{&options.Workers, 0}, "workers", "kind: how many worker nodes to add")
-	flags.Var(count{&options.RouterReplicas, 1}, "router-replicas", "kind: how many routers to run (default 1)")
-	flags.StringVar(&options.ServerImage, "server-image", "", "kind: the server's `image`, in place of one made from this program")
-	options.TurnOff = settingsFlags(flags, &options.Settings)
-	flags.StringVar(&options.MetricsAddress, "metrics-address", "", "Serve an embedded cluster's Prometheus metrics at this `host:port`")
-	asSettings(flags, "driver", "port", "listen", "node-image", "workers", "router-replicas", "server-image", "metrics-address")
-	return func() local.UpOptions {
-		command.Set(flags, "port", &options.Port, new(int(port)))
-		command.Set(flags, "listen", &options.Listen, listen.String())
-		return options
-	}
 }
 
 func (o *upOptions) run(ctx context.Context) error {

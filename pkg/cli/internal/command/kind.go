@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -17,7 +18,7 @@ import (
 type Resource[T api.Object] struct {
 	// Command and Sample make the examples, as in "fission env get node".
 	Command, Sample string
-	Columns         []Column[T]
+	Columns         []view.Column[T]
 	// Deleted is the line that reports a deletion. By default it is "<noun> '<name>' deleted".
 	Deleted func(namespace, name string) string
 	// Force is the help of "delete --force", for a kind that has it.
@@ -91,9 +92,9 @@ func (r Resource[T]) List(f *Factory, refinements ...Refine[T]) *cobra.Command {
 }
 
 // ForNamespace adds NAMESPACE to columns that lack it, if the table is of all namespaces.
-func ForNamespace[T api.Object](namespace string, columns []Column[T]) []Column[T] {
-	if namespace == "" && !slices.ContainsFunc(columns, func(c Column[T]) bool { return c.Header == "NAMESPACE" }) {
-		return append(slices.Clone(columns), NamespaceColumn[T]())
+func ForNamespace[T api.Object](namespace string, columns []view.Column[T]) []view.Column[T] {
+	if namespace == "" && !slices.ContainsFunc(columns, func(c view.Column[T]) bool { return c.Header == "NAMESPACE" }) {
+		return append(slices.Clone(columns), view.NamespaceColumn[T]())
 	}
 	return columns
 }

@@ -60,13 +60,3 @@ func setQuantity(list *corev1.ResourceList, name corev1.ResourceName, quantity *
 		(*list)[name] = *quantity
 	}
 }
-
-// ResourceColumns show what ResourceFlags set.
-func ResourceColumns[T any](of func(T) *corev1.ResourceRequirements) []Column[T] {
-	return []Column[T]{
-		{"MINCPU", func(item T) string { return of(item).Requests.Cpu().String() }, InPipes},
-		{"MAXCPU", func(item T) string { return of(item).Limits.Cpu().String() }, InPipes},
-		{"MINMEMORY", func(item T) string { return of(item).Requests.Memory().String() }, InPipes},
-		{"MAXMEMORY", func(item T) string { return of(item).Limits.Memory().String() }, InPipes},
-	}
-}

@@ -14,6 +14,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -66,10 +67,10 @@ func writeConfigMap(config *corev1.ConfigMap, data values) {
 }
 
 func (k kind[T]) command(names, summary string) *cobra.Command {
-	resource := command.Resource[T]{Command: k.kind.Noun(), Sample: k.sample, Columns: []command.Column[T]{
-		command.NameColumn[T](),
+	resource := command.Resource[T]{Command: k.kind.Noun(), Sample: k.sample, Columns: []view.Column[T]{
+		view.NameColumn[T](),
 		{Header: "KEYS", Value: func(obj T) string { return strings.Join(slices.Sorted(maps.Keys(k.read(obj))), ",") }},
-		command.NamespaceColumn[T](),
+		view.NamespaceColumn[T](),
 	}}
 	return command.Group(names, summary, k.create(), k.update(), k.get(), resource.List(k.Factory), resource.Delete(k.Factory))
 }
@@ -165,12 +166,12 @@ func (k kind[T]) get() *cobra.Command {
 				return format.Encode(k.IO, obj)
 			}
 			data := k.read(obj)
-			columns := []command.Column[string]{
+			columns := []view.Column[string]{
 				{Header: "KEY", Value: func(key string) string { return key }},
 				{Header: "SIZE", Value: func(key string) string { return term.Size(int64(len(data[key]))) }},
 			}
 			if k.kind == api.KindConfigMap {
-				columns = append(columns, command.Column[string]{Header: "VALUE", Value: func(key string) string { return preview(data[key]) }})
+				columns = append(columns, view.Column[string]{Header: "VALUE", Value: func(key string) string { return preview(data[key]) }})
 			}
 			return command.Print(k.IO, format, columns, slices.Sorted(maps.Keys(data)))
 		},

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"fission.local/fission/pkg/cli/internal/cluster"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -52,7 +51,7 @@ goes on serving.`,
 		},
 	}
 	o.flags = cmd.Flags()
-	o.cluster = cluster.UpFlags(cmd)
+	o.cluster = command.UpFlags(cmd)
 	o.flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "driver" && flag.Name != "port" })
 	o.flags.StringVar(&o.loose.name, "name", "", "Without specs: the function's name (default: that of PATH)")
 	o.flags.StringVar(&o.loose.environment.Name, "env", "", "Without specs: its environment (default: by its language)")

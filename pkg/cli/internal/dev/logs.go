@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"fission.local/fission/pkg/cli/internal/call"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
@@ -21,54 +22,33 @@ func (s *session) followLogs(ctx context.Context, directory *specdir.Directory) 
 	}
 }
 
-// writer is an instance whose lines have been seen.
-type writer struct {
-	last time.Time
-	// attempt is the one that was the latest when its first line came.
-	attempt *attempt
-}
-
-func (w *writer) isNews(line api.LogLine) bool {
-	if !line.Time.After(w.last) {
-		return false
-	}
-	w.last = line.Time
-	return !w.attempt.reports(line.Text)
-}
-
-// followLog starts a little way back, for the lines that were written while it was not connected.
+// followLog starts a little way back, for the lines that the first load wrote.
 func (s *session) followLog(ctx context.Context, function specdir.Key) {
-	const linesBack = 200
-	writers := map[string]*writer{}
-	for again := true; again; again = pause(ctx) {
-		client, err := s.Client(ctx)
-		if err != nil {
+	// attempts holds, for each instance, the attempt that was the latest when its first line came.
+	attempts := map[string]*attempt{}
+	for line, err := range call.FollowLog(ctx, s.Session, function.Namespace, function.Name, api.LogOptions{Tail: 200}) {
+		if err != nil || !line.Time.After(s.began) {
 			continue
 		}
-		for line, err := range client.Logs(ctx, function.Namespace, function.Name, api.LogOptions{Tail: linesBack, Follow: true}) {
-			if err != nil {
-				break
-			}
-			if writers[line.Instance] == nil {
-				writers[line.Instance] = &writer{s.began, s.attempt.Load()}
-			}
-			if writers[line.Instance].isNews(line) {
-				s.say("%s %s", term.Dim(function.Name+" │"), line.Text)
-			}
+		if attempts[line.Instance] == nil {
+			attempts[line.Instance] = s.attempt.Load()
+		}
+		if !attempts[line.Instance].reports(line.Text) {
+			s.say("%s %s", term.Dim(function.Name+" │"), line.Text)
 		}
 	}
 }
 
 // attempt is the loading of one save. An instance that fails it also logs why, which need not show twice.
 type attempt struct {
-	patience time.Time
+	deadline time.Time
 	done     chan struct{}
 	// failure is the lines of its error, once done is closed.
 	failure []string
 }
 
 func (s *session) beginAttempt() *attempt {
-	a := &attempt{patience: time.Now().Add(time.Second), done: make(chan struct{})}
+	a := &attempt{deadline: time.Now().Add(time.Second), done: make(chan struct{})}
 	s.attempt.Store(a)
 	return a
 }
@@ -84,7 +64,7 @@ func (a *attempt) end(err error) {
 func (a *attempt) reports(line string) bool {
 	select {
 	case <-a.done:
-	case <-time.After(time.Until(a.patience)):
+	case <-time.After(time.Until(a.deadline)):
 	}
 	select {
 	case <-a.done:

@@ -9,11 +9,10 @@ import (
 	"strconv"
 	"time"
 
+	"fission.local/fission/pkg/cli/internal/call"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
-
-const retryTime = time.Second
 
 // followRequests shows the project's requests. As it lasts for the whole session, it is
 // also what notices that the cluster has gone, and that it is back.
@@ -25,7 +24,7 @@ func (s *session) followRequests(ctx context.Context) {
 		}
 		s.fail("lost the cluster, and waiting for it", err)
 		for err != nil {
-			if !pause(ctx) {
+			if !call.Pause(ctx) {
 				return
 			}
 			var client *api.Client
@@ -84,14 +83,4 @@ func milliseconds(took time.Duration) string {
 		return fmt.Sprintf("%d ms", took.Milliseconds())
 	}
 	return fmt.Sprintf("%.1f s", took.Seconds())
-}
-
-// pause reports whether there is any use in trying again.
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(retryTime):
-		return true
-	}
 }

@@ -8,8 +8,7 @@ import (
 	"time"
 
 	"fission.local/fission/internal/version"
-	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/pods"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
 )
@@ -64,7 +63,7 @@ func checkPods(ctx context.Context, client *api.Client) []local.Finding {
 	for _, pod := range live.Pods {
 		if pod.State == api.PodFailing {
 			findings = append(findings, local.Finding{
-				Check: "pod", Verdict: local.Failed, Message: fmt.Sprintf("%s, for %s, is in %s: %s", pod.Name, pods.Purpose(pod), pods.State(pod), firstLine(pod.Message)),
+				Check: "pod", Verdict: local.Failed, Message: fmt.Sprintf("%s, for %s, is in %s: %s", pod.Name, view.PodPurpose(pod), view.PodState(pod), view.FirstLine(pod.Message)),
 				Fix: "Correct what the message names, and watch it recover with: fission pods --watch -n " + pod.Namespace,
 			})
 		}
@@ -85,7 +84,7 @@ func checkObjects(ctx context.Context, client *api.Client) (findings []local.Fin
 		}
 		count += len(objects)
 		for _, obj := range objects {
-			problem := command.Problem(obj)
+			problem := view.Problem(obj)
 			if problem == nil || problem.Reason == "Building" {
 				continue
 			}
@@ -94,7 +93,7 @@ func checkObjects(ctx context.Context, client *api.Client) (findings []local.Fin
 				fix = "Create what is missing, or run: fission %s delete %s -n %s"
 			}
 			findings = append(findings, local.Finding{
-				Check: "objects", Verdict: local.Failed, Message: fmt.Sprintf("%s %q: %s", kind.Noun(), obj.GetName(), firstLine(problem.Message)),
+				Check: "objects", Verdict: local.Failed, Message: fmt.Sprintf("%s %q: %s", kind.Noun(), obj.GetName(), view.FirstLine(problem.Message)),
 				Fix: fmt.Sprintf(fix, commandFor(kind), obj.GetName(), obj.GetNamespace()),
 			})
 		}
@@ -110,9 +109,4 @@ func commandFor(kind api.Kind) string {
 		api.KindEnvironment: "env", api.KindPackage: "pkg", api.KindFunction: "fn", api.KindHTTPTrigger: "route", api.KindTimeTrigger: "timer",
 		api.KindMessageQueueTrigger: "mqt", api.KindKubernetesWatchTrigger: "watch", api.KindCanaryConfig: "canary",
 	}[kind]
-}
-
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return line
 }

@@ -7,6 +7,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/dump/restore"
+	"fission.local/fission/pkg/cli/internal/view"
 )
 
 // report prints a row for each object, the most remarkable last, where the eye falls.
@@ -23,7 +24,7 @@ func (o *restoreOptions) report(plan *restore.Plan) error {
 		// A row that says "created" would be untrue.
 		steps = slices.DeleteFunc(steps, func(step *restore.Step) bool { return step.Result != restore.Conflict })
 	}
-	err := command.Print(o.IO, o.format, []command.Column[*restore.Step]{
+	err := command.Print(o.IO, o.format, []view.Column[*restore.Step]{
 		{Header: "KIND", Value: func(step *restore.Step) string { return string(step.Kind) }},
 		{Header: "NAMESPACE", Value: func(step *restore.Step) string { return step.Namespace }},
 		{Header: "NAME", Value: func(step *restore.Step) string { return step.Name }},

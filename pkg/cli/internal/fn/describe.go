@@ -12,9 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/pods"
-	"fission.local/fission/pkg/cli/internal/route"
 	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -93,7 +92,7 @@ func (d *description) print(f *command.Factory) {
 	}
 	spec := &d.Function.Spec
 	field("Name", fmt.Sprintf("%s, in namespace %s", d.Function.Name, d.Function.Namespace))
-	field("State", cmp.Or(command.State(d.Function), "Unknown"))
+	field("State", cmp.Or(view.State(d.Function), "Unknown"))
 	if d.Revision > 0 {
 		field("Revision", fmt.Sprint(d.Revision))
 	}
@@ -103,17 +102,17 @@ func (d *description) print(f *command.Factory) {
 	field("Scaling", scaling(spec))
 	field("Timeouts", fmt.Sprintf("%s for a request, %s idle", spec.Timeout(), spec.IdleAfter()))
 	field("Variables", variableNames(spec))
-	field("Secrets", names(spec.Secrets))
-	field("ConfigMaps", names(spec.ConfigMaps))
+	field("Secrets", view.Names(spec.Secrets))
+	field("ConfigMaps", view.Names(spec.ConfigMaps))
 	field("Calls", d.calls())
 	field("Conditions", section(d.Function.Status.Conditions, conditionRow))
 	field("Instances", section(d.Pods, func(pod api.Pod) []string {
-		return []string{pod.Name, pods.State(pod), fmt.Sprintf("%d in flight", pod.InFlight), f.IO.When(pod.Created, f.Now()), pod.Message}
+		return []string{pod.Name, view.PodState(pod), fmt.Sprintf("%d in flight", pod.InFlight), f.IO.When(pod.Created, f.Now()), pod.Message}
 	}))
 	field("Triggers", section(d.Triggers, triggerRow))
 	field("Last error", d.lastError(f))
 	field("Events", section(d.Events, func(event api.Event) []string {
-		return []string{f.IO.When(event.Time, f.Now()), event.Reason, firstLine(event.Message)}
+		return []string{f.IO.When(event.Time, f.Now()), event.Reason, view.FirstLine(event.Message)}
 	}))
 }
 
@@ -129,21 +128,16 @@ func section[T any](items []T, row func(T) []string) string {
 	return cmp.Or(strings.Join(lines, "\n"), "none")
 }
 
-func firstLine(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	return line
-}
-
 func conditionRow(condition metav1.Condition) []string {
-	return []string{condition.Type + "=" + string(condition.Status), condition.Reason, firstLine(condition.Message)}
+	return []string{condition.Type + "=" + string(condition.Status), condition.Reason, view.FirstLine(condition.Message)}
 }
 
 func triggerRow(trigger api.Object) []string {
 	what := api.KindOf(trigger).Noun()
 	if t, ok := trigger.(*api.HTTPTrigger); ok {
-		what = strings.Join(t.Spec.AllMethods(), ",") + " " + route.Address(&t.Spec)
+		what = view.Requests(&t.Spec)
 	}
-	return []string{what, "-> " + route.Functions(*api.FunctionReferenceOf(trigger)), command.State(trigger), trigger.GetName()}
+	return []string{what, "-> " + view.Functions(*api.FunctionReferenceOf(trigger)), view.State(trigger), trigger.GetName()}
 }
 
 func (d *description) code() string {

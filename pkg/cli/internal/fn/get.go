@@ -9,6 +9,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -25,7 +26,7 @@ func reading(f *command.Factory, cmd *cobra.Command, show func(context.Context, 
 		case format.Structured():
 			return format.Encode(f.IO, fn)
 		case format == command.Wide:
-			return command.Print(f.IO, format, Columns(), []*api.Function{fn})
+			return command.Print(f.IO, format, view.FunctionColumns(), []*api.Function{fn})
 		default:
 			return show(cmd.Context(), fn)
 		}

@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/call"
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -76,6 +78,26 @@ func (o *logsOptions) run(ctx context.Context) error {
 		slices.Reverse(lines)
 	}
 	return o.printAll(lines)
+}
+
+func (o *logsOptions) follow(ctx context.Context, client *api.Client) error {
+	// Only a server that has answered once is worth waiting for.
+	if _, err := client.Info(ctx); err != nil {
+		return err
+	}
+	for line, err := range call.FollowLog(ctx, o.Session, o.Namespace(), o.name, o.LogOptions) {
+		switch {
+		case call.IsRefusal(err):
+			return err
+		case err != nil:
+			o.IO.Notef("Waiting for the server to come back: %s", view.FirstLine(err.Error()))
+		default:
+			if err := o.print(line); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
 }
 
 func (o *logsOptions) printAll(lines []api.LogLine) error {

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/route"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -72,8 +72,8 @@ func revisions(f *command.Factory) *cobra.Command {
 	return cmd
 }
 
-func revisionColumns(f *command.Factory, all []*api.FunctionRevision, triggers []api.Object) []command.Column[*api.FunctionRevision] {
-	return []command.Column[*api.FunctionRevision]{
+func revisionColumns(f *command.Factory, all []*api.FunctionRevision, triggers []api.Object) []view.Column[*api.FunctionRevision] {
+	return []view.Column[*api.FunctionRevision]{
 		{Header: "REVISION", Value: func(r *api.FunctionRevision) string { return strconv.Itoa(r.Spec.Revision) }},
 		{Header: "CREATED", Value: func(r *api.FunctionRevision) string { return f.IO.When(r.CreationTimestamp.Time, f.Now()) }},
 		{Header: "CODE", Value: func(r *api.FunctionRevision) string { return codeOf(&r.Spec) }},
@@ -86,14 +86,14 @@ func revisionColumns(f *command.Factory, all []*api.FunctionRevision, triggers [
 		{Header: "PINNED_BY", Value: func(r *api.FunctionRevision) string {
 			var names []string
 			for _, trigger := range triggers {
-				if route.Calls(trigger, r.Target().String()) {
+				if view.Calls(trigger, r.Target().String()) {
 					names = append(names, trigger.GetName())
 				}
 			}
 			return strings.Join(names, ",")
 		}},
-		{Header: "ENV", Value: func(r *api.FunctionRevision) string { return r.Spec.Function.Environment.Name }, Shown: command.WhenWide},
-		{Header: "ENTRYPOINT", Value: func(r *api.FunctionRevision) string { return r.Spec.Function.Package.FunctionName }, Shown: command.WhenWide},
+		{Header: "ENV", Value: func(r *api.FunctionRevision) string { return r.Spec.Function.Environment.Name }, Shown: view.WhenWide},
+		{Header: "ENTRYPOINT", Value: func(r *api.FunctionRevision) string { return r.Spec.Function.Package.FunctionName }, Shown: view.WhenWide},
 	}
 }
 

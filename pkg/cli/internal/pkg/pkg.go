@@ -4,40 +4,22 @@ package pkg
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Command is "fission package".
 func Command(f *command.Factory) *cobra.Command {
 	resource := command.Resource[*api.Package]{
-		Command: "pkg", Sample: "tools", Columns: Columns(), Force: "Delete it although functions use it",
+		Command: "pkg", Sample: "tools", Columns: view.PackageColumns(), Force: "Delete it although functions use it",
 		Deleted: func(_, name string) string { return "Package '" + name + "' deleted" },
 	}
 	return command.Group("package pkg", "Manage packages, the code that functions run",
 		create(f), update(f), rebuild(f), info(f), resource.Get(f), list(f, resource), getSource(f), getDeployment(f), remove(f, resource))
-}
-
-// Columns are those of "pkg list".
-func Columns() []command.Column[*api.Package] {
-	return []command.Column[*api.Package]{
-		command.NameColumn[*api.Package](),
-		{Header: "BUILD_STATUS", Value: func(p *api.Package) string { return string(p.Status.BuildStatus) }},
-		{Header: "ENV", Value: func(p *api.Package) string { return p.Spec.Environment.Name }},
-		{Header: "LASTUPDATEDAT", Value: func(p *api.Package) string { return updated(p).UTC().Format(time.RFC822) }},
-		command.NamespaceColumn[*api.Package](),
-	}
-}
-
-func updated(p *api.Package) time.Time {
-	if p.Status.LastUpdateTimestamp.IsZero() {
-		return p.CreationTimestamp.Time
-	}
-	return p.Status.LastUpdateTimestamp.Time
 }
 
 func list(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Command {
@@ -45,7 +27,7 @@ func list(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Co
 	var status api.BuildStatus
 	cmd := resource.List(f, func(ctx context.Context, packages []*api.Package) ([]*api.Package, error) {
 		packages = slices.DeleteFunc(packages, func(p *api.Package) bool { return status != "" && p.Status.BuildStatus != status })
-		slices.SortStableFunc(packages, func(a, b *api.Package) int { return updated(b).Compare(updated(a)) })
+		slices.SortStableFunc(packages, func(a, b *api.Package) int { return view.Updated(b).Compare(view.Updated(a)) })
 		if orphan {
 			return orphans(ctx, f, packages)
 		}

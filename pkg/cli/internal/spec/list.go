@@ -6,13 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/env"
-	"fission.local/fission/pkg/cli/internal/fn"
-	"fission.local/fission/pkg/cli/internal/pkg"
 	"fission.local/fission/pkg/cli/internal/plan"
-	"fission.local/fission/pkg/cli/internal/route"
 	"fission.local/fission/pkg/cli/internal/specdir"
-	"fission.local/fission/pkg/cli/internal/trigger"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -62,18 +58,18 @@ func (o *listOptions) run(ctx context.Context) error {
 	if len(owned) == 0 {
 		o.IO.Notef("Nothing with the uid %q is deployed here. Other namespaces show with -A.", o.deployment.UID)
 	}
-	printTable(o, "Functions", fn.Columns(), owned)
-	printTable(o, "Environments", env.Columns(), owned)
-	printTable(o, "Packages", pkg.Columns(), owned)
-	printTable(o, "HTTP Triggers", route.Columns(), owned)
-	printTable(o, "MessageQueue Triggers", trigger.QueueColumns(o.Factory), owned)
-	printTable(o, "Time Triggers", trigger.TimerColumns(o.Factory), owned)
-	printTable(o, "Kube Watchers", trigger.WatchColumns(o.Factory), owned)
-	printTable(o, "Canary Configs", trigger.CanaryColumns(), owned)
+	printTable(o, "Functions", view.FunctionColumns(), owned)
+	printTable(o, "Environments", view.EnvironmentColumns(), owned)
+	printTable(o, "Packages", view.PackageColumns(), owned)
+	printTable(o, "HTTP Triggers", view.RouteColumns(), owned)
+	printTable(o, "MessageQueue Triggers", view.QueueColumns(o.Session), owned)
+	printTable(o, "Time Triggers", view.TimerColumns(o.Session), owned)
+	printTable(o, "Kube Watchers", view.WatchColumns(o.Session), owned)
+	printTable(o, "Canary Configs", view.CanaryColumns(), owned)
 	return nil
 }
 
-func printTable[T api.Object](o *listOptions, title string, columns []command.Column[T], all []api.Object) {
+func printTable[T api.Object](o *listOptions, title string, columns []view.Column[T], all []api.Object) {
 	var objects []T
 	for _, obj := range all {
 		if obj, ok := obj.(T); ok {

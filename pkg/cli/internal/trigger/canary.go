@@ -1,15 +1,13 @@
 package trigger
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -25,7 +23,7 @@ func Canary(f *command.Factory) *cobra.Command {
 		updated:  "canary config '%s' updated",
 		check:    func(ctx context.Context, obj canary) error { return checkRoute(ctx, f, obj) },
 	}
-	resource := command.Resource[canary]{Command: "canary", Sample: "rollout", Columns: CanaryColumns(), Deleted: func(namespace, name string) string {
+	resource := command.Resource[canary]{Command: "canary", Sample: "rollout", Columns: view.CanaryColumns(), Deleted: func(namespace, name string) string {
 		return fmt.Sprintf("canaryconfig '%s.%s' deleted", name, namespace)
 	}}
 	return command.Group("canary canary-config", "Move a route to new code step by step, and back if that fails",
@@ -80,25 +78,4 @@ func checkRoute(ctx context.Context, f *command.Factory, obj canary) error {
 		return err
 	}
 	return obj.Spec.Fits(route)
-}
-
-// CanaryColumns are those of a table of canary configs.
-func CanaryColumns() []command.Column[canary] {
-	return []command.Column[canary]{
-		command.NameColumn[canary](),
-		{Header: "TRIGGER", Value: func(obj canary) string { return obj.Spec.Trigger }},
-		{Header: "FUNCTION-N", Value: func(obj canary) string { return obj.Spec.NewFunction }},
-		{Header: "FUNCTION-N-1", Value: func(obj canary) string { return obj.Spec.OldFunction }},
-		{Header: "WEIGHT-INCREMENT", Shown: command.InPipes, Value: func(obj canary) string { return strconv.Itoa(obj.Spec.Step()) }},
-		{Header: "INTERVAL", Shown: command.InPipes, Value: func(obj canary) string { return cmp.Or(obj.Spec.Duration, api.CanaryInterval) }},
-		{Header: "FAILURE-THRESHOLD", Shown: command.InPipes, Value: func(obj canary) string { return strconv.Itoa(obj.Spec.Threshold()) }},
-		{Header: "FAILURE-TYPE", Shown: command.InPipes, Value: func(obj canary) string { return obj.Spec.FailureType }},
-		{Header: "STATUS", Value: func(obj canary) string { return cmp.Or(obj.Status.State, api.CanaryPending) }},
-		{Header: "MESSAGE", Value: func(obj canary) string {
-			if ready := meta.FindStatusCondition(obj.Status.Conditions, api.ConditionReady); ready != nil {
-				return ready.Message
-			}
-			return ""
-		}},
-	}
 }

@@ -2,12 +2,12 @@ package trigger
 
 import (
 	"cmp"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/internal/brokers"
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -20,7 +20,7 @@ func Queue(f *command.Factory) *cobra.Command {
 		created:  "trigger '%s' created",
 		updated:  "message queue trigger '%s' updated",
 	}
-	resource := command.Resource[*api.MessageQueueTrigger]{Command: "mqt", Sample: "orders", Columns: QueueColumns(f), Deleted: triggerDeleted}
+	resource := command.Resource[*api.MessageQueueTrigger]{Command: "mqt", Sample: "orders", Columns: view.QueueColumns(f.Session), Deleted: triggerDeleted}
 	return command.Group("mqtrigger mqt messagequeue", "Call functions for the messages on a topic",
 		edit.create(f, "Create a message queue trigger", "fission mqt create orders --function hello --topic orders --resptopic done --errortopic failed"),
 		getCommand(f, resource),
@@ -66,20 +66,4 @@ func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 		_, _, unsupported := brokers.For(&asked.Spec)
 		return cmp.Or(unsupported, err, function(&spec.FunctionReference))
 	}
-}
-
-// QueueColumns are those of a table of message queue triggers.
-func QueueColumns(f *command.Factory) []command.Column[*api.MessageQueueTrigger] {
-	type queue = *api.MessageQueueTrigger
-	return append([]command.Column[queue]{
-		command.NameColumn[queue](),
-		functionColumn[queue](),
-		{Header: "MESSAGE_QUEUE_TYPE", Shown: command.InPipes, Value: func(obj queue) string { return obj.Spec.MessageQueueType }},
-		{Header: "TOPIC", Value: func(obj queue) string { return obj.Spec.Topic }},
-		{Header: "RESPONSE_TOPIC", Value: func(obj queue) string { return obj.Spec.ResponseTopic }},
-		{Header: "ERROR_TOPIC", Value: func(obj queue) string { return obj.Spec.ErrorTopic }},
-		{Header: "MAX_RETRIES", Shown: command.InPipes, Value: func(obj queue) string { return strconv.Itoa(obj.Spec.MaxRetries) }},
-		{Header: "PUB_MSG_CONTENT_TYPE", Shown: command.InPipes, Value: func(obj queue) string { return obj.Spec.ContentType }},
-		command.NamespaceColumn[queue](),
-	}, statusColumns[queue](f)...)
 }

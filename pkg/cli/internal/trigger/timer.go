@@ -1,15 +1,12 @@
 package trigger
 
 import (
-	"cmp"
-	"net/http"
-	"slices"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -23,7 +20,7 @@ func Timer(f *command.Factory) *cobra.Command {
 		updated:  "trigger '%s' updated",
 		show:     func(obj *api.TimeTrigger) error { return printSchedule(f, &obj.Spec, obj.CreationTimestamp.Time, 1) },
 	}
-	resource := command.Resource[*api.TimeTrigger]{Command: "timer", Sample: "nightly", Columns: TimerColumns(f), Deleted: triggerDeleted}
+	resource := command.Resource[*api.TimeTrigger]{Command: "timer", Sample: "nightly", Columns: view.TimerColumns(f.Session), Deleted: triggerDeleted}
 	return command.Group("timetrigger tt timer", "Call functions on a schedule",
 		edit.create(f, "Create a time trigger", `fission timer create nightly --function hello --cron '0 1 * * *' --timezone Europe/Paris
 fission timer create often --function hello --cron '@every 30s'`),
@@ -54,31 +51,6 @@ func timerFlags(f *command.Factory, cmd *cobra.Command) func(*api.TimeTrigger) e
 		command.Set(flags, "subpath", &obj.Spec.Subpath, given.Subpath)
 		return function(&obj.Spec.FunctionReference)
 	}
-}
-
-// TimerColumns are those of a table of time triggers.
-func TimerColumns(f *command.Factory) []command.Column[*api.TimeTrigger] {
-	type column = command.Column[*api.TimeTrigger]
-	scheduled := func(value func(*api.Schedule) string) func(*api.TimeTrigger) string {
-		return func(obj *api.TimeTrigger) string {
-			if schedule, err := obj.Spec.Schedule(obj.CreationTimestamp.Time); err == nil {
-				return value(schedule)
-			}
-			return ""
-		}
-	}
-	return slices.Concat([]column{
-		command.NameColumn[*api.TimeTrigger](),
-		{Header: "CRON", Value: func(obj *api.TimeTrigger) string { return obj.Spec.Cron }},
-		functionColumn[*api.TimeTrigger](),
-		{Header: "METHOD", Shown: command.InPipes, Value: func(obj *api.TimeTrigger) string { return cmp.Or(obj.Spec.Method, http.MethodPost) }},
-		{Header: "SUBPATH", Shown: command.InPipes, Value: func(obj *api.TimeTrigger) string { return cmp.Or(obj.Spec.Subpath, "/") }},
-		{Header: "TIME_ZONE", Value: scheduled(func(s *api.Schedule) string { return s.Zone.String() })},
-		{Header: "NEXT_RUN", Shown: command.InPipes, Value: scheduled(func(s *api.Schedule) string { return s.Next(f.Now()).Format(time.RFC3339) })},
-		{Header: "SKIPPED", Value: func(obj *api.TimeTrigger) string { return strconv.FormatInt(obj.Status.SkippedTicks, 10) }},
-	}, statusColumns[*api.TimeTrigger](f), []column{
-		{Header: "LAST_SKIP", Shown: command.WhenWide, Value: func(obj *api.TimeTrigger) string { return obj.Status.LastSkip }},
-	})
 }
 
 func showSchedule(f *command.Factory) *cobra.Command {

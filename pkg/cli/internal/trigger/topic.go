@@ -9,6 +9,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -56,7 +57,7 @@ func topicList(f *command.Factory) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return command.Print(f.IO, format, []command.Column[api.Topic]{
+		return command.Print(f.IO, format, []view.Column[api.Topic]{
 			{Header: "NAME", Value: func(topic api.Topic) string { return topic.Name }},
 			{Header: "NAMESPACE", Value: func(topic api.Topic) string { return topic.Namespace }},
 			{Header: "MESSAGES", Value: func(topic api.Topic) string { return strconv.FormatUint(topic.Messages, 10) }},

@@ -1,12 +1,11 @@
 package trigger
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -21,7 +20,7 @@ func Watch(f *command.Factory) *cobra.Command {
 		created:  "trigger '%s' created",
 		updated:  "trigger '%s' updated",
 	}
-	resource := command.Resource[watchTrigger]{Command: "watch", Sample: "web-pods", Deleted: triggerDeleted, Columns: WatchColumns(f)}
+	resource := command.Resource[watchTrigger]{Command: "watch", Sample: "web-pods", Deleted: triggerDeleted, Columns: view.WatchColumns(f.Session)}
 	return command.Group("watch w", "Call functions when Kubernetes objects change",
 		edit.create(f, "Create a watch trigger", "fission watch create web-pods --function hello --type pod --labels app=web"),
 		getCommand(f, resource),
@@ -48,15 +47,4 @@ func watchFlags(f *command.Factory, cmd *cobra.Command) func(watchTrigger) error
 		command.Set(flags, "ns", &obj.Spec.Namespace, given.Namespace)
 		return function(&obj.Spec.FunctionReference)
 	}
-}
-
-// WatchColumns are those of a table of watch triggers.
-func WatchColumns(f *command.Factory) []command.Column[watchTrigger] {
-	return append([]command.Column[watchTrigger]{
-		command.NameColumn[watchTrigger](),
-		{Header: "NAMESPACE", Value: func(obj watchTrigger) string { return obj.Spec.Namespace }},
-		{Header: "OBJTYPE", Value: func(obj watchTrigger) string { return obj.Spec.Type }},
-		{Header: "LABELS", Value: func(obj watchTrigger) string { return fmt.Sprint(obj.Spec.LabelSelector) }},
-		functionColumn[watchTrigger](),
-	}, statusColumns[watchTrigger](f)...)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"fission.local/fission/pkg/cli/internal/call"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/fn"
 	"fission.local/fission/pkg/server/api"
@@ -25,22 +26,13 @@ type actions interface {
 type cluster struct{ f *command.Factory }
 
 func (c cluster) logs(ctx context.Context, namespace, function, pod string, lines chan<- string) {
-	// After a lost connection, the lines that were shown already are told by their time.
-	latest := map[string]time.Time{}
-	for ; ctx.Err() == nil; time.Sleep(retryDelay) {
-		client, err := c.f.Client(ctx)
+	for line, err := range call.FollowLog(ctx, c.f.Session, namespace, function, api.LogOptions{Tail: keptLines, Pod: pod}) {
 		if err != nil {
-			continue
+			continue // The header shows that the connection is lost.
 		}
-		for line, err := range client.Logs(ctx, namespace, function, api.LogOptions{Tail: keptLines, Pod: pod, Follow: true}) {
-			if err != nil || !line.Time.After(latest[line.Instance]) {
-				continue
-			}
-			latest[line.Instance] = line.Time
-			select {
-			case lines <- line.Time.Local().Format(time.TimeOnly) + " " + line.Text:
-			case <-ctx.Done():
-			}
+		select {
+		case lines <- line.Time.Local().Format(time.TimeOnly) + " " + line.Text:
+		case <-ctx.Done():
 		}
 	}
 }

@@ -14,7 +14,7 @@ type model struct {
 	ctx     context.Context
 	actions actions
 	keys    keyMap
-	views   []view
+	views   []tab
 	cluster string
 
 	world         world

@@ -11,10 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/pods"
-	"fission.local/fission/pkg/cli/internal/route"
 	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -45,14 +43,15 @@ type row struct {
 	build         *api.Package
 }
 
-type view struct {
+// tab is one of the views.
+type tab struct {
 	title, empty string
 	columns      []column
 	rows         func(w *world, width int) []row
 }
 
-func views() []view {
-	return []view{
+func views() []tab {
+	return []tab{
 		{"Pods", "No pods.", []column{
 			{title: "NAME", shrinks: true}, {title: "ROLE", dropped: 3}, {title: "FOR", shrinks: true}, {title: "STATE", toned: true},
 			{title: "BUSY", right: true}, {title: "MEMORY", right: true}, {title: "↻", right: true}, {title: "AGE", right: true}, {title: "WHERE", dropped: 1},
@@ -85,14 +84,14 @@ func podRows(w *world, _ int) (rows []row) {
 		}
 		seen[r.id] = true
 		rank := slices.Index([]api.PodRole{api.RoleSpecialized, api.RoleBuilder, api.RoleGeneric, api.RoleControl}, pod.Role)
-		r.order = fmt.Sprint(rank, pod.Namespace, " ", pods.Purpose(pod), " ", pod.Name)
+		r.order = fmt.Sprint(rank, pod.Namespace, " ", view.PodPurpose(pod), " ", pod.Name)
 		r.tone = map[api.PodState]tone{api.PodRunning: good, api.PodStarting: busy, api.PodDraining: busy, api.PodFailing: bad}[pod.State]
 		if pod.Role == api.RoleControl {
 			r.namespace = ""
 		}
 		r.cells = []string{
-			pod.Name, string(pod.Role), pods.Purpose(pod), pods.State(pod), strconv.Itoa(pod.InFlight),
-			pods.Memory(pod), strconv.Itoa(pod.Restarts), w.age(pod.Created), pods.Where(pod),
+			pod.Name, string(pod.Role), view.PodPurpose(pod), view.PodState(pod), strconv.Itoa(pod.InFlight),
+			view.PodMemory(pod), strconv.Itoa(pod.Restarts), w.age(pod.Created), view.PodPlace(pod),
 		}
 		rows = append(rows, r)
 	}
@@ -102,7 +101,7 @@ func podRows(w *world, _ int) (rows []row) {
 func objectRow(obj api.Object) row {
 	id := obj.GetNamespace() + "/" + obj.GetName() + "/" + string(api.KindOf(obj))
 	r := row{id: id, order: strings.ReplaceAll(id, "/", " "), namespace: obj.GetNamespace(), value: obj, tone: good}
-	if problem := command.Problem(obj); problem != nil {
+	if problem := view.Problem(obj); problem != nil {
 		r.tone, r.note = bad, problem.Message
 	}
 	return r
@@ -134,7 +133,7 @@ func functionRows(w *world, width int) (rows []row) {
 			return sparkline(history, seconds, measure) + " " + figure
 		}
 		r.function, r.cells = fn.Name, []string{
-			fn.Name, cmp.Or(fn.Spec.Environment.Name, "-"), command.State(fn), strconv.Itoa(instances[nameOf(fn)]),
+			fn.Name, cmp.Or(fn.Spec.Environment.Name, "-"), view.State(fn), strconv.Itoa(instances[nameOf(fn)]),
 			graph(fmt.Sprintf("%-4s", quantity(last.requests)), func(c counts) float64 { return c.requests }),
 			graph(fmt.Sprintf("%-5s", latency(last.latency())), counts.latency),
 			graph(quantity(total.errors), func(c counts) float64 { return c.errors }),
@@ -159,7 +158,7 @@ func triggerRows(w *world, _ int) (rows []row) {
 			if targets := reference.Targets(); len(targets) > 0 {
 				r.function = slices.MaxFunc(targets, func(a, b api.WeightedTarget) int { return a.Weight - b.Weight }).String()
 			}
-			r.cells = []string{obj.GetName(), noun, when, route.Functions(*reference), command.State(obj), lastRun}
+			r.cells = []string{obj.GetName(), noun, when, view.Functions(*reference), view.State(obj), lastRun}
 			rows = append(rows, r)
 		}
 	}
@@ -176,7 +175,7 @@ func describeTrigger(obj api.Object) (noun, when string, status api.TriggerStatu
 		return "watch", trigger.Spec.Type, trigger.Status
 	}
 	spec := &obj.(*api.HTTPTrigger).Spec
-	return "route", strings.Join(spec.AllMethods(), ",") + " " + route.Address(spec), status
+	return "route", view.Requests(spec), status
 }
 
 func environmentRows(w *world, _ int) (rows []row) {

@@ -1,0 +1,124 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"fission.local/fission/internal/limits"
+	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server"
+)
+
+// UpFlags adds the flags that shape a local cluster. What it returns gives the options once the command runs.
+func UpFlags(cmd *cobra.Command) func() local.UpOptions {
+	options, flags := local.UpOptions{Driver: local.Auto}, cmd.Flags()
+	var port uint16
+	var listen net.IP
+	Choice(cmd, &options.Driver, "driver", "", "What runs the functions", local.Auto, local.Kind, local.Embedded)
+	flags.Uint16Var(&port, "port", 0, "The router's `port`; 0 takes any free one (default 31314)")
+	flags.IPVar(&listen, "listen", nil, "The router's IP `address` (default 127.0.0.1)")
+	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the `image` of the nodes")
+	flags.Var(Count{&options.Workers, 0}, "workers", "kind: how many worker nodes to add")
+	flags.Var(Count{&options.RouterReplicas, 1}, "router-replicas", "kind: how many routers to run (default 1)")
+	flags.StringVar(&options.ServerImage, "server-image", "", "kind: the server's `image`, in place of one made from this program")
+	options.TurnOff = InstallationFlags(flags, &options.Settings)
+	flags.StringVar(&options.MetricsAddress, "metrics-address", "", "Serve an embedded cluster's Prometheus metrics at this `host:port`")
+	AsSettings(flags, "driver", "port", "listen", "node-image", "workers", "router-replicas", "server-image", "metrics-address")
+	return func() local.UpOptions {
+		Set(flags, "port", &options.Port, new(int(port)))
+		Set(flags, "listen", &options.Listen, listen.String())
+		return options
+	}
+}
+
+// AsSettings makes each flag a setting whose variable is named after it.
+func AsSettings(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		Setting(flags, name, "FISSION_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
+	}
+}
+
+// InstallationFlags adds the flags that configure an installation, on any backend. What it returns
+// turns off the remembered settings that were given as false or "".
+func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff func(*server.Settings)) {
+	bytes := func(name string, value *int64, standard int64, usage string) {
+		flags.Var(Size{value}, name, fmt.Sprintf("%s (default %s)", usage, Size{&standard}))
+		AsSettings(flags, name)
+	}
+	number := func(name string, value *int, standard int, usage string) {
+		flags.Var(Count{value, 1}, name, fmt.Sprintf("%s (default %d)", usage, standard))
+		AsSettings(flags, name)
+	}
+	chosen, standard := &settings.Limits, limits.Default()
+	bytes("max-archive-size", &chosen.ArchiveBytes, standard.ArchiveBytes, "Largest archive")
+	bytes("max-unpacked-size", &chosen.UnpackedBytes, standard.UnpackedBytes, "Most that an archive may unpack to")
+	number("max-unpacked-entries", &chosen.UnpackedEntries, standard.UnpackedEntries, "Most files in an archive")
+	bytes("max-object-size", &chosen.ObjectBytes, standard.ObjectBytes, "Largest API object")
+	bytes("max-body-size", &chosen.BodyBytes, standard.BodyBytes, "Largest request body that a built-in runtime takes")
+	number("max-waiting-requests", &chosen.WaitingRequests, standard.WaitingRequests, "Most requests that wait for one function, per router")
+	number("max-connections", &chosen.Connections, standard.Connections, "Most clients of one router")
+	bytes("max-log-size", &chosen.LogBytes, standard.LogBytes, "Log kept for one function")
+	number("max-builds", &chosen.Builds, standard.Builds, "Most builds at a time")
+	number("build-timeout", &chosen.BuildSeconds, standard.BuildSeconds, "Seconds that a build may take")
+	number("pool-idle-timeout", &chosen.PoolIdleSeconds, standard.PoolIdleSeconds, "Seconds after which an unused pool empties")
+	bytes("max-message-size", &chosen.MessageBytes, standard.MessageBytes, "Largest message on a topic")
+	bytes("max-topic-size", &chosen.TopicBytes, standard.TopicBytes, "Messages kept on one topic")
+	number("max-topics", &chosen.Topics, standard.Topics, "Most topics in one namespace")
+	flags.BoolVar(&settings.WatchAnyNamespace, "watch-any-namespace", false, "Let watch triggers read namespaces other than their own")
+	AsSettings(flags, "watch-any-namespace")
+	flags.Func("workflow-url", "The `URL` of a workflow API server, for the controller to proxy", func(text string) error {
+		if address, err := url.Parse(text); text != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https") {
+			return errors.New("write a URL such as http://workflows.example.com")
+		}
+		settings.WorkflowURL = text
+		return nil
+	})
+	AsSettings(flags, "workflow-url")
+	return func(remembered *server.Settings) {
+		Set(flags, "watch-any-namespace", &remembered.WatchAnyNamespace, settings.WatchAnyNamespace)
+		Set(flags, "workflow-url", &remembered.WorkflowURL, settings.WorkflowURL)
+		Set(flags, "metrics-address", &remembered.MetricsAddress, settings.MetricsAddress)
+	}
+}
+
+// Count is a flag's value that has a minimum.
+type Count struct {
+	Value *int
+	Least int
+}
+
+func (c Count) String() string { return strconv.Itoa(*c.Value) }
+func (c Count) Type() string   { return "int" }
+
+func (c Count) Set(text string) error {
+	number, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || int(number) < c.Least {
+		return fmt.Errorf("write a whole number from %d up", c.Least)
+	}
+	*c.Value = int(number)
+	return nil
+}
+
+// Size is a flag's value in bytes.
+type Size struct{ Value *int64 }
+
+func (s Size) String() string { return resource.NewQuantity(*s.Value, resource.BinarySI).String() }
+func (s Size) Type() string   { return "size" }
+
+func (s Size) Set(text string) error {
+	quantity, err := resource.ParseQuantity(strings.TrimSuffix(text, "B"))
+	// "64m" would be a fraction of a byte.
+	if err != nil || quantity.Sign() <= 0 || quantity.CmpInt64(quantity.Value()) != 0 {
+		return errors.New("write a size such as 512Ki, 64Mi or 2Gi")
+	}
+	*s.Value = quantity.Value()
+	return nil
+}
