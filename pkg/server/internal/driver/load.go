@@ -9,11 +9,11 @@ import (
 )
 
 // Load is all that an instance is loaded with. It is shared, and never changed.
-// The JSON tags serve Digest: a new field needs omitzero, or "-" if it must not restart instances.
+// It travels to agents as JSON. A new field needs omitzero, which keeps the Digest of loads without it.
 type Load struct {
 	Key Key `json:",omitzero"`
 	// Version is the Digest, which is fit for a label. Instances of one version are interchangeable.
-	Version string `json:"-"`
+	Version string `json:",omitzero"`
 	// Function has the spec of the revision that Key names, if it names one.
 	Function *api.Function `json:",omitzero"`
 	// Environment is nil, and Code empty, for a container function.
@@ -22,9 +22,9 @@ type Load struct {
 	Secrets     []*corev1.Secret    `json:",omitzero"`
 	ConfigMaps  []*corev1.ConfigMap `json:",omitzero"`
 	// RequestsPerInstance is the function's requestsPerPod, or else its runtime's.
-	RequestsPerInstance int `json:"-"`
+	RequestsPerInstance int `json:",omitzero"`
 	// Autoscaled is set when the function leaves its count of replicas to a HorizontalPodAutoscaler.
-	Autoscaled bool `json:"-"`
+	Autoscaled bool `json:",omitzero"`
 }
 
 // Grace bounds how long an instance may take to drain.
