@@ -41,6 +41,13 @@ func namespaceFor(tb testing.TB) string {
 	return fmt.Sprintf("t%.20s-%s", name, rand.String(4))
 }
 
+// in is the same cluster, seen from another namespace.
+func (c *cluster) in(namespace string) *cluster {
+	there := *c
+	there.namespace = namespace
+	return &there
+}
+
 // variables lead the program to this cluster, and to none of the user's own.
 func (c *cluster) variables() []string {
 	return []string{

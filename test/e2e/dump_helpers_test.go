@@ -9,10 +9,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/rogpeppe/go-internal/txtar"
 
 	"fission.local/fission/pkg/server/api"
 )
@@ -91,9 +90,7 @@ func (c *cluster) dump(tb testing.TB, flags ...string) string {
 
 // borrow empties a namespace that a dump dictates, once the test ends.
 func (c *cluster) borrow(tb testing.TB, namespace string) {
-	there := *c
-	there.namespace = namespace
-	tb.Cleanup(func() { there.empty(tb) })
+	tb.Cleanup(func() { c.in(namespace).empty(tb) })
 }
 
 func (c *cluster) createAll(tb testing.TB, objects ...api.Object) {
@@ -118,33 +115,29 @@ func contentOf(tb testing.TB, file string) []byte {
 // dumpedObjects is the text of a dump's objects.
 func dumpedObjects(tb testing.TB, file string) string {
 	tb.Helper()
-	unzipped, err := gzip.NewReader(bytes.NewReader(contentOf(tb, file)))
-	if err != nil {
-		tb.Fatal(err)
+	return string(memberOf(tb, contentOf(tb, file), regexp.MustCompile(`^objects\.jsonl$`)))
+}
+
+// memberOf reads the first file of a .tgz whose name matches.
+func memberOf(tb testing.TB, archive []byte, name *regexp.Regexp) []byte {
+	tb.Helper()
+	unzipped, err := gzip.NewReader(bytes.NewReader(archive))
+	must(tb, err)
+	for members := tar.NewReader(unzipped); ; {
+		header, err := members.Next()
+		if err != nil {
+			tb.Fatalf("looking for %s: %v", name, err)
+		}
+		if name.MatchString(header.Name) {
+			content, err := io.ReadAll(members)
+			must(tb, err)
+			return content
+		}
 	}
-	members := tar.NewReader(unzipped)
-	_, _ = members.Next()
-	_, _ = members.Next()
-	text, err := io.ReadAll(members)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return string(text)
 }
 
 // formatSample packs the sample of format 1.
-func formatSample(tb testing.TB) string {
-	var out bytes.Buffer
-	zipped := gzip.NewWriter(&out)
-	members := tar.NewWriter(zipped)
-	for _, file := range txtar.Parse(contentOf(tb, dumpSamples+"format-1.txtar")).Files {
-		_ = members.WriteHeader(&tar.Header{Name: file.Name, Size: int64(len(file.Data))})
-		_, _ = members.Write(file.Data)
-	}
-	members.Close()
-	zipped.Close()
-	return writeFile(tb, "sample.tgz", out.String())
-}
+func formatSample(tb testing.TB) string { return packDump(tb, dumpSamples+"format-1.txtar") }
 
 func nodeCode(answer string) []byte {
 	text, _ := json.Marshal(answer)

@@ -18,14 +18,16 @@ import (
 	"fission.local/fission/internal/prereq"
 )
 
+func freePort(tb testing.TB) string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(tb, err)
+	defer listener.Close()
+	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+}
+
 // measured starts an embedded cluster with metrics, and returns a way to read them.
 func measured(t *testing.T, flags ...string) (c *cluster, scrape func() string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := listener.Addr().String()
-	listener.Close()
+	address := "127.0.0.1:" + freePort(t)
 	return embedded.private(t, append(flags, "--metrics-address", address)...), func() string {
 		response, err := patientClient.Get("http://" + address + "/metrics")
 		if err != nil {
