@@ -13,58 +13,36 @@ func onlyStatusChanged(old, latest api.Object) bool {
 	return old.GetUID() == latest.GetUID() && old.GetGeneration() == latest.GetGeneration()
 }
 
-// objectChanged looks again at all that depends on an object, and returns the functions
-// among that. Old is the object's earlier form, if that is known.
-func (e *Executor) objectChanged(key store.Key, old api.Object) (affected []*function) {
-	cache := e.config.Cache
-	if key.Kind == api.KindEnvironment {
-		e.fillPool(driver.Key{Namespace: key.Namespace, Name: key.Name})
-	}
-	if key.Kind == api.KindHTTPTrigger {
-		e.dirtyRoutes[key] = struct{}{}
-	}
-	invalidate := func(namespace, name string) {
-		affected = append(affected, e.invalidate(driver.Key{Namespace: namespace, Name: name}))
-	}
-	if key.Kind == api.KindFunction {
-		invalidate(key.Namespace, key.Name)
-	}
+// dependents lists an object, and the functions and routes that depend on it. A function is
+// named by its target, such as "hello@3". Old is the object's earlier form, if that is known.
+func dependents(cache *store.Cache, key store.Key, old api.Object) []store.Key {
+	keys := []store.Key{key}
 	for _, obj := range append(cache.AllReferrers(key), old, cache.Lookup(key)) {
+		add := func(target string) {
+			keys = append(keys, store.Key{Kind: api.KindFunction, Namespace: obj.GetNamespace(), Name: target})
+		}
 		switch obj := obj.(type) {
 		case nil:
 			continue
-		case *api.Function:
-			invalidate(obj.Namespace, obj.Name)
+		case *api.Function, *api.HTTPTrigger:
+			keys = append(keys, store.KeyOf(obj))
 		case *api.FunctionRevision:
-			invalidate(obj.Namespace, obj.Target().String())
-			invalidate(obj.Namespace, obj.Spec.FunctionName)
-		case *api.HTTPTrigger:
-			e.dirtyRoutes[store.KeyOf(obj)] = struct{}{}
+			add(obj.Target().String())
+			add(obj.Spec.FunctionName)
 		}
 		if reference := api.FunctionReferenceOf(obj); reference != nil {
 			for _, target := range reference.Targets() {
 				if target.Revision != 0 {
-					invalidate(obj.GetNamespace(), target.String())
+					add(target.String())
 				}
 			}
 		}
 	}
-	return affected
+	return keys
 }
 
-// invalidate has a function resolved again in this pass.
-func (e *Executor) invalidate(key driver.Key) *function {
-	f := e.function(key)
-	f.outdated = true
-	e.touch(f)
-	return f
-}
+func nameOf(key store.Key) driver.Key { return driver.Key{Namespace: key.Namespace, Name: key.Name} }
 
-func (e *Executor) function(key driver.Key) *function {
-	f := e.functions[key]
-	if f == nil {
-		f = &function{key: key, outdated: true}
-		e.functions[key] = f
-	}
-	return f
+func keyOf(kind api.Kind, name driver.Key) store.Key {
+	return store.Key{Kind: kind, Namespace: name.Namespace, Name: name.Name}
 }

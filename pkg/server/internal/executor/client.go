@@ -17,10 +17,30 @@ import (
 // Client calls the executor from the controller.
 type Client struct{ web.Peer }
 
-// Sync returns once every router serves a write. It waits for an executor that is restarting.
+// Sync calls Executor.Sync.
 func (c Client) Sync(ctx context.Context, write store.Write) error {
+	return c.retry(ctx, http.MethodPost, syncPath, write)
+}
+
+type holdRequest struct {
+	Keys  []store.Key   `json:"keys"`
+	Lease time.Duration `json:"lease"`
+}
+
+// Hold calls Executor.Hold.
+func (c Client) Hold(ctx context.Context, id string, keys []store.Key, lease time.Duration) error {
+	return c.retry(ctx, http.MethodPut, holdsPath+url.PathEscape(id), holdRequest{keys, lease})
+}
+
+// Release calls Executor.Release.
+func (c Client) Release(ctx context.Context, id string, writes []store.Write) error {
+	return c.retry(ctx, http.MethodPost, holdsPath+url.PathEscape(id)+"/release", append([]store.Write{}, writes...))
+}
+
+// retry waits for an executor that is restarting.
+func (c Client) retry(ctx context.Context, method, path string, body any) error {
 	for giveUp := time.Now().Add(syncTimeout); ; time.Sleep(200 * time.Millisecond) {
-		err := c.Call(ctx, http.MethodPost, syncPath, write, nil)
+		err := c.Call(ctx, method, path, body, nil)
 		if err == nil || apierrors.IsTimeout(err) || apierrors.IsUnauthorized(err) || ctx.Err() != nil {
 			return err
 		}

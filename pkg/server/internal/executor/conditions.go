@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"fmt"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +10,17 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
 )
+
+// note is the reason and message of a condition.
+type note struct{ reason, message string }
+
+func notef(reason, format string, args ...any) *note {
+	return &note{reason, fmt.Sprintf(format, args...)}
+}
+
+func (n note) ready(holds bool) metav1.Condition {
+	return store.Condition(api.ConditionReady, holds, n.reason, n.message)
+}
 
 // conditions writes Ready conditions in the background, so that no request waits for the store.
 type conditions struct {
@@ -34,7 +46,7 @@ func (c *conditions) set(key store.Key, condition metav1.Condition) {
 }
 
 func (c *conditions) run(ctx context.Context) {
-	// Following the objects mends a condition that a write of ours or of another has left behind.
+	// Following the objects corrects a condition that is out of date after any write.
 	c.queue.Follow(ctx, c.cache, api.KindFunction)
 	c.queue.Follow(ctx, c.cache, api.KindHTTPTrigger)
 	c.queue.Run(ctx, 4, func(ctx context.Context, key store.Key) error {

@@ -8,13 +8,11 @@ package executor
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/metrics"
-	"fission.local/fission/pkg/server/internal/notify"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
 )
@@ -37,124 +35,106 @@ type Config struct {
 // Executor serves while Run runs.
 type Executor struct {
 	config     Config
-	conditions *conditions
-	changed    notify.Signal // What Live returns may have changed.
 	ready      chan struct{}
-	stopped    chan struct{}
-
-	inboxMutex sync.Mutex
-	inbox      []func()
-	posted     chan struct{}
+	loop       loop
+	resolver   resolver
+	conditions *conditions
 
 	// The rest belongs to the goroutine of Run.
-	ctx         context.Context
-	starts      sync.WaitGroup
-	functions   map[driver.Key]*function
-	instances   map[string]*instance
-	dirty       map[*function]struct{} // To be reconciled in this pass.
-	active      map[*function]struct{} // With instances or deadlines, and so reconciled at each tick.
-	routes      map[table.Key]knownRoute
-	dirtyRoutes map[store.Key]struct{} // To be published in this pass.
-	pools       map[driver.Key]*pool
-	routers     routers
-	barriers    map[*barrier]struct{}
-	trials      map[string]time.Time // Until when each version is on trial.
-	events      []api.Event
-	listeners   map[chan api.Request]struct{}
+	functions functions
+	routes    *routes
+	pools     pools
+	routers   routers
+	barriers  barriers
+	holds     holds
+	trials    map[string]time.Time // Until when each version is on trial.
+	events    events
 }
 
 // New returns an executor that knows nothing yet.
 func New(config Config) *Executor {
+	conditions := newConditions(config.Store, config.Cache)
 	e := &Executor{
-		config:      config,
-		conditions:  newConditions(config.Store, config.Cache),
-		ready:       make(chan struct{}),
-		stopped:     make(chan struct{}),
-		posted:      make(chan struct{}, 1),
-		functions:   map[driver.Key]*function{},
-		instances:   map[string]*instance{},
-		dirty:       map[*function]struct{}{},
-		active:      map[*function]struct{}{},
-		routes:      map[table.Key]knownRoute{},
-		dirtyRoutes: map[store.Key]struct{}{},
-		pools:       map[driver.Key]*pool{},
-		routers:     routers{byName: map[string]*router{}, seq: 1},
-		barriers:    map[*barrier]struct{}{},
-		trials:      map[string]time.Time{},
-		listeners:   map[chan api.Request]struct{}{},
+		config:     config,
+		ready:      make(chan struct{}),
+		loop:       loop{posted: make(chan struct{}, 1), stopped: make(chan struct{})},
+		resolver:   resolver{config},
+		conditions: conditions,
+		functions:  newFunctions(),
+		routes:     newRoutes(config.Cache, conditions),
+		pools:      pools{config, map[driver.Key]*pool{}},
+		routers:    routers{byName: map[string]*router{}, listeners: map[chan api.Request]struct{}{}, seq: 1},
+		barriers:   barriers{},
+		holds:      holds{},
+		trials:     map[string]time.Time{},
 	}
-	e.register(config.Metrics)
+	registerMetrics(e)
 	return e
 }
 
 // Ready is closed once the executor has adopted what exists and has a whole table.
 func (e *Executor) Ready() <-chan struct{} { return e.ready }
 
-// tick is how often deadlines are looked at, while there are any.
+// tick is how often deadlines are checked, while there are any.
 const tick = 250 * time.Millisecond
 
 // Run works until ctx ends. It leaves the instances to the driver.
 func (e *Executor) Run(ctx context.Context) error {
-	defer close(e.stopped)
-	defer e.starts.Wait()
-	e.ctx = ctx
-	if err := e.adopt(); err != nil {
+	defer close(e.loop.stopped)
+	defer e.loop.background.Wait()
+	e.loop.ctx = ctx
+	if err := e.adopt(ctx); err != nil {
 		return err
 	}
-	e.starts.Go(func() { e.conditions.run(ctx) })
+	e.loop.background.Go(func() { e.conditions.run(ctx) })
 	close(e.ready)
 
 	var ticks <-chan time.Time
 	for heartbeats := time.Tick(table.Heartbeat); ; {
-		if ticks == nil && len(e.active) > 0 {
+		if ticks == nil && len(e.functions.active) > 0 {
 			ticks = time.After(tick)
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-e.posted:
+		case <-e.loop.posted:
 		case <-ticks:
 			ticks = nil
-			for f := range e.active {
-				e.touch(f)
-			}
-		case <-heartbeats:
+			e.functions.touchActive(func(*function) bool { return true })
+		case now := <-heartbeats:
 			e.routers.announce = true
-			e.emptyUnusedPools()
+			e.pools.emptyUnused(now)
+			e.changed(e.holds.expire(now)...)
 		}
 		e.pass()
 	}
 }
 
 // adopt builds the first table from the store and from what the driver finds running.
-func (e *Executor) adopt() error {
-	leftovers, err := e.config.Driver.Start(e.ctx, observer{e})
+func (e *Executor) adopt(ctx context.Context) error {
+	leftovers, err := e.config.Driver.Start(ctx, observer{e})
 	if err != nil {
 		return err
 	}
 	cache := e.config.Cache
 	for _, kind := range api.Kinds() {
-		cache.OnLaterChange(e.ctx, kind, func(old, latest api.Object) {
+		cache.OnLaterChange(ctx, kind, func(old, latest api.Object) {
 			if !onlyStatusChanged(old, latest) {
-				e.post(func() { e.objectChanged(store.KeyOf(cmp.Or(latest, old)), old) })
+				e.loop.post(func() { e.changed(dependents(cache, store.KeyOf(cmp.Or(latest, old)), old)...) })
 			}
 		})
 	}
 	for _, key := range leftovers.Pools {
-		e.pools[key] = &pool{}
-		e.fillPool(key)
+		e.pools.byEnvironment[key] = &pool{}
+		e.pools.fill(key)
 	}
-	for _, environment := range store.All[*api.Environment](cache) {
-		e.fillPool(driver.Key{Namespace: environment.Namespace, Name: environment.Name})
-	}
-	for _, fn := range store.All[*api.Function](cache) {
-		e.objectChanged(store.KeyOf(fn), nil)
-	}
-	for _, key := range cache.Keys(api.KindHTTPTrigger) {
-		e.dirtyRoutes[key] = struct{}{}
+	e.changed(cache.Keys(api.KindEnvironment)...)
+	e.changed(cache.Keys(api.KindHTTPTrigger)...)
+	for _, key := range cache.Keys(api.KindFunction) {
+		e.changed(dependents(cache, key, nil)...)
 	}
 	for key, count := range leftovers.Replicas {
-		f := e.invalidate(key)
+		f := e.functions.invalidate(key)
 		f.replicas = &driver.Replicas{Count: count}
 		f.need(count, time.Now())
 	}
@@ -162,50 +142,32 @@ func (e *Executor) adopt() error {
 	return nil
 }
 
-// post has Run's goroutine do some work. It never blocks.
-func (e *Executor) post(work func()) {
-	e.inboxMutex.Lock()
-	e.inbox = append(e.inbox, work)
-	e.inboxMutex.Unlock()
-	select {
-	case e.posted <- struct{}{}:
-	default:
+// changed has functions, routes and pools brought up to date with the store, and returns the functions.
+func (e *Executor) changed(keys ...store.Key) (affected []*function) {
+	for _, key := range keys {
+		switch key.Kind {
+		case api.KindEnvironment:
+			e.pools.fill(nameOf(key))
+		case api.KindHTTPTrigger:
+			e.routes.touch(key)
+		case api.KindFunction:
+			affected = append(affected, e.functions.invalidate(nameOf(key)))
+		}
 	}
+	return affected
 }
 
-// do is post that waits for the work. It returns false if the executor has stopped.
-func (e *Executor) do(work func()) bool {
-	done := make(chan struct{})
-	e.post(func() {
-		defer close(done)
-		work()
-	})
-	select {
-	case <-done:
-		return true
-	case <-e.stopped:
-		return false
-	}
-}
-
+// pass does the posted work, reconciles what that touched, and publishes one update.
 func (e *Executor) pass() {
-	e.inboxMutex.Lock()
-	inbox := e.inbox
-	e.inbox = nil
-	e.inboxMutex.Unlock()
-	for _, work := range inbox {
-		work()
-	}
+	e.loop.runPosted()
 	now := time.Now()
-	for f := range e.dirty {
-		e.reconcile(f, now)
+	for f := range e.functions.dirty {
+		reconcile(e, f, now)
 	}
-	if len(e.dirty) > 0 {
-		e.dirty = map[*function]struct{}{} // A cleared map would stay as slow to walk as at its largest.
+	if len(e.functions.dirty) > 0 {
+		e.functions.dirty = map[*function]struct{}{} // A cleared map would stay as slow to walk as at its largest.
 	}
-	e.publishRoutes()
-	e.routers.publish(len(e.listeners) > 0)
-	e.passBarriers()
+	e.routes.publish(&e.routers.next, e.holds.has)
+	e.routers.publish()
+	e.barriers.pass(&e.routers)
 }
-
-func (e *Executor) touch(f *function) { e.dirty[f] = struct{}{} }

@@ -19,12 +19,15 @@ import (
 )
 
 func replicas(least, most int) api.InvokeStrategy {
-	return api.InvokeStrategy{ExecutionStrategy: api.ExecutionStrategy{ExecutorType: api.NewDeploy, MinScale: least, MaxScale: most}}
+	return api.InvokeStrategy{ExecutionStrategy: api.ExecutionStrategy{
+		ExecutorType: api.NewDeploy, MinScale: least, MaxScale: most,
+	}}
 }
 
 // onEachType runs a test with a function of at most three instances, for each executor type.
 func onEachType(t *testing.T, test func(t *testing.T, r *rig, spec api.FunctionSpec)) {
-	for name, spec := range map[string]api.FunctionSpec{"poolmgr": {Concurrency: 3}, "newdeploy": {InvokeStrategy: replicas(0, 3)}} {
+	specs := map[string]api.FunctionSpec{"poolmgr": {Concurrency: 3}, "newdeploy": {InvokeStrategy: replicas(0, 3)}}
+	for name, spec := range specs {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRig(t, 2)
@@ -120,10 +123,12 @@ func TestOldCodeKeepsItsVariablesAndSecretsUntilTheNewIsBuilt(t *testing.T) {
 		r.deploy(spec)
 		r.write(&api.FunctionRevision{ObjectMeta: named("fn.v1"), Spec: api.FunctionRevisionSpec{
 			FunctionName: "fn", Revision: 1,
-			Function: store.Get[*api.Function](r.cache, "default", "fn").Spec, Package: store.Get[*api.Package](r.cache, "default", "pkg").Spec,
+			Function: store.Get[*api.Function](r.cache, "default", "fn").Spec,
+			Package:  store.Get[*api.Package](r.cache, "default", "pkg").Spec,
 		}})
 		old := r.call(0, 0)
-		spec.Env, spec.Secrets, spec.ConfigMaps = []api.EnvVar{{Name: "MODE", Value: "new"}}, []api.Reference{{Name: "key"}}, []api.Reference{{Name: "settings"}}
+		spec.Env = []api.EnvVar{{Name: "MODE", Value: "new"}}
+		spec.Secrets, spec.ConfigMaps = []api.Reference{{Name: "key"}}, []api.Reference{{Name: "settings"}}
 		for _, status := range []api.BuildStatus{api.BuildRunning, api.BuildFailed} {
 			r.write(&api.Package{ObjectMeta: named("pkg"), Status: api.PackageStatus{BuildStatus: status}})
 			r.deploy(spec)
@@ -147,7 +152,8 @@ func TestAWriteNamesTheRouterThatLags(t *testing.T) {
 		written, _ := r.store.Create(t.Context(), &api.Function{ObjectMeta: named("fn")})
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
-		if err := r.executor.Sync(ctx, store.Wrote(written)); err == nil || !strings.Contains(err.Error(), "router router-1 has not") {
+		err := r.executor.Sync(ctx, store.Wrote(written))
+		if err == nil || !strings.Contains(err.Error(), "router router-1 has not") {
 			t.Errorf("got %v", err)
 		}
 	})
@@ -157,7 +163,8 @@ func TestAMissingSecretIsNamedUntilItExists(t *testing.T) {
 	onEachType(t, func(t *testing.T, r *rig, spec api.FunctionSpec) {
 		spec.Secrets = []api.Reference{{Name: "key"}}
 		r.deploy(spec)
-		if _, err := r.routers[0].call(0); err == nil || !strings.Contains(err.Error(), `secret "key"`) || r.ready().Reason != "SecretMissing" {
+		_, err := r.routers[0].call(0)
+		if err == nil || !strings.Contains(err.Error(), `secret "key"`) || r.ready().Reason != "SecretMissing" {
 			t.Errorf("got %v and %+v", err, r.ready())
 		}
 		r.write(&corev1.Secret{ObjectMeta: named("key")})
@@ -187,8 +194,8 @@ func TestARestartKeepsWarmInstancesAndDropsLeakedOnes(t *testing.T) {
 		r.deploy(spec)
 		warm := r.call(0, 0)
 		r.stop()
-		r.running["leaked"] = &fakeInstance{Instance: driver.Instance{ID: "leaked", Function: driver.Key{Namespace: "default", Name: "gone"}}}
-		r.pools[driver.Key{Namespace: "default", Name: "gone"}] = 3
+		gone := driver.Key{Namespace: "default", Name: "gone"}
+		r.running["leaked"], r.pools[gone] = &fakeInstance{Instance: driver.Instance{ID: "leaked", Function: gone}}, 3
 		r.start()
 		time.Sleep(5 * time.Second)
 		if r.call(1, 0) != warm || !slices.Equal(r.instances(), []string{warm.ID}) || len(r.pools) != 1 {
@@ -220,7 +227,8 @@ func TestATrialIsUnpublishedUntilItsCodeIs(t *testing.T) {
 		r.setCode("one")
 		r.deploy(api.FunctionSpec{})
 		try := func(code string) error {
-			return r.executor.Try(t.Context(), api.Trial{Function: store.Get[*api.Function](r.cache, "default", "fn"), Code: api.LiteralArchive([]byte(code))})
+			fn := store.Get[*api.Function](r.cache, "default", "fn")
+			return r.executor.Try(t.Context(), api.Trial{Function: fn, Code: api.LiteralArchive([]byte(code))})
 		}
 		if try("broken") == nil || try("two") != nil || r.call(0, 0).code != "one" {
 			t.Error("a trial gave the wrong result, or was published")
@@ -276,7 +284,8 @@ func randomHistory(t *testing.T, random *rand.Rand) {
 		case 5:
 			time.Sleep(time.Duration(random.IntN(20)) * time.Second)
 		default:
-			router, duration, written := random.IntN(2), time.Duration(random.IntN(8000))*time.Millisecond, fmt.Sprintf("%03d", code)
+			router, duration := random.IntN(2), time.Duration(random.IntN(8000))*time.Millisecond
+			written := fmt.Sprintf("%03d", code)
 			calls.Go(func() {
 				if i := r.call(router, duration); i.code < written {
 					t.Errorf("code %q answered after %q had been written", i.code, written)

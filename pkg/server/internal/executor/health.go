@@ -4,82 +4,82 @@ import (
 	"fmt"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/table"
 )
 
-const (
-	// A function whose instances die this young this many times in a row, with no
-	// good answer in between, is in a crash loop.
-	youngAge     = 10 * time.Second
-	loopingAfter = 3
-)
-
-// health is how the present version of a function has been faring.
+// health is how the present version of a function has been failing.
 type health struct {
-	failures   int // Starts, in a row.
+	backoff    driver.Backoff
 	startError string
-	crashes    int
 	crashCause string
-	retryAt    time.Time // No instance is started before it.
 }
 
-func backoff(attempt int) time.Duration {
-	return min(250*time.Millisecond<<min(attempt, 6), 10*time.Second)
-}
-
-func (e *Executor) startFailed(f *function, cause error, now time.Time) {
-	if cause.Error() != f.startError {
-		e.event(f, true, "StartFailed", cause.Error())
+func (h *health) crashLoop() string {
+	if !h.backoff.CrashLoop() {
+		return ""
 	}
-	f.startError, f.retryAt = cause.Error(), now.Add(backoff(f.failures))
-	f.failures++
-	f.startsTried++
+	return fmt.Sprintf("%d instances in a row have died soon after starting; the last: %s",
+		h.backoff.Crashes, h.crashCause)
+}
+
+func startFailed(f *function, log *events, cause error, now time.Time) {
+	if cause.Error() != f.startError {
+		log.add(f, true, "StartFailed", cause.Error())
+	}
+	f.startError = cause.Error()
+	f.backoff.Failed(now)
 	f.startsFailed++
 }
 
-func (f *function) crashed(i *instance, cause string, now time.Time) {
-	if now.Sub(i.started) > youngAge {
-		f.crashes = 0
-	}
-	f.crashes, f.crashCause = f.crashes+1, cause
-	if f.crashes >= loopingAfter {
-		f.retryAt = now.Add(backoff(f.crashes - loopingAfter))
-	}
-}
-
-func (f *function) crashLoop() string {
-	if f.crashes < loopingAfter {
-		return ""
-	}
-	return fmt.Sprintf("%d instances in a row have died soon after starting; the last: %s", f.crashes, f.crashCause)
-}
-
 // obstacle is why the function's calls should fail at once, or else why they may wait long.
-func (f *function) obstacle(now time.Time) (problem, delay string) {
+func obstacle(f *function, now time.Time) (problem, delay string) {
 	switch {
 	case f.load == nil && f.note.reason == reasonBuilding:
 		return "", f.note.message
 	case f.load == nil:
 		return f.note.message, ""
-	case f.startError != "" && (f.load.Function.Spec.Executor() != api.PoolManager || f.starting == 0 && now.Before(f.retryAt)):
+	case f.startError != "" && (!usesPool(f.load) || f.starts.count == 0 && now.Before(f.backoff.RetryAt)):
 		return f.startError, ""
 	}
 	return "", f.crashLoop()
 }
 
-func (e *Executor) reportCondition(f *function) {
-	if target, _ := api.ParseTarget(f.key.Name); f.object == nil || target.Revision != 0 {
-		return
-	}
-	ready, why := f.load != nil, f.note
+// readiness is the function's Ready condition.
+func readiness(f *function) metav1.Condition {
 	switch {
 	case f.startError != "":
-		ready, why = false, &note{"StartFailed", f.startError}
+		return note{"StartFailed", f.startError}.ready(false)
 	case f.crashLoop() != "":
-		ready, why = false, &note{"CrashLoop", f.crashLoop()}
-	case why == nil:
-		why = &note{reason: "Deployed"}
+		return note{"CrashLoop", f.crashLoop()}.ready(false)
+	case f.note != nil:
+		return f.note.ready(f.load != nil)
 	}
-	e.conditions.set(store.KeyOf(f.object), store.Condition(api.ConditionReady, ready, why.reason, why.message))
+	return note{reason: "Deployed"}.ready(true)
+}
+
+// tableEntry is what the routers need to know of a function.
+func tableEntry(f *function, now time.Time) *table.Function {
+	spec := &f.object.Spec
+	entry := &table.Function{
+		Key: table.Key(f.key), UID: string(f.object.UID), ResourceVersion: f.object.ResourceVersion,
+		Timeout: spec.Timeout(), StartTimeout: spec.StartTimeout(), OnceOnly: spec.OnceOnly,
+	}
+	entry.Problem, entry.Delay = obstacle(f, now)
+	if old := f.entry; !f.handoverEnds.IsZero() && old != nil { // The old instances still serve.
+		entry.RequestsPerInstance = old.RequestsPerInstance
+		entry.Foreign, entry.KeepsConnections = old.Foreign, old.KeepsConnections
+	} else if f.load != nil {
+		entry.RequestsPerInstance = f.load.RequestsPerInstance
+		entry.Foreign, entry.KeepsConnections = f.builtin == "" && spec.Executor() != api.Container, f.builtin != ""
+	}
+	for _, i := range f.instances {
+		if i.state == serving && (i.router != "" || !entry.OnceOnly) {
+			entry.Instances = append(entry.Instances, table.Instance{ID: i.ID, Address: i.Address, Router: i.router})
+		}
+	}
+	return entry
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/notify"
 )
 
 const (
@@ -16,15 +17,22 @@ const (
 	maxEventMessage = 1000
 )
 
-func (e *Executor) event(f *function, warning bool, reason, message string) {
+// events is what has recently happened to the functions.
+type events struct {
+	recent  []api.Event
+	changed notify.Signal // What Live returns may have changed. Any goroutine may use it.
+}
+
+func (es *events) add(f *function, warning bool, reason, message string) {
 	message = message[:min(len(message), maxEventMessage)]
 	if warning {
 		slog.Warn(reason, "function", f.key.String(), "detail", message)
 	}
-	e.events = append(e.events[max(len(e.events)+1-keptEvents, 0):], api.Event{
-		Time: time.Now(), Namespace: f.key.Namespace, Function: f.key.Name, Warning: warning, Reason: reason, Message: message,
+	es.recent = append(es.recent[max(len(es.recent)+1-keptEvents, 0):], api.Event{
+		Time: time.Now(), Namespace: f.key.Namespace, Function: f.key.Name,
+		Warning: warning, Reason: reason, Message: message,
 	})
-	e.changed.Raise()
+	es.changed.Raise()
 }
 
 // Live describes what is running in a namespace, or in all if it is "".
@@ -32,65 +40,48 @@ func (e *Executor) Live(namespace string) (api.Live, error) {
 	live := api.Live{Pods: []api.Pod{}, Calls: []api.Calls{}, Events: []api.Event{}}
 	wanted := func(other string) bool { return namespace == "" || namespace == other }
 	pods := e.config.Driver.Pods()
-	running := e.do(func() {
+	err := e.loop.do(func() {
 		for _, pod := range pods {
 			if pod.Role == api.RoleControl || wanted(pod.Namespace) {
-				live.Pods = append(live.Pods, e.withUse(pod))
+				live.Pods = append(live.Pods, withUse(pod, e.functions.instances[pod.Instance], &e.routers))
 			}
 		}
-		for _, f := range e.functions {
+		for _, f := range e.functions.byKey {
 			for _, calls := range f.calls {
 				if wanted(calls.Namespace) {
-					live.Calls = append(live.Calls, *calls)
+					live.Calls = append(live.Calls, calls)
 				}
 			}
 		}
-		for _, event := range e.events {
+		for _, event := range e.events.recent {
 			if wanted(event.Namespace) {
 				live.Events = append(live.Events, event)
 			}
 		}
 	})
-	if !running {
-		return api.Live{}, errStopped
+	if err != nil {
+		return api.Live{}, err
 	}
 	slices.SortFunc(live.Pods, func(a, b api.Pod) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Instance, b.Instance))
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
+			cmp.Compare(a.Instance, b.Instance))
 	})
 	slices.SortFunc(live.Calls, func(a, b api.Calls) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Function, b.Function), cmp.Compare(a.Route, b.Route))
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Function, b.Function),
+			cmp.Compare(a.Route, b.Route))
 	})
 	return live, nil
 }
 
-func (e *Executor) withUse(pod api.Pod) api.Pod {
-	i := e.instances[pod.Instance]
+func withUse(pod api.Pod, i *instance, routers *routers) api.Pod {
 	if i == nil {
 		return pod
 	}
-	for _, r := range e.routers.byName {
+	for _, r := range routers.byName {
 		pod.InFlight += r.uses[i.Function].InFlight[i.ID]
 	}
 	if i.withdrawn() {
 		pod.State, pod.Message = api.PodDraining, i.why
 	}
 	return pod
-}
-
-// listen has the routers list every request until stop is called.
-func (e *Executor) listen() (requests <-chan api.Request, stop func()) {
-	listener := make(chan api.Request, 1000)
-	e.do(func() { e.listeners[listener], e.routers.announce = struct{}{}, true })
-	return listener, func() { e.post(func() { delete(e.listeners, listener) }) }
-}
-
-func (e *Executor) tellListeners(requests []api.Request) {
-	for listener := range e.listeners {
-		for _, request := range requests {
-			select {
-			case listener <- request:
-			default:
-			}
-		}
-	}
 }

@@ -16,45 +16,42 @@ func (o observer) Started(started driver.Instance) {
 		adopted = false
 	default:
 	}
-	o.post(func() {
-		if o.instances[started.ID] != nil {
+	o.loop.post(func() {
+		if o.functions.instances[started.ID] != nil {
 			return
 		}
-		f, now := o.function(started.Function), time.Now()
+		f, now := o.functions.touch(started.Function), time.Now()
 		i := &instance{Instance: started, function: f, started: now, adopted: adopted}
-		f.instances, o.instances[i.ID] = append(f.instances, i), i
-		o.touch(f)
+		f.instances, o.functions.instances[i.ID] = append(f.instances, i), i
 		switch {
 		case adopted:
 			// How long it has been idle is unknown, so its time starts now.
 			f.need(len(f.instances), now)
-			o.event(f, false, "Adopted", i.Pod+" was found running")
+			o.events.add(f, false, "Adopted", i.Pod+" was found running")
 			return
-		case f.isCurrent(i):
-			f.failures, f.startError = 0, ""
-		case now.Before(o.trials[i.Version]):
-			i.state = onTrial
-		default:
-			o.retire(i, now, "the function has changed")
+		case !f.isCurrent(i):
+			i.state = onTrial // It is retired unless a trial is waiting for it.
+		case f.startError != "":
+			f.health = health{}
 		}
-		f.startsTried++
-		o.event(f, false, "Started", i.Pod+" is ready")
+		f.startsSucceeded++
+		o.events.add(f, false, "Started", i.Pod+" is ready")
 	})
 }
 
 func (o observer) Failed(key driver.Key, version string, cause error) {
-	o.post(func() {
-		if f := o.functions[key]; f != nil && f.load != nil && f.load.Version == version {
-			o.startFailed(f, cause, time.Now())
-			o.touch(f)
+	o.loop.post(func() {
+		if f := o.functions.touch(key); f.load != nil && f.load.Version == version {
+			startFailed(f, &o.events, cause, time.Now())
 		}
 	})
 }
 
 func (o observer) Leaving(id string) {
-	o.post(func() {
-		if i := o.instances[id]; i != nil {
-			o.retire(i, time.Now(), "its pod is being removed")
+	o.loop.post(func() {
+		if i := o.functions.instances[id]; i != nil {
+			i.retire(time.Now(), "its pod is being removed")
+			o.functions.touch(i.Function)
 		} else {
 			o.config.Driver.Stop(id)
 		}
@@ -62,25 +59,26 @@ func (o observer) Leaving(id string) {
 }
 
 func (o observer) Exited(id, cause string) {
-	o.post(func() {
-		i := o.instances[id]
+	o.loop.post(func() {
+		i := o.functions.instances[id]
 		if i == nil {
 			return
 		}
-		o.forget(i)
+		o.functions.forget(i)
 		o.routers.died(id, cause)
-		if i.function.isCurrent(i) {
-			i.function.crashed(i, cause, time.Now())
+		if f := i.function; f.isCurrent(i) {
+			f.crashCause = cause
+			f.backoff.Crashed(i.started, time.Now())
 		}
-		o.event(i.function, true, "Died", i.Pod+": "+cause)
+		o.events.add(i.function, true, "Died", i.Pod+": "+cause)
 	})
 }
 
 func (o observer) Routers(names []string) {
-	o.post(func() {
+	o.loop.post(func() {
 		o.routers.expect(names)
-		o.touchDraining()
+		o.functions.touchActive(isDraining)
 	})
 }
 
-func (o observer) PodsChanged() { o.changed.Raise() }
+func (o observer) PodsChanged() { o.events.changed.Raise() }

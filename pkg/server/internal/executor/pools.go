@@ -8,6 +8,12 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
+// pools keeps each environment's generic instances.
+type pools struct {
+	Config
+	byEnvironment map[driver.Key]*pool
+}
+
 // pool is what the driver was last asked to keep for an environment.
 type pool struct {
 	environment *api.Environment
@@ -15,32 +21,31 @@ type pool struct {
 	lastUsed    time.Time
 }
 
-// fillPool has an environment's pool full and starts its idle time anew or, if the
+// fill has an environment's pool full and starts its idle time anew or, if the
 // environment is gone or invalid, drops the pool.
-func (e *Executor) fillPool(key driver.Key) {
-	p, environment := e.pools[key], store.Get[*api.Environment](e.config.Cache, key.Namespace, key.Name)
+func (ps pools) fill(key driver.Key) {
+	p, environment := ps.byEnvironment[key], store.Get[*api.Environment](ps.Cache, key.Namespace, key.Name)
 	switch {
 	case p != nil && environment != nil && p.environment == environment && p.size == environment.Spec.GenericInstances():
 		p.lastUsed = time.Now()
 	case environment != nil && api.Validate(environment) == nil:
-		e.pools[key] = &pool{environment, environment.Spec.GenericInstances(), time.Now()}
-		e.config.Driver.KeepPool(environment, environment.Spec.GenericInstances())
+		ps.byEnvironment[key] = &pool{environment, environment.Spec.GenericInstances(), time.Now()}
+		ps.Driver.KeepPool(environment, environment.Spec.GenericInstances())
 	case p != nil:
-		delete(e.pools, key)
-		e.config.Driver.DropPool(key)
+		delete(ps.byEnvironment, key)
+		ps.Driver.DropPool(key)
 	}
 }
 
-func (e *Executor) emptyUnusedPools() {
-	for _, p := range e.pools {
-		if p.size == 0 || time.Since(p.lastUsed) < e.config.PoolIdle {
-			continue
+func (ps pools) emptyUnused(now time.Time) {
+	for _, p := range ps.byEnvironment {
+		switch {
+		case p.size == 0 || now.Sub(p.lastUsed) < ps.PoolIdle:
+		case ps.KeepNamedPools && len(store.Referrers[*api.Function](ps.Cache, store.KeyOf(p.environment))) > 0:
+			p.lastUsed = now
+		default:
+			p.size = 0
+			ps.Driver.KeepPool(p.environment, 0)
 		}
-		if e.config.KeepNamedPools && len(store.Referrers[*api.Function](e.config.Cache, store.KeyOf(p.environment))) > 0 {
-			p.lastUsed = time.Now()
-			continue
-		}
-		p.size = 0
-		e.config.Driver.KeepPool(p.environment, 0)
 	}
 }

@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +11,9 @@ import (
 	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/store"
 )
+
+// resolver reads from the cache what functions should run. It changes nothing.
+type resolver struct{ Config }
 
 // resolution is what the store says that a function should run.
 type resolution struct {
@@ -24,21 +26,16 @@ type resolution struct {
 	note *note
 }
 
-// note is the reason and message of a Ready condition.
-type note struct{ reason, message string }
-
 const reasonBuilding = "Building"
 
-func notef(reason, format string, args ...any) *note {
-	return &note{reason, fmt.Sprintf(format, args...)}
-}
-
 func missing(kind api.Kind, reference api.Reference) *note {
-	return notef(string(kind)+"Missing", "%s %q does not exist in namespace %q; the function will start once it does", kind.Noun(), reference.Name, reference.Namespace)
+	return notef(string(kind)+"Missing",
+		"%s %q does not exist in namespace %q; the function will start once it does",
+		kind.Noun(), reference.Name, reference.Namespace)
 }
 
-func (e *Executor) resolve(key driver.Key) resolution {
-	cache := e.config.Cache
+func (rs resolver) resolve(key driver.Key) resolution {
+	cache := rs.Cache
 	target, err := api.ParseTarget(key.Name)
 	fn := store.Get[*api.Function](cache, key.Namespace, target.Function)
 	if err != nil || fn == nil {
@@ -49,10 +46,10 @@ func (e *Executor) resolve(key driver.Key) resolution {
 		if pinned == nil || !revision.Pinned(cache, pinned) {
 			return resolution{}
 		}
-		return e.resolveCode(key, withSpec(fn, pinned.Spec.Function), pinned.Spec.Package.Deployment)
+		return rs.resolveCode(key, withSpec(fn, pinned.Spec.Function), pinned.Spec.Package)
 	}
 	if fn.Spec.Executor() == api.Container || api.Validate(fn) != nil {
-		return e.resolveCode(key, fn, api.Archive{})
+		return rs.resolveCode(key, fn, api.PackageSpec{})
 	}
 	reference := fn.Spec.Package.PackageRef.Reference
 	pkg := store.Get[*api.Package](cache, reference.Namespace, reference.Name)
@@ -60,9 +57,9 @@ func (e *Executor) resolve(key driver.Key) resolution {
 	case pkg == nil:
 		return resolution{object: fn, note: missing(api.KindPackage, reference)}
 	case pkg.Deployable():
-		return e.resolveCode(key, fn, pkg.Spec.Deployment)
+		return rs.resolveCode(key, fn, pkg.Spec)
 	}
-	return e.resolveUnbuilt(key, fn, pkg)
+	return rs.resolveUnbuilt(key, fn, pkg)
 }
 
 func withSpec(fn *api.Function, spec api.FunctionSpec) *api.Function {
@@ -72,53 +69,54 @@ func withSpec(fn *api.Function, spec api.FunctionSpec) *api.Function {
 // resolveUnbuilt keeps the last built code serving while a build runs, or after it has failed.
 // That code keeps all that it reads, since new variables or secrets may suit only the new code.
 // Scales, timeouts and resources apply at once.
-func (e *Executor) resolveUnbuilt(key driver.Key, fn *api.Function, pkg *api.Package) resolution {
+func (rs resolver) resolveUnbuilt(key driver.Key, fn *api.Function, pkg *api.Package) resolution {
 	why := notef(reasonBuilding, "package %q is being built", pkg.Name)
 	if !pkg.Status.BuildStatus.InProgress() {
 		log := strings.TrimSpace(pkg.Status.BuildLog)
 		why = notef("BuildFailed", "the build of package %q failed:\n%s", pkg.Name, log[max(len(log)-2000, 0):])
 	}
-	spec, code := fn.Spec, pkg.Spec.Deployment
-	if last := revision.Latest(e.config.Cache, fn); last != nil && !last.Spec.Package.Deployment.Empty() {
+	spec, code := fn.Spec, pkg.Spec
+	if last := revision.Latest(rs.Cache, fn); last != nil && !last.Spec.Package.Deployment.Empty() {
 		built := &last.Spec.Function
 		spec.Environment, spec.Package.FunctionName = built.Environment, built.Package.FunctionName
 		spec.Env, spec.Secrets, spec.ConfigMaps = built.Env, built.Secrets, built.ConfigMaps
-		code = last.Spec.Package.Deployment
+		code = last.Spec.Package
 	}
-	if code.Empty() {
+	if code.Deployment.Empty() {
 		return resolution{object: fn, note: why}
 	}
-	r := e.resolveCode(key, withSpec(fn, spec), code)
+	r := rs.resolveCode(key, withSpec(fn, spec), code)
 	if r.note == nil {
-		r.note = notef(why.reason, "the last built code is serving, with the variables and secrets that it had, as %s", why.message)
+		r.note = notef(why.reason,
+			"the last built code is serving, with the variables and secrets that it had, as %s", why.message)
 	}
 	return r
 }
 
 // resolveCode gathers all else that an instance with this code is loaded with.
-func (e *Executor) resolveCode(key driver.Key, fn *api.Function, code api.Archive) resolution {
-	r, load := resolution{object: fn}, &driver.Load{Key: key, Function: fn, Code: code}
-	if r.note = e.gather(load); r.note != nil {
+func (rs resolver) resolveCode(key driver.Key, fn *api.Function, code api.PackageSpec) resolution {
+	r, load := resolution{object: fn}, &driver.Load{Key: key, Function: fn, Code: code.Deployment}
+	if r.note = rs.gather(load); r.note != nil {
 		return r
 	}
 	if load.Environment != nil {
-		r.builtin = e.config.Driver.Builtin(load.Environment)
+		r.builtin = rs.Driver.Builtin(load.Environment)
 	}
 	strategy := &fn.Spec.InvokeStrategy.ExecutionStrategy
-	load.Autoscaled = fn.Spec.Executor() != api.PoolManager && e.config.Driver.Autoscales() &&
+	load.Autoscaled = fn.Spec.Executor() != api.PoolManager && rs.Driver.Autoscales() &&
 		(strategy.TargetCPUPercent > 0 || len(strategy.Metrics) > 0)
 	load.RequestsPerInstance = requestsPerInstance(&fn.Spec, r.builtin)
 	load.Version = load.Digest()
-	if r.builtin != "" && e.config.Variables != nil {
+	if r.builtin != "" && rs.Variables != nil {
 		load.Function = withSpec(fn, fn.Spec)
-		load.Function.Spec.Env = slices.Concat(e.config.Variables(key.Namespace), fn.Spec.Env)
+		load.Function.Spec.Env = slices.Concat(rs.Variables(key.Namespace), fn.Spec.Env)
 	}
 	r.load = load
 	return r
 }
 
-func (e *Executor) gather(load *driver.Load) *note {
-	cache, spec := e.config.Cache, &load.Function.Spec
+func (rs resolver) gather(load *driver.Load) *note {
+	cache, spec := rs.Cache, &load.Function.Spec
 	if err := api.Validate(load.Function); err != nil {
 		return notef("Invalid", "%v", err)
 	}
@@ -131,7 +129,7 @@ func (e *Executor) gather(load *driver.Load) *note {
 			return notef("EnvironmentInvalid", "%v", err)
 		}
 	}
-	if _, err := e.config.Driver.Admit(load.Function, load.Environment); err != nil {
+	if _, err := rs.Driver.Admit(load.Function, load.Environment); err != nil {
 		return notef("Unsupported", "%v", err)
 	}
 	var why *note

@@ -50,7 +50,8 @@ type fakeInstance struct {
 const startTime = 100 * time.Millisecond
 
 func newRig(t *testing.T, routers int) *rig {
-	r := &rig{t: t, running: map[string]*fakeInstance{}, replicas: map[driver.Key]driver.Replicas{}, pools: map[driver.Key]int{}}
+	r := &rig{t: t, running: map[string]*fakeInstance{}}
+	r.replicas, r.pools = map[driver.Key]driver.Replicas{}, map[driver.Key]int{}
 	r.store, r.cache = storetest.New(t)
 	for i := range routers {
 		r.routers = append(r.routers, &fakeRouter{rig: r, name: fmt.Sprint("router-", i), due: make(chan struct{}, 1)})
@@ -63,7 +64,9 @@ func newRig(t *testing.T, routers int) *rig {
 			t.Error(fault)
 		}
 	})
-	r.write(&api.Environment{ObjectMeta: named("env"), Spec: api.EnvironmentSpec{Poolsize: 2, Runtime: api.Runtime{Builtin: api.Node}}})
+	r.write(&api.Environment{ObjectMeta: named("env"), Spec: api.EnvironmentSpec{
+		Poolsize: 2, Runtime: api.Runtime{Builtin: api.Node},
+	}})
 	return r
 }
 
@@ -110,7 +113,9 @@ func (r *rig) delete(kind api.Kind, name string) {
 }
 
 func (r *rig) setCode(code string) {
-	r.write(&api.Package{ObjectMeta: named("pkg"), Spec: api.PackageSpec{Environment: api.Reference{Name: "env"}, Deployment: api.LiteralArchive([]byte(code))}})
+	r.write(&api.Package{ObjectMeta: named("pkg"), Spec: api.PackageSpec{
+		Environment: api.Reference{Name: "env"}, Deployment: api.LiteralArchive([]byte(code)),
+	}})
 }
 
 func (r *rig) deploy(spec api.FunctionSpec) {
@@ -233,10 +238,10 @@ func (r *rig) replenish(key driver.Key) {
 	time.AfterFunc(startTime, func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		wish, wanted := r.replicas[key]
-		for wanted && r.count(wish.Load.Version) < wish.Count {
-			if err := r.launch(wish.Load); err != nil {
-				r.observer.Failed(key, wish.Load.Version, err)
+		desired, wanted := r.replicas[key]
+		for wanted && r.count(desired.Load.Version) < desired.Count {
+			if err := r.launch(desired.Load); err != nil {
+				r.observer.Failed(key, desired.Load.Version, err)
 				return
 			}
 		}

@@ -117,7 +117,8 @@ func (f *fakeRouter) call(duration time.Duration) (*fakeInstance, error) {
 func (f *fakeRouter) free() *fakeInstance {
 	for _, listed := range f.entry.Instances {
 		i := f.rig.running[listed.ID]
-		if i != nil && (listed.Router == "" || listed.Router == f.name) && f.inFlight[i.ID] < f.entry.RequestsPerInstance && f.spent[i.ID] == "" {
+		mine := listed.Router == "" || listed.Router == f.name
+		if i != nil && mine && f.inFlight[i.ID] < f.entry.RequestsPerInstance && f.spent[i.ID] == "" {
 			return i
 		}
 	}

@@ -1,10 +1,8 @@
 package executor
 
 import (
-	"context"
 	"maps"
 	"math"
-	"net/http"
 	"slices"
 
 	"fission.local/fission/pkg/server/api"
@@ -24,6 +22,8 @@ type routers struct {
 	seq      uint64       // Of the last update.
 	next     table.Update // What has changed since.
 	announce bool         // Send the next update even if it is empty.
+	// While there are listeners, the routers list every request.
+	listeners map[chan api.Request]struct{}
 }
 
 type router struct {
@@ -35,7 +35,9 @@ type router struct {
 
 func (rs *routers) expect(names []string) {
 	rs.expected = names
-	maps.DeleteFunc(rs.byName, func(name string, r *router) bool { return r.stream == nil && !slices.Contains(names, name) })
+	maps.DeleteFunc(rs.byName, func(name string, r *router) bool {
+		return r.stream == nil && !slices.Contains(names, name)
+	})
 	for _, name := range names {
 		if rs.byName[name] == nil {
 			rs.byName[name] = &router{}
@@ -50,15 +52,16 @@ func (rs *routers) died(instance, cause string) {
 	rs.next.Died[instance] = cause
 }
 
-func (rs *routers) publish(listRequests bool) {
+func (rs *routers) publish() {
 	update := rs.next
-	changes := len(update.Functions) + len(update.Routes) + len(update.RemovedFunctions) + len(update.RemovedRoutes) + len(update.Died)
+	changes := len(update.Functions) + len(update.RemovedFunctions) + len(update.Died) +
+		len(update.Routes) + len(update.RemovedRoutes)
 	if changes == 0 && !rs.announce {
 		return
 	}
 	rs.seq++
 	rs.next, rs.announce = table.Update{}, false
-	update.Seq, update.ListRequests = rs.seq, listRequests
+	update.Seq, update.ListRequests = rs.seq, len(rs.listeners) > 0
 	for _, r := range rs.byName {
 		if r.stream == nil {
 			continue
@@ -78,6 +81,24 @@ func (rs *routers) acknowledged() uint64 {
 		least = min(least, r.ack)
 	}
 	return least
+}
+
+// behind names the routers that have not applied an update.
+func (rs *routers) behind(seq uint64) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(rs.byName)), func(name string) bool {
+		return rs.byName[name].ack >= seq
+	})
+}
+
+func (rs *routers) tellListeners(requests []api.Request) {
+	for listener := range rs.listeners {
+		for _, request := range requests {
+			select {
+			case listener <- request:
+			default:
+			}
+		}
+	}
 }
 
 // usage is what all the routers together are doing with one function.
@@ -108,96 +129,13 @@ func (rs *routers) usage(f *function) usage {
 	return total
 }
 
-func (f *function) instancesFor(requests int) int {
-	if requests == 0 {
-		return 0
-	}
-	return min((requests-1)/f.load.RequestsPerInstance+1, f.load.Function.Spec.MaxInstances())
-}
-
-// ServeRouter keeps one router's table current, and takes in its reports, until the
-// stream breaks or ctx ends.
-func (e *Executor) ServeRouter(ctx context.Context, name string, stream *table.ExecutorEnd) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	context.AfterFunc(ctx, stream.Close)
-	r := &router{stream: stream, updates: make(chan *table.Update, backlog)}
-	select {
-	case <-e.ready: // An earlier table would lack instances that are serving.
-	case <-ctx.Done():
-		return
-	}
-	e.post(func() { e.connect(name, r) })
-	defer e.post(func() { e.disconnect(name, r) })
-	go func() {
-		defer cancel()
-		for {
-			select {
-			case update := <-r.updates:
-				if stream.Send(update) != nil {
-					return
-				}
-			case <-ctx.Done():
-				return
-			case <-e.stopped:
-				return
-			}
-		}
-	}()
-	for {
-		report, err := stream.Receive()
-		if err != nil || !e.do(func() { e.takeReport(r, report) }) {
-			return
-		}
-	}
-}
-
-func (e *Executor) connect(name string, r *router) {
-	if earlier := e.routers.byName[name]; earlier != nil && earlier.stream != nil {
-		earlier.stream.Close()
-	}
-	e.routers.byName[name] = r
-	whole := &table.Update{Seq: e.routers.seq, Full: true, ListRequests: len(e.listeners) > 0, Routes: e.servedRoutes()}
-	for _, f := range e.functions {
-		if f.entry != nil {
-			whole.Functions = append(whole.Functions, f.entry)
-		}
-	}
-	r.updates <- whole
-}
-
-func (e *Executor) disconnect(name string, r *router) {
-	e.takeReport(r, &table.Report{})
-	if e.routers.byName[name] == r {
-		delete(e.routers.byName, name)
-		e.routers.expect(e.routers.expected)
-	}
-}
-
-func (e *Executor) takeReport(r *router, report *table.Report) {
-	if r.ack != report.Ack {
-		r.ack = report.Ack
-		e.touchDraining()
-	}
-	earlier := r.uses
-	r.uses = map[driver.Key]table.Use{}
+// usesByFunction indexes a report.
+func usesByFunction(report *table.Report) map[driver.Key]table.Use {
+	uses := map[driver.Key]table.Use{}
 	for _, use := range report.Uses {
-		r.uses[driver.Key(use.Function)] = joined(use, r.uses[driver.Key(use.Function)])
+		uses[driver.Key(use.Function)] = joined(use, uses[driver.Key(use.Function)])
 	}
-	for _, uses := range []map[driver.Key]table.Use{earlier, r.uses} {
-		for key := range uses {
-			if f := e.functions[key]; f != nil {
-				e.touch(f)
-				e.changed.Raise()
-			}
-		}
-	}
-	for _, calls := range report.Calls {
-		if f := e.functions[driver.Key{Namespace: calls.Namespace, Name: calls.Function}]; f != nil {
-			f.addCalls(calls)
-		}
-	}
-	e.tellListeners(report.Requests)
+	return uses
 }
 
 // joined adds up two uses of one name. A router reports two when a function has left its
@@ -216,31 +154,4 @@ func joined(use, other table.Use) table.Use {
 		maps.Copy(use.Unfit, other.Unfit)
 	}
 	return use
-}
-
-func (f *function) addCalls(more api.Calls) {
-	if more.Requests > more.ServerErrors {
-		f.crashes = 0
-	}
-	total := f.calls[more.Route]
-	if total == nil {
-		if f.calls == nil {
-			f.calls = map[string]*api.Calls{}
-		}
-		f.calls[more.Route] = &more
-		return
-	}
-	total.Requests += more.Requests
-	total.ClientErrors += more.ClientErrors
-	total.ServerErrors += more.ServerErrors
-	total.ColdStarts += more.ColdStarts
-	total.Seconds += more.Seconds
-}
-
-func (e *Executor) serveTable(w http.ResponseWriter, r *http.Request) error {
-	name, stream, err := table.Accept(w, r)
-	if err == nil {
-		e.ServeRouter(context.WithoutCancel(r.Context()), name, stream)
-	}
-	return err
 }

@@ -9,58 +9,73 @@ import (
 	"fission.local/fission/pkg/server/internal/table"
 )
 
+// routes keeps the routes' part of the table.
+type routes struct {
+	cache      *store.Cache
+	conditions *conditions
+	known      map[store.Key]knownRoute
+	dirty      map[store.Key]struct{} // To be published in this pass.
+}
+
 // knownRoute is a route as the executor last saw it.
 type knownRoute struct {
 	object *api.HTTPTrigger
 	entry  *table.Route // Nil if it does not serve.
 }
 
-// publishRoutes puts each changed route into the next update once, in its final form. A route's rivals
-// for the same requests follow in that same update, or its URL would have no route in between. They are
-// found from what was last seen, as the cache changes before its watch says so.
-func (e *Executor) publishRoutes() {
-	changed := map[table.Key]struct{}{}
-	for len(e.dirtyRoutes) > 0 {
-		dirty := e.dirtyRoutes
-		e.dirtyRoutes = map[store.Key]struct{}{}
+func newRoutes(cache *store.Cache, conditions *conditions) *routes {
+	return &routes{cache, conditions, map[store.Key]knownRoute{}, map[store.Key]struct{}{}}
+}
+
+func (rs *routes) touch(key store.Key) { rs.dirty[key] = struct{}{} }
+
+// publish puts each changed route into the next update once, in its final form. Routes that compete
+// with it for the same requests follow in that same update, or its URL would have no route in between.
+// They are found from what was last seen, as the cache changes before its watch says so.
+func (rs *routes) publish(next *table.Update, held func(store.Key) bool) {
+	changed := map[store.Key]struct{}{}
+	for len(rs.dirty) > 0 {
+		dirty := rs.dirty
+		rs.dirty = map[store.Key]struct{}{}
 		for key := range dirty {
-			name := table.Key{Namespace: key.Namespace, Name: key.Name}
-			earlier, latest := e.routes[name], e.resolveRoute(key)
+			if held(key) {
+				continue // The end of the hold touches it again.
+			}
+			earlier, latest := rs.known[key], rs.resolve(key)
 			if !reflect.DeepEqual(earlier.entry, latest.entry) {
-				changed[name] = struct{}{}
+				changed[key] = struct{}{}
 			} else if earlier.object == latest.object {
 				continue
 			}
-			if e.routes[name] = latest; latest.object == nil {
-				delete(e.routes, name)
+			if rs.known[key] = latest; latest.object == nil {
+				delete(rs.known, key)
 			}
-			e.touchRivals(earlier.object)
-			e.touchRivals(latest.object)
+			rs.touchCompetitors(earlier.object)
+			rs.touchCompetitors(latest.object)
 		}
 	}
-	next := &e.routers.next
-	for name := range changed {
-		if entry := e.routes[name].entry; entry != nil {
+	for key := range changed {
+		if entry := rs.known[key].entry; entry != nil {
 			next.Routes = append(next.Routes, entry)
 		} else {
-			next.RemovedRoutes = append(next.RemovedRoutes, name)
+			next.RemovedRoutes = append(next.RemovedRoutes, table.Key(nameOf(key)))
 		}
 	}
 }
 
-func (e *Executor) touchRivals(route *api.HTTPTrigger) {
+func (rs *routes) touchCompetitors(route *api.HTTPTrigger) {
 	if route == nil {
 		return
 	}
-	for _, rival := range e.config.Cache.RoutesLike(route) {
-		if key := store.KeyOf(rival); key != store.KeyOf(route) {
-			e.dirtyRoutes[key] = struct{}{}
+	for _, other := range rs.cache.RoutesLike(route) {
+		if key := store.KeyOf(other); key != store.KeyOf(route) {
+			rs.touch(key)
 		}
 	}
 }
 
-func (e *Executor) servedRoutes() (entries []*table.Route) {
-	for _, route := range e.routes {
+func (rs *routes) served() (entries []*table.Route) {
+	for _, route := range rs.known {
 		if route.entry != nil {
 			entries = append(entries, route.entry)
 		}
@@ -68,38 +83,39 @@ func (e *Executor) servedRoutes() (entries []*table.Route) {
 	return entries
 }
 
-func (e *Executor) resolveRoute(key store.Key) knownRoute {
-	route := knownRoute{object: store.Get[*api.HTTPTrigger](e.config.Cache, key.Namespace, key.Name)}
+func (rs *routes) resolve(key store.Key) knownRoute {
+	route := knownRoute{object: store.Get[*api.HTTPTrigger](rs.cache, key.Namespace, key.Name)}
 	if route.object == nil {
 		return route
 	}
-	why := e.routeObstacle(route.object)
+	why := routeObstacle(rs.cache, route.object)
 	if why == nil {
 		spec := &route.object.Spec
 		why, route.entry = &note{reason: "Serving"}, &table.Route{
-			Key: table.Key{Namespace: key.Namespace, Name: key.Name}, Host: spec.Host, Path: spec.Path(), Prefix: spec.Prefix != "",
+			Key: table.Key(nameOf(key)), Host: spec.Host, Path: spec.Path(), Prefix: spec.Prefix != "",
 			KeepPrefix: spec.KeepPrefix, Methods: spec.AllMethods(), Targets: spec.FunctionReference.Targets(), CORS: spec.CORS,
 		}
 	}
-	e.conditions.set(key, store.Condition(api.ConditionReady, route.entry != nil, why.reason, why.message))
+	rs.conditions.set(key, why.ready(route.entry != nil))
 	return route
 }
 
-func (e *Executor) routeObstacle(route *api.HTTPTrigger) *note {
-	cache := e.config.Cache
+func routeObstacle(cache *store.Cache, route *api.HTTPTrigger) *note {
 	if err := api.Validate(route); err != nil {
 		return notef("Invalid", "%v", err)
 	}
 	for _, needed := range store.References(route) {
 		if cache.Lookup(needed) == nil {
-			return notef(string(needed.Kind)+"Missing", "%s %q does not exist; the route will serve once it does", needed.Kind.Noun(), needed.Name)
+			return notef(string(needed.Kind)+"Missing", "%s %q does not exist; the route will serve once it does",
+				needed.Kind.Noun(), needed.Name)
 		}
 	}
-	// The controller refuses such rivals, but kubectl does not. The older one keeps serving.
-	for _, rival := range cache.RoutesLike(route) {
-		older := cmp.Or(rival.CreationTimestamp.Compare(route.CreationTimestamp.Time), cmp.Compare(store.KeyOf(rival).String(), store.KeyOf(route).String())) < 0
-		if older && rival.Spec.Overlaps(&route.Spec) && api.Validate(rival) == nil {
-			return notef("Conflict", "route %q in namespace %q serves the same requests", rival.Name, rival.Namespace)
+	// The controller refuses routes that overlap, but kubectl does not. The older one keeps serving.
+	for _, other := range cache.RoutesLike(route) {
+		older := cmp.Or(other.CreationTimestamp.Compare(route.CreationTimestamp.Time),
+			cmp.Compare(store.KeyOf(other).String(), store.KeyOf(route).String())) < 0
+		if older && other.Spec.Overlaps(&route.Spec) && api.Validate(other) == nil {
+			return notef("Conflict", "route %q in namespace %q serves the same requests", other.Name, other.Namespace)
 		}
 	}
 	return nil

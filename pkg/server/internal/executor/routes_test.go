@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"slices"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,12 +8,11 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/storetest"
-	"fission.local/fission/pkg/server/internal/table"
 )
 
 // The cache changes before its watch says so. Whichever route the executor then looks at first,
 // the URL must pass from one to the other within that pass.
-func TestAURLPassesBetweenRivalsInOneUpdate(t *testing.T) {
+func TestAURLPassesBetweenRoutesInOneUpdate(t *testing.T) {
 	s, cache := storetest.New(t)
 	e := New(Config{Store: s, Cache: cache})
 	defer e.conditions.queue.ShutDown()
@@ -34,9 +32,9 @@ func TestAURLPassesBetweenRivalsInOneUpdate(t *testing.T) {
 	}
 	lookAt := func(route api.Object, want string) {
 		t.Helper()
-		e.objectChanged(store.KeyOf(route), nil)
+		e.changed(store.KeyOf(route))
 		e.pass()
-		if served := e.servedRoutes(); !slices.EqualFunc(served, []string{want}, func(r *table.Route, name string) bool { return r.Key.Name == name }) {
+		if served := e.routes.served(); len(served) != 1 || served[0].Key.Name != want {
 			t.Fatalf("after a look at %s, %d routes serve, and not %s alone", route.GetName(), len(served), want)
 		}
 	}
@@ -44,7 +42,8 @@ func TestAURLPassesBetweenRivalsInOneUpdate(t *testing.T) {
 	first, second := route("a"), route("b")
 	lookAt(first, "a")
 	lookAt(second, "a")
-	if err := s.Delete(t.Context(), api.KindHTTPTrigger, "default", "a"); err != nil || cache.Await(t.Context(), store.Deleted(first)) != nil {
+	err := s.Delete(t.Context(), api.KindHTTPTrigger, "default", "a")
+	if err != nil || cache.Await(t.Context(), store.Deleted(first)) != nil {
 		t.Fatal("deleting:", err)
 	}
 	lookAt(first, "b")

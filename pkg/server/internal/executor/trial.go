@@ -22,24 +22,24 @@ func (e *Executor) Try(ctx context.Context, trial api.Trial) error {
 	}
 	// A pool is the quick way to an instance, whichever executor type the function has.
 	fn.Spec.InvokeStrategy.ExecutionStrategy.ExecutorType = api.PoolManager
-	r := e.resolveCode(driver.Key{Namespace: fn.Namespace, Name: fn.Name}, fn, trial.Code)
+	r := e.resolver.resolveCode(nameOf(store.KeyOf(fn)), fn, api.PackageSpec{Deployment: trial.Code})
 	if r.load == nil {
 		return errors.New(r.note.message)
 	}
 	proven := false
-	if !e.do(func() {
+	if err := e.loop.do(func() {
 		now := time.Now()
 		maps.DeleteFunc(e.trials, func(_ string, until time.Time) bool { return now.After(until) })
 		e.trials[r.load.Version] = now.Add(fn.Spec.StartTimeout())
-		e.fillPool(driver.Key(fn.Spec.Environment))
-		f := e.functions[r.load.Key]
+		e.pools.fill(driver.Key(fn.Spec.Environment))
+		f := e.functions.byKey[r.load.Key]
 		proven = f != nil && f.load != nil && f.load.Version == r.load.Version && len(f.current(serving)) > 0
-	}) {
-		return errStopped
+	}); err != nil {
+		return err
 	}
-	defer e.post(func() { e.trials[r.load.Version] = time.Now().Add(trialTime) })
+	defer e.loop.post(func() { e.trials[r.load.Version] = time.Now().Add(trialTime) })
 	if proven {
 		return nil
 	}
-	return e.specialize(ctx, r.load)
+	return specialize(ctx, e.config.Driver, r.load)
 }

@@ -1,0 +1,42 @@
+package executor
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// hold is the functions and routes that ignore the store while a change of several objects is written.
+type hold struct {
+	keys  map[store.Key]struct{}
+	until time.Time
+}
+
+// holds are by id.
+type holds map[string]hold
+
+func (all holds) has(key store.Key) bool {
+	for _, h := range all {
+		if _, held := h.keys[key]; held {
+			return true
+		}
+	}
+	return false
+}
+
+// end returns what was held.
+func (all holds) end(id string) []store.Key {
+	defer delete(all, id)
+	return slices.Collect(maps.Keys(all[id].keys))
+}
+
+func (all holds) expire(now time.Time) (released []store.Key) {
+	for id, h := range all {
+		if now.After(h.until) {
+			released = append(released, all.end(id)...)
+		}
+	}
+	return released
+}

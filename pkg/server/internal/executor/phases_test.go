@@ -1,0 +1,111 @@
+package executor
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
+)
+
+func loadOf(executor api.ExecutorType, least, most int) *driver.Load {
+	spec := api.FunctionSpec{RetainPods: least, Concurrency: most}
+	spec.InvokeStrategy.ExecutionStrategy = api.ExecutionStrategy{ExecutorType: executor, MinScale: least, MaxScale: most}
+	return &driver.Load{Version: "v", Function: &api.Function{Spec: spec}, RequestsPerInstance: 10}
+}
+
+func TestInstancesStayBetweenTheScales(t *testing.T) {
+	for _, test := range []struct {
+		executor                    api.ExecutorType
+		autoscaled                  bool
+		least, most, requests, want int
+	}{
+		{api.PoolManager, false, 0, 3, 0, 0},
+		{api.PoolManager, false, 0, 3, 10, 1},
+		{api.PoolManager, false, 0, 3, 11, 2},
+		{api.PoolManager, false, 2, 3, 1, 2},
+		{api.NewDeploy, false, 1, 3, 0, 1},
+		{api.NewDeploy, false, 1, 3, 500, 3},
+		{api.Container, true, 0, 5, 0, 0},
+		{api.Container, true, 0, 5, 1, 5},
+	} {
+		load := loadOf(test.executor, test.least, test.most)
+		load.Autoscaled = test.autoscaled
+		if got := instancesToKeep(load, instancesFor(load, test.requests)); got != test.want {
+			t.Errorf("%+v: got %d", test, got)
+		}
+	}
+}
+
+func TestTheBusiestAndOldestInstancesKeepServing(t *testing.T) {
+	for _, test := range []struct {
+		before []state
+		busy   string
+		keep   int
+		want   []state
+	}{
+		{[]state{serving, serving, serving}, "", 1, []state{serving, resting, resting}},
+		{[]state{serving, serving, serving}, "2", 1, []state{resting, resting, serving}},
+		{[]state{serving, resting, resting}, "2", 2, []state{serving, resting, serving}},
+		{[]state{resting, serving}, "0", 1, []state{resting, serving}},
+		{[]state{resting, serving}, "", 5, []state{serving, serving}},
+	} {
+		var instances []*instance
+		for n, state := range test.before {
+			instances = append(instances, &instance{Instance: driver.Instance{ID: fmt.Sprint(n)}, state: state})
+		}
+		keepServing(append([]*instance{}, instances...), test.keep, usage{inFlight: map[string]int{test.busy: 1}})
+		for n, i := range instances {
+			if i.state != test.want[n] {
+				t.Errorf("%+v: instance %d is in state %d", test, n, i.state)
+			}
+		}
+	}
+}
+
+func TestAnInstanceIsDrainedOnceNoRouterCanUseIt(t *testing.T) {
+	now := time.Now()
+	for _, test := range []struct {
+		state        state
+		acknowledged uint64
+		inFlight     int
+		graceLeft    time.Duration
+		want         bool
+	}{
+		{serving, 5, 0, time.Second, false},
+		{resting, 4, 0, time.Second, false},
+		{resting, 5, 0, time.Second, true},
+		{resting, 5, 1, -time.Second, false},
+		{retiring, 5, 1, time.Second, false},
+		{retiring, 4, 1, -time.Second, true},
+	} {
+		i := &instance{state: test.state, withdrawnIn: 5, deadline: now.Add(test.graceLeft)}
+		if got := i.drained(test.acknowledged, test.inFlight, now); got != test.want {
+			t.Errorf("%+v: got %t", test, got)
+		}
+	}
+}
+
+func TestCallsFailOnlyWhileNoStartIsUnderWay(t *testing.T) {
+	now := time.Now()
+	failed := health{startError: "error", backoff: driver.Backoff{RetryAt: now.Add(time.Second)}}
+	pooled, replicated := resolution{load: loadOf(api.PoolManager, 0, 1)}, resolution{load: loadOf(api.NewDeploy, 0, 1)}
+	for name, test := range map[string]struct {
+		function               function
+		problem, delay, reason string
+	}{
+		"healthy":     {function{resolution: pooled}, "", "", "Deployed"},
+		"building":    {function{resolution: resolution{note: &note{reasonBuilding, "wait"}}}, "", "wait", reasonBuilding},
+		"invalid":     {function{resolution: resolution{note: &note{"Invalid", "bad"}}}, "bad", "", "Invalid"},
+		"backing off": {function{resolution: pooled, health: failed}, "error", "", "StartFailed"},
+		"retrying":    {function{resolution: pooled, health: failed, starts: starts{count: 1}}, "", "", "StartFailed"},
+		"replicas":    {function{resolution: replicated, health: health{startError: "error"}}, "error", "", "StartFailed"},
+	} {
+		problem, delay := obstacle(&test.function, now)
+		reason := readiness(&test.function).Reason
+		if problem != test.problem || delay != test.delay || reason != test.reason {
+			t.Errorf("%s: problem %q, delay %q, reason %q", name, problem, delay, reason)
+		}
+	}
+}

@@ -1,0 +1,76 @@
+package executor
+
+import (
+	"slices"
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
+)
+
+// firstStarts is how many instances a function may start at once. Beyond it the count can only
+// double, so that a burst of quick requests is served before it has emptied the pool many times.
+const firstStarts = 4
+
+func startsAtOnce(want, ready, room int) int { return min(want-ready, room, max(firstStarts, ready)) }
+
+func usesPool(load *driver.Load) bool { return load.Function.Spec.Executor() == api.PoolManager }
+
+func instancesFor(load *driver.Load, requests int) int {
+	if requests == 0 {
+		return 0
+	}
+	return min((requests-1)/load.RequestsPerInstance+1, load.Function.Spec.MaxInstances())
+}
+
+// instancesToKeep is how many instances a function should have, given how many it has recently needed.
+func instancesToKeep(load *driver.Load, needed int) int {
+	spec := &load.Function.Spec
+	least := spec.InvokeStrategy.ExecutionStrategy.MinScale
+	if usesPool(load) {
+		least = spec.RetainPods
+	}
+	if load.Autoscaled && max(needed, least) > 0 {
+		return spec.MaxInstances() // How many there are is the autoscaler's choice.
+	}
+	return min(max(needed, least), spec.MaxInstances())
+}
+
+// sortBusiestFirst leaves equally busy instances in order of age, as the older one has warmed up.
+func sortBusiestFirst(instances []*instance, use usage) {
+	slices.SortStableFunc(instances, func(a, b *instance) int { return use.inFlight[b.ID] - use.inFlight[a.ID] })
+}
+
+// keepServing has keep of these serving or resting instances serve, and the others rest.
+func keepServing(instances []*instance, keep int, use usage) {
+	sortBusiestFirst(instances, use)
+	slices.SortStableFunc(instances, func(a, b *instance) int { return int(a.state - b.state) }) // Serving ones first.
+	for n, i := range instances {
+		if n < keep {
+			i.state, i.withdrawnIn = serving, 0
+		} else {
+			i.state, i.why = resting, "it was idle"
+		}
+	}
+}
+
+// assignToRouters gives each router as many instances of a onceOnly function as it has requests for it.
+func assignToRouters(instances []*instance, use usage, now time.Time) {
+	unmet := use.demandByRouter
+	sortBusiestFirst(instances, use)
+	for _, i := range instances {
+		if i.router == "" {
+			continue
+		}
+		if unmet[i.router]--; unmet[i.router] < 0 {
+			i.retire(now, "the request that it was for has gone")
+		}
+	}
+	for _, i := range instances {
+		for router, count := range unmet {
+			if i.router == "" && count > 0 {
+				i.router, unmet[router] = router, count-1
+			}
+		}
+	}
+}
