@@ -17,12 +17,14 @@ const reset = "-"
 type corsFlags struct{ api.CORS }
 
 func (c *corsFlags) add(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&c.AllowOrigins, "cors-origin", nil, "Let web pages of this `origin` call it, or of any with *; repeat for more")
+	flags.StringSliceVar(&c.AllowOrigins, "cors-origin", nil,
+		"Let web pages of this `origin` call it, or of any with *; repeat for more")
 	flags.StringSliceVar(&c.AllowMethods, "cors-method", nil, "A `method` that they may use (default: the route's)")
 	flags.StringSliceVar(&c.AllowHeaders, "cors-header", nil, "A `header` that they may send")
 	flags.StringSliceVar(&c.ExposeHeaders, "cors-expose-header", nil, "A `header` that they may read")
 	flags.BoolVar(&c.AllowCredentials, "cors-credentials", false, "Let them send cookies")
-	flags.StringVar(&c.MaxAge, "cors-max-age", "", "The `duration` for which a browser may keep a preflight's answer, such as 10m")
+	flags.StringVar(&c.MaxAge, "cors-max-age", "",
+		"The `duration` for which a browser may keep a preflight's answer, such as 10m")
 }
 
 func (c *corsFlags) apply(flags *pflag.FlagSet, spec *api.HTTPTriggerSpec) {
@@ -30,7 +32,8 @@ func (c *corsFlags) apply(flags *pflag.FlagSet, spec *api.HTTPTriggerSpec) {
 	case slices.Equal(c.AllowOrigins, []string{reset}):
 		spec.CORS = nil
 		return
-	case len(command.Changed(flags, "cors-origin", "cors-method", "cors-header", "cors-expose-header", "cors-credentials", "cors-max-age")) == 0:
+	case len(command.Changed(flags, "cors-origin", "cors-method", "cors-header", "cors-expose-header", "cors-credentials",
+		"cors-max-age")) == 0:
 		return
 	case spec.CORS == nil:
 		spec.CORS = &api.CORS{}
@@ -55,7 +58,8 @@ type ingressFlags struct {
 func (i *ingressFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&i.create, "createingress", false, "Keep a Kubernetes Ingress that leads to it")
 	flags.StringVar(&i.rule, "ingressrule", "", "The Ingress's `host=path` (default: any host, and the route's path)")
-	flags.StringArrayVar(&i.annotations, "ingressannotation", nil, "An annotation of the Ingress, as `KEY=VALUE`; repeat for more")
+	flags.StringArrayVar(&i.annotations, "ingressannotation", nil,
+		"An annotation of the Ingress, as `KEY=VALUE`; repeat for more")
 	flags.StringVar(&i.tls, "ingresstls", "", "The `secret` with the Ingress's certificate")
 }
 
@@ -73,7 +77,8 @@ func (i *ingressFlags) apply(flags *pflag.FlagSet, streams *term.Streams, spec *
 	if command.Set(flags, "ingresstls", &config.TLS, i.tls); i.tls == reset {
 		config.TLS = ""
 	}
-	if given := command.Changed(flags, "ingressrule", "ingressannotation", "ingresstls"); len(given) > 0 && !spec.CreateIngress {
+	given := command.Changed(flags, "ingressrule", "ingressannotation", "ingresstls")
+	if len(given) > 0 && !spec.CreateIngress {
 		streams.Warnf("--%s has no effect until the route has --createingress", given[0])
 	}
 	pairs := i.annotations

@@ -34,7 +34,8 @@ func functionFlag(f *command.Factory, cmd *cobra.Command, function *string, usag
 func list(f *command.Factory, resource command.Resource[*api.HTTPTrigger]) *cobra.Command {
 	var function string
 	cmd := resource.List(f, func(_ context.Context, routes []*api.HTTPTrigger) ([]*api.HTTPTrigger, error) {
-		return slices.DeleteFunc(routes, func(t *api.HTTPTrigger) bool { return function != "" && !view.Calls(t, function) }), nil
+		other := func(t *api.HTTPTrigger) bool { return function != "" && !view.Calls(t, function) }
+		return slices.DeleteFunc(routes, other), nil
 	})
 	functionFlag(f, cmd, &function, "Only the routes to this function")
 	return cmd
@@ -42,24 +43,25 @@ func list(f *command.Factory, resource command.Resource[*api.HTTPTrigger]) *cobr
 
 func remove(f *command.Factory, resource command.Resource[*api.HTTPTrigger]) *cobra.Command {
 	var function string
-	cmd := resource.DeleteSelected(f, command.OptionallyNamed, func(ctx context.Context, name string) (names []string, err error) {
-		if (name == "") == (function == "") {
-			return nil, command.Usagef("give either a name or --function")
-		}
-		if name != "" {
-			return []string{name}, nil
-		}
-		routes, err := command.List[*api.HTTPTrigger](ctx, f, f.Namespace())
-		for _, route := range routes {
-			if view.Calls(route, function) {
-				names = append(names, route.Name)
+	cmd := resource.DeleteSelected(f, command.OptionallyNamed,
+		func(ctx context.Context, name string) (names []string, err error) {
+			if (name == "") == (function == "") {
+				return nil, command.Usagef("give either a name or --function")
 			}
-		}
-		if err == nil && len(names) == 0 {
-			f.IO.Warnf("no route leads to function %q", function)
-		}
-		return names, err
-	})
+			if name != "" {
+				return []string{name}, nil
+			}
+			routes, err := command.List[*api.HTTPTrigger](ctx, f, f.Namespace())
+			for _, route := range routes {
+				if view.Calls(route, function) {
+					names = append(names, route.Name)
+				}
+			}
+			if err == nil && len(names) == 0 {
+				f.IO.Warnf("no route leads to function %q", function)
+			}
+			return names, err
+		})
 	functionFlag(f, cmd, &function, "Delete every route to this function")
 	return cmd
 }

@@ -111,7 +111,9 @@ fission route create split --url /split --function hello@1 --weight 90 --functio
 	return cmd
 }
 
-func (o *writeOptions) create(ctx context.Context, destination func(context.Context) (command.Destination, error)) error {
+func (o *writeOptions) create(
+	ctx context.Context, destination func(context.Context) (command.Destination, error),
+) error {
 	if !o.match.Given() {
 		return command.Usagef("say what to serve, with --url or --prefix")
 	}
@@ -123,7 +125,8 @@ func (o *writeOptions) create(ctx context.Context, destination func(context.Cont
 	if err != nil {
 		return err
 	}
-	if err := to.Create(ctx, command.Creation{Object: route, Done: fmt.Sprintf("trigger '%s' created", route.Name)}); err != nil {
+	done := fmt.Sprintf("trigger '%s' created", route.Name)
+	if err := to.Create(ctx, command.Creation{Object: route, Done: done}); err != nil {
 		return err
 	}
 	if o.name == "" {
@@ -158,11 +161,13 @@ func update(f *command.Factory) *cobra.Command {
 
 func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	o.flags = cmd.Flags()
-	o.flags.StringArrayVar(&o.functions, "function", nil, "The `function` to call, or one revision of it, as hello@3; repeat with --weight")
+	o.flags.StringArrayVar(&o.functions, "function", nil,
+		"The `function` to call, or one revision of it, as hello@3; repeat with --weight")
 	o.CompleteFlag(cmd, "function", api.KindFunction)
 	o.flags.IntSliceVar(&o.weights, "weight", nil, "Each function's share of the requests, in `percent`")
 	o.match.AddFlags(cmd)
-	o.flags.BoolVar(&o.keepPrefix, "keepprefix", false, "Show the function the whole path, not only what follows the prefix")
+	o.flags.BoolVar(&o.keepPrefix, "keepprefix", false,
+		"Show the function the whole path, not only what follows the prefix")
 	o.flags.StringVar(&o.host, "host", "", "Serve only requests for this host")
 	o.cors.add(o.flags)
 	o.ingress.add(o.flags)

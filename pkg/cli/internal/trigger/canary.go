@@ -23,11 +23,14 @@ func Canary(f *command.Factory) *cobra.Command {
 		updated:  "canary config '%s' updated",
 		check:    func(ctx context.Context, obj canary) error { return checkRoute(ctx, f, obj) },
 	}
-	resource := command.Resource[canary]{Command: "canary", Sample: "rollout", Columns: view.CanaryColumns(), Deleted: func(namespace, name string) string {
-		return fmt.Sprintf("canaryconfig '%s.%s' deleted", name, namespace)
-	}}
+	resource := command.Resource[canary]{Command: "canary", Sample: "rollout", Columns: view.CanaryColumns(),
+		Deleted: func(namespace, name string) string {
+			return fmt.Sprintf("canaryconfig '%s.%s' deleted", name, namespace)
+		}}
 	return command.Group("canary canary-config", "Move a route to new code step by step, and back if that fails",
-		edit.create(f, "Start a canary", "fission canary create rollout --httptrigger hello --oldfn hello@1 --newfn hello@2 --step 25 --increment-interval 1m"),
+		edit.create(f, "Start a canary",
+			"fission canary create rollout --httptrigger hello --oldfn hello@1 --newfn hello@2 "+
+				"--step 25 --increment-interval 1m"),
 		getCommand(f, resource),
 		edit.update(f, "Change a canary; one that has ended starts again", "fission canary update rollout --threshold 5"),
 		resource.Delete(f),
@@ -38,7 +41,9 @@ func Canary(f *command.Factory) *cobra.Command {
 // standardCanary spells out the defaults, as Fission's files do.
 func standardCanary() api.CanaryConfigSpec {
 	var unset api.CanaryConfigSpec
-	return api.CanaryConfigSpec{WeightIncrement: unset.Step(), Duration: api.CanaryInterval, FailureThreshold: new(unset.Threshold())}
+	return api.CanaryConfigSpec{
+		WeightIncrement: unset.Step(), Duration: api.CanaryInterval, FailureThreshold: new(unset.Threshold()),
+	}
 }
 
 func canaryFlags(f *command.Factory, cmd *cobra.Command) func(canary) error {
@@ -48,7 +53,8 @@ func canaryFlags(f *command.Factory, cmd *cobra.Command) func(canary) error {
 	flags.StringVar(&given.OldFunction, "oldfunction", "", "Where the weight comes from, as `NAME` or NAME@REVISION")
 	flags.IntVar(&given.WeightIncrement, "increment-step", given.WeightIncrement, "Points of weight to move at each step")
 	flags.StringVar(&given.Duration, "increment-interval", given.Duration, "Time between steps")
-	flags.IntVar(given.FailureThreshold, "failure-threshold", *given.FailureThreshold, "Percentage of failed requests past which it rolls back")
+	flags.IntVar(given.FailureThreshold, "failure-threshold", *given.FailureThreshold,
+		"Percentage of failed requests past which it rolls back")
 	command.Alias(flags, "httptrigger", "route")
 	command.Alias(flags, "newfunction", "newfn")
 	command.Alias(flags, "oldfunction", "oldfn")

@@ -10,7 +10,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// getCommand shows every column, as one object crowds nothing.
+// getCommand shows every column, since there is room for them.
 func getCommand[T api.Object](f *command.Factory, resource command.Resource[T]) *cobra.Command {
 	resource.Columns = slices.Clone(resource.Columns)
 	for i := range resource.Columns {
@@ -19,11 +19,12 @@ func getCommand[T api.Object](f *command.Factory, resource command.Resource[T]) 
 	return resource.Get(f)
 }
 
-// listCommand shortens errors on a terminal, where a stack trace would bury the table.
+// listCommand shortens errors on a terminal, where a stack trace would make the table unreadable.
 func listCommand[T api.Object](f *command.Factory, resource command.Resource[T]) *cobra.Command {
 	const longest = 80
 	resource.Columns = slices.Clone(resource.Columns)
-	column := &resource.Columns[slices.IndexFunc(resource.Columns, func(c view.Column[T]) bool { return c.Header == view.LastError })]
+	at := slices.IndexFunc(resource.Columns, func(c view.Column[T]) bool { return c.Header == view.LastError })
+	column := &resource.Columns[at]
 	whole := column.Value
 	column.Value = func(obj T) string {
 		if text := []rune(whole(obj)); f.IO.OutTerminal && len(text) > longest {

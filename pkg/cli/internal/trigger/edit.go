@@ -2,6 +2,7 @@
 package trigger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -23,7 +24,7 @@ type editor[T api.Object] struct {
 	required []string
 	// initial has what a new object gets where no flag is given.
 	initial T
-	// created and updated are the lines to print, with %s for the name.
+	// created and updated are the lines to print, with %s for the name, where they differ from a trigger's.
 	created, updated string
 	// check, if set, looks at an object before it goes to the cluster, and show after.
 	check func(ctx context.Context, obj T) error
@@ -39,9 +40,7 @@ func (e editor[T]) create(f *command.Factory, summary, example string) *cobra.Co
 	chosen := f.Destination(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, obj := cmd.Context(), e.initial
-		if name == "" {
-			name = uuid.NewString()
-		}
+		name = cmp.Or(name, uuid.NewString())
 		obj.SetName(name)
 		if err := apply(obj); err != nil {
 			return err
@@ -51,12 +50,13 @@ func (e editor[T]) create(f *command.Factory, summary, example string) *cobra.Co
 			err = e.check(ctx, obj)
 		}
 		if err == nil {
-			err = destination.Create(ctx, command.Creation{Object: obj, Done: fmt.Sprintf(e.created, name)})
+			done := fmt.Sprintf(cmp.Or(e.created, "trigger '%s' created"), name)
+			err = destination.Create(ctx, command.Creation{Object: obj, Done: done})
 		}
 		if err != nil || !destination.Live() {
 			return err
 		}
-		return e.settle(ctx, f, name)
+		return e.awaitStatus(ctx, f, name)
 	}
 	return cmd
 }
@@ -77,22 +77,22 @@ func (e editor[T]) update(f *command.Factory, summary, example string) *cobra.Co
 		if err != nil {
 			return err
 		}
-		f.IO.Linef(e.updated, name)
-		return e.settle(cmd.Context(), f, name)
+		f.IO.Linef(cmp.Or(e.updated, "trigger '%s' updated"), name)
+		return e.awaitStatus(cmd.Context(), f, name)
 	}
 	return cmd
 }
 
-// settle returns once the server has acted on an object's present spec, and warns of
+// awaitStatus returns once the server has acted on an object's present spec, and warns of
 // what the write itself could not know.
-func (e editor[T]) settle(ctx context.Context, f *command.Factory, name string) error {
+func (e editor[T]) awaitStatus(ctx context.Context, f *command.Factory, name string) error {
 	objects, err := command.Objects[T](ctx, f)
 	if err != nil {
 		return err
 	}
-	patience, cancel := context.WithTimeout(ctx, 30*time.Second)
+	waiting, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	for change, err := range objects.Watch(patience, f.Namespace()) {
+	for change, err := range objects.Watch(waiting, f.Namespace()) {
 		if err != nil || change.Type == watch.Bookmark || change.Object.GetName() != name {
 			continue
 		}
@@ -121,7 +121,9 @@ func functionFlag(f *command.Factory, cmd *cobra.Command) func(*api.FunctionRefe
 	f.CompleteFlag(cmd, "function", api.KindFunction)
 	return func(reference *api.FunctionReference) error {
 		target, err := api.ParseTarget(*text)
-		command.Set(cmd.Flags(), "function", reference, api.FunctionReference{Type: api.ReferenceByName, Name: target.Function, Revision: target.Revision})
+		command.Set(cmd.Flags(), "function", reference, api.FunctionReference{
+			Type: api.ReferenceByName, Name: target.Function, Revision: target.Revision,
+		})
 		return err
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"strings"
 
@@ -37,7 +36,8 @@ func topicPublish(f *command.Factory) *cobra.Command {
 	cmd.Flags().StringVarP(&o.data, "data", "d", "", "The message")
 	cmd.Flags().StringVar(&o.file, "file", "", "A file that holds the message, or - for standard input")
 	cmd.Flags().BoolVar(&o.lines, "lines", false, "Make each line that is not empty a message of its own")
-	cmd.Flags().StringArrayVarP(&o.headers, "header", "H", nil, "A header of the message, as `'Name: value'`; repeat for more")
+	cmd.Flags().StringArrayVarP(&o.headers, "header", "H", nil,
+		"A header of the message, as `'Name: value'`; repeat for more")
 	cmd.MarkFlagsOneRequired("data", "file")
 	cmd.MarkFlagsMutuallyExclusive("data", "file")
 	return cmd
@@ -61,10 +61,12 @@ func (o *publishOptions) run(ctx context.Context, client *api.Client, topic api.
 		o.warnUnlessJSON(ctx, client, topic)
 		return nil
 	}
-	return o.publishLines(ctx, client, topic, header, input)
+	return o.publishLines(input, topic.Name, func(line io.Reader) error {
+		return client.Publish(ctx, topic, header, line)
+	})
 }
 
-// warnUnlessJSON tells of a first try's usual mistake: a runtime may refuse the text before the function sees it.
+// warnUnlessJSON points out a common mistake: a runtime may refuse the text before the function sees it.
 func (o *publishOptions) warnUnlessJSON(ctx context.Context, client *api.Client, topic api.TopicRef) {
 	if o.data == "" || json.Valid([]byte(o.data)) {
 		return
@@ -72,12 +74,13 @@ func (o *publishOptions) warnUnlessJSON(ctx context.Context, client *api.Client,
 	triggers, _ := api.Of[*api.MessageQueueTrigger](client).List(ctx, topic.Namespace)
 	for _, obj := range triggers {
 		if obj.Spec.Topic == topic.Name && obj.Spec.ContentType == "application/json" {
-			o.streams.Warnf("the message is not JSON, and trigger %[1]q passes it on as that; for text, run: fission mqt update %[1]s --contenttype text/plain", obj.Name)
+			o.streams.Warnf("the message is not JSON, and trigger %[1]q passes it on as that; "+
+				"for text, run: fission mqt update %[1]s --contenttype text/plain", obj.Name)
 		}
 	}
 }
 
-func (o *publishOptions) publishLines(ctx context.Context, client *api.Client, topic api.TopicRef, header http.Header, input io.Reader) (err error) {
+func (o *publishOptions) publishLines(input io.Reader, topic string, publish func(io.Reader) error) (err error) {
 	// No broker takes a message as large as this.
 	const longestLine = 64 << 20
 	lines, count := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop))), 0
@@ -86,14 +89,14 @@ func (o *publishOptions) publishLines(ctx context.Context, client *api.Client, t
 		if len(lines.Bytes()) == 0 {
 			continue
 		}
-		if err = client.Publish(ctx, topic, header, strings.NewReader(lines.Text())); err == nil {
+		if err = publish(strings.NewReader(lines.Text())); err == nil {
 			count++
 		}
 	}
 	if err = cmp.Or(err, lines.Err()); err != nil {
 		return fmt.Errorf("%w\nThe %d messages before this one were published", err, count)
 	}
-	o.streams.Linef("%d messages published to '%s'", count, topic.Name)
+	o.streams.Linef("%d messages published to '%s'", count, topic)
 	return nil
 }
 

@@ -16,13 +16,14 @@ func Timer(f *command.Factory) *cobra.Command {
 		flags:    func(cmd *cobra.Command) func(*api.TimeTrigger) error { return timerFlags(f, cmd) },
 		required: []string{"function", "cron"},
 		initial:  &api.TimeTrigger{},
-		created:  "trigger '%s' created",
-		updated:  "trigger '%s' updated",
 		show:     func(obj *api.TimeTrigger) error { return printSchedule(f, &obj.Spec, obj.CreationTimestamp.Time, 1) },
 	}
-	resource := command.Resource[*api.TimeTrigger]{Command: "timer", Sample: "nightly", Columns: view.TimerColumns(f.Session), Deleted: triggerDeleted}
+	resource := command.Resource[*api.TimeTrigger]{
+		Command: "timer", Sample: "nightly", Columns: view.TimerColumns(f.Session), Deleted: triggerDeleted,
+	}
 	return command.Group("timetrigger tt timer", "Call functions on a schedule",
-		edit.create(f, "Create a time trigger", `fission timer create nightly --function hello --cron '0 1 * * *' --timezone Europe/Paris
+		edit.create(f, "Create a time trigger",
+			`fission timer create nightly --function hello --cron '0 1 * * *' --timezone Europe/Paris
 fission timer create often --function hello --cron '@every 30s'`),
 		getCommand(f, resource),
 		edit.update(f, "Change a time trigger", `fission timer update nightly --cron '0 2 * * *'`),
@@ -33,8 +34,10 @@ fission timer create often --function hello --cron '@every 30s'`),
 }
 
 func scheduleFlags(cmd *cobra.Command, spec *api.TimeTriggerSpec) {
-	cmd.Flags().StringVar(&spec.Cron, "cron", "", `Five fields from the minute, six from the second, "@every 30s", "@daily" or the like`)
-	cmd.Flags().StringVar(&spec.TimeZone, "timezone", "", "The zone that the schedule is in, such as Europe/Paris (default UTC)")
+	cmd.Flags().StringVar(&spec.Cron, "cron", "",
+		`Five fields from the minute, six from the second, "@every 30s", "@daily" or the like`)
+	cmd.Flags().StringVar(&spec.TimeZone, "timezone", "",
+		"The zone that the schedule is in, such as Europe/Paris (default UTC)")
 	command.Alias(cmd.Flags(), "timezone", "tz")
 }
 

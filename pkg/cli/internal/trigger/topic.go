@@ -20,7 +20,9 @@ func Topic(f *command.Factory) *cobra.Command {
 }
 
 // onTopic makes a command take a topic's name, and gives run the topic and a client.
-func onTopic(f *command.Factory, cmd *cobra.Command, run func(ctx context.Context, client *api.Client, topic api.TopicRef) error) *api.TopicRef {
+func onTopic(
+	f *command.Factory, cmd *cobra.Command, run func(ctx context.Context, client *api.Client, topic api.TopicRef) error,
+) *api.TopicRef {
 	topic := &api.TopicRef{}
 	command.Named(cmd, &topic.Name)
 	command.Alias(cmd.Flags(), "name", "topic")
@@ -45,7 +47,9 @@ func brokerFlag(f *command.Factory, cmd *cobra.Command, topic *api.TopicRef) {
 
 func topicList(f *command.Factory) *cobra.Command {
 	var format command.Format
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the built-in broker's topics", Example: "fission topic list"}
+	cmd := &cobra.Command{
+		Use: "list", Aliases: []string{"ls"}, Short: "List the built-in broker's topics", Example: "fission topic list",
+	}
 	namespace := f.NamespacesFlag(cmd)
 	command.OutputFlag(cmd, &format)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -17,12 +17,13 @@ func Watch(f *command.Factory) *cobra.Command {
 		flags:    func(cmd *cobra.Command) func(watchTrigger) error { return watchFlags(f, cmd) },
 		required: []string{"function"},
 		initial:  &api.KubernetesWatchTrigger{},
-		created:  "trigger '%s' created",
-		updated:  "trigger '%s' updated",
 	}
-	resource := command.Resource[watchTrigger]{Command: "watch", Sample: "web-pods", Deleted: triggerDeleted, Columns: view.WatchColumns(f.Session)}
+	resource := command.Resource[watchTrigger]{
+		Command: "watch", Sample: "web-pods", Deleted: triggerDeleted, Columns: view.WatchColumns(f.Session),
+	}
 	return command.Group("watch w", "Call functions when Kubernetes objects change",
-		edit.create(f, "Create a watch trigger", "fission watch create web-pods --function hello --type pod --labels app=web"),
+		edit.create(f, "Create a watch trigger",
+			"fission watch create web-pods --function hello --type pod --labels app=web"),
 		getCommand(f, resource),
 		edit.update(f, "Change a watch trigger", "fission watch update web-pods --labels app=web,tier=front"),
 		resource.Delete(f),
@@ -40,7 +41,8 @@ func watchFlags(f *command.Factory, cmd *cobra.Command) func(watchTrigger) error
 	return func(obj watchTrigger) error {
 		wanted, err := labels.ConvertSelectorToLabelsMap(*selector)
 		if err != nil {
-			return command.Usagef(`--labels %q is not a selector: write labels and their values, as in "app=web,tier=front"`, *selector)
+			return command.Usagef(`--labels %q is not a selector: write labels and their values, as in "app=web,tier=front"`,
+				*selector)
 		}
 		command.Set(flags, "labels", &obj.Spec.LabelSelector, map[string]string(wanted))
 		command.Set(flags, "type", &obj.Spec.Type, given.Type)
