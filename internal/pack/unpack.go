@@ -23,6 +23,13 @@ const (
 // Unpack writes a zip's entries into dir, which it makes, and returns their size. Nothing
 // lands outside dir, and no link leads out of it. After an error, the caller removes dir.
 func Unpack(ctx context.Context, content io.ReaderAt, size int64, dir string, bounds limits.Limits) (int64, error) {
+	return unpack(ctx, content, size, dir, bounds, unpackEntry)
+}
+
+func unpack(
+	ctx context.Context, content io.ReaderAt, size int64, dir string, bounds limits.Limits,
+	write func(*os.Root, *zip.File) error,
+) (int64, error) {
 	files, total, err := list(content, size, bounds)
 	if err != nil {
 		return 0, err
@@ -38,7 +45,7 @@ func Unpack(ctx context.Context, content io.ReaderAt, size int64, dir string, bo
 	links := slices.DeleteFunc(slices.Clone(files), func(file *zip.File) bool { return !isLink(file) })
 	// Links come last, so that no file is written through one.
 	for _, file := range append(slices.DeleteFunc(files, isLink), links...) {
-		if err := errors.Join(ctx.Err(), unpackEntry(root, file)); err != nil {
+		if err := errors.Join(ctx.Err(), write(root, file)); err != nil {
 			return 0, fmt.Errorf("unpacking %q: %w", file.Name, err)
 		}
 	}
@@ -68,7 +75,12 @@ func unpackEntry(root *os.Root, file *zip.File) error {
 	if isLink(file) {
 		return unpackLink(root, file.Name, content)
 	}
-	target, err := root.OpenFile(file.Name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, permissions(file.Mode().Perm()))
+	const create = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	target, err := root.OpenFile(file.Name, create, permissions(file.Mode().Perm()))
+	// A zip may have a name twice. The first may be a hard link, which must not be written through.
+	if errors.Is(err, fs.ErrExist) && root.Remove(file.Name) == nil {
+		target, err = root.OpenFile(file.Name, create, permissions(file.Mode().Perm()))
+	}
 	if err != nil {
 		return err
 	}

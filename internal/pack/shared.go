@@ -1,0 +1,102 @@
+package pack
+
+import (
+	"archive/zip"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"fission.local/fission/internal/limits"
+)
+
+// Shared unpacks zips whose dependencies are mostly alike. A dependency's file that it has unpacked before becomes a
+// hard link to that copy, which is several times quicker to make and takes no room.
+type Shared struct {
+	// Folders are the names of the folders that hold dependencies.
+	Folders []string
+
+	mu     sync.Mutex
+	copies map[[sha256.Size]byte]unpackedFile
+}
+
+// unpackedFile is the latest copy of an entry.
+type unpackedFile struct {
+	dir      string
+	modified time.Time
+}
+
+// Unpack is the function Unpack, into a folder that does not exist yet. A nil Shared links nothing.
+func (s *Shared) Unpack(
+	ctx context.Context, content io.ReaderAt, size int64, dir string, bounds limits.Limits,
+) (int64, error) {
+	buffer := make([]byte, 32<<10)
+	return unpack(ctx, content, size, dir, bounds, func(root *os.Root, file *zip.File) error {
+		inFolder := func(folder string) bool { return isWithin(file.Name, folder) }
+		if s == nil || !file.Mode().IsRegular() || !slices.ContainsFunc(s.Folders, inFolder) {
+			return unpackEntry(root, file)
+		}
+		return s.linkOrUnpack(root, file, buffer)
+	})
+}
+
+func (s *Shared) linkOrUnpack(root *os.Root, file *zip.File, buffer []byte) error {
+	raw, err := file.OpenRaw()
+	if err != nil {
+		return err
+	}
+	// A zip's own checksums are too weak to decide that one function may run another's file.
+	sum := sha256.New()
+	fmt.Fprintln(sum, len(file.Name), file.Name, file.Method, file.ExternalAttrs, file.UncompressedSize64)
+	if _, err := io.CopyBuffer(sum, raw, buffer); err != nil {
+		return err
+	}
+	key := [sha256.Size]byte(sum.Sum(nil))
+	s.mu.Lock()
+	latest, known := s.copies[key]
+	s.mu.Unlock()
+
+	// The name is local and no links have been unpacked yet, so this path is inside root.
+	path := filepath.Join(root.Name(), file.Name)
+	if !known || !latest.linkTo(path, file.Name) {
+		if err := unpackEntry(root, file); err != nil {
+			return err
+		}
+		info, err := os.Lstat(path)
+		if err != nil {
+			return err
+		}
+		latest.modified = info.ModTime()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.copies == nil {
+		s.copies = map[[sha256.Size]byte]unpackedFile{}
+	}
+	s.copies[key] = unpackedFile{root.Name(), latest.modified}
+	return nil
+}
+
+// linkTo fails if the copy has gone, or a function has written to it.
+func (u unpackedFile) linkTo(path, name string) bool {
+	source := filepath.Join(u.dir, name)
+	info, err := os.Lstat(source)
+	if err != nil || !info.Mode().IsRegular() || !info.ModTime().Equal(u.modified) {
+		return false
+	}
+	return os.Link(source, path) == nil ||
+		os.MkdirAll(filepath.Dir(path), folderMode.Perm()) == nil && os.Link(source, path) == nil
+}
+
+// Forget is for a folder that is being deleted.
+func (s *Shared) Forget(dir string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.copies, func(_ [sha256.Size]byte, file unpackedFile) bool { return file.dir == dir })
+}
