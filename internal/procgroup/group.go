@@ -78,3 +78,6 @@ func Ending(status syscall.WaitStatus) string {
 	}
 	return fmt.Sprintf("exited with code %d", status.ExitStatus())
 }
+
+// EndingOf is Ending for the error of a command.
+func EndingOf(exit *exec.ExitError) string { return Ending(exit.Sys().(syscall.WaitStatus)) }

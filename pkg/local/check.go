@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/local/internal/nodes"
 	"fission.local/fission/pkg/local/internal/serverimage"
 )
@@ -113,7 +114,11 @@ func checkCgroups(root fs.FS) Finding {
 }
 
 func checkLanguages(ctx context.Context) (findings []Finding) {
-	for _, ask := range [][]string{{"node", "--version"}, {"python3", "--version"}, {"go", "version"}} {
+	for _, runtime := range runtimes.All() {
+		ask := runtime.VersionCommand
+		if ask == nil {
+			continue
+		}
 		version, err := exec.CommandContext(ctx, ask[0], ask[1:]...).Output()
 		if err != nil {
 			err = fmt.Errorf("it cannot be run: %w\nInstall it to run its functions on an embedded cluster; on kind, pods bring their own", err)

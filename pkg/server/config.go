@@ -4,8 +4,8 @@ package server
 
 import (
 	"fission.local/fission/internal/limits"
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
 )
 
 // Limits are an installation's adjustable bounds. Zero stands for the default.
@@ -54,4 +54,4 @@ type ClusterConfig struct {
 }
 
 // StockImage is the image that a built-in runtime runs on in a pod.
-func StockImage(runtime api.Builtin) string { return podspec.StockImage(runtime) }
+func StockImage(runtime api.Builtin) string { return runtimes.Get(runtime).Image }

@@ -50,7 +50,7 @@ func (p *program) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (p *program) explain(err error) string {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return p.name + " " + procgroup.Ending(exit.Sys().(syscall.WaitStatus))
+		return p.name + " " + procgroup.EndingOf(exit)
 	}
 	switch {
 	case errors.Is(err, syscall.ENOEXEC):

@@ -20,15 +20,23 @@ const (
 	presenceFD = 5
 )
 
-// Load is the agent's account of the function to serve.
+// Load is the agent's request to a runtime's process, in any language. It names the function to serve.
 type Load struct {
-	UID        string            `json:"uid"`
-	Path       string            `json:"path"`
-	Folders    []string          `json:"folders"`
-	Entrypoint string            `json:"entrypoint"`
-	Variables  map[string]string `json:"variables"`
-	Requests   int               `json:"requests"`
-	BodyBytes  int64             `json:"bodyBytes"`
+	// UID is what a request's X-Fission-Function-Uid must be.
+	UID string `json:"uid"`
+	// Path is the code: a single file, or a folder.
+	Path string `json:"path"`
+	// Folders are where to look for the entrypoint, in order: a zip's only top folder, if it has one, and then its
+	// root. A single file has none.
+	Folders    []string `json:"folders"`
+	Entrypoint string   `json:"entrypoint"`
+	// Variables are those of the function, which a spare does not have yet.
+	Variables map[string]string `json:"variables"`
+	// Requests is how many may run at once. The rest wait.
+	Requests  int   `json:"requests"`
+	BodyBytes int64 `json:"bodyBytes"`
+	// Libraries has the folder of each library that has been installed for the environment, by name.
+	Libraries map[string]string `json:"libraries"`
 }
 
 // Serve answers the agent's load call with the handler that find gives, and serves

@@ -91,13 +91,16 @@ const (
 	Binary Builtin = "binary"
 )
 
+// builtins repeats the list in internal/runtimes, which this package may not import. A test there compares them.
+var builtins = []Builtin{Node, Python, Go, Binary}
+
 var wellKnownImage = regexp.MustCompile(
-	`^(?:(?:ghcr|docker|index\.docker)\.io/)?fission/(node|python|go|binary)-(?:env|builder)(?:-[\w.]+)?(?:[:@].*)?$`)
+	`^(?:(?:ghcr|docker|index\.docker)\.io/)?fission/(\w+)-(?:env|builder)(?:-[\w.]+)?(?:[:@].*)?$`)
 
 // BuiltinFor returns the built-in runtime that stands in for one of Fission's
 // well-known images, and "" for any other image.
 func BuiltinFor(image string) Builtin {
-	if match := wellKnownImage.FindStringSubmatch(image); match != nil {
+	if match := wellKnownImage.FindStringSubmatch(image); match != nil && slices.Contains(builtins, Builtin(match[1])) {
 		return Builtin(match[1])
 	}
 	return ""
@@ -135,7 +138,7 @@ func (e *Environment) validate(path *field.Path) field.ErrorList {
 	spec := &e.Spec
 	problems := slices.Concat(
 		check(spec.Version >= 1 && spec.Version <= 3, path.Child("version"), spec.Version, "must be 1, 2 or 3"),
-		validateChoice(path.Child("runtime", "builtin"), spec.Runtime.Builtin, Node, Python, Go, Binary),
+		validateChoice(path.Child("runtime", "builtin"), spec.Runtime.Builtin, builtins...),
 		validateChoice(path.Child("allowedFunctionsPerContainer"), spec.AllowedFunctionsPerContainer, SingleFunction, InfiniteFunctions),
 		validateCount(path.Child("poolsize"), spec.Poolsize),
 		validateCount(path.Child("terminationGracePeriod"), spec.TerminationGracePeriod),

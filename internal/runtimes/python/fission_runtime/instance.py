@@ -47,7 +47,7 @@ def load(server: Server, request: dict[str, Any]) -> dict[str, Any]:
     os.environ.update(request["variables"])
     os.chdir(folders[0] if folders else root)
     entrypoint.add_to_path(folders)
-    flask_app.add_installed(request.get("flaskDir", ""))
+    flask_app.add_installed(request["libraries"].get("flask", ""))
     flask_app.unload_if_shadowed(folders)
     try:
         flask = flask_app.get()
@@ -76,4 +76,4 @@ def report_failure(error: Exception, root: str) -> dict[str, Any]:
     if not needs_flask:
         sys.stdout.flush()
         print(description, file=sys.stderr)
-    return {"error": description, "needsFlask": needs_flask}
+    return {"error": description, "needs": "flask" if needs_flask else ""}

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"fission.local/fission/internal/pack"
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
@@ -29,7 +30,7 @@ func TestTheLanguageIsThatOfTheFilesNearestTheTop(t *testing.T) {
 		"a.js b.py":                            {api.Node, api.Python},
 		"README.md":                            nil,
 	} {
-		if got := languages(strings.Fields(names)); !slices.Equal(got, want) {
+		if got := runtimes.Recognize(strings.Fields(names)...); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", names, got, want)
 		}
 	}

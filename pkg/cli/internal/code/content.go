@@ -16,6 +16,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/pack"
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/suggest"
 	"fission.local/fission/pkg/server/api"
 )
@@ -147,7 +148,7 @@ func (c *Content) describe(filename, checksum string) (err error) {
 func checkEncoding(name string, file io.ReaderAt) error {
 	var mark [2]byte
 	_, _ = file.ReadAt(mark[:], 0)
-	if language, _ := evidence(name); language != "" && (mark == [2]byte{0xff, 0xfe} || mark == [2]byte{0xfe, 0xff}) {
+	if len(runtimes.Recognize(name)) > 0 && (mark == [2]byte{0xff, 0xfe} || mark == [2]byte{0xfe, 0xff}) {
 		return errors.New("the file is saved as UTF-16; save it as UTF-8")
 	}
 	return nil

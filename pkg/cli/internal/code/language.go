@@ -4,14 +4,14 @@ import (
 	"archive/zip"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path"
-	"slices"
 	"strings"
 
 	"fission.local/fission/internal/download"
 	"fission.local/fission/internal/pack"
+	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/internal/script"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -22,7 +22,7 @@ func Language(input Input) (api.Builtin, error) {
 		return "", err
 	}
 	const advice = "Name an environment with --env: one of yours, or node, python, go or binary"
-	switch found := languages(names); len(found) {
+	switch found := runtimes.Recognize(names...); len(found) {
 	case 0:
 		return "", fmt.Errorf("cannot tell the language of %s\n%s", input.shown(), advice)
 	case 1:
@@ -73,9 +73,10 @@ func fileNames(input Input) ([]string, error) {
 
 // CheckLanguage refuses a file whose name says that a built-in runtime cannot run it. The binary runtime runs anything.
 func CheckLanguage(file string, environment *api.Environment) error {
-	language, _ := evidence(file)
-	if runtime := environment.Spec.Runtime.Builtin; language != "" && runtime != "" && runtime != api.Binary && language != runtime {
-		return fmt.Errorf("%s is not code for environment %q, which runs %s\nAdd: --env %s", path.Base(file), environment.Name, runtime, language)
+	found, runtime := runtimes.Recognize(file), runtimes.Get(environment.Spec.Runtime.Builtin)
+	if len(found) > 0 && runtime.Name != "" && !runtime.RunsAnything && found[0] != runtime.Name {
+		return fmt.Errorf("%s is not code for environment %q, which runs %s\nAdd: --env %s",
+			path.Base(file), environment.Name, runtime.Name, found[0])
 	}
 	return nil
 }
@@ -84,54 +85,19 @@ func CheckLanguage(file string, environment *api.Environment) error {
 func impliedExtension(name string, file io.ReaderAt) string {
 	var start [4]byte
 	_, _ = file.ReadAt(start[:], 0)
-	magic := string(start[:])
-	if language, _ := evidence(name); language == "" && (magic[:2] == "#!" || magic == "\x7fELF" || magic == "\xcf\xfa\xed\xfe") {
+	if len(runtimes.Recognize(name)) == 0 && (string(start[:2]) == "#!" || script.Compiled(start[:])) {
 		return ".sh"
 	}
 	return ""
 }
 
-// evidence is what a file's name says, and how loudly: any project may hold a shell script, and
-// the odd file of another language.
-func evidence(name string) (language api.Builtin, weight int) {
-	name = strings.ToLower(path.Base(name))
-	switch name {
-	case "package.json":
-		return api.Node, 3
-	case "requirements.txt":
-		return api.Python, 3
-	case "go.mod":
-		return api.Go, 3
+// IsSource reports whether code that is given as ready to run must be built all the same, as Go must. File is ""
+// unless the code is one file.
+func IsSource(file string, environment *api.Environment) bool {
+	found, runtime := runtimes.Recognize(file), runtimes.Get(environment.Spec.Runtime.Builtin)
+	if len(found) == 0 {
+		return runtime.Compiled
 	}
-	switch path.Ext(name) {
-	case ".js", ".mjs", ".cjs":
-		return api.Node, 2
-	case ".py":
-		return api.Python, 2
-	case ".go":
-		return api.Go, 2
-	case ".sh":
-		return api.Binary, 1
-	}
-	return "", 0
-}
-
-// languages are those with the best evidence among the files nearest the top, since dependencies
-// and assets lie deeper. Shell scripts count only if there is nothing else.
-func languages(names []string) []api.Builtin {
-	var best []int
-	found := map[api.Builtin]bool{}
-	for _, name := range names {
-		language, weight := evidence(name)
-		if language == "" {
-			continue
-		}
-		rank := []int{min(weight, 2), -strings.Count(name, "/"), weight}
-		if order := slices.Compare(rank, best); order > 0 {
-			best, found = rank, map[api.Builtin]bool{language: true}
-		} else if order == 0 {
-			found[language] = true
-		}
-	}
-	return slices.Sorted(maps.Keys(found))
+	language := runtimes.Get(found[0])
+	return runtime.Compiled || language.Compiled || language == runtime && runtime.NeedsBuild(file)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
 
-	"fission.local/fission/pkg/cli/internal/textfile"
+	"fission.local/fission/internal/textfile"
 )
 
 const variableAnnotation = "variable"

@@ -3,20 +3,18 @@ package dev
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/env"
 	"fission.local/fission/pkg/cli/internal/specdir"
-	"fission.local/fission/pkg/cli/internal/textfile"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -145,21 +143,9 @@ func (l *looseCode) route() *api.HTTPTrigger {
 
 // needsBuild is false wherever it can be, as a build makes each save slower.
 func (l *looseCode) needsBuild() bool {
-	read := func(name string) []byte {
-		text, _ := textfile.Read(filepath.Join(l.input.Dir, name)) // Packing reports a file that cannot be read.
-		return text
+	path := l.input.Dir
+	if !l.folder {
+		path = filepath.Join(path, l.input.Include[0])
 	}
-	switch {
-	case l.language == api.Go:
-		return true
-	case !l.folder:
-		return false
-	case l.language == api.Node:
-		var manifest struct{ Dependencies map[string]any }
-		_, err := os.Stat(filepath.Join(l.input.Dir, "node_modules"))
-		return err != nil && json.Unmarshal(read("package.json"), &manifest) == nil && len(manifest.Dependencies) > 0
-	case l.language == api.Python:
-		return len(read("requirements.txt")) > 0
-	}
-	return len(read("build.sh")) > 0
+	return runtimes.Get(cmp.Or(l.language, api.Binary)).NeedsBuild(path)
 }

@@ -7,20 +7,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/server/api"
 )
-
-func runtimeNamed(name string) api.Builtin {
-	switch runtime := api.Builtin(name); runtime {
-	case api.Node, api.Python, api.Go, api.Binary:
-		return runtime
-	case "nodejs":
-		return api.Node
-	}
-	return ""
-}
 
 // Choose returns the environment that is named or, if name is "", the one named after the code's
 // language. If that is yet to be made, the creations make it.
@@ -34,7 +25,7 @@ func Choose(ctx context.Context, to command.Destination, namespace, name string,
 		name = string(language)
 	}
 	found, err := to.Get(ctx, api.KindEnvironment, namespace, name)
-	runtime := runtimeNamed(name)
+	runtime := runtimes.Named(name)
 	switch {
 	case err == nil:
 		return found.(*api.Environment), nil, nil

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/server/api"
 )
@@ -57,7 +58,7 @@ func (o *writeOptions) create(ctx context.Context, destination func(context.Cont
 		return err
 	}
 	if runtime := &environment.Spec.Runtime; runtime.Builtin == "" && runtime.Image == "" {
-		if runtime.Builtin = runtimeNamed(o.name); runtime.Builtin == "" {
+		if runtime.Builtin = runtimes.Named(o.name); runtime.Builtin == "" {
 			return command.Usagef("say what runs the functions: --runtime node, python, go or binary, or --image IMAGE")
 		}
 	}
@@ -95,7 +96,7 @@ func update(f *command.Factory) *cobra.Command {
 func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	flags, spec := cmd.Flags(), &o.spec
 	o.flags = flags
-	command.Choice(cmd, &spec.Runtime.Builtin, "runtime", "", "Built-in runtime", api.Node, api.Python, api.Go, api.Binary)
+	command.Choice(cmd, &spec.Runtime.Builtin, "runtime", "", "Built-in runtime", runtimes.Names()...)
 	flags.StringVar(&spec.Runtime.Image, "image", "", "Image that runs the functions")
 	flags.StringVar(&spec.Builder.Image, "builder", "", "Image that builds source packages")
 	flags.StringVar(&spec.Builder.Command, "buildcmd", "", `Command that builds them (with --builder, by default "build")`)

@@ -2,8 +2,6 @@ package pkg
 
 import (
 	"context"
-	"path"
-	"strings"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -99,8 +97,7 @@ func (c *Code) Prepare(ctx context.Context, to command.Destination, environment 
 		environment: api.Reference{Namespace: environment.Namespace, Name: environment.Name},
 	}
 	source, deployment := c.inputs()
-	// Go runs only once it is built, so all code for it is source.
-	if len(source.Include) == 0 && (environment.Spec.Runtime.Builtin == api.Go || strings.EqualFold(path.Ext(c.File), ".go")) {
+	if len(source.Include) == 0 && code.IsSource(c.File, environment) {
 		source, deployment = deployment, source
 	}
 	var err error

@@ -17,6 +17,8 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/term"
@@ -28,26 +30,19 @@ var templates embed.FS
 
 // project is what the templates are filled with.
 type project struct {
-	Name       string
-	Runtime    api.Builtin
-	Entrypoint string
-	// Build is what a build would add. It is "" for a language that always needs one.
-	Build string
-}
-
-func languages() map[string]project {
-	return map[string]project{
-		"node":   {Runtime: api.Node, Entrypoint: "index", Build: "install what src/package.json lists"},
-		"python": {Runtime: api.Python, Entrypoint: "main.main", Build: "install what src/requirements.txt lists"},
-		"go":     {Runtime: api.Go, Entrypoint: "Handler"},
-		"shell":  {Runtime: api.Binary, Entrypoint: "main.sh", Build: "run src/build.sh first"},
-	}
+	Name    string
+	Runtime api.Builtin
+	descriptor.Scaffold
 }
 
 // Command is "fission new".
 func Command(f *command.Factory) *cobra.Command {
 	var folder string
-	language := "node"
+	var languages []string
+	for _, runtime := range runtimes.All() {
+		languages = append(languages, runtime.Scaffold.Language)
+	}
+	language := languages[0]
 	cmd := &cobra.Command{
 		Use:     "new NAME",
 		Short:   "Start a project: a working function with its specs",
@@ -55,7 +50,7 @@ func Command(f *command.Factory) *cobra.Command {
 		Example: "fission new greeter --lang python",
 		RunE:    func(*cobra.Command, []string) error { return create(f.IO, folder, language) },
 	}
-	command.Choice(cmd, &language, "lang", "l", "The function's language", "node", "python", "go", "shell")
+	command.Choice(cmd, &language, "lang", "l", "The function's language", languages...)
 	command.Named(cmd, &folder)
 	return cmd
 }
@@ -65,9 +60,13 @@ func create(streams *term.Streams, folder, language string) error {
 	if err != nil {
 		return err
 	}
-	p := languages()[language]
-	p.Name = command.Label(filepath.Base(absolute), "app")
-	files, err := p.render(language)
+	p := project{Name: command.Label(filepath.Base(absolute), "app")}
+	for _, runtime := range runtimes.All() {
+		if runtime.Scaffold.Language == language {
+			p.Runtime, p.Scaffold = runtime.Name, runtime.Scaffold
+		}
+	}
+	files, err := p.render()
 	if err != nil {
 		return err
 	}
@@ -100,19 +99,22 @@ func modeOf(content string) fs.FileMode {
 }
 
 // render returns the project's files by their paths.
-func (p project) render(language string) (map[string]string, error) {
-	sources := map[string]string{"README.md": "templates/README.md.tmpl", "specs/app.yaml": "templates/app.yaml.tmpl"}
-	code, err := fs.Glob(templates, path.Join("templates", language, "*"))
-	if err != nil {
-		return nil, err
+func (p project) render() (map[string]string, error) {
+	type source struct {
+		files fs.FS
+		path  string
 	}
-	for _, source := range code {
-		sources["src/"+strings.TrimSuffix(path.Base(source), ".tmpl")] = source
+	sources := map[string]source{
+		"README.md": {templates, "templates/README.md.tmpl"}, "specs/app.yaml": {templates, "templates/app.yaml.tmpl"},
+	}
+	code, _ := fs.Glob(p.Files, "scaffold/*") // Only a bad pattern is an error.
+	for _, name := range code {
+		sources["src/"+strings.TrimSuffix(path.Base(name), ".tmpl")] = source{p.Files, name}
 	}
 	files := map[string]string{}
 	for name, source := range sources {
 		var text strings.Builder
-		parsed, err := template.ParseFS(templates, source)
+		parsed, err := template.ParseFS(source.files, source.path)
 		if err == nil {
 			err = parsed.Execute(&text, p)
 		}

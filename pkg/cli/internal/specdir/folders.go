@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"fission.local/fission/internal/runtimes"
 )
 
 // Folders lists every folder in which a change could alter what the directory deploys. What an
@@ -78,7 +80,7 @@ func treeOf(root string) (folders []string) {
 	_ = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || !entry.IsDir():
-		case entry.Name() == ".git" || entry.Name() == "node_modules":
+		case entry.Name() == ".git" || runtimes.Ignored(entry.Name()):
 			return fs.SkipDir
 		default:
 			folders = append(folders, filepath.Join(root, name))

@@ -14,7 +14,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	gitignore "github.com/sabhiram/go-gitignore"
 
-	"fission.local/fission/pkg/cli/internal/textfile"
+	"fission.local/fission/internal/textfile"
 )
 
 // Where things are, unless the user says otherwise.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 
+	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/notify"
 )
@@ -14,7 +16,7 @@ import (
 type Agent struct {
 	host        *Host
 	environment string
-	runtime     runtime
+	runtime     *descriptor.Runtime
 	ctx         context.Context // ends the keeping of spares
 	cancel      context.CancelFunc
 	wake        notify.Signal
@@ -31,11 +33,11 @@ type Agent struct {
 // NewAgent returns an agent that keeps no spares yet.
 func (h *Host) NewAgent(environment *api.Environment, builtin api.Builtin) *Agent {
 	a := &Agent{
-		host: h, environment: environment.Name, runtime: runtimeFor(builtin),
+		host: h, environment: environment.Name, runtime: runtimes.Get(builtin),
 		variables: environmentVariables(environment, h.config.Variables),
 	}
 	a.ctx, a.cancel = context.WithCancel(h.ctx)
-	if a.runtime.generic && h.hold() == nil {
+	if a.runtime.Interpreter != nil && h.hold() == nil {
 		go func() {
 			defer h.running.Done()
 			a.keepSpares()
@@ -68,7 +70,7 @@ func (a *Agent) Close() {
 func (a *Agent) Ready() (bool, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return !a.runtime.generic || slices.ContainsFunc(a.spares, (*Instance).Ready), a.failure
+	return a.runtime.Interpreter == nil || slices.ContainsFunc(a.spares, (*Instance).Ready), a.failure
 }
 
 // Spares lists the processes that wait for a function.
@@ -96,8 +98,8 @@ func (a *Agent) retireForker() {
 }
 
 // startProcess starts a spare if there is no request, and otherwise a process for that request.
-func (a *Agent) startProcess(ctx context.Context, request *loadRequest, dir string) (*Instance, error) {
-	argv, err := a.runtime.command(ctx, a.host, request)
+func (a *Agent) startProcess(ctx context.Context, request *descriptor.Load, dir string) (*Instance, error) {
+	argv, err := a.commandLine(ctx, request)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +108,7 @@ func (a *Agent) startProcess(ctx context.Context, request *loadRequest, dir stri
 	if !spare {
 		own = request.Variables
 	}
-	if a.runtime.forks && !a.runtime.readsAtStart(own) {
+	if !a.readsAtStart(own) && a.runtime.Interpreter.Forks {
 		if instance, err := a.fork(argv, spare); !errors.Is(err, errForkerRetired) {
 			return instance, err
 		}

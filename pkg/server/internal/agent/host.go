@@ -13,7 +13,6 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/procgroup"
-	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/internal/driver"
 )
 
@@ -88,11 +87,7 @@ func resetScratch(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700), os.CopyFS(scratch, runtimes.Source)); err != nil {
-		return "", err
-	}
-	// Node would otherwise take the kind of our scripts from a package.json further up.
-	if err := os.WriteFile(filepath.Join(scratch, "package.json"), []byte("{}\n"), 0o600); err != nil {
+	if err := errors.Join(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700), writeRuntimes(scratch)); err != nil {
 		return "", err
 	}
 	return filepath.EvalSymlinks(scratch)

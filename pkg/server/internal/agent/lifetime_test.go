@@ -21,6 +21,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -141,7 +142,7 @@ func TestSparesAreUsedAndReplaced(t *testing.T) {
 }
 
 func TestAKilledForkerIsReplaced(t *testing.T) {
-	if !pythonRuntime().forks {
+	if !runtimes.Get(api.Python).Interpreter.Forks {
 		t.Skip("Python is not forked on this system")
 	}
 	r, code := newRig(t, api.Python), file("a.py", "import os\ndef main(): return str(os.getppid())")

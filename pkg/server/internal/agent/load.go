@@ -9,19 +9,20 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 )
 
 // loadError is a runtime's account of why code does not load.
 type loadError struct {
-	message    string
-	needsFlask bool
+	message, needs string
 }
 
 func (e *loadError) Error() string { return e.message }
@@ -39,14 +40,19 @@ func (a *Agent) Load(ctx context.Context, id string, load *driver.Load) (*Instan
 	defer cancel()
 	defer context.AfterFunc(a.host.ctx, cancel)()
 
-	instance, err := a.load(ctx, id, load)
-	if failure, ok := errors.AsType[*loadError](err); ok && failure.needsFlask {
-		if err := a.supplyFlask(ctx, load); err != nil {
+	missing := slices.Clone(a.runtime.Libraries)
+	for {
+		instance, err := a.load(ctx, id, load)
+		failure, _ := errors.AsType[*loadError](err)
+		at := slices.IndexFunc(missing, func(l descriptor.Library) bool { return failure != nil && l.Name == failure.needs })
+		if at < 0 {
+			return instance, err
+		}
+		if err := a.supply(ctx, missing[at], load.Environment); err != nil {
 			return nil, fmt.Errorf("%w\n%w", failure, err)
 		}
-		return a.load(ctx, id, load)
+		missing = slices.Delete(missing, at, at+1)
 	}
-	return instance, err
 }
 
 func (a *Agent) load(ctx context.Context, id string, load *driver.Load) (*Instance, error) {
@@ -67,7 +73,7 @@ func (a *Agent) load(ctx context.Context, id string, load *driver.Load) (*Instan
 		a.host.code.release(code)
 	}
 	request := a.host.newLoadRequest(load, code, private)
-	request.FlaskDir = a.currentVariables()[flaskVariable]
+	request.Libraries = a.suppliedLibraries()
 	var instance *Instance
 	if err = PlaceSecrets(load, request.Variables[secretsVariable], request.Variables[configsVariable]); err == nil {
 		instance, err = a.processFor(ctx, request, code)
@@ -95,14 +101,14 @@ const (
 	configsVariable = "FISSION_CONFIGS_DIR"
 )
 
-func (h *Host) newLoadRequest(load *driver.Load, code *tree, private string) *loadRequest {
+func (h *Host) newLoadRequest(load *driver.Load, code *tree, private string) *descriptor.Load {
 	variables := map[string]string{}
 	for _, variable := range load.Function.Spec.Env {
 		variables[variable.Name] = variable.Value
 	}
 	variables[secretsVariable] = cmp.Or(h.config.SecretsDir, filepath.Join(private, "secrets"))
 	variables[configsVariable] = cmp.Or(h.config.ConfigsDir, filepath.Join(private, "configs"))
-	return &loadRequest{
+	return &descriptor.Load{
 		UID: string(load.Function.UID), Path: code.path, Folders: code.folders,
 		Entrypoint: load.Function.Spec.Package.FunctionName, Variables: variables,
 		Requests: max(load.RequestsPerInstance, 1), BodyBytes: h.config.Limits.BodyBytes,
@@ -110,8 +116,8 @@ func (h *Host) newLoadRequest(load *driver.Load, code *tree, private string) *lo
 }
 
 // processFor takes a spare if one will do, and otherwise starts a process at once.
-func (a *Agent) processFor(ctx context.Context, request *loadRequest, code *tree) (*Instance, error) {
-	if !a.runtime.readsAtStart(request.Variables) {
+func (a *Agent) processFor(ctx context.Context, request *descriptor.Load, code *tree) (*Instance, error) {
+	if !a.readsAtStart(request.Variables) {
 		if spare := a.takeSpare(); spare != nil {
 			return spare, nil
 		}
@@ -124,7 +130,7 @@ func (a *Agent) processFor(ctx context.Context, request *loadRequest, code *tree
 }
 
 // load makes the load call. After a failure, the process is gone and its output delivered.
-func (i *Instance) load(ctx context.Context, request *loadRequest) *loadError {
+func (i *Instance) load(ctx context.Context, request *descriptor.Load) *loadError {
 	interrupt := context.AfterFunc(ctx, i.group.Kill)
 	// A process that cannot be written to has ended, which is reported below.
 	_ = json.NewEncoder(i.control).Encode(request)
@@ -144,7 +150,7 @@ func (i *Instance) load(ctx context.Context, request *loadRequest) *loadError {
 	}
 	switch {
 	case answer.Error != "":
-		return &loadError{answer.Error, answer.NeedsFlask}
+		return &loadError{answer.Error, answer.Needs}
 	case interrupted:
 		return &loadError{message: i.output.explain(fmt.Sprintf("the function's code had not finished loading (%v)", context.Cause(ctx)))}
 	}

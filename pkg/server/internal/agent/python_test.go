@@ -12,7 +12,6 @@ import (
 
 	"fission.local/fission/internal/prereq"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/driver"
 )
 
 func needFlask(t testing.TB) {
@@ -142,7 +141,7 @@ func TestFlaskIsSuppliedOnlyWhenItIsNeeded(t *testing.T) {
 	var opened atomic.Int32
 	r := newRig(t, api.Python, func(config *Config, _ *api.Environment) {
 		config.OpenArchive = func(_ context.Context, archive api.Archive) (string, error) {
-			if _, ok := driver.FlaskOf(archive); ok {
+			if strings.HasPrefix(archive.URL, "fission://flask/") {
 				opened.Add(1)
 			}
 			path := filepath.Join(t.TempDir(), "flask.zip")

@@ -21,6 +21,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 )
@@ -41,7 +42,7 @@ type rig struct {
 
 func newRig(t testing.TB, builtin api.Builtin, adjust ...func(*Config, *api.Environment)) *rig {
 	t.Helper()
-	prereq.Programs(t, runtimeFor(builtin).interpreter)
+	prereq.Programs(t, runtimes.Get(builtin).Interpreter.Name)
 	r := &rig{environment: &api.Environment{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: string(builtin)}}}
 	config := Config{
 		Dir:         t.TempDir(),

@@ -3,6 +3,7 @@ package agent
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,47 +11,41 @@ import (
 	"path/filepath"
 	"strings"
 
+	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
 )
 
-// runtime says how to start the processes of one language.
-type runtime struct {
-	// command returns a program and its arguments. The request is nil for a spare.
-	command func(ctx context.Context, host *Host, request *loadRequest) ([]string, error)
-	// generic is set if a process can start before its function is known.
-	generic bool
-	// forks is set if the program, given the argument "fork", acts as a forker.
-	forks bool
-	// startupVariables are prefixes of the variables that a spare has read by the time it is
-	// loaded. A function that sets one gets a new process.
-	startupVariables []string
-	// interpreter is the program that must be on PATH, if there is one.
-	interpreter string
+// commandLine returns the program that serves a request, and its arguments. The request is nil for a spare.
+func (a *Agent) commandLine(ctx context.Context, request *descriptor.Load) ([]string, error) {
+	switch interpreter := a.runtime.Interpreter; {
+	case interpreter != nil:
+		path, err := a.host.interpreter(ctx, interpreter.Name, interpreter.PrintPath...)
+		return []string{path, filepath.Join(a.host.scratch, string(a.runtime.Name), interpreter.Main)}, err
+	case a.runtime.Program != nil:
+		return a.runtime.Program(request)
+	}
+	return nil, errors.New("the environment names no built-in runtime that this release has")
 }
 
-func runtimeFor(builtin api.Builtin) runtime {
-	switch builtin {
-	case api.Node:
-		return nodeRuntime()
-	case api.Python:
-		return pythonRuntime()
-	case api.Go:
-		return goRuntime()
-	case api.Binary:
-		return binaryRuntime()
+// writeRuntimes copies the servers of the interpreted runtimes into a folder.
+func writeRuntimes(dir string) (err error) {
+	for _, runtime := range runtimes.All() {
+		if interpreter := runtime.Interpreter; interpreter != nil {
+			err = errors.Join(err, os.CopyFS(filepath.Join(dir, string(runtime.Name)), interpreter.Files))
+			for name, content := range interpreter.ParentFiles {
+				err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+			}
+		}
 	}
-	return runtime{command: func(context.Context, *Host, *loadRequest) ([]string, error) {
-		return nil, fmt.Errorf("there is no built-in runtime %q", builtin)
-	}}
+	return err
 }
 
-// CheckInterpreter fails, naming the fix, if this machine lacks the program that a runtime needs.
-func CheckInterpreter(builtin api.Builtin) error {
-	name := runtimeFor(builtin).interpreter
-	if name == "" {
-		return nil
+// CheckInstalled fails, naming the fix, if this machine lacks the program that a runtime needs.
+func CheckInstalled(builtin api.Builtin) (err error) {
+	if command := runtimes.Get(builtin).VersionCommand; command != nil {
+		_, err = lookPath(command[0])
 	}
-	_, err := lookPath(name)
 	return err
 }
 

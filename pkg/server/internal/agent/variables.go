@@ -40,9 +40,14 @@ func environ(sets ...map[string]string) []string {
 	return list
 }
 
-// readsAtStart reports whether a running process would miss one of these variables.
-func (r runtime) readsAtStart(variables map[string]string) bool {
-	prefixes := append([]string{"LD_", "DYLD_", "LANG", "LC_", "TZ", "OPENSSL_", "SSL_CERT_", "MALLOC_"}, r.startupVariables...)
+// readsAtStart reports whether a running process would miss one of these variables. Only an interpreter can
+// take any once it runs.
+func (a *Agent) readsAtStart(variables map[string]string) bool {
+	if a.runtime.Interpreter == nil {
+		return true
+	}
+	prefixes := append([]string{"LD_", "DYLD_", "LANG", "LC_", "TZ", "OPENSSL_", "SSL_CERT_", "MALLOC_"},
+		a.runtime.Interpreter.StartupVariables...)
 	for name := range variables {
 		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
 			return true

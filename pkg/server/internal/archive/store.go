@@ -18,14 +18,13 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
 // Store holds what users and builds have stored, and copies of what it can get again.
 type Store struct {
-	// Flask opens the archives of driver.Load.Flask. The builder sets it.
-	Flask func(ctx context.Context, environment driver.Key) (path string, err error)
+	// OpenLibrary opens the archives of runtimes' libraries. The builder sets it.
+	OpenLibrary func(ctx context.Context, archive api.Archive) (path string, err error)
 
 	stored, copies, partial string // Folders. Copies are of literals and of what was downloaded.
 	maxBytes                int64
@@ -131,8 +130,8 @@ func (s *Store) Open(ctx context.Context, archive api.Archive) (path string, err
 	if id, ok := archive.StoredID(); ok {
 		return s.Path(id)
 	}
-	if environment, ok := driver.FlaskOf(archive); ok {
-		return s.Flask(ctx, environment)
+	if len(archive.Literal) == 0 && strings.HasPrefix(archive.URL, "fission://") {
+		return s.OpenLibrary(ctx, archive)
 	}
 	if archive.Empty() {
 		return "", errors.New("the archive is empty")

@@ -28,18 +28,18 @@ type Config struct {
 	Archives *archive.Store
 	Driver   driver.Builder
 	Limits   limits.Limits
-	// Dir keeps the record of earlier builds, and each environment's Flask.
+	// Dir keeps the record of earlier builds, and each environment's libraries.
 	Dir string
 }
 
 // Builder runs the builds of one installation.
 type Builder struct {
-	config            Config
-	history           history
-	flaskDir, partial string
-	queue             store.Queue
-	slots             chan struct{} // Holds a token for each build that runs.
-	installs          singleflight.Group
+	config             Config
+	history            history
+	libraries, partial string
+	queue              store.Queue
+	slots              chan struct{} // Holds a token for each build that runs.
+	installs           singleflight.Group
 
 	// Builds outlive the call that started them, and end with Run.
 	lifetime context.Context
@@ -51,23 +51,23 @@ type Builder struct {
 	waiting []store.Key // The packages that found no free slot, oldest first.
 }
 
-// New prepares a builder, and makes it the archive service's source of Flask.
+// New prepares a builder, and makes it the archive service's source of libraries.
 func New(config Config) (*Builder, error) {
 	config.Limits = config.Limits.WithDefaults()
 	dir := filepath.Join(config.Dir, "v1")
 	b := &Builder{
-		config:   config,
-		history:  history{filepath.Join(dir, "history"), config.Archives},
-		flaskDir: filepath.Join(dir, "flask"),
-		partial:  filepath.Join(dir, "partial"),
-		queue:    store.NewQueue(),
-		slots:    make(chan struct{}, config.Limits.Builds),
-		running:  map[store.Key]*job{},
+		config:    config,
+		history:   history{filepath.Join(dir, "history"), config.Archives},
+		libraries: filepath.Join(dir, "flask"), // The first release knew no other library.
+		partial:   filepath.Join(dir, "partial"),
+		queue:     store.NewQueue(),
+		slots:     make(chan struct{}, config.Limits.Builds),
+		running:   map[store.Key]*job{},
 	}
 	b.lifetime, b.stop = context.WithCancel(context.Background())
-	config.Archives.Flask = b.flask
+	config.Archives.OpenLibrary = b.openLibrary
 	return b, errors.Join(os.RemoveAll(b.partial),
-		os.MkdirAll(b.partial, 0o700), os.MkdirAll(b.history.dir, 0o700), os.MkdirAll(b.flaskDir, 0o700))
+		os.MkdirAll(b.partial, 0o700), os.MkdirAll(b.history.dir, 0o700), os.MkdirAll(b.libraries, 0o700))
 }
 
 // Run builds until ctx ends. The builds that this interrupts keep the status "running",

@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"fission.local/fission/internal/limits"
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/driver"
@@ -217,7 +218,7 @@ func TestFlaskIsInstalledOnceForAnEnvironment(t *testing.T) {
 			var callers sync.WaitGroup
 			for range 5 {
 				callers.Go(func() {
-					path, err := r.config.Archives.Open(r.Context(), load.Flask())
+					path, err := r.config.Archives.Open(r.Context(), runtimes.Get(api.Python).Libraries[0].Archive(load.Environment))
 					if content, _ := os.ReadFile(path); !strings.HasPrefix(string(content), "flask") {
 						r.Errorf("got %q, %v", content, err)
 					}

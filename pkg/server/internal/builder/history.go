@@ -59,9 +59,11 @@ func (b *Builder) tidy(ctx context.Context) {
 		b.history.forgetCollected()
 		current := map[string]bool{}
 		for _, environment := range store.All[*api.Environment](b.config.Cache) {
-			current[b.flaskPath(environment)] = true
+			for _, library := range libraries() {
+				current[b.libraryPath(library, environment)] = true
+			}
 		}
-		removeUnless(b.flaskDir, func(path string) bool { return current[path] })
+		removeUnless(b.libraries, func(path string) bool { return current[path] })
 		select {
 		case <-ticks:
 		case <-ctx.Done():

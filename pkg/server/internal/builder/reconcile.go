@@ -66,7 +66,7 @@ func (b *Builder) advance(ctx context.Context, pkg *api.Package) error {
 			return b.write(ctx, pkg, api.BuildSucceeded, "The same source was built before, so that build is used.\n")
 		}
 	}
-	return b.start(ctx, driver.Build{Package: pkg, Environment: environment}, now)
+	return b.start(ctx, driver.Build{Package: pkg, Environment: environment, Fresh: need == needsRebuild}, now)
 }
 
 func buildable(pkg *api.Package) error {

@@ -119,6 +119,8 @@ type Builder interface {
 type Build struct {
 	Package     *api.Package
 	Environment *api.Environment
+	// Fresh is set for a rebuild, which reuses nothing that an earlier build installed.
+	Fresh bool
 }
 
 // OpenArchive returns the path of a local file with an archive's content, checked against

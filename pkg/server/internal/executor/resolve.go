@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/revision"
@@ -157,10 +158,8 @@ func requestsPerInstance(spec *api.FunctionSpec, builtin api.Builtin) int {
 		return 1
 	case spec.RequestsPerPod > 0:
 		return spec.RequestsPerPod
-	case builtin == api.Node || builtin == api.Go:
-		return 1000
-	case builtin != "": // A thread or a process for each request.
-		return 64
+	case builtin != "":
+		return runtimes.Get(builtin).Requests
 	case spec.Executor() == api.Container:
 		return 100
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/agent"
 	"fission.local/fission/pkg/server/internal/notify"
@@ -81,8 +82,7 @@ func (b *builtin) log(lines []api.LogLine) {
 
 func (b *builtin) run(ctx context.Context) {
 	defer b.host.Close()
-	// Go is needed only to build, which is another pod's work.
-	if runtime := b.pod.settings.Builtin; runtime != api.Go && agent.CheckInterpreter(runtime) != nil {
+	if runtime := b.pod.settings.Builtin; lacksInterpreter(runtime) {
 		b.pod.update(func(state *State) {
 			state.Problem = fmt.Sprintf("the environment's image has no interpreter for the %s runtime on its PATH", runtime)
 		})
@@ -90,6 +90,11 @@ func (b *builtin) run(ctx context.Context) {
 		b.awaitSpare(ctx)
 	}
 	<-ctx.Done()
+}
+
+// lacksInterpreter ignores compilers, as building is another pod's work.
+func lacksInterpreter(runtime api.Builtin) bool {
+	return runtimes.Get(runtime).Interpreter != nil && agent.CheckInstalled(runtime) != nil
 }
 
 func (b *builtin) awaitSpare(ctx context.Context) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
 	"fission.local/fission/pkg/server/api"
 )
@@ -64,7 +65,7 @@ func (m *imageMapper) lookUp(image string) string {
 }
 
 func isBuiltin(name string) bool {
-	return slices.Contains([]api.Builtin{api.Node, api.Python, api.Go, api.Binary}, api.Builtin(name))
+	return slices.Contains(runtimes.Names(), api.Builtin(name))
 }
 
 func replaceImage(entry *snapshot.Entry, image *string, to string) {

@@ -44,7 +44,10 @@ func Main(ctx context.Context, server []string) error {
 	if err != nil {
 		return err
 	}
-	return web.Serve(ctx, listener, newAgent(token, recipe.Site{Dir: workDir, Variables: os.Environ(), Ledger: procgroup.Unrecorded(), Server: server}), 0)
+	site := recipe.Site{
+		Dir: workDir, Cache: cacheDir + "/builds", Variables: os.Environ(), Ledger: procgroup.Unrecorded(), Server: server,
+	}
+	return web.Serve(ctx, listener, newAgent(token, site), 0)
 }
 
 type agent struct {

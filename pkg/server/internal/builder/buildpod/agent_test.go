@@ -16,7 +16,7 @@ import (
 )
 
 func TestTheAgentRelaysABuild(t *testing.T) {
-	server := httptest.NewServer(newAgent("token", recipe.Site{Dir: t.TempDir(), Variables: os.Environ(), Ledger: procgroup.Unrecorded()}))
+	server := httptest.NewServer(newAgent("token", recipe.Site{Dir: t.TempDir(), Cache: t.TempDir(), Variables: os.Environ(), Ledger: procgroup.Unrecorded()}))
 	defer server.Close()
 	source, content := filepath.Join(t.TempDir(), "source"), bytes.Repeat([]byte("\x00\xff\n"), 100_000)
 	if err := os.WriteFile(source, content, 0o600); err != nil {

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
 )
@@ -20,20 +21,16 @@ const (
 	// workDir is where Fission's build server looks for sources.
 	workDir  = "/packages"
 	cacheDir = "/.fission-cache"
-	goImage  = "golang:1.26"
 )
 
 // imageOf is empty for an environment that has no builder.
 func imageOf(spec *api.EnvironmentSpec) string {
-	switch runtime := spec.Runtime.Builtin; {
-	case runtime == "" || spec.Builder.Image != "":
+	runtime := runtimes.Get(spec.Runtime.Builtin)
+	if runtime.Name == "" {
 		return spec.Builder.Image
-	case runtime == api.Go:
-		return goImage
-	default:
-		// What is built on the runtime's own image is sure to run there.
-		return cmp.Or(spec.Runtime.Image, podspec.StockImage(runtime))
 	}
+	// What is built on the runtime's own image is sure to run there.
+	return cmp.Or(spec.Builder.Image, runtime.BuilderImage, spec.Runtime.Image, runtime.Image)
 }
 
 // template is an environment's builder pod, but for its name and its credential.

@@ -13,13 +13,14 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/procgroup"
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/internal/builder/recipe"
 	"fission.local/fission/pkg/server/internal/driver"
 )
 
 // Config configures a Builder.
 type Config struct {
-	// Dir holds the files of running builds.
+	// Dir holds the files of running builds, and their caches.
 	Dir         string
 	OpenArchive driver.OpenArchive
 	Policy      driver.Policy
@@ -40,7 +41,7 @@ func New(config Config) (*Builder, error) {
 	if err != nil {
 		return nil, err
 	}
-	site := recipe.Site{Dir: filepath.Join(dir, "work")}
+	site := recipe.Site{Dir: filepath.Join(dir, "work"), Cache: filepath.Join(dir, "cache")}
 	site.Variables = slices.DeleteFunc(os.Environ(), func(variable string) bool { return !concernsTools(variable) })
 	if site.Ledger, err = procgroup.OpenLedger(filepath.Join(dir, "processes")); err != nil {
 		return nil, err
@@ -49,18 +50,16 @@ func New(config Config) (*Builder, error) {
 	return &Builder{config, site}, os.MkdirAll(site.Dir, 0o700)
 }
 
-// concernsTools picks what npm, pip and go need to find themselves, their settings and their
-// registries. With HOME they also find the user's caches, which are warm and last.
+// concernsTools picks what build tools need to find themselves, their settings and their registries. With HOME they
+// also find the user's caches.
 func concernsTools(variable string) bool {
-	name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
-	const (
-		names = "PATH HOME USER LOGNAME TMPDIR LANG TZ HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY NETRC " +
-			"SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS VIRTUAL_ENV " +
-			"GOROOT GOPATH GOCACHE GOMODCACHE GOENV GOTOOLCHAIN GOPROXY GONOPROXY GOPRIVATE GOSUMDB GONOSUMDB GOINSECURE GOAUTH GOVCS"
-		prefixes = "LC_ XDG_ NPM_ PIP_ PYENV_ ASDF_ MISE_ VOLTA_"
-	)
-	return slices.Contains(strings.Fields(names), name) ||
-		slices.ContainsFunc(strings.Fields(prefixes), func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	prefixes := strings.Fields("PATH= HOME= USER= LOGNAME= TMPDIR= LANG= TZ= NETRC= SSL_CERT_FILE= SSL_CERT_DIR= " +
+		"HTTP_PROXY= HTTPS_PROXY= ALL_PROXY= NO_PROXY= LC_ XDG_ ASDF_ MISE_")
+	for _, runtime := range runtimes.All() {
+		prefixes = append(prefixes, runtime.BuildVariables...)
+	}
+	variable = strings.ToUpper(variable)
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(variable, prefix) })
 }
 
 // Build implements driver.Builder.

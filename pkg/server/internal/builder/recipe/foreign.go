@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"fission.local/fission/internal/procgroup"
+	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -71,7 +72,7 @@ func (s Site) buildThroughServer(ctx context.Context, job Job, archive string, l
 	if err := checkResult(result); err != nil {
 		return err
 	}
-	return job.deliver(result, artifact)
+	return deliver(descriptor.Result{Path: result}, job.KeepArchive, artifact)
 }
 
 // imagesCommand is Fission's default where the image has it. Fission's own images do not.

@@ -12,10 +12,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"fission.local/fission/internal/limits"
+	"fission.local/fission/internal/pack"
 	"fission.local/fission/internal/procgroup"
+	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/internal/script"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 )
@@ -28,21 +31,22 @@ type Job struct {
 	Command     string        `json:"command,omitempty"`
 	Filename    string        `json:"filename,omitempty"`
 	KeepArchive bool          `json:"keepArchive,omitempty"`
+	Fresh       bool          `json:"fresh,omitempty"`
 	Limits      limits.Limits `json:"limits"`
 }
 
 // NewJob describes a build for the runtime that its environment has on this backend.
 func NewJob(build driver.Build, runtime api.Builtin, bounds limits.Limits) Job {
 	return Job{
-		Runtime: runtime, Package: build.Package.Name, Command: build.Command(),
+		Runtime: runtime, Package: build.Package.Name, Command: build.Command(), Fresh: build.Fresh,
 		Filename: build.Package.Spec.Source.Filename, KeepArchive: build.Environment.Spec.KeepArchive, Limits: bounds,
 	}
 }
 
 // Site is a place where builds run.
 type Site struct {
-	// Dir holds the files of each build while it runs.
-	Dir string
+	// Dir holds the files of each build while it runs, and Cache what each runtime keeps between builds.
+	Dir, Cache string
 	// Variables is the whole environment of a build's commands.
 	Variables []string
 	Ledger    *procgroup.Ledger
@@ -52,13 +56,14 @@ type Site struct {
 	Started func(pid int)
 }
 
-// workshop is a build in progress.
-type workshop struct {
-	Job
-	site Site
-	log  io.Writer
-	// source is a folder or a file, and deploy is where a build command puts its result.
-	source, deploy string
+// builtinBuild is a build in progress.
+type builtinBuild struct {
+	descriptor.Build
+	job     Job
+	site    Site
+	runtime *descriptor.Runtime
+	// source is $SRC_PKG: a folder or a file.
+	source string
 }
 
 // Build does what driver.Builder promises, with the source archive in a local file.
@@ -71,73 +76,96 @@ func (s Site) Build(ctx context.Context, job Job, archive string, log, artifact 
 		return err
 	}
 	defer os.RemoveAll(dir)
-	w := &workshop{Job: job, site: s, log: log, deploy: filepath.Join(dir, "deploy")}
-	folder := filepath.Join(dir, "src")
-	if w.source, err = job.placeSource(ctx, archive, folder, filepath.Join(folder, job.sourceName())); err != nil {
+	b := &builtinBuild{job: job, site: s, runtime: runtimes.Get(job.Runtime)}
+	if b.runtime.Name == "" {
+		return fmt.Errorf("there is no built-in runtime %q", job.Runtime)
+	}
+	b.Build = descriptor.Build{
+		Root: filepath.Join(dir, "src"), Deploy: filepath.Join(dir, "deploy"), Fresh: job.Fresh,
+		Cache: filepath.Join(s.Cache, string(job.Runtime)), Variables: s.Variables, Log: log, Run: b.run,
+	}
+	if err := os.MkdirAll(b.Cache, 0o700); err != nil {
 		return err
 	}
-	result, err := w.build(ctx)
+	single := filepath.Join(b.Root, cmp.Or(job.Filename, b.runtime.DefaultFile))
+	if b.source, err = job.placeSource(ctx, archive, b.Root, single); err != nil {
+		return err
+	}
+	b.SingleFile, b.Dir = b.source == single, pack.TopFolder(b.Root)
+	result, err := b.produce(ctx)
 	if err != nil {
 		return err
 	}
-	if job.Runtime == api.Go {
-		return copyFile(artifact, result) // Compressing it would only delay its first request.
+	// Compressing an executable would only delay its first request.
+	return deliver(result, job.KeepArchive || b.runtime.Compiled, artifact)
+}
+
+// produce runs the package's own command, the runtime's builder, or the one after the other.
+func (b *builtinBuild) produce(ctx context.Context) (descriptor.Result, error) {
+	own := b.job.Command != "" && b.job.Command != driver.BuiltinCommand
+	// Fission never enters a zip's top folder, so a command written for it names that folder.
+	if !b.SingleFile && (!own || !strings.Contains(b.job.Command, filepath.Base(b.Dir)+"/")) {
+		b.source = b.Dir
 	}
-	return job.deliver(result, artifact)
-}
-
-// sourceName is what a source that is a single file is called.
-func (j Job) sourceName() string {
-	return cmp.Or(j.Filename, map[api.Builtin]string{api.Node: "index.js", api.Python: "main.py", api.Go: "main.go", api.Binary: "main.sh"}[j.Runtime])
-}
-
-// build returns the path of the result.
-func (w *workshop) build(ctx context.Context) (string, error) {
-	if w.Command != "" && w.Command != driver.BuiltinCommand {
-		if err := w.runUsersCommand(ctx); err != nil {
-			return "", err
+	if own {
+		if err := b.runOwnCommand(ctx); err != nil {
+			return descriptor.Result{}, err
 		}
-		if err := w.nameSingleResult(); err != nil || w.Runtime != api.Go {
-			return w.deploy, err
+		result, err := b.nameSingleFile(descriptor.Result{Path: b.Deploy})
+		if err != nil || !b.runtime.Compiled {
+			return result, err
 		}
-		return w.compileGo(ctx, folderOf(w.deploy))
+		b.Root = folderOf(result.Path)
+		b.Dir, b.Deploy = pack.TopFolder(b.Root), b.Deploy+".compiled"
 	}
-	folder := folderOf(w.source)
-	switch w.Runtime {
-	case api.Node:
-		return folder, w.install(ctx, folder, "package.json", npmInstall)
-	case api.Python:
-		return folder, w.install(ctx, folder, "requirements.txt", pipInstall)
-	case api.Go:
-		return w.compileGo(ctx, folder)
-	default:
-		return w.runBuildScript(ctx, folder)
+	result, err := b.runtime.Build(ctx, &b.Build)
+	if err != nil {
+		return result, err
 	}
+	return b.nameSingleFile(result)
 }
 
-// shell runs a command line in a folder. The site's variables win over the defaults.
-func (w *workshop) shell(ctx context.Context, dir, line string, defaults ...string) error {
-	fmt.Fprintf(w.log, "$ %s\n", line)
-	return w.run(ctx, dir, line, w.log, defaults)
+func (b *builtinBuild) runOwnCommand(ctx context.Context) error {
+	dir := folderOf(b.source)
+	script.PrepareFolder(dir)
+	if program := strings.Fields(b.job.Command)[0]; strings.Contains(program, "/") && filepath.IsLocal(program) {
+		_, _ = script.Prepare(filepath.Join(dir, program)) // The shell says what is wrong with it.
+	}
+	if err := b.Shell(ctx, dir, b.job.Command); err != nil {
+		return err
+	}
+	return checkResult(b.Deploy)
 }
 
-func (w *workshop) run(ctx context.Context, dir, line string, output io.Writer, defaults []string) error {
+// nameSingleFile gives a file at $DEPLOY_PKG the name by which its runtime will find it.
+func (b *builtinBuild) nameSingleFile(result descriptor.Result) (descriptor.Result, error) {
+	if result.Path != b.Deploy || descriptor.IsFolder(b.Deploy) {
+		return result, nil
+	}
+	name := b.runtime.DefaultFile
+	if b.SingleFile { // Otherwise Filename is that of a zip.
+		name = cmp.Or(b.job.Filename, name)
+	}
+	result.Path = filepath.Join(b.Deploy+".d", name)
+	return result, errors.Join(os.Mkdir(b.Deploy+".d", 0o755), os.Rename(b.Deploy, result.Path))
+}
+
+func (b *builtinBuild) run(ctx context.Context, dir, line string, output io.Writer, defaults ...string) error {
 	command := exec.Command("/bin/sh", "-c", line)
 	command.Dir = dir
-	command.Env = slices.Concat(defaults, w.site.Variables, []string{"SRC_PKG=" + w.source, "DEPLOY_PKG=" + w.deploy})
-	err := w.site.Ledger.RunAndTell(ctx, command, output, nil, w.site.Started)
+	command.Env = slices.Concat(defaults, b.Variables, []string{"SRC_PKG=" + b.source, "DEPLOY_PKG=" + b.Deploy})
+	err := b.site.Ledger.RunAndTell(ctx, command, output, nil, b.site.Started)
 	exit, ended := errors.AsType[*exec.ExitError](err)
 	if !ended {
 		return err
 	}
-	const notFound = 127
-	ending := procgroup.Ending(exit.Sys().(syscall.WaitStatus))
 	program := strings.Fields(line)[0]
-	if line == w.Command {
+	if line == b.job.Command {
 		program = "the build command"
 	}
+	const notFound = 127
 	if exit.ExitCode() == notFound {
-		return fmt.Errorf("%s %s: a program is missing from the builder's PATH", program, ending)
+		return fmt.Errorf("%s %s: a program is missing from the builder's PATH", program, procgroup.EndingOf(exit))
 	}
-	return fmt.Errorf("%s %s", program, ending)
+	return fmt.Errorf("%s %s", program, procgroup.EndingOf(exit))
 }

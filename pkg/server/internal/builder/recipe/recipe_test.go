@@ -35,7 +35,7 @@ func build(t *testing.T, job Job, source string, variables ...string) (artifact 
 	if err := os.WriteFile(archive, []byte(source), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	site := Site{Dir: t.TempDir(), Variables: append(os.Environ(), variables...), Ledger: procgroup.Unrecorded()}
+	site := Site{Dir: t.TempDir(), Cache: t.TempDir(), Variables: append(os.Environ(), variables...), Ledger: procgroup.Unrecorded()}
 	var output, result bytes.Buffer
 	err := site.Build(t.Context(), job, archive, &output, &result)
 	if left, _ := os.ReadDir(site.Dir); len(left) > 0 {
@@ -111,14 +111,4 @@ func TestGoLayouts(t *testing.T) {
 	if _, log, _ := build(t, Job{Runtime: api.Go}, "package hello\n"); !strings.Contains(log, "must be `package main`") {
 		t.Error(log)
 	}
-}
-
-func FuzzAdaptKeepsEveryPosition(f *testing.F) {
-	f.Add("package main\n//line other.go:7\nfunc main() {}\nvar A, b = 1, 2\n")
-	f.Fuzz(func(t *testing.T, source string) {
-		adapted := string(adapt([]byte(source), map[string]string{}))
-		if blank := strings.NewReplacer("main", "_   "); blank.Replace(adapted) != blank.Replace(source) {
-			t.Errorf("got %q", adapted)
-		}
-	})
 }

@@ -12,7 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/podagent"
 	"fission.local/fission/pkg/server/internal/web"
@@ -80,8 +80,9 @@ func (d *Driver) loadRequest(a attempt) podagent.LoadRequest {
 	if code := a.load.Code; len(code.Literal) == 0 {
 		links[code.URL] = d.config.Link(code)
 	}
-	if flask := a.load.Flask(); d.Builtin(a.load.Environment) == api.Python {
-		links[flask.URL] = d.config.Link(flask)
+	for _, library := range runtimes.Get(d.Builtin(a.load.Environment)).Libraries {
+		archive := library.Archive(a.load.Environment)
+		links[archive.URL] = d.config.Link(archive)
 	}
 	return podagent.LoadRequest{ID: a.id, Load: a.load, Links: links}
 }

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
@@ -86,7 +87,7 @@ func newTemplate(meta metav1.ObjectMeta, pod corev1.PodSpec) corev1.PodTemplateS
 func environmentPod(environment *api.Environment) corev1.PodSpec {
 	runtime := &environment.Spec.Runtime
 	pod := podspec.New(corev1.Container{
-		Name: environment.Name, Image: cmp.Or(runtime.Image, podspec.StockImage(runtime.Builtin)),
+		Name: environment.Name, Image: cmp.Or(runtime.Image, runtimes.Get(runtime.Builtin).Image),
 		// As in Fission. Kubernetes would ask the registry at each start of an image with no tag.
 		ImagePullPolicy: corev1.PullIfNotPresent,
 		Resources:       withoutZeros(environment.Spec.Resources),

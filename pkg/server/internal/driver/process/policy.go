@@ -34,7 +34,7 @@ func (Policy) Autoscales() bool { return false }
 func (p Policy) Admit(obj api.Object, environment *api.Environment) (warnings []string, err error) {
 	switch obj := obj.(type) {
 	case *api.Environment:
-		return p.environmentWarnings(obj), agent.CheckInterpreter(p.Builtin(obj))
+		return p.environmentWarnings(obj), agent.CheckInstalled(p.Builtin(obj))
 	case *api.Function:
 		return functionWarnings(&obj.Spec), p.refuseToRun(obj, environment)
 	case *api.HTTPTrigger:

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/internal/kube"
-	"fission.local/fission/pkg/server/api"
 )
 
 const (
@@ -23,17 +22,6 @@ const (
 
 	sharedPullSecret = "fission-server-image"
 )
-
-// StockImage is the image that a built-in runtime runs on, unless its environment names another.
-func StockImage(runtime api.Builtin) string {
-	switch runtime {
-	case api.Node:
-		return "node:22-slim"
-	case api.Python:
-		return "python:3.13-slim"
-	}
-	return "debian:bookworm-slim"
-}
 
 // Image is the server image, which holds this program and nothing else.
 type Image struct {

@@ -1,7 +1,6 @@
-package recipe
+package golang
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"fission.local/fission/internal/pack"
+	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/internal/runtimes/gohost"
 	"fission.local/fission/internal/script"
 )
@@ -21,37 +20,38 @@ const (
 	executable = "fission_function"
 )
 
-// compileGo makes one executable that can serve any of the package's handlers.
-func (w *workshop) compileGo(ctx context.Context, folder string) (string, error) {
-	project := pack.TopFolder(folder)
+// build makes one executable that can serve any of the package's handlers.
+func build(ctx context.Context, b *descriptor.Build) (descriptor.Result, error) {
+	project := b.Dir
+	result := descriptor.Result{Path: filepath.Join(project, executable)}
 	if err := findGoFiles(project); err != nil {
-		return "", err
+		return result, err
 	}
 	variables := []string{"CGO_ENABLED=0"}
 	mode := "" // A workspace allows only its own.
-	if !holds(project, "go.work") {
+	if !b.Has(project, "go.work") {
 		variables, mode = append(variables, "GOWORK=off"), " -mod=mod"
-		if isFolder(filepath.Join(project, "vendor")) {
+		if descriptor.IsFolder(filepath.Join(project, "vendor")) {
 			mode = " -mod=vendor"
 		}
 	}
-	if err := w.ensureModule(ctx, project, variables); err != nil {
-		return "", err
+	if err := ensureModule(ctx, b, project, variables); err != nil {
+		return result, err
 	}
-	module, files, err := w.listGoPackage(ctx, project, mode, variables)
+	module, files, err := listGoPackage(ctx, b, project, mode, variables)
 	if err != nil {
-		return "", err
+		return result, err
 	}
 	if err := os.CopyFS(filepath.Join(project, hostFolder), gohost.Source); err != nil {
-		return "", err
+		return result, err
 	}
 	if err := writeMain(project, module+"/"+hostFolder, files); err != nil {
-		return "", err
+		return result, err
 	}
 	// Without -trimpath, nothing compiled in one build's folder would be of use in the next.
 	line := "go build" + mode + " -trimpath -buildvcs=false -ldflags='-s -w -buildid=" + gohost.BuildID + "' -o " + executable
-	fmt.Fprintln(w.log, "$ go build")
-	return filepath.Join(project, executable), w.run(ctx, project, line, w.log, variables)
+	fmt.Fprintln(b.Log, "$ go build")
+	return result, b.Run(ctx, project, line, b.Log, variables...)
 }
 
 // findGoFiles also gives a lone file the extension that the compiler insists on.
@@ -83,28 +83,28 @@ func findGoFiles(project string) error {
 	return nil
 }
 
-func (w *workshop) ensureModule(ctx context.Context, project string, variables []string) error {
-	if holds(project, "go.mod") {
+func ensureModule(ctx context.Context, b *descriptor.Build, project string, variables []string) error {
+	if b.Has(project, "go.mod") {
 		return nil
 	}
-	if isFolder(filepath.Join(project, "vendor")) {
+	if descriptor.IsFolder(filepath.Join(project, "vendor")) {
 		// Up to this version, Go takes a vendor folder from before modules as it is.
 		return errors.Join(os.RemoveAll(filepath.Join(project, "vendor", "modules.txt")),
 			os.WriteFile(filepath.Join(project, "go.mod"), []byte("module function\n\ngo 1.22\n"), 0o644))
 	}
-	_, err := w.ask(ctx, project, "go mod init function", variables)
+	_, err := b.Output(ctx, project, "go mod init function", variables...)
 	return err
 }
 
 // listGoPackage leaves it to Go which files belong to the package on this platform.
-func (w *workshop) listGoPackage(ctx context.Context, project, mode string, variables []string) (module string, files []string, err error) {
+func listGoPackage(ctx context.Context, b *descriptor.Build, project, mode string, variables []string) (module string, files []string, err error) {
 	const marker = "package:"
-	output, err := w.ask(ctx, project, "go list"+mode+` -find -e -f '`+marker+`{{.ImportPath}}|{{.Name}}|{{join .GoFiles "|"}}|{{join .CgoFiles "|"}}'`, variables)
+	output, err := b.Output(ctx, project, "go list"+mode+` -find -e -f '`+marker+`{{.ImportPath}}|{{.Name}}|{{join .GoFiles "|"}}|{{join .CgoFiles "|"}}'`, variables...)
 	if err != nil {
 		return "", nil, err
 	}
 	notices, line, _ := strings.Cut(output, marker)
-	fmt.Fprint(w.log, notices)
+	fmt.Fprint(b.Log, notices)
 	line, _, _ = strings.Cut(line, "\n")
 	module, line, _ = strings.Cut(line, "|")
 	name, line, _ := strings.Cut(line, "|")
@@ -112,14 +112,4 @@ func (w *workshop) listGoPackage(ctx context.Context, project, mode string, vari
 		return "", nil, fmt.Errorf("the source is `package %s`, and a function must be `package main`", name)
 	}
 	return module, strings.FieldsFunc(line, func(r rune) bool { return r == '|' }), nil
-}
-
-// ask runs a command whose output concerns the user only if it fails.
-func (w *workshop) ask(ctx context.Context, dir, line string, variables []string) (string, error) {
-	var output bytes.Buffer
-	err := w.run(ctx, dir, line, &output, variables)
-	if err != nil {
-		_, _ = output.WriteTo(w.log)
-	}
-	return output.String(), err
 }

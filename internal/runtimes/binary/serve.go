@@ -1,4 +1,3 @@
-// Package binary is the built-in runtime for scripts and compiled programs: one process for each request.
 package binary
 
 import (

@@ -1,0 +1,91 @@
+package descriptor
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Build is one run of a runtime's builder. It may change the source as it likes.
+type Build struct {
+	// Root is the unpacked source archive, or a folder with the source in it if that is a SingleFile.
+	Root       string
+	SingleFile bool
+	// Dir is the app's folder: Root, its only top folder, or the package's directory.
+	Dir string
+	// Deploy is a free path outside Root. Commands know it as $DEPLOY_PKG.
+	Deploy string
+	// Cache is a folder that outlasts the build. Other builds use it at the same time, and it may be lost.
+	Cache string
+	// Fresh is set if the user asked for a rebuild, so dependencies must not come from Cache.
+	Fresh bool
+	// Variables is the environment of the build's commands.
+	Variables []string
+	Log       io.Writer
+	// Run runs a shell command line in a folder. Variables win over the defaults, which are NAME=VALUE.
+	Run func(ctx context.Context, dir, line string, output io.Writer, defaults ...string) error
+}
+
+// Result is what a build deploys.
+type Result struct {
+	// Path is a folder or a file. A folder takes the place of Root, so the package's directory must be in it.
+	Path string
+}
+
+// Shell runs a command line, and shows it and its output in the log.
+func (b *Build) Shell(ctx context.Context, dir, line string, defaults ...string) error {
+	fmt.Fprintf(b.Log, "$ %s\n", line)
+	return b.Run(ctx, dir, line, b.Log, defaults...)
+}
+
+// Output returns both output streams of a command line. They reach the log only if it fails.
+func (b *Build) Output(ctx context.Context, dir, line string, defaults ...string) (string, error) {
+	var output bytes.Buffer
+	err := b.Run(ctx, dir, line, &output, defaults...)
+	if err != nil {
+		_, _ = b.Log.Write(output.Bytes())
+	}
+	return output.String(), err
+}
+
+// Has reports whether dir has a file of that name. It renames one in another letter case, which works on the
+// machine that it came from.
+func (b *Build) Has(dir, name string) bool {
+	path := filepath.Join(dir, name)
+	if _, err := os.Stat(path); err == nil {
+		return true
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if strings.EqualFold(entry.Name(), name) {
+			return os.Rename(filepath.Join(dir, entry.Name()), path) == nil
+		}
+	}
+	return false
+}
+
+// Install adds the dependencies that a manifest lists to the source.
+func (b *Build) Install(ctx context.Context, manifest, line string, defaults ...string) (Result, error) {
+	if !b.Has(b.Dir, manifest) {
+		fmt.Fprintf(b.Log, "There is no %s, so the source is deployed as it is.\n", manifest)
+		return Result{Path: b.Root}, nil
+	}
+	return Result{Path: b.Root}, b.Shell(ctx, b.Dir, line, defaults...)
+}
+
+// IsFolder follows links.
+func IsFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// HasContent reports whether a path is a file or a folder that is not empty.
+func HasContent(path string) bool {
+	info, err := os.Stat(path)
+	entries, _ := os.ReadDir(path)
+	return err == nil && (len(entries) > 0 || !info.IsDir() && info.Size() > 0)
+}

@@ -1,0 +1,100 @@
+// Package descriptor has the types in which a built-in runtime describes itself. The command line, the builder and
+// the agent know a language only through them.
+package descriptor
+
+import (
+	"context"
+	"io/fs"
+
+	"fission.local/fission/internal/runtimes/gohost"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Runtime is all that is known about one built-in runtime.
+type Runtime struct {
+	Name api.Builtin
+	// Aliases are other environment names that mean this runtime.
+	Aliases []string
+	// VersionCommand prints the version of the program that an embedded cluster needs, if it needs one.
+	VersionCommand []string
+	// Image runs functions on Kubernetes. It builds them too, unless there is a BuilderImage.
+	Image, BuilderImage string
+
+	// Suffixes and Manifests are the file endings and file names, in lower case, that show a project's language.
+	Suffixes, Manifests []string
+	// RunsAnything marks the runtime that accepts code of any language. Its own files are weak evidence, since
+	// any project may hold a shell script.
+	RunsAnything bool
+	// Ignored names the folders that tools generate. They are not source, and are not watched.
+	Ignored []string
+	// Detect reads a project's folder. It fails, naming the fix, if the project cannot run.
+	Detect func(dir string) (Project, error)
+	// NeedsBuild reports whether a file or a folder must be built before it can run.
+	NeedsBuild func(path string) bool
+	Scaffold   Scaffold
+
+	// Build turns source into what is deployed. It runs in the embedded server, or in a builder pod.
+	Build func(ctx context.Context, build *Build) (Result, error)
+	// Compiled is set if only the result of Build can run. Build then also follows a package's own build command.
+	Compiled bool
+	// DefaultFile is the name of a source that is one file without a name.
+	DefaultFile string
+	// BuildVariables are prefixes, in upper case, of the embedded server's variables that build tools get.
+	BuildVariables []string
+
+	// A runtime has either an Interpreter, or a Program that gives the command line for one function.
+	Interpreter *Interpreter
+	Program     func(load *Load) ([]string, error)
+	// Requests is how many requests an instance serves at once, unless its function says otherwise.
+	Requests int
+	// Libraries are installed for an environment when a function needs them and its package lacks them.
+	Libraries []Library
+}
+
+// Load tells a runtime's process which function to serve.
+type Load = gohost.Load
+
+// Interpreter describes a runtime whose processes can start before their function is known.
+type Interpreter struct {
+	// Name is looked up on PATH. With the arguments PrintPath, the program prints its own path.
+	Name      string
+	PrintPath []string
+	// Files are the runtime's server, and Main is the one that the interpreter is given.
+	Files fs.FS
+	Main  string
+	// ParentFiles are written, by name, into the folder that holds those and all functions' code.
+	ParentFiles map[string]string
+	// Forks is set if Main, given the argument "fork", copies itself on request.
+	Forks bool
+	// StartupVariables are prefixes of the variables that are read as the process starts. A function that sets
+	// one gets a new process instead of a spare.
+	StartupVariables []string
+}
+
+// Library is a dependency that is built once for an environment. A process asks for it by answering a load with
+// its Name in "needs", and finds its folder in Variable and in the next load's "libraries".
+type Library struct {
+	// Name is in lower case, and Title is for messages.
+	Name, Title string
+	Variable    string
+	// The build's source is one file of the name Manifest, with this Content.
+	Manifest, Content string
+	// Advice says what to do if the build fails.
+	Advice string
+}
+
+// Archive is the library as built for an environment. Opening it for the first time runs that build.
+func (l Library) Archive(environment *api.Environment) api.Archive {
+	return api.Archive{URL: "fission://" + l.Name + "/" + environment.Namespace + "/" + environment.Name}
+}
+
+// Scaffold is the project that "fission new" writes.
+type Scaffold struct {
+	// Language is the value of --lang.
+	Language string
+	// Files holds text templates, as "scaffold/*.tmpl".
+	Files      fs.FS
+	Entrypoint string
+	// Build is what a build would add. It is "" for a language that always needs one.
+	Build string
+}

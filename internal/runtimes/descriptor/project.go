@@ -1,0 +1,25 @@
+package descriptor
+
+import "fission.local/fission/pkg/server/api"
+
+// Project is what Detect finds in a folder.
+type Project struct {
+	// PackageManager and Framework are shown to the user, as in "pnpm" and "Express". Either may be empty.
+	PackageManager, Framework string
+	Start
+	// Candidates are the ways to start a project that has several. Start is then empty.
+	Candidates []Start
+
+	// Root is the absolute path of a folder above the project that must be the archive's top, as for one package
+	// of a workspace. It is empty for a project that needs nothing outside its folder.
+	Root string
+	// Include lists what to pack besides the project's folder: siblings, manifests and lock files, from Root.
+	Include []string
+}
+
+// Start holds the fields of a function that say how its code starts.
+type Start struct {
+	Entrypoint string
+	Kind       api.FunctionKind
+	Command    string
+}
