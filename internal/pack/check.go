@@ -56,7 +56,8 @@ func list(content io.ReaderAt, size int64, bounds limits.Limits) (files []*zip.F
 			return nil, 0, tooMany
 		}
 		if file.UncompressedSize64 > uint64(bounds.UnpackedBytes-total) {
-			return nil, 0, fmt.Errorf("the zip unpacks to more than the limit of %d bytes (--max-unpacked-size), at %q", bounds.UnpackedBytes, name)
+			return nil, 0, fmt.Errorf("the zip unpacks to more than the limit of %d bytes (--max-unpacked-size), at %q",
+				bounds.UnpackedBytes, name)
 		}
 		file.Name, total, files = name, total+int64(file.UncompressedSize64), append(files, file)
 	}

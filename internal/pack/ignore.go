@@ -75,7 +75,8 @@ func (r rules) ignores(file string, isDir bool) bool {
 	if r.keepAll {
 		return false
 	}
-	if name := filepath.Base(file); name == ".git" || name == ".DS_Store" || name == ignoreFile || !isDir && isEditorLitter(name) {
+	if name := filepath.Base(file); name == ".git" || name == ".DS_Store" ||
+		name == ignoreFile || !isDir && isEditorFile(name) {
 		return true
 	}
 	return slices.ContainsFunc(r.lists, func(list ignoreList) bool {
@@ -87,9 +88,10 @@ func (r rules) ignores(file string, isDir bool) bool {
 	})
 }
 
-// isEditorLitter knows the swap, lock and backup files of Vim, Emacs, Kate, GNOME and JetBrains editors.
-func isEditorLitter(name string) bool {
-	return slices.ContainsFunc([]string{".*.sw[a-px]", "*~", ".#*", "#*#", ".*.kate-swp", ".goutputstream-*", "*___jb_???___"}, func(pattern string) bool {
+// isEditorFile knows the swap, lock and backup files of Vim, Emacs, Kate, GNOME and JetBrains editors.
+func isEditorFile(name string) bool {
+	return slices.ContainsFunc([]string{".*.sw[a-px]", "*~", ".#*", "#*#", ".*.kate-swp", ".goutputstream-*",
+		"*___jb_???___"}, func(pattern string) bool {
 		matched, _ := filepath.Match(pattern, name)
 		return matched
 	})

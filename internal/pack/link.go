@@ -27,7 +27,8 @@ func (f *Files) checkLinks() error {
 		}
 		reached := path.Join(path.Dir(name), link.link)
 		if _, err := os.Stat(link.path); !filepath.IsLocal(reached) || err == nil && !f.holds(reached) {
-			return fmt.Errorf("%s links to %s, which is not being packed; copy that in, or list the link in %s", link.path, link.link, ignoreFile)
+			return fmt.Errorf("%s links to %s, which is not being packed; copy that in, or list the link in %s",
+				link.path, link.link, ignoreFile)
 		}
 	}
 	return nil

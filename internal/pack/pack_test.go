@@ -79,27 +79,36 @@ func unpacked(t testing.TB, zip []byte, bounds limits.Limits) (dir string, err e
 }
 
 func TestSelect(t *testing.T) {
-	project := tree{"src/a.py": "a", "src/.hidden": "h", "src/lib/b.py": "b", "src/lib/b.log": "l", "y/a.py": "other", "y/[id].js": "i"}
+	project := tree{"src/a.py": "a", "src/.hidden": "h", "src/lib/b.py": "b",
+		"src/lib/b.log": "l", "y/a.py": "other", "y/[id].js": "i"}
 	for _, c := range []struct {
 		name, include, exclude string
 		files, want            tree
 		failure                string
 	}{
 		{name: "a folder keeps its name", files: project, include: "src/lib", want: tree{"lib/b.py": "b", "lib/b.log": "l"}},
-		{name: "a glob drops the folder", files: project, include: "src/*", exclude: "*.log", want: tree{"a.py": "a", ".hidden": "h", "lib/b.py": "b"}},
-		{name: "base names", files: project, include: "src/a.py src/lib/b.py y/[id].js src/a.py", want: tree{"a.py": "a", "b.py": "b", "[id].js": "i"}},
+		{name: "a glob drops the folder", files: project, include: "src/*", exclude: "*.log",
+			want: tree{"a.py": "a", ".hidden": "h", "lib/b.py": "b"}},
+		{name: "base names", files: project, include: "src/a.py src/lib/b.py y/[id].js src/a.py",
+			want: tree{"a.py": "a", "b.py": "b", "[id].js": "i"}},
 		{name: "contents", files: project, include: "src/.", exclude: "src/lib/ src/.h*", want: tree{"a.py": "a"}},
 		{name: "ignore files", include: ".", want: tree{"a.py": "a", "keep.log": "k", "sub/build": "file"}, files: tree{
-			".fissionignore": "\uFEFF*.log\r\n!keep.log\r\n# note\r\nbuild/\r\n", "a.py": "a", "x.log": "x", "keep.log": "k", "build/out": "o",
+			".fissionignore": "\uFEFF*.log\r\n!keep.log\r\n# note\r\nbuild/\r\n", "a.py": "a",
+			"x.log": "x", "keep.log": "k", "build/out": "o",
 			"sub/.fissionignore": "/secret", "sub/secret": "s", "sub/build": "file", ".git/HEAD": "h",
 		}},
-		{name: "modes and links", include: ".", files: tree{"run": "#!", "bin/run": "-> ../run", "whole": "-> $DIR/bin", "empty": "/"},
-			want: tree{"run": "#!", "bin/run": "-> ../run", "whole": "-> bin", "empty": "/"}},
-		{name: "a link that a glob matches", include: "src/*", files: tree{"src/a": "a", "src/link": "-> a"}, want: tree{"a": "a", "link": "-> a"}},
-		{name: "a link that is named", include: "current", files: tree{"v2/a": "a", "current": "-> v2"}, want: tree{"current/a": "a"}},
+		{name: "modes and links", include: ".",
+			files: tree{"run": "#!", "bin/run": "-> ../run", "whole": "-> $DIR/bin", "empty": "/"},
+			want:  tree{"run": "#!", "bin/run": "-> ../run", "whole": "-> bin", "empty": "/"}},
+		{name: "a link that a glob matches", include: "src/*", files: tree{"src/a": "a", "src/link": "-> a"},
+			want: tree{"a": "a", "link": "-> a"}},
+		{name: "a link that is named", include: "current", files: tree{"v2/a": "a", "current": "-> v2"},
+			want: tree{"current/a": "a"}},
 
-		{name: "a link out", include: "src", files: tree{"src/out": "-> ../secret", "secret": "s"}, failure: "src/out links to ../secret"},
-		{name: "a link out that a glob matches", include: "src/*", files: tree{"src/out": "-> ../secret", "secret": "s"}, failure: "src/out links to ../secret"},
+		{name: "a link out", include: "src", files: tree{"src/out": "-> ../secret", "secret": "s"},
+			failure: "src/out links to ../secret"},
+		{name: "a link out that a glob matches", include: "src/*", files: tree{"src/out": "-> ../secret", "secret": "s"},
+			failure: "src/out links to ../secret"},
 		{name: "a clash", files: project, include: "*/a.py", failure: `both be packed as "a.py"`},
 		{name: "no match", files: project, include: "src/*.js", failure: `no file matches "src/*.js"`},
 		{name: "nothing left", files: project, include: "y", exclude: "y/*", failure: "no files to pack"},
@@ -126,7 +135,8 @@ func TestSelect(t *testing.T) {
 
 func TestOnlyOneMatchedFileIsSingle(t *testing.T) {
 	dir := tree{"src/a.py": "a", "b.py": "b"}.write(t)
-	for include, want := range map[string]bool{"b.py": true, "src/*": true, "src": false, "src/.": false, "b.py src/a.py": false} {
+	for include, want := range map[string]bool{"b.py": true, "src/*": true, "src": false,
+		"src/.": false, "b.py src/a.py": false} {
 		files, err := Select(dir, strings.Fields(include), nil)
 		if err != nil {
 			t.Fatal(err)

@@ -49,7 +49,7 @@ func unpack(
 			return 0, fmt.Errorf("unpacking %q: %w", file.Name, err)
 		}
 	}
-	// Links that each look harmless can lead out together, so only now can they be judged.
+	// A chain of links can lead outside although no single one does, so they are checked last.
 	for _, link := range links {
 		if _, err := root.Stat(link.Name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return 0, fmt.Errorf("the zip's link %q leads outside its folder, or in circles: %w", link.Name, err)

@@ -109,7 +109,8 @@ func FuzzUnpack(f *testing.F) {
 			if path != outer && !strings.HasPrefix(path+"/", dir+"/") {
 				t.Errorf("%s was written", path)
 			}
-			if target, err := filepath.EvalSymlinks(path); failure == nil && err == nil && path != outer && !strings.HasPrefix(target+"/", dir+"/") {
+			if target, err := filepath.EvalSymlinks(path); failure == nil && err == nil &&
+				path != outer && !strings.HasPrefix(target+"/", dir+"/") {
 				t.Errorf("%s leads to %s", path, target)
 			}
 			if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() {

@@ -39,7 +39,8 @@ func TestEveryCommandInTheManualIsValid(t *testing.T) {
 
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 	codeBlock := regexp.MustCompile("(?s)```.*?```")
-	link, heading, punctuation := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`), regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
+	link := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`)
+	heading, punctuation := regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
 	for path, text := range manual(t) {
 		for _, match := range link.FindAllStringSubmatch(codeBlock.ReplaceAllString(text, ""), -1) {
 			target := filepath.Join(filepath.Dir(path), match[1])
@@ -50,7 +51,8 @@ func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
 			isAnchor := func(title []string) bool {
 				return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-") == match[2]
 			}
-			if _, err := os.Stat(target); err != nil || match[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(string(content), -1), isAnchor) {
+			if _, err := os.Stat(target); err != nil ||
+				match[2] != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(string(content), -1), isAnchor) {
 				t.Errorf("%s: %s leads nowhere", path, match[0])
 			}
 		}

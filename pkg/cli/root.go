@@ -71,7 +71,8 @@ fission fn test hello`,
 	)
 	root.AddCommand(
 		cluster.Version(f),
-		command.Refused("token", "the router has no login of its own: check callers in your function, or in a gateway before the router"),
+		command.Refused("token",
+			"the router has no login of its own: check callers in your function, or in a gateway before the router"),
 		command.Refused("support", "for a diagnosis run: fission doctor"),
 	)
 	return f.Finish(root)

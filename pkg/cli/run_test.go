@@ -102,7 +102,8 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 	} {
 		code, stdout, stderr := run(t, c.line)
 		if code != c.code || stdout != "" || !strings.HasPrefix(stderr, "Error: ") || !strings.Contains(stderr, c.says) {
-			t.Errorf("fission %s: exit %d, stdout %q, stderr %q; want exit %d and %q", c.line, code, stdout, stderr, c.code, c.says)
+			t.Errorf("fission %s: exit %d, stdout %q, stderr %q; want exit %d and %q",
+				c.line, code, stdout, stderr, c.code, c.says)
 		}
 	}
 }

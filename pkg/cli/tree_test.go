@@ -40,7 +40,8 @@ func TestEveryCommandExplainsItself(t *testing.T) {
 	summary := regexp.MustCompile(`^[A-Z].{8,98}[^.]$`)
 	visit(newTree(), func(cmd *cobra.Command) {
 		if !summary.MatchString(cmd.Short) {
-			t.Errorf("%s: the summary %q should be one short line, with a capital and no full stop", cmd.CommandPath(), cmd.Short)
+			t.Errorf("%s: the summary %q should be one short line, with a capital and no full stop",
+				cmd.CommandPath(), cmd.Short)
 		}
 		if !cmd.HasSubCommands() && cmd.Example == "" {
 			t.Errorf("%s has no example", cmd.CommandPath())

@@ -91,7 +91,8 @@ func (s *CanaryConfigSpec) Fits(route *HTTPTrigger) error {
 	if reference.Type == ReferenceByWeights && hasOld && hasNew {
 		return nil
 	}
-	return fmt.Errorf("route %[1]q needs a weight for both functions; give them with: fission route update %[1]s --function %[2]s --weight 100 --function %[3]s --weight 0",
+	return fmt.Errorf("route %[1]q needs a weight for both functions; give them with: "+
+		"fission route update %[1]s --function %[2]s --weight 100 --function %[3]s --weight 0",
 		route.Name, s.OldFunction, s.NewFunction)
 }
 
@@ -119,7 +120,8 @@ func (c *CanaryConfig) status() *Status { return &c.Status.Status }
 func (c *CanaryConfig) setDefaults() {
 	c.Spec.FailureType = cmp.Or(c.Spec.FailureType, "status-code")
 	// Fission's own canaries have a state and no conditions.
-	if len(c.Status.Conditions) == 0 && slices.Contains([]string{CanarySucceeded, CanaryFailed, CanaryAborted}, c.Status.State) {
+	if len(c.Status.Conditions) == 0 &&
+		slices.Contains([]string{CanarySucceeded, CanaryFailed, CanaryAborted}, c.Status.State) {
 		c.SetOutcome(c.Status.State)
 	}
 }
@@ -130,10 +132,14 @@ func (c *CanaryConfig) validate(path *field.Path) field.ErrorList {
 		validateName(path.Child("trigger"), spec.Trigger),
 		validateTarget(path.Child("newfunction"), spec.NewFunction),
 		validateTarget(path.Child("oldfunction"), spec.OldFunction),
-		check(spec.NewFunction != spec.OldFunction, path.Child("newfunction"), spec.NewFunction, `must differ from the old function, as "hello@2" does from "hello@1"`),
-		check(spec.Step() > 0 && spec.Step() <= 100, path.Child("weightincrement"), spec.WeightIncrement, "must be between 1 and 100, such as 20"),
-		check(spec.Interval() >= time.Second, path.Child("duration"), spec.Duration, `must be a second or more, such as "30s" or "2m"`),
-		check(spec.Threshold() >= 0 && spec.Threshold() <= 100, path.Child("failurethreshold"), spec.Threshold(), "must be a percentage between 0 and 100, such as 10"),
+		check(spec.NewFunction != spec.OldFunction, path.Child("newfunction"), spec.NewFunction,
+			`must differ from the old function, as "hello@2" does from "hello@1"`),
+		check(spec.Step() > 0 &&
+			spec.Step() <= 100, path.Child("weightincrement"), spec.WeightIncrement, "must be between 1 and 100, such as 20"),
+		check(spec.Interval() >= time.Second, path.Child("duration"), spec.Duration,
+			`must be a second or more, such as "30s" or "2m"`),
+		check(spec.Threshold() >= 0 && spec.Threshold() <= 100, path.Child("failurethreshold"), spec.Threshold(),
+			"must be a percentage between 0 and 100, such as 10"),
 		validateChoice(path.Child("failureType"), spec.FailureType, "status-code"))
 }
 

@@ -204,8 +204,10 @@ func (s *FunctionSpec) validate(path *field.Path, namespace string) field.ErrorL
 	for i, variable := range s.Env {
 		at := path.Child("env").Index(i)
 		problems = slices.Concat(problems,
-			check(len(validation.IsEnvVarName(variable.Name)) == 0, at.Child("name"), variable.Name, `use letters, digits and "_", as in "LOG_LEVEL"`),
-			check(!strings.Contains(variable.Value, "\x00"), at.Child("value"), field.OmitValueType{}, "a variable cannot hold a NUL byte"))
+			check(len(validation.IsEnvVarName(variable.Name)) == 0, at.Child("name"), variable.Name,
+				`use letters, digits and "_", as in "LOG_LEVEL"`),
+			check(!strings.Contains(variable.Value, "\x00"), at.Child("value"),
+				field.OmitValueType{}, "a variable cannot hold a NUL byte"))
 	}
 	return problems
 }
@@ -216,26 +218,34 @@ func (s *FunctionSpec) validateCode(path *field.Path) field.ErrorList {
 			validateName(path.Child("environment", "name"), s.Environment.Name),
 			validateName(path.Child("package", "packageref", "name"), s.Package.PackageRef.Name))
 	}
-	if pod := s.PodSpec; pod == nil || len(pod.Containers) != 1 || len(pod.Containers[0].Ports) != 1 || pod.Containers[0].Image == "" {
-		return field.ErrorList{field.Required(path.Child("podspec"), "a container function needs exactly one container, with an image and one port")}
+	if pod := s.PodSpec; pod == nil || len(pod.Containers) != 1 || len(pod.Containers[0].Ports) != 1 ||
+		pod.Containers[0].Image == "" {
+		return field.ErrorList{field.Required(path.Child("podspec"),
+			"a container function needs exactly one container, with an image and one port")}
 	}
 	port := s.PodSpec.Containers[0].Ports[0].ContainerPort
-	return check(port > 0 && port < 1<<16, path.Child("podspec", "containers").Index(0).Child("ports"), port, "a port is between 1 and 65535")
+	return check(port > 0 && port < 1<<16, path.Child("podspec", "containers").Index(0).Child("ports"),
+		port, "a port is between 1 and 65535")
 }
 
 func (s *FunctionSpec) validateScaling(spec *field.Path) field.ErrorList {
 	path, strategy := spec.Child("InvokeStrategy", "ExecutionStrategy"), &s.InvokeStrategy.ExecutionStrategy
 	if s.Executor() == PoolManager {
 		return slices.Concat(
-			check(s.RetainPods <= s.MaxInstances(), spec.Child("retainPods"), s.RetainPods, "must not exceed concurrency, the most instances allowed"),
-			check(!s.OnceOnly || s.RequestsPerPod <= 1, spec.Child("requestsPerPod"), s.RequestsPerPod, "an onceOnly instance takes a single request"))
+			check(s.RetainPods <= s.MaxInstances(), spec.Child("retainPods"), s.RetainPods,
+				"must not exceed concurrency, the most instances allowed"),
+			check(!s.OnceOnly || s.RequestsPerPod <= 1, spec.Child("requestsPerPod"), s.RequestsPerPod,
+				"an onceOnly instance takes a single request"))
 	}
 	return slices.Concat(
 		validateChoice(path.Child("ExecutorType"), strategy.ExecutorType, PoolManager, NewDeploy, Container),
 		validateCount(path.Child("MinScale"), strategy.MinScale),
-		check(strategy.MaxScale >= strategy.MinScale, path.Child("MaxScale"), strategy.MaxScale, "must not be less than MinScale"),
-		check(strategy.TargetCPUPercent >= 0 && strategy.TargetCPUPercent <= 100, path.Child("TargetCPUPercent"), strategy.TargetCPUPercent, "must be between 0 and 100"),
-		check(!s.OnceOnly, spec.Child("onceOnly"), s.OnceOnly, "only the poolmgr executor type ends an instance after each request"))
+		check(strategy.MaxScale >= strategy.MinScale, path.Child("MaxScale"),
+			strategy.MaxScale, "must not be less than MinScale"),
+		check(strategy.TargetCPUPercent >= 0 && strategy.TargetCPUPercent <= 100, path.Child("TargetCPUPercent"),
+			strategy.TargetCPUPercent, "must be between 0 and 100"),
+		check(!s.OnceOnly, spec.Child("onceOnly"), s.OnceOnly,
+			"only the poolmgr executor type ends an instance after each request"))
 }
 
 func validateOwnReferences(path *field.Path, references []Reference, namespace string) (problems field.ErrorList) {

@@ -159,35 +159,44 @@ func (s *HTTPTriggerSpec) validatePath(spec *field.Path) field.ErrorList {
 		return check(false, path, text, err.Error())
 	}
 	return slices.Concat(
-		check(s.Prefix == "" || template.Literal(), path, text, "a prefix takes no parameters; use a URL such as /files/{path:.*}"),
-		check(text != "/router-healthz" && !strings.HasPrefix(text+"/", "/fission-function/"), path, text, "the router itself serves this path"))
+		check(s.Prefix == "" || template.Literal(), path, text,
+			"a prefix takes no parameters; use a URL such as /files/{path:.*}"),
+		check(text != "/router-healthz" &&
+			!strings.HasPrefix(text+"/", "/fission-function/"), path, text, "the router itself serves this path"))
 }
 
 func (c *CORS) validate(path *field.Path) (problems field.ErrorList) {
 	if len(c.AllowOrigins) == 0 {
-		problems = append(problems, field.Required(path.Child("allowOrigins"), `name an origin such as "https://example.com", or "*"`))
+		problems = append(problems,
+			field.Required(path.Child("allowOrigins"), `name an origin such as "https://example.com", or "*"`))
 	}
 	for _, origin := range c.AllowOrigins {
 		address, err := url.Parse(origin)
 		exact := err == nil && address.Host != "" && strings.EqualFold(address.Scheme+"://"+address.Host, origin)
 		problems = slices.Concat(problems,
-			check(exact || origin == "*", path.Child("allowOrigins"), origin, `an origin has a scheme, a host and no path, as in "https://example.com"`),
-			check(origin != "*" || !c.AllowCredentials, path.Child("allowOrigins"), origin, "browsers send credentials only to origins that are named"))
+			check(exact || origin == "*", path.Child("allowOrigins"), origin,
+				`an origin has a scheme, a host and no path, as in "https://example.com"`),
+			check(origin != "*" || !c.AllowCredentials, path.Child("allowOrigins"), origin,
+				"browsers send credentials only to origins that are named"))
 	}
 	for _, method := range c.AllowMethods {
 		problems = append(problems, validateMethod(path.Child("allowMethods"), method)...)
 	}
 	for _, header := range slices.Concat(c.AllowHeaders, c.ExposeHeaders) {
-		problems = append(problems, check(header == "*" || len(validation.IsHTTPHeaderName(header)) == 0, path, header, `must be a header's name, as in "Content-Type"`)...)
+		problems = append(problems, check(header == "*" ||
+			len(validation.IsHTTPHeaderName(header)) == 0, path, header, `must be a header's name, as in "Content-Type"`)...)
 	}
 	age, err := time.ParseDuration(c.MaxAge)
-	return append(problems, check(c.MaxAge == "" || err == nil && age >= 0, path.Child("maxAge"), c.MaxAge, `must be a duration such as "10m"`)...)
+	return append(problems, check(c.MaxAge == "" ||
+		err == nil && age >= 0, path.Child("maxAge"), c.MaxAge, `must be a duration such as "10m"`)...)
 }
 
 func (c *IngressConfig) validate(path *field.Path) field.ErrorList {
 	host := strings.TrimPrefix(c.Host, "*.")
 	return slices.Concat(
-		check(host == "" || host == "*" || len(validation.IsDNS1123Subdomain(host)) == 0, path.Child("host"), c.Host, `must be "*" or a host name such as "api.example.com"`),
+		check(host == "" || host == "*" || len(validation.IsDNS1123Subdomain(host)) == 0, path.Child("host"),
+			c.Host, `must be "*" or a host name such as "api.example.com"`),
 		check(c.Path == "" || strings.HasPrefix(c.Path, "/"), path.Child("path"), c.Path, `must start with "/"`),
-		check(c.TLS == "" || len(validation.IsDNS1123Subdomain(c.TLS)) == 0, path.Child("tls"), c.TLS, "must be the name of a Secret"))
+		check(c.TLS == "" || len(validation.IsDNS1123Subdomain(c.TLS)) == 0, path.Child("tls"),
+			c.TLS, "must be the name of a Secret"))
 }

@@ -55,8 +55,10 @@ var kinds = []kindFacts{
 	{KindFunction, reflect.TypeFor[Function](), group, "functions", "/v2/functions", "function"},
 	{KindHTTPTrigger, reflect.TypeFor[HTTPTrigger](), group, "httptriggers", "/v2/triggers/http", "route"},
 	{KindTimeTrigger, reflect.TypeFor[TimeTrigger](), group, "timetriggers", "/v2/triggers/time", "time trigger"},
-	{KindKubernetesWatchTrigger, reflect.TypeFor[KubernetesWatchTrigger](), group, "kuberneteswatchtriggers", "/v2/watches", "watch trigger"},
-	{KindMessageQueueTrigger, reflect.TypeFor[MessageQueueTrigger](), group, "messagequeuetriggers", "/v2/triggers/messagequeue", "message queue trigger"},
+	{KindKubernetesWatchTrigger, reflect.TypeFor[KubernetesWatchTrigger](), group,
+		"kuberneteswatchtriggers", "/v2/watches", "watch trigger"},
+	{KindMessageQueueTrigger, reflect.TypeFor[MessageQueueTrigger](), group, "messagequeuetriggers",
+		"/v2/triggers/messagequeue", "message queue trigger"},
 	{KindCanaryConfig, reflect.TypeFor[CanaryConfig](), group, "canaryconfigs", "/v2/canaryconfigs", "canary config"},
 }
 

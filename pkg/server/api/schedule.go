@@ -30,7 +30,8 @@ func (s *TimeTriggerSpec) Schedule(start time.Time) (*Schedule, error) {
 	}
 	schedule := &Schedule{Zone: zone, start: start.Truncate(time.Second)}
 	if err := schedule.parse(line); err != nil {
-		return nil, fmt.Errorf(`%w; write five fields from the minute ("30 1 * * *"), six from the second, "@every 30s" or "@daily"`, err)
+		return nil, fmt.Errorf(
+			`%w; write five fields from the minute ("30 1 * * *"), six from the second, "@every 30s" or "@daily"`, err)
 	}
 	return schedule, nil
 }
@@ -66,7 +67,8 @@ func (s *Schedule) parse(line string) error {
 		s.period = period
 		return nil
 	}
-	parser := cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
+	parser := cron.NewParser(
+		cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 	parsed, err := parser.Parse(line)
 	if err != nil {
 		return err
@@ -89,7 +91,7 @@ func (s *Schedule) Next(after time.Time) time.Time {
 	case bits.OnesCount64(s.fields.Hour) >= 24:
 		return s.fields.Next(after)
 	}
-	// Set hours follow the clock on the wall, so that a change to or from summer time
+	// Fixed hours follow local time, so that a change to or from summer time
 	// neither drops a tick nor doubles it.
 	for wall := s.fields.Next(sameClock(after, time.UTC)); ; wall = s.fields.Next(wall) {
 		tick := sameClock(wall, s.Zone)

@@ -13,17 +13,22 @@ func TestScheduleTicks(t *testing.T) {
 		name, cron, zone, from string
 		want                   []string
 	}{
-		{"five fields start at the minute", "0 1 * * *", "", "2027-01-01T00:00:00Z", []string{"2027-01-01T01:00:00Z", "2027-01-02T01:00:00Z"}},
+		{"five fields start at the minute", "0 1 * * *", "",
+			"2027-01-01T00:00:00Z", []string{"2027-01-01T01:00:00Z", "2027-01-02T01:00:00Z"}},
 		{"six fields start at the second", "15 0 1 * * *", "", "2027-01-01T00:00:00Z", []string{"2027-01-01T01:00:15Z"}},
 		{"every", "@every 30s", "", "2027-01-01T00:00:07Z", []string{"2027-01-01T00:00:37Z", "2027-01-01T00:01:07Z"}},
 		{"zone", "0 1 * * *", "Asia/Kolkata", "2027-01-01T00:00:00Z", []string{"2027-01-02T01:00:00+05:30"}},
 		{"zone in the line", "CRON_TZ=Asia/Tokyo @daily", "", "2027-01-01T00:00:00Z", []string{"2027-01-02T00:00:00+09:00"}},
 		{"untidy line", " @Every\t1M\r\n", "", "2027-01-01T00:00:00Z", []string{"2027-01-01T00:01:00Z"}},
 		{"leap day", "0 0 29 2 *", "", "2027-01-01T00:00:00Z", []string{"2028-02-29T00:00:00Z"}},
-		{"an hour that is left out", "30 2 * * *", "America/New_York", "2027-03-14T00:00:00-05:00", []string{"2027-03-14T03:30:00-04:00", "2027-03-15T02:30:00-04:00"}},
-		{"the same in the east", "30 2 * * *", "Europe/Paris", "2027-03-28T00:00:00+01:00", []string{"2027-03-28T03:30:00+02:00", "2027-03-29T02:30:00+02:00"}},
-		{"an hour that comes twice", "0 1 * * *", "America/New_York", "2027-11-07T00:00:00-04:00", []string{"2027-11-07T01:00:00-04:00", "2027-11-08T01:00:00-05:00"}},
-		{"hourly through it", "@hourly", "America/New_York", "2027-11-07T00:30:00-04:00", []string{"2027-11-07T01:00:00-04:00", "2027-11-07T01:00:00-05:00"}},
+		{"an hour that is left out", "30 2 * * *", "America/New_York",
+			"2027-03-14T00:00:00-05:00", []string{"2027-03-14T03:30:00-04:00", "2027-03-15T02:30:00-04:00"}},
+		{"the same in the east", "30 2 * * *", "Europe/Paris",
+			"2027-03-28T00:00:00+01:00", []string{"2027-03-28T03:30:00+02:00", "2027-03-29T02:30:00+02:00"}},
+		{"an hour that comes twice", "0 1 * * *", "America/New_York",
+			"2027-11-07T00:00:00-04:00", []string{"2027-11-07T01:00:00-04:00", "2027-11-08T01:00:00-05:00"}},
+		{"hourly through it", "@hourly", "America/New_York",
+			"2027-11-07T00:30:00-04:00", []string{"2027-11-07T01:00:00-04:00", "2027-11-07T01:00:00-05:00"}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			at, err := time.Parse(time.RFC3339, test.from)
@@ -49,8 +54,9 @@ func TestScheduleTicks(t *testing.T) {
 func TestDailyScheduleTicksOnceADay(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		spec := TimeTriggerSpec{
-			Cron:     rapid.StringMatching(`[0-5][0-9] [0-4] \* \* \*`).Draw(t, "cron"),
-			TimeZone: rapid.SampledFrom([]string{"America/New_York", "Europe/London", "America/Santiago", "Australia/Lord_Howe"}).Draw(t, "zone"),
+			Cron: rapid.StringMatching(`[0-5][0-9] [0-4] \* \* \*`).Draw(t, "cron"),
+			TimeZone: rapid.SampledFrom([]string{"America/New_York", "Europe/London", "America/Santiago",
+				"Australia/Lord_Howe"}).Draw(t, "zone"),
 		}
 		schedule, err := spec.Schedule(time.Time{})
 		if err != nil {
@@ -67,7 +73,8 @@ func TestDailyScheduleTicksOnceADay(t *testing.T) {
 }
 
 func FuzzSchedule(f *testing.F) {
-	for _, line := range []string{"0 1 * * *", "@every 1h", "TZ=UTC", "TZ=UTC TZ=UTC", ", * * * * *", "0 0 30 2 *", "CRON_TZ=Asia/Tokyo @daily"} {
+	for _, line := range []string{"0 1 * * *", "@every 1h", "TZ=UTC", "TZ=UTC TZ=UTC", ", * * * * *",
+		"0 0 30 2 *", "CRON_TZ=Asia/Tokyo @daily"} {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line string) {

@@ -75,7 +75,8 @@ func closingBrace(text string) int {
 func (t Template) parseParameter(text string) (TemplatePart, error) {
 	name, pattern, _ := strings.Cut(text, ":")
 	if !parameterName.MatchString(name) {
-		return TemplatePart{}, fmt.Errorf("{%s} needs a name of letters, digits, \"_\" or \"-\", as in {id} or {id:[0-9]+}", text)
+		return TemplatePart{}, fmt.Errorf("{%s} needs a name of letters, digits, \"_\" or \"-\", as in {id} or {id:[0-9]+}",
+			text)
 	}
 	if slices.ContainsFunc(t, func(part TemplatePart) bool { return strings.EqualFold(part.Name, name) }) {
 		return TemplatePart{}, fmt.Errorf("the parameter %q appears twice; give each its own name", name)
@@ -84,7 +85,7 @@ func (t Template) parseParameter(text string) (TemplatePart, error) {
 	if pattern = strings.TrimPrefix(pattern, "^"); !strings.HasSuffix(pattern, `\$`) {
 		pattern = strings.TrimSuffix(pattern, "$")
 	}
-	// Alone and grouped, as `a)(b` passes only one and `\Q` only the other.
+	// The pattern is compiled both alone and in a group, as `a)(b` passes only one and `\Q` only the other.
 	for _, expression := range []string{pattern, "(" + pattern + ")"} {
 		if _, err := regexp.Compile(expression); err != nil {
 			return TemplatePart{}, fmt.Errorf("parameter %q: %w; a good one is {id:[0-9]+}", name, err)

@@ -54,7 +54,8 @@ func (t *TimeTrigger) validate(path *field.Path) field.ErrorList {
 		spec.FunctionReference.validateSingle(path.Child("functionref")),
 		spec.validateSchedule(path),
 		validateMethod(path.Child("method"), spec.Method),
-		check(spec.Subpath == "" || validSubpath(spec.Subpath), path.Child("subpath"), spec.Subpath, `must be a URL's path, as in "/reports/daily?full=1"`))
+		check(spec.Subpath == "" || validSubpath(spec.Subpath), path.Child("subpath"), spec.Subpath,
+			`must be a URL's path, as in "/reports/daily?full=1"`))
 }
 
 func (s *TimeTriggerSpec) validateSchedule(path *field.Path) field.ErrorList {
@@ -65,7 +66,8 @@ func (s *TimeTriggerSpec) validateSchedule(path *field.Path) field.ErrorList {
 		return check(false, path.Child("cron"), s.Cron, err.Error())
 	}
 	_, zone := s.splitZone()
-	return check(s.TimeZone == "" || s.TimeZone == zone, path.Child("timeZone"), s.TimeZone, "the cron line names another zone; give only one")
+	return check(s.TimeZone == "" ||
+		s.TimeZone == zone, path.Child("timeZone"), s.TimeZone, "the cron line names another zone; give only one")
 }
 
 func validSubpath(text string) bool {

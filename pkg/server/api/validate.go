@@ -64,7 +64,9 @@ const UnreadableAnnotation = "fission.io/unreadable"
 // look up references. The error is an *InvalidError.
 func Validate(obj Object) error {
 	if cause, unreadable := obj.GetAnnotations()[UnreadableAnnotation]; unreadable {
-		return &InvalidError{Kind: KindOf(obj), Name: obj.GetName(), Fields: check(false, field.NewPath("spec"), field.OmitValueType{}, cause)}
+		return &InvalidError{
+			Kind: KindOf(obj), Name: obj.GetName(), Fields: check(false, field.NewPath("spec"), field.OmitValueType{}, cause),
+		}
 	}
 	meta := field.NewPath("metadata")
 	problems := slices.Concat(
@@ -138,7 +140,8 @@ func validateResources(path *field.Path, resources corev1.ResourceRequirements) 
 		at := path.Child("requests", string(name))
 		problems = slices.Concat(problems,
 			check(request.Sign() >= 0, at, request.String(), "must not be negative"),
-			check(limit.IsZero() || request.Cmp(limit) <= 0, at, request.String(), "must not exceed the limit of "+limit.String()))
+			check(limit.IsZero() ||
+				request.Cmp(limit) <= 0, at, request.String(), "must not exceed the limit of "+limit.String()))
 	}
 	return problems
 }

@@ -50,6 +50,7 @@ func (t *KubernetesWatchTrigger) validate(path *field.Path) field.ErrorList {
 		t.Spec.FunctionReference.validateSingle(path.Child("functionref")),
 		validateName(path.Child("namespace"), t.Spec.Namespace),
 		validateChoice(path.Child("type"), t.Spec.Type, "pod", "service", "replicationcontroller", "job"),
-		check(len(metavalidation.ValidateLabels(t.Spec.LabelSelector, path)) == 0, path.Child("labelselector"), labels.FormatLabels(t.Spec.LabelSelector),
+		check(len(metavalidation.ValidateLabels(t.Spec.LabelSelector, path)) == 0, path.Child("labelselector"),
+			labels.FormatLabels(t.Spec.LabelSelector),
 			`must hold labels and their values, as in "app=web,tier=front"`))
 }

@@ -70,7 +70,9 @@ func list(f *command.Factory) *cobra.Command {
 			return command.Print(f.IO, format, []view.Column[api.ArchiveInfo]{
 				{Header: "ARCHIVES", Value: func(a api.ArchiveInfo) string { return a.ID }},
 				{Header: "SIZE", Value: func(a api.ArchiveInfo) string { return term.Size(a.Size) }, Shown: view.WhenWide},
-				{Header: "UPLOADED", Value: func(a api.ArchiveInfo) string { return f.IO.When(a.Uploaded, f.Now()) }, Shown: view.WhenWide},
+				{Header: "UPLOADED", Value: func(a api.ArchiveInfo) string {
+					return f.IO.When(a.Uploaded, f.Now())
+				}, Shown: view.WhenWide},
 			}, archives)
 		},
 	}
@@ -79,7 +81,10 @@ func list(f *command.Factory) *cobra.Command {
 }
 
 func getURL(f *command.Factory) *cobra.Command {
-	cmd := &cobra.Command{Use: "get-url ID", Short: "Show the URL that names an archive in --deploy, --src or a spec", Example: "fission archive get-url $ID"}
+	cmd := &cobra.Command{
+		Use: "get-url ID", Short: "Show the URL that names an archive in --deploy, --src or a spec",
+		Example: "fission archive get-url $ID",
+	}
 	return withID(f, cmd, func(_ context.Context, _ *api.Client, id string) error {
 		f.IO.Linef("URL: %s", api.StoredArchive(id).URL)
 		return nil
@@ -87,7 +92,9 @@ func getURL(f *command.Factory) *cobra.Command {
 }
 
 func download(f *command.Factory) *cobra.Command {
-	cmd := &cobra.Command{Use: "download ID", Short: "Download an archive", Example: "fission archive download $ID -o app.zip"}
+	cmd := &cobra.Command{
+		Use: "download ID", Short: "Download an archive", Example: "fission archive download $ID -o app.zip",
+	}
 	output := cmd.Flags().StringP("output", "o", "", "The `file` to write (default: the id)")
 	return withID(f, cmd, func(ctx context.Context, client *api.Client, id string) error {
 		file := cmp.Or(*output, id)
@@ -100,7 +107,10 @@ func download(f *command.Factory) *cobra.Command {
 }
 
 func remove(f *command.Factory) *cobra.Command {
-	cmd := &cobra.Command{Use: "delete ID", Aliases: []string{"rm"}, Short: "Delete an archive that nothing uses", Example: "fission archive delete $ID"}
+	cmd := &cobra.Command{
+		Use: "delete ID", Aliases: []string{"rm"}, Short: "Delete an archive that nothing uses",
+		Example: "fission archive delete $ID",
+	}
 	return withID(f, cmd, func(ctx context.Context, client *api.Client, id string) error {
 		if err := client.DeleteArchive(ctx, id); err != nil {
 			return err
@@ -110,8 +120,10 @@ func remove(f *command.Factory) *cobra.Command {
 	})
 }
 
-// withID completes a command that works on one archive, which must exist.
-func withID(f *command.Factory, cmd *cobra.Command, run func(ctx context.Context, client *api.Client, id string) error) *cobra.Command {
+// withID sets up a command that works on one archive, which must exist.
+func withID(
+	f *command.Factory, cmd *cobra.Command, run func(ctx context.Context, client *api.Client, id string) error,
+) *cobra.Command {
 	var id string
 	command.Named(cmd, &id)
 	cmd.Flags().StringVar(&id, "id", "", "The id, if it is not given by position")

@@ -79,7 +79,9 @@ func deploySample(ctx context.Context, f *command.Factory, sample string) error 
 	if err := os.WriteFile(file, source, 0o600); err != nil {
 		return err
 	}
-	return fn.Deploy(ctx, f, &fn.Deployment{Name: demoName, Code: pkg.Code{File: file}, Route: route.Match{URL: "/" + demoName}})
+	return fn.Deploy(ctx, f, &fn.Deployment{
+		Name: demoName, Code: pkg.Code{File: file}, Route: route.Match{URL: "/" + demoName},
+	})
 }
 
 // programName is how the user can run this program again. What "go run" builds is not on PATH.

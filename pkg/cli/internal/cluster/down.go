@@ -20,9 +20,10 @@ type downOptions struct {
 func Down(f *command.Factory) *cobra.Command {
 	o := &downOptions{Factory: f}
 	cmd := &cobra.Command{
-		Use:     "down",
-		Short:   "Stop the cluster on this machine",
-		Long:    "Stop the cluster on this machine, once the requests in flight are answered.\nIt keeps its functions and its URL for the next \"fission up\".",
+		Use:   "down",
+		Short: "Stop the cluster on this machine",
+		Long: "Stop the cluster on this machine, once the requests in flight are answered.\n" +
+			"It keeps its functions and its URL for the next \"fission up\".",
 		Example: "fission down\nfission down --delete --yes",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
@@ -37,7 +38,8 @@ func (o *downOptions) run(ctx context.Context) error {
 		stop, done = o.Home.Delete, "The cluster is deleted."
 	}
 	if o.delete && !o.yes {
-		if err := o.IO.Confirm(ctx, fmt.Sprintf("Delete the cluster of %s, with all its functions?", o.Home.Dir), "--yes"); err != nil {
+		question := fmt.Sprintf("Delete the cluster of %s, with all its functions?", o.Home.Dir)
+		if err := o.IO.Confirm(ctx, question, "--yes"); err != nil {
 			return err
 		}
 	}

@@ -29,19 +29,25 @@ func Install(f *command.Factory) *cobra.Command {
 
 The server image is made from this program, and pushed to --registry with your Docker
 credentials. The cluster remembers the flags, so an upgrade needs none.`,
-		Example: "fission install --registry registry.example.com/team\nfission install --server-image registry.example.com/team/fission-server:1 --export",
-		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+		Example: "fission install --registry registry.example.com/team\n" +
+			"fission install --server-image registry.example.com/team/fission-server:1 --export",
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.cluster.Registry, "registry", "", "Where to push the server image, as `host/path`")
 	flags.StringVar(&o.cluster.Image, "server-image", "", "The server's `image`, in place of one made from this program")
-	flags.StringVar(&o.cluster.ImagePullSecret, "image-pull-secret", "", "The `secret` in namespace fission with which nodes pull that image")
-	flags.Var(command.Count{Value: &o.cluster.RouterReplicas, Least: 1}, "router-replicas", "How many routers to run (default 1)")
-	command.Choice(cmd, &o.cluster.RouterServiceType, "router-service-type", "", "How the routers are exposed, at first as a LoadBalancer",
+	flags.StringVar(&o.cluster.ImagePullSecret, "image-pull-secret", "",
+		"The `secret` in namespace fission with which nodes pull that image")
+	flags.Var(command.Count{Value: &o.cluster.RouterReplicas, Least: 1},
+		"router-replicas", "How many routers to run (default 1)")
+	command.Choice(cmd, &o.cluster.RouterServiceType, "router-service-type", "",
+		"How the routers are exposed, at first as a LoadBalancer",
 		corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP)
-	flags.StringVar(&o.cluster.StorageClass, "storage-class", "", "The `class` of the archive volume (default: the cluster's)")
+	flags.StringVar(&o.cluster.StorageClass, "storage-class", "",
+		"The `class` of the archive volume (default: the cluster's)")
 	flags.Var(command.Size{Value: &o.storageSize}, "storage-size", "The size of the archive volume (default 8Gi)")
-	command.AsSettings(flags, "registry", "server-image", "image-pull-secret", "router-replicas", "router-service-type", "storage-class", "storage-size")
+	command.AsSettings(flags, "registry", "server-image", "image-pull-secret", "router-replicas",
+		"router-service-type", "storage-class", "storage-size")
 	flags.BoolVar(&o.export, "export", false, "Print the manifests and change no cluster")
 	o.cluster.TurnOff = command.InstallationFlags(flags, &o.cluster.Settings)
 	command.OutputFlag(cmd, &o.format)
@@ -79,7 +85,8 @@ brings every function back.`,
 		Example: "fission uninstall\nfission uninstall --delete --yes",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
-	cmd.Flags().BoolVar(&o.delete, "delete", false, "Delete the CRDs, every function, the archives and namespace fission too")
+	cmd.Flags().BoolVar(&o.delete, "delete", false,
+		"Delete the CRDs, every function, the archives and namespace fission too")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask before deleting")
 	return cmd
 }
@@ -89,7 +96,9 @@ func (o *uninstallOptions) run(ctx context.Context) error {
 		if !o.delete || o.yes {
 			return nil
 		}
-		return o.IO.Confirm(ctx, fmt.Sprintf("Delete every function in the cluster of context %q, and all that its namespace fission holds?", context), "--yes")
+		return o.IO.Confirm(ctx,
+			fmt.Sprintf("Delete every function in the cluster of context %q, and all that its namespace fission holds?",
+				context), "--yes")
 	}
 	if err := o.Home.Uninstall(ctx, o.delete, confirm, o.IO); err != nil {
 		return err

@@ -52,9 +52,10 @@ func (o *upOptions) run(ctx context.Context) error {
 	if o.demo {
 		return demo(ctx, o.Factory, status)
 	}
-	// The first function brings an environment, and those are few where functions may be thousands.
+	// No environment means no function yet, and environments are much quicker to list.
 	if environments, err := command.List[*api.Environment](ctx, o.Factory, ""); err == nil && len(environments) == 0 {
-		o.IO.Notef("\nNext, deploy a file of yours: %s", term.Bold(programName()+" fn create hello --code hello.js --url /hello"))
+		o.IO.Notef("\nNext, deploy a file of yours: %s",
+			term.Bold(programName()+" fn create hello --code hello.js --url /hello"))
 	}
 	return nil
 }

@@ -84,7 +84,9 @@ func TestZipPacksAFileOnce(t *testing.T) {
 }
 
 func TestAFailedDownloadLeavesTheFileAsItWas(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "changed") }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "changed")
+	}))
 	defer server.Close()
 	dir := write(t, "out", []byte("mine")).Dir
 	archive := api.Archive{URL: server.URL, Checksum: api.Checksum{Sum: strings.Repeat("0", 64)}}

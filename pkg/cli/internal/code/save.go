@@ -46,7 +46,8 @@ func show(ctx context.Context, client *api.Client, streams *term.Streams, archiv
 		return Fetch(ctx, client, streams, archive, streams.Out)
 	}
 	if len(archive.Literal) == 0 || !utf8.Valid(archive.Literal) || bytes.Contains(archive.Literal, []byte{0}) {
-		return errors.New("the archive is not short text, so it is not shown on a terminal\nSend it to a file by adding: > archive.zip")
+		return errors.New("the archive is not short text, so it is not shown on a terminal\n" +
+			"Send it to a file by adding: > archive.zip")
 	}
 	return streams.Copy(bytes.NewReader(archive.Literal))
 }

@@ -28,10 +28,13 @@ func UpFlags(cmd *cobra.Command) func() local.UpOptions {
 	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the `image` of the nodes")
 	flags.Var(Count{&options.Workers, 0}, "workers", "kind: how many worker nodes to add")
 	flags.Var(Count{&options.RouterReplicas, 1}, "router-replicas", "kind: how many routers to run (default 1)")
-	flags.StringVar(&options.ServerImage, "server-image", "", "kind: the server's `image`, in place of one made from this program")
+	flags.StringVar(&options.ServerImage, "server-image", "",
+		"kind: the server's `image`, in place of one made from this program")
 	options.TurnOff = InstallationFlags(flags, &options.Settings)
-	flags.StringVar(&options.MetricsAddress, "metrics-address", "", "Serve an embedded cluster's Prometheus metrics at this `host:port`")
-	AsSettings(flags, "driver", "port", "listen", "node-image", "workers", "router-replicas", "server-image", "metrics-address")
+	flags.StringVar(&options.MetricsAddress, "metrics-address", "",
+		"Serve an embedded cluster's Prometheus metrics at this `host:port`")
+	AsSettings(flags, "driver", "port", "listen", "node-image", "workers",
+		"router-replicas", "server-image", "metrics-address")
 	return func() local.UpOptions {
 		Set(flags, "port", &options.Port, new(int(port)))
 		Set(flags, "listen", &options.Listen, listen.String())
@@ -63,19 +66,23 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 	number("max-unpacked-entries", &chosen.UnpackedEntries, standard.UnpackedEntries, "Most files in an archive")
 	bytes("max-object-size", &chosen.ObjectBytes, standard.ObjectBytes, "Largest API object")
 	bytes("max-body-size", &chosen.BodyBytes, standard.BodyBytes, "Largest request body that a built-in runtime takes")
-	number("max-waiting-requests", &chosen.WaitingRequests, standard.WaitingRequests, "Most requests that wait for one function, per router")
+	number("max-waiting-requests", &chosen.WaitingRequests, standard.WaitingRequests,
+		"Most requests that wait for one function, per router")
 	number("max-connections", &chosen.Connections, standard.Connections, "Most clients of one router")
 	bytes("max-log-size", &chosen.LogBytes, standard.LogBytes, "Log kept for one function")
 	number("max-builds", &chosen.Builds, standard.Builds, "Most builds at a time")
 	number("build-timeout", &chosen.BuildSeconds, standard.BuildSeconds, "Seconds that a build may take")
-	number("pool-idle-timeout", &chosen.PoolIdleSeconds, standard.PoolIdleSeconds, "Seconds after which an unused pool empties")
+	number("pool-idle-timeout", &chosen.PoolIdleSeconds, standard.PoolIdleSeconds,
+		"Seconds after which an unused pool empties")
 	bytes("max-message-size", &chosen.MessageBytes, standard.MessageBytes, "Largest message on a topic")
 	bytes("max-topic-size", &chosen.TopicBytes, standard.TopicBytes, "Messages kept on one topic")
 	number("max-topics", &chosen.Topics, standard.Topics, "Most topics in one namespace")
-	flags.BoolVar(&settings.WatchAnyNamespace, "watch-any-namespace", false, "Let watch triggers read namespaces other than their own")
+	flags.BoolVar(&settings.WatchAnyNamespace, "watch-any-namespace", false,
+		"Let watch triggers read namespaces other than their own")
 	AsSettings(flags, "watch-any-namespace")
 	flags.Func("workflow-url", "The `URL` of a workflow API server, for the controller to proxy", func(text string) error {
-		if address, err := url.Parse(text); text != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https") {
+		if address, err := url.Parse(text); text != "" &&
+			(err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https") {
 			return errors.New("write a URL such as http://workflows.example.com")
 		}
 		settings.WorkflowURL = text

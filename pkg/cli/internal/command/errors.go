@@ -45,8 +45,8 @@ func Report(ctx context.Context, streams *term.Streams, cmd *cobra.Command, err 
 	}
 	streams.Errorf("%s %s", term.Red("Error:"), strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "\n  "))
 	_, ran := errors.AsType[runError](err)
-	_, mistaken := errors.AsType[session.UsageError](err)
-	if cmd == nil || ran && !mistaken {
+	_, isUsage := errors.AsType[session.UsageError](err)
+	if cmd == nil || ran && !isUsage {
 		return 1
 	}
 	if example, _, _ := strings.Cut(strings.TrimSpace(cmd.Example), "\n"); example != "" && cmd.HasParent() {

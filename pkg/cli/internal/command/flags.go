@@ -15,7 +15,9 @@ func Alias(flags *pflag.FlagSet, name string, aliases ...string) {
 	flag := flags.Lookup(name)
 	flag.Usage += " (also --" + strings.Join(aliases, ", --") + ")"
 	for _, alias := range aliases {
-		flags.AddFlag(&pflag.Flag{Name: alias, Value: aliasValue{flag.Value, flag}, NoOptDefVal: flag.NoOptDefVal, Hidden: true})
+		flags.AddFlag(&pflag.Flag{
+			Name: alias, Value: aliasValue{flag.Value, flag}, NoOptDefVal: flag.NoOptDefVal, Hidden: true,
+		})
 	}
 }
 
@@ -61,10 +63,12 @@ func Require(cmd *cobra.Command, names ...string) {
 
 // RequireChange refuses an update with no flag but those that say where and how to write.
 func RequireChange(cmd *cobra.Command) {
-	manner := []string{"name", "force", "no-wait", "insecure", "spec", "specdir", "dry"}
+	notChanges := []string{"name", "force", "no-wait", "insecure", "spec", "specdir", "dry"}
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		given := false
-		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { given = given || flag.Changed && !slices.Contains(manner, flag.Name) })
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			given = given || flag.Changed && !slices.Contains(notChanges, flag.Name)
+		})
 		if !given {
 			return Usagef("nothing to update: give a flag for what is to change")
 		}

@@ -112,12 +112,16 @@ func (f *Factory) NamespacesFlag(cmd *cobra.Command) func() string {
 
 // Delete is the command that deletes an object by name.
 func (r Resource[T]) Delete(f *Factory) *cobra.Command {
-	return r.DeleteSelected(f, Named, func(_ context.Context, name string) ([]string, error) { return []string{name}, nil })
+	return r.DeleteSelected(f, Named, func(_ context.Context, name string) ([]string, error) {
+		return []string{name}, nil
+	})
 }
 
 // DeleteSelected is Delete for a kind with other ways to say what goes. Naming is Named or
 // OptionallyNamed, and choose turns the name that was given into those to delete.
-func (r Resource[T]) DeleteSelected(f *Factory, naming func(*cobra.Command, *string), choose func(ctx context.Context, name string) ([]string, error)) *cobra.Command {
+func (r Resource[T]) DeleteSelected(
+	f *Factory, naming func(*cobra.Command, *string), choose func(ctx context.Context, name string) ([]string, error),
+) *cobra.Command {
 	o := &deleteOptions[T]{resource: r, factory: f}
 	cmd := &cobra.Command{
 		Use:     "delete NAME",

@@ -63,19 +63,23 @@ func (f *Factory) CompleteName(cmd *cobra.Command, kind api.Kind) {
 
 // CompleteFlag offers the names of a kind's objects as a flag's value.
 func (f *Factory) CompleteFlag(cmd *cobra.Command, flag string, kind api.Kind) {
-	must(cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		return f.complete(cmd, kind, f.Namespace, api.Object.GetName)
-	}))
+	must(cmd.RegisterFlagCompletionFunc(flag,
+		func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+			return f.complete(cmd, kind, f.Namespace, api.Object.GetName)
+		}))
 }
 
 func (f *Factory) completeNamespaces(root *cobra.Command) {
-	must(root.RegisterFlagCompletionFunc("namespace", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-		return f.complete(cmd, api.KindFunction, func() string { return "" }, api.Object.GetNamespace)
-	}))
+	must(root.RegisterFlagCompletionFunc("namespace",
+		func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+			return f.complete(cmd, api.KindFunction, func() string { return "" }, api.Object.GetNamespace)
+		}))
 }
 
-// complete gives up quickly and quietly, as someone is waiting at the keyboard.
-func (f *Factory) complete(cmd *cobra.Command, kind api.Kind, namespace func() string, word func(api.Object) string) (words []string, _ cobra.ShellCompDirective) {
+// complete fails quickly and silently, since the shell is waiting for it.
+func (f *Factory) complete(
+	cmd *cobra.Command, kind api.Kind, namespace func() string, word func(api.Object) string,
+) (words []string, _ cobra.ShellCompDirective) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), 2*time.Second)
 	defer cancel()
 	if f.load(cmd) != nil {

@@ -35,7 +35,9 @@ func Pairs(flag string, values []string, to map[string]string) (map[string]strin
 }
 
 // Variables is Pairs for a list, whose order it keeps.
-func Variables[V any](flag string, values []string, list []V, nameOf func(V) string, variable func(name, value string) V) ([]V, error) {
+func Variables[V any](
+	flag string, values []string, list []V, nameOf func(V) string, variable func(name, value string) V,
+) ([]V, error) {
 	for _, text := range values {
 		key, value, removal, err := parsePair(flag, text)
 		named := func(v V) bool { return nameOf(v) == key }

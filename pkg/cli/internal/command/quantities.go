@@ -38,7 +38,9 @@ func (r *ResourceFlags) Apply(resources *corev1.ResourceRequirements) {
 	r.apply(resources, corev1.ResourceMemory, memory(r.minMemory), memory(r.maxMemory))
 }
 
-func (r *ResourceFlags) apply(resources *corev1.ResourceRequirements, name corev1.ResourceName, request, limit *resource.Quantity) {
+func (r *ResourceFlags) apply(
+	resources *corev1.ResourceRequirements, name corev1.ResourceName, request, limit *resource.Quantity,
+) {
 	requested := r.flags.Changed("min" + string(name))
 	if requested {
 		setQuantity(&resources.Requests, name, request)

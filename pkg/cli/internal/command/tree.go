@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// keepOrder has the help list commands as they were added, the most used first. Cobra has only a global for that.
+// keepOrder makes the help list commands in the order they were added. Cobra has only a global for that.
 var keepOrder = sync.OnceFunc(func() { cobra.EnableCommandSorting = false })
 
 // AddSection adds commands under a heading of the help.

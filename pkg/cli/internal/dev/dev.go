@@ -57,9 +57,11 @@ goes on serving.`,
 	o.flags.StringVar(&o.loose.environment.Name, "env", "", "Without specs: its environment (default: by its language)")
 	o.flags.StringVar(&o.loose.entrypoint, "entrypoint", "", "Without specs: its entrypoint")
 	command.Alias(o.flags, "entrypoint", "entry")
-	o.flags.StringVar(&o.loose.url, "url", "", "Without specs: the `path` that it serves, with all below it (default /NAME)")
+	o.flags.StringVar(&o.loose.url, "url", "",
+		"Without specs: the `path` that it serves, with all below it (default /NAME)")
 	o.flags.BoolVar(&o.reach.Delete, "delete", false, "With specs: also delete what is no longer in them")
-	o.flags.BoolVar(&o.reach.AllowConflicts, "allowconflicts", false, "With specs: take over objects of the same name that they did not make")
+	o.flags.BoolVar(&o.reach.AllowConflicts, "allowconflicts", false,
+		"With specs: take over objects of the same name that they did not make")
 	return cmd
 }
 
@@ -91,7 +93,8 @@ func (o *options) find(path string) (project, error) {
 	}
 	for _, specs := range []string{filepath.Join(path, specdir.DefaultPath), path} {
 		if info.IsDir() && specdir.Exists(specs) {
-			return specProject{o.Factory, specs}, o.refuse("the specs in "+specs+" say what to deploy", "name", "env", "entrypoint", "url")
+			return specProject{o.Factory, specs},
+				o.refuse("the specs in "+specs+" say what to deploy", "name", "env", "entrypoint", "url")
 		}
 	}
 	if err := o.refuse(path+" has no specs", "delete", "allowconflicts"); err != nil {

@@ -27,7 +27,8 @@ func endpointsOf(directory *specdir.Directory) (endpoints []endpoint) {
 			methods = nil
 		}
 		for _, target := range route.Spec.FunctionReference.Targets() {
-			endpoints = append(endpoints, endpoint{route.Namespace, target.Target, strings.Join(methods, ","), route.Spec.Host, route.Spec.Path()})
+			endpoints = append(endpoints,
+				endpoint{route.Namespace, target.Target, strings.Join(methods, ","), route.Spec.Host, route.Spec.Path()})
 		}
 	}
 	for _, function := range specdir.Objects[*api.Function](directory) {
@@ -39,7 +40,8 @@ func endpointsOf(directory *specdir.Directory) (endpoints []endpoint) {
 }
 
 func everyMethod() []string {
-	return []string{http.MethodDelete, http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodPatch, http.MethodPost, http.MethodPut}
+	return []string{http.MethodDelete, http.MethodGet, http.MethodHead, http.MethodOptions,
+		http.MethodPatch, http.MethodPost, http.MethodPut}
 }
 
 func (e endpoint) reaches(namespace, function string) bool {

@@ -40,7 +40,7 @@ func (s *session) showKeys() {
 	s.IO.Linef(format+"\n", args...)
 }
 
-func (s *session) obey(ctx context.Context, keys <-chan byte) {
+func (s *session) handleKeys(ctx context.Context, keys <-chan byte) {
 	for {
 		select {
 		case <-ctx.Done():

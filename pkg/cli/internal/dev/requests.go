@@ -47,7 +47,8 @@ func (s *session) streamRequests(ctx context.Context) error {
 			return err
 		}
 		target, _ := api.ParseTarget(request.Function)
-		if slices.ContainsFunc(s.endpoints(), func(e endpoint) bool { return e.reaches(request.Namespace, target.Function) }) {
+		if slices.ContainsFunc(s.endpoints(),
+			func(e endpoint) bool { return e.reaches(request.Namespace, target.Function) }) {
 			s.showRequest(request)
 		}
 	}
@@ -62,7 +63,8 @@ func (s *session) showRequest(request api.Request) {
 	if len(s.endpoints()) > 1 {
 		note = request.Function + ", " + note
 	}
-	s.say("%s %s %s %s", request.Method, term.OneLine(request.Path), statusStyle(request.Status)(strconv.Itoa(request.Status)), term.Dim(note))
+	s.say("%s %s %s %s", request.Method, term.OneLine(request.Path),
+		statusStyle(request.Status)(strconv.Itoa(request.Status)), term.Dim(note))
 }
 
 func statusStyle(status int) func(string) term.Styled {

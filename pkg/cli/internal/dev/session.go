@@ -61,7 +61,7 @@ func (s *session) run(ctx context.Context) error {
 		}
 		defer keyboard.restore()
 		s.restoreTerminal = keyboard.restore
-		s.spawn(func() { s.obey(ctx, keyboard.keys) })
+		s.spawn(func() { s.handleKeys(ctx, keyboard.keys) })
 	}
 	s.spawn(func() { s.followRequests(ctx) })
 	return watch.Loop{

@@ -66,7 +66,9 @@ func (t trial) build(ctx context.Context, stated *api.Package) error {
 	packages := api.Of[*api.Package](t.client)
 	// The name is fixed, so that a copy that a killed run has left is found again.
 	name := fmt.Sprintf("%.40s-trial-%.4x", stated.Name, sha256.Sum256([]byte(stated.Name)))
-	scratch := &api.Package{ObjectMeta: metav1.ObjectMeta{Namespace: stated.Namespace, Name: name}, Spec: stated.Spec, Status: stated.Status}
+	scratch := &api.Package{
+		ObjectMeta: metav1.ObjectMeta{Namespace: stated.Namespace, Name: name}, Spec: stated.Spec, Status: stated.Status,
+	}
 	t.planned.Directory.Deployment.Mark(scratch)
 	defer func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)

@@ -32,7 +32,8 @@ func (o *options) checkCluster(ctx context.Context) []local.Finding {
 	}
 	var skew error
 	if own := version.Info(); own != info.Build {
-		skew = fmt.Errorf("this program is %s %.7s, and the cluster runs %s %.7s\nUpgrade the cluster with: fission up, or fission install",
+		skew = fmt.Errorf("this program is %s %.7s, and the cluster runs %s %.7s\n"+
+			"Upgrade the cluster with: fission up, or fission install",
 			own.Version, own.GitCommit, info.Build.Version, info.Build.GitCommit)
 	}
 	return slices.Concat(
@@ -52,7 +53,8 @@ func checkPods(ctx context.Context, client *api.Client) []local.Finding {
 	}
 	// An embedded cluster's one server is its router too.
 	if !slices.ContainsFunc(live.Pods, func(pod api.Pod) bool {
-		return pod.Role == api.RoleControl && pod.State == api.PodRunning && (pod.Component == "router" || pod.Component == "server")
+		return pod.Role == api.RoleControl && pod.State == api.PodRunning &&
+			(pod.Component == "router" || pod.Component == "server")
 	}) {
 		err = fmt.Errorf("no router is ready\n%s", restartAdvice)
 	}
@@ -63,7 +65,8 @@ func checkPods(ctx context.Context, client *api.Client) []local.Finding {
 	for _, pod := range live.Pods {
 		if pod.State == api.PodFailing {
 			findings = append(findings, local.Finding{
-				Check: "pod", Verdict: local.Failed, Message: fmt.Sprintf("%s, for %s, is in %s: %s", pod.Name, view.PodPurpose(pod), view.PodState(pod), view.FirstLine(pod.Message)),
+				Check: "pod", Verdict: local.Failed, Message: fmt.Sprintf("%s, for %s, is in %s: %s", pod.Name,
+					view.PodPurpose(pod), view.PodState(pod), view.FirstLine(pod.Message)),
 				Fix: "Correct what the message names, and watch it recover with: fission pods --watch -n " + pod.Namespace,
 			})
 		}
@@ -71,7 +74,7 @@ func checkPods(ctx context.Context, client *api.Client) []local.Finding {
 	return findings
 }
 
-// checkObjects relies on the conditions, which say of each object what it refers to in vain.
+// checkObjects relies on the conditions, which name each missing object that another refers to.
 func checkObjects(ctx context.Context, client *api.Client) (findings []local.Finding) {
 	count := 0
 	for _, kind := range api.Kinds() {
@@ -93,20 +96,23 @@ func checkObjects(ctx context.Context, client *api.Client) (findings []local.Fin
 				fix = "Create what is missing, or run: fission %s delete %s -n %s"
 			}
 			findings = append(findings, local.Finding{
-				Check: "objects", Verdict: local.Failed, Message: fmt.Sprintf("%s %q: %s", kind.Noun(), obj.GetName(), view.FirstLine(problem.Message)),
-				Fix: fmt.Sprintf(fix, commandFor(kind), obj.GetName(), obj.GetNamespace()),
+				Check: "objects", Verdict: local.Failed,
+				Message: fmt.Sprintf("%s %q: %s", kind.Noun(), obj.GetName(), view.FirstLine(problem.Message)),
+				Fix:     fmt.Sprintf(fix, commandFor(kind), obj.GetName(), obj.GetNamespace()),
 			})
 		}
 	}
 	if len(findings) == 0 {
-		findings = append(findings, local.Judge("objects", fmt.Sprintf("all %d are valid, and have what they refer to", count), local.Failed, nil))
+		findings = append(findings,
+			local.Judge("objects", fmt.Sprintf("all %d are valid, and have what they refer to", count), local.Failed, nil))
 	}
 	return findings
 }
 
 func commandFor(kind api.Kind) string {
 	return map[api.Kind]string{
-		api.KindEnvironment: "env", api.KindPackage: "pkg", api.KindFunction: "fn", api.KindHTTPTrigger: "route", api.KindTimeTrigger: "timer",
+		api.KindEnvironment: "env", api.KindPackage: "pkg", api.KindFunction: "fn",
+		api.KindHTTPTrigger: "route", api.KindTimeTrigger: "timer",
 		api.KindMessageQueueTrigger: "mqt", api.KindKubernetesWatchTrigger: "watch", api.KindCanaryConfig: "canary",
 	}[kind]
 }

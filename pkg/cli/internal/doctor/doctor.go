@@ -56,7 +56,8 @@ func (o *options) run(ctx context.Context) error {
 }
 
 func (o *options) print(findings []local.Finding) {
-	marks := map[local.Verdict]term.Styled{local.Passed: term.Green("✓"), local.Warning: term.Yellow("!"), local.Failed: term.Red("✗")}
+	marks := map[local.Verdict]term.Styled{local.Passed: term.Green("✓"),
+		local.Warning: term.Yellow("!"), local.Failed: term.Red("✗")}
 	for _, finding := range findings {
 		o.IO.Linef("%s %s %s", marks[finding.Verdict], fmt.Sprintf("%-13s", finding.Check), finding.Message)
 		for line := range strings.Lines(finding.Fix) {

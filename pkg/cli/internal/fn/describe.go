@@ -87,7 +87,8 @@ func gather(ctx context.Context, f *command.Factory, name string) (*description,
 func (d *description) print(f *command.Factory) {
 	field := func(label, text string) {
 		if text != "" {
-			f.IO.Linef("%-12s %s", term.Bold(label+":"), strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+strings.Repeat(" ", 13)))
+			f.IO.Linef("%-12s %s", term.Bold(label+":"),
+				strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+strings.Repeat(" ", 13)))
 		}
 	}
 	spec := &d.Function.Spec
@@ -107,7 +108,8 @@ func (d *description) print(f *command.Factory) {
 	field("Calls", d.calls())
 	field("Conditions", section(d.Function.Status.Conditions, conditionRow))
 	field("Instances", section(d.Pods, func(pod api.Pod) []string {
-		return []string{pod.Name, view.PodState(pod), fmt.Sprintf("%d in flight", pod.InFlight), f.IO.When(pod.Created, f.Now()), pod.Message}
+		return []string{pod.Name, view.PodState(pod), fmt.Sprintf("%d in flight", pod.InFlight),
+			f.IO.When(pod.Created, f.Now()), pod.Message}
 	}))
 	field("Triggers", section(d.Triggers, triggerRow))
 	field("Last error", d.lastError(f))
@@ -137,7 +139,8 @@ func triggerRow(trigger api.Object) []string {
 	if t, ok := trigger.(*api.HTTPTrigger); ok {
 		what = view.Requests(&t.Spec)
 	}
-	return []string{what, "-> " + view.Functions(*api.FunctionReferenceOf(trigger)), view.State(trigger), trigger.GetName()}
+	return []string{what, "-> " + view.Functions(*api.FunctionReferenceOf(trigger)),
+		view.State(trigger), trigger.GetName()}
 }
 
 func (d *description) code() string {
@@ -148,7 +151,8 @@ func (d *description) code() string {
 	case d.Build == nil:
 		return "package " + spec.Package.PackageRef.Name + ", which does not exist"
 	case d.Build.BuildStatus == api.BuildFailed || d.Build.BuildStatus.InProgress():
-		return fmt.Sprintf("package %s, build %s\nSee its log with: fission pkg info %[1]s", spec.Package.PackageRef.Name, d.Build.BuildStatus)
+		return fmt.Sprintf("package %s, build %s\nSee its log with: fission pkg info %[1]s",
+			spec.Package.PackageRef.Name, d.Build.BuildStatus)
 	}
 	return "package " + spec.Package.PackageRef.Name
 }
@@ -188,7 +192,8 @@ func (d *description) calls() string {
 	if sum.Requests == 0 {
 		return "none"
 	}
-	return fmt.Sprintf("%d (%d failed, %d cold), %.1f ms on average", sum.Requests, sum.ServerErrors, sum.ColdStarts, 1000*sum.Seconds/float64(sum.Requests))
+	return fmt.Sprintf("%d (%d failed, %d cold), %.1f ms on average", sum.Requests, sum.ServerErrors,
+		sum.ColdStarts, 1000*sum.Seconds/float64(sum.Requests))
 }
 
 func (d *description) lastError(f *command.Factory) string {

@@ -18,13 +18,17 @@ func TestFlagsChangeOnlyWhatTheyName(t *testing.T) {
 	const pooled = `{InvokeStrategy: {ExecutionStrategy: {ExecutorType: poolmgr}}`
 	for _, c := range []struct{ before, flags, after string }{
 		{`{}`, "", pooled + `}`},
-		{`{}`, "--rpp 3 --con 2 --yolo=false --idletimeout 0", pooled + `, requestsPerPod: 3, concurrency: 2, idletimeout: 0}`},
-		{`{}`, "--executortype NewDeploy", `{InvokeStrategy: {ExecutionStrategy: {ExecutorType: newdeploy, MinScale: 1, MaxScale: 1}}}`},
-		{`{}`, "--executortype newdeploy --minscale 0", `{InvokeStrategy: {ExecutionStrategy: {ExecutorType: newdeploy, MaxScale: 1}}}`},
+		{`{}`, "--rpp 3 --con 2 --yolo=false --idletimeout 0",
+			pooled + `, requestsPerPod: 3, concurrency: 2, idletimeout: 0}`},
+		{`{}`, "--executortype NewDeploy",
+			`{InvokeStrategy: {ExecutionStrategy: {ExecutorType: newdeploy, MinScale: 1, MaxScale: 1}}}`},
+		{`{}`, "--executortype newdeploy --minscale 0",
+			`{InvokeStrategy: {ExecutionStrategy: {ExecutorType: newdeploy, MaxScale: 1}}}`},
 		{`{}`, "--executortype newdeploy --minscale 2 --maxscale 5", deployed + `}`},
 		{deployed + `}`, "--ft 5", deployed + `, functionTimeout: 5}`},
 		{deployed + `}`, "--executortype poolmgr", pooled + `}`},
-		{deployed + `}`, "--targetcpu 50", `{InvokeStrategy: {ExecutionStrategy: {ExecutorType: newdeploy, MinScale: 2, MaxScale: 5,
+		{deployed + `}`, "--targetcpu 50",
+			`{InvokeStrategy: {ExecutionStrategy: {ExecutorType: newdeploy, MinScale: 2, MaxScale: 5,
 			hpaMetrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]}}}`},
 		{deployed + `, resources: {limits: {cpu: "1"}}}`, "--mincpu 100 --minmemory 64",
 			deployed + `, resources: {requests: {cpu: 100m, memory: 64Mi}, limits: {cpu: "1", memory: 64Mi}}}`},
@@ -70,7 +74,8 @@ func TestAQueryArrivesAsItWasGiven(t *testing.T) {
 			t.Fatal(err)
 		}
 		address, err := url.Parse(path)
-		if err != nil || address.Query().Get("key") != value || address.Query().Get("first") != "1" || !strings.HasPrefix(address.Path, "/a b/c") {
+		if err != nil || address.Query().Get("key") != value || address.Query().Get("first") != "1" ||
+			!strings.HasPrefix(address.Path, "/a b/c") {
 			t.Fatalf("got %q, %v", path, err)
 		}
 	})

@@ -13,7 +13,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// reading completes a command that shows a function, or with -o prints the object itself.
+// reading sets up a command that shows a function, or with -o prints the object itself.
 func reading(f *command.Factory, cmd *cobra.Command, show func(context.Context, *api.Function) error) *cobra.Command {
 	var name string
 	var format command.Format
@@ -68,7 +68,10 @@ func packageOf(ctx context.Context, f *command.Factory, fn *api.Function) (*api.
 }
 
 func getMeta(f *command.Factory) *cobra.Command {
-	cmd := &cobra.Command{Use: "getmeta NAME", Short: "Show a function's environment, labels and annotations", Example: "fission fn getmeta hello"}
+	cmd := &cobra.Command{
+		Use: "getmeta NAME", Short: "Show a function's environment, labels and annotations",
+		Example: "fission fn getmeta hello",
+	}
 	block := func(title string, pairs map[string]string) {
 		if len(pairs) > 0 {
 			f.IO.Linef("%s:", title)

@@ -52,7 +52,8 @@ func logs(f *command.Factory) *cobra.Command {
 func addLogStoreFlag(cmd *cobra.Command) {
 	cmd.Flags().Func("dbtype", "", func(name string) error {
 		if !strings.EqualFold(name, "kubernetes") {
-			return errors.New("InfluxDB and other log stores are not supported: the cluster keeps logs itself, so leave this flag out")
+			return errors.New("InfluxDB and other log stores are not supported: " +
+				"the cluster keeps logs itself, so leave this flag out")
 		}
 		return nil
 	})

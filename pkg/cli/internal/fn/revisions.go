@@ -72,10 +72,14 @@ func revisions(f *command.Factory) *cobra.Command {
 	return cmd
 }
 
-func revisionColumns(f *command.Factory, all []*api.FunctionRevision, triggers []api.Object) []view.Column[*api.FunctionRevision] {
+func revisionColumns(
+	f *command.Factory, all []*api.FunctionRevision, triggers []api.Object,
+) []view.Column[*api.FunctionRevision] {
 	return []view.Column[*api.FunctionRevision]{
 		{Header: "REVISION", Value: func(r *api.FunctionRevision) string { return strconv.Itoa(r.Spec.Revision) }},
-		{Header: "CREATED", Value: func(r *api.FunctionRevision) string { return f.IO.When(r.CreationTimestamp.Time, f.Now()) }},
+		{Header: "CREATED", Value: func(r *api.FunctionRevision) string {
+			return f.IO.When(r.CreationTimestamp.Time, f.Now())
+		}},
 		{Header: "CODE", Value: func(r *api.FunctionRevision) string { return codeOf(&r.Spec) }},
 		{Header: "CHANGED", Value: func(r *api.FunctionRevision) string {
 			if at := slices.Index(all, r); at > 0 {
@@ -92,14 +96,19 @@ func revisionColumns(f *command.Factory, all []*api.FunctionRevision, triggers [
 			}
 			return strings.Join(names, ",")
 		}},
-		{Header: "ENV", Value: func(r *api.FunctionRevision) string { return r.Spec.Function.Environment.Name }, Shown: view.WhenWide},
-		{Header: "ENTRYPOINT", Value: func(r *api.FunctionRevision) string { return r.Spec.Function.Package.FunctionName }, Shown: view.WhenWide},
+		{Header: "ENV", Value: func(r *api.FunctionRevision) string {
+			return r.Spec.Function.Environment.Name
+		}, Shown: view.WhenWide},
+		{Header: "ENTRYPOINT", Value: func(r *api.FunctionRevision) string {
+			return r.Spec.Function.Package.FunctionName
+		}, Shown: view.WhenWide},
 	}
 }
 
 // codeOf is a revision's image, or the start of its code's digest.
 func codeOf(revision *api.FunctionRevisionSpec) string {
-	if pod := revision.Function.PodSpec; revision.Function.Executor() == api.Container && pod != nil && len(pod.Containers) > 0 {
+	if pod := revision.Function.PodSpec; revision.Function.Executor() == api.Container &&
+		pod != nil && len(pod.Containers) > 0 {
 		return pod.Containers[0].Image
 	}
 	return fmt.Sprintf("%.12s", cmp.Or(revision.Package.Deployment.SHA256(), "unchecked"))
@@ -117,9 +126,11 @@ func differences(before, after *api.FunctionRevisionSpec) (parts []string) {
 
 func partsOf(revision *api.FunctionRevisionSpec) []any {
 	spec, rest := &revision.Function, revision.Function.DeepCopy()
-	rest.Package, rest.Environment, rest.Env, rest.Secrets, rest.ConfigMaps = api.FunctionPackage{}, api.Reference{}, nil, nil, nil
+	rest.Package, rest.Environment = api.FunctionPackage{}, api.Reference{}
+	rest.Env, rest.Secrets, rest.ConfigMaps = nil, nil, nil
 	if rest.PodSpec != nil && len(rest.PodSpec.Containers) > 0 {
 		rest.PodSpec.Containers[0].Image = ""
 	}
-	return []any{codeOf(revision), spec.Package.FunctionName, spec.Environment, spec.Env, spec.Secrets, spec.ConfigMaps, rest}
+	return []any{codeOf(revision), spec.Package.FunctionName, spec.Environment,
+		spec.Env, spec.Secrets, spec.ConfigMaps, rest}
 }

@@ -32,7 +32,8 @@ func (s *settings) addCodeFlags(cmd *cobra.Command) {
 	flags, strategy := cmd.Flags(), &s.given.InvokeStrategy.ExecutionStrategy
 	flags.StringVar(&s.given.Package.FunctionName, "entrypoint", "", "What to call in the package, such as main.handler")
 	command.Alias(flags, "entrypoint", "entry")
-	command.Choice(cmd, &strategy.ExecutorType, "executortype", "", "Whether instances come from a pool (the default) or are its own", api.PoolManager, api.NewDeploy)
+	command.Choice(cmd, &strategy.ExecutorType, "executortype", "",
+		"Whether instances come from a pool (the default) or are its own", api.PoolManager, api.NewDeploy)
 	flags.IntVar(&s.given.Concurrency, "concurrency", 500, "poolmgr: the most instances")
 	command.Alias(flags, "concurrency", "con")
 	flags.IntVar(&s.given.RetainPods, "retainpods", 0, "poolmgr: instances to keep although they are idle")
@@ -44,7 +45,8 @@ func (s *settings) addCodeFlags(cmd *cobra.Command) {
 func (s *settings) addCommonFlags(f *command.Factory, cmd *cobra.Command) {
 	flags, strategy := cmd.Flags(), &s.given.InvokeStrategy.ExecutionStrategy
 	s.flags = flags
-	flags.StringArrayVar(&s.variables, "env-var", nil, "An environment variable, as `KEY=VALUE`, or KEY- to remove it; repeat for more")
+	flags.StringArrayVar(&s.variables, "env-var", nil,
+		"An environment variable, as `KEY=VALUE`, or KEY- to remove it; repeat for more")
 	flags.StringArrayVar(&s.secrets, "secret", nil, "The `name` of a secret that it may read; repeat for more")
 	f.CompleteFlag(cmd, "secret", api.KindSecret)
 	flags.StringArrayVar(&s.configMaps, "configmap", nil, "The `name` of a configmap that it may read; repeat for more")
@@ -52,13 +54,16 @@ func (s *settings) addCommonFlags(f *command.Factory, cmd *cobra.Command) {
 	flags.IntVar(&s.given.FunctionTimeout, "fntimeout", 60, "Most `seconds` for a request")
 	command.Alias(flags, "fntimeout", "ft")
 	flags.IntVar(&s.idleTimeout, "idletimeout", 120, "The `seconds` after which an unused instance goes")
-	flags.IntVar(&strategy.SpecializationTimeout, "specializationtimeout", leastStartTimeout, "Most `seconds` for an instance to start")
+	flags.IntVar(&strategy.SpecializationTimeout, "specializationtimeout", leastStartTimeout,
+		"Most `seconds` for an instance to start")
 	command.Alias(flags, "specializationtimeout", "st")
-	flags.IntVar(&s.given.RequestsPerPod, "requestsperpod", 0, "Most requests at a time for one instance (default: what suits the runtime)")
+	flags.IntVar(&s.given.RequestsPerPod, "requestsperpod", 0,
+		"Most requests at a time for one instance (default: what suits the runtime)")
 	command.Alias(flags, "requestsperpod", "rpp")
 	flags.IntVar(&strategy.MinScale, "minscale", 1, "Not poolmgr: the fewest instances; 0 starts one on demand")
 	flags.IntVar(&strategy.MaxScale, "maxscale", 0, "Not poolmgr: the most instances (default --minscale)")
-	flags.IntVar(&s.targetCPU, "targetcpu", 0, "Not poolmgr: scale to this CPU use, in `percent`, and not by requests in flight")
+	flags.IntVar(&s.targetCPU, "targetcpu", 0,
+		"Not poolmgr: scale to this CPU use, in `percent`, and not by requests in flight")
 	s.resources.Add(flags)
 	s.meta.Add(flags)
 }
@@ -105,10 +110,13 @@ func (s *settings) applyScaling(strategy *api.ExecutionStrategy) error {
 	strategy.ExecutorType = cmp.Or(given.ExecutorType, before)
 	if strategy.ExecutorType == api.PoolManager {
 		if scaling := command.Changed(s.flags, "minscale", "maxscale", "targetcpu"); len(scaling) > 0 {
-			return command.Usagef("--%s needs --executortype newdeploy; a poolmgr function takes --concurrency and --retainpods", scaling[0])
+			return command.Usagef("--%s needs --executortype newdeploy; a poolmgr function takes --concurrency and --retainpods",
+				scaling[0])
 		}
 		if before != api.PoolManager {
-			*strategy = api.ExecutionStrategy{ExecutorType: api.PoolManager, SpecializationTimeout: strategy.SpecializationTimeout}
+			*strategy = api.ExecutionStrategy{
+				ExecutorType: api.PoolManager, SpecializationTimeout: strategy.SpecializationTimeout,
+			}
 		}
 		return nil
 	}
@@ -146,7 +154,8 @@ func setCPUTarget(strategy *api.ExecutionStrategy, percent int32) {
 func (s *settings) warn(streams *term.Streams, fn *api.Function) {
 	if fn.Spec.Executor() == api.PoolManager {
 		if s.resources.Given() {
-			streams.Warnf("a poolmgr function has its environment's CPU and memory: set them there, or add --executortype newdeploy")
+			streams.Warnf("a poolmgr function has its environment's CPU and memory: set them there, " +
+				"or add --executortype newdeploy")
 		}
 		return
 	}

@@ -152,6 +152,7 @@ func (o *options) printRows(changes []api.Change[api.Pod], first bool) {
 		printRow("TIME      CHANGE  ", func(column view.Column[api.Pod]) string { return column.Header })
 	}
 	for _, change := range changes {
-		printRow(fmt.Sprintf("%s  %-8s", o.Now().Format(time.TimeOnly), change.Type), func(column view.Column[api.Pod]) string { return column.Value(change.Object) })
+		printRow(fmt.Sprintf("%s  %-8s", o.Now().Format(time.TimeOnly), change.Type),
+			func(column view.Column[api.Pod]) string { return column.Value(change.Object) })
 	}
 }

@@ -32,13 +32,15 @@ func (d *files) Archive(ctx context.Context, input code.Input) (api.Archive, err
 	}
 	known := slices.Concat(d.directory.Uploads, d.unsaved)
 	for _, other := range known {
-		if !d.dry && other.RootDir == "" && slices.Equal(other.Include, upload.Include) && slices.Equal(other.Exclude, upload.Exclude) {
+		if !d.dry && other.RootDir == "" && slices.Equal(other.Include, upload.Include) &&
+			slices.Equal(other.Exclude, upload.Exclude) {
 			return other.Archive(), nil
 		}
 	}
 	name := command.Label(upload.Include[0], "code")
 	upload.Name = name
-	for count := 2; slices.ContainsFunc(known, func(other *specdir.Upload) bool { return other.Name == upload.Name }); count++ {
+	taken := func(other *specdir.Upload) bool { return other.Name == upload.Name }
+	for count := 2; slices.ContainsFunc(known, taken); count++ {
 		upload.Name = fmt.Sprintf("%s-%d", name, count)
 	}
 	d.unsaved = append(d.unsaved, upload)

@@ -30,11 +30,13 @@ func (l *location) addPathFlag(cmd *cobra.Command) {
 
 func (l *location) addFlags(cmd *cobra.Command) {
 	l.addPathFlag(cmd)
-	cmd.Flags().StringVar(&l.where.IgnoreFile, "specignore", specdir.DefaultIgnoreFile, "The `file` in it that lists specs to skip")
+	cmd.Flags().StringVar(&l.where.IgnoreFile, "specignore", specdir.DefaultIgnoreFile,
+		"The `file` in it that lists specs to skip")
 }
 
 func (l *location) addNamespaceFlag(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&l.where.ForceNamespace, "force-namespace", false, "Put every object in the current namespace, whatever its file says")
+	cmd.Flags().BoolVar(&l.where.ForceNamespace, "force-namespace", false,
+		"Put every object in the current namespace, whatever its file says")
 }
 
 func (l *location) options() specdir.Options {

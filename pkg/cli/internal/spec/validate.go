@@ -33,9 +33,10 @@ func wordings() []wording {
 func validateCommand(f *command.Factory) *cobra.Command {
 	p := newPlanner(f)
 	cmd := &cobra.Command{
-		Use:     "validate",
-		Short:   "Check the specs, and change nothing",
-		Long:    "Check the specs and the files that they name. If a cluster is running, also check that it would accept them.",
+		Use:   "validate",
+		Short: "Check the specs, and change nothing",
+		Long: "Check the specs and the files that they name. " +
+			"If a cluster is running, also check that it would accept them.",
 		Example: "fission spec validate",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return p.validate(cmd.Context()) },
 	}

@@ -76,7 +76,7 @@ func bar(done, total int64) string {
 	return strings.Repeat("█", filled) + strings.Repeat("░", width-filled) + " " + Size(done) + " of " + Size(total)
 }
 
-// spin leaves a spinner that is already turning as it is.
+// spin leaves a spinner that is already running as it is.
 func (s *Streams) spin(title func() string) (stop func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -84,16 +84,16 @@ func (s *Streams) spin(title func() string) (stop func()) {
 		return func() {}
 	}
 	// The cursor stays, so that no way of ending can leave a terminal without one.
-	wheel := spinner.New(spinner.CharSets[14], 80*time.Millisecond,
+	animation := spinner.New(spinner.CharSets[14], 80*time.Millisecond,
 		spinner.WithWriterFile(s.Err.(*os.File)), spinner.WithHiddenCursor(false), spinner.WithColor("reset"))
-	wheel.PreUpdate = func(wheel *spinner.Spinner) { wheel.Suffix = " " + OneLine(title()) }
-	wheel.Start()
-	s.spinning = wheel
+	animation.PreUpdate = func(animation *spinner.Spinner) { animation.Suffix = " " + OneLine(title()) }
+	animation.Start()
+	s.spinning = animation
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.spinning == wheel {
-			wheel.Stop()
+		if s.spinning == animation {
+			animation.Stop()
 			s.spinning = nil
 		}
 	}

@@ -12,7 +12,8 @@ import (
 )
 
 func FuzzNoTextControlsATerminal(f *testing.F) {
-	for _, seed := range []string{"plain", "\x1b[31mred\x1b[0m", "\x1b]0;title\a", "a\rb\r\n", "\u009b2J", "\x9b2J", "\x1b\x1b[0m[2J", "é\x7f"} {
+	for _, seed := range []string{"plain", "\x1b[31mred\x1b[0m", "\x1b]0;title\a", "a\rb\r\n",
+		"\u009b2J", "\x9b2J", "\x1b\x1b[0m[2J", "é\x7f"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -41,7 +42,8 @@ func TestAPipeGetsContentAsItIs(t *testing.T) {
 
 func TestATableKeepsEachRowOnItsLine(t *testing.T) {
 	var out strings.Builder
-	New(nil, &out, io.Discard).Table([]string{"NAME", "NOTE", "LAST"}, [][]string{{"é", "two\nlines", ""}, {"longer", "", "x"}})
+	New(nil, &out, io.Discard).Table([]string{"NAME", "NOTE", "LAST"},
+		[][]string{{"é", "two\nlines", ""}, {"longer", "", "x"}})
 	if want := "NAME    NOTE       LAST\né       two lines\nlonger             x\n"; out.String() != want {
 		t.Errorf("got\n%swant\n%s", out.String(), want)
 	}
@@ -51,7 +53,8 @@ func TestOnlyATerminalThatWantsColoursGetsThem(t *testing.T) {
 	for _, c := range []struct {
 		term, noColor string
 		want          string
-	}{{"xterm", "", "\x1b[32m✓\x1b[0m Working\r\n"}, {"xterm", "1", "✓ Working\r\n"}, {"dumb", "", "• Working ...\r\n✓ Working\r\n"}} {
+	}{{"xterm", "", "\x1b[32m✓\x1b[0m Working\r\n"}, {"xterm", "1", "✓ Working\r\n"},
+		{"dumb", "", "• Working ...\r\n✓ Working\r\n"}} {
 		t.Setenv("TERM", c.term)
 		t.Setenv("NO_COLOR", c.noColor)
 		screen, terminal, err := pty.Open()

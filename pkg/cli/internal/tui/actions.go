@@ -26,7 +26,8 @@ type actions interface {
 type cluster struct{ f *command.Factory }
 
 func (c cluster) logs(ctx context.Context, namespace, function, pod string, lines chan<- string) {
-	for line, err := range call.FollowLog(ctx, c.f.Session, namespace, function, api.LogOptions{Tail: keptLines, Pod: pod}) {
+	for line, err := range call.FollowLog(ctx, c.f.Session, namespace, function,
+		api.LogOptions{Tail: keptLines, Pod: pod}) {
 		if err != nil {
 			continue // The header shows that the connection is lost.
 		}

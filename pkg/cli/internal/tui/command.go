@@ -36,14 +36,16 @@ func run(ctx context.Context, f *command.Factory) error {
 		return err
 	}
 	status, _ := f.Status(ctx)
-	// Whatever the commands behind the keys print would tear the screen.
+	// Output from the actions behind the keys would garble the screen.
 	f.IO = term.New(nil, io.Discard, io.Discard)
 	defer func() { f.IO = terminal }()
 
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP)
 	defer stop()
-	program := tea.NewProgram(newModel(ctx, cluster{f}, string(status.Driver)+" "+status.RouterURL, f.ChosenNamespace(), f.Now()),
-		tea.WithContext(ctx), tea.WithInput(terminal.In), tea.WithOutput(terminal.Out), tea.WithAltScreen(), tea.WithFPS(30), tea.WithoutSignalHandler())
+	program := tea.NewProgram(newModel(ctx, cluster{f}, string(status.Driver)+" "+status.RouterURL,
+		f.ChosenNamespace(), f.Now()),
+		tea.WithContext(ctx), tea.WithInput(terminal.In), tea.WithOutput(terminal.Out),
+		tea.WithAltScreen(), tea.WithFPS(30), tea.WithoutSignalHandler())
 	go follow(ctx, f.Reconnect, program.Send)
 	if _, err := program.Run(); ctx.Err() == nil {
 		return err

@@ -33,22 +33,26 @@ func (m *model) heading() string {
 	if m.lost != nil {
 		connection = bad.style().Render("○ reconnecting")
 	}
-	return spread(" "+bold("fission")+"  "+faint(term.OneLine(m.cluster)), "  "+faint("namespace ")+term.OneLine(cmp.Or(m.namespace, "all"))+"  "+connection+" ", m.width)
+	return spread(" "+bold("fission")+"  "+faint(term.OneLine(m.cluster)),
+		"  "+faint("namespace ")+term.OneLine(cmp.Or(m.namespace, "all"))+"  "+connection+" ", m.width)
 }
 
 func (m *model) tabs() string {
 	if m.pane != nil {
-		return spread(" "+bold(term.OneLine(m.pane.title)), faint(fmt.Sprintf(" %.0f%% ", 100*m.pane.viewport.ScrollPercent())), m.width)
+		return spread(" "+bold(term.OneLine(m.pane.title)),
+			faint(fmt.Sprintf(" %.0f%% ", 100*m.pane.viewport.ScrollPercent())), m.width)
 	}
 	var tabs string
 	for i, view := range m.views {
 		if i == m.view {
-			tabs += lipgloss.NewStyle().Bold(true).Foreground(lipgloss.Color("6")).Render(fmt.Sprintf("[%d %s]", i+1, view.title))
+			tabs += lipgloss.NewStyle().Bold(true).Foreground(lipgloss.Color("6")).Render(fmt.Sprintf("[%d %s]",
+				i+1, view.title))
 		} else {
 			tabs += faint(fmt.Sprintf(" %d ", i+1)) + view.title + " "
 		}
 	}
-	return spread(tabs, faint(fmt.Sprintf("%d/%d ", min(m.table.selected+1, len(m.table.rows)), len(m.table.rows))), m.width)
+	return spread(tabs, faint(fmt.Sprintf("%d/%d ", min(m.table.selected+1, len(m.table.rows)), len(m.table.rows))),
+		m.width)
 }
 
 func (m *model) body() []string {
@@ -65,7 +69,7 @@ func (m *model) body() []string {
 	return []string{"", faint(gap + m.views[m.view].empty)}
 }
 
-// message is the one thing that most needs saying.
+// message is the most important notice, which the footer shows.
 func (m *model) message() string {
 	say := func(t tone, text string) string {
 		return " " + t.style().Render(ansi.Truncate(term.OneLine(strings.Join(strings.Fields(text), " ")), m.width-2, "…"))
@@ -103,5 +107,6 @@ func (m *model) hints() string {
 		return list(m.width, k.up, k.down, k.last, k.filter, k.back)
 	}
 	always := list(m.width, k.help, k.quit)
-	return spread(list(m.width-ansi.StringWidth(always), k.details, k.logs, k.call, k.rollback, k.evict, k.filter, k.yaml, k.namespace), always, m.width)
+	return spread(list(m.width-ansi.StringWidth(always), k.details, k.logs, k.call, k.rollback,
+		k.evict, k.filter, k.yaml, k.namespace), always, m.width)
 }

@@ -84,7 +84,8 @@ func (m *model) typeIn(pressed tea.KeyMsg) {
 // distance is how many lines a key moves by, or zero.
 func (m *model) distance(pressed tea.KeyMsg) int {
 	k, page := &m.keys, m.bodyHeight()-1
-	for binding, by := range map[*key.Binding]int{&k.up: -1, &k.down: 1, &k.pageUp: -page, &k.pageDown: page, &k.first: -math.MaxInt32, &k.last: math.MaxInt32} {
+	for binding, by := range map[*key.Binding]int{&k.up: -1, &k.down: 1, &k.pageUp: -page, &k.pageDown: page,
+		&k.first: -math.MaxInt32, &k.last: math.MaxInt32} {
 		if key.Matches(pressed, *binding) {
 			return by
 		}
@@ -105,7 +106,7 @@ func (m *model) pressInPane(pressed tea.KeyMsg) {
 	}
 }
 
-// navigate reports whether the key was one for getting about.
+// navigate reports whether the key was a navigation key.
 func (m *model) navigate(pressed tea.KeyMsg) bool {
 	show := func(view int) { m.view, m.table, m.filter = (view+len(m.views))%len(m.views), table{}, "" }
 	switch by := m.distance(pressed); {
@@ -163,7 +164,9 @@ func (m *model) act(pressed tea.KeyMsg) tea.Cmd {
 	switch {
 	case key.Matches(pressed, m.keys.details):
 		columns := m.table.columns
-		m.show("Details of", func(r *row) string { return m.world.details(columns[:min(len(columns), len(r.cells))], r) })
+		m.show("Details of", func(r *row) string {
+			return m.state.details(columns[:min(len(columns), len(r.cells))], r)
+		})
 	case key.Matches(pressed, m.keys.yaml):
 		m.show("YAML of", func(r *row) string {
 			text, _ := yaml.Marshal(r.value) // It was JSON a moment ago.
@@ -186,10 +189,14 @@ func (m *model) act(pressed tea.KeyMsg) tea.Cmd {
 			return textMsg{p, answer}
 		}
 	case key.Matches(pressed, m.keys.rollback):
-		m.question = &question{fmt.Sprintf("Roll %s back by one revision?", r.function), func() (string, error) { return actions.rollback(ctx, r.namespace, r.function) }}
+		m.question = &question{fmt.Sprintf("Roll %s back by one revision?", r.function), func() (string, error) {
+			return actions.rollback(ctx, r.namespace, r.function)
+		}}
 	case key.Matches(pressed, m.keys.evict):
 		pod := r.value.(api.Pod)
-		m.question = &question{fmt.Sprintf("Drain and delete %s?", pod.Name), func() (string, error) { return actions.deletePod(ctx, pod.Namespace, pod.Name) }}
+		m.question = &question{fmt.Sprintf("Drain and delete %s?", pod.Name), func() (string, error) {
+			return actions.deletePod(ctx, pod.Namespace, pod.Name)
+		}}
 	}
 	return nil
 }

@@ -60,5 +60,6 @@ func (k keyMap) manual() string {
 		}
 		text.WriteString("\n")
 	}
-	return text.String() + "\nIn logs and other text, / searches, and G follows the end again.\nOnly pods can be deleted here. They drain first."
+	return text.String() + "\nIn logs and other text, / searches, and G follows the end again.\n" +
+		"Only pods can be deleted here. They drain first."
 }

@@ -17,7 +17,7 @@ type model struct {
 	views   []tab
 	cluster string
 
-	world         world
+	state         clusterState
 	lost          error // Why there is no connection.
 	width, height int
 
@@ -40,7 +40,7 @@ type question struct {
 
 type (
 	tickMsg time.Time
-	// outcomeMsg is what came of an action. It shows until the next key.
+	// outcomeMsg is the result of an action. It shows until the next key.
 	outcomeMsg struct {
 		text string
 		tone tone
@@ -50,7 +50,7 @@ type (
 func newModel(ctx context.Context, actions actions, cluster, namespace string, now time.Time) *model {
 	return &model{
 		ctx: ctx, actions: actions, keys: newKeyMap(), views: views(), cluster: cluster, namespace: namespace,
-		world: world{now: now, objects: map[api.Kind][]api.Object{}}, width: 80, height: 24,
+		state: clusterState{now: now, objects: map[api.Kind][]api.Object{}}, width: 80, height: 24,
 	}
 }
 
@@ -77,14 +77,14 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		m.width, m.height = message.Width, message.Height
 	case tickMsg:
-		m.world.now, next = time.Time(message), tick()
-		if m.world.live.Calls != nil {
-			m.world.traffic.sample(m.world.live.Calls)
+		m.state.now, next = time.Time(message), tick()
+		if m.state.live.Calls != nil {
+			m.state.traffic.sample(m.state.live.Calls)
 		}
 	case liveMsg:
-		m.world.live, m.lost = api.Live(message), nil
+		m.state.live, m.lost = api.Live(message), nil
 	case objectsMsg:
-		m.world.objects[message.kind] = message.objects
+		m.state.objects[message.kind] = message.objects
 	case lostMsg:
 		m.lost = message.cause
 	}
@@ -92,13 +92,14 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	return m, next
 }
 
-// refill brings the table, and a pane that shows one of its rows, up to date with the world.
+// refill brings the table, and a pane that shows one of its rows, up to date with the cluster.
 func (m *model) refill() {
 	view := m.views[m.view]
 	columns, width := view.columns, m.width
-	rows := slices.DeleteFunc(view.rows(&m.world, width), func(r row) bool {
+	rows := slices.DeleteFunc(view.rows(&m.state, width), func(r row) bool {
 		matches := func(cell string) bool { return contains(cell, m.filter) }
-		return m.namespace != "" && r.namespace != "" && r.namespace != m.namespace || !matches(r.namespace) && !slices.ContainsFunc(r.cells, matches)
+		return m.namespace != "" && r.namespace != "" && r.namespace != m.namespace ||
+			!matches(r.namespace) && !slices.ContainsFunc(r.cells, matches)
 	})
 	if m.namespace == "" && len(m.namespaces()) > 1 {
 		columns = append(slices.Clip(columns), column{title: "NAMESPACE", shrinks: true, dropped: 2})
@@ -121,7 +122,7 @@ func (m *model) settle() {
 }
 
 func (m *model) namespaces() (names []string) {
-	for _, objects := range m.world.objects {
+	for _, objects := range m.state.objects {
 		for _, obj := range objects {
 			if at, known := slices.BinarySearch(names, obj.GetNamespace()); !known {
 				names = slices.Insert(names, at, obj.GetNamespace())

@@ -25,7 +25,8 @@ var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
 type fakeActions struct{ done []string }
 
 func (*fakeActions) logs(_ context.Context, _, _, _ string, lines chan<- string) {
-	for _, line := range []string{"12:00:00 listening", "12:00:01 \x1b]0;title\x07\x1b[2Jorder 17 failed", "12:00:02 order 18 " + strings.Repeat("long ", 30)} {
+	for _, line := range []string{"12:00:00 listening", "12:00:01 \x1b]0;title\x07\x1b[2Jorder 17 failed",
+		"12:00:02 order 18 " + strings.Repeat("long ", 30)} {
 		lines <- line
 	}
 }
@@ -47,44 +48,65 @@ func (f *fakeActions) deletePod(_ context.Context, namespace, name string) (stri
 func sampleLive(second int64) liveMsg {
 	pod := func(name string, role api.PodRole, state api.PodState, function string, inFlight int) api.Pod {
 		return api.Pod{
-			Name: name, Namespace: "default", Role: role, State: state, Environment: "node", Function: function, InFlight: inFlight,
+			Name: name, Namespace: "default", Role: role, State: state, Environment: "node",
+			Function: function, InFlight: inFlight,
 			MemoryBytes: 31 << 20, Created: noon.Add(-5 * time.Minute), Node: "fission-worker",
 		}
 	}
-	stuck, router := pod("pool-ruby-5c9d7b6f44-zzq8w", api.RoleGeneric, api.PodFailing, "", 0), pod("router-7d4b9c8f6-k2x9p", api.RoleControl, api.PodRunning, "", 0)
-	stuck.Environment, stuck.Reason, stuck.Message, stuck.MemoryBytes = "ruby", "ImagePullBackOff", `image "acme/rubby" not found`, 0
+	stuck := pod("pool-ruby-5c9d7b6f44-zzq8w", api.RoleGeneric, api.PodFailing, "", 0)
+	router := pod("router-7d4b9c8f6-k2x9p", api.RoleControl, api.PodRunning, "", 0)
+	stuck.Environment, stuck.MemoryBytes = "ruby", 0
+	stuck.Reason, stuck.Message = "ImagePullBackOff", `image "acme/rubby" not found`
 	router.Namespace, router.Component = "fission", "router"
 	return liveMsg{
 		Pods: []api.Pod{
-			router, stuck, pod("pool-node-6f7c8d9b5-aaaaa", api.RoleGeneric, api.PodRunning, "", 0), pod("pool-node-6f7c8d9b5-bbbbb", api.RoleGeneric, api.PodStarting, "", 0),
-			pod("pool-node-6f7c8d9b5-ccccc", api.RoleSpecialized, api.PodRunning, "orders", 12), pod("pool-node-6f7c8d9b5-ddddd", api.RoleSpecialized, api.PodDraining, "orders", 1),
+			router, stuck, pod("pool-node-6f7c8d9b5-aaaaa", api.RoleGeneric, api.PodRunning, "", 0),
+			pod("pool-node-6f7c8d9b5-bbbbb", api.RoleGeneric, api.PodStarting, "", 0),
+			pod("pool-node-6f7c8d9b5-ccccc", api.RoleSpecialized, api.PodRunning, "orders", 12),
+			pod("pool-node-6f7c8d9b5-ddddd", api.RoleSpecialized, api.PodDraining, "orders", 1),
 		},
-		Calls:  []api.Calls{{Namespace: "default", Function: "orders", Requests: 40 * second * second, ServerErrors: second / 3, ColdStarts: min(second, 2), Seconds: float64(second)}},
-		Events: []api.Event{{Time: noon, Namespace: "default", Function: "orders", Warning: true, Reason: "Died", Message: "ran out of memory\n\x1b[31mkilled"}},
+		Calls: []api.Calls{{Namespace: "default", Function: "orders", Requests: 40 * second * second,
+			ServerErrors: second / 3, ColdStarts: min(second, 2), Seconds: float64(second)}},
+		Events: []api.Event{{Time: noon, Namespace: "default", Function: "orders", Warning: true,
+			Reason: "Died", Message: "ran out of memory\n\x1b[31mkilled"}},
 	}
 }
 
 func sampleObjects() map[api.Kind][]api.Object {
 	meta := func(namespace, name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Namespace: namespace, Name: name, CreationTimestamp: metav1.NewTime(noon.Add(-2 * time.Hour))}
+		return metav1.ObjectMeta{
+			Namespace: namespace, Name: name, CreationTimestamp: metav1.NewTime(noon.Add(-2 * time.Hour)),
+		}
 	}
 	ready := api.Status{Conditions: []metav1.Condition{{Type: api.ConditionReady, Status: metav1.ConditionTrue}}}
-	broken := api.Status{Conditions: []metav1.Condition{{Type: api.ConditionReady, Status: metav1.ConditionFalse, Reason: "SecretMissing", Message: `secret "db" does not exist`}}}
+	broken := api.Status{
+		Conditions: []metav1.Condition{{Type: api.ConditionReady, Status: metav1.ConditionFalse,
+			Reason: "SecretMissing", Message: `secret "db" does not exist`}},
+	}
 	node, orders := api.Reference{Namespace: "default", Name: "node"}, api.FunctionReference{Name: "orders"}
 	return map[api.Kind][]api.Object{
 		api.KindFunction: {
 			&api.Function{ObjectMeta: meta("team", "report"), Spec: api.FunctionSpec{Environment: node}, Status: broken},
 			&api.Function{ObjectMeta: meta("default", "orders"), Spec: api.FunctionSpec{Environment: node}, Status: ready},
 		},
-		api.KindEnvironment: {&api.Environment{ObjectMeta: meta("default", "node"), Spec: api.EnvironmentSpec{Runtime: api.Runtime{Builtin: api.Node}}}},
-		api.KindHTTPTrigger: {&api.HTTPTrigger{ObjectMeta: meta("default", "orders"), Spec: api.HTTPTriggerSpec{RelativeURL: "/orders/{id}", Methods: []string{"GET"}, FunctionReference: orders}, Status: ready}},
+		api.KindEnvironment: {&api.Environment{ObjectMeta: meta("default", "node"),
+			Spec: api.EnvironmentSpec{Runtime: api.Runtime{Builtin: api.Node}}}},
+		api.KindHTTPTrigger: {&api.HTTPTrigger{ObjectMeta: meta("default", "orders"),
+			Spec:   api.HTTPTriggerSpec{RelativeURL: "/orders/{id}", Methods: []string{"GET"}, FunctionReference: orders},
+			Status: ready}},
 		api.KindTimeTrigger: {&api.TimeTrigger{
 			ObjectMeta: meta("default", "nightly"), Spec: api.TimeTriggerSpec{Cron: "0 1 * * *", FunctionReference: orders},
-			Status: api.TriggerStatus{Status: ready, LastRun: new(metav1.NewTime(noon.Add(-11 * time.Hour))), LastError: "500 Internal Server Error"},
+			Status: api.TriggerStatus{
+				Status: ready, LastRun: new(metav1.NewTime(noon.Add(-11 * time.Hour))), LastError: "500 Internal Server Error",
+			},
 		}},
 		api.KindPackage: {&api.Package{
-			ObjectMeta: meta("default", "orders-src"), Spec: api.PackageSpec{Environment: node, Source: api.Archive{URL: "(inline)"}},
-			Status: api.PackageStatus{BuildStatus: api.BuildFailed, BuildLog: "npm install\nnpm error 404\n", LastUpdateTimestamp: metav1.NewTime(noon)},
+			ObjectMeta: meta("default", "orders-src"), Spec: api.PackageSpec{
+				Environment: node, Source: api.Archive{URL: "(inline)"},
+			},
+			Status: api.PackageStatus{
+				BuildStatus: api.BuildFailed, BuildLog: "npm install\nnpm error 404\n", LastUpdateTimestamp: metav1.NewTime(noon),
+			},
 		}},
 	}
 }
@@ -124,7 +146,8 @@ func typeKeys(m *model, keys string) {
 func TestFrames(t *testing.T) {
 	for _, size := range [][2]int{{80, 24}, {140, 30}} {
 		var frames strings.Builder
-		for _, keys := range []string{"", "G", "jjjj", "2", "2j", "3", "4", "5", "5l", "6", "?", "l", "l/order⏎", "⏎", "2y", "2t", "x", "2ry", "/rub", "nn"} {
+		for _, keys := range []string{"", "G", "jjjj", "2", "2j", "3", "4", "5", "5l", "6", "?", "l", "l/order⏎",
+			"⏎", "2y", "2t", "x", "2ry", "/rub", "nn"} {
 			m, _ := sampleModel(t, size[0], size[1])
 			typeKeys(m, keys)
 			lines := strings.Split(m.View(), "\n")

@@ -22,7 +22,7 @@ type pane struct {
 	viewport viewport.Model
 	// follows keeps the end in view, for as long as the user has not scrolled away from it.
 	follows bool
-	// source, if set, gives the text anew when the world changes.
+	// source, if set, gives the text anew when the cluster changes.
 	source func() string
 
 	ctx   context.Context // Ends when the pane closes.

@@ -27,7 +27,8 @@ type (
 	lostMsg struct{ cause error }
 )
 
-var triggerKinds = []api.Kind{api.KindHTTPTrigger, api.KindTimeTrigger, api.KindMessageQueueTrigger, api.KindKubernetesWatchTrigger}
+var triggerKinds = []api.Kind{api.KindHTTPTrigger, api.KindTimeTrigger,
+	api.KindMessageQueueTrigger, api.KindKubernetesWatchTrigger}
 
 const retryDelay = 500 * time.Millisecond
 

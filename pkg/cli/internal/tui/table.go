@@ -10,7 +10,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/term"
 )
 
-// tone is how a row fares. Its words always say so too, for terminals without colour.
+// tone is the colour of a row's state. The row's text says the same, for terminals without colour.
 type tone int
 
 const (
@@ -74,12 +74,12 @@ func (t *table) current() *row {
 
 func (t *table) move(by int) { t.selected = max(min(t.selected+by, len(t.rows)-1), 0) }
 
-// scrollInto keeps the selected row among those that fit.
+// scrollInto keeps the selected row on screen.
 func (t *table) scrollInto(height int) {
 	t.top = max(min(t.top, t.selected, len(t.rows)-height), t.selected-height+1, 0)
 }
 
-// fit cuts long names a little, then drops the lesser columns, and then cuts what it must.
+// fit cuts long names a little, then drops the less important columns, and then cuts what it must.
 func (t *table) fit(width int) {
 	t.widths = make([]int, len(t.columns))
 	for i, column := range t.columns {
@@ -176,7 +176,7 @@ func (t *table) draw(width, height int) []string {
 	return lines
 }
 
-// spread fills a line with one text at its left and one at its right. The left gives way.
+// spread fills a line with one text at its left and one at its right. The left one is cut if both do not fit.
 func spread(left, right string, width int) string {
 	room := max(width-ansi.StringWidth(right), 0)
 	left = ansi.Truncate(left, room, "…")

@@ -30,20 +30,22 @@ func (t *traffic) sample(calls []api.Calls) {
 		name, _, _ := strings.Cut(more.Function, "@")
 		key := types.NamespacedName{Namespace: more.Namespace, Name: name}
 		c := totals[key]
-		totals[key] = counts{c.requests + float64(more.Requests), c.errors + float64(more.ServerErrors), c.cold + float64(more.ColdStarts), c.seconds + more.Seconds}
+		totals[key] = counts{c.requests + float64(more.Requests), c.errors + float64(more.ServerErrors),
+			c.cold + float64(more.ColdStarts), c.seconds + more.Seconds}
 	}
 	history := map[types.NamespacedName][]counts{}
 	for key, now := range totals {
 		before := t.totals[key]
 		switch {
-		case t.totals == nil: // What happened before the first sample did not happen in one second.
+		case t.totals == nil: // The first sample is a total, not one second's calls.
 			before = now
 		case now.requests < before.requests: // The executor has restarted.
 			before = counts{}
 		}
 		past := t.history[key]
 		history[key] = append(past[max(len(past)+1-keptSeconds, 0):],
-			counts{now.requests - before.requests, now.errors - before.errors, now.cold - before.cold, now.seconds - before.seconds})
+			counts{now.requests - before.requests, now.errors - before.errors,
+				now.cold - before.cold, now.seconds - before.seconds})
 	}
 	t.totals, t.history = totals, history
 }

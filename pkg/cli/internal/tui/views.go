@@ -16,15 +16,15 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// world is all that is known of the cluster.
-type world struct {
+// clusterState is all that is known of the cluster.
+type clusterState struct {
 	now     time.Time
 	live    api.Live
 	objects map[api.Kind][]api.Object
 	traffic traffic
 }
 
-func (w *world) age(since time.Time) string {
+func (w *clusterState) age(since time.Time) string {
 	return duration.ShortHumanDuration(max(w.now.Sub(since), 0))
 }
 
@@ -47,45 +47,63 @@ type row struct {
 type tab struct {
 	title, empty string
 	columns      []column
-	rows         func(w *world, width int) []row
+	rows         func(w *clusterState, width int) []row
 }
 
 func views() []tab {
 	return []tab{
 		{"Pods", "No pods.", []column{
-			{title: "NAME", shrinks: true}, {title: "ROLE", dropped: 3}, {title: "FOR", shrinks: true}, {title: "STATE", toned: true},
-			{title: "BUSY", right: true}, {title: "MEMORY", right: true}, {title: "↻", right: true}, {title: "AGE", right: true}, {title: "WHERE", dropped: 1},
+			{
+				title: "NAME", shrinks: true}, {title: "ROLE", dropped: 3},
+			{title: "FOR", shrinks: true}, {title: "STATE", toned: true},
+			{
+				title: "BUSY", right: true}, {title: "MEMORY", right: true}, {title: "↻", right: true},
+			{title: "AGE", right: true}, {title: "WHERE", dropped: 1},
 		}, podRows},
 		{"Functions", "No functions yet. Try: fission fn create hello --code hello.js", []column{
-			{title: "NAME", shrinks: true}, {title: "ENV", dropped: 1}, {title: "STATE", toned: true}, {title: "PODS", right: true, dropped: 3},
+			{
+				title: "NAME", shrinks: true}, {title: "ENV", dropped: 1}, {title: "STATE", toned: true},
+			{title: "PODS", right: true, dropped: 3},
 			{title: "REQUESTS/S"}, {title: "LATENCY"}, {title: "ERRORS"}, {title: "COLD"},
 		}, functionRows},
 		{"Triggers", "No triggers yet. Try: fission route create --function hello --url /hello", []column{
-			{title: "NAME", shrinks: true}, {title: "KIND"}, {title: "WHEN", shrinks: true}, {title: "FUNCTION", shrinks: true}, {title: "STATE", toned: true}, {title: "LAST RUN", right: true, dropped: 3},
+			{
+				title: "NAME", shrinks: true}, {title: "KIND"}, {title: "WHEN", shrinks: true}, {title: "FUNCTION", shrinks: true},
+			{title: "STATE", toned: true}, {title: "LAST RUN", right: true, dropped: 3},
 		}, triggerRows},
 		{"Environments", "No environments yet. The first function makes its own.", []column{
-			{title: "NAME", shrinks: true}, {title: "RUNTIME", shrinks: true}, {title: "POOL", toned: true}, {title: "FUNCTIONS", right: true}, {title: "IN USE", right: true}, {title: "AGE", right: true},
+			{
+				title: "NAME", shrinks: true}, {title: "RUNTIME", shrinks: true}, {title: "POOL", toned: true},
+			{title: "FUNCTIONS", right: true}, {title: "IN USE", right: true}, {title: "AGE", right: true},
 		}, environmentRows},
 		{"Builds", "No builds yet. Try: fission fn create api --src ./api", []column{
-			{title: "PACKAGE", shrinks: true}, {title: "ENV", dropped: 3}, {title: "STATE", toned: true}, {title: "AGE", right: true}, {title: "LAST LINE", shrinks: true},
+			{
+				title: "PACKAGE", shrinks: true}, {title: "ENV", dropped: 3}, {title: "STATE", toned: true},
+			{title: "AGE", right: true}, {title: "LAST LINE", shrinks: true},
 		}, buildRows},
 		{"Events", "Nothing has happened yet.", []column{
-			{title: "AGE", right: true}, {title: "FUNCTION", shrinks: true}, {title: "EVENT", toned: true}, {title: "DETAIL", shrinks: true},
+			{
+				title: "AGE", right: true}, {title: "FUNCTION", shrinks: true},
+			{title: "EVENT", toned: true}, {title: "DETAIL", shrinks: true},
 		}, eventRows},
 	}
 }
 
-func podRows(w *world, _ int) (rows []row) {
+func podRows(w *clusterState, _ int) (rows []row) {
 	seen := map[string]bool{}
 	for _, pod := range w.live.Pods {
-		r := row{id: pod.Namespace + "/" + pod.Name, namespace: pod.Namespace, note: pod.Message, value: pod, function: pod.Function, pod: pod.Name}
+		r := row{
+			id: pod.Namespace + "/" + pod.Name, namespace: pod.Namespace, note: pod.Message,
+			value: pod, function: pod.Function, pod: pod.Name,
+		}
 		if seen[r.id] {
 			r.id += "/" + pod.Instance
 		}
 		seen[r.id] = true
 		rank := slices.Index([]api.PodRole{api.RoleSpecialized, api.RoleBuilder, api.RoleGeneric, api.RoleControl}, pod.Role)
 		r.order = fmt.Sprint(rank, pod.Namespace, " ", view.PodPurpose(pod), " ", pod.Name)
-		r.tone = map[api.PodState]tone{api.PodRunning: good, api.PodStarting: busy, api.PodDraining: busy, api.PodFailing: bad}[pod.State]
+		r.tone = map[api.PodState]tone{api.PodRunning: good, api.PodStarting: busy,
+			api.PodDraining: busy, api.PodFailing: bad}[pod.State]
 		if pod.Role == api.RoleControl {
 			r.namespace = ""
 		}
@@ -108,7 +126,7 @@ func objectRow(obj api.Object) row {
 }
 
 // countPods counts the pods to which name gives a name.
-func countPods(w *world, name func(api.Pod) string) map[types.NamespacedName]int {
+func countPods(w *clusterState, name func(api.Pod) string) map[types.NamespacedName]int {
 	counts := map[types.NamespacedName]int{}
 	for _, pod := range w.live.Pods {
 		counts[types.NamespacedName{Namespace: pod.Namespace, Name: name(pod)}]++
@@ -120,8 +138,10 @@ func nameOf(obj api.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: obj.GetNamespace(), Name: obj.GetName()}
 }
 
-func functionRows(w *world, width int) (rows []row) {
-	instances, seconds := countPods(w, func(pod api.Pod) string { return pod.Function }), min(max((width-62)/4, 5), keptSeconds)
+func functionRows(w *clusterState, width int) (rows []row) {
+	instances, seconds := countPods(w, func(pod api.Pod) string {
+		return pod.Function
+	}), min(max((width-62)/4, 5), keptSeconds)
 	for _, obj := range w.objects[api.KindFunction] {
 		fn, r := obj.(*api.Function), objectRow(obj)
 		history, total := w.traffic.history[nameOf(fn)], w.traffic.totals[nameOf(fn)]
@@ -144,7 +164,7 @@ func functionRows(w *world, width int) (rows []row) {
 	return rows
 }
 
-func triggerRows(w *world, _ int) (rows []row) {
+func triggerRows(w *clusterState, _ int) (rows []row) {
 	for _, kind := range triggerKinds {
 		for _, obj := range w.objects[kind] {
 			r, reference, lastRun := objectRow(obj), api.FunctionReferenceOf(obj), "-"
@@ -178,7 +198,7 @@ func describeTrigger(obj api.Object) (noun, when string, status api.TriggerStatu
 	return "route", view.Requests(spec), status
 }
 
-func environmentRows(w *world, _ int) (rows []row) {
+func environmentRows(w *clusterState, _ int) (rows []row) {
 	ofRole := func(role api.PodRole) map[types.NamespacedName]int {
 		return countPods(w, func(pod api.Pod) string {
 			if pod.Role != role || pod.State != api.PodRunning {
@@ -210,7 +230,7 @@ func environmentRows(w *world, _ int) (rows []row) {
 	return rows
 }
 
-func buildRows(w *world, _ int) (rows []row) {
+func buildRows(w *clusterState, _ int) (rows []row) {
 	for _, obj := range w.objects[api.KindPackage] {
 		pkg, r := obj.(*api.Package), objectRow(obj)
 		if pkg.Spec.Source.Empty() {
@@ -218,8 +238,10 @@ func buildRows(w *world, _ int) (rows []row) {
 		}
 		log := strings.TrimSpace(pkg.Status.BuildLog)
 		r.build, r.order = pkg, newestFirst(pkg.CreationTimestamp.Time)+r.order
-		r.tone = map[api.BuildStatus]tone{api.BuildSucceeded: good, api.BuildPending: busy, api.BuildRunning: busy, api.BuildFailed: bad}[pkg.Status.BuildStatus]
-		r.cells = []string{pkg.Name, pkg.Spec.Environment.Name, string(pkg.Status.BuildStatus), w.age(pkg.Status.LastUpdateTimestamp.Time), log[strings.LastIndexByte(log, '\n')+1:]}
+		r.tone = map[api.BuildStatus]tone{api.BuildSucceeded: good, api.BuildPending: busy,
+			api.BuildRunning: busy, api.BuildFailed: bad}[pkg.Status.BuildStatus]
+		r.cells = []string{pkg.Name, pkg.Spec.Environment.Name, string(pkg.Status.BuildStatus),
+			w.age(pkg.Status.LastUpdateTimestamp.Time), log[strings.LastIndexByte(log, '\n')+1:]}
 		rows = append(rows, r)
 	}
 	return rows
@@ -227,10 +249,13 @@ func buildRows(w *world, _ int) (rows []row) {
 
 func newestFirst(t time.Time) string { return fmt.Sprintf("%020d", ^uint64(t.UnixNano())) }
 
-func eventRows(w *world, _ int) (rows []row) {
+func eventRows(w *clusterState, _ int) (rows []row) {
 	for _, event := range w.live.Events {
 		summary, _, _ := strings.Cut(event.Message, "\n")
-		r := row{id: newestFirst(event.Time) + event.Function + event.Message, namespace: event.Namespace, value: event, function: event.Function}
+		r := row{
+			id: newestFirst(event.Time) + event.Function + event.Message, namespace: event.Namespace,
+			value: event, function: event.Function,
+		}
 		if r.order = r.id; event.Warning {
 			r.tone, r.note = bad, event.Message
 		}
@@ -241,7 +266,7 @@ func eventRows(w *world, _ int) (rows []row) {
 }
 
 // details is what the row's cells say, uncut, with its note and its function's recent events.
-func (w *world) details(columns []column, r *row) string {
+func (w *clusterState) details(columns []column, r *row) string {
 	var facts [][]string
 	for i, column := range columns {
 		facts = append(facts, []string{strings.ToLower(strings.Replace(column.title, "↻", "restarts", 1)), r.cells[i]})

@@ -19,7 +19,7 @@ const (
 	longestWait = 500 * time.Millisecond
 )
 
-// folders tells of changes in a set of folders. It watches no file by itself, since a save by
+// folders reports changes in a set of folders. It watches no single file, since a save by
 // renaming puts another file in its place.
 type folders struct {
 	*fsnotify.Watcher
@@ -53,16 +53,18 @@ func (f *folders) cover(paths []string) (grew bool, err error) {
 func explainLimit(err error) error {
 	switch {
 	case errors.Is(err, syscall.ENOSPC):
-		return fmt.Errorf("%w; list large folders in .fissionignore, or allow more watches with: sudo sysctl fs.inotify.max_user_watches=524288", err)
+		return fmt.Errorf("%w; list large folders in .fissionignore, or allow more watches with: "+
+			"sudo sysctl fs.inotify.max_user_watches=524288", err)
 	case errors.Is(err, syscall.EMFILE):
-		return fmt.Errorf("%w; list large folders in .fissionignore, or on Linux run: sudo sysctl fs.inotify.max_user_instances=512", err)
+		return fmt.Errorf("%w; list large folders in .fissionignore, or on Linux run: "+
+			"sudo sysctl fs.inotify.max_user_instances=512", err)
 	}
 	return err
 }
 
 // await returns once changes have settled, or again is signalled, or ctx ends.
 func (f *folders) await(ctx context.Context, again <-chan struct{}) (asked bool) {
-	var quiet, overdue <-chan time.Time
+	var quiet, deadline <-chan time.Time
 	for {
 		select {
 		case event := <-f.Events:
@@ -74,14 +76,14 @@ func (f *folders) await(ctx context.Context, again <-chan struct{}) (asked bool)
 			return true
 		case <-quiet:
 			return false
-		case <-overdue:
+		case <-deadline:
 			return false
 		case <-ctx.Done():
 			return false
 		}
 		quiet = time.After(quietTime)
-		if overdue == nil {
-			overdue = time.After(longestWait)
+		if deadline == nil {
+			deadline = time.After(longestWait)
 		}
 	}
 }

@@ -65,21 +65,21 @@ func (l Loop) Run(ctx context.Context) error {
 }
 
 // load reads again after it has found new folders, since a file may have been written there
-// before the watch began. It also doubts a first error, which may be a save that is half done.
+// before the watch began. It also retries a first error, which may come from a half-written save.
 func (l Loop) load(watched *folders) (Save, error) {
 	const mostReadings = 10
 	for reading := 1; ; reading++ {
 		directory, loadErr := l.Load()
 		grew, err := watched.cover(directory.Folders())
-		doubtful := loadErr != nil && reading == 1
-		if err == nil && (!grew && !doubtful || reading == mostReadings) {
+		retry := loadErr != nil && reading == 1
+		if err == nil && (!grew && !retry || reading == mostReadings) {
 			return Save{directory, loadErr}, nil
 		}
 		directory.Close()
 		if err != nil {
 			return Save{}, err
 		}
-		if doubtful {
+		if retry {
 			time.Sleep(5 * quietTime)
 		}
 	}

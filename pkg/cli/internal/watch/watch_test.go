@@ -137,7 +137,8 @@ func TestNoiseDeploysNothing(t *testing.T) {
 		t.Errorf("%d deployments for one save", count)
 	}
 	info, err := log.Stat()
-	if watched := (folders{outputs: []os.FileInfo{info}}); err != nil || !watched.isNoise("src/dev.log") || watched.isNoise("src/a.js") {
+	if watched := (folders{outputs: []os.FileInfo{info}}); err != nil ||
+		!watched.isNoise("src/dev.log") || watched.isNoise("src/a.js") {
 		t.Errorf("the program's own output is not told from a save: %v", err)
 	}
 }
