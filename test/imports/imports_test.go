@@ -20,6 +20,7 @@ type rule struct {
 
 func rules() []rule {
 	const direction = "imports go one way: cmd, cli, local, server, api"
+	const server, belowDrivers = "pkg/server/internal/", "drivers build on it, and it works the same under each"
 	return []rule{
 		{"pkg/cli", []string{module + "cmd"}, direction},
 		{"pkg/local", []string{module + "cmd", module + "pkg/cli"}, direction},
@@ -29,6 +30,9 @@ func rules() []rule {
 		{"pkg/server", []string{"sigs.k8s.io/kind"}, "a server does not make clusters"},
 		{"pkg/server", []string{"github.com/spf13/cobra", "github.com/spf13/viper", "github.com/charmbracelet", "github.com/briandowns/spinner"},
 			"a server has no command line or terminal"},
+		{server + "agent", []string{module + server + "driver"}, belowDrivers},
+		{server + "podagent", []string{module + server + "driver"}, belowDrivers},
+		{server + "archive", []string{module + server + "driver"}, belowDrivers},
 		{"cmd", []string{"k8s.io/client-go/kubernetes"}, "its scheme registers every API type at each start; use internal/kube"},
 		{"cmd", []string{"testing"}, "test helpers do not belong in the program"},
 	}

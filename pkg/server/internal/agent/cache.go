@@ -13,7 +13,7 @@ import (
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/pack"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // These bound the code that is kept although no instance uses it.
@@ -25,7 +25,7 @@ const (
 // codeCache unpacks each archive once, however many instances run it.
 type codeCache struct {
 	dir    string
-	open   driver.OpenArchive
+	open   workload.OpenArchive
 	limits limits.Limits
 
 	mu     sync.Mutex
@@ -52,7 +52,7 @@ type tree struct {
 	size    int64
 }
 
-func newCodeCache(dir string, open driver.OpenArchive, bounds limits.Limits) *codeCache {
+func newCodeCache(dir string, open workload.OpenArchive, bounds limits.Limits) *codeCache {
 	return &codeCache{dir: dir, open: open, limits: bounds, trees: map[treeKey]*tree{}}
 }
 

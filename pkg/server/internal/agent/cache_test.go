@@ -11,7 +11,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 func TestAnArchiveIsUnpackedOnceAndKeptWhileInUse(t *testing.T) {
@@ -67,7 +67,7 @@ func TestPlaceCode(t *testing.T) {
 		{zip, true, "", string(zip.Literal)},
 		{file("a.js", "single"), false, "", "single"},
 	} {
-		load := &driver.Load{Code: c.code, Environment: &api.Environment{Spec: api.EnvironmentSpec{KeepArchive: c.keep}}}
+		load := &workload.Load{Code: c.code, Environment: &api.Environment{Spec: api.EnvironmentSpec{KeepArchive: c.keep}}}
 		if err := PlaceCode(t.Context(), nil, load, target, limits.Default()); err != nil {
 			t.Fatal(err)
 		}

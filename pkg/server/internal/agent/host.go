@@ -13,15 +13,15 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/procgroup"
-	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // Config configures a Host.
 type Config struct {
 	// Dir is the host's alone. Nothing in it need last.
 	Dir         string
-	OpenArchive driver.OpenArchive
-	Logs        driver.Logs
+	OpenArchive workload.OpenArchive
+	Logs        workload.Logs
 	Limits      limits.Limits
 	// Variables are given to every function. They override those of its environment.
 	Variables map[string]string

@@ -17,7 +17,7 @@ import (
 
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // loadError is a runtime's account of why code does not load.
@@ -29,7 +29,7 @@ func (e *loadError) Error() string { return e.message }
 
 // Load gives a function a process of its own, and returns once that takes requests. The id
 // labels its log lines. The instance outlives ctx.
-func (a *Agent) Load(ctx context.Context, id string, load *driver.Load) (*Instance, error) {
+func (a *Agent) Load(ctx context.Context, id string, load *workload.Load) (*Instance, error) {
 	if err := a.host.hold(); err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (a *Agent) Load(ctx context.Context, id string, load *driver.Load) (*Instan
 	}
 }
 
-func (a *Agent) load(ctx context.Context, id string, load *driver.Load) (*Instance, error) {
+func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Instance, error) {
 	code, err := a.host.code.acquire(ctx, load.Code, load.Environment.Spec.KeepArchive, load.Version)
 	if err != nil {
 		return nil, fmt.Errorf("getting the function's code: %w", err)
@@ -101,7 +101,7 @@ const (
 	configsVariable = "FISSION_CONFIGS_DIR"
 )
 
-func (h *Host) newLoadRequest(load *driver.Load, code *tree, private string) *descriptor.Load {
+func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *descriptor.Load {
 	variables := map[string]string{}
 	for _, variable := range load.Function.Spec.Env {
 		variables[variable.Name] = variable.Value

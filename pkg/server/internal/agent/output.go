@@ -12,7 +12,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 
 // output turns what a process prints into log lines.
 type output struct {
-	logs    driver.Logs
+	logs    workload.Logs
 	budget  *rate.Limiter
 	dropped int
 	last    time.Time
@@ -39,7 +39,7 @@ type output struct {
 	tail  []string
 }
 
-func newOutput(logs driver.Logs) *output {
+func newOutput(logs workload.Logs) *output {
 	return &output{logs: logs, budget: rate.NewLimiter(logBytesPerSecond, logBurstBytes)}
 }
 

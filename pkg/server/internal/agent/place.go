@@ -11,12 +11,12 @@ import (
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/pack"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // PlaceCode puts a function's code at target, in place of what was there: a folder with a
 // zip's entries, or else the archive itself as a file.
-func PlaceCode(ctx context.Context, open driver.OpenArchive, load *driver.Load, target string, bounds limits.Limits) error {
+func PlaceCode(ctx context.Context, open workload.OpenArchive, load *workload.Load, target string, bounds limits.Limits) error {
 	if err := os.RemoveAll(target); err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func PlaceCode(ctx context.Context, open driver.OpenArchive, load *driver.Load, 
 }
 
 // placeArchive unpacks a zip into folder, or else copies the archive to file. It returns which.
-func placeArchive(ctx context.Context, open driver.OpenArchive, archive api.Archive, keep bool, folder, file string, bounds limits.Limits) (path string, size int64, err error) {
+func placeArchive(ctx context.Context, open workload.OpenArchive, archive api.Archive, keep bool, folder, file string, bounds limits.Limits) (path string, size int64, err error) {
 	var content io.ReaderAt = bytes.NewReader(archive.Literal)
 	if size = int64(len(archive.Literal)); size == 0 {
 		stored, err := openStored(ctx, open, archive)
@@ -48,7 +48,7 @@ func placeArchive(ctx context.Context, open driver.OpenArchive, archive api.Arch
 	return file, size, writeFile(file, io.NewSectionReader(content, 0, size), 0o755)
 }
 
-func openStored(ctx context.Context, open driver.OpenArchive, archive api.Archive) (*os.File, error) {
+func openStored(ctx context.Context, open workload.OpenArchive, archive api.Archive) (*os.File, error) {
 	path, err := open(ctx, archive)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func openStored(ctx context.Context, open driver.OpenArchive, archive api.Archiv
 
 // PlaceSecrets writes a function's Secrets and ConfigMaps as <dir>/<namespace>/<name>/<key>.
 // Anyone who can enter the folders can read them, since an image may run as any user.
-func PlaceSecrets(load *driver.Load, secretsDir, configsDir string) error {
+func PlaceSecrets(load *workload.Load, secretsDir, configsDir string) error {
 	var err error
 	write := func(dir, namespace, name, key string, value []byte) {
 		if !filepath.IsLocal(key) {

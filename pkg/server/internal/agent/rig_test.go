@@ -23,7 +23,7 @@ import (
 	"fission.local/fission/internal/prereq"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 const (
@@ -92,20 +92,20 @@ func testdata(t testing.TB, name string) api.Archive {
 	return file(name, string(content))
 }
 
-type option = func(*driver.Load)
+type option = func(*workload.Load)
 
 func entrypoint(name string) option {
-	return func(load *driver.Load) { load.Function.Spec.Package.FunctionName = name }
+	return func(load *workload.Load) { load.Function.Spec.Package.FunctionName = name }
 }
 
 func variable(name, value string) option {
-	return func(load *driver.Load) {
+	return func(load *workload.Load) {
 		load.Function.Spec.Env = append(load.Function.Spec.Env, api.EnvVar{Name: name, Value: value})
 	}
 }
 
-func (r *rig) newLoad(code api.Archive, options ...option) *driver.Load {
-	load := &driver.Load{
+func (r *rig) newLoad(code api.Archive, options ...option) *workload.Load {
+	load := &workload.Load{
 		Function:    &api.Function{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "hello", UID: testUID}},
 		Environment: r.environment, Code: code, RequestsPerInstance: 64,
 	}

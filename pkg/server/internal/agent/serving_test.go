@@ -19,7 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 var commonCode = map[api.Builtin]string{api.Node: "common.js", api.Python: "common.py"}
@@ -41,7 +41,7 @@ func TestFunctionsSeeOnlyTheirOwnSettings(t *testing.T) {
 	inEachLanguage(t, func(t *testing.T, r *rig, code api.Archive) {
 		r.awaitSpare(t)
 		meta := metav1.ObjectMeta{Namespace: "default", Name: "db"}
-		a := r.mustLoad(t, code, variable("MODE", "a"), func(load *driver.Load) {
+		a := r.mustLoad(t, code, variable("MODE", "a"), func(load *workload.Load) {
 			load.Secrets = []*corev1.Secret{{ObjectMeta: meta, Data: map[string][]byte{"key": []byte("hidden")}}}
 			load.ConfigMaps = []*corev1.ConfigMap{{ObjectMeta: meta, Data: map[string]string{"key": "plain"}}}
 		})
@@ -147,7 +147,7 @@ func TestAThrowIsLoggedAndCarriedToTheRouter(t *testing.T) {
 
 func TestRequestsPastTheInstancesShareWait(t *testing.T) {
 	inEachLanguage(t, func(t *testing.T, r *rig, code api.Archive) {
-		function := r.mustLoad(t, code, func(load *driver.Load) { load.RequestsPerInstance = 2 })
+		function := r.mustLoad(t, code, func(load *workload.Load) { load.RequestsPerInstance = 2 })
 		var callers sync.WaitGroup
 		for range 12 {
 			callers.Go(func() {

@@ -125,7 +125,7 @@ func (s *Store) CheckSize(size int64) error {
 	return nil
 }
 
-// Open is a driver.OpenArchive.
+// Open is a workload.OpenArchive.
 func (s *Store) Open(ctx context.Context, archive api.Archive) (path string, err error) {
 	if id, ok := archive.StoredID(); ok {
 		return s.Path(id)

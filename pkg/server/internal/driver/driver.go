@@ -6,13 +6,17 @@ import (
 	"context"
 	"io"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
-// Key names an environment, or a function. A function's Name is an api.Target: "hello" or "hello@3".
-type Key = types.NamespacedName
+// The types that a driver passes on to its agents.
+type (
+	Key         = workload.Key
+	Load        = workload.Load
+	OpenArchive = workload.OpenArchive
+	Logs        = workload.Logs
+)
 
 // Driver starts and stops instances for the executor, which decides how many there are and
 // when one may go. The methods without a context only record a wish and never block: the
@@ -122,10 +126,3 @@ type Build struct {
 	// Fresh is set for a rebuild, which reuses nothing that an earlier build installed.
 	Fresh bool
 }
-
-// OpenArchive returns the path of a local file with an archive's content, checked against
-// its checksum. The file must not be changed.
-type OpenArchive func(ctx context.Context, archive api.Archive) (path string, err error)
-
-// Logs receives functions' output. It may block, and lines may reach it twice.
-type Logs func(lines []api.LogLine)

@@ -51,7 +51,7 @@ func (a *archives) lend(links map[string]string) (release func()) {
 	}
 }
 
-// open is a driver.OpenArchive for all but literals, which the agent package reads in place.
+// open is a workload.OpenArchive for all but literals, which the agent package reads in place.
 func (a *archives) open(ctx context.Context, archive api.Archive) (string, error) {
 	file, err := os.CreateTemp(a.dir, ".archive-")
 	if err != nil {

@@ -17,8 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/internal/agent"
-	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // loadCall is the body of the environment protocol's second load call. Images need every key, even an empty one.
@@ -31,7 +31,7 @@ type loadCall struct {
 }
 
 // loadForeign loads a function as Fission's environment protocol says.
-func (s *sidecar) loadForeign(ctx context.Context, load *driver.Load) error {
+func (s *sidecar) loadForeign(ctx context.Context, load *workload.Load) error {
 	uid, at := string(load.Function.UID), s.pod.place
 	imprints := s.pod.snapshot().Imprints
 	switch version, sent := imprints[uid]; {
@@ -70,7 +70,7 @@ func (s *sidecar) imprint(uid, version string) {
 	})
 }
 
-func (s *sidecar) codeName(load *driver.Load) string {
+func (s *sidecar) codeName(load *workload.Load) string {
 	switch {
 	case load.Environment.Spec.Version == 1:
 		return "user"
@@ -98,7 +98,7 @@ func share(tree string) error {
 	})
 }
 
-func (s *sidecar) specialize(ctx context.Context, load *driver.Load, path string) (err error) {
+func (s *sidecar) specialize(ctx context.Context, load *workload.Load, path string) (err error) {
 	call, contentType, body := "/specialize", "text/plain", []byte(nil)
 	if version := load.Environment.Spec.Version; version > 1 {
 		call, contentType = "/v2/specialize", "application/json"

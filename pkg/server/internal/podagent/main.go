@@ -14,7 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -22,7 +21,7 @@ import (
 // has ended, until its instances have been drained.
 func Main(ctx context.Context, args []string) error {
 	switch {
-	case len(args) == 2 && args[0] == podspec.InstallRole:
+	case len(args) == 2 && args[0] == InstallRole:
 		return install(args[1])
 	case len(args) == 2 && args[0] == Role:
 		var settings Settings

@@ -5,7 +5,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // Version 1 of the protocol between the executor and an agent. Pods keep their agent across
@@ -50,8 +50,13 @@ const (
 	ConfigsDir = "/configs"
 )
 
-// Role is the role that runs an agent. Its one argument is Settings, as JSON.
-const Role = "agent"
+// The roles of this program in a function's pod. Each takes one argument.
+const (
+	// Role runs an agent, with Settings as JSON.
+	Role = "agent"
+	// InstallRole is that of the init container, which copies the program to a path.
+	InstallRole = "install"
+)
 
 // The variables that tell an agent which pod it is in.
 const (
@@ -103,7 +108,7 @@ type State struct {
 // Instance is a function that the pod holds.
 type Instance struct {
 	ID       string           `json:"id"`
-	Function driver.Key       `json:"function"`
+	Function workload.Key     `json:"function"`
 	Version  string           `json:"version"`
 	Executor api.ExecutorType `json:"executor"`
 	Port     int              `json:"port"`
@@ -119,8 +124,8 @@ type Exit struct {
 
 // LoadRequest asks for a new instance.
 type LoadRequest struct {
-	ID   string       `json:"id"`
-	Load *driver.Load `json:"load"`
+	ID   string         `json:"id"`
+	Load *workload.Load `json:"load"`
 	// Links says where to download the archives that are not literals, by their URL.
 	Links map[string]string `json:"links,omitempty"`
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server/internal/podagent"
 )
 
 const (
@@ -17,8 +18,6 @@ const (
 	programDir    = "/.fission"
 	// Program is where AddProgram puts this program.
 	Program = programDir + "/fission"
-	// InstallRole is the role of the init container, which copies the program to the path that follows.
-	InstallRole = "install"
 
 	sharedPullSecret = "fission-server-image"
 )
@@ -51,7 +50,7 @@ func (i Image) Container(pod *corev1.PodSpec, name string, role ...string) corev
 // AddProgram makes a container of the pod run this program in a role, whatever its image.
 // Call it after Merge.
 func (i Image) AddProgram(pod *corev1.PodSpec, container *corev1.Container, role ...string) {
-	install := i.Container(pod, "fission-install", InstallRole, Program)
+	install := i.Container(pod, "fission-install", podagent.InstallRole, Program)
 	install.VolumeMounts = []corev1.VolumeMount{{Name: programVolume, MountPath: programDir}}
 	install.Resources = Beside(container.Resources)
 	pod.InitContainers = append(pod.InitContainers, install)

@@ -1,12 +1,25 @@
-package driver
+// Package workload has the types that drivers and agents share.
+package workload
 
 import (
+	"context"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"fission.local/fission/pkg/server/api"
 )
+
+// Key names an environment, or a function. A function's Name is an api.Target: "hello" or "hello@3".
+type Key = types.NamespacedName
+
+// OpenArchive returns the path of a local file with an archive's content, checked against
+// its checksum. The file must not be changed.
+type OpenArchive func(ctx context.Context, archive api.Archive) (path string, err error)
+
+// Logs receives functions' output. It may block, and lines may reach it twice.
+type Logs func(lines []api.LogLine)
 
 // Load is all that an instance is loaded with. It is shared, and never changed.
 // It travels to agents as JSON. A new field needs omitzero, which keeps the Digest of loads without it.
