@@ -33,6 +33,12 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"needs": plain(1, func(ts *testscript.TestScript, programs []string) {
 			scriptOf(ts).cluster.needs(scriptOf(ts).tb, programs...)
 		}),
+		"index": plain(3, func(ts *testscript.TestScript, args []string) {
+			scriptOf(ts).cluster.useIndex(scriptOf(ts).tb, args[0], args[1], args[2:]...)
+		}),
+		"large-bodies": plain(1, func(ts *testscript.TestScript, args []string) {
+			scriptOf(ts).cluster.wantDigests(scriptOf(ts).tb, args[0])
+		}),
 		"cluster": plain(0, func(ts *testscript.TestScript, flags []string) {
 			scriptOf(ts).use(embedded.private(scriptOf(ts).tb, flags...), ts.Setenv)
 		}),

@@ -16,11 +16,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
 )
 
 func TestRestoreOldSamples(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.needs(t, "node", "python3")
 		c.borrow(t, "default")
@@ -31,16 +31,8 @@ func TestRestoreOldSamples(t *testing.T) {
 			}
 			c.wantNothingToRestore(t, file)
 		}
-		// Where pods cannot install Flask, the built-in runtime gets it from an image.
-		if image := os.Getenv("FISSION_TEST_FLASK_IMAGE"); image != "" && c.driver == local.Kind {
-			_, err := api.Of[*api.Environment](c.client(t)).Modify(t.Context(), "default", "python-3", func(environment *api.Environment) error {
-				environment.Spec.Runtime.Image = image
-				return nil
-			})
-			if err != nil {
-				t.Fatal(err)
-			}
-		}
+		// The stock image has no Flask, so the environment's builder installs it.
+		c.in("default").useIndex(t, "python-3", "pypi", "flask")
 		c.wantAnswers(t, slices.Concat(tprAnswers, v01Answers)...)
 	})
 }
@@ -52,6 +44,7 @@ var sampleAnswers = []routeAnswer{
 }
 
 func TestRestoreFormat1(t *testing.T) {
+	t.Parallel()
 	c, sample := embedded.private(t), formatSample(t)
 	c.needs(t, "node")
 	c.restore(t, sample)
@@ -84,6 +77,7 @@ func (c *cluster) stored(tb testing.TB, content []byte) api.Archive {
 }
 
 func TestDumpFromEmbeddedThroughKindAndBack(t *testing.T) {
+	t.Parallel()
 	middle, first, last := kind.shared(t), embedded.private(t), embedded.private(t)
 	first.needs(t, "node")
 	middle.borrow(t, "sample")
@@ -106,6 +100,7 @@ func TestDumpFromEmbeddedThroughKindAndBack(t *testing.T) {
 }
 
 func TestDumpIntoRestoreThroughAPipe(t *testing.T) {
+	t.Parallel()
 	from, to := embedded.shared(t), embedded.private(t)
 	from.needs(t, "node")
 	heavy, sum := heavyZip(1 << 20)
@@ -122,6 +117,7 @@ func TestDumpIntoRestoreThroughAPipe(t *testing.T) {
 }
 
 func TestDumpNamesADamagedArchive(t *testing.T) {
+	t.Parallel()
 	c := embedded.private(t)
 	code := c.stored(t, nodeCode("whole"))
 	c.createAll(t, routedFunction("default", "hurt", code)...)
@@ -136,6 +132,7 @@ func TestDumpNamesADamagedArchive(t *testing.T) {
 }
 
 func TestAKilledRestoreResumes(t *testing.T) {
+	t.Parallel()
 	c := embedded.private(t)
 	file := writeFile(t, "many.json", manyOldFunctions(200))
 	interrupted := c.command("restore", "--file", file)
