@@ -19,8 +19,8 @@ type (
 )
 
 // Driver starts and stops instances for the executor, which decides how many there are and
-// when one may go. The methods without a context only record a wish and never block: the
-// driver works towards it in the background, retries, and repairs what others undo.
+// when one may go. The methods without a context only record the desired state and never
+// block: the driver works towards it in the background, retries, and repairs what others undo.
 type Driver interface {
 	Policy
 
@@ -84,7 +84,7 @@ type Instance struct {
 	Executor api.ExecutorType
 }
 
-// Replicas is the wish for a newdeploy or container function.
+// Replicas is the desired state of a newdeploy or container function.
 type Replicas struct {
 	Load *Load
 	// Count is ignored while Load.Autoscaled, except that zero stops every replica.

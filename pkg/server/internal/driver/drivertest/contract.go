@@ -38,7 +38,7 @@ func Run(t *testing.T, open Open) {
 		{"PoolsKeepTheirSize", poolsKeepTheirSize},
 		{"InstancesGetTheirOwnSettings", instancesGetTheirOwnSettings},
 		{"BurstsOutgrowThePool", burstsOutgrowThePool},
-		{"ChangedEnvironmentsSpareLoadedInstances", changedEnvironmentsSpareLoadedInstances},
+		{"ChangedEnvironmentsKeepLoadedInstances", changedEnvironmentsKeepLoadedInstances},
 		{"BrokenCodeFailsWithItsCause", brokenCodeFailsWithItsCause},
 		{"ExitsAreExplained", exitsAreExplained},
 		{"DeletedPodsDrainFirst", deletedPodsDrainFirst},
@@ -66,7 +66,6 @@ func poolsKeepTheirSize(r *rig) {
 	r.awaitPods(api.RoleSpecialized, 0)
 }
 
-// Case U4.
 func instancesGetTheirOwnSettings(r *rig) {
 	r.KeepPool(r.environment, 2)
 	instances := map[string]driver.Instance{}
@@ -109,7 +108,7 @@ func burstsOutgrowThePool(r *rig) {
 	r.awaitPods(api.RoleGeneric, 1)
 }
 
-func changedEnvironmentsSpareLoadedInstances(r *rig) {
+func changedEnvironmentsKeepLoadedInstances(r *rig) {
 	r.KeepPool(r.environment, 1)
 	before := r.specialize(r.newLoad("hello", "v1", api.PoolManager))
 	r.environment = r.environment.DeepCopy()
@@ -119,7 +118,6 @@ func changedEnvironmentsSpareLoadedInstances(r *rig) {
 	r.wantAnswer(before, "/", "v1")
 }
 
-// Case C1.
 func brokenCodeFailsWithItsCause(r *rig) {
 	broken := api.Archive{Literal: []byte("\nlet = = 1"), Filename: "hello.js"}
 	r.KeepPool(r.environment, 1)
@@ -134,12 +132,11 @@ func brokenCodeFailsWithItsCause(r *rig) {
 
 	r.KeepReplicas(driver.Replicas{Load: replica, Count: 1})
 	r.wantText(r.awaitReport("failed "+replica.Version), "hello.js:2", "SyntaxError")
-	mended := r.newLoad("replica", "v2", api.NewDeploy)
-	r.KeepReplicas(driver.Replicas{Load: mended, Count: 1})
-	r.wantAnswer(r.awaitLive(mended, 1)[0], "/", "v2")
+	fixed := r.newLoad("replica", "v2", api.NewDeploy)
+	r.KeepReplicas(driver.Replicas{Load: fixed, Count: 1})
+	r.wantAnswer(r.awaitLive(fixed, 1)[0], "/", "v2")
 }
 
-// Case S3.
 func exitsAreExplained(r *rig) {
 	r.KeepPool(r.environment, 1)
 	load := r.newLoad("hello", "v1", api.PoolManager)

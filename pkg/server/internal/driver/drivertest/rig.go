@@ -19,7 +19,7 @@ import (
 	"fission.local/fission/pkg/server/internal/driver"
 )
 
-const patience = 3 * time.Minute
+const timeout = 3 * time.Minute
 
 // program answers with its version, a variable and a secret, and obeys a few paths.
 const program = `
@@ -70,7 +70,7 @@ func (r *rig) newLoad(name, version string, executor api.ExecutorType) *driver.L
 }
 
 func (r *rig) trySpecialize(load *driver.Load) error {
-	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), timeout)
 	defer cancel()
 	return r.Specialize(ctx, load)
 }
@@ -95,7 +95,7 @@ func (r *rig) stop(instance driver.Instance) {
 
 func (r *rig) await(what string, holds func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(25 * time.Millisecond) {
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(25 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			r.t.Fatalf("gave up waiting for %s; the pods are %+v", what, r.Pods())
 		}
@@ -123,7 +123,7 @@ func (r *rig) awaitPods(role api.PodRole, count int) []api.Pod {
 }
 
 func (r *rig) get(instance driver.Instance, path string) (string, error) {
-	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), timeout)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://instance"+path, nil)
 	if err != nil {

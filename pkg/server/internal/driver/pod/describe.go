@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,35 +19,38 @@ import (
 // Pods describes every pod of ours. A Deployment whose pods are being refused stands in for them.
 func (d *Driver) Pods() []api.Pod {
 	var pods []api.Pod
-	for _, pod := range d.otherPods() {
+	for _, pod := range otherPods(d.cluster) {
 		pods = append(pods, describe(pod, podspec.Stuck(pod), isReady(pod)))
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, m := range d.members {
-		pods = append(pods, m.describe()...)
+	for _, pod := range d.pods {
+		pods = append(pods, describeTracked(pod, time.Now())...)
 	}
-	for owner, p := range d.pools {
-		pods = append(pods, d.describeRefused(owner, &p.template, p.refusal)...)
+	for owner, p := range d.pools.pools {
+		pods = append(pods, describeRefused(d.cluster, owner, &p.template, p.refusal)...)
 	}
-	for owner, r := range d.replicas {
-		pods = append(pods, d.describeRefused(owner, &r.template, r.refusal)...)
+	for owner, r := range d.replicas.replicas {
+		pods = append(pods, describeRefused(d.cluster, owner, &r.template, r.refusal)...)
 	}
 	return pods
 }
 
 // otherPods are those of the components and of builds.
-func (d *Driver) otherPods() []*corev1.Pod {
-	builders := slices.DeleteFunc(d.pods.all(), func(pod *corev1.Pod) bool { return pod.Labels[podspec.RoleLabel] != string(api.RoleBuilder) })
-	return append(builders, d.controlPods.all()...)
+func otherPods(c *cluster) []*corev1.Pod {
+	builders := slices.DeleteFunc(c.pods.all(), func(pod *corev1.Pod) bool {
+		return pod.Labels[podspec.RoleLabel] != string(api.RoleBuilder)
+	})
+	return append(builders, c.controlPods.all()...)
 }
 
 func describe(pod *corev1.Pod, trouble *podspec.Trouble, running bool) api.Pod {
 	described := api.Pod{
 		Name: pod.Name, Namespace: pod.Namespace, UID: string(pod.UID), State: api.PodStarting,
-		Role: cmp.Or(api.PodRole(pod.Labels[podspec.RoleLabel]), api.RoleControl), Component: pod.Labels[kube.ComponentLabel],
-		Environment: pod.Labels[podspec.EnvironmentLabel], Function: pod.Annotations[targetAnnotation],
-		IP: pod.Status.PodIP, Node: pod.Spec.NodeName, Created: pod.CreationTimestamp.Time,
+		Role:      cmp.Or(api.PodRole(pod.Labels[podspec.RoleLabel]), api.RoleControl),
+		Component: pod.Labels[kube.ComponentLabel], Environment: pod.Labels[podspec.EnvironmentLabel],
+		Function: pod.Annotations[targetAnnotation], IP: pod.Status.PodIP, Node: pod.Spec.NodeName,
+		Created: pod.CreationTimestamp.Time,
 	}
 	if described.Function != "" {
 		described.ExecutorType = api.ExecutorType(pod.Labels[executorTypeLabel])
@@ -65,23 +69,24 @@ func describe(pod *corev1.Pod, trouble *podspec.Trouble, running bool) api.Pod {
 	return described
 }
 
-func (m *member) describe() (pods []api.Pod) {
-	if m.isEmpty() && len(m.state.Instances) == len(m.released) && (m.retired && m.loadFailure == "" || m.isLeaving()) {
+// describeTracked gives one entry for each instance, or one for a pod that has none.
+func describeTracked(p *trackedPod, now time.Time) (pods []api.Pod) {
+	if p.isEmpty() && len(p.state.Instances) == len(p.stopping) && (p.retired && p.loadFailure == "" || p.isLeaving()) {
 		return nil // It is no more than a container that has yet to stop.
 	}
-	trouble := m.trouble()
-	if m.loadFailure != "" && trouble == nil {
-		trouble = &podspec.Trouble{Reason: "LoadFailed", Message: m.loadFailure}
+	trouble := p.trouble(now)
+	if p.loadFailure != "" && trouble == nil {
+		trouble = &podspec.Trouble{Reason: "LoadFailed", Message: p.loadFailure}
 	}
-	pod := describe(m.object, trouble, len(m.instances) > 0 || m.isGeneric() && m.canLoad())
-	pod.MemoryBytes = m.state.MemoryBytes / int64(max(len(m.instances), 1))
+	pod := describe(p.Pod, trouble, len(p.instances) > 0 || p.isGeneric() && p.canLoad())
+	pod.MemoryBytes = p.state.MemoryBytes / int64(max(len(p.instances), 1))
 	if pod.State == api.PodStarting {
-		pod.Message = m.waitingFor()
+		pod.Message = p.waitingFor()
 	}
-	if len(m.instances) == 0 {
+	if len(p.instances) == 0 {
 		return []api.Pod{pod}
 	}
-	for _, held := range m.instances {
+	for _, held := range p.instances {
 		// A pool's pod is in its environment's namespace, but is looked for in its function's.
 		pod.Role, pod.Namespace, pod.Function = api.RoleSpecialized, held.Function.Namespace, held.Function.Name
 		pod.Instance, pod.ExecutorType = held.ID, held.Executor
@@ -90,14 +95,15 @@ func (m *member) describe() (pods []api.Pod) {
 	return pods
 }
 
-func (d *Driver) describeRefused(owner store.Key, template *corev1.PodTemplateSpec, refusal *podspec.Trouble) []api.Pod {
-	trouble := cmp.Or(refusal, d.replicaFailure(owner, template))
+func describeRefused(c *cluster, owner store.Key, template *corev1.PodTemplateSpec, known *podspec.Trouble) []api.Pod {
+	deployment := c.deployment(owner)
+	trouble := cmp.Or(known, podsRefused(deployment, template))
 	if trouble == nil {
 		return nil
 	}
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta}
 	pod.Namespace, pod.Name, pod.CreationTimestamp = owner.Namespace, objectName(owner), metav1.Now()
-	if deployment, ok := d.deployments.of(owner); ok {
+	if deployment != nil {
 		pod.CreationTimestamp = deployment.CreationTimestamp
 	}
 	return []api.Pod{describe(pod, trouble, false)}
@@ -106,21 +112,21 @@ func (d *Driver) describeRefused(owner store.Key, template *corev1.PodTemplateSp
 // DeletePod deletes a pod that Pods lists. Its agent holds it until its instances have been stopped.
 func (d *Driver) DeletePod(ctx context.Context, namespace, name string) error {
 	var found *corev1.Pod
-	for _, pod := range d.otherPods() {
+	for _, pod := range otherPods(d.cluster) {
 		if pod.Namespace == namespace && pod.Name == name {
 			found = pod
 		}
 	}
 	d.locked(func() {
-		for _, m := range d.members {
-			if m.object.Name == name && (m.object.Namespace == namespace || m.tenant == namespace) {
-				found = m.object
-				d.reportLeaving(m)
+		for _, p := range d.pods {
+			if p.Name == name && (p.Namespace == namespace || p.tenant == namespace) {
+				found = p.Pod
+				d.instances.reportLeaving(p)
 			}
 		}
 	})
 	if found == nil {
 		return apierrors.NewNotFound(corev1.Resource("pods"), name)
 	}
-	return unlessGone(d.pods.Delete(ctx, found.Namespace, name, metav1.DeleteOptions{}))
+	return ignoreNotFound(d.cluster.pods.Delete(ctx, found.Namespace, name, metav1.DeleteOptions{}))
 }

@@ -1,24 +1,21 @@
-// Package pod runs functions in Kubernetes pods. Each pod has an agent, which is the authority on
-// what the pod holds; the Kubernetes API is only asked for pods, and told afterwards what became of them.
+// Package pod runs functions in Kubernetes pods. Each pod has an agent, which is the authority on what
+// the pod holds. The Kubernetes API provides the pods, and is told afterwards what they were used for.
+//
+// One lock, the tracker's, guards all state. Decisions are made under it, with no I/O. Calls to the
+// Kubernetes API are left to a work queue, so running pods stay usable while the API is down.
 package pod
 
 import (
 	"context"
-	"sync"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	autoscalingv2 "k8s.io/api/autoscaling/v2"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/rand"
 
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/notify"
 	"fission.local/fission/pkg/server/internal/podagent"
 	"fission.local/fission/pkg/server/internal/store"
 )
@@ -40,88 +37,63 @@ type Config struct {
 // Driver is the driver.Driver of a Kubernetes cluster.
 type Driver struct {
 	Policy
-	config Config
-	// id tells this run of the executor from others.
-	id        string
-	signer    podagent.Signer
-	templates templates
-	// queue holds the pools, functions and pods that may need a call to the Kubernetes API.
-	queue store.Queue
-
-	pods, controlPods mirror[*corev1.Pod]
-	deployments       mirror[*appsv1.Deployment]
-	services          mirror[*corev1.Service]
-	autoscalers       mirror[*autoscalingv2.HorizontalPodAutoscaler]
-
-	// Start sets these.
-	ctx      context.Context
-	observer driver.Observer
-
-	changed notify.Signal
-	// mu guards the maps below and all that they lead to. It is never held across I/O.
-	mu       sync.Mutex
-	members  map[types.UID]*member
-	owned    map[store.Key][]*member
-	holders  map[string]*member // By the ID of each instance that the observer knows.
-	pools    map[store.Key]*pool
-	replicas map[store.Key]*replicas
+	*tracker
+	pools    *poolManager
+	replicas *replicaManager
 }
 
 // New returns a driver that does nothing until it is started.
 func New(config Config) *Driver {
-	client, signer := config.Client, podagent.NewSigner(config.Token)
-	autoscalers := autoscalingv2.SchemeGroupVersion.WithResource("horizontalpodautoscalers")
-	return &Driver{
-		config: config, id: rand.String(10), signer: signer, queue: store.NewQueue(),
-		templates: templates{config.Image, podagent.Settings{PublicKey: signer.PublicKey(), Executor: config.URL, Limits: config.Limits}},
-
-		pods:        newMirror(client.Pods()),
-		controlPods: mirror[*corev1.Pod]{client.Pods(), client.Pods().Informer(kube.Namespace, kube.ComponentLabel)},
-		deployments: newMirror(client.Deployments()),
-		services:    newMirror(client.Services()),
-		autoscalers: newMirror(kube.For[*autoscalingv2.HorizontalPodAutoscaler](client, autoscalers)),
-
-		members: map[types.UID]*member{}, owned: map[store.Key][]*member{}, holders: map[string]*member{},
-		pools: map[store.Key]*pool{}, replicas: map[store.Key]*replicas{},
+	signer, cluster := podagent.NewSigner(config.Token), newCluster(config.Client, config.Image)
+	agent := podagent.Settings{PublicKey: signer.PublicKey(), Executor: config.URL, Limits: config.Limits}
+	templates, logs := templates{config.Image, agent}, logReader{config.Client, config.Logs}
+	t := newTracker(cluster, logs)
+	loader := loader{t, logs, config.Link}
+	d := &Driver{
+		tracker:  t,
+		pools:    &poolManager{t, templates, loader, map[store.Key]*pool{}},
+		replicas: &replicaManager{t, templates, loader, map[store.Key]*replicas{}},
 	}
+	t.connect = connector{t, signer, logs}.keepConnected
+	t.managers = map[api.Kind]manager{api.KindEnvironment: d.pools, api.KindFunction: d.replicas}
+	return d
 }
 
-func (d *Driver) locked(work func()) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	work()
+// KeepPool implements driver.Driver.
+func (d *Driver) KeepPool(environment *api.Environment, size int) { d.pools.keep(environment, size) }
+
+// DropPool removes a pool's Deployment and its generic pods.
+func (d *Driver) DropPool(environment driver.Key) { d.pools.drop(poolOwner(environment)) }
+
+// KeepReplicas implements driver.Driver.
+func (d *Driver) KeepReplicas(desired driver.Replicas) { d.replicas.keep(desired) }
+
+// DropReplicas removes a function's Deployment, Service and autoscaler.
+func (d *Driver) DropReplicas(function driver.Key) { d.replicas.drop(replicaOwner(function)) }
+
+// Specialize claims a pod in memory and has its agent load the function. Kubernetes is told afterwards.
+func (d *Driver) Specialize(ctx context.Context, load *driver.Load) error {
+	return d.pools.specialize(ctx, load)
 }
 
-// await returns when ctx ends or a condition holds, which it checks under the lock.
-func (d *Driver) await(ctx context.Context, condition func() bool) {
-	for holds := false; ; {
-		next := d.changed.Next()
-		if d.locked(func() { holds = condition() }); holds {
-			return
-		}
-		select {
-		case <-next:
-		case <-time.After(time.Second): // Trouble comes to count by lasting.
-		case <-ctx.Done():
-			return
-		}
-	}
-}
-
-// announce wakes all that wait for a change.
-func (d *Driver) announce() {
-	d.changed.Raise()
-	d.observer.PodsChanged()
-}
+// Stop has the agent end an instance. A pod that is left with none is deleted or replaced.
+func (d *Driver) Stop(id string) { d.locked(func() { d.stop(id) }) }
 
 func (d *Driver) reconcile(ctx context.Context, key store.Key) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	switch key.Kind {
-	case api.KindEnvironment:
-		return d.reconcilePool(ctx, key)
-	case api.KindFunction:
-		return d.reconcileReplicas(ctx, key)
+	if key.Kind == kindPod {
+		return d.reconcilePod(ctx, types.UID(key.Name))
 	}
-	return d.reconcilePod(ctx, types.UID(key.Name))
+	return d.managers[key.Kind].reconcile(ctx, key)
+}
+
+// runPhases stops at the first phase that fails.
+func runPhases(ctx context.Context, phases ...func(context.Context) error) error {
+	for _, phase := range phases {
+		if err := phase(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }

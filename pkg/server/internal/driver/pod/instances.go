@@ -2,141 +2,134 @@ package pod
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"net/http"
 	"reflect"
 	"slices"
 	"strconv"
-	"time"
 
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/podagent"
 )
 
-// Everything here needs the lock, except Stop.
+// instances keeps the observer informed of what the pods hold. Its methods need the lock.
+type instances struct {
+	// Start sets ctx and observer.
+	ctx      context.Context
+	observer driver.Observer
+	logs     logReader
+	// podOf has the pod of each instance that the observer knows, by ID.
+	podOf map[string]*trackedPod
+}
 
-// instance is one that the observer has been told of.
 type instance struct {
 	podagent.Instance
 	leaving bool
 	ended   chan struct{}
 }
 
-// Stop has the agent end an instance. A pod that is left with none goes, or is replaced.
-func (d *Driver) Stop(id string) {
-	d.locked(func() { d.stop(id) })
-}
-
-func (d *Driver) stop(id string) {
-	if m := d.holders[id]; m != nil {
-		d.release(m, id)
-		m.retired = m.retired || m.isReplica()
-		d.review(m)
+// update takes in an agent's state, and tells the observer how it differs from the last.
+// It reports whether there was any news: most states are only heartbeats.
+func (in *instances) update(pod *trackedPod, state podagent.State) (changed bool) {
+	old := pod.state
+	if state.Serial <= old.Serial || pod.ctx.Err() != nil {
+		return false
 	}
-}
-
-// accept takes in an agent's state, and tells the observer how it differs from the last.
-func (d *Driver) accept(m *member, state podagent.State) {
-	old := m.state
-	if state.Serial <= old.Serial || m.ctx.Err() != nil {
-		return
-	}
-	m.state, m.tenant = state, cmp.Or(m.tenant, state.Tenant)
+	pod.state, pod.tenant = state, cmp.Or(pod.tenant, state.Tenant)
 	holds := func(id string) bool {
 		return slices.ContainsFunc(state.Instances, func(held podagent.Instance) bool { return held.ID == id })
 	}
-	for id, known := range m.instances {
+	for id, known := range pod.instances {
 		if !holds(id) {
-			d.exit(m, id, cmp.Or(exitCause(state, id), m.death(known.Since), "the agent of its pod was restarted"))
+			in.end(pod, id, cmp.Or(exitCause(state, id), pod.causeOfDeath(known.Since), "the agent of its pod was restarted"))
 		}
 	}
-	for id := range m.released {
+	for id := range pod.stopping {
 		if holds(id) {
-			d.tell(m, http.MethodDelete, podagent.InstancesPath+"/"+id)
+			unload(pod, id)
 		} else {
-			delete(m.released, id)
+			delete(pod.stopping, id)
 		}
 	}
 	for _, held := range state.Instances {
-		if m.instances[held.ID] == nil && !m.released[held.ID] {
-			d.start(m, held)
+		if pod.instances[held.ID] == nil && !pod.stopping[held.ID] {
+			in.add(pod, held)
 		}
 	}
 	if state.MemoryBytes>>20 != old.MemoryBytes>>20 {
-		d.observer.PodsChanged()
+		in.observer.PodsChanged()
 	}
-	// Most states are heartbeats.
-	if old.Serial, old.MemoryBytes = state.Serial, state.MemoryBytes; !reflect.DeepEqual(old, state) {
-		d.review(m)
-	}
+	old.Serial, old.MemoryBytes = state.Serial, state.MemoryBytes
+	return !reflect.DeepEqual(old, state)
 }
 
 func exitCause(state podagent.State, id string) string {
-	for _, exit := range state.Exits {
-		if exit.ID == id {
-			return exit.Cause
-		}
-	}
-	return ""
+	return find(state.Exits, func(exit podagent.Exit) bool { return exit.ID == id }).Cause
 }
 
-func (d *Driver) start(m *member, held podagent.Instance) {
-	m.used = true
-	if m.retired || m.death(held.Since) != "" {
-		d.unload(m, held.ID)
+// unload tells the agent to stop an instance. Each state that still lists the instance repeats that.
+func unload(pod *trackedPod, id string) {
+	pod.stopping[id] = true
+	pod.agent.send(http.MethodDelete, podagent.InstancesPath+"/"+id)
+}
+
+func (in *instances) add(pod *trackedPod, held podagent.Instance) {
+	pod.used = true
+	if pod.retired || pod.causeOfDeath(held.Since) != "" {
+		unload(pod, held.ID)
 		return
 	}
 	started := &instance{Instance: held, ended: make(chan struct{})}
-	m.instances[held.ID], d.holders[held.ID] = started, m
-	if m.isReplica() {
-		d.replicaStarted(m)
-	}
-	d.observer.Started(driver.Instance{
+	pod.instances[held.ID], in.podOf[held.ID] = started, pod
+	pod.manager.instanceStarted(pod)
+	in.observer.Started(driver.Instance{
 		ID: held.ID, Function: held.Function, Version: held.Version, Executor: held.Executor,
-		Address: net.JoinHostPort(m.object.Status.PodIP, strconv.Itoa(held.Port)), Pod: m.object.Name,
+		Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(held.Port)), Pod: pod.Name,
 	})
-	if m.hasSidecar() {
-		from := m.logsFrom
-		if m.isShared() {
+	if pod.hasSidecar() {
+		from := pod.logsFrom
+		if pod.isShared() {
 			from = held.Since
 		}
-		go d.followContainer(containerLogOf(m, held.Function, held.ID), from, started.ended)
+		go in.logs.followContainer(in.ctx, containerLogOf(pod, held.Function, held.ID), from, started.ended)
 	}
 }
 
-// release takes an instance off the record.
-func (d *Driver) release(m *member, id string) {
-	close(m.instances[id].ended)
-	delete(m.instances, id)
-	delete(d.holders, id)
-	d.unload(m, id)
+func (in *instances) remove(pod *trackedPod, id string) {
+	close(pod.instances[id].ended)
+	delete(pod.instances, id)
+	delete(in.podOf, id)
+	unload(pod, id)
 }
 
-// unload tells the agent now, and again at each of its states until the instance has left them.
-func (d *Driver) unload(m *member, id string) {
-	m.released[id] = true
-	d.tell(m, http.MethodDelete, podagent.InstancesPath+"/"+id)
+func (in *instances) end(pod *trackedPod, id, cause string) {
+	pod.manager.instanceDied(pod, pod.instances[id].Since)
+	in.remove(pod, id)
+	in.observer.Exited(id, cause)
 }
 
-func (d *Driver) exit(m *member, id, cause string) {
-	if r := d.replicas[m.owner]; r != nil && d.isWanted(m) {
-		r.died(time.Since(m.instances[id].Since))
-	}
-	d.release(m, id)
-	d.observer.Exited(id, cause)
-}
-
-func (d *Driver) endInstances(m *member, cause string) {
-	for id, held := range m.instances {
-		d.exit(m, id, cmp.Or(m.death(held.Since), cause))
+// endDead ends the instances whose container Kubernetes has seen die.
+func (in *instances) endDead(pod *trackedPod) {
+	for id, held := range pod.instances {
+		if cause := pod.causeOfDeath(held.Since); cause != "" {
+			in.end(pod, id, cause)
+		}
 	}
 }
 
-func (d *Driver) reportLeaving(m *member) {
-	for id, held := range m.instances {
+// endAll gives cause for those whose own is not known.
+func (in *instances) endAll(pod *trackedPod, cause string) {
+	for id, held := range pod.instances {
+		in.end(pod, id, cmp.Or(pod.causeOfDeath(held.Since), cause))
+	}
+}
+
+func (in *instances) reportLeaving(pod *trackedPod) {
+	for id, held := range pod.instances {
 		if !held.leaving {
 			held.leaving = true
-			d.observer.Leaving(id)
+			in.observer.Leaving(id)
 		}
 	}
 }

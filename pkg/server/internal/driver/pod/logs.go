@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/podagent"
@@ -19,15 +20,21 @@ import (
 const (
 	// A longer line of a container is logged in pieces.
 	maxLineBytes = 16 << 10
-	// lastWords is how long a container's log is still read after its instance has ended.
-	lastWords = 3 * time.Second
+	// logLinger is how long a container's log is still read after its instance has ended.
+	logLinger = 3 * time.Second
 	// logDelay is how long a line may take to get from a container into its log.
 	logDelay = 200 * time.Millisecond
 )
 
-// followOutput passes on what the functions of a built-in runtime write, until the
-// agent's stream breaks. The next link begins again with all that the agent still has.
-func (d *Driver) followOutput(ctx context.Context, agent web.Peer) {
+// logReader passes on functions' output, from agents and from the Kubernetes log API.
+type logReader struct {
+	client  *kube.Client
+	deliver driver.Logs
+}
+
+// followAgent passes on what the functions of a built-in runtime write, until the
+// agent's stream breaks. The next connection begins again with all that the agent still has.
+func (r logReader) followAgent(ctx context.Context, agent web.Peer) {
 	body, err := agent.Open(ctx, http.MethodGet, podagent.OutputPath, nil)
 	if err != nil {
 		return
@@ -38,7 +45,7 @@ func (d *Driver) followOutput(ctx context.Context, agent web.Peer) {
 		if stream.Decode(&lines) != nil {
 			return
 		}
-		d.config.Logs(lines)
+		r.deliver(lines)
 	}
 }
 
@@ -49,27 +56,27 @@ type containerLog struct {
 	label api.LogLine
 }
 
-func containerLogOf(m *member, function driver.Key, instance string) containerLog {
-	return containerLog{m.object.Namespace, m.runtimeContainer(), api.LogLine{
-		Namespace: function.Namespace, Function: functionName(function), Pod: m.object.Name, Instance: instance,
+func containerLogOf(pod *trackedPod, function driver.Key, instance string) containerLog {
+	return containerLog{pod.Namespace, pod.runtimeContainer(), api.LogLine{
+		Namespace: function.Namespace, Function: functionName(function), Pod: pod.Name, Instance: instance,
 	}}
 }
 
 // followContainer passes on a container's output from a moment on, until its instance has ended.
-func (d *Driver) followContainer(log containerLog, from time.Time, ended <-chan struct{}) {
-	ctx, cancel := context.WithCancel(d.ctx)
+func (r logReader) followContainer(ctx context.Context, log containerLog, from time.Time, ended <-chan struct{}) {
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
 		select {
 		case <-ended:
-			time.AfterFunc(lastWords, cancel)
+			time.AfterFunc(logLinger, cancel)
 		case <-ctx.Done():
 		}
 	}()
 	for {
-		d.readContainer(ctx, log, from, "follow", "true", func(lines []api.LogLine) {
+		r.read(ctx, log, from, "follow", "true", func(lines []api.LogLine) {
 			from = lines[len(lines)-1].Time
-			d.config.Logs(lines)
+			r.deliver(lines)
 		})
 		select {
 		case <-time.After(2 * time.Second):
@@ -82,14 +89,14 @@ func (d *Driver) followContainer(log containerLog, from time.Time, ended <-chan 
 }
 
 // lastOutput passes on, and returns, the end of what a container has written since a moment.
-func (d *Driver) lastOutput(ctx context.Context, log containerLog, since time.Time) string {
-	ctx, cancel := context.WithTimeout(ctx, lastWords)
+func (r logReader) lastOutput(ctx context.Context, log containerLog, since time.Time) string {
+	ctx, cancel := context.WithTimeout(ctx, logLinger)
 	defer cancel()
 	time.Sleep(logDelay)
 	var text strings.Builder
 	// The moment is on our clock, and the lines' times are on their node's.
-	d.readContainer(ctx, log, since.Add(-time.Second), "tailLines", "40", func(lines []api.LogLine) {
-		d.config.Logs(lines)
+	r.read(ctx, log, since.Add(-time.Second), "tailLines", "40", func(lines []api.LogLine) {
+		r.deliver(lines)
 		for _, line := range lines {
 			text.WriteString(line.Text + "\n")
 		}
@@ -97,16 +104,16 @@ func (d *Driver) lastOutput(ctx context.Context, log containerLog, since time.Ti
 	return text.String()
 }
 
-// readContainer delivers the lines after a moment, as far as Kubernetes gives them.
-func (d *Driver) readContainer(ctx context.Context, log containerLog, after time.Time, option, value string, deliver func([]api.LogLine)) {
-	request := d.pods.Request(http.MethodGet, log.namespace, log.label.Pod).SubResource("log").
+// read delivers the lines after a moment, as far as Kubernetes gives them.
+func (r logReader) read(ctx context.Context, log containerLog, after time.Time, option, value string, to driver.Logs) {
+	request := r.client.Pods().Request(http.MethodGet, log.namespace, log.label.Pod).SubResource("log").
 		Param("container", log.container).Param("timestamps", "true").Param(option, value)
 	if !after.IsZero() {
 		request.Param("sinceTime", after.UTC().Format(time.RFC3339))
 	}
 	if body, err := request.Stream(ctx); err == nil {
 		defer body.Close()
-		parseLog(body, log.label, after, deliver)
+		parseLog(body, log.label, after, to)
 	}
 }
 
@@ -135,7 +142,8 @@ func parseLog(from io.Reader, label api.LogLine, after time.Time, deliver func([
 		if moment.After(after) {
 			lines = append(lines, label)
 		}
-		if waiting, _ := reader.Peek(reader.Buffered()); len(lines) > 0 && (len(lines) == 1000 || bytes.IndexByte(waiting, '\n') < 0) {
+		waiting, _ := reader.Peek(reader.Buffered())
+		if len(lines) > 0 && (len(lines) == 1000 || bytes.IndexByte(waiting, '\n') < 0) {
 			deliver(lines)
 			lines = nil
 		}

@@ -25,7 +25,7 @@ const (
 	inputsAnnotation = "fission.io/inputs"
 	// sharedAnnotation marks a pod that takes many functions.
 	sharedAnnotation = "fission.io/shared"
-	// executorAnnotation says which run of the executor looks after an object. In a
+	// executorAnnotation says which run of the executor manages an object. In a
 	// template it would roll the pods at each restart.
 	executorAnnotation = "fission.io/executor-instance"
 

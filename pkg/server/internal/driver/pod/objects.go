@@ -21,7 +21,8 @@ import (
 func objectMeta(owner store.Key, inputs string) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{
 		Namespace: owner.Namespace, Name: objectName(owner),
-		Labels: map[string]string{kube.ManagedLabel: "true"}, Annotations: map[string]string{inputsAnnotation: inputs},
+		Labels:      map[string]string{kube.ManagedLabel: "true"},
+		Annotations: map[string]string{inputsAnnotation: inputs},
 	}
 	if owner.Kind == api.KindEnvironment {
 		meta.Labels[podspec.EnvironmentLabel], meta.Labels[executorTypeLabel] = owner.Name, string(api.PoolManager)
@@ -38,7 +39,7 @@ func functionName(function driver.Key) string {
 }
 
 // desiredDeployment rolls out all new pods at once. With keepOld, the old stay until those are ready.
-func desiredDeployment(owner store.Key, template corev1.PodTemplateSpec, replicas int, keepOld bool) *appsv1.Deployment {
+func desiredDeployment(owner store.Key, template corev1.PodTemplateSpec, count int, keepOld bool) *appsv1.Deployment {
 	meta := objectMeta(owner, template.Annotations[inputsAnnotation])
 	selector := map[string]string{deploymentLabel: meta.Name}
 	template = *template.DeepCopy()
@@ -48,7 +49,7 @@ func desiredDeployment(owner store.Key, template corev1.PodTemplateSpec, replica
 		unavailable = all
 	}
 	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{
-		Replicas: new(int32(replicas)), Selector: &metav1.LabelSelector{MatchLabels: selector}, Template: template,
+		Replicas: new(int32(count)), Selector: &metav1.LabelSelector{MatchLabels: selector}, Template: template,
 		Strategy: appsv1.DeploymentStrategy{
 			Type:          appsv1.RollingUpdateDeploymentStrategyType,
 			RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: &all, MaxUnavailable: &unavailable},
@@ -70,7 +71,9 @@ func desiredService(load *driver.Load) *corev1.Service {
 func desiredAutoscaler(load *driver.Load) *autoscalingv2.HorizontalPodAutoscaler {
 	owner, strategy := replicaOwner(load.Key), &load.Function.Spec.InvokeStrategy.ExecutionStrategy
 	spec := autoscalingv2.HorizontalPodAutoscalerSpec{
-		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{APIVersion: "apps/v1", Kind: "Deployment", Name: objectName(owner)},
+		ScaleTargetRef: autoscalingv2.CrossVersionObjectReference{
+			APIVersion: "apps/v1", Kind: "Deployment", Name: objectName(owner),
+		},
 		// The executor takes the function to zero and back, which pauses the autoscaler.
 		MinReplicas: new(int32(max(strategy.MinScale, 1))), MaxReplicas: int32(strategy.MaxScale),
 		Metrics: slices.Clone(strategy.Metrics), Behavior: strategy.Behavior,
@@ -87,5 +90,6 @@ func desiredAutoscaler(load *driver.Load) *autoscalingv2.HorizontalPodAutoscaler
 }
 
 func isCPUTarget(metric autoscalingv2.MetricSpec) bool {
-	return metric.Resource != nil && metric.Resource.Name == corev1.ResourceCPU && metric.Resource.Target.AverageUtilization != nil
+	resource := metric.Resource
+	return resource != nil && resource.Name == corev1.ResourceCPU && resource.Target.AverageUtilization != nil
 }

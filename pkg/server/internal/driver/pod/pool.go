@@ -1,190 +1,148 @@
 package pod
 
 import (
-	"context"
+	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/podagent"
 )
 
 const (
-	// leastPoolGrace is far more than most functions' timeouts, because a pod's grace period is fixed
-	// before its function is known. The agent ends the pod when the function's own is over.
-	leastPoolGrace = time.Hour
-	// refillPause lets a cold start's first request be answered before the work that follows from it begins.
-	refillPause = 50 * time.Millisecond
-	// extrasLinger is how long a pool stays grown after the last call has stopped waiting.
+	// extrasLinger is how long extra pods stay after the last call has stopped waiting.
 	extrasLinger = 5 * time.Second
 	// maxExtras bounds the pods that are starting for waiting calls.
 	maxExtras = 200
+	// maxShared bounds the instances of a pod that takes many functions.
+	maxShared = 100
 )
 
-// pool is the wish for an environment's generic pods. A Deployment keeps size of them. For calls
-// that wait there are extra pods besides, made directly: scaling the Deployment up and
-// down while pods are taken from it would have it start many that it then deletes.
+// pool is the desired state of an environment's generic pods. A Deployment keeps size of them. Calls that
+// wait get extra pods besides, created directly: a Deployment that is scaled up and down while pods are
+// taken from it starts many that it then deletes.
 type pool struct {
-	// environment is nil while the pool is a leftover.
+	// environment is nil while the pool is a leftover of an earlier executor.
 	environment *api.Environment
 	size        int
 	grace       time.Duration
 	template    corev1.PodTemplateSpec
 
-	// needs counts the waiting calls. Those with one key need one pod between them.
-	needs      map[string]int
+	// waiting counts the calls that wait for a pod. Those with the same key can share one.
+	waiting    map[string]int
 	lastWaited time.Time
-	// refusal is why the Deployment, or a pod that a call waits for, was not created.
+	// refusal is why the Deployment, or an extra pod, was not created.
 	refusal *podspec.Trouble
 }
 
-func newPool(grace time.Duration) *pool { return &pool{grace: grace, needs: map[string]int{}} }
+func newPool(grace time.Duration) *pool { return &pool{grace: grace, waiting: map[string]int{}} }
 
-func (p *pool) wait(need string, calls int) {
-	if p.needs[need] += calls; p.needs[need] == 0 {
-		delete(p.needs, need)
+func (p *pool) addWaiting(key string, calls int) {
+	if p.waiting[key] += calls; p.waiting[key] == 0 {
+		delete(p.waiting, key)
 	}
 	p.lastWaited = time.Now()
 }
 
-// fits reports whether a pod was made for the environment as it is now.
-func (p *pool) fits(m *member) bool {
-	return m.object.Annotations[inputsAnnotation] == p.template.Annotations[inputsAnnotation]
-}
+// isCurrent reports whether a pod was made for the environment as it is now.
+func (p *pool) isCurrent(pod *trackedPod) bool { return sameInputs(pod, &p.template) }
 
-// KeepPool records the wish for a pool.
-func (d *Driver) KeepPool(environment *api.Environment, size int) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	owner := poolOwner(driver.Key{Namespace: environment.Namespace, Name: environment.Name})
-	if d.pools[owner] == nil {
-		d.pools[owner] = newPool(0)
-	}
-	p := d.pools[owner]
-	p.environment, p.size = environment, size
-	p.grace = max(p.grace, leastPoolGrace, time.Duration(environment.Spec.TerminationGracePeriod)*time.Second)
-	d.shape(owner, p)
-}
-
-func (d *Driver) shape(owner store.Key, p *pool) {
-	p.template, p.refusal = d.templates.pool(p.environment, p.grace), nil
-	d.reviewOwner(owner)
-}
-
-// DropPool removes a pool's Deployment and its generic pods.
-func (d *Driver) DropPool(environment driver.Key) {
-	d.locked(func() {
-		delete(d.pools, poolOwner(environment))
-		d.reviewOwner(poolOwner(environment))
-	})
-}
-
-func (d *Driver) reconcilePool(ctx context.Context, owner store.Key) error {
-	var p *pool
-	var wish pool
-	d.locked(func() {
-		if p = d.pools[owner]; p != nil {
-			wish = *p
-		}
-		d.retireExtras(owner, p)
-	})
-	switch {
-	case p == nil:
-		if err := d.markChosen(ctx, owner, true); err != nil {
-			return err
-		}
-		return d.deployments.drop(ctx, owner)
-	case wish.environment == nil:
-		return d.markChosen(ctx, owner, false)
-	}
-
-	desired := desiredDeployment(owner, wish.template, wish.size, false)
-	// The ReplicaSet may delete any pod that it still counts when its Deployment changes.
-	err := d.markChosen(ctx, owner, !d.deploymentIsKept(owner, desired))
-	if err == nil {
-		err = d.keepDeployment(ctx, owner, desired)
-	}
-	if err == nil {
-		err = d.grow(ctx, owner, p)
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if trouble := refusal(err, p.refusal); (trouble != nil || p.refusal != nil) && p.environment == wish.environment {
-		p.refusal = trouble
-		d.announce()
-	}
-	if err != nil && len(p.needs) > 0 {
-		d.queue.AddAfter(owner, time.Second) // Sooner than the queue's own backoff comes to.
-	}
-	return err
-}
-
-// retireExtras needs the lock. The pool is nil if it has been dropped.
-func (d *Driver) retireExtras(owner store.Key, p *pool) {
-	for _, m := range d.owned[owner] {
-		if m.inDeployment() || !m.isGeneric() || m.object.Status.PodIP != "" && !m.dialled {
-			continue
-		}
-		if p != nil && p.fits(m) && (len(p.needs) > 0 || time.Since(p.lastWaited) < extrasLinger) {
-			d.queue.AddAfter(owner, extrasLinger)
-			continue
-		}
-		m.retired = true
-		d.review(m)
-	}
-}
-
-// shortfall is how many more pods the waiting calls need than exist or are on their way. It needs the lock.
-func (d *Driver) shortfall(owner store.Key, p *pool) int {
-	var generic, unusable, extras int
-	for _, m := range d.owned[owner] {
+// choose returns the pod that should load a function now. If there is none, it may return one to
+// replace: a generic pod where another namespace's code has run, if only to fail.
+func (p *pool) choose(pods []*trackedPod, load *driver.Load) (best, replace *trackedPod) {
+	for _, pod := range pods {
 		switch {
-		case !p.fits(m):
-		case m.isGeneric() && m.link == nil && m.state.Serial > 0, len(m.loading) > 0 && !m.isChosen():
-			if m.inDeployment() {
+		case !pod.canLoad() || !p.isCurrent(pod) || pod.failsProbes():
+		case pod.tenant != "" && pod.tenant != load.Key.Namespace:
+			if pod.isGeneric() {
+				replace = pod
+			}
+		case pod.isShared() && !pod.isEmpty() && hasRoom(pod, load):
+			return pod, nil
+		case pod.isGeneric() && (best == nil || preference(pod) > preference(best)):
+			best = pod
+		}
+	}
+	if best != nil {
+		return best, nil
+	}
+	return nil, replace
+}
+
+// preference is highest for a pod that the namespace has used already, and next for an extra pod.
+func preference(pod *trackedPod) int {
+	switch {
+	case pod.tenant != "":
+		return 2
+	case !pod.inDeployment():
+		return 1
+	}
+	return 0
+}
+
+func hasRoom(pod *trackedPod, load *driver.Load) bool {
+	if !pod.hasSidecar() {
+		return len(pod.instances)+len(pod.loading) < maxShared
+	}
+	// An image tells its functions apart by UID alone, so it can hold each only once, and never other code for it.
+	uid := load.Function.UID
+	if version, sent := pod.state.Imprints[string(uid)]; sent && version != load.Version {
+		return false
+	}
+	return len(pod.state.Imprints)+len(pod.loading) < maxShared &&
+		!slices.ContainsFunc(pod.loading, func(other *driver.Load) bool { return other.Function.UID == uid }) &&
+		!slices.ContainsFunc(pod.state.Instances, func(held podagent.Instance) bool { return held.Version == load.Version })
+}
+
+// stuck says why waiting is of no use: each of the pool's pods is in trouble, or none can be made.
+func (p *pool) stuck(pods []*trackedPod, now time.Time) *podspec.Trouble {
+	trouble := p.refusal
+	for _, pod := range pods {
+		if pod.isGeneric() && p.isCurrent(pod) {
+			if trouble = pod.trouble(now); !isFinal(trouble, now) {
+				return nil
+			}
+		}
+	}
+	if !isFinal(trouble, now) {
+		return nil
+	}
+	return trouble
+}
+
+// isFinal reports whether there is trouble that is not worth waiting out.
+func isFinal(trouble *podspec.Trouble, now time.Time) bool {
+	return trouble != nil && trouble.Remaining(now) <= 0
+}
+
+// shortfall is how many more pods the waiting calls need than exist, or than the Deployment is about to make.
+func (p *pool) shortfall(pods []*trackedPod, deploymentWorks bool) int {
+	var generic, unusable, extras int
+	for _, pod := range pods {
+		disconnected := pod.isGeneric() && pod.agent.stream == nil && pod.state.Serial > 0
+		switch {
+		case !p.isCurrent(pod):
+		case disconnected, len(pod.loading) > 0 && !pod.isSpecialized():
+			if pod.inDeployment() {
 				unusable++
 			}
-		case !m.isGeneric():
-		case m.inDeployment():
+		case !pod.isGeneric():
+		case pod.inDeployment():
 			generic++
 		default:
 			extras++
 		}
 	}
-	if d.replicaFailure(owner, &p.template) == nil {
+	if deploymentWorks {
 		generic = max(generic, p.size-unusable)
 	}
-	return min(len(p.needs)-generic, maxExtras) - extras
+	return min(len(p.waiting)-generic, maxExtras) - extras
 }
 
-func (d *Driver) grow(ctx context.Context, owner store.Key, p *pool) error {
-	var count int
-	var pod corev1.Pod
-	d.locked(func() {
-		count, pod.ObjectMeta, pod.Spec = d.shortfall(owner, p), p.template.ObjectMeta, p.template.Spec
-	})
-	if count <= 0 {
-		return nil
-	}
-	keeper, err := d.keeper(ctx, owner.Namespace)
-	pod.Namespace, pod.GenerateName, pod.OwnerReferences = owner.Namespace, objectName(owner)+"-extra-", keeper
-	if err != nil {
-		return err
-	}
-	var group errgroup.Group
-	group.SetLimit(workers)
-	for range count {
-		group.Go(func() error {
-			created, err := d.pods.Create(ctx, &pod)
-			if err == nil {
-				d.locked(func() { d.enrol(created) }) // The next pass must count it, whether or not the watch has told of it.
-			}
-			return err
-		})
-	}
-	return group.Wait()
+// keepsExtra reports whether an idle extra pod may still be needed. The pool is nil if it has been dropped.
+func (p *pool) keepsExtra(pod *trackedPod, now time.Time) bool {
+	return p != nil && p.isCurrent(pod) && (len(p.waiting) > 0 || now.Sub(p.lastWaited) < extrasLinger)
 }

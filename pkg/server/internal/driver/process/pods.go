@@ -65,9 +65,9 @@ func (d *Driver) childPods() (pods []api.Pod) {
 	return pods
 }
 
-func (d *Driver) genericPods(environment driver.Key, keeper *agent.Agent) (pods []api.Pod) {
+func (d *Driver) genericPods(environment driver.Key, poolAgent *agent.Agent) (pods []api.Pod) {
 	generic := api.Pod{Namespace: environment.Namespace, Role: api.RoleGeneric, Environment: environment.Name}
-	for _, spare := range keeper.Spares() {
+	for _, spare := range poolAgent.Spares() {
 		pod := generic
 		pod.Name, pod.PID, pod.Created, pod.State = spare.Name, spare.PID, spare.Created, api.PodStarting
 		if spare.Ready() {
@@ -75,7 +75,7 @@ func (d *Driver) genericPods(environment driver.Key, keeper *agent.Agent) (pods 
 		}
 		pods = append(pods, pod)
 	}
-	if _, err := keeper.Ready(); err != nil {
+	if _, err := poolAgent.Ready(); err != nil {
 		pod := generic
 		pod.Name, pod.Created = environment.Name+"-next", d.created
 		pod.State, pod.Reason, pod.Message = api.PodFailing, backingOff, err.Error()

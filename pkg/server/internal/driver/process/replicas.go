@@ -11,12 +11,7 @@ import (
 
 const (
 	maxStartsAtOnce = 8
-	// A replica that dies younger than this counts as a failure to start.
-	healthyAge = 30 * time.Second
-	// The first failure is retried at once. Later ones wait twice as long each time.
-	minBackoff = 250 * time.Millisecond
-	maxBackoff = 30 * time.Second
-	// Callers sit out a shorter backoff after a crash, rather than be refused.
+	// Calls wait out a shorter backoff after a crash, and are refused during a longer one.
 	reportedBackoff = 2 * time.Second
 )
 
@@ -29,7 +24,8 @@ type replicaSet struct {
 	ctx      context.Context // ends when the set is replaced or dropped
 	cancel   context.CancelFunc
 
-	failures int // in a row
+	backoff  driver.Backoff
+	failures int
 	restarts int
 	cause    string // of the last failure
 	failedAt time.Time
@@ -37,22 +33,22 @@ type replicaSet struct {
 }
 
 // KeepReplicas implements driver.Driver.
-func (d *Driver) KeepReplicas(wish driver.Replicas) {
+func (d *Driver) KeepReplicas(desired driver.Replicas) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, id := range wish.Shed {
+	for _, id := range desired.Shed {
 		d.stop(d.instances[id])
 	}
-	key := wish.Load.Key
+	key := desired.Load.Key
 	set := d.replicas[key]
-	if set == nil || set.load.Version != wish.Load.Version {
+	if set == nil || set.load.Version != desired.Load.Version {
 		d.dropReplicas(key)
 		set = &replicaSet{running: map[*instance]struct{}{}}
 		set.ctx, set.cancel = context.WithCancel(d.ctx)
 		d.replicas[key] = set
-		d.takeOver(set, wish.Load)
+		d.takeOver(set, desired.Load)
 	}
-	set.load, set.count = wish.Load, wish.Count
+	set.load, set.count = desired.Load, desired.Count
 	if set.count == 0 && len(set.running) == 0 {
 		d.dropReplicas(key)
 	}
@@ -91,7 +87,7 @@ func (d *Driver) dropReplicas(key driver.Key) {
 // fill starts the replicas that a set lacks: one at a time while they fail.
 func (d *Driver) fill(set *replicaSet) {
 	atOnce := maxStartsAtOnce
-	if set.failures > 0 {
+	if !set.backoff.RetryAt.IsZero() {
 		atOnce = 1
 	}
 	for set.ctx.Err() == nil && set.waiting == nil && set.starting < min(set.count-len(set.running), atOnce) {
@@ -102,7 +98,8 @@ func (d *Driver) fill(set *replicaSet) {
 
 func (d *Driver) startReplica(set *replicaSet, load *driver.Load) {
 	timeout := load.Function.Spec.StartTimeout()
-	ctx, cancel := context.WithTimeoutCause(set.ctx, timeout, fmt.Errorf("the limit is %s, from specializationtimeout", timeout))
+	tooLate := fmt.Errorf("the limit is %s, from specializationtimeout", timeout)
+	ctx, cancel := context.WithTimeoutCause(set.ctx, timeout, tooLate)
 	defer cancel()
 	started, err := d.load(ctx, load, load.Function.Spec.Executor())
 
@@ -117,7 +114,7 @@ func (d *Driver) startReplica(set *replicaSet, load *driver.Load) {
 		d.announce(started)
 	case set.ctx.Err() == nil:
 		d.observer.Failed(load.Key, load.Version, err)
-		d.backOff(set, err.Error())
+		d.backOff(set, err.Error(), set.backoff.Failed)
 	}
 	d.fill(set)
 }
@@ -127,33 +124,31 @@ func (d *Driver) replicaDied(dead *instance, cause string) {
 	if set.ctx.Err() != nil {
 		return
 	}
-	if time.Since(dead.process.Created) > healthyAge {
-		set.failures = 0
-	}
 	set.restarts++
-	if d.backOff(set, cause) >= reportedBackoff {
+	crashed := func(now time.Time) time.Duration { return set.backoff.Crashed(dead.process.Created, now) }
+	if d.backOff(set, cause, crashed) >= reportedBackoff {
 		d.observer.Failed(dead.Function, dead.Version, errors.New("it keeps crashing: "+cause))
 	}
 	d.fill(set)
 }
 
-// backOff holds back the next start, and returns for how long.
-func (d *Driver) backOff(set *replicaSet, cause string) time.Duration {
+// backOff holds back the next start for as long as record says, and returns that time.
+func (d *Driver) backOff(set *replicaSet, cause string, record func(now time.Time) time.Duration) time.Duration {
 	set.cause, set.failedAt = cause, time.Now()
 	if set.waiting != nil {
-		return 0 // Replicas that fail together fail once.
+		return 0 // Replicas that fail together count as one failure.
 	}
-	if set.failures++; set.failures == 1 {
-		return 0
-	}
-	pause := min(minBackoff<<min(set.failures-2, 10), maxBackoff)
-	set.waiting = time.AfterFunc(pause, func() {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		set.waiting = nil
-		d.fill(set)
+	set.failures++
+	delay := record(set.failedAt)
+	if delay > 0 {
+		set.waiting = time.AfterFunc(delay, func() {
+			d.mu.Lock()
+			defer d.mu.Unlock()
+			set.waiting = nil
+			d.fill(set)
+			d.observer.PodsChanged()
+		})
 		d.observer.PodsChanged()
-	})
-	d.observer.PodsChanged()
-	return pause
+	}
+	return delay
 }

@@ -24,24 +24,25 @@ const (
 
 // Start adopts the pods and the Deployments of an earlier executor.
 func (d *Driver) Start(ctx context.Context, observer driver.Observer) (driver.Leftovers, error) {
-	d.locked(func() { d.ctx, d.observer = ctx, observer })
+	d.locked(func() { d.instances.ctx, d.instances.observer = ctx, observer })
 	context.AfterFunc(ctx, d.queue.ShutDown)
+	c := d.cluster
 	if !cache.WaitForCacheSync(ctx.Done(),
-		d.pods.watch(ctx, d.podChanged),
-		d.controlPods.watch(ctx, func(*corev1.Pod, bool) { d.reportRouters() }),
-		d.deployments.watch(ctx, func(obj *appsv1.Deployment, _ bool) { d.objectChanged(obj) }),
-		d.services.watch(ctx, func(obj *corev1.Service, _ bool) { d.objectChanged(obj) }),
-		d.autoscalers.watch(ctx, func(obj *autoscalingv2.HorizontalPodAutoscaler, _ bool) { d.objectChanged(obj) }),
+		c.pods.watch(ctx, d.onPodEvent),
+		c.controlPods.watch(ctx, func(*corev1.Pod, bool) { d.reportRouters() }),
+		c.deployments.watch(ctx, func(obj *appsv1.Deployment, _ bool) { d.onObjectEvent(obj) }),
+		c.services.watch(ctx, func(obj *corev1.Service, _ bool) { d.onObjectEvent(obj) }),
+		c.autoscalers.watch(ctx, func(obj *autoscalingv2.HorizontalPodAutoscaler, _ bool) { d.onObjectEvent(obj) }),
 	) {
 		return driver.Leftovers{}, context.Cause(ctx)
 	}
 	d.reportRouters()
 
-	patience, cancel := context.WithTimeout(ctx, adoptionWait)
+	waiting, cancel := context.WithTimeout(ctx, adoptionWait)
 	defer cancel()
-	d.await(patience, func() bool {
-		for _, m := range d.members {
-			if m.object.Status.PodIP != "" && !m.dialled {
+	d.await(waiting, func() bool {
+		for _, pod := range d.pods {
+			if pod.awaitsFirstDial() {
 				return false
 			}
 		}
@@ -52,26 +53,27 @@ func (d *Driver) Start(ctx context.Context, observer driver.Observer) (driver.Le
 	return leftovers, nil
 }
 
-// adoptDeployments gives each an owner with no wish yet, which keeps it from being removed.
+// adoptDeployments records each as a leftover, so that it stays until the executor keeps or drops it.
 func (d *Driver) adoptDeployments() driver.Leftovers {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	leftovers := driver.Leftovers{Replicas: map[driver.Key]int{}}
-	for _, deployment := range d.deployments.all() {
+	for _, deployment := range d.cluster.deployments.all() {
 		switch owner, ours := ownerOf(deployment); {
 		case !ours:
 		case owner.Kind == api.KindEnvironment:
-			d.pools[owner] = newPool(time.Duration(*deployment.Spec.Template.Spec.TerminationGracePeriodSeconds) * time.Second)
+			grace := *deployment.Spec.Template.Spec.TerminationGracePeriodSeconds
+			d.pools.pools[owner] = newPool(time.Duration(grace) * time.Second)
 			leftovers.Pools = append(leftovers.Pools, keyOf(owner))
 		default:
-			d.replicas[owner] = &replicas{}
+			d.replicas.replicas[owner] = &replicas{}
 			leftovers.Replicas[keyOf(owner)] = int(*deployment.Spec.Replicas)
 		}
 	}
 	return leftovers
 }
 
-func (d *Driver) objectChanged(obj metav1.Object) {
+func (d *Driver) onObjectEvent(obj metav1.Object) {
 	if owner, ours := ownerOf(obj); ours {
 		d.locked(func() { d.reviewOwner(owner) })
 	}
@@ -81,18 +83,12 @@ func (d *Driver) reportRouters() {
 	d.mu.Lock() // Keeps the reports in order.
 	defer d.mu.Unlock()
 	var names []string
-	for _, pod := range d.controlPods.all() {
+	for _, pod := range d.cluster.controlPods.all() {
 		if pod.Labels[kube.ComponentLabel] == kube.Router && pod.DeletionTimestamp == nil && isReady(pod) {
 			names = append(names, pod.Name)
 		}
 	}
 	slices.Sort(names)
-	d.observer.Routers(names)
-	d.observer.PodsChanged()
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
-	})
+	d.instances.observer.Routers(names)
+	d.instances.observer.PodsChanged()
 }

@@ -1,0 +1,96 @@
+package pod
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
+)
+
+func poolOf(t *testing.T, size, waiting int) *pool {
+	p := newPool(time.Hour)
+	p.environment, p.size = environmentOf(t, `runtime: {builtin: node}`), size
+	p.template = templates{}.pool(p.environment, p.grace)
+	for i := range waiting {
+		p.addWaiting(strconv.Itoa(i), 1)
+	}
+	return p
+}
+
+func TestAPoolChoosesThePodThatCostsLeast(t *testing.T) {
+	shared := func(p *trackedPod) { p.Annotations[sharedAnnotation] = "true" }
+	usedBy := func(namespace string) change { return func(p *trackedPod) { p.tenant = namespace } }
+	nameOf := func(pod *trackedPod) string {
+		if pod == nil {
+			return ""
+		}
+		return pod.Name
+	}
+	for name, c := range map[string]struct {
+		pods          [][]change
+		best, replace string
+	}{
+		"none is usable":              {pods: [][]change{{starting}, {outdated}, {retired}, {deleted}, {serving}, {loading}}},
+		"an extra pod first":          {pods: [][]change{{}, {extra}, {}}, best: "b"},
+		"one the namespace has used":  {pods: [][]change{{extra}, {usedBy("ns")}}, best: "b"},
+		"never another namespace's":   {pods: [][]change{{usedBy("other")}}, replace: "a"},
+		"nothing replaced needlessly": {pods: [][]change{{usedBy("other")}, {}}, best: "b"},
+		"a shared pod with room":      {pods: [][]change{{shared}, {shared, serving}}, best: "b"},
+		"not another's shared pod":    {pods: [][]change{{shared, serving, usedBy("other")}}},
+	} {
+		p := poolOf(t, 1, 0)
+		best, replace := p.choose(podsOf(p.template, c.pods), replicaLoad(t))
+		if nameOf(best) != c.best || nameOf(replace) != c.replace {
+			t.Errorf("%s: chose %q and replaced %q", name, nameOf(best), nameOf(replace))
+		}
+	}
+}
+
+func TestAPoolGrowsByWhatWaitingCallsLack(t *testing.T) {
+	for name, c := range map[string]struct {
+		size, waiting, want int
+		refused             bool
+		pods                [][]change
+	}{
+		"the Deployment will make enough": {size: 3, waiting: 3},
+		"more calls than that":            {size: 3, waiting: 5, want: 2},
+		"extra pods are on their way":     {size: 1, waiting: 4, pods: [][]change{{extra, starting}}, want: 2},
+		"outdated extras do not count":    {waiting: 1, pods: [][]change{{extra, outdated}}, want: 1},
+		"a loading pod is not replaced":   {size: 1, waiting: 1, pods: [][]change{{loading}}, want: 1},
+		"a serving pod is":                {size: 1, waiting: 1, pods: [][]change{{serving}}},
+		"the Deployment is refused":       {size: 3, waiting: 2, refused: true, want: 2},
+		"a bounded burst":                 {waiting: 1000, want: maxExtras},
+	} {
+		p := poolOf(t, c.size, c.waiting)
+		if got := p.shortfall(podsOf(p.template, c.pods), !c.refused); got != c.want {
+			t.Errorf("%s: it grows by %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestAPoolIsStuckOnlyWhenNoPodCanStart(t *testing.T) {
+	for name, c := range map[string]struct {
+		pods    [][]change
+		refusal *podspec.Trouble
+		after   time.Duration
+		want    string
+	}{
+		"no pods yet":          {},
+		"a bad image":          {pods: [][]change{{badImage}}, want: "ErrImagePull"},
+		"one is only slow":     {pods: [][]change{{badImage}, {starting}}},
+		"the image was fixed":  {pods: [][]change{{badImage, outdated}}},
+		"no room for a moment": {pods: [][]change{{unschedulable}}},
+		"no room for long":     {pods: [][]change{{unschedulable}}, after: time.Minute, want: "Unschedulable"},
+		"pods are refused":     {refusal: podspec.Refusal("forbidden", time.Now()), want: "FailedCreate"},
+	} {
+		p, got := poolOf(t, 1, 1), ""
+		p.refusal = c.refusal
+		if trouble := p.stuck(podsOf(p.template, c.pods), time.Now().Add(c.after)); trouble != nil {
+			got = trouble.Reason
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
