@@ -82,7 +82,8 @@ func instancesGetTheirOwnSettings(r *rig) {
 		r.wantAnswer(instance, "/secret?file=/"+r.backend.Namespace+"/db/password", "v1 "+name+" of-"+name)
 		r.wantAnswer(instance, "/"+name, "v1 "+name)
 		line := r.awaitLine("called /" + name)
-		if line.Namespace != r.backend.Namespace || line.Function != name || line.Instance != instance.ID || line.Pod != instance.Pod {
+		if line.Namespace != r.backend.Namespace || line.Function != name ||
+			line.Instance != instance.ID || line.Pod != instance.Pod {
 			r.t.Errorf("the line %+v is not labelled as coming from %+v", line, instance)
 		}
 	}

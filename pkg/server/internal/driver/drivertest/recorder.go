@@ -71,7 +71,9 @@ func (r *recorder) addLines(lines []api.LogLine) {
 func (r *recorder) live(load *driver.Load) []driver.Instance {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(r.instances), func(i driver.Instance) bool { return i.Version != load.Version || r.gone[i.ID] })
+	return slices.DeleteFunc(slices.Clone(r.instances), func(i driver.Instance) bool {
+		return i.Version != load.Version || r.gone[i.ID]
+	})
 }
 
 func (r *rig) awaitReport(report string) (cause string) {

@@ -59,7 +59,9 @@ func (r *rig) key(name string) driver.Key {
 }
 
 func (r *rig) newLoad(name, version string, executor api.ExecutorType) *driver.Load {
-	function := &api.Function{ObjectMeta: metav1.ObjectMeta{Namespace: r.backend.Namespace, Name: name, UID: types.UID("uid-of-" + name)}}
+	function := &api.Function{
+		ObjectMeta: metav1.ObjectMeta{Namespace: r.backend.Namespace, Name: name, UID: types.UID("uid-of-" + name)},
+	}
 	function.Spec.Environment.Name = r.environment.Name
 	function.Spec.InvokeStrategy.ExecutionStrategy.ExecutorType = executor
 	api.Default(function)
@@ -109,7 +111,9 @@ func (r *rig) awaitLive(load *driver.Load, count int) []driver.Instance {
 }
 
 func (r *rig) pods(role api.PodRole) []api.Pod {
-	return slices.DeleteFunc(r.Pods(), func(pod api.Pod) bool { return pod.Namespace != r.backend.Namespace || pod.Role != role })
+	return slices.DeleteFunc(r.Pods(), func(pod api.Pod) bool {
+		return pod.Namespace != r.backend.Namespace || pod.Role != role
+	})
 }
 
 func (r *rig) awaitPods(role api.PodRole, count int) []api.Pod {
@@ -130,13 +134,13 @@ func (r *rig) get(instance driver.Instance, path string) (string, error) {
 		return "", err
 	}
 	request.Header.Set("X-Fission-Function-Uid", "uid-of-"+instance.Function.Name)
-	transport := http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) {
 		if filepath.IsAbs(instance.Address) {
 			return new(net.Dialer).DialContext(ctx, "unix", instance.Address)
 		}
 		return r.backend.Dial(ctx, instance)
-	}}
-	response, err := transport.RoundTrip(request)
+	}
+	response, err := (&http.Transport{DisableKeepAlives: true, DialContext: dial}).RoundTrip(request)
 	if err != nil {
 		return "", err
 	}

@@ -34,7 +34,8 @@ func TestContract(t *testing.T) {
 	// Pods' addresses lead nowhere outside their cluster.
 	dial := func(ctx context.Context, _, address string) (net.Conn, error) {
 		target := netip.MustParseAddrPort(address)
-		pods, _, err := client.Pods().List(ctx, "", metav1.ListOptions{FieldSelector: "status.podIP=" + target.Addr().String()})
+		pods, _, err := client.Pods().List(ctx, "",
+			metav1.ListOptions{FieldSelector: "status.podIP=" + target.Addr().String()})
 		if len(pods) == 0 {
 			return nil, &net.OpError{Op: "dial", Err: fmt.Errorf("no pod has the address %s: %w", address, err)}
 		}
@@ -44,7 +45,9 @@ func TestContract(t *testing.T) {
 
 	drivertest.Run(t, func(t *testing.T, logs driver.Logs) drivertest.Backend {
 		return drivertest.Backend{
-			Driver:    New(Config{Client: client, Image: podspec.Image{Name: image, PullPolicy: corev1.PullNever}, Token: "token", Logs: logs}),
+			Driver: New(Config{
+				Client: client, Image: podspec.Image{Name: image, PullPolicy: corev1.PullNever}, Token: "token", Logs: logs,
+			}),
 			Namespace: newNamespace(t, client),
 			Dial:      func(ctx context.Context, to driver.Instance) (net.Conn, error) { return dial(ctx, "tcp", to.Address) },
 		}
@@ -73,14 +76,18 @@ for node in $NODES; do docker exec -i "$node" ctr -n k8s.io images import - <"$D
 		t.Fatalf("%v\n%s", err, output)
 	}
 	// A new cluster's nodes take no pods at first, which a driver would report.
-	err = wait.PollUntilContextTimeout(t.Context(), time.Second, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
+	await(t, func(ctx context.Context) bool {
 		node, err := kube.Core[*corev1.Node](client, "nodes").Get(ctx, "", names[len(names)-1])
-		return err == nil && len(node.Spec.Taints) == 0, nil
+		return err == nil && len(node.Spec.Taints) == 0
 	})
-	if err != nil {
+	return image
+}
+
+func await(t *testing.T, holds func(context.Context) bool) {
+	condition := func(ctx context.Context) (bool, error) { return holds(ctx), nil }
+	if err := wait.PollUntilContextTimeout(context.Background(), time.Second, 5*time.Minute, true, condition); err != nil {
 		t.Fatal(err)
 	}
-	return image
 }
 
 // newNamespace is emptied of pods before the next test's driver can adopt them.
@@ -90,17 +97,14 @@ func newNamespace(t *testing.T, client *kube.Client) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		err := wait.PollUntilContextTimeout(context.Background(), 200*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		await(t, func(ctx context.Context) bool {
 			_ = kube.Core[*corev1.Namespace](client, "namespaces").Delete(ctx, "", name, metav1.DeleteOptions{})
 			pods, _, err := client.Pods().List(ctx, name, metav1.ListOptions{})
 			for _, pod := range pods {
 				_ = client.Pods().Delete(ctx, name, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0))})
 			}
-			return err == nil && len(pods) == 0, nil
+			return err == nil && len(pods) == 0
 		})
-		if err != nil {
-			t.Error(err)
-		}
 	})
 	return name
 }

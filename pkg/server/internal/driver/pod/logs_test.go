@@ -10,7 +10,8 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-const sampleLog = "2026-01-01T00:00:02Z out\r\n2026-01-01T00:00:01Z err, stamped earlier\n2026-01-01T00:00:03.5Z \n2026-01-01T00:00:04Z unfinished"
+const sampleLog = "2026-01-01T00:00:02Z out\r\n2026-01-01T00:00:01Z err, stamped earlier\n" +
+	"2026-01-01T00:00:03.5Z \n2026-01-01T00:00:04Z unfinished"
 
 func parsed(log string, after time.Time) (all []api.LogLine) {
 	parseLog(strings.NewReader(log), api.LogLine{}, after, func(lines []api.LogLine) { all = append(all, lines...) })

@@ -43,15 +43,18 @@ func (w *warnings) when(condition bool, format string, args ...any) {
 func admitEnvironment(environment *api.Environment) (found warnings, _ error) {
 	spec, pod := &environment.Spec, environmentPod(environment)
 	runtime, others := &pod.Containers[0], pod.Containers
-	found.when(spec.AllowAccessToExternalNetwork, "allowAccessToExternalNetwork has no effect: it concerns Istio, which is not supported")
+	found.when(spec.AllowAccessToExternalNetwork,
+		"allowAccessToExternalNetwork has no effect: it concerns Istio, which is not supported")
 	if spec.Runtime.Builtin != "" {
 		others = others[1:]
 		found.when(len(runtime.Command)+len(runtime.Args) > 0,
-			"the runtime container's command and args have no effect: the built-in %s runtime is what it runs", spec.Runtime.Builtin)
+			"the runtime container's command and args have no effect: "+
+				"the built-in %s runtime is what it runs", spec.Runtime.Builtin)
 	}
 	for _, container := range pod.Containers {
 		if container.Image == "" {
-			return nil, fmt.Errorf("the container %q of runtime.podspec has no image; to change the runtime's own container, name it %q", container.Name, environment.Name)
+			return nil, fmt.Errorf("the container %q of runtime.podspec has no image; "+
+				"to change the runtime's own container, name it %q", container.Name, environment.Name)
 		}
 	}
 	err := found.admitPod(&pod, others)
@@ -60,22 +63,26 @@ func admitEnvironment(environment *api.Environment) (found warnings, _ error) {
 
 // admitPod checks a user's pod, of which some containers are not the agent's.
 func (w *warnings) admitPod(pod *corev1.PodSpec, others []corev1.Container) error {
+	isAgentPort := func(port corev1.ContainerPort) bool { return port.ContainerPort == podagent.Port }
 	for _, container := range others {
 		w.when(hasPreStop(&container),
-			"the container %q has a preStop hook of its own, so an eviction stops it when that returns, and not when its requests have ended", container.Name)
+			"the container %q has a preStop hook of its own, so an eviction stops it when that returns, "+
+				"and not when its requests have ended", container.Name)
 	}
 	for _, container := range pod.Containers {
 		if container.Name == sidecarName {
 			return fmt.Errorf("the container name %q is that of the pod's agent; choose another", sidecarName)
 		}
-		if slices.ContainsFunc(container.Ports, func(port corev1.ContainerPort) bool { return port.ContainerPort == podagent.Port }) {
-			return fmt.Errorf("port %d is that of the pod's agent; have the container %q listen on another", podagent.Port, container.Name)
+		if slices.ContainsFunc(container.Ports, isAgentPort) {
+			return fmt.Errorf("port %d is that of the pod's agent; have the container %q listen on another",
+				podagent.Port, container.Name)
 		}
 	}
 	if pod.RestartPolicy != "" && pod.RestartPolicy != corev1.RestartPolicyAlways {
 		return fmt.Errorf("restartPolicy %s cannot be used: a function's pods belong to a Deployment", pod.RestartPolicy)
 	}
-	w.when(pod.HostNetwork, "with hostNetwork only one such pod runs on each node, since all of them use port %d", podagent.Port)
+	w.when(pod.HostNetwork,
+		"with hostNetwork only one such pod runs on each node, since all of them use port %d", podagent.Port)
 	return nil
 }
 
@@ -88,12 +95,14 @@ func admitFunction(function *api.Function, environment *api.Environment) (found 
 
 	if spec.Executor() == api.PoolManager {
 		if environment != nil && environment.Spec.Runtime.Builtin == "" && len(spec.Env) > 0 {
-			return nil, fmt.Errorf("the image of the environment %q has started before it is given a function, so it cannot get the function's variables; "+
+			return nil, fmt.Errorf("the image of the environment %q has started before it is given a function, "+
+				"so it cannot get the function's variables; "+
 				"use --executortype newdeploy, a built-in runtime, or the environment's --runtime-env", environment.Name)
 		}
 		found.when(len(resources.Requests)+len(resources.Limits) > 0,
 			"resources have no effect on a poolmgr function, whose pods have their environment's; use --executortype newdeploy")
-		found.when(autoscaled || strategy.Behavior != nil, "a CPU target or HPA setting has no effect on a poolmgr function; use --executortype newdeploy")
+		found.when(autoscaled || strategy.Behavior != nil,
+			"a CPU target or HPA setting has no effect on a poolmgr function; use --executortype newdeploy")
 		return found, nil
 	}
 
@@ -109,7 +118,8 @@ func admitFunction(function *api.Function, environment *api.Environment) (found 
 	default:
 		pod = environmentPod(environment)
 		found.when(environment.Namespace != function.Namespace && len(pod.ImagePullSecrets) > 0,
-			"the pods of a newdeploy function are in its own namespace, so %q needs the pull secrets of the environment %q too", function.Namespace, environment.Name)
+			"the pods of a newdeploy function are in its own namespace, "+
+				"so %q needs the pull secrets of the environment %q too", function.Namespace, environment.Name)
 	}
 	base := pod.Containers[0].Resources
 	hasCPU := slices.ContainsFunc([]corev1.ResourceList{resources.Requests, resources.Limits, base.Requests, base.Limits},

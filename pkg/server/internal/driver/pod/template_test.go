@@ -38,17 +38,18 @@ func functionOf(t *testing.T, executor api.ExecutorType, spec string) *api.Funct
 
 func TestAnUpgradeReplacesGenericPodsOnly(t *testing.T) {
 	environment := environmentOf(t, `{runtime: {builtin: node}, resources: {limits: {cpu: 1, memory: 1Gi}}}`)
-	load := &driver.Load{Key: driver.Key{Namespace: "ns", Name: "fn"}, Version: "1", Environment: environment, Function: functionOf(t, api.NewDeploy, `{}`)}
+	load := replicaLoad(t)
 	old, upgraded := templates{image: podspec.Image{Name: "old"}}, templates{image: podspec.Image{Name: "new"}}
 	if !reflect.DeepEqual(old.pool(environment, time.Hour), old.pool(environment, time.Hour)) {
 		t.Error("a restart changes the pool")
 	}
-	if old.pool(environment, time.Hour).Annotations[inputsAnnotation] == upgraded.pool(environment, time.Hour).Annotations[inputsAnnotation] {
+	if sameInputs(new(old.pool(environment, time.Hour)), new(upgraded.pool(environment, time.Hour))) {
 		t.Error("generic pods keep the old agent")
 	}
 	inputs := old.replica(load).Annotations[inputsAnnotation]
-	if upgraded.replica(load).Annotations[inputsAnnotation] != inputs {
-		t.Error("an upgrade rolls replicas")
+	const firstRelease = "7c6e31ca68883b0e939ed5ac"
+	if upgraded.replica(load).Annotations[inputsAnnotation] != inputs || inputs != firstRelease {
+		t.Errorf("an upgrade rolls replicas: their inputs are %s", inputs)
 	}
 	if load.Version = "2"; old.replica(load).Annotations[inputsAnnotation] == inputs {
 		t.Error("a new version rolls nothing")
@@ -70,7 +71,8 @@ runtime: {image: foreign, podspec: {terminationGracePeriodSeconds: 7, containers
 			t.Errorf("%s has the hooks %v", container.Name, container.Lifecycle)
 		}
 	}
-	if requests := pod.Containers[0].Resources.Requests; requests.Cpu().String() != "200m" || requests.Memory().String() != "64Mi" {
+	if requests := pod.Containers[0].Resources.Requests; requests.Cpu().String() != "200m" ||
+		requests.Memory().String() != "64Mi" {
 		t.Errorf("the requests are %v", requests)
 	}
 }
@@ -90,7 +92,8 @@ func TestEveryOwnerHasAValidNameOfItsOwn(t *testing.T) {
 }
 
 func TestPolicy(t *testing.T) {
-	builtin, foreign := environmentOf(t, `runtime: {builtin: node}`), environmentOf(t, `runtime: {image: fission/node-env}`)
+	builtin := environmentOf(t, `runtime: {builtin: node}`)
+	foreign := environmentOf(t, `runtime: {image: fission/node-env}`)
 	const variables, cpu = `env: [{name: A}]`, `InvokeStrategy: {ExecutionStrategy: {TargetCPUPercent: 50}}`
 	for _, c := range []struct {
 		obj              api.Object
@@ -109,7 +112,8 @@ func TestPolicy(t *testing.T) {
 		{obj: functionOf(t, api.PoolManager, `resources: {limits: {cpu: 1}}`), warning: "resources"},
 		{obj: functionOf(t, api.PoolManager, cpu), warning: "CPU target"},
 		{obj: functionOf(t, api.NewDeploy, cpu), environment: builtin, warning: "--mincpu"},
-		{obj: functionOf(t, api.Container, `podspec: {containers: [{image: x, ports: [{containerPort: 18888}]}]}`), refusal: "18888"},
+		{obj: functionOf(t, api.Container, `podspec: {containers: [{image: x, ports: [{containerPort: 18888}]}]}`),
+			refusal: "18888"},
 	} {
 		warnings, err := Policy{}.Admit(c.obj, c.environment)
 		warned := strings.Join(warnings, "\n")

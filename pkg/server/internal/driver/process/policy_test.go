@@ -19,7 +19,8 @@ func environment(spec api.EnvironmentSpec) *api.Environment {
 
 func TestAdmit(t *testing.T) {
 	prereq.Programs(t, "node")
-	node, jvm := api.Runtime{Builtin: api.Node}, environment(api.EnvironmentSpec{Runtime: api.Runtime{Image: "fission/jvm-env"}})
+	node := api.Runtime{Builtin: api.Node}
+	jvm := environment(api.EnvironmentSpec{Runtime: api.Runtime{Image: "fission/jvm-env"}})
 	function := func(strategy api.ExecutionStrategy) *api.Function {
 		return &api.Function{Spec: api.FunctionSpec{InvokeStrategy: api.InvokeStrategy{ExecutionStrategy: strategy}}}
 	}
@@ -32,19 +33,28 @@ func TestAdmit(t *testing.T) {
 	}{
 		{name: "built in", obj: environment(api.EnvironmentSpec{Runtime: node})},
 		{name: "the empty values of generated files", obj: environment(api.EnvironmentSpec{
-			Runtime:   api.Runtime{Builtin: api.Node, PodSpec: &corev1.PodSpec{Containers: []corev1.Container{}}, Container: &corev1.Container{Env: []corev1.EnvVar{{Name: "A"}}}},
+			Runtime: api.Runtime{Builtin: api.Node, PodSpec: &corev1.PodSpec{Containers: []corev1.Container{}},
+				Container: &corev1.Container{Env: []corev1.EnvVar{{Name: "A"}}}},
 			Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{}},
 		})},
-		{name: "well-known image", obj: environment(api.EnvironmentSpec{Runtime: api.Runtime{Image: "fission/node-env"}, Builder: api.Builder{Image: "fission/node-builder"}}), warning: "built-in node runtime"},
+		{name: "well-known image", obj: environment(api.EnvironmentSpec{
+			Runtime: api.Runtime{Image: "fission/node-env"}, Builder: api.Builder{Image: "fission/node-builder"},
+		}), warning: "built-in node runtime"},
 		{name: "other image", obj: jvm, warning: "cannot run the image fission/jvm-env"},
 		{name: "resources", obj: environment(api.EnvironmentSpec{Runtime: node, Resources: memory}), warning: "resources"},
-		{name: "podspec", obj: environment(api.EnvironmentSpec{Runtime: api.Runtime{Builtin: api.Node, PodSpec: &corev1.PodSpec{NodeName: "a"}}}), warning: "podspec"},
-		{name: "Istio", obj: environment(api.EnvironmentSpec{Runtime: node, AllowAccessToExternalNetwork: true}), warning: "Istio"},
-		{name: "huge pool", obj: environment(api.EnvironmentSpec{Version: 3, Runtime: node, Poolsize: 1000}), warning: "at most 32"},
+		{name: "podspec", obj: environment(api.EnvironmentSpec{
+			Runtime: api.Runtime{Builtin: api.Node, PodSpec: &corev1.PodSpec{NodeName: "a"}},
+		}), warning: "podspec"},
+		{name: "Istio", obj: environment(api.EnvironmentSpec{Runtime: node, AllowAccessToExternalNetwork: true}),
+			warning: "Istio"},
+		{name: "huge pool", obj: environment(api.EnvironmentSpec{Version: 3, Runtime: node, Poolsize: 1000}),
+			warning: "at most 32"},
 		{name: "function without its environment", obj: function(api.ExecutionStrategy{})},
-		{name: "function on another image", obj: function(api.ExecutionStrategy{}), environment: jvm, refusal: "--driver kind"},
+		{name: "function on another image", obj: function(api.ExecutionStrategy{}),
+			environment: jvm, refusal: "--driver kind"},
 		{name: "container", obj: function(api.ExecutionStrategy{ExecutorType: api.Container}), refusal: "--driver kind"},
-		{name: "CPU target", obj: function(api.ExecutionStrategy{ExecutorType: api.NewDeploy, TargetCPUPercent: 80}), warning: "CPU target"},
+		{name: "CPU target", obj: function(api.ExecutionStrategy{ExecutorType: api.NewDeploy, TargetCPUPercent: 80}),
+			warning: "CPU target"},
 		{name: "Ingress", obj: &api.HTTPTrigger{Spec: api.HTTPTriggerSpec{CreateIngress: true}}, warning: "createingress"},
 		{name: "watch", obj: &api.KubernetesWatchTrigger{}, warning: "never fires"},
 	} {

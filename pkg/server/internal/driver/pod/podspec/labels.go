@@ -20,7 +20,7 @@ const (
 	EnvironmentLabel = "fission.io/environment"
 )
 
-// Meta is the metadata of a pod that takes after an environment or a function: the labels
+// Meta is the metadata of a pod that is made for an environment or a function: the labels
 // and annotations of that object, under our own.
 func Meta(of metav1.Object, role api.PodRole) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{Labels: map[string]string{}, Annotations: map[string]string{}}

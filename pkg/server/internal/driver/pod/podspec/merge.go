@@ -20,7 +20,9 @@ func Merge(pod corev1.PodSpec, container *corev1.Container, spec *corev1.PodSpec
 		merged = overlay(merged, spec)
 	}
 	// Fission's files hold one without a name where there is none.
-	merged.ImagePullSecrets = slices.DeleteFunc(merged.ImagePullSecrets, func(secret corev1.LocalObjectReference) bool { return secret.Name == "" })
+	merged.ImagePullSecrets = slices.DeleteFunc(merged.ImagePullSecrets, func(secret corev1.LocalObjectReference) bool {
+		return secret.Name == ""
+	})
 	return *merged
 }
 
@@ -82,7 +84,9 @@ func mergeList(field string, base, over []any) []any {
 		return over
 	}
 	for _, item := range over {
-		at := slices.IndexFunc(base, func(other any) bool { return other.(map[string]any)[key] == item.(map[string]any)[key] })
+		at := slices.IndexFunc(base, func(other any) bool {
+			return other.(map[string]any)[key] == item.(map[string]any)[key]
+		})
 		switch {
 		case at < 0:
 			base = append(base, item)

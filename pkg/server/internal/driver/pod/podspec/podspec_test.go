@@ -22,9 +22,11 @@ func parse[T any](t *testing.T, text string) *T {
 func TestMerge(t *testing.T) {
 	base := parse[corev1.PodSpec](t, `
 containers:
-- {name: node, image: stock, args: [a, b], env: [{name: A, value: ours}, {name: B, value: ours}], volumeMounts: [{name: code, mountPath: /userfunc}]}
+- {name: node, image: stock, args: [a, b], env: [{name: A, value: ours}, {name: B, value: ours}],
+   volumeMounts: [{name: code, mountPath: /userfunc}]}
 volumes: [{name: code, emptyDir: {}}]`)
-	container := parse[corev1.Container](t, `{name: "", args: [c], env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}`)
+	container := parse[corev1.Container](t,
+		`{name: "", args: [c], env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}`)
 	spec := parse[corev1.PodSpec](t, `
 containers:
 - {name: proxy, image: envoy}
@@ -54,12 +56,15 @@ nodeSelector: {disk: ssd}`)
 }
 
 func TestRestrictYieldsToTheUser(t *testing.T) {
-	const rest = `allowPrivilegeEscalation: false, runAsNonRoot: true, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}`
+	const rest = `allowPrivilegeEscalation: false, runAsNonRoot: true, runAsGroup: 65532,
+seccompProfile: {type: RuntimeDefault}`
 	for pod, want := range map[string]string{
 		`containers: [{}]`: `{runAsUser: 65532, capabilities: {drop: [ALL]}, ` + rest + `}`,
-		`{securityContext: {runAsUser: 7}, containers: [{securityContext: {capabilities: {add: [NET_RAW]}}}]}`: `{capabilities: {add: [NET_RAW], drop: [ALL]}, ` + rest + `}`,
-		`{securityContext: {runAsUser: 0}, containers: [{}]}`:                                                  `{}`,
-		`containers: [{securityContext: {privileged: true}}]`:                                                  `{privileged: true}`,
+		`{securityContext: {runAsUser: 7}, containers: [{securityContext: {capabilities: {add: [NET_RAW]}}}]}`: `
+{capabilities: {add: [NET_RAW], drop: [ALL]}, ` + rest + `}`,
+
+		`{securityContext: {runAsUser: 0}, containers: [{}]}`: `{}`,
+		`containers: [{securityContext: {privileged: true}}]`: `{privileged: true}`,
 	} {
 		spec := parse[corev1.PodSpec](t, pod)
 		Restrict(spec, &spec.Containers[0])
@@ -77,18 +82,28 @@ func TestStuck(t *testing.T) {
 	}{
 		{status: `containerStatuses: [{name: c, state: {waiting: {reason: ContainerCreating}}}]`},
 		{status: `initContainerStatuses: [{name: i, state: {terminated: {exitCode: 0}}}]`},
-		{status: `containerStatuses: [{name: c, image: nope, state: {waiting: {reason: ErrImagePull}}}]`, want: `cannot pull the image "nope"`},
-		{status: `containerStatuses: [{name: c, state: {waiting: {reason: CreateContainerConfigError, message: no secret}}}]`, want: "no secret"},
-		{status: `containerStatuses: [{name: c, state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 137, reason: OOMKilled}}}]`, want: "out of memory (its limit is 64Mi"},
-		{status: `containerStatuses: [{name: c, restartCount: 1, state: {terminated: {exitCode: 3, message: boom}}}]`, want: "status 3\nboom"},
+		{status: `containerStatuses: [{name: c, image: nope, state: {waiting: {reason: ErrImagePull}}}]`,
+			want: `cannot pull the image "nope"`},
+		{status: `containerStatuses: [{name: c, state: {waiting: {reason: CreateContainerConfigError, message: no secret}}}]`,
+			want: "no secret"},
+		{status: `containerStatuses: [{name: c, state: {waiting: {reason: CrashLoopBackOff}},
+  lastState: {terminated: {exitCode: 137, reason: OOMKilled}}}]`,
+			want: "out of memory (its limit is 64Mi"},
+		{status: `containerStatuses: [{name: c, restartCount: 1, state: {terminated: {exitCode: 3, message: boom}}}]`,
+			want: "status 3\nboom"},
 		{status: `{phase: Failed, reason: Evicted, message: disk full}`, want: "Evicted: disk full"},
-		{status: `conditions: [{type: PodScheduled, reason: Unschedulable, message: Insufficient cpu, lastTransitionTime: "2026-01-01T00:00:00Z"}]`, want: "Insufficient cpu", waited: true},
-		{status: `conditions: [{type: PodScheduled, reason: Unschedulable, message: Insufficient cpu, lastTransitionTime: "2025-12-31T23:59:00Z"}]`, want: "Insufficient cpu"},
+		{status: `conditions: [{type: PodScheduled, reason: Unschedulable, message: Insufficient cpu,
+  lastTransitionTime: "2026-01-01T00:00:00Z"}]`,
+			want: "Insufficient cpu", waited: true},
+		{status: `conditions: [{type: PodScheduled, reason: Unschedulable, message: Insufficient cpu,
+  lastTransitionTime: "2025-12-31T23:59:00Z"}]`,
+			want: "Insufficient cpu"},
 	} {
 		pod := parse[corev1.Pod](t, `spec: {containers: [{name: c, resources: {limits: {memory: 64Mi}}}]}`)
 		pod.Status = *parse[corev1.PodStatus](t, c.status)
 		trouble := Stuck(pod)
-		if (trouble == nil) != (c.want == "") || trouble != nil && (!strings.Contains(trouble.Error(), c.want) || trouble.Remaining(now) > 0 != c.waited) {
+		if (trouble == nil) != (c.want == "") || trouble != nil &&
+			(!strings.Contains(trouble.Error(), c.want) || trouble.Remaining(now) > 0 != c.waited) {
 			t.Errorf("%s: got %#v, want %q, waited for: %v", c.status, trouble, c.want, c.waited)
 		}
 	}

@@ -36,7 +36,8 @@ func (t *Trouble) Remaining(now time.Time) time.Duration {
 func Refusal(message string, since time.Time) *Trouble {
 	trouble := &Trouble{Reason: "FailedCreate", Message: message}
 	// A quota frees up, and a new namespace soon has its service account.
-	if strings.Contains(message, "exceeded quota") || strings.Contains(message, "unknown for quota") || strings.Contains(message, "serviceaccount") {
+	if strings.Contains(message, "exceeded quota") ||
+		strings.Contains(message, "unknown for quota") || strings.Contains(message, "serviceaccount") {
 		trouble.Since = since
 	}
 	return trouble
@@ -70,8 +71,9 @@ func stuckContainer(pod *corev1.Pod, status corev1.ContainerStatus) *Trouble {
 		return trouble
 	}
 	waiting := status.State.Waiting
-	// The kubelet words its own overload as an error.
-	if waiting == nil || strings.Contains(waiting.Message, "pull QPS exceeded") || strings.Contains(waiting.Message, "failed to sync") {
+	// The kubelet reports its own overload as an error.
+	if waiting == nil || strings.Contains(waiting.Message, "pull QPS exceeded") ||
+		strings.Contains(waiting.Message, "failed to sync") {
 		return nil
 	}
 	switch waiting.Reason {
@@ -85,7 +87,9 @@ func stuckContainer(pod *corev1.Pod, status corev1.ContainerStatus) *Trouble {
 			return &Trouble{Reason: waiting.Reason, Message: Ending(pod, status.Name, ended)}
 		}
 	}
-	return &Trouble{Reason: waiting.Reason, Message: fmt.Sprintf("the container %q cannot start: %s", status.Name, waiting.Message)}
+	return &Trouble{
+		Reason: waiting.Reason, Message: fmt.Sprintf("the container %q cannot start: %s", status.Name, waiting.Message),
+	}
 }
 
 // Ending says how a container of the pod ended, with the last of its output if Kubernetes kept that.
@@ -98,10 +102,11 @@ func Ending(pod *corev1.Pod, container string, ended *corev1.ContainerStateTermi
 		}
 		return fmt.Sprintf("the container %q ran out of memory (its node had none left)", container)
 	}
-	return strings.TrimSpace(fmt.Sprintf("the container %q exited with status %d\n%s", container, ended.ExitCode, ended.Message))
+	summary := fmt.Sprintf("the container %q exited with status %d", container, ended.ExitCode)
+	return strings.TrimSpace(summary + "\n" + ended.Message)
 }
 
-// OOMKilled is the reason of a container that the kernel ended for want of memory.
+// OOMKilled is the reason of a container that the kernel ended for lack of memory.
 const OOMKilled = "OOMKilled"
 
 // Unmountable is the trouble of a pod whose volume names something that does not exist, if an event says that.
