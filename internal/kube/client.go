@@ -64,7 +64,7 @@ func newClient(config *rest.Config) (*Client, error) {
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	config.UserAgent = FieldManager
 	config.WarningHandlerWithContext = rest.NoWarnings{}
-	// The API server shares itself out fairly, so a limit here would only slow bursts.
+	// The API server has its own fair queueing, so a limit here would only slow bursts.
 	config.QPS = -1
 	client, err := rest.UnversionedRESTClientFor(config)
 	if err != nil {

@@ -30,7 +30,8 @@ func (c *Client) Deployments() Resource[*appsv1.Deployment] {
 
 // EnsureNamespace creates a namespace unless it exists.
 func (c *Client) EnsureNamespace(ctx context.Context, name string) error {
-	_, err := Core[*corev1.Namespace](c, "namespaces").Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	_, err := Core[*corev1.Namespace](c, "namespaces").Create(ctx, namespace)
 	if apierrors.IsAlreadyExists(err) {
 		return nil
 	}

@@ -67,7 +67,7 @@ func (r Resource[T]) Request(method, namespace, name string) *rest.Request {
 
 // Get reads one object.
 func (r Resource[T]) Get(ctx context.Context, namespace, name string) (T, error) {
-	return r.object(ctx, r.Request(http.MethodGet, namespace, "").Name(name))
+	return r.decoded(answer(ctx, r.Request(http.MethodGet, namespace, "").Name(name)))
 }
 
 // List returns the objects that options select, and the resourceVersion to watch from.
@@ -93,31 +93,35 @@ func (r Resource[T]) List(ctx context.Context, namespace string, options metav1.
 }
 
 func (r Resource[T]) collection(namespace string, options metav1.ListOptions) *rest.Request {
-	return r.Request(http.MethodGet, namespace, "").SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	return r.Request(http.MethodGet, namespace, "").
+		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
 // Create stores a new object.
 func (r Resource[T]) Create(ctx context.Context, obj T) (T, error) {
-	return r.write(ctx, r.Request(http.MethodPost, obj.GetNamespace(), ""), runtime.ContentTypeJSON, r.withKind(obj))
+	return r.decoded(send(ctx, r.Request(http.MethodPost, obj.GetNamespace(), ""),
+		runtime.ContentTypeJSON, r.withKind(obj)))
 }
 
 // Update replaces an object, or with a subresource such as "status", that part of it.
 func (r Resource[T]) Update(ctx context.Context, obj T, subresource ...string) (T, error) {
 	request := r.Request(http.MethodPut, obj.GetNamespace(), "").Name(obj.GetName()).SubResource(subresource...)
-	return r.write(ctx, request, runtime.ContentTypeJSON, r.withKind(obj))
+	return r.decoded(send(ctx, request, runtime.ContentTypeJSON, r.withKind(obj)))
 }
 
 // Patch sends patch as JSON. Text that is JSON already goes in as a json.RawMessage.
-func (r Resource[T]) Patch(ctx context.Context, namespace, name string, patchType types.PatchType, patch any, subresource ...string) (T, error) {
+func (r Resource[T]) Patch(
+	ctx context.Context, namespace, name string, patchType types.PatchType, patch any, subresource ...string,
+) (T, error) {
 	request := r.Request(http.MethodPatch, namespace, "").Name(name).SubResource(subresource...)
-	return r.write(ctx, request, string(patchType), patch)
+	return r.decoded(send(ctx, request, string(patchType), patch))
 }
 
 // Apply creates or changes an object by server-side apply, taking over the fields that it sets.
 func (r Resource[T]) Apply(ctx context.Context, obj T) (T, error) {
 	request := r.Request(http.MethodPatch, obj.GetNamespace(), "").Name(obj.GetName()).
 		Param("fieldManager", FieldManager).Param("force", "true")
-	return r.write(ctx, request, string(types.ApplyYAMLPatchType), r.withKind(obj))
+	return r.decoded(send(ctx, request, string(types.ApplyYAMLPatchType), r.withKind(obj)))
 }
 
 // Delete removes one object.
@@ -136,16 +140,7 @@ func (r Resource[T]) withKind(obj T) runtime.Object {
 	return copied
 }
 
-func (r Resource[T]) write(ctx context.Context, request *rest.Request, contentType string, body any) (none T, _ error) {
-	text, err := send(ctx, request, contentType, body)
-	if err != nil {
-		return none, err
-	}
-	return r.decode(text)
-}
-
-func (r Resource[T]) object(ctx context.Context, request *rest.Request) (none T, _ error) {
-	text, err := answer(ctx, request)
+func (r Resource[T]) decoded(text []byte, err error) (none T, _ error) {
 	if err != nil {
 		return none, err
 	}
@@ -162,7 +157,7 @@ func send(ctx context.Context, request *rest.Request, contentType string, body a
 
 func answer(ctx context.Context, request *rest.Request) ([]byte, error) {
 	result := request.Do(ctx)
-	// Unlike Raw, Error reads the server's own account of a failure.
+	// Unlike Raw, Error reads the server's own message.
 	if err := result.Error(); err != nil {
 		return nil, err
 	}

@@ -13,7 +13,9 @@ import (
 // not among the manifests, so that they hold no secret and applying them changes none.
 func (c *Client) EnsureTokens(ctx context.Context) (*corev1.Secret, error) {
 	created, err := c.Secrets().Create(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, Name: TokenSecret, Labels: map[string]string{InstalledLabel: FieldManager}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: Namespace, Name: TokenSecret, Labels: map[string]string{InstalledLabel: FieldManager},
+		},
 		StringData: map[string]string{APIToken: rand.Text(), InternalToken: rand.Text()},
 		Immutable:  new(true),
 	})

@@ -81,7 +81,9 @@ func (h Home) checkDisk(driver Driver) Finding {
 		dir = filepath.Dir(dir)
 	}
 	freeMiB := disk.Bavail * uint64(disk.Bsize) >> 20
-	finding := Finding{Check: "disk", Verdict: Passed, Message: fmt.Sprintf("%.1f GiB free under %s", float64(freeMiB)/1024, dir)}
+	finding := Finding{
+		Check: "disk", Verdict: Passed, Message: fmt.Sprintf("%.1f GiB free under %s", float64(freeMiB)/1024, dir),
+	}
 	switch {
 	case freeMiB < 100:
 		finding.Verdict = Failed
@@ -121,7 +123,8 @@ func checkLanguages(ctx context.Context) (findings []Finding) {
 		}
 		version, err := exec.CommandContext(ctx, ask[0], ask[1:]...).Output()
 		if err != nil {
-			err = fmt.Errorf("it cannot be run: %w\nInstall it to run its functions on an embedded cluster; on kind, pods bring their own", err)
+			err = fmt.Errorf("it cannot be run: %w\n"+
+				"Install it to run its functions on an embedded cluster; on kind, pods bring their own", err)
 		}
 		findings = append(findings, Judge(ask[0], strings.TrimSpace(string(version)), Warning, err))
 	}

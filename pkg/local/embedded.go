@@ -17,7 +17,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// drainTime is how long a server may take over the requests in flight before it is killed.
+// drainTime is how long a server may spend on the requests in flight before it is killed.
 const drainTime = 2 * time.Minute
 
 // embedded is a cluster that is one background process, with the functions as its children.
@@ -30,10 +30,10 @@ func newEmbedded(h Home, options UpOptions) embedded {
 	return embedded{filepath.Join(h.Dir, "embedded"), options.routerURL()}
 }
 
-func (e embedded) dataDir() string    { return filepath.Join(e.dir, "data") }
-func (e embedded) logFile() string    { return filepath.Join(e.dir, "server.log") }
-func (e embedded) recordFile() string { return filepath.Join(e.dir, "server.json") }
-func (e embedded) life() lifeLock     { return lifeLock(filepath.Join(e.dir, "server.lock")) }
+func (e embedded) dataDir() string      { return filepath.Join(e.dir, "data") }
+func (e embedded) logFile() string      { return filepath.Join(e.dir, "server.log") }
+func (e embedded) recordFile() string   { return filepath.Join(e.dir, "server.json") }
+func (e embedded) runLock() processLock { return processLock(filepath.Join(e.dir, "server.lock")) }
 
 // launch is all that a server is started with. One that differs needs a restart.
 type launch struct {
@@ -42,7 +42,7 @@ type launch struct {
 	Config  server.EmbeddedConfig `json:"config"`
 }
 
-// record is what a server writes down once it serves.
+// record is what a server saves once it serves.
 type record struct {
 	Version   int              `json:"version"`
 	Launch    launch           `json:"launch"`
@@ -59,7 +59,7 @@ func (r *record) client() *api.Client {
 
 // serving returns the record of a server that is alive and ready, or nil.
 func (e embedded) serving() (*record, error) {
-	pid, alive, err := e.life().holder()
+	pid, alive, err := e.runLock().holder()
 	if !alive {
 		return nil, err
 	}
@@ -96,7 +96,8 @@ func (e embedded) status(context.Context) (Status, error) {
 
 func (e embedded) up(ctx context.Context, options UpOptions, progress Progress) error {
 	if options.Workers > 0 || options.RouterReplicas > 1 || options.ServerImage != "" {
-		return errors.New("an embedded cluster is one process, so --workers, --router-replicas and --server-image do not apply\nLeave them out, or use --driver kind")
+		return errors.New("an embedded cluster is one process, so --workers, " +
+			"--router-replicas and --server-image do not apply\nLeave them out, or use --driver kind")
 	}
 	// This is no error, as a machine that needs a certain image for kind names it once, in a variable.
 	if options.NodeImage != "" {
@@ -107,9 +108,10 @@ func (e embedded) up(ctx context.Context, options UpOptions, progress Progress) 
 		return err
 	}
 	wanted := launch{program, server.EmbeddedConfig{
-		Settings: options.Settings, Dir: e.dataDir(), RouterAddress: net.JoinHostPort(options.Listen, strconv.Itoa(*options.Port)),
+		Settings: options.Settings, Dir: e.dataDir(),
+		RouterAddress: net.JoinHostPort(options.Listen, strconv.Itoa(*options.Port)),
 	}}
-	// A record that cannot be read is cured by the restart.
+	// A record that cannot be read is replaced by the restart.
 	switch running, _ := e.serving(); {
 	case running == nil:
 	case running.Launch.Program != program:
@@ -139,7 +141,7 @@ func answers(ctx context.Context, client *api.Client) bool {
 }
 
 func (e embedded) down(ctx context.Context, progress Progress) error {
-	pid, alive, err := e.life().holder()
+	pid, alive, err := e.runLock().holder()
 	switch {
 	case !alive || ctx.Err() != nil:
 		return errors.Join(err, ctx.Err())
@@ -147,9 +149,9 @@ func (e embedded) down(ctx context.Context, progress Progress) error {
 		return fmt.Errorf("the server of %s runs in another container or on another machine\nStop it there", e.dir)
 	}
 	return progress.Step("Stopping the server", func() error {
-		patience, cancel := context.WithTimeout(ctx, drainTime)
+		limited, cancel := context.WithTimeout(ctx, drainTime)
 		defer cancel()
-		err := e.end(patience, pid, syscall.SIGTERM)
+		err := e.end(limited, pid, syscall.SIGTERM)
 		if errors.Is(err, context.DeadlineExceeded) {
 			progress.Notef("The server has not finished in %s, so it is killed", drainTime)
 			return e.end(ctx, pid, syscall.SIGKILL)
@@ -162,7 +164,7 @@ func (e embedded) end(ctx context.Context, pid int, signal syscall.Signal) error
 	if err := syscall.Kill(pid, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
 		return fmt.Errorf("stopping process %d: %w", pid, err)
 	}
-	return e.life().wait(ctx)
+	return e.runLock().wait(ctx)
 }
 
 func (e embedded) remove(ctx context.Context, progress Progress) error {

@@ -46,7 +46,7 @@ type Status struct {
 	Home   string `json:"home,omitempty"`
 }
 
-// Progress hears what a long operation is doing.
+// Progress is told what a long operation is doing.
 type Progress interface {
 	// Step calls run, and returns its error.
 	Step(title string, run func() error) error
@@ -87,17 +87,12 @@ func (h Home) own(options UpOptions) ownCluster {
 }
 
 func (h Home) current() (cluster, error) {
-	if h.KubeContext != "" {
-		return newInstalled(h), nil
+	if h.KubeContext == "" {
+		if remembered, err := h.readState(); err != nil || remembered.Driver != "" {
+			return h.own(remembered), err
+		}
 	}
-	remembered, err := h.readState()
-	if err != nil {
-		return nil, err
-	}
-	if remembered.Driver == "" {
-		return newInstalled(h), nil
-	}
-	return h.own(remembered), nil
+	return installed{h.KubeContext}, nil
 }
 
 // Connect returns a client of the cluster's controller.

@@ -14,7 +14,7 @@ import (
 	"fission.local/fission/pkg/server"
 )
 
-// InstallOptions shape an installation on a Kubernetes cluster. What is left unset stays as
+// InstallOptions configure an installation on a Kubernetes cluster. What is left unset stays as
 // the last Install had it. Image, if set, is used in place of one pushed to Registry.
 type InstallOptions struct {
 	InstallChoices
@@ -28,7 +28,7 @@ type InstallChoices = install.Choices
 
 // Install puts this program on the cluster that the user's kubeconfig leads to, or upgrades it there.
 func (h Home) Install(ctx context.Context, given InstallOptions, progress Progress) (Status, error) {
-	target := newInstalled(h)
+	target := installed{h.KubeContext}
 	client, err := target.load()
 	if err != nil {
 		return Status{}, err
@@ -78,14 +78,9 @@ func (h Home) Install(ctx context.Context, given InstallOptions, progress Progre
 }
 
 // checkInstall returns the options to install with, unless something stands in the way.
-func checkInstall(ctx context.Context, client *kube.Client, given InstallOptions) (options install.Options, err error) {
-	if err := install.Reach(ctx, client); err != nil {
-		return options, err
-	}
-	if err := install.CheckRights(ctx, client); err != nil {
-		return options, err
-	}
-	if options, err = rememberedOptions(ctx, client); err != nil {
+func checkInstall(ctx context.Context, client *kube.Client, given InstallOptions) (install.Options, error) {
+	options, err := checkAccess(ctx, client)
+	if err != nil {
 		return options, err
 	}
 	options.Choices = install.Merge(options.Choices, given.InstallChoices)
@@ -96,13 +91,22 @@ func checkInstall(ctx context.Context, client *kube.Client, given InstallOptions
 		err = errors.New("the cluster has to pull the server image from somewhere\n" +
 			"Name a registry to push it to with --registry, or an image that is there already with --server-image")
 	}
-	return options, errors.Join(install.CheckOwner(ctx, client), install.CheckStorage(ctx, client, options.StorageClass), err)
+	storage := install.CheckStorage(ctx, client, options.StorageClass)
+	return options, errors.Join(install.CheckOwner(ctx, client), storage, err)
 }
 
-func rememberedOptions(ctx context.Context, client *kube.Client) (install.Options, error) {
+// checkAccess returns the options of the last Install, if the cluster is one that we can and may change.
+func checkAccess(ctx context.Context, client *kube.Client) (install.Options, error) {
+	if err := install.Reach(ctx, client); err != nil {
+		return install.Options{}, err
+	}
+	if err := install.CheckRights(ctx, client); err != nil {
+		return install.Options{}, err
+	}
 	options, err := install.Remembered(ctx, client)
 	if options.Kind {
-		return options, fmt.Errorf("context %q is a cluster that \"fission up\" made\nUpgrade it with \"fission up\", and remove it with \"fission down --delete\"", client.Context)
+		return options, fmt.Errorf("context %q is a cluster that \"fission up\" made\n"+
+			"Upgrade it with \"fission up\", and remove it with \"fission down --delete\"", client.Context)
 	}
 	return options, err
 }
@@ -113,7 +117,8 @@ func Export(ctx context.Context, w io.Writer, options InstallOptions, progress P
 	switch {
 	case options.Image != "":
 	case options.Registry != "":
-		err := progress.Step(fmt.Sprintf("Pushing the server image for linux/%s to %s", runtime.GOARCH, options.Registry), func() (err error) {
+		title := fmt.Sprintf("Pushing the server image for linux/%s to %s", runtime.GOARCH, options.Registry)
+		err := progress.Step(title, func() (err error) {
 			options.Image, err = serverimage.Push(ctx, options.Registry, []string{runtime.GOARCH})
 			return err
 		})
@@ -121,7 +126,8 @@ func Export(ctx context.Context, w io.Writer, options InstallOptions, progress P
 			return err
 		}
 	default:
-		progress.Notef("No cluster can pull the image in these manifests. For one that can be applied, add --registry or --server-image.")
+		progress.Notef("No cluster can pull the image in these manifests. For one that can be applied, " +
+			"add --registry or --server-image.")
 	}
 	options.Image = cmp.Or(options.Image, serverimage.LocalRepository)
 	return install.Export(w, install.Options{Choices: options.InstallChoices})
@@ -130,18 +136,14 @@ func Export(ctx context.Context, w io.Writer, options InstallOptions, progress P
 // Uninstall removes the components and the functions' pods from the cluster that the user's
 // kubeconfig leads to. With deleteData the CRDs, their objects and the archives go too. It
 // calls confirm with the context's name before it changes anything.
-func (h Home) Uninstall(ctx context.Context, deleteData bool, confirm func(context string) error, progress Progress) error {
-	client, err := newInstalled(h).load()
+func (h Home) Uninstall(
+	ctx context.Context, deleteData bool, confirm func(context string) error, progress Progress,
+) error {
+	client, err := installed{h.KubeContext}.load()
 	if err != nil {
 		return err
 	}
-	if err := install.Reach(ctx, client); err != nil {
-		return err
-	}
-	if err := install.CheckRights(ctx, client); err != nil {
-		return err
-	}
-	if _, err := rememberedOptions(ctx, client); err != nil {
+	if _, err := checkAccess(ctx, client); err != nil {
 		return err
 	}
 	if err := install.CheckOwner(ctx, client); err != nil {

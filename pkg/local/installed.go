@@ -19,7 +19,7 @@ import (
 // installed is an installation that the user's kubeconfig leads to.
 type installed struct{ context string }
 
-func newInstalled(h Home) installed { return installed{h.KubeContext} }
+const otherClusterAdvice = "Choose another with KUBECONFIG or --kube-context, or start a local cluster with: fission up"
 
 func (i installed) load() (*kube.Client, error) {
 	client, err := kube.Load("", i.context)
@@ -27,7 +27,7 @@ func (i installed) load() (*kube.Client, error) {
 	case clientcmd.IsEmptyConfig(err):
 		return nil, errors.New("there is no cluster yet\nStart one with: fission up")
 	case err != nil:
-		return nil, fmt.Errorf("cannot use the kubeconfig: %w\nChoose another with KUBECONFIG or --kube-context, or start a local cluster with: fission up", err)
+		return nil, fmt.Errorf("cannot use the kubeconfig: %w\n%s", err, otherClusterAdvice)
 	}
 	return client, nil
 }
@@ -50,11 +50,14 @@ func (i installed) connect(ctx context.Context) (*api.Client, error) {
 	tokens, err := client.Secrets().Get(ctx, kube.Namespace, kube.TokenSecret)
 	switch {
 	case apierrors.IsNotFound(err):
-		return nil, fmt.Errorf("the cluster of context %q does not run this Fission, which \"fission install\" would put there, and there is no local cluster\nStart one with: fission up", client.Context)
+		return nil, fmt.Errorf("the cluster of context %q does not run this Fission, "+
+			"which \"fission install\" would put there, and there is no local cluster\n"+
+			"Start one with: fission up", client.Context)
 	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("%w\nAsk an administrator to bind you to the Role \"user\" in namespace %q", err, kube.Namespace)
+		return nil, fmt.Errorf("%w\n"+
+			"Ask an administrator to bind you to the Role \"user\" in namespace %q", err, kube.Namespace)
 	case err != nil:
-		return nil, fmt.Errorf("cannot use the cluster of context %q: %w\nChoose another with KUBECONFIG or --kube-context, or start a local cluster with: fission up", client.Context, err)
+		return nil, fmt.Errorf("cannot use the cluster of context %q: %w\n%s", client.Context, err, otherClusterAdvice)
 	}
 	return forwardedClient(client, string(tokens.Data[kube.APIToken])), nil
 }
@@ -79,5 +82,6 @@ func (i installed) status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	routerURL, err := install.RouterURL(ctx, client)
-	return Status{Driver: Installed, Running: answers(ctx, controller), RouterURL: routerURL, Kubeconfig: client.Kubeconfig, Context: client.Context}, err
+	return Status{Driver: Installed, Running: answers(ctx, controller),
+		RouterURL: routerURL, Kubeconfig: client.Kubeconfig, Context: client.Context}, err
 }

@@ -44,7 +44,7 @@ type kindRecord struct {
 	Version int `json:"version"`
 	nodes.Cluster
 	nodes.Shape
-	// Created is set once the nodes are worth keeping.
+	// Created is set once Fission is installed, after which the nodes hold data and are kept.
 	Created bool `json:"created,omitempty"`
 	// Token is the API's. It is dropped at a down, after which anyone may take the controller's port.
 	Token string `json:"token,omitempty"`
@@ -82,16 +82,19 @@ func (r kindRecord) controllerAddress() string {
 }
 
 func (r kindRecord) client() *api.Client {
-	return &api.Client{URL: "http://" + r.controllerAddress(), Token: r.Token, Transport: throughEngine{&http.Transport{MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second, ExpectContinueTimeout: time.Second}}}
+	return &api.Client{URL: "http://" + r.controllerAddress(), Token: r.Token, Transport: throughEngine{&http.Transport{
+		MaxIdleConnsPerHost: 16, IdleConnTimeout: 30 * time.Second, ExpectContinueTimeout: time.Second,
+	}}}
 }
 
-// throughEngine explains the bare error that comes of the engine taking a connection which no pod will.
+// throughEngine explains the bare error from a connection that the container engine accepts, and no pod does.
 type throughEngine struct{ transport http.RoundTripper }
 
 func (t throughEngine) RoundTrip(request *http.Request) (*http.Response, error) {
 	response, err := t.transport.RoundTrip(request)
 	if errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) {
-		err = fmt.Errorf("the controller does not answer (%w)\nIt may be restarting. To wait for it, or learn what holds it up, run: fission up", err)
+		err = fmt.Errorf("the controller does not answer (%w)\n"+
+			"It may be restarting. To wait for it, or learn what holds it up, run: fission up", err)
 	}
 	return response, err
 }
@@ -143,11 +146,12 @@ func (k kind) down(ctx context.Context, progress Progress) error {
 	if _, _, err := nodes.FindEngine(ctx, record.Engine); err != nil {
 		return err
 	}
-	if client, err := kube.Load(k.kubeconfig(), ""); err == nil && record.Token != "" && install.Reach(ctx, client) == nil {
-		patience, cancel := context.WithTimeout(ctx, drainTime)
+	if client, err := kube.Load(k.kubeconfig(), ""); err == nil &&
+		record.Token != "" && install.Reach(ctx, client) == nil {
+		limited, cancel := context.WithTimeout(ctx, drainTime)
 		defer cancel()
 		// A cluster that cannot drain must stop all the same.
-		_ = progress.Step("Finishing the requests in flight", func() error { return install.StopRouters(patience, client) })
+		_ = progress.Step("Finishing the requests in flight", func() error { return install.StopRouters(limited, client) })
 	}
 	record.Token = ""
 	return errors.Join(k.write(record), progress.Step("Stopping the nodes", func() error { return record.Stop(ctx) }))

@@ -25,7 +25,8 @@ type kindPlan struct {
 
 func (k kind) plan(ctx context.Context, options UpOptions, progress Progress) (plan kindPlan, err error) {
 	if options.MetricsAddress != "" {
-		return plan, fmt.Errorf("--metrics-address is for an embedded cluster\nLeave it out: on kind, each control pod serves its metrics on port %d", kube.MetricsPort)
+		return plan, fmt.Errorf("--metrics-address is for an embedded cluster\n"+
+			"Leave it out: on kind, each control pod serves its metrics on port %d", kube.MetricsPort)
 	}
 	if plan.record, err = k.read(); err != nil {
 		return plan, fmt.Errorf("%w\nStart afresh with: fission down --delete", err)
@@ -50,10 +51,12 @@ func (k kind) plan(ctx context.Context, options UpOptions, progress Progress) (p
 	case !known && len(existing) > 0:
 		return plan, errStrayNodes(*record, existing)
 	case record.Created && len(existing) > 0 && existing[0].Name == record.ControlPlane():
-		plan.nodes, plan.start = len(existing), slices.ContainsFunc(existing, func(node nodes.Node) bool { return !node.Running })
+		plan.nodes = len(existing)
+		plan.start = slices.ContainsFunc(existing, func(node nodes.Node) bool { return !node.Running })
 		return plan, plan.checkExisting(ctx, options, existing[0].Running)
 	case record.Created:
-		progress.Notef("The nodes have been removed from %s, so the cluster starts afresh, without its functions", record.Engine)
+		progress.Notef("The nodes have been removed from %s, so the cluster starts afresh, without its functions",
+			record.Engine)
 	}
 	if known {
 		if err := k.deleteNodes(*record); err != nil {
@@ -61,7 +64,7 @@ func (k kind) plan(ctx context.Context, options UpOptions, progress Progress) (p
 		}
 	}
 	plan.nodes, plan.create = 1+options.Workers, true
-	return plan, plan.shapeNew(ctx, options)
+	return plan, plan.planNew(ctx, options)
 }
 
 func errStrayNodes(record kindRecord, existing []nodes.Node) error {
@@ -69,15 +72,17 @@ func errStrayNodes(record kindRecord, existing []nodes.Node) error {
 	for i, node := range existing {
 		names[i] = node.Name
 	}
-	return fmt.Errorf("the kind cluster %s belongs to this FISSION_HOME, whose record of it is gone\nRemove it, with its functions: %s rm -fv %s",
+	return fmt.Errorf("the kind cluster %s belongs to this FISSION_HOME, whose record of it is gone\n"+
+		"Remove it, with its functions: %s rm -fv %s",
 		record.Name, record.Engine, strings.Join(names, " "))
 }
 
-func (p *kindPlan) shapeNew(ctx context.Context, options UpOptions) error {
+func (p *kindPlan) planNew(ctx context.Context, options UpOptions) error {
 	if err := nodes.CheckInotify(os.DirFS("/"), p.nodes); err != nil {
 		return err
 	}
-	router, private := nodes.Mapping{Host: options.Listen, Port: *options.Port, NodePort: install.RouterNodePort}, nodes.Mapping{Host: "127.0.0.1"}
+	router := nodes.Mapping{Host: options.Listen, Port: *options.Port, NodePort: install.RouterNodePort}
+	private := nodes.Mapping{Host: "127.0.0.1"}
 	ports, err := p.record.Engine.FreePorts(ctx, router, private, private)
 	if err != nil {
 		return fmt.Errorf("%w\nStop that, or choose another port: fission up --port N", err)
@@ -106,13 +111,15 @@ func (p *kindPlan) checkExisting(ctx context.Context, options UpOptions, portsHe
 	}
 	if fixed != "" {
 		return fmt.Errorf("the kind cluster was made with %s, which cannot change\n"+
-			"To make it anew: fission dump --file backup, fission down --delete, fission up, fission restore --file backup", fixed)
+			"To make it anew: fission dump --file backup, fission down --delete, "+
+			"fission up, fission restore --file backup", fixed)
 	}
 	if !p.start {
 		return nil
 	}
 	if !portsHeld {
-		if _, err := record.Engine.FreePorts(ctx, append([]nodes.Mapping{{Host: "127.0.0.1", Port: record.APIPort}}, record.Ports...)...); err != nil {
+		ports := append([]nodes.Mapping{{Host: "127.0.0.1", Port: record.APIPort}}, record.Ports...)
+		if _, err := record.Engine.FreePorts(ctx, ports...); err != nil {
 			return fmt.Errorf("%w\nThe cluster cannot move to another port, so stop that first", err)
 		}
 	}

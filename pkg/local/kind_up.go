@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/local/internal/install"
 	"fission.local/fission/pkg/server"
@@ -29,7 +27,8 @@ func (k kind) up(ctx context.Context, options UpOptions, progress Progress) erro
 	}
 	record := plan.record
 	if plan.create && !record.Engine.Has(ctx, record.NodeImage()) {
-		if err := progress.Step("Pulling the node image", func() error { return record.Engine.Pull(ctx, record.NodeImage()) }); err != nil {
+		err := progress.Step("Pulling the node image", func() error { return record.Engine.Pull(ctx, record.NodeImage()) })
+		if err != nil {
 			return err
 		}
 	}
@@ -114,22 +113,20 @@ func (p kindPlan) loadServerImage(ctx context.Context, named string) (string, er
 }
 
 // awaitKubernetes returns a client once the cluster can take the manifests.
-func (k kind) awaitKubernetes(ctx context.Context, plan kindPlan) (client *kube.Client, cause error) {
+func (k kind) awaitKubernetes(ctx context.Context, plan kindPlan) (client *kube.Client, err error) {
 	if plan.create {
 		_ = os.Remove(k.kubeconfig()) // It would be that of earlier nodes.
 	}
-	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
-		if client == nil {
-			if client, cause = kube.Load(k.kubeconfig(), ""); cause != nil {
-				_ = plan.record.WriteKubeconfig(k.kubeconfig())
-				return false, nil
-			}
+	err = kube.Retry(ctx, 250*time.Millisecond, 5*time.Minute, func(ctx context.Context) (err error) {
+		if client, err = kube.Load(k.kubeconfig(), ""); err != nil {
+			_ = plan.record.WriteKubeconfig(k.kubeconfig())
+			return err
 		}
-		cause = install.CheckNodes(ctx, client, plan.nodes)
-		return cause == nil, nil
+		return install.CheckNodes(ctx, client, plan.nodes)
 	})
 	if err != nil && ctx.Err() == nil {
-		return nil, fmt.Errorf("the cluster has not started: %w\nSee what its node says with: %s logs %s", cause, plan.record.Engine, plan.record.ControlPlane())
+		return nil, fmt.Errorf("the cluster has not started: %w\n"+
+			"See what its node says with: %s logs %s", err, plan.record.Engine, plan.record.ControlPlane())
 	}
 	return client, err
 }

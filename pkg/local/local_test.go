@@ -25,7 +25,8 @@ func TestOnlyAPortThatNobodyChoseGivesWay(t *testing.T) {
 	if port, err := choosePort("127.0.0.1", nil, nil, &said); err != nil || port == defaultPort || len(said) != 1 {
 		t.Errorf("with no choice: port %d, %v, %q", port, err, said)
 	}
-	if _, err := choosePort("127.0.0.1", new(defaultPort), nil, &said); err == nil || !strings.Contains(err.Error(), "--port") {
+	if _, err := choosePort("127.0.0.1", new(defaultPort), nil, &said); err == nil ||
+		!strings.Contains(err.Error(), "--port") {
 		t.Errorf("with that port chosen: %v", err)
 	}
 	for _, given := range []*int{nil, new(0), new(defaultPort)} {
@@ -37,12 +38,15 @@ func TestOnlyAPortThatNobodyChoseGivesWay(t *testing.T) {
 
 func TestWhatIsGivenOverlaysWhatIsRemembered(t *testing.T) {
 	remembered := UpOptions{Driver: Kind, Listen: "0.0.0.0", Port: new(8080), Workers: 2,
-		Settings: server.Settings{Limits: server.Limits{Builds: 3, LogBytes: 4}, WorkflowURL: "http://old", WatchAnyNamespace: true}}
+		Settings: server.Settings{
+			Limits: server.Limits{Builds: 3, LogBytes: 4}, WorkflowURL: "http://old", WatchAnyNamespace: true,
+		}}
 	given := UpOptions{Driver: Auto, Port: new(0), Settings: server.Settings{Limits: server.Limits{Builds: 5}},
 		TurnOff: func(settings *server.Settings) { settings.WatchAnyNamespace = false }}
-	got, err := Home{}.settle(t.Context(), given, remembered, &notes{})
+	got, err := Home{}.complete(t.Context(), given, remembered, &notes{})
 	want := server.Settings{Limits: server.Limits{Builds: 5, LogBytes: 4}, WorkflowURL: "http://old"}
-	if err != nil || got.Driver != Kind || got.Workers != 2 || got.Settings != want || got.routerURL() != "http://127.0.0.1:8080" {
+	if err != nil || got.Driver != Kind || got.Workers != 2 ||
+		got.Settings != want || got.routerURL() != "http://127.0.0.1:8080" {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

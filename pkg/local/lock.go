@@ -29,7 +29,7 @@ func (h Home) lock(ctx context.Context, progress Progress) (unlock func(), err e
 	return func() { dir.Close() }, nil
 }
 
-// await makes a system call that blocks give way to ctx.
+// await makes a blocking system call return when ctx ends.
 func await(ctx context.Context, call func() error) error {
 	done := make(chan error, 1)
 	go func() {
@@ -47,13 +47,13 @@ func await(ctx context.Context, call func() error) error {
 	}
 }
 
-// lifeLock is a file that a process keeps locked for as long as it lives. The kernel names the
-// holder, so a process id is never taken on trust, not even after a reboot.
-type lifeLock string
+// processLock is a file that a process keeps locked for as long as it lives. The kernel names the
+// holder, so the process id is never stale, not even after a reboot.
+type processLock string
 
 // hold takes the lock until release is called or this process ends. This process must not open
 // the file again: closing any descriptor of it would release the lock.
-func (l lifeLock) hold() (release func(), err error) {
+func (l processLock) hold() (release func(), err error) {
 	file, err := os.OpenFile(string(l), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func (l lifeLock) hold() (release func(), err error) {
 
 // holder returns the id of the process that has the lock. The id is not positive if that
 // process cannot be seen from here, as in another container.
-func (l lifeLock) holder() (pid int, held bool, err error) {
+func (l processLock) holder() (pid int, held bool, err error) {
 	file, err := os.Open(string(l))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, false, nil
@@ -82,7 +82,7 @@ func (l lifeLock) holder() (pid int, held bool, err error) {
 }
 
 // wait returns once nobody holds the lock.
-func (l lifeLock) wait(ctx context.Context) error {
+func (l processLock) wait(ctx context.Context) error {
 	return await(ctx, func() error {
 		file, err := os.Open(string(l))
 		if err != nil {

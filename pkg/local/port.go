@@ -36,14 +36,16 @@ func freePort(listen string, port int) (int, error) {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return 0, errPortTaken(listen, port)
 	case err != nil:
-		return 0, fmt.Errorf("the router cannot listen there: %w\nChoose an address of this machine with --listen, and a port from 1024 to 65535 with --port", err)
+		return 0, fmt.Errorf("the router cannot listen there: %w\n"+
+			"Choose an address of this machine with --listen, and a port from 1024 to 65535 with --port", err)
 	}
 	defer listener.Close()
 	return listener.Addr().(*net.TCPAddr).Port, nil
 }
 
 func errPortTaken(listen string, port int) error {
-	return fmt.Errorf("port %d on %s is taken by another program\nStop that program (\"lsof -i :%[1]d\" names it), or choose another port: fission up --port N", port, listen)
+	return fmt.Errorf("port %d on %s is taken by another program\n"+
+		"Stop that program (\"lsof -i :%[1]d\" names it), or choose another port: fission up --port N", port, listen)
 }
 
 // routerURL is where this machine reaches the router of a local cluster.

@@ -53,7 +53,7 @@ func (e embedded) serveAndReport(ctx context.Context, report func(error)) error 
 	if err := json.NewDecoder(os.Stdin).Decode(&wanted); err != nil {
 		return fmt.Errorf("this command is for \"fission up\" to run: %w", err)
 	}
-	release, err := e.life().hold()
+	release, err := e.runLock().hold()
 	if err != nil {
 		return err
 	}

@@ -37,9 +37,11 @@ func (h Home) readState() (UpOptions, error) {
 		}
 		return UpOptions{}, nil
 	case err != nil:
-		return UpOptions{}, fmt.Errorf("%w\nRemove that file, then run \"fission up\" with the --driver that you used before", err)
+		return UpOptions{}, fmt.Errorf("%w\n"+
+			"Remove that file, then run \"fission up\" with the --driver that you used before", err)
 	case remembered.Version != stateVersion:
-		return UpOptions{}, fmt.Errorf("%s has format version %d, and this program reads version %d\nUse the release of fission that wrote it, or another FISSION_HOME",
+		return UpOptions{}, fmt.Errorf("%s has format version %d, and this program reads version %d\n"+
+			"Use the release of fission that wrote it, or another FISSION_HOME",
 			h.stateFile(), remembered.Version, stateVersion)
 	}
 	return remembered.UpOptions, nil

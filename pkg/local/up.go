@@ -3,15 +3,15 @@ package local
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 
+	"fission.local/fission/pkg/local/internal/install"
 	"fission.local/fission/pkg/server"
 )
 
-// UpOptions shape a local cluster. What is left unset stays as the last Up had it.
+// UpOptions configure a local cluster. What is left unset stays as the last Up had it.
 type UpOptions struct {
 	Driver Driver `json:"driver,omitempty"`
 	// Listen is the IP address of the router, by default 127.0.0.1.
@@ -19,7 +19,7 @@ type UpOptions struct {
 	// Port is the router's. Zero takes any that is free, and nil prefers 31314.
 	Port *int `json:"port,omitempty"`
 	server.Settings
-	// TurnOff, if set, has the last word on the settings, since an unset one cannot say "off".
+	// TurnOff, if set, is applied last: an unset setting means "as before", and so cannot mean "off".
 	TurnOff func(*server.Settings) `json:"-"`
 
 	// The rest concerns kind alone.
@@ -47,7 +47,7 @@ func (h Home) Up(ctx context.Context, given UpOptions, progress Progress) (Statu
 	if err != nil {
 		return Status{}, err
 	}
-	options, err := h.settle(ctx, given, remembered, progress)
+	options, err := h.complete(ctx, given, remembered, progress)
 	if err != nil {
 		return Status{}, err
 	}
@@ -64,15 +64,11 @@ func (h Home) Up(ctx context.Context, given UpOptions, progress Progress) (Statu
 	return h.Status(ctx)
 }
 
-// settle fills in what the user left open.
-func (h Home) settle(ctx context.Context, given, remembered UpOptions, progress Progress) (options UpOptions, err error) {
-	// Unset fields are left out of JSON, so decoding lays one over the other.
-	for _, layer := range []UpOptions{remembered, given} {
-		text, err := json.Marshal(layer)
-		if err = cmp.Or(err, json.Unmarshal(text, &options)); err != nil {
-			return options, err
-		}
-	}
+// complete fills in the options that the user left unset.
+func (h Home) complete(
+	ctx context.Context, given, remembered UpOptions, progress Progress,
+) (options UpOptions, err error) {
+	options = install.Merge(install.Merge(options, remembered), given)
 	if given.TurnOff != nil {
 		given.TurnOff(&options.Settings)
 	}
@@ -94,7 +90,8 @@ func (h Home) chooseDriver(ctx context.Context, given UpOptions, remembered Driv
 	case wanted != Auto && remembered != "" && wanted != remembered:
 		return "", fmt.Errorf("%s already holds a cluster of the %s driver\n"+
 			"For a second cluster, set FISSION_HOME to another folder.\n"+
-			"To replace this one: fission dump --file backup, fission down --delete, fission up --driver %s, fission restore --file backup",
+			"To replace this one: fission dump --file backup, fission down --delete, "+
+			"fission up --driver %s, fission restore --file backup",
 			h.Dir, remembered, wanted)
 	case wanted != Auto:
 		return wanted, nil
@@ -105,7 +102,8 @@ func (h Home) chooseDriver(ctx context.Context, given UpOptions, remembered Driv
 		progress.Notef("Using the embedded driver, as kind cannot run here: %s", obstacle)
 		return Embedded, ctx.Err()
 	}
-	progress.Notef("Using the kind driver, as a container engine answers. For plain processes instead: fission up --driver embedded")
+	progress.Notef("Using the kind driver, as a container engine answers. " +
+		"For plain processes instead: fission up --driver embedded")
 	return Kind, nil
 }
 

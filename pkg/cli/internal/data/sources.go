@@ -20,7 +20,8 @@ type sources struct{ literals, files, envFiles []string }
 
 func (s *sources) addFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&s.literals, "from-literal", nil, "A `KEY=VALUE`; repeat for more")
-	flags.StringArrayVar(&s.files, "from-file", nil, "A `file` under its own name, KEY=FILE, or each file of a folder; repeat for more")
+	flags.StringArrayVar(&s.files, "from-file", nil,
+		"A `file` under its own name, KEY=FILE, or each file of a folder; repeat for more")
 	flags.StringArrayVar(&s.envFiles, "from-env-file", nil, "A `file` of KEY=VALUE lines; repeat for more")
 }
 
@@ -97,7 +98,8 @@ func parseEnv(text string, data values) error {
 		}
 		if value != "" && (value[0] == '"' || value[0] == '\'') {
 			if len(value) < 2 || value[len(value)-1] != value[0] {
-				return fmt.Errorf("%d: the line does not end with the quote that opens its value; for several lines use --from-file", i+1)
+				return fmt.Errorf("%d: the line does not end with the quote that opens its value; "+
+					"for several lines use --from-file", i+1)
 			}
 			value = value[1 : len(value)-1]
 		}

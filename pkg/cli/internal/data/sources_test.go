@@ -41,7 +41,8 @@ func FuzzParseEnv(f *testing.F) {
 			}
 		}
 		got := values{}
-		if err := parseEnv("KEY='"+value+"'", got); !strings.Contains(value, "\n") && (err != nil || string(got["KEY"]) != value) {
+		if err := parseEnv("KEY='"+value+"'", got); !strings.Contains(value, "\n") &&
+			(err != nil || string(got["KEY"]) != value) {
 			t.Errorf("%q in quotes came back as %q, %v", value, got["KEY"], err)
 		}
 	})

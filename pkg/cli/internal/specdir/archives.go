@@ -35,7 +35,9 @@ func (d *Directory) Pack() error {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, upload := range d.Uploads {
 		group.Go(func() error {
-			upload.content, failures[i] = code.Pack(code.Input{Dir: d.rootOf(upload), Include: upload.Include, Exclude: upload.Exclude})
+			upload.content, failures[i] = code.Pack(code.Input{
+				Dir: d.rootOf(upload), Include: upload.Include, Exclude: upload.Exclude,
+			})
 			return nil
 		})
 	}
@@ -91,7 +93,8 @@ func (d *Directory) fillArchives(source Source, pkg *api.Package) (problems Prob
 		}
 		packed := upload.content.Archive
 		if stated := archive.Checksum.Sum; stated != "" && !strings.EqualFold(stated, packed.SHA256()) {
-			problems = append(problems, source.Problem(archive.field+".checksum.sum", "does not match: the SHA-256 of %s is %s", archive.URL, packed.SHA256()))
+			problems = append(problems, source.Problem(archive.field+".checksum.sum",
+				"does not match: the SHA-256 of %s is %s", archive.URL, packed.SHA256()))
 		}
 		*archive.Archive = packed
 	}
@@ -100,7 +103,10 @@ func (d *Directory) fillArchives(source Source, pkg *api.Package) (problems Prob
 
 // Send uploads the archives of these packages that are too large to be literals. It calls
 // report with each one, and whether the cluster lacked it.
-func (d *Directory) Send(ctx context.Context, client *api.Client, streams *term.Streams, packages []*api.Package, report func(upload *Upload, sent bool)) error {
+func (d *Directory) Send(
+	ctx context.Context, client *api.Client, streams *term.Streams,
+	packages []*api.Package, report func(upload *Upload, sent bool),
+) error {
 	for _, upload := range d.Uploads {
 		packed := upload.content.Archive
 		holds := func(pkg *api.Package) bool {

@@ -67,7 +67,8 @@ func (c *checker) checkObject(document *Document) {
 		c.checkArchives(document.Source, stated)
 	case *api.Environment:
 		if size := stated.Spec.Poolsize; size > 0 && size != stated.Spec.GenericInstances() {
-			c.warn(document.Source, "spec.poolsize", "has no effect below version 3: the pool holds %d", stated.Spec.GenericInstances())
+			c.warn(document.Source, "spec.poolsize",
+				"has no effect below version 3: the pool holds %d", stated.Spec.GenericInstances())
 		}
 	}
 	c.problems = append(c.problems, document.Explain(Validate(document.Object))...)
@@ -92,7 +93,8 @@ func (c *checker) checkArchives(source Source, pkg *api.Package) {
 	}
 	for _, archive := range archivesOf(pkg) {
 		if name, local := uploadName(*archive.Archive); local && c.uploads[name] == nil {
-			c.fail(source, archive.field+".url", "no %s is named %q%s", kindUpload, name, didYouMean(name, slices.Sorted(maps.Keys(c.uploads))))
+			c.fail(source, archive.field+".url", "no %s is named %q%s", kindUpload,
+				name, didYouMean(name, slices.Sorted(maps.Keys(c.uploads))))
 		}
 	}
 }
@@ -114,7 +116,8 @@ func (c *checker) checkRoutes() {
 		pattern := route.Spec.Pattern()
 		for _, earlier := range claims[pattern] {
 			if other := earlier.Object.(*api.HTTPTrigger); KeyOf(other) != KeyOf(route) && other.Spec.Overlaps(&route.Spec) {
-				c.fail(document.Source, PathField(route), "route %q, at %s, takes the same requests", other.Name, earlier.Place(PathField(other)))
+				c.fail(document.Source, PathField(route), "route %q, at %s, takes the same requests",
+					other.Name, earlier.Place(PathField(other)))
 				break
 			}
 		}

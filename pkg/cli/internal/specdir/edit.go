@@ -28,7 +28,7 @@ type Edit struct {
 func (e *Edit) Append(file string, value any) {
 	document, err := toDocument(value)
 	if e.err = cmp.Or(e.err, err); err == nil {
-		document.Content[0].Line = 0 // No Source is to be taken for it.
+		document.Content[0].Line = 0 // So no Source matches it.
 		documents := e.open(file)
 		e.files[file] = append(documents, document)
 	}
@@ -42,16 +42,16 @@ func (e *Edit) Remove(source Source) {
 
 // Replace makes a document state another object.
 func (e *Edit) Replace(document *Document, changed api.Object) {
-	var images [2]*yaml.Node
+	var versions [2]*yaml.Node
 	for i, obj := range []api.Object{document.Object, changed} {
-		image, err := toDocument(document.AsWritten(obj))
-		images[i], e.err = image, cmp.Or(e.err, err)
+		version, err := toDocument(document.AsWritten(obj))
+		versions[i], e.err = version, cmp.Or(e.err, err)
 	}
 	documents := e.open(document.File)
 	if i := slices.IndexFunc(documents, document.begins); i < 0 {
 		e.err = cmp.Or(e.err, fmt.Errorf("%s has changed meanwhile; try again", document.File))
 	} else if e.err == nil {
-		patch(documents[i].Content[0], images[0].Content[0], images[1].Content[0])
+		patch(documents[i].Content[0], versions[0].Content[0], versions[1].Content[0])
 	}
 }
 

@@ -37,7 +37,7 @@ func (d decoder) fillFields(mapping *yaml.Node, into reflect.Value, path string)
 			name = names[i]
 		}
 		at := strings.TrimPrefix(path+"."+name, ".")
-		if seen[name] && entry.merged || meaningless(at) {
+		if seen[name] && entry.merged || isIrrelevant(at) {
 			continue
 		}
 		d.mark(at, entry.key)
@@ -53,13 +53,14 @@ func (d decoder) fillFields(mapping *yaml.Node, into reflect.Value, path string)
 	}
 }
 
-// meaningless reports whether Fission, or a cluster that an object was exported from, writes
-// a field that says nothing about what to deploy.
-func meaningless(path string) bool {
+// isIrrelevant reports whether a field says nothing about what to deploy. Fission writes
+// some such fields, and so does a cluster that an object was exported from.
+func isIrrelevant(path string) bool {
 	switch strings.ToLower(path) {
 	case "apiversion", "kind", "status",
 		"metadata.creationtimestamp", "metadata.managedfields", "metadata.clustername", "metadata.initializers",
-		"spec.documentationurl", "spec.runtime.loadendpointport", "spec.runtime.loadendpointpath", "spec.runtime.functionendpointport":
+		"spec.documentationurl", "spec.runtime.loadendpointport", "spec.runtime.loadendpointpath",
+		"spec.runtime.functionendpointport":
 		return true
 	}
 	return false

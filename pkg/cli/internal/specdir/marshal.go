@@ -77,7 +77,8 @@ func toDocument(value any) (*yaml.Node, error) {
 	rank := func(pair []*yaml.Node) int {
 		return -slices.Index([]string{"include", "name", "metadata", "kind", "apiVersion"}, pair[0].Value)
 	}
-	root.Content = slices.Concat(slices.SortedStableFunc(slices.Chunk(root.Content, 2), func(a, b []*yaml.Node) int { return rank(a) - rank(b) })...)
+	byRank := func(a, b []*yaml.Node) int { return rank(a) - rank(b) }
+	root.Content = slices.Concat(slices.SortedStableFunc(slices.Chunk(root.Content, 2), byRank)...)
 	return &document, nil
 }
 

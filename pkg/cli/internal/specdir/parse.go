@@ -40,7 +40,8 @@ func (r *reader) parse(file string, text []byte) {
 
 // syntaxProblem takes the line out of the library's message, which is the only place that has it.
 func syntaxProblem(file string, line int, err error) Problem {
-	parts := regexp.MustCompile(`^(?:yaml: )?(?:unmarshal errors:\s+)?(?:line (\d+): )?(.*)`).FindStringSubmatch(err.Error())
+	form := regexp.MustCompile(`^(?:yaml: )?(?:unmarshal errors:\s+)?(?:line (\d+): )?(.*)`)
+	parts := form.FindStringSubmatch(err.Error())
 	if number, err := strconv.Atoi(parts[1]); err == nil {
 		line = number
 	}
@@ -76,9 +77,11 @@ func (r *reader) add(source Source, root *yaml.Node) {
 func (r *reader) setDeployment(source Source, deployment Deployment) {
 	switch {
 	case deployment.UID == "":
-		r.problems = append(r.problems, source.Problem("uid", "is required: it tells this deployment's objects from those of others"))
+		r.problems = append(r.problems,
+			source.Problem("uid", "is required: it tells this deployment's objects from those of others"))
 	case r.identity != nil && deployment.UID != r.Deployment.UID:
-		r.problems = append(r.problems, source.Problem("uid", "a directory is one deployment, and %s gives it another uid", r.identity.Place("uid")))
+		r.problems = append(r.problems,
+			source.Problem("uid", "a directory is one deployment, and %s gives it another uid", r.identity.Place("uid")))
 	default:
 		r.Deployment, r.identity = deployment, &source
 	}

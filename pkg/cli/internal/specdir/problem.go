@@ -23,7 +23,8 @@ func (p Problem) String() string {
 	if p.Line > 0 {
 		p.File = fmt.Sprintf("%s:%d", p.File, p.Line)
 	}
-	return strings.Join(slices.DeleteFunc([]string{p.File, p.Field, p.Message}, func(part string) bool { return part == "" }), ": ")
+	parts := []string{p.File, p.Field, p.Message}
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ": ")
 }
 
 // Problems is the error of a directory that cannot be applied.
@@ -81,7 +82,7 @@ func (s Source) Place(field string) string {
 	return Problem{File: problem.File, Line: problem.Line}.String()
 }
 
-// Explain places each complaint of api.Validate at its field, and any other error at the document.
+// Explain places each error of api.Validate at its field, and any other error at the document.
 func (s Source) Explain(err error) (problems Problems) {
 	if invalid, ok := errors.AsType[*api.InvalidError](err); ok {
 		for _, field := range invalid.Fields {

@@ -62,13 +62,16 @@ func Read(options Options) (*Directory, error) {
 		r.parse(file, text)
 	}
 	if r.identity == nil && len(r.problems) == 0 {
-		return r.Directory, fmt.Errorf("%s has no %s; make one with: %s", options.Path, kindDeployment, initCommand(options.Path))
+		return r.Directory, fmt.Errorf("%s has no %s; make one with: %s",
+			options.Path, kindDeployment, initCommand(options.Path))
 	}
 	return r.Directory, r.problems.Err()
 }
 
 func newReader(options Options) *reader {
-	return &reader{Directory: &Directory{Path: options.Path, Root: filepath.Join(options.Path, ".."), Namespace: options.Namespace}, options: options}
+	return &reader{Directory: &Directory{
+		Path: options.Path, Root: filepath.Join(options.Path, ".."), Namespace: options.Namespace,
+	}, options: options}
 }
 
 func initCommand(path string) string {
@@ -92,7 +95,8 @@ func readFile(file string) ([]byte, error) {
 
 func yamlFiles(options Options) (files []string, err error) {
 	if info, err := os.Stat(options.Path); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no spec directory %q; name yours with --specdir, or make one with: %s", options.Path, initCommand(options.Path))
+		return nil, fmt.Errorf("there is no spec directory %q; name yours with --specdir, or make one with: %s",
+			options.Path, initCommand(options.Path))
 	} else if err == nil && !info.IsDir() {
 		return nil, fmt.Errorf("%s is a file; --specdir takes the folder that holds the specs", options.Path)
 	}
@@ -103,8 +107,9 @@ func yamlFiles(options Options) (files []string, err error) {
 	err = fs.WalkDir(os.DirFS(options.Path), ".", func(name string, entry fs.DirEntry, err error) error {
 		extension := strings.ToLower(filepath.Ext(name))
 		// Emacs's locks and the Finder's metadata end in the name of the file that they are about.
-		litter := strings.HasPrefix(filepath.Base(name), ".#") || strings.HasPrefix(filepath.Base(name), "._")
-		if err == nil && !entry.IsDir() && (extension == ".yaml" || extension == ".yml") && !litter && !ignored.MatchesPath(name) {
+		editorFile := strings.HasPrefix(filepath.Base(name), ".#") || strings.HasPrefix(filepath.Base(name), "._")
+		isYAML := extension == ".yaml" || extension == ".yml"
+		if err == nil && !entry.IsDir() && isYAML && !editorFile && !ignored.MatchesPath(name) {
 			files = append(files, filepath.Join(options.Path, name))
 		}
 		return err

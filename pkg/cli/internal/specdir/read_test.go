@@ -56,7 +56,8 @@ spec:
 func enter(t *testing.T, specs string, files ...string) {
 	t.Helper()
 	t.Chdir(t.TempDir())
-	for pair := range slices.Chunk(append([]string{"specs/id.yaml", identity, "specs/app.yaml", specs, "hello.js", "1"}, files...), 2) {
+	for pair := range slices.Chunk(append([]string{"specs/id.yaml", identity, "specs/app.yaml", specs, "hello.js", "1"},
+		files...), 2) {
 		if err := os.MkdirAll(filepath.Dir(pair[0]), 0o755); err != nil {
 			t.Fatal(err)
 		}
@@ -83,7 +84,8 @@ func TestDirectoriesOfEachReleaseDrawNoWarning(t *testing.T) {
 			t.Errorf("%s: %d documents, want %d; warnings: %v", release, len(d.Documents), documents, d.Warnings)
 		}
 		for _, environment := range Objects[*api.Environment](d) {
-			if spec := environment.Spec; spec.Runtime.Container != nil || spec.Runtime.PodSpec != nil || spec.Builder.Container != nil {
+			if spec := environment.Spec; spec.Runtime.Container != nil ||
+				spec.Runtime.PodSpec != nil || spec.Builder.Container != nil {
 				t.Errorf("%s: a placeholder is left in %+v", release, spec)
 			}
 		}
@@ -111,9 +113,12 @@ func TestFilesAsUsersSaveThem(t *testing.T) {
 		"no last newline": strings.TrimSpace(project),
 		"trailing spaces": strings.ReplaceAll(project, "\n", " \t\n"),
 		"upper-case keys": regexp.MustCompile(`\w+:[ \n]`).ReplaceAllStringFunc(project, strings.ToUpper),
-		"cased values":    strings.NewReplacer("HTTPTrigger", "httptrigger", "builtin: node", "builtin: Node", "type: name", "type: Name", "archive://", "Archive://").Replace(project),
-		"anchors":         strings.Replace(project, "  functionTimeout: 30\n", "  <<: {functionTimeout: 30, environment: {name: overridden}}\n", 1),
-		"exported":        strings.Replace(project, "  name: hello\nspec", "  name: hello\n  uid: x\n  resourceVersion: '7'\nstatus: {anything: 1}\nspec", 1),
+		"cased values": strings.NewReplacer("HTTPTrigger", "httptrigger", "builtin: node",
+			"builtin: Node", "type: name", "type: Name", "archive://", "Archive://").Replace(project),
+		"anchors": strings.Replace(project, "  functionTimeout: 30\n",
+			"  <<: {functionTimeout: 30, environment: {name: overridden}}\n", 1),
+		"exported": strings.Replace(project, "  name: hello\nspec", "  name: hello\n"+
+			"  uid: x\n  resourceVersion: '7'\nstatus: {anything: 1}\nspec", 1),
 	} {
 		t.Run(name, func(t *testing.T) {
 			enter(t, "", "specs/nested/APP.YML", text)
@@ -133,29 +138,46 @@ func TestProblemsNameFileLineAndField(t *testing.T) {
 		{"30", "99999999999999999999", `error app.yaml:25: spec.functionTimeout: expected a whole number`},
 		{"30", "-1", `error app.yaml:25: spec.functionTimeout: Invalid value: -1: must not be negative`},
 		{"30", "30\n  functiontimeout: 5", `error app.yaml:26: spec.functionTimeout: is given twice`},
-		{"30", "30\n  functionTimeout: 5", `error app.yaml:26: not valid YAML: mapping key "functionTimeout" already defined`},
+		{"30", "30\n" +
+			"  functionTimeout: 5", `error app.yaml:26: not valid YAML: mapping key "functionTimeout" already defined`},
 		{"  functionTimeout", "\tfunctionTimeout", `not valid YAML`},
 		{"30", "30\n  resources: {limits: {cpu: lots}}", `error app.yaml:26: spec.resources.limits.cpu: expected a quantity`},
 		{"30", "30\n  secrets:\n  - name: a\n  - name: B", `error app.yaml:28: spec.secrets[1].name: Invalid value: "B"`},
 		{"30", "&loop [*loop]", `not valid YAML: anchor 'loop' value contains itself`},
 		{"[hello.js]", "hello.js", `error app.yaml:8: include: expected a list, found "hello.js"`},
 		{"[hello.js]", "[helo.js]", `error app.yaml:8: include: no file matches "helo.js"`},
-		{"archive://code", "archive://cod", `app.yaml:15: spec.deployment.url: no ArchiveUploadSpec is named "cod". Did you mean "code"?`},
+		{"archive://code", "archive://cod",
+			`app.yaml:15: spec.deployment.url: no ArchiveUploadSpec is named "cod". Did you mean "code"?`},
 		{"archive://code", "https://example.com/a.zip", `error app.yaml:7: name: no package uses archive://code`},
-		{"archive://code", "archive://code\n    checksum: {sum: " + strings.Repeat("a", 64) + "}", `error app.yaml:16: spec.deployment.checksum.sum: does not match`},
-		{"      name: hello", "      name: helo", `error app.yaml:24: spec.package.packageref.name: package here/helo is not in the specs. Did you mean "hello"?`},
-		{"name, " + last, "name, name: bye}\n", `error app.yaml:31: spec.functionref.name: function here/bye is not in the specs`},
+		{"archive://code", "archive://code\n    checksum: {sum: " + strings.Repeat("a", 64) + "}",
+			`error app.yaml:16: spec.deployment.checksum.sum: does not match`},
+		{"      name: hello", "      name: helo",
+			`error app.yaml:24: spec.package.packageref.name: package here/helo is not in the specs. Did you mean "hello"?`},
+		{"name, " + last, "name, name: bye}\n",
+			`error app.yaml:31: spec.functionref.name: function here/bye is not in the specs`},
 		{"  relativeurl: /hello\n", "", `error app.yaml:29: spec.relativeurl: Required value`},
-		{"name, " + last, "name, " + last + "---\nkind: Environment\nmetadata: {name: node}\nspec: {runtime: {image: x}}", `error app.yaml:34: metadata.name: environment here/node is also defined at app.yaml:2`},
-		{"name, " + last, "name, " + last + "---\nkind: HTTPTrigger\nmetadata: {name: b}\nspec: {relativeurl: hello, functionref: {name: hello}}", `error app.yaml:35: spec.relativeurl: route "hello", at app.yaml:30, takes the same requests`},
-		{"name, " + last, "name, " + last + "---\nkind: DeploymentConfig\nuid: u2", `error id.yaml:3: uid: a directory is one deployment, and app.yaml:34 gives it another uid`},
-		{"name, " + last, "name, " + last + "---\nkind: TimeTrigger\nmetadata: {name: t}\nspec: {cron: 0 30 * * *, functionref: {name: hello}}", `error app.yaml:35: spec.cron: Invalid value`},
-		{"name, " + last, "name, " + last + "---\nkind: TimeTrigger\nmetadata: {name: t, creationTimestamp: null}\nspec: {cron: 0 30 * * *, functionref: {name: hello}}", `warning app.yaml:35: spec.cron: "0 30 * * *" is read as up to Fission v1.17`},
-		{"functionTimeout", "functionTimout", `warning app.yaml:25: spec.functionTimout: unknown field, which is ignored. Did you mean "functionTimeout"?`},
-		{"  functionTimeout", "functionTimeout", `warning app.yaml:25: functionTimeout: unknown field, which is ignored. Should it be indented`},
+		{"name, " + last, "name, " + last + "---\nkind: Environment\nmetadata: {name: node}\nspec: {runtime: {image: x}}",
+			`error app.yaml:34: metadata.name: environment here/node is also defined at app.yaml:2`},
+		{"name, " + last, "name, " + last + "---\nkind: HTTPTrigger\nmetadata: {name: b}\n" +
+			"spec: {relativeurl: hello, functionref: {name: hello}}",
+			`error app.yaml:35: spec.relativeurl: route "hello", at app.yaml:30, takes the same requests`},
+		{"name, " + last, "name, " + last + "---\nkind: DeploymentConfig\n" +
+			"uid: u2", `error id.yaml:3: uid: a directory is one deployment, and app.yaml:34 gives it another uid`},
+		{"name, " + last, "name, " + last + "---\nkind: TimeTrigger\nmetadata: {name: t}\n" +
+			"spec: {cron: 0 30 * * *, functionref: {name: hello}}", `error app.yaml:35: spec.cron: Invalid value`},
+		{"name, " + last, "name, " + last + "---\nkind: TimeTrigger\nmetadata: {name: t, creationTimestamp: null}\n" +
+			"spec: {cron: 0 30 * * *, functionref: {name: hello}}",
+			`warning app.yaml:35: spec.cron: "0 30 * * *" is read as up to Fission v1.17`},
+		{"functionTimeout", "functionTimout",
+			`warning app.yaml:25: spec.functionTimout: unknown field, which is ignored. Did you mean "functionTimeout"?`},
+		{"  functionTimeout", "functionTimeout",
+			`warning app.yaml:25: functionTimeout: unknown field, which is ignored. Should it be indented`},
 		{"30", "30\n  streaming: {protocol: sse}", `warning app.yaml:26: spec.streaming: has no effect`},
-		{"HTTPTrigger", "HTTPTriger", `warning app.yaml:27: kind: specs do not deploy a "HTTPTriger", so this document is skipped. Did you mean "HTTPTrigger"?`},
-		{"{name: node}\nspec", "{name: nodejs}\nspec", `warning app.yaml:13: spec.environment.name: environment here/node is not in the specs`},
+		{"HTTPTrigger", "HTTPTriger",
+			`warning app.yaml:27: kind: specs do not deploy a "HTTPTriger", so this document is skipped. ` +
+				`Did you mean "HTTPTrigger"?`},
+		{"{name: node}\nspec", "{name: nodejs}\n" +
+			"spec", `warning app.yaml:13: spec.environment.name: environment here/node is not in the specs`},
 	} {
 		t.Run(test.want, func(t *testing.T) {
 			enter(t, strings.Replace(project, test.old, test.edited, 1))
@@ -183,7 +205,9 @@ kind: Function
 metadata: {name: placed, namespace: there}
 spec: {environment: {name: e, namespace: other}, secrets: [{name: s}]}`
 	enter(t, specs)
-	for force, want := range map[bool]string{false: "here here here there other there", true: "here here here here here here"} {
+	for force, want := range map[bool]string{
+		false: "here here here there other there", true: "here here here here here here",
+	} {
 		d, err := Read(Options{Path: "specs", Namespace: "here", ForceNamespace: force})
 		var got []string
 		for _, function := range Objects[*api.Function](d) {
@@ -197,7 +221,8 @@ spec: {environment: {name: e, namespace: other}, secrets: [{name: s}]}`
 
 func TestSkippedFiles(t *testing.T) {
 	enter(t, project, "specs/.specignore", "\ufeffdrafts/\r\n*.old.yaml\r\n",
-		"specs/drafts/a.yaml", "{", "specs/b.old.yaml", "{", "specs/._app.yaml", "\x00", "specs/.#app.yaml", "{", "specs/notes.txt", "{")
+		"specs/drafts/a.yaml", "{", "specs/b.old.yaml", "{", "specs/._app.yaml", "\x00",
+		"specs/.#app.yaml", "{", "specs/notes.txt", "{")
 	if d := load(t, "specs"); len(d.Documents) != 4 {
 		t.Errorf("read %d documents", len(d.Documents))
 	}
@@ -205,7 +230,8 @@ func TestSkippedFiles(t *testing.T) {
 
 func TestExcludeExcludes(t *testing.T) {
 	enter(t, strings.Replace(project, "[hello.js]", "['src/*']\nexclude: ['*.key', src/tests]", 1),
-		"src/a.js", "a", "src/.a.js.swp", "x", "src/a.key", "x", "src/lib/b.js", "b", "src/lib/b.key", "x", "src/tests/t.js", "x")
+		"src/a.js", "a", "src/.a.js.swp", "x", "src/a.key", "x",
+		"src/lib/b.js", "b", "src/lib/b.key", "x", "src/tests/t.js", "x")
 	d := load(t, "specs")
 	content := Objects[*api.Package](d)[0].Spec.Deployment.Literal
 	archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
@@ -236,7 +262,8 @@ func FuzzParse(f *testing.F) {
 		f.Add(text)
 	}
 	f.Add([]byte(project))
-	f.Add([]byte("kind: Function\nx: &a {name: b}\nmetadata: {<<: [*a], labels: *a}\nspec: {podspec: {volumes: [{emptyDir: {}}]}}"))
+	f.Add([]byte("kind: Function\nx: &a {name: b}\n" +
+		"metadata: {<<: [*a], labels: *a}\nspec: {podspec: {volumes: [{emptyDir: {}}]}}"))
 	parse := func(text []byte) *reader {
 		r := newReader(Options{Namespace: "here"})
 		r.parse("a.yaml", text)

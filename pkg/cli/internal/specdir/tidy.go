@@ -18,8 +18,10 @@ import (
 func (r *reader) addObject(source Source, root *yaml.Node, obj api.Object) {
 	document := &Document{Source: source, Object: obj, Roaming: obj.GetNamespace() == "" || r.options.ForceNamespace}
 	meta := obj.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta)
-	*meta = metav1.ObjectMeta{Name: meta.Name, Namespace: meta.Namespace, Labels: meta.Labels, Annotations: meta.Annotations}
-	delete(meta.Annotations, api.OwnerAnnotation) // The server would delete such an object behind the specs' back.
+	*meta = metav1.ObjectMeta{
+		Name: meta.Name, Namespace: meta.Namespace, Labels: meta.Labels, Annotations: meta.Annotations,
+	}
+	delete(meta.Annotations, api.OwnerAnnotation) // The server would delete such an object although the specs state it.
 	switch obj := obj.(type) {
 	case *api.Environment:
 		tidyEnvironment(&obj.Spec)
@@ -113,7 +115,9 @@ func tidyFunction(spec *api.FunctionSpec) {
 
 // dropKEDADefaults removes what Fission writes into every queue trigger, whether it is KEDA's or not.
 func dropKEDADefaults(spec *api.MessageQueueTriggerSpec) {
-	for field, standard := range map[**int32]int32{&spec.PollingInterval: 30, &spec.CooldownPeriod: 300, &spec.MinReplicaCount: 0, &spec.MaxReplicaCount: 100} {
+	for field, standard := range map[**int32]int32{
+		&spec.PollingInterval: 30, &spec.CooldownPeriod: 300, &spec.MinReplicaCount: 0, &spec.MaxReplicaCount: 100,
+	} {
 		if *field != nil && **field == standard {
 			*field = nil
 		}

@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -12,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"fission.local/fission/internal/kube"
 )
@@ -20,7 +20,7 @@ import (
 // The stages of an installation. Each needs the one before it.
 const (
 	stageDefinitions = iota
-	stageSurroundings
+	stageSupport
 	stagePods
 )
 
@@ -31,10 +31,10 @@ func stage(obj *object) int {
 	case kindDeployment:
 		return stagePods
 	}
-	return stageSurroundings
+	return stageSupport
 }
 
-// resourceName guesses rightly for every kind in the manifests, which spares a discovery client.
+// resourceName guesses right for every kind in the manifests, so no discovery client is needed.
 func resourceName(obj *object) schema.GroupVersionResource {
 	plural, _ := meta.UnsafeGuessKindToResource(obj.GroupVersionKind())
 	return plural
@@ -42,6 +42,10 @@ func resourceName(obj *object) schema.GroupVersionResource {
 
 func resourceOf(client *kube.Client, obj *object) kube.Resource[*object] {
 	return kube.For[*object](client, resourceName(obj))
+}
+
+func claims(client *kube.Client) kube.Resource[*corev1.PersistentVolumeClaim] {
+	return kube.Core[*corev1.PersistentVolumeClaim](client, "persistentvolumeclaims")
 }
 
 // Remembered returns the options that the cluster was installed with, or none.
@@ -57,7 +61,7 @@ func Remembered(ctx context.Context, client *kube.Client) (options Options, _ er
 }
 
 // Merge returns latest, with earlier's choice wherever it makes none.
-func Merge(earlier, latest Choices) Choices {
+func Merge[T any](earlier, latest T) T {
 	// Every field is left out of the JSON when it is zero, and plain data cannot fail to encode.
 	chosen, _ := json.Marshal(latest)
 	_ = json.Unmarshal(chosen, &earlier)
@@ -78,7 +82,7 @@ func Apply(ctx context.Context, client *kube.Client, options Options) (token str
 	if err != nil {
 		return "", err
 	}
-	if err := applyStage(ctx, client, objects, stageSurroundings); err != nil {
+	if err := applyStage(ctx, client, objects, stageSupport); err != nil {
 		return "", err
 	}
 	if objects, err = render(options, string(tokens.UID)); err != nil {
@@ -88,23 +92,22 @@ func Apply(ctx context.Context, client *kube.Client, options Options) (token str
 		return "", err
 	}
 	if options.Kind {
-		hastenClaim(ctx, client)
+		speedUpBinding(ctx, client)
 	}
 	return string(tokens.Data[kube.APIToken]), nil
 }
 
-// hastenClaim touches the archives' claim until it is bound. When Kubernetes comes upon a new
+// speedUpBinding touches the archives' claim until it is bound. When Kubernetes sees a new
 // volume and its claim together, its first try may conflict, and its next is fifteen seconds later.
-func hastenClaim(ctx context.Context, client *kube.Client) {
-	claims := kube.Core[*corev1.PersistentVolumeClaim](client, "persistentvolumeclaims")
-	_ = wait.PollUntilContextTimeout(ctx, 300*time.Millisecond, 15*time.Second, true, func(ctx context.Context) (bool, error) {
-		claim, err := claims.Get(ctx, kube.Namespace, claimName)
+func speedUpBinding(ctx context.Context, client *kube.Client) {
+	_ = kube.Retry(ctx, 300*time.Millisecond, 15*time.Second, func(ctx context.Context) error {
+		claim, err := claims(client).Get(ctx, kube.Namespace, claimName)
 		if err != nil || claim.Status.Phase != corev1.ClaimPending {
-			return true, nil
+			return nil
 		}
 		metav1.SetMetaDataAnnotation(&claim.ObjectMeta, "fission.io/touched", claim.ResourceVersion)
-		_, _ = claims.Update(ctx, claim)
-		return false, nil
+		_, _ = claims(client).Update(ctx, claim)
+		return errors.New("the claim is pending")
 	})
 }
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -25,7 +24,8 @@ func Reach(ctx context.Context, client *kube.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	if err := client.Request("GET", "/version").MaxRetries(0).Do(ctx).Error(); err != nil {
-		return fmt.Errorf("cannot use the cluster of context %q at %s: %w\nCheck that it runs and that you are logged in, or choose another with KUBECONFIG or --kube-context",
+		return fmt.Errorf("cannot use the cluster of context %q at %s: %w\n"+
+			"Check that it runs and that you are logged in, or choose another with KUBECONFIG or --kube-context",
 			client.Context, client.Host(), err)
 	}
 	return nil
@@ -50,7 +50,8 @@ func CheckRights(ctx context.Context, client *kube.Client) error {
 			needed[right{verb, resourceName(obj).Group, resourceName(obj).Resource, obj.GetNamespace()}] = true
 		}
 	}
-	reviews := kube.For[*object](client, schema.GroupVersionResource{Group: "authorization.k8s.io", Version: "v1", Resource: "selfsubjectaccessreviews"})
+	reviews := kube.For[*object](client,
+		schema.GroupVersionResource{Group: "authorization.k8s.io", Version: "v1", Resource: "selfsubjectaccessreviews"})
 	var mu sync.Mutex
 	lacking := map[string][]string{}
 	group, ctx := errgroup.WithContext(ctx)
@@ -80,7 +81,8 @@ func CheckRights(ctx context.Context, client *kube.Client) error {
 	for _, resource := range slices.Sorted(maps.Keys(lacking)) {
 		message += fmt.Sprintf("\n  %s: %s", resource, strings.Join(slices.Sorted(slices.Values(lacking[resource])), ", "))
 	}
-	return errors.New(message + "\nUse a cluster administrator's kubeconfig, or hand one the output of: fission install --export")
+	return errors.New(message +
+		"\nUse a cluster administrator's kubeconfig, or hand one the output of: fission install --export")
 }
 
 // CheckOwner refuses a cluster that holds the CRDs or components of another installation.
@@ -106,29 +108,32 @@ func CheckOwner(ctx context.Context, client *kube.Client) error {
 		return nil
 	}
 	return fmt.Errorf("another installation of Fission owns these in the cluster:%s\n"+
-		"Save its functions with \"fission dump\", remove it and its CRDs, install again, and run \"fission restore\"", strings.Join(foreign, ""))
+		"Save its functions with \"fission dump\", remove it and its CRDs, "+
+		"install again, and run \"fission restore\"", strings.Join(foreign, ""))
 }
 
 func ours(obj metav1.Object) bool { return obj.GetLabels()[kube.InstalledLabel] == kube.FieldManager }
 
 // CheckStorage refuses a storage class that would leave the archive volume pending, or move it.
 func CheckStorage(ctx context.Context, client *kube.Client, wanted string) error {
-	claim, err := kube.Core[*corev1.PersistentVolumeClaim](client, "persistentvolumeclaims").Get(ctx, kube.Namespace, claimName)
+	claim, err := claims(client).Get(ctx, kube.Namespace, claimName)
 	if err == nil {
 		if has := claim.Spec.StorageClassName; wanted != "" && has != nil && *has != wanted {
 			return fmt.Errorf("the archive volume has the storage class %q, and cannot change to %q\n"+
-				"Leave out --storage-class, or run \"fission dump\" and \"fission uninstall --delete\", install again, and run \"fission restore\"", *has, wanted)
+				"Leave out --storage-class, or run \"fission dump\" and \"fission uninstall --delete\", "+
+				"install again, and run \"fission restore\"", *has, wanted)
 		}
 		return nil
 	}
-	classes, _, err := kube.For[*object](client, schema.GroupVersionResource{Group: "storage.k8s.io", Version: "v1", Resource: "storageclasses"}).
-		List(ctx, "", metav1.ListOptions{})
+	resource := schema.GroupVersionResource{Group: "storage.k8s.io", Version: "v1", Resource: "storageclasses"}
+	classes, _, err := kube.For[*object](client, resource).List(ctx, "", metav1.ListOptions{})
 	if err != nil {
 		return err
 	}
 	var names []string
 	for _, class := range classes {
-		if class.GetName() == wanted || wanted == "" && class.GetAnnotations()["storageclass.kubernetes.io/is-default-class"] == "true" {
+		isDefault := class.GetAnnotations()["storageclass.kubernetes.io/is-default-class"] == "true"
+		if class.GetName() == wanted || wanted == "" && isDefault {
 			return nil
 		}
 		names = append(names, class.GetName())

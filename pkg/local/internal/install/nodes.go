@@ -15,7 +15,8 @@ import (
 )
 
 func linuxNodes(ctx context.Context, client *kube.Client) ([]*corev1.Node, error) {
-	nodes, _, err := kube.Core[*corev1.Node](client, "nodes").List(ctx, "", metav1.ListOptions{LabelSelector: corev1.LabelOSStable + "=linux"})
+	nodes, _, err := kube.Core[*corev1.Node](client, "nodes").List(ctx, "",
+		metav1.ListOptions{LabelSelector: corev1.LabelOSStable + "=linux"})
 	return nodes, err
 }
 

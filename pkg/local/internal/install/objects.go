@@ -30,7 +30,7 @@ const (
 	KindDataFolder = "/var/lib/fission"
 )
 
-// Options shape an installation. The cluster remembers them.
+// Options configure an installation. The cluster remembers them.
 type Options struct {
 	Choices
 	// Kind is set for a cluster that "fission up" made.
@@ -97,7 +97,8 @@ func render(options Options, tokensUID string) ([]*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	set(named(objects, "ConfigMap", settingsName), map[string]any{"config.json": string(config), optionsKey: string(remembered)}, "data")
+	set(named(objects, "ConfigMap", settingsName),
+		map[string]any{"config.json": string(config), optionsKey: string(remembered)}, "data")
 	set(named(objects, kindDeployment, kube.Router), int64(options.RouterReplicas), "spec", "replicas")
 	set(named(objects, "Service", kube.Router), string(options.RouterServiceType), "spec", "type")
 	set(named(objects, kindClaim, claimName), options.StorageClass, "spec", "storageClassName")
@@ -145,7 +146,8 @@ func load(forKind bool) ([]*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	files = append(files, "namespace.yaml", "rbac.yaml", "settings.yaml", "controller.yaml", "executor.yaml", "router.yaml")
+	files = append(files, "namespace.yaml", "rbac.yaml",
+		"settings.yaml", "controller.yaml", "executor.yaml", "router.yaml")
 	if forKind {
 		files = append(files, "kind.yaml")
 	} else {

@@ -18,7 +18,8 @@ func rendered[T any](t *testing.T, options Options, kind, name string) (typed T)
 	t.Helper()
 	objects, err := render(options, "")
 	if err == nil {
-		err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(named(objects, kind, name).Object, &typed, true)
+		err = runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(named(objects, kind, name).Object,
+			&typed, true)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -28,22 +29,27 @@ func rendered[T any](t *testing.T, options Options, kind, name string) (typed T)
 
 func TestOptionsReachTheObjects(t *testing.T) {
 	// The image's name would break out of a text template.
-	options := Options{Choices: Choices{Image: "a: b\n#", ImagePullSecret: "pull", RouterReplicas: 3, RouterServiceType: corev1.ServiceTypeClusterIP, StorageClass: "fast", StorageSize: "1Ti"}}
+	options := Options{Choices: Choices{Image: "a: b\n#", ImagePullSecret: "pull", RouterReplicas: 3,
+		RouterServiceType: corev1.ServiceTypeClusterIP, StorageClass: "fast", StorageSize: "1Ti"}}
 	router := rendered[appsv1.Deployment](t, options, kindDeployment, kube.Router)
-	if pod := router.Spec.Template.Spec; *router.Spec.Replicas != 3 || pod.Containers[0].Image != options.Image || pod.ImagePullSecrets[0].Name != "pull" {
+	if pod := router.Spec.Template.Spec; *router.Spec.Replicas != 3 ||
+		pod.Containers[0].Image != options.Image || pod.ImagePullSecrets[0].Name != "pull" {
 		t.Errorf("router: %+v", router.Spec)
 	}
-	if service := rendered[corev1.Service](t, options, "Service", kube.Router); service.Spec.Type != corev1.ServiceTypeClusterIP {
+	service := rendered[corev1.Service](t, options, "Service", kube.Router)
+	if service.Spec.Type != corev1.ServiceTypeClusterIP {
 		t.Errorf("service: %+v", service.Spec)
 	}
-	if claim := rendered[corev1.PersistentVolumeClaim](t, options, kindClaim, claimName); *claim.Spec.StorageClassName != "fast" || claim.Spec.Resources.Requests.Storage().String() != "1Ti" {
+	claim := rendered[corev1.PersistentVolumeClaim](t, options, kindClaim, claimName)
+	if *claim.Spec.StorageClassName != "fast" || claim.Spec.Resources.Requests.Storage().String() != "1Ti" {
 		t.Errorf("claim: %+v", claim.Spec)
 	}
 }
 
 func TestOnlyWhatPodsReadRestartsThem(t *testing.T) {
 	digest := func(choices Choices) string {
-		return rendered[appsv1.Deployment](t, Options{Choices: choices}, kindDeployment, kube.Executor).Spec.Template.Annotations[digestAnnotation]
+		return rendered[appsv1.Deployment](t, Options{Choices: choices},
+			kindDeployment, kube.Executor).Spec.Template.Annotations[digestAnnotation]
 	}
 	if digest(Choices{}) != digest(Choices{RouterReplicas: 2}) {
 		t.Error("more routers restart the executor")
@@ -61,15 +67,20 @@ func TestOnlyKindServesEveryFunctionInPublic(t *testing.T) {
 			t.Errorf("on kind: %v; config: %+v, %v", kind, config, err)
 		}
 	}
-	if port := rendered[corev1.Service](t, Options{Kind: true}, "Service", kube.Router).Spec.Ports[0].NodePort; port != RouterNodePort {
+	port := rendered[corev1.Service](t, Options{Kind: true}, "Service", kube.Router).Spec.Ports[0].NodePort
+	if port != RouterNodePort {
 		t.Errorf("the router's node port is %d", port)
 	}
 }
 
 func TestAnUpgradeKeepsWhatItDoesNotChoose(t *testing.T) {
-	earlier := Choices{Image: "old", RouterReplicas: 2, Settings: server.Settings{Limits: server.Limits{Builds: 3, LogBytes: 4}}}
+	earlier := Choices{
+		Image: "old", RouterReplicas: 2, Settings: server.Settings{Limits: server.Limits{Builds: 3, LogBytes: 4}},
+	}
 	got := Merge(earlier, Choices{Image: "new", Settings: server.Settings{Limits: server.Limits{Builds: 5}}})
-	if want := (Choices{Image: "new", RouterReplicas: 2, Settings: server.Settings{Limits: server.Limits{Builds: 5, LogBytes: 4}}}); got != want {
+	if want := (Choices{
+		Image: "new", RouterReplicas: 2, Settings: server.Settings{Limits: server.Limits{Builds: 5, LogBytes: 4}},
+	}); got != want {
 		t.Errorf("got %+v", got)
 	}
 }

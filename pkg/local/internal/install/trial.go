@@ -32,14 +32,15 @@ func TryImage(ctx context.Context, client *kube.Client, options Options) error {
 	if options.ImagePullSecret != "" {
 		spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: options.ImagePullSecret}}
 	}
-	trial, err := client.Pods().Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: kube.Namespace, GenerateName: "image-trial-"}, Spec: spec})
+	trial, err := client.Pods().Create(ctx,
+		&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: kube.Namespace, GenerateName: "image-trial-"}, Spec: spec})
 	if err != nil {
 		return fmt.Errorf("making a pod to try %s: %w", options.Image, err)
 	}
 	defer func() {
 		_ = client.Pods().Delete(context.WithoutCancel(ctx), kube.Namespace, trial.Name, *metav1.NewDeleteOptions(0))
 	}()
-	if err := outlast(ctx, func() []obstacle { return trialObstacles(ctx, client, trial.Name) }); err != nil {
+	if err := waitOut(ctx, func() []obstacle { return trialObstacles(ctx, client, trial.Name) }); err != nil {
 		return fmt.Errorf("%w\nThe installation is left as it was", err)
 	}
 	return nil
@@ -49,7 +50,7 @@ func trialObstacles(ctx context.Context, client *kube.Client, name string) []obs
 	pod, err := client.Pods().Get(ctx, kube.Namespace, name)
 	switch {
 	case err != nil:
-		return []obstacle{unanswered(err)}
+		return []obstacle{apiObstacle(err)}
 	case pod.Status.Phase == corev1.PodSucceeded:
 		return nil
 	case pod.Status.Phase == corev1.PodFailed:
@@ -59,8 +60,10 @@ func trialObstacles(ctx context.Context, client *kube.Client, name string) []obs
 				cause = fmt.Sprintf("exit code %d: %s", ended.ExitCode, strings.TrimSpace(ended.Message))
 			}
 		}
-		return []obstacle{{key: "failed", cause: fmt.Sprintf("%s does not run as a server image: %s", pod.Spec.Containers[0].Image, cause)}}
+		return []obstacle{
+			{key: "failed", cause: fmt.Sprintf("%s does not run as a server image: %s", pod.Spec.Containers[0].Image, cause)},
+		}
 	}
 	return append(podObstacles(pod, func() bool { return nodeStarting(ctx, client) }),
-		obstacle{key: name, cause: fmt.Sprintf("pod %s, which tries the image, has not finished", name), patience: longest})
+		obstacle{key: name, cause: fmt.Sprintf("pod %s, which tries the image, has not finished", name), limit: slowLimit})
 }

@@ -31,7 +31,8 @@ func Uninstall(ctx context.Context, client *kube.Client, deleteData bool) error 
 	if err := removeManaged(ctx, client); err != nil {
 		return err
 	}
-	if err := client.Secrets().Delete(ctx, kube.Namespace, kube.TokenSecret, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	err = client.Secrets().Delete(ctx, kube.Namespace, kube.TokenSecret, metav1.DeleteOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
 	return remove(ctx, client, objects, func(obj *object) bool { return deleteData || !data(obj) })
@@ -47,7 +48,8 @@ func remove(ctx context.Context, client *kube.Client, objects []*object, chosen 
 			if err == nil && ours(found) {
 				left = obj.GetKind() + " " + obj.GetName()
 				if found.GetDeletionTimestamp() == nil {
-					err = resource.Delete(ctx, obj.GetNamespace(), obj.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
+					err = resource.Delete(ctx, obj.GetNamespace(), obj.GetName(),
+						metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)})
 				}
 			}
 			if err != nil && !apierrors.IsNotFound(err) {
@@ -81,7 +83,8 @@ func removeManaged(ctx context.Context, client *kube.Client) error {
 			}
 			for _, obj := range found {
 				left = kind.Resource + "/" + obj.GetName() + " in namespace " + obj.GetNamespace()
-				err := resource.Delete(ctx, obj.GetNamespace(), obj.GetName(), metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))})
+				err := resource.Delete(ctx, obj.GetNamespace(), obj.GetName(),
+					metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))})
 				if err != nil && !apierrors.IsNotFound(err) {
 					return "", err
 				}
@@ -94,10 +97,11 @@ func removeManaged(ctx context.Context, client *kube.Client) error {
 // untilGone repeats a deletion until it names nothing as left.
 func untilGone(ctx context.Context, attempt func(context.Context) (left string, _ error)) error {
 	var left string
-	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 2*longest, true, func(context.Context) (_ bool, err error) {
+	gone := func(context.Context) (_ bool, err error) {
 		left, err = attempt(ctx)
 		return left == "", err
-	})
+	}
+	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 2*slowLimit, true, gone)
 	if wait.Interrupted(err) && ctx.Err() == nil {
 		return fmt.Errorf("%s is still being deleted\nLook for a finalizer on it, and uninstall again", left)
 	}

@@ -16,8 +16,8 @@ import (
 	"fission.local/fission/internal/kube"
 )
 
-// longest is the patience with anything that may be only slow, such as a large download.
-const longest = 5 * time.Minute
+// slowLimit is the time limit for anything that may be only slow, such as a large download.
+const slowLimit = 5 * time.Minute
 
 // obstacle is why an installation does not serve yet.
 type obstacle struct {
@@ -25,18 +25,18 @@ type obstacle struct {
 	key   string
 	cause string
 	fix   string
-	// patience is how long it may last before it counts as a failure.
-	patience time.Duration
+	// limit is how long it may last before it counts as a failure.
+	limit time.Duration
 }
 
 // Wait returns once every pod is up to date and ready, and answers reports no error. It
 // fails with the cause as soon as a pod is stuck for a reason that will not pass.
 func Wait(ctx context.Context, client *kube.Client, answers func(context.Context) error) error {
-	return outlast(ctx, func() []obstacle { return look(ctx, client, answers) })
+	return waitOut(ctx, func() []obstacle { return findObstacles(ctx, client, answers) })
 }
 
-// outlast returns once there is no obstacle, or fails with the first that exceeds its patience.
-func outlast(ctx context.Context, find func() []obstacle) error {
+// waitOut returns once there is no obstacle, or fails with the first that exceeds its limit.
+func waitOut(ctx context.Context, find func() []obstacle) error {
 	started, since := time.Now(), map[string]time.Time{}
 	for {
 		obstacles := find()
@@ -46,7 +46,7 @@ func outlast(ctx context.Context, find func() []obstacle) error {
 		lasting := map[string]time.Time{}
 		for _, o := range obstacles {
 			lasting[o.key] = cmp.Or(since[o.key], time.Now())
-			if time.Since(lasting[o.key]) >= o.patience || time.Since(started) > 2*longest {
+			if time.Since(lasting[o.key]) >= o.limit || time.Since(started) > 2*slowLimit {
 				return errors.New(strings.TrimSpace(o.cause + "\n" + o.fix))
 			}
 		}
@@ -59,16 +59,19 @@ func outlast(ctx context.Context, find func() []obstacle) error {
 	}
 }
 
-func look(ctx context.Context, client *kube.Client, answers func(context.Context) error) (obstacles []obstacle) {
+func findObstacles(
+	ctx context.Context, client *kube.Client, answers func(context.Context) error,
+) (obstacles []obstacle) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
-	deployments, _, err := client.Deployments().List(ctx, kube.Namespace, metav1.ListOptions{LabelSelector: kube.InstalledLabel + "=" + kube.FieldManager})
+	installed := metav1.ListOptions{LabelSelector: kube.InstalledLabel + "=" + kube.FieldManager}
+	deployments, _, err := client.Deployments().List(ctx, kube.Namespace, installed)
 	var pods []*corev1.Pod
 	if err == nil {
 		pods, _, err = client.Pods().List(ctx, kube.Namespace, metav1.ListOptions{LabelSelector: kube.ComponentLabel})
 	}
 	if err != nil {
-		return []obstacle{unanswered(err)}
+		return []obstacle{apiObstacle(err)}
 	}
 	for _, deployment := range deployments {
 		if rolledOut(deployment) {
@@ -83,14 +86,14 @@ func look(ctx context.Context, client *kube.Client, answers func(context.Context
 	}
 	if len(obstacles) == 0 {
 		if err := answers(ctx); err != nil {
-			return []obstacle{{key: "answers", cause: "the pods are ready but do not answer: " + err.Error(), patience: longest}}
+			return []obstacle{{key: "answers", cause: "the pods are ready but do not answer: " + err.Error(), limit: slowLimit}}
 		}
 	}
 	return obstacles
 }
 
-func unanswered(err error) obstacle {
-	return obstacle{key: "api", cause: "Kubernetes does not answer: " + err.Error(), patience: time.Minute}
+func apiObstacle(err error) obstacle {
+	return obstacle{key: "api", cause: "Kubernetes does not answer: " + err.Error(), limit: time.Minute}
 }
 
 func rolledOut(deployment *appsv1.Deployment) bool {
@@ -108,12 +111,14 @@ func current(pod *corev1.Pod, deployment *appsv1.Deployment) bool {
 func deploymentObstacle(deployment *appsv1.Deployment) obstacle {
 	for _, condition := range deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
-			return obstacle{deployment.Name + "/refused", fmt.Sprintf("the cluster refuses the %s's pod: %s", deployment.Name, condition.Message),
+			return obstacle{deployment.Name + "/refused",
+				fmt.Sprintf("the cluster refuses the %s's pod: %s", deployment.Name, condition.Message),
 				"Allow it in namespace " + kube.Namespace + ", and try again", 5 * time.Second}
 		}
 	}
 	return obstacle{deployment.Name, fmt.Sprintf("the %s has not become ready", deployment.Name),
-		fmt.Sprintf("See why with: kubectl describe pods -n %s -l %s=%s", kube.Namespace, kube.ComponentLabel, deployment.Name), longest}
+		fmt.Sprintf("See why with: kubectl describe pods -n %s -l %s=%s",
+			kube.Namespace, kube.ComponentLabel, deployment.Name), slowLimit}
 }
 
 // nodeStarting reports whether a node is about to take pods. The scheduler does not say.
@@ -125,29 +130,34 @@ func nodeStarting(ctx context.Context, client *kube.Client) bool {
 func podObstacles(pod *corev1.Pod, nodeStarting func() bool) (obstacles []obstacle) {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			o := obstacle{pod.Name + "/unschedulable", fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, condition.Message),
+			o := obstacle{pod.Name + "/unschedulable",
+				fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, condition.Message),
 				"Free or add a node that it fits on, and try again", 10 * time.Second}
 			// Nodes that are starting and volumes that are being made take their time.
 			if strings.Contains(condition.Message, "unbound immediate") || nodeStarting() {
-				o.key, o.patience = pod.Name+"/early", 2*time.Minute
+				o.key, o.limit = pod.Name+"/early", 2*time.Minute
 			}
 			obstacles = append(obstacles, o)
 		}
 	}
 	for _, container := range pod.Status.ContainerStatuses {
-		waiting, ended := container.State.Waiting, cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
+		waiting := container.State.Waiting
+		ended := cmp.Or(container.State.Terminated, container.LastTerminationState.Terminated)
+		down := !container.Ready && container.State.Running == nil
 		switch {
 		case waiting != nil && strings.Contains(waiting.Reason, "Image"):
 			obstacles = append(obstacles, obstacle{pod.Name + "/image",
 				fmt.Sprintf("pod %s cannot pull %s: %s: %s", pod.Name, container.Image, waiting.Reason, waiting.Message),
-				"Check the image's name, and that the nodes can reach its registry and are allowed to pull from it", 2 * time.Second})
+				"Check the image's name, and that the nodes can reach its registry and are allowed to pull from it",
+				2 * time.Second})
 		case waiting != nil && strings.HasSuffix(waiting.Reason, "Error"):
 			obstacles = append(obstacles, obstacle{pod.Name + "/start",
 				fmt.Sprintf("pod %s cannot start: %s: %s", pod.Name, waiting.Reason, waiting.Message), "", 20 * time.Second})
 		// A container that ended with its node has no reason that Kubernetes knows.
-		case !container.Ready && container.State.Running == nil && container.RestartCount > 0 && ended != nil && ended.Reason != "Unknown":
+		case down && container.RestartCount > 0 && ended != nil && ended.Reason != "Unknown":
 			obstacles = append(obstacles, obstacle{pod.Name + "/crash",
-				fmt.Sprintf("pod %s keeps ending (%s, exit code %d): %s", pod.Name, ended.Reason, ended.ExitCode, strings.TrimSpace(ended.Message)), "", 8 * time.Second})
+				fmt.Sprintf("pod %s keeps ending (%s, exit code %d): %s", pod.Name, ended.Reason,
+					ended.ExitCode, strings.TrimSpace(ended.Message)), "", 8 * time.Second})
 		}
 	}
 	return obstacles

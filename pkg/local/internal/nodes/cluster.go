@@ -25,7 +25,8 @@ func (c Cluster) ControlPlane() string { return c.Name + "-control-plane" }
 
 // Nodes lists the containers that exist, the control plane first.
 func (c Cluster) Nodes(ctx context.Context) (nodes []Node, _ error) {
-	text, err := c.Engine.run(ctx, "ps", "--all", "--filter", "label="+clusterLabel+"="+c.Name, "--format", "{{.Names}} {{.State}}")
+	text, err := c.Engine.run(ctx, "ps", "--all", "--filter",
+		"label="+clusterLabel+"="+c.Name, "--format", "{{.Names}} {{.State}}")
 	for _, line := range slices.Sorted(strings.Lines(text)) {
 		name, state, _ := strings.Cut(strings.TrimSpace(line), " ")
 		nodes = append(nodes, Node{name, strings.EqualFold(state, "running")})

@@ -44,7 +44,8 @@ func (e Engine) Pull(ctx context.Context, image string) error {
 		image = "docker.io/" + image // Podman assumes no registry.
 	}
 	if _, err := e.run(ctx, "pull", "--quiet", "--", image); err != nil {
-		return fmt.Errorf("cannot pull the node image %s: %w\nCheck the network, or name another with --node-image", image, err)
+		return fmt.Errorf("cannot pull the node image %s: %w\n"+
+			"Check the network, or name another with --node-image", image, err)
 	}
 	return nil
 }
@@ -115,7 +116,8 @@ func (s Shape) config() *v1alpha4.Cluster {
 	}
 	if s.Workers > 0 {
 		// Workers add to the first node, which kind would otherwise keep free of pods.
-		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches, "{kind: InitConfiguration, nodeRegistration: {taints: []}}")
+		config.KubeadmConfigPatches = append(config.KubeadmConfigPatches,
+			"{kind: InitConfiguration, nodeRegistration: {taints: []}}")
 	}
 	return config
 }

@@ -45,13 +45,15 @@ func FindEngine(ctx context.Context, known Engine) (engine Engine, arch string, 
 	if first == nil && len(candidates) == 1 {
 		return "", "", fmt.Errorf("%s is not on PATH\nInstall it, and try again", candidates[0])
 	}
-	return "", "", cmp.Or(first, errors.New("neither Docker nor Podman is installed\nInstall one, or run functions without containers: fission up --driver embedded"))
+	return "", "", cmp.Or(first, errors.New("neither Docker nor Podman is installed\n"+
+		"Install one, or run functions without containers: fission up --driver embedded"))
 }
 
 func (e Engine) arch(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	query, fix := []string{"version", "--format", "{{.Server.Arch}}"}, "Start Docker Desktop, or run: sudo systemctl start docker"
+	query := []string{"version", "--format", "{{.Server.Arch}}"}
+	fix := "Start Docker Desktop, or run: sudo systemctl start docker"
 	if e == Podman {
 		query, fix = []string{"info", "--format", "{{.Host.Arch}}"}, "Start it with: podman machine start"
 	}

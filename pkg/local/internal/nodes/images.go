@@ -1,7 +1,6 @@
 package nodes
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -9,23 +8,25 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
+
+	"fission.local/fission/internal/kube"
 )
 
 // AwaitRuntimes returns once count nodes can take images, which is well before Kubernetes runs.
 func (c Cluster) AwaitRuntimes(ctx context.Context, count int) error {
-	var cause error
-	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
+	err := kube.Retry(ctx, 500*time.Millisecond, 5*time.Minute, func(ctx context.Context) error {
 		nodes, err := c.Nodes(ctx)
 		for i := 0; i < len(nodes) && err == nil; i++ {
 			_, err = c.Engine.run(ctx, "exec", nodes[i].Name, "ctr", "version")
 		}
-		cause = err
-		return err == nil && len(nodes) >= count, nil
+		if err == nil && len(nodes) < count {
+			return fmt.Errorf("%d of %d exist", len(nodes), count)
+		}
+		return err
 	})
 	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("the nodes have not started: %w", cmp.Or(cause, err))
+		return fmt.Errorf("the nodes have not started: %w", err)
 	}
 	return err
 }
@@ -67,10 +68,12 @@ func (c Cluster) Fetch(ctx context.Context, image string) error {
 			return save.Run()
 		})
 	}
+	const pull = `crictl inspecti -- "$0" >/dev/null 2>&1 || crictl pull -- "$0"`
 	nodes, err := c.Nodes(ctx)
 	for _, node := range nodes {
-		if _, err := c.Engine.run(ctx, "exec", node.Name, "sh", "-c", `crictl inspecti -- "$0" >/dev/null 2>&1 || crictl pull -- "$0"`, image); err != nil {
-			return fmt.Errorf("%s does not have the image %s, and node %s cannot pull it: %w\nCheck its name, or build or pull it here first", c.Engine, image, node.Name, err)
+		if _, err := c.Engine.run(ctx, "exec", node.Name, "sh", "-c", pull, image); err != nil {
+			return fmt.Errorf("%s does not have the image %s, and node %s cannot pull it: %w\n"+
+				"Check its name, or build or pull it here first", c.Engine, image, node.Name, err)
 		}
 	}
 	return err

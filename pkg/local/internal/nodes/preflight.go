@@ -23,7 +23,8 @@ func CheckInotify(root fs.FS, count int) error {
 	}{{"max_user_instances", 40}, {"max_user_watches", 2500}} {
 		text, _ := fs.ReadFile(root, "proc/sys/fs/inotify/"+limit.name)
 		if value, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && value < limit.perNode*count {
-			low = append(low, fmt.Sprintf("fs.inotify.%s is %d, and must be at least %d", limit.name, value, limit.perNode*count))
+			low = append(low,
+				fmt.Sprintf("fs.inotify.%s is %d, and must be at least %d", limit.name, value, limit.perNode*count))
 		}
 	}
 	if len(low) == 0 {

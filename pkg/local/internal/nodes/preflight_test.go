@@ -73,7 +73,8 @@ func TestATakenPortNamesItsHolder(t *testing.T) {
 	defer listener.Close()
 	taken := Mapping{Host: "127.0.0.1", Port: listener.Addr().(*net.TCPAddr).Port}
 
-	engines(t, map[Engine]string{Docker: "echo 'other 127.0.0.1:1->80/tcp'; echo 'shop " + listener.Addr().String() + "->80/tcp'"})
+	engines(t,
+		map[Engine]string{Docker: "echo 'other 127.0.0.1:1->80/tcp'; echo 'shop " + listener.Addr().String() + "->80/tcp'"})
 	_, err = Docker.FreePorts(t.Context(), taken)
 	wantError(t, err, "in use by the container shop")
 

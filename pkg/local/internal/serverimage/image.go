@@ -42,7 +42,8 @@ func (p Program) Build(ctx context.Context) (*Image, error) {
 	}
 	layer := bytes.NewBuffer(make([]byte, 0, len(program)+4096))
 	files := tar.NewWriter(layer)
-	if err := files.WriteHeader(&tar.Header{Name: strings.TrimPrefix(kube.Program, "/"), Mode: 0o755, Size: int64(len(program))}); err != nil {
+	header := &tar.Header{Name: strings.TrimPrefix(kube.Program, "/"), Mode: 0o755, Size: int64(len(program))}
+	if err := files.WriteHeader(header); err != nil {
 		return nil, err
 	}
 	if _, err := files.Write(program); err != nil {

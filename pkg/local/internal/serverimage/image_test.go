@@ -27,9 +27,12 @@ func must[T any](value T, err error) T {
 
 // writeELF writes the headers of an executable with one segment.
 func writeELF(t *testing.T, path string, machine elf.Machine, segment elf.ProgType) {
-	header := elf.Header64{Type: uint16(elf.ET_EXEC), Machine: uint16(machine), Version: 1, Phoff: 64, Ehsize: 64, Phentsize: 56, Phnum: 1}
+	header := elf.Header64{
+		Type: uint16(elf.ET_EXEC), Machine: uint16(machine), Version: 1, Phoff: 64, Ehsize: 64, Phentsize: 56, Phnum: 1,
+	}
 	copy(header.Ident[:], elf.ELFMAG+"\x02\x01\x01")
-	content := must(binary.Append(must(binary.Append(nil, binary.LittleEndian, header)), binary.LittleEndian, elf.Prog64{Type: uint32(segment)}))
+	content := must(binary.Append(must(binary.Append(nil, binary.LittleEndian, header)),
+		binary.LittleEndian, elf.Prog64{Type: uint32(segment)}))
 	if err := os.WriteFile(path, content, 0o755); err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +40,8 @@ func writeELF(t *testing.T, path string, machine elf.Machine, segment elf.ProgTy
 
 func TestSourcesInOrder(t *testing.T) {
 	folder := t.TempDir()
-	self, beside, sources := filepath.Join(folder, "fission"), filepath.Join(folder, "fission-linux-arm64"), []string{folder, "."}
+	self, beside := filepath.Join(folder, "fission"), filepath.Join(folder, "fission-linux-arm64")
+	sources := []string{folder, "."}
 	expect := func(situation string, want Program) {
 		t.Helper()
 		want.arch = "arm64"
@@ -76,17 +80,20 @@ func TestImageHoldsTheProgramAndIsNamedByIt(t *testing.T) {
 	}
 	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(archive.Bytes())), nil }
 	loaded := must(tarball.Image(open, new(must(name.NewTag(image.LocalName())))))
-	if config := must(loaded.ConfigFile()); config.Architecture != "arm64" || config.Config.User != "65532:65532" || config.Config.Entrypoint[0] != "/fission" {
+	if config := must(loaded.ConfigFile()); config.Architecture != "arm64" ||
+		config.Config.User != "65532:65532" || config.Config.Entrypoint[0] != "/fission" {
 		t.Errorf("config: %+v", config)
 	}
 	files := tar.NewReader(mutate.Extract(loaded))
-	if header := must(files.Next()); header.Name != "fission" || header.Mode != 0o755 || string(must(io.ReadAll(files))) != "one" {
+	if header := must(files.Next()); header.Name != "fission" ||
+		header.Mode != 0o755 || string(must(io.ReadAll(files))) != "one" {
 		t.Errorf("first file: %+v", header)
 	}
 }
 
 func TestPushExplainsRefusals(t *testing.T) {
-	if _, err := Push(t.Context(), "https://registry.example.com", nil); err == nil || !strings.Contains(err.Error(), "is not a registry") {
+	if _, err := Push(t.Context(), "https://registry.example.com", nil); err == nil ||
+		!strings.Contains(err.Error(), "is not a registry") {
 		t.Errorf("with a URL: %v", err)
 	}
 	t.Setenv("DOCKER_CONFIG", t.TempDir())

@@ -47,7 +47,8 @@ func find(arch, self string, sources []string) (Program, error) {
 			return Program{arch: arch, source: folder}, nil
 		}
 	}
-	return Program{}, fmt.Errorf("there is nothing to make the server image from: this program is not a static one for linux/%s, "+
+	return Program{}, fmt.Errorf("there is nothing to make the server image from: "+
+		"this program is not a static one for linux/%s, "+
 		"there is no such file at %s, and Go or the source is missing\n"+
 		"Use a release archive, build with CGO_ENABLED=0, or name an image with --server-image", arch, beside)
 }
@@ -85,7 +86,8 @@ func (p Program) read(ctx context.Context) ([]byte, error) {
 	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", output, mainPackage)
 	build.Dir, build.Env = p.source, append(os.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+p.arch)
 	if said, err := build.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("building the server for linux/%s in %s: %w\n%s", p.arch, p.source, err, strings.TrimSpace(string(said)))
+		return nil, fmt.Errorf("building the server for linux/%s in %s: %w\n%s",
+			p.arch, p.source, err, strings.TrimSpace(string(said)))
 	}
 	return os.ReadFile(output)
 }

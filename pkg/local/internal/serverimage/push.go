@@ -48,7 +48,8 @@ func Push(ctx context.Context, registry string, architectures []string) (string,
 		})
 	}
 	tag := target.Tag(tagOf(tags))
-	if err := remote.WriteIndex(tag, index, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain)); err != nil {
+	err = remote.WriteIndex(tag, index, remote.WithContext(ctx), remote.WithAuthFromKeychain(authn.DefaultKeychain))
+	if err != nil {
 		return "", explainPush(tag, err)
 	}
 	return tag.Name(), nil

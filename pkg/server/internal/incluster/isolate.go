@@ -25,7 +25,8 @@ func Isolate(ctx context.Context, client *kube.Client, cache *store.Cache) {
 			}
 		})
 	}
-	policies := kube.For[*networkingv1.NetworkPolicy](client, networkingv1.SchemeGroupVersion.WithResource("networkpolicies"))
+	policies := kube.For[*networkingv1.NetworkPolicy](client,
+		networkingv1.SchemeGroupVersion.WithResource("networkpolicies"))
 	namespaces.Run(ctx, 1, func(ctx context.Context, key store.Key) error {
 		_, err := policies.Apply(ctx, functionPolicy(key.Namespace))
 		if apierrors.IsNotFound(err) {

@@ -1,4 +1,4 @@
-// Package incluster holds the chores that a component has only because it runs in a pod.
+// Package incluster holds what a component must do only because it runs in a pod.
 package incluster
 
 import (
@@ -17,21 +17,22 @@ import (
 // AwaitTurn returns once no other pod of a component can be at work. A Deployment of one
 // replica does not ensure that: it replaces a deleted pod while that one is still stopping.
 func AwaitTurn(ctx context.Context, client *kube.Client, component, self string) error {
-	var said string
-	var patience time.Duration
+	var logged string
+	var timeout time.Duration
 	return wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		// The first connections of a node's pods can come before their routes do, and hang.
-		patience = min(patience+200*time.Millisecond, 10*time.Second)
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		timeout = min(timeout+200*time.Millisecond, 10*time.Second)
+		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
-		pods, _, err := client.Pods().List(ctx, kube.Namespace, metav1.ListOptions{LabelSelector: kube.ComponentLabel + "=" + component})
+		pods, _, err := client.Pods().List(ctx, kube.Namespace,
+			metav1.ListOptions{LabelSelector: kube.ComponentLabel + "=" + component})
 		cause := predecessor(pods, self, time.Now())
 		if err != nil {
 			cause = err.Error()
 		}
-		if cause != "" && cause != said {
+		if cause != "" && cause != logged {
 			slog.Info("waiting to start", "for", cause)
-			said = cause
+			logged = cause
 		}
 		return cause == "", nil
 	})

@@ -16,7 +16,9 @@ func TestOnePodHasItsTurn(t *testing.T) {
 		var pods, staying []*corev1.Pod
 		stopping := false
 		for i := range rapid.IntRange(1, 5).Draw(t, "pods") {
-			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("pod", i), CreationTimestamp: metav1.Unix(rapid.Int64Range(1, 3).Draw(t, "created"), 0)}}
+			pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+				Name: fmt.Sprint("pod", i), CreationTimestamp: metav1.Unix(rapid.Int64Range(1, 3).Draw(t, "created"), 0),
+			}}
 			switch rapid.SampledFrom([]string{"running", "stopping", "lost", "evicted"}).Draw(t, "state") {
 			case "running":
 				staying = append(staying, pod)

@@ -52,7 +52,7 @@ func (c *connection) send(method, path string) {
 }
 
 // Announcements serves podagent.AnnouncePath. It needs no credential, since all that a caller
-// can do is to hasten a dial of the address that Kubernetes gives for a pod.
+// can do is to speed up a dial of the address that Kubernetes gives for a pod.
 func (d *Driver) Announcements() http.Handler {
 	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		var uid types.UID

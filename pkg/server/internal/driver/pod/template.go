@@ -57,7 +57,9 @@ func (t templates) replica(load *driver.Load) corev1.PodTemplateSpec {
 		pod = containerPod(spec)
 		t.agent.ContainerPort = int(servingPort(load))
 	}
-	own := &corev1.Container{Resources: withoutZeros(spec.Resources), Env: []corev1.EnvVar{{Name: versionVariable, Value: load.Version}}}
+	own := &corev1.Container{
+		Resources: withoutZeros(spec.Resources), Env: []corev1.EnvVar{{Name: versionVariable, Value: load.Version}},
+	}
 	if builtin == "" { // A built-in runtime gets them with the code.
 		for _, variable := range spec.Env {
 			own.Env = append(own.Env, corev1.EnvVar{Name: variable.Name, Value: strings.ReplaceAll(variable.Value, "$", "$$")})
@@ -73,7 +75,7 @@ func (t templates) replica(load *driver.Load) corev1.PodTemplateSpec {
 
 	meta.Labels[functionLabel], meta.Labels[executorTypeLabel] = load.Function.Name, string(spec.Executor())
 	meta.Annotations[targetAnnotation], meta.Annotations[versionAnnotation] = load.Key.Name, load.Version
-	// The version stands for the pod. Our own share of it is left out, so an upgrade rolls nothing.
+	// The version stands for the pod. The part that we add is left out, so an upgrade rolls nothing.
 	meta.Annotations[inputsAnnotation] = digest(meta)
 	return newTemplate(meta, pod)
 }
@@ -95,12 +97,15 @@ func environmentPod(environment *api.Environment) corev1.PodSpec {
 	})
 	inMemory := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{Medium: corev1.StorageMediumMemory}}
 	onDisk := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}
+	podInfo := &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{
+		{Path: "name", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}},
+		{Path: "namespace", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.namespace"}},
+	}}
 	pod.Volumes = []corev1.Volume{
-		{Name: "userfunc", VolumeSource: onDisk}, {Name: "secrets", VolumeSource: inMemory}, {Name: "configmaps", VolumeSource: onDisk},
-		{Name: "podinfo", VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: []corev1.DownwardAPIVolumeFile{
-			{Path: "name", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.name"}},
-			{Path: "namespace", FieldRef: &corev1.ObjectFieldSelector{FieldPath: "metadata.namespace"}},
-		}}}},
+		{Name: "userfunc", VolumeSource: onDisk},
+		{Name: "secrets", VolumeSource: inMemory},
+		{Name: "configmaps", VolumeSource: onDisk},
+		{Name: "podinfo", VolumeSource: corev1.VolumeSource{DownwardAPI: podInfo}},
 	}
 	podspec.AddPullSecret(&pod, environment.Spec.ImagePullSecret)
 	pod = podspec.Merge(pod, runtime.Container, runtime.PodSpec)
@@ -180,7 +185,9 @@ func (t templates) addAgent(pod *corev1.PodSpec, builtin api.Builtin, grace time
 		agent = &pod.Containers[len(pod.Containers)-1]
 	}
 	for _, variable := range [][2]string{
-		{podagent.PodNameVariable, "metadata.name"}, {podagent.PodUIDVariable, "metadata.uid"}, {podagent.PodIPVariable, "status.podIP"},
+		{podagent.PodNameVariable, "metadata.name"},
+		{podagent.PodUIDVariable, "metadata.uid"},
+		{podagent.PodIPVariable, "status.podIP"},
 	} {
 		source := &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: variable[1]}}
 		agent.Env = append(agent.Env, corev1.EnvVar{Name: variable[0], ValueFrom: source})

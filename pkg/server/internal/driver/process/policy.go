@@ -40,7 +40,9 @@ func (p Policy) Admit(obj api.Object, environment *api.Environment) (warnings []
 	case *api.HTTPTrigger:
 		return withoutEffect(setting{"createingress", obj.Spec.CreateIngress}), nil
 	case *api.KubernetesWatchTrigger:
-		return []string{"an embedded cluster has no Kubernetes objects to watch, so this trigger never fires; " + useKind}, nil
+		return []string{
+			"an embedded cluster has no Kubernetes objects to watch, so this trigger never fires; " + useKind,
+		}, nil
 	}
 	return nil, nil
 }
@@ -56,7 +58,8 @@ func (p Policy) refuseToRun(function *api.Function, environment *api.Environment
 }
 
 func cannotRun(environment *api.Environment) string {
-	return fmt.Sprintf("an embedded cluster cannot run the image %s; choose a built-in runtime (fission env update %s --runtime node|python|go|binary), or %s",
+	return fmt.Sprintf("an embedded cluster cannot run the image %s; "+
+		"choose a built-in runtime (fission env update %s --runtime node|python|go|binary), or %s",
 		environment.Spec.Runtime.Image, environment.Name, useKind)
 }
 
@@ -66,10 +69,12 @@ func (p Policy) environmentWarnings(environment *api.Environment) (warnings []st
 		return []string{cannotRun(environment)}
 	}
 	if image := spec.Runtime.Image; image != "" {
-		warnings = append(warnings, fmt.Sprintf("an embedded cluster runs no images, so the built-in %s runtime stands in for %s", builtin, image))
+		warnings = append(warnings,
+			fmt.Sprintf("an embedded cluster runs no images, so the built-in %s runtime stands in for %s", builtin, image))
 	}
 	if spec.GenericInstances() > maxPoolsize {
-		warnings = append(warnings, fmt.Sprintf("an embedded cluster keeps at most %d generic instances of an environment", maxPoolsize))
+		warnings = append(warnings,
+			fmt.Sprintf("an embedded cluster keeps at most %d generic instances of an environment", maxPoolsize))
 	}
 	return append(warnings, withoutEffect(
 		setting{"builder.image", spec.Builder.Image != "" && api.BuiltinFor(spec.Builder.Image) != builtin},
@@ -119,5 +124,7 @@ func asksForMoreThanVariables(container *corev1.Container) bool {
 	}
 	rest := *container
 	rest.Name, rest.Env = "", nil
-	return isSet(&rest) || slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool { return variable.ValueFrom != nil })
+	return isSet(&rest) || slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool {
+		return variable.ValueFrom != nil
+	})
 }

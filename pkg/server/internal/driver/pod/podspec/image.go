@@ -36,7 +36,8 @@ func (i Image) Container(pod *corev1.PodSpec, name string, role ...string) corev
 		AddPullSecret(pod, sharedPullSecret)
 	}
 	security := Unprivileged()
-	security.RunAsNonRoot, security.RunAsUser, security.RunAsGroup = new(true), new(int64(kube.User)), new(int64(kube.User))
+	security.RunAsNonRoot = new(true)
+	security.RunAsUser, security.RunAsGroup = new(int64(kube.User)), new(int64(kube.User))
 	security.SeccompProfile = &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault}
 	security.ReadOnlyRootFilesystem = new(true)
 	return corev1.Container{
@@ -57,7 +58,8 @@ func (i Image) AddProgram(pod *corev1.PodSpec, container *corev1.Container, role
 	pod.Volumes = append(pod.Volumes, corev1.Volume{
 		Name: programVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
 	})
-	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: programVolume, MountPath: programDir, ReadOnly: true})
+	container.VolumeMounts = append(container.VolumeMounts,
+		corev1.VolumeMount{Name: programVolume, MountPath: programDir, ReadOnly: true})
 	container.Command, container.Args = append([]string{Program, "server"}, role...), nil
 }
 
@@ -82,7 +84,8 @@ func Beside(user corev1.ResourceRequirements) corev1.ResourceRequirements {
 
 // AddPullSecret lets a pod pull with the named Secret, unless the name is empty.
 func AddPullSecret(pod *corev1.PodSpec, name string) {
-	if reference := (corev1.LocalObjectReference{Name: name}); name != "" && !slices.Contains(pod.ImagePullSecrets, reference) {
+	reference := corev1.LocalObjectReference{Name: name}
+	if name != "" && !slices.Contains(pod.ImagePullSecrets, reference) {
 		pod.ImagePullSecrets = append(pod.ImagePullSecrets, reference)
 	}
 }
@@ -97,8 +100,10 @@ func (i Image) Share(ctx context.Context, client *kube.Client, namespace string)
 		return fmt.Errorf("reading the server image's pull secret: %w", err)
 	}
 	_, err = client.Secrets().Apply(ctx, &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: sharedPullSecret, Labels: map[string]string{kube.ManagedLabel: "true"}},
-		Type:       secret.Type, Data: secret.Data,
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace, Name: sharedPullSecret, Labels: map[string]string{kube.ManagedLabel: "true"},
+		},
+		Type: secret.Type, Data: secret.Data,
 	})
 	return err
 }
