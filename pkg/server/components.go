@@ -112,13 +112,17 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		Info: parts.info, Limits: in.Limits, WorkflowURL: in.WorkflowURL,
 		Store: parts.store, Cache: parts.cache, Policy: triggerPolicy{parts.policy, parts.watches},
 		Archives: parts.archives, Logs: parts.logs, Revisions: revisions,
-		Sync: executor.Client{Peer: in.executor}.Sync, Executor: in.executor, Router: in.router,
+		Publisher: executor.Client{Peer: in.executor}, Executor: in.executor, Router: in.router,
+		Journal: controller.Journal(filepath.Join(parts.dir, "undo-v1.json")),
 	})
 	control.Register(in.metrics)
 	for _, reconcile := range parts.reconcilers {
 		group.Go(func() error { return reconcile(ctx) })
 	}
-	background(revisions.Run)
+	background(func(ctx context.Context) {
+		control.Recover(ctx) // First, or half of an interrupted change could become a revision.
+		revisions.Run(ctx)
+	})
 	background(builds.Run)
 	background(control.MarkUnaccepted)
 	background(func(ctx context.Context) { parts.archives.Collect(ctx, parts.cache) })

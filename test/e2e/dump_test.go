@@ -131,7 +131,7 @@ func TestDumpNamesADamagedArchive(t *testing.T) {
 	c.dump(t, "--allow-missing-archives")
 }
 
-func TestAKilledRestoreResumes(t *testing.T) {
+func TestARestoreThatIsKilledWhileWritingEndsWhole(t *testing.T) {
 	t.Parallel()
 	c := embedded.private(t)
 	file := writeFile(t, "many.json", manyOldFunctions(200))
@@ -146,8 +146,9 @@ func TestAKilledRestoreResumes(t *testing.T) {
 	}
 	_ = interrupted.Process.Kill()
 	_ = interrupted.Wait()
-	if results := c.restore(t, file); len(results["unchanged"]) == 0 || len(results["converted"]) == 0 {
-		t.Errorf("it was not interrupted half-way: %d unchanged, %d converted", len(results["unchanged"]), len(results["converted"]))
+	if results := c.restore(t, file); len(results["unchanged"]) != 601 {
+		t.Errorf("the server did not finish it: %d unchanged, %d converted",
+			len(results["unchanged"]), len(results["converted"]))
 	}
 	c.wantNothingToRestore(t, file)
 	if packages, err := api.Of[*api.Package](c.client(t)).List(t.Context(), ""); err != nil || len(packages) != 200 {

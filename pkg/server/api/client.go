@@ -100,6 +100,10 @@ func responseError(response *http.Response) error {
 	if err != nil {
 		return err
 	}
+	return statusError(response, text)
+}
+
+func statusError(response *http.Response, text []byte) error {
 	var status metav1.Status
 	if json.Unmarshal(text, &status) != nil || status.Message == "" {
 		status = metav1.Status{

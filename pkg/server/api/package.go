@@ -69,9 +69,9 @@ func (p *Package) Deployable() bool {
 	return !p.Spec.Deployment.Empty() && (p.Status.BuildStatus == BuildNone || p.Status.BuildStatus == BuildSucceeded)
 }
 
-// Hold makes the package undeployable, with a log that says what to do if it is left so. Its
-// functions then serve their latest revision, whatever is written to them, until the package
-// gets its new code and both changes take effect as one.
+// Hold makes the package undeployable, so that its functions serve their latest revision.
+//
+// Deprecated: Client.Apply changes a package and its functions as one.
 func (p *Package) Hold(command string) {
 	p.Status.BuildStatus = BuildFailed
 	p.Status.BuildLog = command + " is replacing this package; if it was interrupted, run it again\n"

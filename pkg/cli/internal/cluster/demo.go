@@ -13,9 +13,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/call"
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/fn"
-	"fission.local/fission/pkg/cli/internal/pkg"
-	"fission.local/fission/pkg/cli/internal/route"
+	"fission.local/fission/pkg/cli/internal/deploy"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
@@ -79,9 +77,12 @@ func deploySample(ctx context.Context, f *command.Factory, sample string) error 
 	if err := os.WriteFile(file, source, 0o600); err != nil {
 		return err
 	}
-	return fn.Deploy(ctx, f, &fn.Deployment{
-		Name: demoName, Code: pkg.Code{File: file}, Route: route.Match{URL: "/" + demoName},
-	})
+	d, err := deploy.InCluster(ctx, f.Session)
+	if err != nil {
+		return err
+	}
+	route := &api.HTTPTriggerSpec{RelativeURL: "/" + demoName}
+	return d.Deploy(ctx, &deploy.Function{Name: demoName, Code: deploy.Code{File: file}, Route: route})
 }
 
 // programName is how the user can run this program again. What "go run" builds is not on PATH.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
@@ -18,7 +19,7 @@ type Factory struct {
 	*session.Session
 	// Redirect, if set, adds flags to each command that has a Destination. What it returns gives
 	// the Destination that those flags chose, or nil for the cluster.
-	Redirect func(cmd *cobra.Command) func() (Destination, error)
+	Redirect func(cmd *cobra.Command) func() (plan.Destination, error)
 }
 
 // NewFactory returns the Factory of one run.

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
@@ -92,11 +93,11 @@ func (k kind[T]) create() *cobra.Command {
 			obj := k.kind.New().(T)
 			obj.SetName(name)
 			k.write(obj, data)
-			to, err := k.Cluster(cmd.Context())
+			to, err := plan.Cluster(cmd.Context(), k.Session)
 			if err != nil {
 				return err
 			}
-			return to.Create(cmd.Context(), command.Creation{Object: obj, Done: fmt.Sprintf("%s '%s' created", noun, name)})
+			return to.Write(cmd.Context(), plan.Creating(obj, fmt.Sprintf("%s '%s' created", noun, name)))
 		},
 	}
 	command.Named(cmd, &name)

@@ -67,9 +67,9 @@ func (s *session) publish(ctx, latest context.Context, save watch.Save) (*plan.P
 	for _, warning := range planned.Warnings {
 		s.IO.Warnf("%s", warning)
 	}
-	// A single write is its own rehearsal, and most saves are one.
+	// A single write needs no check beforehand, and most saves are one.
 	if len(planned.Steps) > 1 {
-		if err := planned.Rehearse(latest); err != nil {
+		if err := planned.Check(latest); err != nil {
 			return nil, err
 		}
 	}
@@ -88,7 +88,7 @@ func summary(planned *plan.Plan) string {
 	}
 	if len(names) == 0 {
 		for _, step := range planned.Steps {
-			names = append(names, step.Key.Kind.Noun()+" "+step.Key.Name)
+			names = append(names, step.Key().Kind.Noun()+" "+step.Key().Name)
 		}
 	}
 	if len(names) > mostNamed {
@@ -101,7 +101,7 @@ func summary(planned *plan.Plan) string {
 func affected(planned *plan.Plan) []*api.Function {
 	written := map[specdir.Key]bool{}
 	for _, step := range planned.Steps {
-		written[step.Key] = true
+		written[step.Key()] = true
 	}
 	return slices.DeleteFunc(specdir.Objects[*api.Function](planned.Directory), func(function *api.Function) bool {
 		return !written[specdir.KeyOf(function)] && !slices.ContainsFunc(specdir.Links(function), func(link specdir.Link) bool { return written[link.To] })

@@ -13,7 +13,7 @@ import (
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/env"
+	"fission.local/fission/pkg/cli/internal/deploy"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
@@ -68,20 +68,20 @@ func (l *looseCode) prepare(ctx context.Context) error {
 	case l.environment.Name == "" && existing.Spec.Environment.Namespace == l.Namespace():
 		l.environment = existing.Spec.Environment
 	}
-	to, err := l.Cluster(ctx)
+	d, err := deploy.InCluster(ctx, l.Session)
 	if err != nil {
 		return err
 	}
-	environment, creations, err := env.Choose(ctx, to, l.Namespace(), l.environment.Name, l.input)
+	environment, steps, err := d.ChooseEnvironment(ctx, l.environment.Name, l.input)
 	if err != nil {
 		return err
 	}
 	l.environment = api.Reference{Namespace: l.Namespace(), Name: environment.Name}
 	l.language = cmp.Or(environment.Spec.Runtime.Builtin, l.language)
-	if len(creations) == 0 {
-		return nil
+	if err := d.To.Write(ctx, steps...); !apierrors.IsAlreadyExists(err) {
+		return err
 	}
-	return to.Create(ctx, creations...)
+	return nil
 }
 
 // existing returns an empty function if there is none.

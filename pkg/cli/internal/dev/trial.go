@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"fission.local/fission/pkg/cli/internal/pkg"
+	"fission.local/fission/pkg/cli/internal/deploy"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/server/api"
 )
@@ -80,9 +80,9 @@ func (t trial) build(ctx context.Context, stated *api.Package) error {
 		_, err = packages.Update(ctx, scratch)
 	}
 	if err == nil {
-		err = pkg.FollowBuild(ctx, t.Factory, scratch)
+		err = deploy.FollowBuild(ctx, t.Session, scratch)
 	}
-	if errors.Is(err, pkg.ErrBuildFailed) {
+	if errors.Is(err, deploy.ErrBuildFailed) {
 		return fmt.Errorf("the build of package %q failed, as shown above", stated.Name)
 	}
 	if err == nil {

@@ -14,6 +14,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/dump/restore"
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
 	"fission.local/fission/pkg/cli/internal/dump/source"
+	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -34,8 +35,8 @@ func Restore(f *command.Factory) *cobra.Command {
 	cmd.Long = `Bring a dump into this installation, or with -n one namespace of it. It reads what "fission dump",
 "tpr2crd dump" and "upgrade dump" of any release have written, and converts what is old.
 
-The whole file is checked, and every conflict found, before anything is written. Restoring
-again changes nothing, and completes a restore that was interrupted.`
+The whole file is checked, and every conflict found, before anything is written. The objects
+are then written as one change. Restoring again changes nothing.`
 	cmd.Example = `fission restore --file backup.tgz
 fission restore --file fission-tpr.json --dry-run
 fission restore --file backup.tgz --on-conflict replace --map-image acme/node-env=node`
@@ -131,18 +132,20 @@ func (o *restoreOptions) prepare(ctx context.Context, client *api.Client, s *sna
 	return missing, adapter.Adapt(ctx, &o.spool, info.RunsImages)
 }
 
-func (o *restoreOptions) carryOut(ctx context.Context, client *api.Client, s *snapshot.Snapshot) (plan *restore.Plan, err error) {
-	err = o.IO.Step("Comparing with the installation", func() (err error) {
-		plan, err = restore.NewPlan(ctx, client, s, o.onConflict)
-		return err
+// carryOut plans again if objects appear meanwhile, as they do while the server finishes an interrupted restore.
+func (o *restoreOptions) carryOut(ctx context.Context, client *api.Client, s *snapshot.Snapshot) (*restore.Plan, error) {
+	var planned *restore.Plan
+	err := plan.Retry(func() error {
+		err := o.IO.Step("Comparing with the installation", func() (err error) {
+			planned, err = restore.NewPlan(ctx, client, s, o.onConflict)
+			return err
+		})
+		if err != nil || !o.writes(planned) {
+			return err
+		}
+		return o.IO.DetailedStep("Restoring", func(progress snapshot.Progress) error { return planned.Apply(ctx, progress) })
 	})
-	if err != nil || !o.writes(plan) {
-		return plan, err
-	}
-	if err := o.IO.DetailedStep("Restoring", func(progress snapshot.Progress) error { return plan.Apply(ctx, progress) }); err != nil {
-		return nil, fmt.Errorf("%w\nWhat was restored so far stays. Run the same command again to go on from there", err)
-	}
-	return plan, nil
+	return planned, err
 }
 
 func (o *restoreOptions) writes(plan *restore.Plan) bool {

@@ -8,21 +8,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/server/api"
 )
-
-const defaultGracePeriod = 360
-
-// New is an environment with the defaults of "env create".
-func New(name string, runtime api.Builtin) *api.Environment {
-	return &api.Environment{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: api.EnvironmentSpec{
-		Version: 3, Runtime: api.Runtime{Builtin: runtime}, Poolsize: api.DefaultPoolsize, TerminationGracePeriod: defaultGracePeriod,
-	}}
-}
 
 type writeOptions struct {
 	*command.Factory
@@ -52,8 +44,8 @@ An environment that is named after a built-in runtime needs neither.`,
 	return cmd
 }
 
-func (o *writeOptions) create(ctx context.Context, destination func(context.Context) (command.Destination, error)) error {
-	environment := New(o.name, "")
+func (o *writeOptions) create(ctx context.Context, destination func(context.Context) (plan.Destination, error)) error {
+	environment := deploy.NewEnvironment(o.name, "")
 	if err := o.apply(environment); err != nil {
 		return err
 	}
@@ -70,7 +62,7 @@ func (o *writeOptions) create(ctx context.Context, destination func(context.Cont
 	if err != nil {
 		return err
 	}
-	return to.Create(ctx, command.Creation{Object: environment, Done: done})
+	return to.Write(ctx, plan.Creating(environment, done))
 }
 
 func update(f *command.Factory) *cobra.Command {
@@ -105,7 +97,7 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	flags.StringArrayVar(&o.runtimeEnv, "runtime-env", nil, "A variable for every function, as `KEY=VALUE`; repeat for more")
 	flags.StringArrayVar(&o.builderEnv, "builder-env", nil, "A variable for every build, as `KEY=VALUE`; repeat for more")
 	o.resources.Add(flags)
-	flags.Int64Var(&spec.TerminationGracePeriod, "graceperiod", defaultGracePeriod, "Most `seconds` that a stopping instance may drain for")
+	flags.Int64Var(&spec.TerminationGracePeriod, "graceperiod", deploy.DefaultGracePeriod, "Most `seconds` that a stopping instance may drain for")
 	command.Alias(flags, "graceperiod", "period")
 	flags.BoolVar(&spec.KeepArchive, "keeparchive", false, "Hand the runtime a zip as it is, such as a jar")
 	flags.StringVar(&spec.ImagePullSecret, "imagepullsecret", "", "Secret for pulling the images")

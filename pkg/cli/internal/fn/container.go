@@ -2,16 +2,14 @@ package fn
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/route"
+	"fission.local/fission/pkg/cli/internal/deploy"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -21,7 +19,7 @@ type containerOptions struct {
 	name, image, command, args, pullSecret string
 	port                                   int32
 	gracePeriod                            int64
-	route                                  route.Match
+	route                                  command.Match
 }
 
 func runContainer(f *command.Factory) *cobra.Command {
@@ -37,28 +35,23 @@ func runContainer(f *command.Factory) *cobra.Command {
 	o.addFlags(cmd)
 	command.Require(cmd, "image")
 	destination := f.Destination(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.create(cmd.Context(), destination) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		to, err := destination(cmd.Context())
+		if err := cmp.Or(o.route.Check(), err); err != nil {
+			return err
+		}
+		stated := &deploy.Function{Name: o.name, Route: o.route.Route(f.IO), Edit: o.initialize}
+		return deploy.Deployer{Session: f.Session, To: to}.Create(cmd.Context(), stated)
+	}
 	return cmd
 }
 
-func (o *containerOptions) create(ctx context.Context, destination func(context.Context) (command.Destination, error)) error {
-	fn := &api.Function{ObjectMeta: metav1.ObjectMeta{Name: o.name}}
+func (o *containerOptions) initialize(fn *api.Function) error {
+	ports := []corev1.ContainerPort{{Name: "http-env", ContainerPort: o.port}}
 	fn.Spec.PodSpec = &corev1.PodSpec{
-		Containers:                    []corev1.Container{{Name: o.name, Ports: []corev1.ContainerPort{{Name: "http-env", ContainerPort: o.port}}}},
-		TerminationGracePeriodSeconds: &o.gracePeriod,
+		Containers: []corev1.Container{{Name: o.name, Ports: ports}}, TerminationGracePeriodSeconds: &o.gracePeriod,
 	}
-	if err := cmp.Or(o.route.Check(), o.edit(fn)); err != nil {
-		return err
-	}
-	to, err := destination(ctx)
-	if err != nil {
-		return err
-	}
-	if err := checkName(ctx, o.Factory, to, o.name); err != nil {
-		return err
-	}
-	_, creations := withRoute(o.Factory, to, fn, &o.route)
-	return to.Create(ctx, creations...)
+	return o.edit(fn)
 }
 
 func updateContainer(f *command.Factory) *cobra.Command {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/deploy"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
@@ -54,7 +55,7 @@ func describe(f *command.Factory) *cobra.Command {
 }
 
 func gather(ctx context.Context, f *command.Factory, name string) (*description, error) {
-	fn, revisions, err := history(ctx, f, name)
+	fn, revisions, err := deploy.History(ctx, f.Session, name)
 	if err != nil {
 		return nil, err
 	}

@@ -55,17 +55,6 @@ func TestFlagsChangeOnlyWhatTheyName(t *testing.T) {
 	}
 }
 
-func TestAnyFunctionCanNameAPackage(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		p := newPackage(rapid.StringMatching(`[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?`).Draw(t, "function"))
-		p.Spec.Environment.Name = "node"
-		api.Default(p)
-		if err := api.Validate(p); err != nil {
-			t.Fatal(err)
-		}
-	})
-}
-
 func TestAQueryArrivesAsItWasGiven(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		value := rapid.String().Draw(t, "value")

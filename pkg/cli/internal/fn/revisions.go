@@ -12,20 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/deploy"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
-
-// history returns a function with its revisions, oldest first.
-func history(ctx context.Context, f *command.Factory, name string) (*api.Function, []*api.FunctionRevision, error) {
-	fn, err := command.Get[*api.Function](ctx, f, name)
-	if err != nil {
-		return nil, nil, err
-	}
-	all, err := command.Using[*api.FunctionRevision](ctx, f, fn)
-	slices.SortFunc(all, func(a, b *api.FunctionRevision) int { return cmp.Compare(a.Spec.Revision, b.Spec.Revision) })
-	return fn, all, err
-}
 
 // triggersOf returns the triggers, of every kind, that call a function.
 func triggersOf(ctx context.Context, f *command.Factory, fn *api.Function) (triggers []api.Object, _ error) {
@@ -56,7 +46,7 @@ func revisions(f *command.Factory) *cobra.Command {
 		Long:    "List a function's revisions: the last 10, and any that a trigger pins, as with --function hello@3.",
 		Example: "fission fn revisions hello",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			fn, all, err := history(cmd.Context(), f, name)
+			fn, all, err := deploy.History(cmd.Context(), f.Session, name)
 			if err != nil {
 				return err
 			}

@@ -12,88 +12,51 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// controller holds objects in memory, refuses what a real one does, and can be cut off.
-// The tests in test/e2e apply specs to real ones.
+// controller holds objects in memory and checks nothing. The tests in test/e2e apply specs to real ones.
 type controller struct {
 	mu      sync.Mutex
 	objects map[specdir.Key]api.Object
-	// writesLeft is how many more writes get through. Negative means all.
-	writesLeft int
-	// written is called after each write.
-	written func()
+	changes int
 }
 
-func newController() *controller {
-	return &controller{objects: map[specdir.Key]api.Object{}, writesLeft: -1, written: func() {}}
-}
+func newController() *controller { return &controller{objects: map[specdir.Key]api.Object{}} }
 
 func (c *controller) client() *api.Client { return &api.Client{URL: "http://controller", Transport: c} }
 
 func (c *controller) RoundTrip(request *http.Request) (*http.Response, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	value, err := c.serve(request)
+	answer := httptest.NewRecorder()
+	err = errors.Join(err, json.NewEncoder(answer).Encode(value))
+	return answer.Result(), err
+}
+
+func (c *controller) serve(request *http.Request) (any, error) {
 	for _, kind := range specdir.Kinds() {
 		if name, ok := strings.CutPrefix(request.URL.Path, kind.Path()); ok {
-			key := specdir.Key{Kind: kind, Reference: api.Reference{Namespace: request.URL.Query().Get("namespace"), Name: strings.TrimPrefix(name, "/")}}
-			value, err := c.serve(request, key)
-			answer := httptest.NewRecorder()
-			if err := errors.Join(err, json.NewEncoder(answer).Encode(value)); err != nil {
-				return nil, err
-			}
-			return answer.Result(), nil
+			return c.read(kind, request.URL.Query().Get("namespace"), strings.TrimPrefix(name, "/")), nil
 		}
 	}
-	return nil, errors.New("no such path")
-}
-
-func (c *controller) serve(request *http.Request, key specdir.Key) (any, error) {
-	if request.Method == http.MethodGet {
-		return c.read(key), nil
-	}
-	if c.writesLeft == 0 {
-		return nil, errors.New("cut off")
-	}
-	c.writesLeft--
-	defer c.written()
-	if request.Method == http.MethodDelete {
-		return nil, c.remove(key)
-	}
-	obj := key.Kind.New()
-	if err := json.NewDecoder(request.Body).Decode(obj); err != nil {
-		return nil, err
-	}
-	if route, ok := obj.(*api.HTTPTrigger); ok && !request.URL.Query().Has(string(api.Force)) {
-		for key, other := range c.objects {
-			if other, ok := other.(*api.HTTPTrigger); ok && key != specdir.KeyOf(route) && other.Spec.Overlaps(&route.Spec) {
-				return nil, errors.New("overlap with " + key.String())
-			}
+	var change struct{ Writes []api.Write }
+	err := json.NewDecoder(request.Body).Decode(&change)
+	for _, write := range change.Writes {
+		if c.objects[specdir.KeyOf(write.Object)] = write.Object; write.Action == api.Delete {
+			delete(c.objects, specdir.KeyOf(write.Object))
 		}
 	}
-	c.objects[specdir.KeyOf(obj)] = obj
-	return obj, nil
+	c.changes++
+	return struct{}{}, err
 }
 
-func (c *controller) read(key specdir.Key) any {
-	if key.Name != "" {
-		return c.objects[key]
-	}
+func (c *controller) read(kind api.Kind, namespace, name string) any {
 	var list []api.Object
-	for other, obj := range c.objects {
-		if other.Kind == key.Kind && (key.Namespace == "" || key.Namespace == other.Namespace) {
-			list = append(list, obj)
+	for key, obj := range c.objects {
+		if key.Kind == kind && (namespace == "" || namespace == key.Namespace) {
+			if list = append(list, obj); key.Name == name {
+				return obj
+			}
 		}
 	}
 	return list
-}
-
-func (c *controller) remove(key specdir.Key) error {
-	for user, obj := range c.objects {
-		for _, link := range specdir.Links(obj) {
-			if user.Kind == api.KindFunction && link.To == key {
-				return errors.New("in use by " + user.String())
-			}
-		}
-	}
-	delete(c.objects, key)
-	return nil
 }

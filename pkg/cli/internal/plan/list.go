@@ -27,8 +27,7 @@ func Everything(namespace string) Scope {
 }
 
 func (s Scope) add(key specdir.Key) {
-	// Routes of all namespaces share one space of URLs.
-	if namespace, seen := s[key.Kind]; seen && namespace != key.Namespace || key.Kind == api.KindHTTPTrigger {
+	if namespace, seen := s[key.Kind]; seen && namespace != key.Namespace {
 		key.Namespace = ""
 	}
 	s[key.Kind] = key.Namespace

@@ -1,70 +1,39 @@
 package plan
 
 import (
-	"cmp"
 	"context"
-	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
 
-// packagesToHold finds the packages whose code changes along with a function that runs it. Those
-// are two writes, and between them the old entrypoint would meet the new code, or the reverse.
-func (p *Plan) packagesToHold() (held []*Step) {
-	for _, step := range p.Steps {
-		if step.Key.Kind != api.KindFunction || !step.changesMoreThanMetadata() {
-			continue
-		}
-		code := p.steps[PackageOf(step.Live.(*api.Function))]
-		if code != nil && code.Action == Update && code.NewCode() && !slices.Contains(held, code) {
-			held = append(held, code)
-		}
-	}
-	return held
-}
-
 // PackageOf is the key of a function's package.
 func PackageOf(function *api.Function) specdir.Key {
 	return specdir.Key{Kind: api.KindPackage, Reference: function.Spec.Package.PackageRef.Reference}
 }
 
-func (s *Step) hold(ctx context.Context, client *api.Client) error {
-	_, err := api.Of[*api.Package](client).Modify(ctx, s.Key.Namespace, s.Key.Name, func(live *api.Package) error {
-		live.Hold("fission spec apply")
+// keepBuild is for a package that gets only new labels or annotations. It reads the package again,
+// as its build may have moved on since the plan was made.
+func (p *Plan) keepBuild(ctx context.Context, step *Step) error {
+	stated, ok := step.Object.(*api.Package)
+	if !ok || step.Action != api.Update || step.NewCode() {
 		return nil
-	})
-	return err
-}
-
-// updatePackage reads the package again, as a build may have moved on since the plan was made.
-func (s *Step) updatePackage(ctx context.Context, client *api.Client) error {
-	stated := s.Object.(*api.Package)
-	_, err := api.Of[*api.Package](client).Modify(ctx, s.Key.Namespace, s.Key.Name, func(live *api.Package) error {
-		live.Labels, live.Annotations = stated.Labels, stated.Annotations
-		if s.NewCode() {
-			live.Spec = stated.Spec
-			live.Status = api.PackageStatus{
-				Status:              live.Status.Status,
-				BuildStatus:         stated.Status.BuildStatus,
-				BuildLog:            stated.Status.BuildLog,
-				BuildInputs:         cmp.Or(stated.Status.BuildInputs, live.Status.BuildInputs),
-				LastUpdateTimestamp: metav1.Now(),
-			}
-		}
-		return nil
-	})
+	}
+	live, err := api.Of[*api.Package](p.client).Get(ctx, stated.Namespace, stated.Name)
+	if err == nil {
+		live.Labels, live.Annotations, step.Object = stated.Labels, stated.Annotations, live
+	}
 	return err
 }
 
 // Upload sends the large archives that the steps need. See specdir.Directory.Send for report.
-func (p *Plan) Upload(ctx context.Context, streams *term.Streams, report func(upload *specdir.Upload, sent bool)) error {
+func (p *Plan) Upload(ctx context.Context, streams *term.Streams, report func(*specdir.Upload, bool)) error {
 	var packages []*api.Package
-	for _, step := range p.filter((*Step).NewCode) {
-		packages = append(packages, step.Object.(*api.Package))
+	for _, step := range p.Steps {
+		if step.NewCode() {
+			packages = append(packages, step.Object.(*api.Package))
+		}
 	}
 	return p.Directory.Send(ctx, p.client, streams, packages, report)
 }

@@ -1,4 +1,5 @@
-// Package plan works out how a cluster differs from a spec directory, and makes it the same.
+// Package plan is how every command writes several objects: as steps that the controller stores as one change.
+// A Plan works out the steps that make a cluster the same as a spec directory.
 package plan
 
 import (
@@ -11,32 +12,6 @@ import (
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
-
-// Action is what a step does to its object.
-type Action string
-
-// The values of Action.
-const (
-	Create Action = "create"
-	Update Action = "update"
-	Delete Action = "delete"
-)
-
-// Step is one write.
-type Step struct {
-	Action Action
-	Key    specdir.Key
-	// Object is what the specs state, and Live what the cluster holds. A deletion has only
-	// the second, a creation only the first.
-	Object, Live api.Object
-	// Changes is what an update alters.
-	Changes []Change
-	// Done is set once the step has been carried out.
-	Done bool
-
-	source  specdir.Source
-	options []api.WriteOption
-}
 
 // Options says how far a plan may go.
 type Options struct {
@@ -79,7 +54,6 @@ func Make(ctx context.Context, client *api.Client, directory *specdir.Directory,
 	if options.Delete {
 		p.prune()
 	}
-	p.checkRoutes()
 	p.sort()
 	return p, p.problems.Err()
 }
@@ -101,18 +75,20 @@ func newPlan(ctx context.Context, client *api.Client, directory *specdir.Directo
 
 func (p *Plan) compare(document *specdir.Document, allowConflicts bool) {
 	key := specdir.KeyOf(document.Object)
-	step := &Step{Action: Create, Key: key, Object: document.Object.DeepCopyObject().(api.Object), Live: p.live[key], source: document.Source}
+	step := Creating(document.Object.DeepCopyObject().(api.Object), "")
+	step.Live, step.source = p.live[key], document.Source
 	if step.Live == nil {
 		p.steps[key] = step
 		return
 	}
 	if !p.Directory.Deployment.Owns(step.Live) && !allowConflicts {
-		p.problems = append(p.problems, document.Problem("metadata.name", "%s exists and %s; rename yours, or take it over with --allowconflicts", key, owner(step.Live)))
+		p.problems = append(p.problems, document.Problem("metadata.name",
+			"%s exists and %s; rename yours, or take it over with --allowconflicts", key, owner(step.Live)))
 		return
 	}
 	p.keepProgress(step)
 	if step.Changes = changes(step.Live, step.Object); len(step.Changes) > 0 {
-		step.Action = Update
+		step.Action = api.Update
 		p.steps[key] = step
 	}
 }
@@ -128,9 +104,11 @@ func owner(obj api.Object) string {
 func (p *Plan) keepProgress(step *Step) {
 	switch stated := step.Object.(type) {
 	case *api.Package:
+		live := step.Live.(*api.Package)
 		if stated.Status.BuildStatus == api.BuildPending {
-			stated.Spec.Deployment = step.Live.(*api.Package).Spec.Deployment
+			stated.Spec.Deployment = live.Spec.Deployment
 		}
+		stated.Status.BuildInputs = cmp.Or(stated.Status.BuildInputs, live.Status.BuildInputs)
 	case *api.CanaryConfig:
 		if outcome, ended := step.Live.GetAnnotations()[api.CanaryOutcomeAnnotation]; ended {
 			stated.Annotations[api.CanaryOutcomeAnnotation] = outcome
@@ -144,13 +122,13 @@ func (p *Plan) keepProgress(step *Step) {
 func (p *Plan) sort() {
 	kinds := specdir.Kinds()
 	rank := func(step *Step) int {
-		if step.Action == Delete {
-			return 2*len(kinds) - slices.Index(kinds, step.Key.Kind)
+		if step.Action == api.Delete {
+			return 2*len(kinds) - slices.Index(kinds, step.Key().Kind)
 		}
-		return slices.Index(kinds, step.Key.Kind)
+		return slices.Index(kinds, step.Key().Kind)
 	}
 	p.Steps = slices.SortedFunc(maps.Values(p.steps), func(a, b *Step) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), compareKeys(a.Key, b.Key))
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), compareKeys(a.Key(), b.Key()))
 	})
 }
 
@@ -160,13 +138,17 @@ func compareKeys(a, b specdir.Key) int {
 
 // Outcome returns an object as it will be after the plan, or nil.
 func (p *Plan) Outcome(key specdir.Key) api.Object {
-	if step := p.steps[key]; step != nil {
+	switch step := p.steps[key]; {
+	case step == nil:
+		return p.live[key]
+	case step.Action == api.Delete:
+		return nil
+	default:
 		return step.Object
 	}
-	return p.live[key]
 }
 
 // NewCode reports whether the step gives a package other code, or asks for a build.
 func (s *Step) NewCode() bool {
-	return s.Key.Kind == api.KindPackage && (s.Action == Create || s.changesMoreThanMetadata())
+	return s.Key().Kind == api.KindPackage && (s.Action == api.Create || s.changesMoreThanMetadata())
 }

@@ -66,7 +66,7 @@ func (c *controller) apply(t rapid.TB, d *specdir.Directory, options Options) {
 func stepsOf(p *Plan) string {
 	var steps []string
 	for _, step := range p.Steps {
-		steps = append(steps, fmt.Sprint(step.Action, " ", step.Key))
+		steps = append(steps, fmt.Sprint(step.Action, " ", step.Key()))
 	}
 	return strings.Join(steps, ", ")
 }
@@ -81,31 +81,17 @@ func drawDirectory(t *rapid.T) *specdir.Directory {
 	return directory("ours", "here", objects...)
 }
 
-// From any state, and wherever an apply is cut off, the next one arrives and the one after has
-// nothing to do. On the way, no entrypoint meets code of another version.
-func TestApplyArrivesFromAnywhere(t *testing.T) {
+func TestApplyArrivesFromAnyStateInOneChange(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := newController()
 		c.apply(t, directory("theirs", "here", program("theirs", "v1")...), Options{})
-		theirs, mismatch := maps.Clone(c.objects), ""
-		c.written = func() {
-			for _, obj := range c.objects {
-				if function, ok := obj.(*api.Function); ok {
-					if pkg := c.objects[PackageOf(function)].(*api.Package); pkg.Deployable() && string(pkg.Spec.Deployment.Literal) != function.Spec.Package.FunctionName {
-						mismatch = function.Name
-					}
-				}
-			}
-		}
-		for range 3 {
-			c.writesLeft = rapid.IntRange(0, 20).Draw(t, "writes")
-			_ = c.plan(t, drawDirectory(t), Options{Delete: true}).Apply(context.Background(), nil)
-		}
-		c.writesLeft = -1
-		wanted := drawDirectory(t)
+		theirs := maps.Clone(c.objects)
+		c.apply(t, drawDirectory(t), Options{})
+		wanted, before := drawDirectory(t), c.changes
 		c.apply(t, wanted, Options{Delete: true})
-		if left := stepsOf(c.plan(t, wanted, Options{Delete: true})); left != "" || mismatch != "" || len(c.objects) != len(wanted.Documents)+len(theirs) {
-			t.Fatalf("left to do: %q; mismatched function: %q; objects: %v", left, mismatch, slices.Collect(maps.Keys(c.objects)))
+		left := stepsOf(c.plan(t, wanted, Options{Delete: true}))
+		if left != "" || c.changes > before+1 || len(c.objects) != len(wanted.Documents)+len(theirs) {
+			t.Fatalf("left to do: %q; changes: %d; objects: %v", left, c.changes-before, slices.Collect(maps.Keys(c.objects)))
 		}
 		for key, obj := range theirs {
 			if c.objects[key] != obj {

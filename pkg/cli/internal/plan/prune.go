@@ -20,7 +20,7 @@ func Destroy(ctx context.Context, client *api.Client, directory *specdir.Directo
 	for key, obj := range p.live {
 		switch document := p.stated[key]; {
 		case directory.Deployment.Owns(obj) && (everything || document != nil):
-			p.steps[key] = &Step{Action: Delete, Key: key, Live: obj}
+			p.steps[key] = Deleting(obj)
 		case document != nil:
 			p.Warnings = append(p.Warnings, document.Problem("metadata.name", "%s is kept: it %s", key, owner(obj)))
 		}
@@ -34,11 +34,12 @@ func (p *Plan) prune() {
 	copies := p.copies()
 	for key, obj := range p.live {
 		if p.stated[key] == nil && p.Directory.Deployment.Owns(obj) && !copies[key.Namespace] {
-			p.steps[key] = &Step{Action: Delete, Key: key, Live: obj}
+			p.steps[key] = Deleting(obj)
 		}
 	}
 	for _, namespace := range slices.Sorted(maps.Keys(copies)) {
-		p.warn("namespace %[1]s holds another copy of these specs, which is kept; remove it with: fission spec destroy -n %[1]s", namespace)
+		p.warn("namespace %[1]s holds another copy of these specs, which is kept; "+
+			"remove it with: fission spec destroy -n %[1]s", namespace)
 	}
 	p.spareWhatIsUsed()
 }
@@ -50,7 +51,8 @@ func (p *Plan) copies() map[string]bool {
 	for key, obj := range p.live {
 		namespace := key.Namespace
 		key.Namespace = p.Directory.Namespace
-		if document := p.stated[key]; document != nil && document.Roaming && p.Directory.Deployment.Owns(obj) && !slices.Contains(own, namespace) {
+		document := p.stated[key]
+		if document != nil && document.Roaming && p.Directory.Deployment.Owns(obj) && !slices.Contains(own, namespace) {
 			copies[namespace] = true
 		}
 	}
@@ -67,7 +69,7 @@ func (p *Plan) spareWhatIsUsed() {
 			continue
 		}
 		for _, link := range specdir.Links(function) {
-			if step := p.steps[link.To]; step != nil && step.Action == Delete {
+			if step := p.steps[link.To]; step != nil && step.Action == api.Delete {
 				delete(p.steps, link.To)
 				p.warn("%s is kept: %s uses it", link.To, key)
 			}

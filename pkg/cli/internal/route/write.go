@@ -3,7 +3,6 @@ package route
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -13,79 +12,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/server/api"
 )
-
-// Match says which requests a route takes. What is empty stays as it is.
-type Match struct {
-	URL, Prefix string
-	Methods     []string
-}
-
-// AddFlags adds the flags that fill in the Match.
-func (m *Match) AddFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&m.URL, "url", "", "The `path` to serve, such as /hello or /users/{id}")
-	cmd.Flags().StringVar(&m.Prefix, "prefix", "", "Serve this `path` and all below it")
-	cmd.Flags().StringSliceVar(&m.Methods, "method", nil, "An HTTP `method` to serve; repeat for more (default GET)")
-}
-
-// Given reports whether there is a path to serve.
-func (m *Match) Given() bool { return m.URL != "" || m.Prefix != "" }
-
-// Check finds what is wrong with the Match of a new route. It names the flag, as the route may have
-// no name that the user knows.
-func (m *Match) Check() (problems error) {
-	if !m.Given() {
-		if len(m.Methods) > 0 {
-			return command.Usagef("--method belongs to a route, so it needs --url or --prefix")
-		}
-		return nil
-	}
-	sample := &api.HTTPTrigger{Spec: api.HTTPTriggerSpec{RelativeURL: m.URL, Prefix: m.Prefix, Methods: m.Methods}}
-	api.Default(sample)
-	flags := map[string]string{"spec.relativeurl": "url", "spec.prefix": "prefix", "spec.methods": "method"}
-	if invalid, ok := errors.AsType[*api.InvalidError](api.Validate(sample)); ok {
-		for _, problem := range invalid.Fields {
-			if flag := flags[problem.Field]; flag != "" {
-				problems = errors.Join(problems, fmt.Errorf("--%s: %s", flag, problem.ErrorBody()))
-			}
-		}
-	}
-	return problems
-}
-
-// Apply changes what a route matches.
-func (m *Match) Apply(streams *term.Streams, spec *api.HTTPTriggerSpec) {
-	switch {
-	case m.Prefix != "":
-		if m.URL != "" {
-			streams.Warnf("--url has no effect beside --prefix")
-		}
-		spec.RelativeURL, spec.Prefix = "", m.Prefix
-	case m.URL != "":
-		spec.RelativeURL, spec.Prefix = m.URL, ""
-	}
-	if len(m.Methods) > 0 {
-		spec.Method, spec.Methods = "", m.Methods
-	}
-}
-
-// Announce tells someone at a terminal where a new route answers.
-func Announce(ctx context.Context, f *command.Factory, spec *api.HTTPTriggerSpec) {
-	if !f.IO.ErrTerminal || spec.Host != "" {
-		return
-	}
-	if status, err := f.Status(ctx); err == nil && status.RouterURL != "" {
-		f.IO.Notef("It answers at %s", term.Bold(status.RouterURL+spec.Path()))
-	}
-}
 
 type writeOptions struct {
 	*command.Factory
 	flags      *pflag.FlagSet
 	name, host string
-	match      Match
+	match      command.Match
 	keepPrefix bool
 	functions  []string
 	weights    []int
@@ -112,7 +48,7 @@ fission route create split --url /split --function hello@1 --weight 90 --functio
 }
 
 func (o *writeOptions) create(
-	ctx context.Context, destination func(context.Context) (command.Destination, error),
+	ctx context.Context, destination func(context.Context) (plan.Destination, error),
 ) error {
 	if !o.match.Given() {
 		return command.Usagef("say what to serve, with --url or --prefix")
@@ -126,14 +62,14 @@ func (o *writeOptions) create(
 		return err
 	}
 	done := fmt.Sprintf("trigger '%s' created", route.Name)
-	if err := to.Create(ctx, command.Creation{Object: route, Done: done}); err != nil {
+	if err := to.Write(ctx, plan.Creating(route, done)); err != nil {
 		return err
 	}
 	if o.name == "" {
 		o.IO.Warnf("the route was given no name, so it has a random one")
 	}
 	if to.Live() {
-		Announce(ctx, o.Factory, &route.Spec)
+		deploy.Announce(ctx, o.Session, &route.Spec)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package spec
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/watch"
+	"fission.local/fission/pkg/server/api"
 )
 
 type applyOptions struct {
@@ -66,7 +66,7 @@ func (o *applyOptions) keepApplying(ctx context.Context) error {
 	}.Run(ctx)
 }
 
-// apply gives up once latest ends, except among its writes: one that is cut short could land after those of the next save.
+// apply gives up once latest ends, except during its write, which could then land after that of the next save.
 func (o *applyOptions) apply(ctx, latest context.Context, save watch.Save) error {
 	if o.warn(save.Directory.Warnings); save.Err != nil {
 		return save.Err
@@ -89,9 +89,10 @@ func (o *applyOptions) apply(ctx, latest context.Context, save watch.Save) error
 	stop := o.IO.Busy("Applying")
 	err = planned.Apply(ctx, nil)
 	stop()
-	if o.printDone(planned.Steps); err != nil {
-		return fmt.Errorf("%w\nWhat was written stays; apply again to do the rest", err)
+	if err != nil {
+		return err
 	}
+	o.printDone(planned.Steps)
 	return o.awaitBuilds(latest, planned)
 }
 
@@ -100,11 +101,11 @@ func (o *applyOptions) printDone(steps []*plan.Step) {
 		o.IO.Linef(upToDate)
 	}
 	for _, words := range wordings() {
-		for _, action := range []plan.Action{plan.Create, plan.Update, plan.Delete} {
+		for _, action := range []api.Action{api.Create, api.Update, api.Delete} {
 			var names []string
 			for _, step := range steps {
-				if step.Done && step.Action == action && step.Key.Kind == words.kind {
-					names = append(names, step.Key.Name)
+				if step.Action == action && step.Key().Kind == words.kind {
+					names = append(names, step.Key().Name)
 				}
 			}
 			noun := words.changed

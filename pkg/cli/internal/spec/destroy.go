@@ -45,14 +45,14 @@ func (o *destroyOptions) run(ctx context.Context) error {
 		return err
 	}
 	o.warn(slices.Concat(directory.Misspelt, planned.Warnings))
-	err = planned.Apply(ctx, nil)
+	if err := planned.Apply(ctx, nil); err != nil {
+		return err
+	}
 	for _, step := range planned.Steps {
-		if step.Done {
-			o.IO.Linef("Deleted %s %s/%s", step.Key.Kind, step.Key.Namespace, step.Key.Name)
-		}
+		o.IO.Linef("Deleted %s %s/%s", step.Key().Kind, step.Key().Namespace, step.Key().Name)
 	}
 	if len(planned.Steps) == 0 {
 		o.IO.Notef("There is nothing to delete.")
 	}
-	return err
+	return nil
 }

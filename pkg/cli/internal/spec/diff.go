@@ -23,7 +23,7 @@ type diffOptions struct {
 
 // difference is a step as -o json shows it.
 type difference struct {
-	Action    plan.Action   `json:"action"`
+	Action    api.Action    `json:"action"`
 	Kind      api.Kind      `json:"kind"`
 	Namespace string        `json:"namespace"`
 	Name      string        `json:"name"`
@@ -64,15 +64,15 @@ func (o *diffOptions) print(steps []*plan.Step) error {
 	if o.format.Structured() {
 		differences := []difference{}
 		for _, step := range steps {
-			differences = append(differences, difference{step.Action, step.Key.Kind, step.Key.Namespace, step.Key.Name, step.Changes})
+			differences = append(differences, difference{step.Action, step.Key().Kind, step.Key().Namespace, step.Key().Name, step.Changes})
 		}
 		return o.format.Encode(o.IO, differences)
 	}
-	marks := map[plan.Action]term.Styled{plan.Create: term.Green("+ create"), plan.Update: term.Yellow("~ update"), plan.Delete: term.Red("- delete")}
-	counts := map[plan.Action]int{}
+	marks := map[api.Action]term.Styled{api.Create: term.Green("+ create"), api.Update: term.Yellow("~ update"), api.Delete: term.Red("- delete")}
+	counts := map[api.Action]int{}
 	for _, step := range steps {
 		counts[step.Action]++
-		o.IO.Linef("%s %s", marks[step.Action], step.Key)
+		o.IO.Linef("%s %s", marks[step.Action], step.Key())
 		for _, change := range step.Changes {
 			o.IO.Linef("    %s: %s -> %s", change.Field, term.Red(o.show(change.From)), term.Green(o.show(change.To)))
 		}
@@ -80,7 +80,7 @@ func (o *diffOptions) print(steps []*plan.Step) error {
 	if len(steps) == 0 {
 		o.IO.Linef(upToDate)
 	} else {
-		o.IO.Linef("%d to create, %d to update, %d to delete.", counts[plan.Create], counts[plan.Update], counts[plan.Delete])
+		o.IO.Linef("%d to create, %d to update, %d to delete.", counts[api.Create], counts[api.Update], counts[api.Delete])
 	}
 	return nil
 }

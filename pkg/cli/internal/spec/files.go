@@ -12,19 +12,20 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Redirect is the Factory's hook that gives commands --spec and --dry.
-func Redirect(f *command.Factory) func(*cobra.Command) func() (command.Destination, error) {
-	return func(cmd *cobra.Command) func() (command.Destination, error) {
+func Redirect(f *command.Factory) func(*cobra.Command) func() (plan.Destination, error) {
+	return func(cmd *cobra.Command) func() (plan.Destination, error) {
 		d := &files{location: location{Factory: f}}
 		save := cmd.Flags().Bool("spec", false, "Write to the spec directory, not to the cluster")
 		cmd.Flags().BoolVar(&d.dry, "dry", false, "Print the YAML, and write nothing")
 		d.addPathFlag(cmd)
 		command.Hide(cmd.Flags(), "specdir")
-		return func() (command.Destination, error) {
+		return func() (plan.Destination, error) {
 			if !*save && !d.dry {
 				if cmd.Flags().Changed("specdir") {
 					return nil, command.Usagef("--specdir needs --spec")
@@ -43,7 +44,6 @@ type files struct {
 	directory *specdir.Directory
 	// unsaved holds the uploads that Archive has made up, until a package that names them is saved.
 	unsaved []*specdir.Upload
-	printed bool
 }
 
 func (d *files) read() (err error) {
@@ -66,7 +66,8 @@ func (d *files) find(kind api.Kind, namespace, name string) (*specdir.Document, 
 		}
 	}
 	missing := apierrors.NewNotFound(kind.Resource().GroupResource(), name)
-	missing.ErrStatus.Message = fmt.Sprintf("%s %q of namespace %q is not in %s.%s", kind.Noun(), name, namespace, d.where.Path, command.DidYouMean(name, names))
+	missing.ErrStatus.Message = fmt.Sprintf("%s %q of namespace %q is not in %s.%s",
+		kind.Noun(), name, namespace, d.where.Path, command.DidYouMean(name, names))
 	return nil, missing
 }
 
@@ -78,60 +79,62 @@ func (d *files) Get(_ context.Context, kind api.Kind, namespace, name string) (a
 	return document.Object.DeepCopyObject().(api.Object), nil
 }
 
-func (d *files) Create(_ context.Context, creations ...command.Creation) error {
-	var edit specdir.Edit
-	var values []any
-	var lines []string
-	for _, creation := range creations {
-		obj := creation.Object
-		if d.ChosenNamespace() != "" || obj.GetNamespace() == d.Namespace() {
+// saving is what one Write does to the files, and what it prints.
+type saving struct {
+	specdir.Edit
+	values []any
+	lines  []string
+}
+
+func (d *files) Write(_ context.Context, steps ...*plan.Step) error {
+	var s saving
+	for _, step := range steps {
+		obj := step.Object
+		if step.Action == api.Create && (d.ChosenNamespace() != "" || obj.GetNamespace() == d.Namespace()) {
 			obj.SetNamespace(d.ChosenNamespace())
 		}
 		key, err := d.check(obj)
 		if err != nil {
 			return err
 		}
-		if existing, _ := d.find(key.Kind, key.Namespace, key.Name); existing != nil && creation.Shared {
-			continue
-		} else if existing != nil && !d.dry {
+		switch existing, err := d.find(key.Kind, key.Namespace, key.Name); {
+		case step.Action == api.Update && err != nil:
+			return err
+		case step.Action == api.Update:
+			d.replace(&s, existing, obj)
+			s.lines = append(s.lines, savingLine(key.Kind, key.Namespace+"/"+key.Name, existing.File))
+		case existing != nil && !d.dry:
 			return fmt.Errorf("%s is in the specs already, at %s", key, existing.Place("metadata.name"))
+		default:
+			file := filepath.Join(d.where.Path, fileName(obj, steps))
+			d.appendUploads(&s, file, obj)
+			s.Append(file, obj)
+			s.values = append(s.values, obj)
+			s.lines = append(s.lines, savingLine(key.Kind, key.Namespace+"/"+key.Name, file))
 		}
-		file := filepath.Join(d.where.Path, fileName(obj, creations))
-		for _, upload := range d.takeUploads(obj) {
-			edit.Append(file, upload)
-			values, lines = append(values, upload), append(lines, savingLine("ArchiveUploadSpec", upload.Name, file))
-		}
-		edit.Append(file, obj)
-		values, lines = append(values, obj), append(lines, savingLine(key.Kind, key.Namespace+"/"+key.Name, file))
 	}
-	return d.finish(&edit, values, lines)
+	return d.finish(&s)
 }
 
-func (d *files) Modify(_ context.Context, kind api.Kind, namespace, name string, change func(api.Object) error) error {
-	document, err := d.find(kind, namespace, name)
-	if err != nil {
-		return err
+func (d *files) appendUploads(s *saving, file string, obj api.Object) {
+	for _, upload := range d.takeUploads(obj) {
+		s.Append(file, upload)
+		s.values, s.lines = append(s.values, upload), append(s.lines, savingLine("ArchiveUploadSpec", upload.Name, file))
 	}
-	changed := document.Object.DeepCopyObject().(api.Object)
-	if err := change(changed); err != nil {
-		return err
-	}
-	if _, err := d.check(changed); err != nil {
-		return err
-	}
-	var edit specdir.Edit
-	var values []any
-	edit.Replace(document, changed)
-	for _, upload := range d.takeUploads(changed) {
-		edit.Append(document.File, upload)
-		values = append(values, upload)
-	}
-	used := slices.DeleteFunc(slices.Clone(d.directory.Uploads), func(upload *specdir.Upload) bool { return !d.directory.Uses(upload) })
+}
+
+// replace also removes the uploads that only the old form of the object named.
+func (d *files) replace(s *saving, document *specdir.Document, changed api.Object) {
+	s.Replace(document, changed)
+	d.appendUploads(s, document.File, changed)
+	used := slices.DeleteFunc(slices.Clone(d.directory.Uploads), func(upload *specdir.Upload) bool {
+		return !d.directory.Uses(upload)
+	})
 	document.Object = changed
 	for _, upload := range slices.DeleteFunc(used, d.directory.Uses) {
-		edit.Remove(upload.Source)
+		s.Remove(upload.Source)
 	}
-	return d.finish(&edit, append(values, document.AsWritten(changed)), []string{savingLine(kind, namespace+"/"+name, document.File)})
+	s.values = append(s.values, document.AsWritten(changed))
 }
 
 // check validates an object as it will be read back.
@@ -144,23 +147,19 @@ func (d *files) check(obj api.Object) (specdir.Key, error) {
 	return specdir.KeyOf(obj), specdir.Validate(obj)
 }
 
-func (d *files) finish(edit *specdir.Edit, values []any, lines []string) error {
+func (d *files) finish(s *saving) error {
 	if d.dry {
-		text, err := specdir.Marshal(values...)
+		text, err := specdir.Marshal(s.values...)
 		if err != nil {
 			return err
 		}
-		if d.printed {
-			d.IO.Linef("---")
-		}
-		d.printed = true
 		return d.IO.Copy(bytes.NewReader(text))
 	}
-	if err := edit.Write(); err != nil {
+	if err := s.Write(); err != nil {
 		return err
 	}
-	d.IO.Linef("%s", strings.Join(lines, "\n"))
-	return d.read()
+	d.IO.Linef("%s", strings.Join(s.lines, "\n"))
+	return nil
 }
 
 func savingLine(kind api.Kind, name, file string) string {
@@ -168,7 +167,7 @@ func savingLine(kind api.Kind, name, file string) string {
 }
 
 // fileName is Fission's. A package that comes with a function goes in that function's file.
-func fileName(obj api.Object, together []command.Creation) string {
+func fileName(obj api.Object, together []*plan.Step) string {
 	prefixes := map[api.Kind]string{
 		api.KindEnvironment: "env", api.KindHTTPTrigger: "route", api.KindKubernetesWatchTrigger: "kubewatch",
 		api.KindMessageQueueTrigger: "mqtrigger", api.KindCanaryConfig: "canary",

@@ -53,10 +53,16 @@ func (p *planner) plan(ctx context.Context, directory *specdir.Directory) (*plan
 	if err != nil {
 		return nil, err
 	}
-	steps, err := plan.Make(ctx, client, directory, p.reach)
-	if steps == nil {
-		return nil, err
+	var planned *plan.Plan
+	// An apply that was interrupted a moment ago may still be writing.
+	err = plan.Retry(func() (err error) {
+		if planned, err = plan.Make(ctx, client, directory, p.reach); planned == nil {
+			return err
+		}
+		return errors.Join(err, planned.Check(ctx))
+	})
+	if planned != nil {
+		p.warn(planned.Warnings)
 	}
-	p.warn(steps.Warnings)
-	return steps, errors.Join(err, steps.Rehearse(ctx))
+	return planned, err
 }

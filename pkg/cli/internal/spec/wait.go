@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/deploy"
 	"fission.local/fission/pkg/cli/internal/pkg"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -23,9 +24,9 @@ func (o *applyOptions) awaitBuilds(ctx context.Context, planned *plan.Plan) (fai
 			return nil
 		}
 		stop := o.IO.Busy("Building " + stated.Name)
-		err := pkg.AwaitBuild(ctx, o.Factory, stated)
+		err := deploy.AwaitBuild(ctx, o.Session, stated)
 		stop()
-		if errors.Is(err, pkg.ErrBuildFailed) {
+		if errors.Is(err, deploy.ErrBuildFailed) {
 			failures = errors.Join(failures, fmt.Errorf("the build of package %q failed", stated.Name))
 		} else if err != nil {
 			return errors.Join(failures, err)

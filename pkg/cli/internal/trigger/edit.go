@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -51,7 +52,7 @@ func (e editor[T]) create(f *command.Factory, summary, example string) *cobra.Co
 		}
 		if err == nil {
 			done := fmt.Sprintf(cmp.Or(e.created, "trigger '%s' created"), name)
-			err = destination.Create(ctx, command.Creation{Object: obj, Done: done})
+			err = destination.Write(ctx, plan.Creating(obj, done))
 		}
 		if err != nil || !destination.Live() {
 			return err

@@ -9,7 +9,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/call"
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/fn"
+	"fission.local/fission/pkg/cli/internal/deploy"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -62,7 +62,7 @@ func (c cluster) call(ctx context.Context, namespace string, target api.Target) 
 }
 
 func (c cluster) rollback(ctx context.Context, namespace, function string) (string, error) {
-	revision, err := fn.Rollback(ctx, &command.Factory{Session: c.f.In(namespace)}, function, 0)
+	revision, err := deploy.Rollback(ctx, c.f.In(namespace), function, 0)
 	return fmt.Sprintf("%s is back at revision %d", function, revision), err
 }
 

@@ -59,31 +59,34 @@ func (c *Controller) keepArchive(w http.ResponseWriter, r *http.Request) error {
 func (c *Controller) deleteArchive(_ http.ResponseWriter, r *http.Request) error {
 	id := strings.ToLower(r.PathValue("id"))
 	if user, used := archive.Users(c.Cache)[id]; used {
-		return refusal(http.StatusConflict, metav1.StatusReasonForbidden, "the archive is used by %s %q in namespace %q", user.Kind.Noun(), user.Name, user.Namespace)
+		return refusal(http.StatusConflict, metav1.StatusReasonForbidden,
+			"the archive is used by %s %q in namespace %q", user.Kind.Noun(), user.Name, user.Namespace)
 	}
 	return c.Archives.Delete(id)
 }
 
 // admitPackage refuses new archives that could never be loaded, while the old ones still
 // serve. Old is nil for a new package.
-func (c *Controller) admitPackage(ctx context.Context, old, pkg *api.Package, dryRun bool) (warnings []string, err error) {
+func (c *Controller) admitPackage(ctx context.Context, old, pkg *api.Package, dryRun bool) ([]string, error) {
+	var warnings []string
 	if old == nil {
 		old = &api.Package{Status: pkg.Status}
 	}
 	if pkg.Status.LastUpdateTimestamp.IsZero() || old.Name != "" && !equality.Semantic.DeepEqual(old.Spec, pkg.Spec) {
 		pkg.Status.LastUpdateTimestamp = metav1.Now()
 	}
-	for _, pair := range [][2]api.Archive{{old.Spec.Source, pkg.Spec.Source}, {old.Spec.Deployment, pkg.Spec.Deployment}} {
-		content := pair[1]
+	before := []api.Archive{old.Spec.Source, old.Spec.Deployment}
+	for i, content := range []api.Archive{pkg.Spec.Source, pkg.Spec.Deployment} {
 		_, stored := content.StoredID() // A dry run comes before the upload.
-		if content.Empty() || equality.Semantic.DeepEqual(pair[0], content) || dryRun && stored {
+		if content.Empty() || equality.Semantic.DeepEqual(before[i], content) || dryRun && stored {
 			continue
 		}
 		unavailable, err := c.checkArchive(ctx, content)
 		if err != nil {
-			return nil, refusal(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, "package %q: %v", pkg.Name, err)
+			return nil, invalid("package %q: %v", pkg.Name, err)
 		} else if unavailable != nil {
-			warnings = append(warnings, fmt.Sprintf("package %q will not work until its archive can be had: %v", pkg.Name, unavailable))
+			warnings = append(warnings,
+				fmt.Sprintf("package %q will not work until its archive can be had: %v", pkg.Name, unavailable))
 		}
 	}
 	return warnings, nil

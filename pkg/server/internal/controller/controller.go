@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/utils/keymutex"
+	"golang.org/x/sync/semaphore"
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/version"
@@ -32,22 +32,36 @@ type Config struct {
 	Archives  *archive.Store
 	Logs      *logs.Store
 	Revisions *revision.Recorder
-	// Sync returns once every router serves a write.
-	Sync func(context.Context, store.Write) error
+	Publisher Publisher
+	Journal   Journal
 	// Router is the routers' internal listener.
 	Executor, Router web.Peer
 	WorkflowURL      string
 }
 
+// Publisher is the executor, which passes what is stored on to the routers.
+type Publisher interface {
+	// Sync returns once every router serves a write.
+	Sync(ctx context.Context, write store.Write) error
+	// Hold keeps changes to some objects from being served, until Release or the end of the lease.
+	Hold(ctx context.Context, id string, keys []store.Key, lease time.Duration) error
+	// Release ends a hold, or every hold for the id "all", and returns once every router serves the writes.
+	Release(ctx context.Context, id string, writes []store.Write) error
+}
+
 // Controller answers the API's requests.
 type Controller struct {
 	Config
-	// routeLocks keeps two routes of one pattern from being admitted at once.
-	routeLocks keymutex.KeyMutex
+	// changing is the lock under which a change is checked and stored. It guards recovered.
+	changing *semaphore.Weighted
+	// recovered is false while the journal may hold an unfinished change.
+	recovered bool
 }
 
 // New returns a controller.
-func New(config Config) *Controller { return &Controller{config, keymutex.NewHashed(64)} }
+func New(config Config) *Controller {
+	return &Controller{Config: config, changing: semaphore.NewWeighted(1)}
+}
 
 // Handler serves the API, and takes no credential into account. Streams end with ctx.
 func (c *Controller) Handler(ctx context.Context) http.Handler {
@@ -60,6 +74,7 @@ func (c *Controller) Handler(ctx context.Context) http.Handler {
 		mux.Handle("PUT "+kind.Path()+"/{name}", web.Handler(o.update))
 		mux.Handle("DELETE "+kind.Path()+"/{name}", web.Handler(o.delete))
 	}
+	mux.Handle("POST /v2/changes", web.Handler(c.serveChange))
 	mux.Handle("GET /v2/info", web.Handler(c.info))
 	mux.Handle("GET "+api.KindFunction.Path()+"/{name}/logs", web.Until(ctx, web.Handler(c.logs)))
 

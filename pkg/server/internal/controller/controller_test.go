@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -63,7 +64,7 @@ func newRig(t *testing.T, adjust ...func(*controller.Config)) *rig {
 	config := controller.Config{
 		Limits: limits.Default(), Store: s, Cache: cache, Policy: pickyPolicy{}, Archives: archives,
 		Logs: logs.New(t.Context(), t.TempDir(), 1<<20, cache), Revisions: revision.NewRecorder(s, cache),
-		Sync: func(context.Context, store.Write) error { return nil },
+		Publisher: &publisher{}, Journal: controller.Journal(filepath.Join(t.TempDir(), "undo")),
 	}
 	for _, change := range adjust {
 		change(&config)
@@ -222,14 +223,6 @@ func TestUsingFindsWhatNamesAnObjectAndNothingElse(t *testing.T) {
 	r.want(err, "takes a kind and a name")
 }
 
-func TestARouteLeftByAnInterruptedCreateGivesWayToTheSameCreate(t *testing.T) {
-	r := newRig(t)
-	r.want(r.create(route(madeFor("hello", "left"), "/hello", hello), route(madeFor("hello", "again"), "/hello", hello)), "<nil>")
-	r.want(fmt.Sprint(r.names(api.KindHTTPTrigger), r.warnings), "[again] []")
-	r.want(r.create(route(madeFor("other", "other"), "/hello", hello)), "already serves")
-	r.want(r.create(function("hello", "p"), route(madeFor("hello", "third"), "/hello", hello)), "already serves")
-}
-
 func TestTheLastTenRevisionsAndPinnedOnesAreKept(t *testing.T) {
 	r := newRig(t)
 	r.want(r.create(packageOf(named("p"), "1"), function("hello", "p"), route(named("pin"), "/pin", api.Target{Function: "hello", Revision: 1})), "<nil>")
@@ -281,18 +274,16 @@ func TestVariablesThatWaitForABuildAreWarnedOf(t *testing.T) {
 
 func TestAWriteThatARouterLagsBehindFails(t *testing.T) {
 	r := newRig(t, func(config *controller.Config) {
-		config.Sync = func(context.Context, store.Write) error { return errors.New("router b has not acknowledged it") }
+		config.Publisher = &publisher{failure: errors.New("router b has not acknowledged it")}
 	})
-	r.want(r.create(function("hello", "p")), `function "hello" is stored, but not yet served everywhere: router b`)
+	r.want(r.create(function("hello", "p")), `the change is stored, but not yet served everywhere: router b`)
 }
 
 func TestTheExecutorHasSeenAPackageBeforeAFunctionCanSwitchToIt(t *testing.T) {
-	var seen atomic.Value
-	r := newRig(t, func(config *controller.Config) {
-		config.Sync = func(_ context.Context, write store.Write) error { seen.Store(write.Key); return nil }
-	})
+	executor := &publisher{}
+	r := newRig(t, func(config *controller.Config) { config.Publisher = executor })
 	r.want(r.create(packageOf(named("unused"), "one")), "<nil>")
-	r.want(seen.Load(), "Package/default/unused")
+	r.want(executor.calls(), "sync Package/default/unused")
 }
 
 func TestASecretsValuesComeOnlyFromGet(t *testing.T) {

@@ -2,6 +2,7 @@ package controller
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net/http"
 	"slices"
@@ -25,7 +26,8 @@ type objects struct {
 }
 
 func keyIn(r *http.Request, kind api.Kind) store.Key {
-	return store.Key{Kind: kind, Namespace: cmp.Or(r.URL.Query().Get("namespace"), metav1.NamespaceDefault), Name: r.PathValue("name")}
+	namespace := cmp.Or(r.URL.Query().Get("namespace"), metav1.NamespaceDefault)
+	return store.Key{Kind: kind, Namespace: namespace, Name: r.PathValue("name")}
 }
 
 // refusal is an error that the helpers of the Kubernetes API recognise by its reason.
@@ -33,6 +35,10 @@ func refusal(code int32, reason metav1.StatusReason, format string, args ...any)
 	err := web.Errorf(code, format, args...)
 	err.ErrStatus.Reason = reason
 	return err
+}
+
+func invalid(format string, args ...any) error {
+	return refusal(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, format, args...)
 }
 
 func (c *Controller) notFound(key store.Key) error {
@@ -48,11 +54,12 @@ func (c *Controller) notFound(key store.Key) error {
 	if nearest, found := suggest.Nearest(key.Name, neighbours); found && nearest != key.Name {
 		hint = fmt.Sprintf(". Did you mean %q?", nearest)
 	}
-	return refusal(http.StatusNotFound, metav1.StatusReasonNotFound, "%s %q not found in namespace %q%s", key.Kind.Noun(), key.Name, key.Namespace, hint)
+	return refusal(http.StatusNotFound, metav1.StatusReasonNotFound,
+		"%s %q not found in namespace %q%s", key.Kind.Noun(), key.Name, key.Namespace, hint)
 }
 
-func (c *Controller) read(r *http.Request, key store.Key) (api.Object, error) {
-	obj, err := c.Store.Get(r.Context(), key.Kind, key.Namespace, key.Name)
+func (c *Controller) read(ctx context.Context, key store.Key) (api.Object, error) {
+	obj, err := c.Store.Get(ctx, key.Kind, key.Namespace, key.Name)
 	if apierrors.IsNotFound(err) {
 		return nil, c.notFound(key)
 	} else if err != nil {
@@ -81,7 +88,7 @@ func listed(obj api.Object) api.Object {
 }
 
 func (o objects) get(w http.ResponseWriter, r *http.Request) error {
-	obj, err := o.read(r, keyIn(r, o.kind))
+	obj, err := o.read(r.Context(), keyIn(r, o.kind))
 	if err != nil {
 		return err
 	}
@@ -94,7 +101,8 @@ func (o objects) listUsers(w http.ResponseWriter, r *http.Request) error {
 	query := r.URL.Query()
 	kind, name, _ := strings.Cut(query.Get("using"), "/")
 	if !slices.Contains(api.Kinds(), api.Kind(kind)) || name == "" || query.Has("watch") {
-		return web.Errorf(http.StatusBadRequest, `"using" takes a kind and a name, such as Function/hello, and cannot be watched`)
+		return web.Errorf(http.StatusBadRequest,
+			`"using" takes a kind and a name, such as Function/hello, and cannot be watched`)
 	}
 	used := keyIn(r, api.Kind(kind))
 	used.Name = name

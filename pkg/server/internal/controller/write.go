@@ -2,69 +2,81 @@ package controller
 
 import (
 	"cmp"
-	"context"
+	"encoding/json"
 	"net/http"
 	"net/url"
-	"time"
 
-	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-// writeTimeout bounds a write, which is carried through even if its caller leaves.
-const writeTimeout = 2 * time.Minute
-
-func writeContext(r *http.Request) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(r.Context()), writeTimeout)
-}
-
-func asked(r *http.Request, option api.WriteOption) bool {
-	return r.URL.Query().Get(string(option)) == "true"
-}
-
-func (o objects) decode(w http.ResponseWriter, r *http.Request) (api.Object, error) {
-	obj := o.kind.New()
-	if err := web.Decode(w, r, o.Limits.ObjectBytes, obj); err != nil {
-		return nil, err
+func (c *Controller) newChange(r *http.Request, writes ...api.Write) (*change, error) {
+	query := r.URL.Query()
+	ch := &change{
+		cache: c.Cache, byKey: map[store.Key]*write{}, users: map[store.Key][]*api.Function{},
+		dryRun: query.Get(string(api.DryRun)) == "true", force: query.Get(string(api.Force)) == "true",
 	}
-	obj.SetNamespace(cmp.Or(obj.GetNamespace(), r.URL.Query().Get("namespace")))
-	obj.SetManagedFields(nil)
-	api.Default(obj)
-	if err := api.Validate(obj); err != nil {
-		return nil, refusal(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, "%v", err)
+	if text := query.Get(api.AssumedParameter); text != "" {
+		if !ch.dryRun || json.Unmarshal([]byte(text), &ch.assumed) != nil {
+			return nil, web.Errorf(http.StatusBadRequest,
+				"%s is for a dry run, and takes an environment's spec as JSON", api.AssumedParameter)
+		}
 	}
-	return obj, nil
+	for _, w := range writes {
+		w.Object.SetNamespace(cmp.Or(w.Object.GetNamespace(), query.Get("namespace")))
+		if w.Action == api.Create {
+			w.Object.SetResourceVersion("")
+			w.Object.SetUID("")
+		}
+		ch.add(w.Action, shown(w.Object))
+	}
+	return ch, nil
 }
 
-func (o objects) create(w http.ResponseWriter, r *http.Request) error {
-	obj, err := o.decode(w, r)
+// serveChange answers with an outcome for each write, inside the status of the first refusal if there is one.
+func (c *Controller) serveChange(w http.ResponseWriter, r *http.Request) error {
+	var body struct{ Writes []api.Write }
+	// The objects hold their small archives, so a change may be as large as an archive.
+	if err := web.Decode(w, r, max(c.Limits.ArchiveBytes, 64<<20), &body); err != nil {
+		return err
+	}
+	ch, err := c.newChange(r, body.Writes...)
 	if err != nil {
 		return err
 	}
-	exists := refusal(http.StatusConflict, metav1.StatusReasonAlreadyExists, "%s %q already exists in namespace %q", o.kind.Noun(), obj.GetName(), obj.GetNamespace())
-	if o.Cache.Lookup(store.KeyOf(obj)) != nil {
-		return exists
-	}
-	obj.SetResourceVersion("")
-	obj.SetUID("")
-	return o.write(w, r, nil, obj, func(ctx context.Context) (api.Object, error) {
-		created, err := o.Store.Create(ctx, obj)
-		if apierrors.IsAlreadyExists(err) {
-			err = exists
+	for _, write := range ch.writes {
+		if text, _ := json.Marshal(write.Object); int64(len(text)) > c.Limits.ObjectBytes {
+			write.refuse(web.Errorf(http.StatusRequestEntityTooLarge,
+				"%s %q is larger than the limit of %d bytes", write.key.Kind.Noun(), write.key.Name, c.Limits.ObjectBytes))
 		}
-		return created, err
-	})
+	}
+	answer := struct {
+		metav1.Status `json:",inline"`
+		Outcomes      []api.Outcome `json:"outcomes"`
+	}{metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusOK}, []api.Outcome{}}
+	if err := c.apply(r.Context(), ch); err != nil {
+		answer.Status = web.StatusOf(err)
+	}
+	for _, write := range ch.writes[:len(body.Writes)] {
+		answer.Outcomes = append(answer.Outcomes, write.Outcome)
+	}
+	return web.JSON(w, int(answer.Code), answer)
+}
+
+func (o objects) create(w http.ResponseWriter, r *http.Request) error {
+	obj := o.kind.New()
+	if err := web.Decode(w, r, o.Limits.ObjectBytes, obj); err != nil {
+		return err
+	}
+	return o.serveWrite(w, r, api.Write{Action: api.Create, Object: obj})
 }
 
 func (o objects) update(w http.ResponseWriter, r *http.Request) error {
-	obj, err := o.decode(w, r)
-	switch {
+	obj := o.kind.New()
+	switch err := web.Decode(w, r, o.Limits.ObjectBytes, obj); {
 	case err != nil:
 		return err
 	case obj.GetName() != r.PathValue("name"):
@@ -72,112 +84,35 @@ func (o objects) update(w http.ResponseWriter, r *http.Request) error {
 	case o.kind == api.KindFunctionRevision:
 		return web.Errorf(http.StatusMethodNotAllowed, "a revision cannot be changed")
 	}
-	old, err := o.read(r, store.KeyOf(obj))
-	if err != nil {
+	key := keyIn(r, o.kind)
+	key.Namespace = cmp.Or(obj.GetNamespace(), key.Namespace)
+	if _, err := o.read(r.Context(), key); err != nil {
 		return err
 	}
-	return o.write(w, r, old, obj, func(ctx context.Context) (api.Object, error) {
-		// What is about to be replaced may be a build that has only just finished.
-		if err := o.recordRevisions(ctx, old); err != nil {
-			return nil, err
-		}
-		return o.replace(ctx, obj)
-	})
+	return o.serveWrite(w, r, api.Write{Action: api.Update, Object: obj})
 }
 
-// replace updates an object. Without a resourceVersion, it replaces whatever is stored.
-func (c *Controller) replace(ctx context.Context, obj api.Object) (updated api.Object, err error) {
-	if obj.GetResourceVersion() != "" {
-		return c.Store.Update(ctx, obj)
-	}
-	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		stored, err := c.Store.Get(ctx, api.KindOf(obj), obj.GetNamespace(), obj.GetName())
-		if err != nil {
-			return err
-		}
-		obj.SetResourceVersion(stored.GetResourceVersion())
-		obj.SetUID(stored.GetUID())
-		updated, err = c.Store.Update(ctx, obj)
+func (o objects) delete(w http.ResponseWriter, r *http.Request) error {
+	obj, err := o.read(r.Context(), keyIn(r, o.kind))
+	if err != nil {
 		return err
-	})
-	return updated, err
+	}
+	return o.serveWrite(w, r, api.Write{Action: api.Delete, Object: obj})
 }
 
-// write admits obj, commits it, and answers once it has taken effect. Old is nil for a new object.
-func (c *Controller) write(w http.ResponseWriter, r *http.Request, old, obj api.Object, commit func(context.Context) (api.Object, error)) error {
-	ctx, cancel := writeContext(r)
-	defer cancel()
-	warnings, err := c.admit(r, old, obj)
-	if err != nil {
+func (c *Controller) serveWrite(w http.ResponseWriter, r *http.Request, only api.Write) error {
+	ch, err := c.newChange(r, only)
+	if err == nil {
+		err = c.apply(r.Context(), ch)
+	}
+	if err != nil || only.Action == api.Delete {
 		return err
 	}
-	err = c.withoutRivals(ctx, r, obj, func() (err error) {
-		if asked(r, api.DryRun) {
-			return nil
-		}
-		if obj, err = commit(ctx); err != nil {
-			return err
-		}
-		return c.Cache.Await(ctx, store.Wrote(obj))
-	})
-	if err == nil && !asked(r, api.DryRun) {
-		err = c.takeEffect(ctx, old, obj)
-	}
-	if err != nil {
-		return err
-	}
-	for _, warning := range warnings {
+	for _, warning := range ch.writes[0].Warnings {
 		w.Header().Add(api.WarningHeader, url.QueryEscape(warning))
 	}
-	if old == nil {
-		return web.JSON(w, http.StatusCreated, shown(obj))
+	if only.Action == api.Create {
+		return web.JSON(w, http.StatusCreated, shown(ch.writes[0].Object))
 	}
-	return web.JSON(w, http.StatusOK, shown(obj))
-}
-
-func (c *Controller) takeEffect(ctx context.Context, old, obj api.Object) error {
-	var group errgroup.Group
-	group.Go(func() error { return c.served(ctx, store.Wrote(obj)) })
-	group.Go(func() error { return c.recordRevisions(ctx, obj) })
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	if fn, ok := old.(*api.Function); ok {
-		return c.removeMadePackage(ctx, fn, false)
-	}
-	return nil
-}
-
-// served waits for the routers, if the write can matter to them.
-func (c *Controller) served(ctx context.Context, write store.Write) error {
-	switch write.Kind {
-	case api.KindCanaryConfig:
-		return nil
-	case api.KindPackage, api.KindFunctionRevision:
-		// Each kind has its own watch. An executor that had not seen a new package could
-		// see a function switch to it first, and fail that function's calls.
-		mayBeNeeded := write.Kind == api.KindPackage && write.Deleted == ""
-		if !mayBeNeeded && len(c.Cache.AllReferrers(write.Key)) == 0 {
-			return nil
-		}
-	}
-	if err := c.Sync(ctx, write); err != nil {
-		return refusal(http.StatusGatewayTimeout, metav1.StatusReasonTimeout,
-			"the change to %s %q is stored, but not yet served everywhere: %v", write.Kind.Noun(), write.Name, err)
-	}
-	return nil
-}
-
-func (c *Controller) recordRevisions(ctx context.Context, obj api.Object) error {
-	switch obj.(type) {
-	case *api.Function:
-		return c.Revisions.Record(ctx, store.KeyOf(obj))
-	case *api.Package:
-		for _, fn := range store.Referrers[*api.Function](c.Cache, store.KeyOf(obj)) {
-			if err := c.Revisions.Record(ctx, store.KeyOf(fn)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return web.JSON(w, http.StatusOK, shown(ch.writes[0].Object))
 }

@@ -3,6 +3,7 @@ package revision
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/utils/keymutex"
@@ -11,8 +12,8 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// shelter is how long revisions stay without their function, as a restore writes them first.
-const shelter = time.Hour
+// orphanAge is how long revisions stay without their function, as a client may write them first.
+const orphanAge = time.Hour
 
 // Recorder writes revisions: at once for changes through the controller, and from
 // watches for builds and for changes by kubectl.
@@ -21,6 +22,7 @@ type Recorder struct {
 	cache *store.Cache
 	queue store.Queue
 	locks keymutex.KeyMutex // A function's revisions are written under its key.
+	pause sync.RWMutex
 }
 
 // NewRecorder returns a recorder. Its watches need Run.
@@ -33,7 +35,8 @@ func (r *Recorder) Run(ctx context.Context) {
 	r.queue.Follow(ctx, r.cache, api.KindFunction, api.KindPackage)
 	r.cache.OnChange(ctx, api.KindFunctionRevision, func(_, latest api.Object) {
 		if revision, ok := latest.(*api.FunctionRevision); ok {
-			r.queue.AddAfter(store.Key{Kind: api.KindFunction, Namespace: revision.Namespace, Name: revision.Spec.FunctionName}, shelter+time.Minute)
+			function := store.Key{Kind: api.KindFunction, Namespace: revision.Namespace, Name: revision.Spec.FunctionName}
+			r.queue.AddAfter(function, orphanAge+time.Minute)
 		}
 	})
 	r.queue.Run(ctx, 2, func(ctx context.Context, function store.Key) error {
@@ -42,7 +45,7 @@ func (r *Recorder) Run(ctx context.Context) {
 			return r.record(ctx, fn)
 		}
 		return r.remove(ctx, slices.DeleteFunc(of(r.cache, function), func(revision *api.FunctionRevision) bool {
-			return time.Since(revision.CreationTimestamp.Time) < shelter
+			return time.Since(revision.CreationTimestamp.Time) < orphanAge
 		}))
 	})
 }
@@ -56,7 +59,17 @@ func (r *Recorder) Record(ctx context.Context, function store.Key) error {
 	return r.remove(ctx, of(r.cache, function))
 }
 
+// Pause keeps the recorder from looking at any function until resume is called.
+func (r *Recorder) Pause() (resume func()) {
+	r.pause.Lock()
+	return r.pause.Unlock
+}
+
 func (r *Recorder) lock(function store.Key) (unlock func()) {
+	r.pause.RLock()
 	r.locks.LockKey(function.String())
-	return func() { _ = r.locks.UnlockKey(function.String()) }
+	return func() {
+		_ = r.locks.UnlockKey(function.String())
+		r.pause.RUnlock()
+	}
 }

@@ -24,11 +24,7 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		return
 	}
-	status := metav1.Status{Status: metav1.StatusFailure, Code: http.StatusInternalServerError}
-	if known := apierrors.APIStatus(nil); errors.As(err, &known) {
-		status = known.Status()
-	}
-	status.Message = err.Error()
+	status := StatusOf(err)
 	control := http.NewResponseController(w)
 	_ = control.EnableFullDuplex()
 	_ = JSON(w, int(status.Code), status)
@@ -36,6 +32,16 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_ = control.Flush()
 	_ = control.SetReadDeadline(time.Now().Add(2 * time.Second))
 	_, _ = io.Copy(io.Discard, r.Body)
+}
+
+// StatusOf is how an error reaches the caller.
+func StatusOf(err error) metav1.Status {
+	status := metav1.Status{Status: metav1.StatusFailure, Code: http.StatusInternalServerError}
+	if known := apierrors.APIStatus(nil); errors.As(err, &known) {
+		status = known.Status()
+	}
+	status.Message = err.Error()
+	return status
 }
 
 // Errorf makes an error that reaches the caller with a status code.

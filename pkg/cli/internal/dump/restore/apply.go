@@ -2,120 +2,93 @@ package restore
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"sync/atomic"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"strings"
 
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
+	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/server/api"
 )
 
-// refused tells an answer about one object from a failure that would meet every other too.
-func refused(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsRequestEntityTooLargeError(err) || apierrors.IsForbidden(err)
-}
-
-// rehearse leaves out what the installation would refuse, once it has the dump's environments.
-func (p *Plan) rehearse(ctx context.Context) error {
-	// The backend has no say in a revision.
-	steps := p.where(func(step *Step) bool { return step.writes() && step.Kind != api.KindFunctionRevision })
-	assumed := map[snapshot.ID]api.WriteOption{}
-	for _, step := range p.ofKind(api.KindEnvironment, func(step *Step) bool { return step.writes() || step.Result == Conflict }) {
-		assumed[step.ID] = api.Assuming(&step.entry.Object.(*api.Environment).Spec)
-	}
-	return inParallel(ctx, steps, func(ctx context.Context, step *Step) error {
-		options := []api.WriteOption{api.DryRun}
-		for _, id := range snapshot.Needs(step.entry.Object) {
-			if environment, ok := assumed[id]; ok {
-				options = append(options, environment)
-			}
-		}
-		return p.write(ctx, step, options...)
-	})
-}
-
-// Apply carries the plan out. Nothing is undone if it fails: a new plan finds what is left to do.
+// Apply uploads the archives, and then writes all objects as one change.
 func (p *Plan) Apply(ctx context.Context, progress snapshot.Progress) error {
 	if err := p.upload(ctx, progress); err != nil {
 		return err
 	}
-	// Revisions go before packages, since replacing a package records one under the next number.
-	kinds := slices.DeleteFunc(api.Kinds(), func(kind api.Kind) bool { return kind == api.KindFunctionRevision })
-	kinds = slices.Insert(kinds, slices.Index(kinds, api.KindPackage), api.KindFunctionRevision)
-	total := len(p.where((*Step).writes))
-	var done atomic.Int64
-	for _, kind := range kinds {
-		err := inParallel(ctx, p.ofKind(kind, (*Step).writes), func(ctx context.Context, step *Step) error {
-			progress("object %d of %d", done.Add(1), total)
-			return p.commit(ctx, step)
-		})
-		if err != nil {
+	progress("%d objects", len(p.where((*Step).writes)))
+	return p.submit(ctx, (*Step).writes)
+}
+
+// check leaves out what the installation would refuse. It includes the environments that are in conflict,
+// so that functions are judged by the dump's.
+func (p *Plan) check(ctx context.Context) error {
+	return p.submit(ctx, func(step *Step) bool {
+		return step.writes() || step.Result == Conflict && step.Kind == api.KindEnvironment
+	}, api.DryRun)
+}
+
+// submit tries again without the objects that are refused, so that one bad object does not stop the others.
+func (p *Plan) submit(ctx context.Context, include func(*Step) bool, options ...api.WriteOption) error {
+	for {
+		steps := p.where(include)
+		writes := writesOf(steps)
+		err := plan.Submit(ctx, p.client, writes, options...)
+		again := false
+		for i, step := range steps {
+			again = p.record(step, writes[i].Outcome) || again
+		}
+		if !again {
 			return err
 		}
 	}
-	return p.renewPins(ctx)
 }
 
-func (p *Plan) commit(ctx context.Context, step *Step) error {
-	if step.exists && step.Kind == api.KindFunctionRevision { // It cannot be updated.
-		if err := p.remove(ctx, step.ID); err != nil {
-			return err
+// writesOf returns a write for each step, and after those the deletion of the routes that they displace.
+func writesOf(steps []*Step) (writes []*plan.Step) {
+	displaced := map[snapshot.ID]bool{}
+	for _, step := range steps {
+		if step.exists {
+			writes = append(writes, plan.Updating(step.entry.Object, ""))
+		} else {
+			writes = append(writes, plan.Creating(step.entry.Object, ""))
 		}
-		step.exists = false
-	}
-	// Rivals go first, or an interruption would leave an overlap that no later plan looks for.
-	for _, rival := range step.rivals {
-		if err := p.remove(ctx, rival); err != nil {
-			return err
+		for _, id := range step.displaces {
+			displaced[id] = true
 		}
 	}
-	return p.write(ctx, step)
+	for id := range displaced {
+		writes = append(writes, plan.Deleting(named(id)))
+	}
+	return writes
 }
 
-func (p *Plan) remove(ctx context.Context, id snapshot.ID) error {
-	if err := p.client.Objects(id.Kind).Delete(ctx, id.Namespace, id.Name); err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("deleting %s: %w", id, err)
-	}
-	return nil
-}
-
-func (p *Plan) write(ctx context.Context, step *Step, options ...api.WriteOption) error {
-	var warnings []string
-	client := *p.client
-	client.Warn = func(warning string) { warnings = append(warnings, warning) }
-	objects := client.Objects(step.Kind)
-	if step.Kind == api.KindHTTPTrigger {
-		options = append(options, api.Force) // The plan has checked overlaps as they will be in the end.
-	}
-	write := objects.Create
-	if step.exists {
-		write = objects.Update
-	}
-	_, err := write(ctx, step.entry.Object, options...)
-	if apierrors.IsAlreadyExists(err) {
-		err = p.checkArrival(ctx, step)
-	}
-	if len(warnings) > len(step.Warnings) { // Or else the plan has said it all.
-		step.Warnings = warnings
-	}
-	if refused(err) {
-		step.set(LeftOut, "%v", err)
+// record takes the controller's answer into the plan, and reports whether that has changed what is to be written.
+func (p *Plan) record(step *Step, outcome api.Outcome) bool {
+	switch {
+	case len(outcome.Overlaps) > 0:
+		p.settleOverlap(step, outcome.Overlaps)
+	case plan.Refused(outcome.Err()):
+		step.set(LeftOut, "%v", outcome.Err())
 		step.Warnings = nil
-	} else if err != nil {
-		return fmt.Errorf("writing %s: %w", step.ID, err)
+	default:
+		if len(outcome.Warnings) > len(step.Warnings) { // Otherwise the plan has warned of the same.
+			step.Warnings = outcome.Warnings
+		}
+		return false
 	}
-	return nil
+	return true
 }
 
-// checkArrival accepts an object that came after the plan was made, if it is the dump's. The
-// server completes the writes of an interrupted restore, which may be just now.
-func (p *Plan) checkArrival(ctx context.Context, step *Step) error {
-	existing, err := p.client.Objects(step.Kind).Get(ctx, step.Namespace, step.Name)
-	if err == nil && snapshot.Difference(existing, step.entry.Object) != "" {
-		err = errors.New("another of this name was created meanwhile")
+// settleOverlap lets a route that is in place win among the dump's own, and otherwise the first.
+func (p *Plan) settleOverlap(step *Step, overlaps []api.Reference) {
+	spec := &step.entry.Object.(*api.HTTPTrigger).Spec
+	requests := strings.Join(spec.AllMethods(), ", ") + " " + spec.Host + spec.Path()
+	for _, reference := range overlaps {
+		id := snapshot.Referred(api.KindHTTPTrigger, reference)
+		if other := p.byID[id]; other != nil && other.holds() {
+			step.set(LeftOut, "%s of the dump also serves %s", id, requests)
+			return
+		}
+		step.displaces = append(step.displaces, id)
 	}
-	return err
+	p.conflict(step, "the existing %s serves %s", step.displaces[0], requests)
 }

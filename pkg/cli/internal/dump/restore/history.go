@@ -1,16 +1,13 @@
 package restore
 
 import (
-	"context"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
 	"fission.local/fission/pkg/server/api"
 )
 
 func functionOf(revision api.Object) snapshot.ID {
-	return snapshot.ID{Kind: api.KindFunction, Namespace: revision.GetNamespace(), Name: revision.(*api.FunctionRevision).Spec.FunctionName}
+	name := revision.(*api.FunctionRevision).Spec.FunctionName
+	return snapshot.ID{Kind: api.KindFunction, Namespace: revision.GetNamespace(), Name: name}
 }
 
 // pins holds the revisions that the dump's triggers name.
@@ -27,7 +24,7 @@ func (p *Plan) pins() map[snapshot.ID]bool {
 }
 
 // keepHistoriesWhole adds no revision to the history of a function that stays as it is,
-// and brings back none that the installation has let go.
+// and brings back none that the installation has dropped.
 func (p *Plan) keepHistoriesWhole() {
 	latest, kept, pinned := map[snapshot.ID]int{}, map[snapshot.ID]bool{}, p.pins()
 	for _, obj := range p.existing {
@@ -60,18 +57,4 @@ func (p *Plan) skipOrphanedRevisions() {
 			step.set(Skipped, "its function is left out")
 		}
 	}
-}
-
-// renewPins writes pinned revisions again. A function whose restore added a revision has lost
-// its oldest ones, as their triggers did not exist yet.
-func (p *Plan) renewPins(ctx context.Context) error {
-	pinned := p.pins()
-	steps := p.ofKind(api.KindFunctionRevision, func(step *Step) bool { return step.holds() && pinned[step.ID] })
-	return inParallel(ctx, steps, func(ctx context.Context, step *Step) error {
-		_, err := p.client.Objects(step.Kind).Get(ctx, step.Namespace, step.Name)
-		if apierrors.IsNotFound(err) {
-			_, err = p.client.Objects(step.Kind).Create(ctx, step.entry.Object)
-		}
-		return err
-	})
 }

@@ -48,8 +48,8 @@ type Step struct {
 
 	entry  *snapshot.Entry
 	exists bool
-	// rivals are existing routes that go, as this one takes their requests.
-	rivals []snapshot.ID
+	// displaces lists existing routes that go, as this one takes their requests.
+	displaces []snapshot.ID
 }
 
 func (s *Step) set(result Result, format string, args ...any) {
@@ -85,8 +85,7 @@ func NewPlan(ctx context.Context, client *api.Client, s *snapshot.Snapshot, onCo
 		p.Steps = append(p.Steps, p.decide(entry))
 	}
 	p.keepHistoriesWhole()
-	p.findOverlaps()
-	if err := p.rehearse(ctx); err != nil {
+	if err := p.check(ctx); err != nil {
 		return nil, err
 	}
 	p.skipOrphanedRevisions()

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
+	"fission.local/fission/pkg/cli/internal/plan"
 )
 
 // upload sends the archives that the installation lacks, those of unchanged objects too.
@@ -26,7 +27,7 @@ func (p *Plan) upload(ctx context.Context, progress snapshot.Progress) error {
 	err := inParallel(ctx, ids, func(ctx context.Context, id string) error {
 		err := p.uploadOne(ctx, id)
 		progress("archive %d of %d", done.Add(1), len(ids))
-		if refused(err) {
+		if plan.Refused(err) {
 			refusals.Store(id, err)
 		} else if err != nil {
 			return fmt.Errorf("uploading archive %s: %w", id, err)

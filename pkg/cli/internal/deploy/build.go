@@ -1,4 +1,4 @@
-package pkg
+package deploy
 
 import (
 	"context"
@@ -7,10 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
@@ -25,38 +24,38 @@ var (
 )
 
 // Await is FollowBuild for a package that is being built, unless the user does not want to wait.
-func (c *Code) Await(ctx context.Context, f *command.Factory, p *api.Package) error {
-	if !p.Status.BuildStatus.InProgress() {
+func (d Deployer) Await(ctx context.Context, c *Code, p *api.Package) error {
+	if p == nil || !p.Status.BuildStatus.InProgress() {
 		return nil
 	}
 	if c.NoWait {
-		f.IO.Notef("The build goes on. See how it is doing with: fission pkg info %s", p.Name)
+		d.IO.Notef("The build goes on. See how it is doing with: fission pkg info %s", p.Name)
 		return nil
 	}
-	return FollowBuild(ctx, f, p)
+	return FollowBuild(ctx, d.Session, p)
 }
 
 // FollowBuild shows a build's output as it comes, and returns once every router serves its result.
-func FollowBuild(ctx context.Context, f *command.Factory, p *api.Package) error {
-	build := &follower{factory: f, latest: p}
-	err := f.IO.Step("Building", func() error { return build.follow(ctx) })
-	if errors.Is(err, ErrBuildFailed) && f.IO.Verbosity < 1 {
-		f.IO.Errorf("%s", strings.TrimSpace(build.latest.Status.BuildLog))
+func FollowBuild(ctx context.Context, s *session.Session, p *api.Package) error {
+	build := &follower{session: s, latest: p}
+	err := s.IO.Step("Building", func() error { return build.follow(ctx) })
+	if errors.Is(err, ErrBuildFailed) && s.IO.Verbosity < 1 {
+		s.IO.Errorf("%s", strings.TrimSpace(build.latest.Status.BuildLog))
 	}
-	return settle(ctx, f, p, err)
+	return awaitRouters(ctx, s, p, err)
 }
 
 // AwaitBuild is FollowBuild without the output.
-func AwaitBuild(ctx context.Context, f *command.Factory, p *api.Package) error {
-	return settle(ctx, f, p, (&follower{factory: f, latest: p, quiet: true}).follow(ctx))
+func AwaitBuild(ctx context.Context, s *session.Session, p *api.Package) error {
+	return awaitRouters(ctx, s, p, (&follower{session: s, latest: p, quiet: true}).follow(ctx))
 }
 
-func settle(ctx context.Context, f *command.Factory, p *api.Package, failure error) error {
+func awaitRouters(ctx context.Context, s *session.Session, p *api.Package, failure error) error {
 	if failure != nil {
 		return fmt.Errorf("package %q: %w", p.Name, failure)
 	}
 	// The builder's write does not wait for the routers, and one of ours does.
-	client, err := f.Client(ctx)
+	client, err := s.Client(ctx)
 	if err == nil {
 		_, err = api.Of[*api.Package](client).Modify(ctx, p.Namespace, p.Name, func(*api.Package) error { return nil })
 	}
@@ -64,7 +63,7 @@ func settle(ctx context.Context, f *command.Factory, p *api.Package, failure err
 }
 
 type follower struct {
-	factory *command.Factory
+	session *session.Session
 	latest  *api.Package
 	quiet   bool
 	shown   string
@@ -72,8 +71,8 @@ type follower struct {
 }
 
 func (b *follower) follow(ctx context.Context) error {
-	client, err := b.factory.Client(ctx)
-	for b.heard = time.Now(); ; client, err = b.factory.Reconnect(ctx) {
+	client, err := b.session.Client(ctx)
+	for b.heard = time.Now(); ; client, err = b.session.Reconnect(ctx) {
 		if err == nil {
 			err = b.watch(ctx, client)
 		}
@@ -121,38 +120,7 @@ func (b *follower) show(log string) {
 		return
 	}
 	for line := range strings.Lines(strings.TrimPrefix(log, b.shown)) {
-		b.factory.IO.Notef("%s %s", term.Dim("│"), strings.TrimRight(line, "\r\n"))
+		b.session.IO.Notef("%s %s", term.Dim("│"), strings.TrimRight(line, "\r\n"))
 	}
 	b.shown = log
-}
-
-func rebuild(f *command.Factory) *cobra.Command {
-	var name string
-	var code Code
-	cmd := &cobra.Command{
-		Use:     "rebuild NAME",
-		Short:   "Build a package's source again",
-		Example: "fission pkg rebuild api",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := command.Modify(cmd.Context(), f, name, askForBuild)
-			if err != nil {
-				return err
-			}
-			f.IO.Linef("Retrying build for pkg %s.", name)
-			return code.Await(cmd.Context(), f, p)
-		},
-	}
-	f.Existing(cmd, api.KindPackage, &name)
-	cmd.Flags().BoolVar(&code.NoWait, "no-wait", false, "Do not wait for the build")
-	return cmd
-}
-
-func askForBuild(p *api.Package) error {
-	if p.Spec.Source.Empty() {
-		return fmt.Errorf("package %q has no source to build\nGive it some with: fission pkg update %[1]s --src FOLDER", p.Name)
-	}
-	if !p.Status.BuildStatus.InProgress() {
-		p.Status.BuildStatus, p.Status.BuildLog = api.BuildPending, ""
-	}
-	return nil
 }

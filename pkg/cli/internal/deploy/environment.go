@@ -1,0 +1,64 @@
+package deploy
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/pkg/cli/internal/code"
+	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/server/api"
+)
+
+// DefaultGracePeriod is how many seconds a stopping instance may drain for, unless its environment says otherwise.
+const DefaultGracePeriod = 360
+
+// NewEnvironment returns an environment with the command line's defaults.
+func NewEnvironment(name string, runtime api.Builtin) *api.Environment {
+	return &api.Environment{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: api.EnvironmentSpec{
+		Version: 3, Runtime: api.Runtime{Builtin: runtime},
+		Poolsize: api.DefaultPoolsize, TerminationGracePeriod: DefaultGracePeriod,
+	}}
+}
+
+// ChooseEnvironment returns the environment that is named or, if name is "", the one named after the code's
+// language. If that does not exist yet, the steps create it.
+func (d Deployer) ChooseEnvironment(
+	ctx context.Context, name string, input code.Input,
+) (*api.Environment, []*plan.Step, error) {
+	inferred := name == ""
+	if inferred {
+		language, err := code.Language(input)
+		if err != nil {
+			return nil, nil, err
+		}
+		name = string(language)
+	}
+	found, err := get[*api.Environment](ctx, d, api.Reference{Name: name})
+	made := NewEnvironment(name, runtimes.Named(name))
+	switch {
+	case !apierrors.IsNotFound(err):
+		return found, nil, err
+	case !inferred && !d.To.Live():
+		return made, nil, nil // Specs may count on an environment that is kept elsewhere.
+	case made.Spec.Runtime.Builtin == "":
+		return nil, nil, fmt.Errorf("%w\nList them with: fission env list", err)
+	}
+	return made, []*plan.Step{plan.Creating(made, fmt.Sprintf("environment '%s' created", name))}, nil
+}
+
+// environmentFor is ChooseEnvironment for a new name. Otherwise it returns the package's, which need not exist.
+func (d Deployer) environmentFor(ctx context.Context, p *api.Package, name string) (*api.Environment, []*plan.Step, error) {
+	current := p.Spec.Environment
+	if name != "" && name != current.Name {
+		return d.ChooseEnvironment(ctx, name, code.Input{})
+	}
+	found, err := get[*api.Environment](ctx, d, current)
+	if apierrors.IsNotFound(err) {
+		found, err = &api.Environment{ObjectMeta: metav1.ObjectMeta{Namespace: current.Namespace, Name: current.Name}}, nil
+	}
+	return found, nil, err
+}

@@ -1,0 +1,59 @@
+package plan
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Step is one write. Its Outcome is what the controller said when it was last submitted.
+type Step struct {
+	api.Write
+	api.Outcome
+	// Done is the line that tells the user of it.
+	Done string
+	// Live is what the cluster holds, and Changes what an update alters. Only a Plan fills them in.
+	Live    api.Object
+	Changes []Change
+
+	source specdir.Source
+}
+
+// Key names the step's object.
+func (s *Step) Key() specdir.Key { return specdir.KeyOf(s.Object) }
+
+// Submit sends steps to the controller, which checks and stores them as one change, and alone removes what is
+// left unused. So a command that fails or is interrupted has nothing to undo.
+func Submit(ctx context.Context, client *api.Client, steps []*Step, options ...api.WriteOption) error {
+	if len(steps) == 0 {
+		return nil
+	}
+	writes := make([]api.Write, len(steps))
+	for i, step := range steps {
+		writes[i], step.Outcome = step.Write, api.Outcome{}
+	}
+	outcomes, err := client.Apply(ctx, writes, options...)
+	for i := range min(len(outcomes), len(steps)) {
+		steps[i].Outcome = outcomes[i]
+	}
+	return err
+}
+
+// Refused tells an answer about an object from a race, or from a failure that any object would meet.
+func Refused(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
+		apierrors.IsRequestEntityTooLargeError(err) || apierrors.IsForbidden(err)
+}
+
+func warn(client *api.Client, steps []*Step) {
+	for _, step := range steps {
+		for _, warning := range step.Warnings {
+			if client.Warn != nil {
+				client.Warn(warning)
+			}
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Action is what a Write does to its object.
+type Action string
+
+// The values of Action.
+const (
+	Create Action = "create"
+	// Update needs the stored resourceVersion, or none to replace whatever is stored.
+	Update Action = "update"
+	// Delete needs only the object's namespace and name, and succeeds if the object is gone already.
+	Delete Action = "delete"
+)
+
+// Write is one part of a change.
+type Write struct {
+	Action Action
+	Object Object
+}
+
+type encodedWrite[T any] struct {
+	Action Action `json:"action"`
+	Kind   Kind   `json:"kind"`
+	Object T      `json:"object"`
+}
+
+// MarshalJSON adds the object's kind.
+func (w Write) MarshalJSON() ([]byte, error) {
+	return json.Marshal(encodedWrite[Object]{w.Action, KindOf(w.Object), w.Object})
+}
+
+// UnmarshalJSON refuses an unknown action or kind.
+func (w *Write) UnmarshalJSON(text []byte) error {
+	var encoded encodedWrite[json.RawMessage]
+	if err := json.Unmarshal(text, &encoded); err != nil {
+		return err
+	}
+	if !slices.Contains([]Action{Create, Update, Delete}, encoded.Action) || !slices.Contains(Kinds(), encoded.Kind) {
+		return fmt.Errorf("unknown action %q or kind %q", encoded.Action, encoded.Kind)
+	}
+	w.Action, w.Object = encoded.Action, encoded.Kind.New()
+	return json.Unmarshal(encoded.Object, w.Object)
+}
+
+// Outcome is what the controller says about one Write.
+type Outcome struct {
+	// Refusal is set if this write keeps the change from being stored.
+	Refusal *metav1.Status `json:"refusal,omitempty"`
+	// Overlaps lists the routes that serve the same requests, if that is why a route is refused.
+	Overlaps []Reference `json:"overlaps,omitempty"`
+	Warnings []string    `json:"warnings,omitempty"`
+}
+
+// Err is the refusal as an error, or nil.
+func (o Outcome) Err() error {
+	if o.Refusal == nil {
+		return nil
+	}
+	return &apierrors.StatusError{ErrStatus: *o.Refusal}
+}
+
+// Apply makes several writes as one change: all are stored or none, and requests meet all or none.
+// Each is checked against the state that the change ends in. Apply returns an outcome for each write,
+// also beside the error of a refusal, and does not pass their warnings to Warn.
+func (c *Client) Apply(ctx context.Context, writes []Write, options ...WriteOption) ([]Outcome, error) {
+	body, err := json.Marshal(map[string]any{"writes": writes})
+	if err != nil {
+		return nil, err
+	}
+	request, err := c.newRequest(ctx, http.MethodPost, "/v2/changes", writeQuery("", options), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	response, err := c.roundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	if body, err = io.ReadAll(response.Body); err != nil {
+		return nil, err
+	}
+	var answer struct{ Outcomes []Outcome }
+	err = json.Unmarshal(body, &answer)
+	switch {
+	case response.StatusCode == http.StatusNotFound && answer.Outcomes == nil:
+		err = errServerTooOld
+	case response.StatusCode >= http.StatusMultipleChoices:
+		err = statusError(response, body)
+	}
+	return answer.Outcomes, err
+}
+
+var errServerTooOld = errors.New("the server is older than this program; upgrade it with: fission up, or fission install")

@@ -1,0 +1,194 @@
+package controller
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// change is a set of writes that are checked and stored as one. Every write to the API is part of one.
+type change struct {
+	cache  *store.Cache
+	writes []*write
+	byKey  map[store.Key]*write
+	// users lists the functions of this change under each object that they refer to.
+	users         map[store.Key][]*api.Function
+	dryRun, force bool
+	// assumed stands in for the spec of every environment, in a dry run.
+	assumed *api.EnvironmentSpec
+}
+
+type write struct {
+	api.Write
+	api.Outcome
+	key store.Key
+	// old is the object as it was stored before the change, or nil.
+	old api.Object
+	// attempted is set once the write has been sent to the store, and stored once the store has taken it.
+	attempted bool
+	stored    *store.Write
+}
+
+func (ch *change) add(action api.Action, obj api.Object) *write {
+	w := &write{Write: api.Write{Action: action, Object: obj}, key: store.KeyOf(obj)}
+	if ch.byKey[w.key] != nil {
+		w.refuse(web.Errorf(http.StatusBadRequest, "%s %q is written twice in one change", w.key.Kind.Noun(), w.key.Name))
+	}
+	ch.writes, ch.byKey[w.key] = append(ch.writes, w), w
+	if fn, ok := obj.(*api.Function); ok && action != api.Delete {
+		for _, key := range store.References(fn) {
+			ch.users[key] = append(ch.users[key], fn)
+		}
+	}
+	return w
+}
+
+// refuse keeps the first reason that a write is given.
+func (w *write) refuse(err error) {
+	if err != nil && w.Refusal == nil {
+		status := web.StatusOf(err)
+		w.Refusal = &status
+	}
+}
+
+func (ch *change) refusal() error {
+	for _, w := range ch.writes {
+		if w.Refusal != nil {
+			return w.Err()
+		}
+	}
+	return nil
+}
+
+// after returns an object as it will be after the change, or nil.
+func (ch *change) after(key store.Key) api.Object {
+	switch w := ch.byKey[key]; {
+	case w == nil:
+		return ch.cache.Lookup(key)
+	case w.Action == api.Delete:
+		return nil
+	default:
+		return w.Object
+	}
+}
+
+// usersAfter returns the functions that will refer to an object after the change.
+func (ch *change) usersAfter(key store.Key) (users []*api.Function) {
+	for _, fn := range store.Referrers[*api.Function](ch.cache, key) {
+		if ch.byKey[store.KeyOf(fn)] == nil {
+			users = append(users, fn)
+		}
+	}
+	return append(users, ch.users[key]...)
+}
+
+// timeout bounds a change, which is carried through even if its caller leaves.
+func (ch *change) timeout() time.Duration {
+	return 2*time.Minute + time.Duration(len(ch.writes))*100*time.Millisecond
+}
+
+// apply checks and stores a change, and returns once every router serves it.
+func (c *Controller) apply(ctx context.Context, ch *change) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ch.timeout())
+	defer cancel()
+	// Admission may download archives, so it comes before the lock.
+	_ = inParallel(ch.writes, func(w *write) error {
+		w.refuse(c.admit(ctx, ch, w))
+		return nil
+	})
+	hold, err := c.checkAndCommit(ctx, ch)
+	if err != nil || ch.dryRun {
+		return err
+	}
+	var group errgroup.Group
+	group.Go(func() error { return c.awaitRouters(ctx, hold, ch.writes) })
+	group.Go(func() error { return c.recordRevisions(ctx, ch.writes) })
+	return group.Wait()
+}
+
+func (c *Controller) checkAndCommit(ctx context.Context, ch *change) (hold string, err error) {
+	unlock, err := c.lock(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	if err := cmp.Or(c.check(ctx, ch), ch.refusal()); err != nil || ch.dryRun {
+		return "", err
+	}
+	// What is about to be replaced may be a build that has only just finished.
+	if err := c.recordRevisions(ctx, where(ch.writes, func(w *write) bool { return w.Action == api.Update })); err != nil {
+		return "", err
+	}
+	ch.removeUnused()
+	ch.warnOfMissing(c.notFound)
+	return c.commit(ctx, ch)
+}
+
+func (c *Controller) awaitRouters(ctx context.Context, hold string, writes []*write) (err error) {
+	if hold != "" {
+		err = c.Publisher.Release(ctx, hold, storedOf(writes))
+	} else {
+		err = inParallel(storedOf(writes), func(stored store.Write) error { return c.Publisher.Sync(ctx, stored) })
+	}
+	if err != nil {
+		return refusal(http.StatusGatewayTimeout, metav1.StatusReasonTimeout,
+			"the change is stored, but not yet served everywhere: %v", err)
+	}
+	return nil
+}
+
+func (c *Controller) recordRevisions(ctx context.Context, writes []*write) error {
+	var functions []store.Key
+	for _, w := range writes {
+		switch w.key.Kind {
+		case api.KindFunction:
+			functions = append(functions, w.key)
+		case api.KindPackage:
+			for _, fn := range store.Referrers[*api.Function](c.Cache, w.key) {
+				functions = append(functions, store.KeyOf(fn))
+			}
+		}
+	}
+	return inParallel(functions, func(function store.Key) error { return c.Revisions.Record(ctx, function) })
+}
+
+func storedOf(writes []*write) (stored []store.Write) {
+	for _, w := range writes {
+		if w.stored != nil {
+			stored = append(stored, *w.stored)
+		}
+	}
+	return stored
+}
+
+func where(writes []*write, keep func(*write) bool) (kept []*write) {
+	for _, w := range writes {
+		if keep(w) {
+			kept = append(kept, w)
+		}
+	}
+	return kept
+}
+
+// inParallel starts no more items once one has failed, and waits for those that have started.
+func inParallel[T any](items []T, do func(T) error) error {
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(16)
+	for _, item := range items {
+		group.Go(func() error {
+			if failed.Err() != nil {
+				return nil
+			}
+			return do(item)
+		})
+	}
+	return group.Wait()
+}

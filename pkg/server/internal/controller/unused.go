@@ -1,0 +1,42 @@
+package controller
+
+import (
+	"slices"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// madeFor is the function that a route or a package was made along with. Its name is "" if there is none.
+func madeFor(obj api.Object) store.Key {
+	return store.Key{Kind: api.KindFunction, Namespace: obj.GetNamespace(), Name: obj.GetAnnotations()[api.OwnerAnnotation]}
+}
+
+// removeUnused adds the deletion of what was made for a function and has no use after the change.
+// Clients leave this to the controller, since only its lock keeps another command from starting to use it.
+func (ch *change) removeUnused() {
+	remove := func(obj api.Object) {
+		if ch.byKey[store.KeyOf(obj)] == nil {
+			ch.add(api.Delete, obj).old = obj
+		}
+	}
+	for _, w := range ch.writes {
+		fn, ok := w.old.(*api.Function)
+		if !ok {
+			continue
+		}
+		for _, route := range store.Referrers[*api.HTTPTrigger](ch.cache, w.key) {
+			servesOthers := slices.ContainsFunc(route.Spec.FunctionReference.Targets(), func(t api.WeightedTarget) bool {
+				return t.Function != fn.Name
+			})
+			if w.Action == api.Delete && madeFor(route) == w.key && !servesOthers {
+				remove(route)
+			}
+		}
+		reference := fn.Spec.Package.PackageRef
+		pkg := store.Get[*api.Package](ch.cache, reference.Namespace, reference.Name)
+		if pkg != nil && madeFor(pkg).Name != "" && len(ch.usersAfter(store.KeyOf(pkg))) == 0 {
+			remove(pkg)
+		}
+	}
+}
