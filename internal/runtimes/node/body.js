@@ -4,7 +4,10 @@
 const querystring = require('node:querystring');
 const { RequestError } = require('./failure');
 
-/** @typedef {import('./request').Request} Request */
+/**
+ * @typedef {import('node:http').IncomingMessage} IncomingMessage
+ * @typedef {import('./request').Request} Request
+ */
 
 /**
  * @param {number} fallback the installation's limit
@@ -16,7 +19,7 @@ function bodyLimit(fallback) {
 }
 
 /**
- * @param {Request} request
+ * @param {IncomingMessage} request
  * @returns {boolean}
  */
 function hasBody({ headers }) {
@@ -81,7 +84,7 @@ function inflate(bytes, encoding, limit) {
 }
 
 /**
- * @param {Request} request
+ * @param {IncomingMessage} request
  * @param {number} limit
  * @returns {Promise<Buffer>}
  */
@@ -109,4 +112,4 @@ function tooLarge(limit) {
   return new RequestError(413, `The request's body is larger than the limit of ${limit} bytes (--max-body-size)`);
 }
 
-module.exports = { bodyLimit, hasBody, readBody };
+module.exports = { bodyLimit, collect, hasBody, readBody };

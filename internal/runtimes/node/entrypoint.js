@@ -1,4 +1,4 @@
-// Finds and imports the function that an entrypoint names.
+// Finds the file and the export that an entrypoint names.
 'use strict';
 
 const fs = require('node:fs');
@@ -7,48 +7,92 @@ const { pathToFileURL } = require('node:url');
 const { UserError } = require('./failure');
 
 /**
- * @typedef {Pick<import('./main').LoadRequest, 'path' | 'folders' | 'entrypoint'>} Code
- * @typedef {{ handler: Function, file: string, root: string }} Loaded
+ * @typedef {import('./load').Code} Code
+ * @typedef {object} Entry
+ * @property {string} file
+ * @property {string} folder the working directory
+ * @property {string} root the folder that file names in messages start from
+ * @property {string} [exported] the export that is asked for
+ * @property {string} [fallback] the export to use if there is no default one
  */
 
 const EXTENSIONS = ['.js', '.mjs', '.cjs'];
+const TYPESCRIPT = /\.([mc]?)tsx?$/i;
 const MAX_LISTED = 30;
 
 /**
  * @param {Code} code
- * @returns {Promise<Loaded>}
+ * @returns {Entry}
  */
-async function loadFunction(code) {
-  const [name, exported] = code.entrypoint.replace(/^\.\//, '').split('.');
-  const single = code.folders.length === 0;
-  const root = single ? path.dirname(code.path) : code.path;
-  const { file, folder } = single ? { file: code.path, folder: root } : findFile(code, name);
-  process.chdir(folder);
-  const module = await importFile(file);
-  let handler = exported ? namedExport(module, exported) : defaultExport(module);
-  if (single && !exported) handler ??= namedExport(module, name);
-  if (!handler) throw missingExport(module, path.relative(folder, file), exported);
-  return { handler, file, root };
+function findEntry(code) {
+  const entrypoint = code.entrypoint.replace(/^\.\//, '');
+  const [name, second] = entrypoint.split('.');
+  const parts = isSource(`${name}.${second}`) ? { fallback: second } : { exported: second, fallback: name };
+  if (code.folders.length === 0) {
+    const folder = path.dirname(code.path);
+    return { file: code.path, folder, root: folder, ...parts };
+  }
+  const root = code.root ?? code.path;
+  const { dir, name: stem, ext } = path.parse(entrypoint);
+  for (const folder of code.folders) {
+    // The entrypoint is FILE.EXTENSION, FILE.EXPORT or FILE, and FILE may have dots of its own.
+    const readings = entrypoint ? [
+      { names: isSource(entrypoint) ? compiledNames(entrypoint) : [], fallback: ext.slice(1) },
+      { names: fileNames(name), exported: parts.exported },
+      { names: [...fileNames(entrypoint), entrypoint] },
+      { names: fileNames(path.join(dir, stem)), exported: ext.slice(1) },
+    ] : [{ names: defaultFiles(folder) }];
+    for (const { names, ...exports } of readings) {
+      const file = names.map((relative) => path.join(folder, relative)).find(isFile);
+      if (file) return { file, folder, root, ...exports };
+    }
+  }
+  // One TypeScript file becomes a folder when it is built: the source, the script and its map.
+  const [folder] = code.folders;
+  const names = fs.readdirSync(folder);
+  const script = names.length === 3 && names.find((each) => names.includes(`${each}.map`));
+  if (script) return { file: path.join(folder, script), folder, root, ...parts };
+  throw missingFile(code, name);
+}
+
+/**
+ * @param {string} name
+ * @returns {boolean}
+ */
+function isSource(name) {
+  return isScript(name) || TYPESCRIPT.test(name);
+}
+
+/**
+ * @param {string} name
+ * @returns {boolean}
+ */
+function isScript(name) {
+  return EXTENSIONS.includes(path.extname(name).toLowerCase());
+}
+
+/**
+ * @param {string} name
+ * @returns {string[]} what a build makes of a TypeScript file, and then the name itself
+ */
+function compiledNames(name) {
+  if (!TYPESCRIPT.test(name)) return [name];
+  return [name.replace(TYPESCRIPT, '.$1js'), name.replace(TYPESCRIPT, '.mjs'), name];
 }
 
 /**
  * @param {Code} code
  * @param {string} name
- * @returns {{ file: string, folder: string }}
+ * @returns {UserError}
  */
-function findFile(code, name) {
-  for (const folder of code.folders) {
-    const candidates = name ? fileNames(name) : defaultFiles(folder);
-    const file = candidates.map((relative) => path.join(folder, relative)).find(isFile);
-    if (file) return { file, folder };
-  }
+function missingFile(code, name) {
   const problem = name
     ? `The entrypoint "${code.entrypoint}" names the file ${name}.js, which is not in the package.`
     : 'The package has no script at its top.';
   const found = listFiles(code.folders[0], '');
   const shown = found.slice(0, MAX_LISTED).join(', ') + (found.length > MAX_LISTED ? ', ...' : '');
   const fix = "Set --entrypoint to FILE or FILE.EXPORT, without the file's extension.";
-  throw new UserError(`${problem} Files found: ${shown || 'none'}\n${fix}`);
+  return new UserError(`${problem} Files found: ${shown || 'none'}\n${fix}`);
 }
 
 /**
@@ -66,10 +110,10 @@ function fileNames(name) {
  */
 function defaultFiles(folder) {
   const names = fs.readdirSync(folder).sort();
-  const scripts = names.filter((name) => EXTENSIONS.includes(path.extname(name)));
+  const scripts = names.filter(isScript);
   if (scripts.length === 1) return scripts;
   const main = names.includes('package.json') && require(path.join(folder, 'package.json')).main;
-  return [...(main ? [main, ...fileNames(main)] : []), ...fileNames('index'), 'main.js', ...scripts];
+  return [...(main ? [...compiledNames(main), ...fileNames(main)] : []), ...fileNames('index'), 'main.js', ...scripts];
 }
 
 /**
@@ -103,16 +147,26 @@ function listFiles(root, folder) {
 /**
  * Tries require first, as it is several times quicker than import.
  * @param {string} file
- * @returns {Promise<any>}
+ * @returns {Promise<{ module: any }>} wrapped, because a Fastify app has a "then"
  */
 async function importFile(file) {
   try {
-    return require(file);
+    return { module: require(file) };
   } catch (error) {
     const { code } = Object(error);
     if (code !== 'ERR_REQUIRE_ESM' && code !== 'ERR_REQUIRE_ASYNC_MODULE') throw error;
-    return import(pathToFileURL(file).href);
+    return { module: await import(pathToFileURL(file).href) };
   }
+}
+
+/**
+ * @param {any} module
+ * @param {Entry} entry
+ * @returns {Function | undefined}
+ */
+function findFunction(module, { exported, fallback }) {
+  if (exported) return namedExport(module, exported);
+  return defaultExport(module) ?? (fallback ? namedExport(module, fallback) : undefined);
 }
 
 /**
@@ -129,9 +183,7 @@ function defaultExport(module) {
  * @returns {Function | undefined}
  */
 function namedExport(module, name) {
-  // In "index.js" the second part is an extension, not an export.
-  const whole = EXTENSIONS.includes(`.${name}`) && defaultExport(module);
-  return [module?.[name], module?.default?.[name], whole].find(isFunction);
+  return [module?.[name], module?.default?.[name]].find(isFunction);
 }
 
 /**
@@ -146,17 +198,21 @@ function isFunction(value) {
  * @param {any} module
  * @param {string} file
  * @param {string | undefined} wanted
+ * @param {string} kind
  * @returns {UserError}
  */
-function missingExport(module, file, wanted) {
+function missingExport(module, file, wanted, kind) {
   const names = Object.keys(module ?? {}).filter((name) => name !== 'default' && isFunction(module[name]));
   const stem = file.replace(/\.\w+$/, '');
   const choices = [...(defaultExport(module) ? [stem] : []), ...names.map((name) => `${stem}.${name}`)];
-  const problem = wanted ? `${file} exports no function "${wanted}".` : `${file} has no function as its default export.`;
+  const problem = wanted
+    ? `${file} exports no function "${wanted}".`
+    : `${file} has no function as its default export${kind ? '' : ', exports no app, and did not call listen()'}.`;
   const fix = choices.length > 0
     ? `Set --entrypoint to one of: ${choices.join(', ')}`
     : 'Export one, as in: module.exports = async (context) => ({ status: 200, body: "hello" })';
-  return new UserError(`${problem}\n${fix}`);
+  const kinds = kind || wanted ? '' : '\nFor a Lambda handler, set --kind lambda. For a server, set --kind app.';
+  return new UserError(`${problem}\n${fix}${kinds}`);
 }
 
-module.exports = { loadFunction };
+module.exports = { findEntry, findFunction, importFile, missingExport };

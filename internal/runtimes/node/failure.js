@@ -42,7 +42,7 @@ function describe(error, root) {
  * @returns {string}
  */
 function describeLoadFailure(error, request) {
-  const root = request.folders.length > 0 ? request.path : path.dirname(request.path);
+  const root = request.folders.length > 0 ? request.root ?? request.path : path.dirname(request.path);
   const missing = /^Cannot find (?:module|package) '(.+?)'(?: imported from (.+))?/.exec(Object(error).message);
   if (!missing) {
     const description = describe(error, root);

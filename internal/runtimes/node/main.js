@@ -7,8 +7,8 @@ if (Number.parseInt(process.versions.node, 10) < 18) {
 }
 
 const net = require('node:net');
-const { loadFunction } = require('./entrypoint');
 const { describeLoadFailure, hidesLocation } = require('./failure');
+const { loadCode } = require('./load');
 const { FunctionServer } = require('./server');
 const { warmUp } = require('./warm');
 
@@ -16,6 +16,8 @@ const { warmUp } = require('./warm');
  * @typedef {object} LoadRequest
  * @property {string} uid
  * @property {string} path
+ * @property {string} [root]
+ * @property {string} [kind]
  * @property {string[]} folders
  * @property {string} entrypoint
  * @property {Record<string, string>} variables
@@ -47,8 +49,11 @@ function logUncaught(error) {
 async function load(request) {
   warming.abort(null);
   Object.assign(process.env, request.variables);
+  // Without these two, Node tells when the code has nothing more to do, and so will never call listen.
+  const handles = [server.listener, control];
+  for (const handle of handles) handle.unref();
   try {
-    server.serve(await loadFunction(request), request);
+    server.serve(await loadCode(request), request);
   } catch (error) {
     if (hidesLocation(error)) {
       // Crash, so that Node prints the place and the agent shows it. Node's own stack frames are left out.
@@ -58,6 +63,8 @@ async function load(request) {
     console.error(description);
     report({ error: description });
     return;
+  } finally {
+    for (const handle of handles) handle.ref();
   }
   // As in Fission, a stray error in one request's callback does not end the others.
   process.on('uncaughtException', logUncaught).on('unhandledRejection', logUncaught);

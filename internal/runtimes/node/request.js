@@ -43,9 +43,8 @@ class Request extends http.IncomingMessage {
     return String(this.get('x-forwarded-host') ?? this.get('host')).replace(/:\d+$/, '');
   }
 
-  /** The router appends the address that it saw. Earlier ones come from the caller, and may be false. */
   get ip() {
-    return this.get('x-forwarded-for')?.toString().split(',').at(-1)?.trim() ?? this.socket.remoteAddress;
+    return clientAddress(this) ?? this.socket.remoteAddress;
   }
 
   get mediaType() {
@@ -92,4 +91,14 @@ class Request extends http.IncomingMessage {
   }
 }
 
-module.exports = { Request };
+/**
+ * The router appends the address that it saw. Earlier ones come from the caller, and may be false.
+ * @param {http.IncomingMessage} request
+ * @returns {string | undefined}
+ */
+function clientAddress({ headers }) {
+  const chain = headers['x-forwarded-for']?.toString();
+  return chain?.slice(chain.lastIndexOf(',') + 1).trim();
+}
+
+module.exports = { Request, clientAddress };

@@ -171,14 +171,15 @@ function finish(response, content, type) {
 
 /**
  * Sends one of the runtime's own answers, dropping whatever headers the function had set.
- * @param {Response} response
+ * @param {http.ServerResponse} response
  * @param {number} status
  * @param {string} text
  * @param {Record<string, string>} [headers]
  */
 function sendPlain(response, status, text, headers = {}) {
   for (const name of response.getHeaderNames()) response.removeHeader(name);
-  response.status(status).set(headers).type('text').send(text);
+  for (const [name, value] of Object.entries(headers)) response.setHeader(name, value);
+  finish(Object.assign(response, { statusCode: status, statusMessage: '' }), text, 'text/plain; charset=utf-8');
 }
 
-module.exports = { Response, sendPlain };
+module.exports = { Response, finish, sendPlain };

@@ -1,4 +1,4 @@
-// Admits requests, and hands them to the function.
+// Admits requests, and hands them to the function or the app.
 'use strict';
 
 const http = require('node:http');
@@ -8,79 +8,93 @@ const { Request } = require('./request');
 const { Response, sendPlain } = require('./response');
 const { acceptWebSocket, refuseUpgrade } = require('./websocket');
 
-/** @typedef {import('./entrypoint').Loaded & { uid: string, requests: number, bodyBytes: number }} Served */
+/**
+ * @typedef {{ handler: Function, file: string, root: string, bodyBytes: number }} Served
+ * @typedef {object} Protocol how requests reach the code
+ * @property {object} [classes] options of http.createServer
+ * @property {(request: http.IncomingMessage, response: http.ServerResponse) => void} onRequest
+ * @property {(request: http.IncomingMessage, socket: import('node:stream').Duplex, head: Buffer) => void} onUpgrade
+ */
 
 const MISDIRECTED = { 'X-Fission-Misdirected': '1' };
 const MISDIRECTED_TEXT = 'This instance holds another function';
 
 class FunctionServer {
-  /** @type {Served | undefined} */
-  #served;
+  /** @type {string | undefined} */
+  #uid;
+  #limit = 0;
+  /** @type {Protocol | undefined} */
+  #protocol;
   #running = 0;
   /** @type {Set<() => void>} in order of arrival */
   #waiting = new Set();
 
   /** @param {number} fd a listening socket */
   constructor(fd) {
-    const options = { IncomingMessage: Request, ServerResponse: Response, maxHeaderSize: 2 << 20, noDelay: true };
-    const server = http.createServer(/** @type {any} */ (options));
-    // Timeouts are the router's. Closing an idle connection here could lose the request that is about to use it.
-    Object.assign(server, { keepAliveTimeout: 0, requestTimeout: 0, headersTimeout: 0, maxHeadersCount: 0 });
-    server.on('request', (request, response) => this.#onRequest(Object(request), Object(response)));
-    server.on('upgrade', (request, socket, head) => this.#onUpgrade(request, socket, head));
-    server.listen({ fd }, 4096);
+    this.listener = this.#newServer({ IncomingMessage: Request, ServerResponse: Response }).listen({ fd }, 4096);
   }
 
   /**
-   * @param {import('./entrypoint').Loaded} loaded
+   * @param {import('./load').Loaded} loaded
    * @param {{ uid: string, requests: number, bodyBytes: number }} settings
    */
-  serve({ handler, file, root }, { uid, requests, bodyBytes }) {
-    this.#served = { handler, file, root, uid, requests, bodyBytes: bodyLimit(bodyBytes) };
+  serve(loaded, { uid, requests, bodyBytes }) {
+    this.#uid = uid;
+    this.#limit = requests;
+    if ('app' in loaded) {
+      this.#protocol = require('./dispatch').appProtocol(loaded.app, loaded.root);
+      // A framework brings its own additions to the request and the response, so it must get them without ours.
+      const plain = this.#newServer(this.#protocol.classes);
+      this.listener.removeAllListeners('connection').on('connection', (socket) => plain.emit('connection', socket));
+      return;
+    }
+    const served = { ...loaded, bodyBytes: bodyLimit(bodyBytes) };
+    this.#protocol = {
+      onRequest: (request, response) => invoke(served, Object(request), Object(response)),
+      onUpgrade: (request, socket, head) => acceptWebSocket(served, request, socket, head),
+    };
   }
 
   /**
-   * @param {Request} request
-   * @param {Response} response
+   * @param {object | undefined} classes
+   * @returns {http.Server}
    */
-  #onRequest(request, response) {
-    const served = this.#servedFor(request);
-    if (served) this.#admit(served, response, () => invoke(served, request, response));
-    else sendPlain(response, 421, MISDIRECTED_TEXT, MISDIRECTED);
-  }
-
-  /**
-   * @param {http.IncomingMessage} request
-   * @param {import('node:stream').Duplex} socket
-   * @param {Buffer} head
-   */
-  #onUpgrade(request, socket, head) {
-    socket.on('error', () => socket.destroy());
-    const served = this.#servedFor(request);
-    if (served) this.#admit(served, socket, () => acceptWebSocket(served, request, socket, head));
-    else refuseUpgrade(socket, 421, MISDIRECTED_TEXT, MISDIRECTED);
+  #newServer(classes) {
+    const server = http.createServer({ ...classes, maxHeaderSize: 2 << 20, noDelay: true });
+    // Timeouts are the router's. Closing an idle connection here could lose the request that is about to use it.
+    Object.assign(server, { keepAliveTimeout: 0, requestTimeout: 0, headersTimeout: 0, maxHeadersCount: 0 });
+    server.on('request', (request, response) => {
+      const protocol = this.#protocolFor(request);
+      if (protocol) this.#admit(response, () => protocol.onRequest(request, response));
+      else sendPlain(response, 421, MISDIRECTED_TEXT, MISDIRECTED);
+    });
+    return server.on('upgrade', (request, socket, head) => {
+      socket.on('error', () => socket.destroy());
+      const protocol = this.#protocolFor(request);
+      if (protocol) this.#admit(socket, () => protocol.onUpgrade(request, socket, head));
+      else refuseUpgrade(socket, 421, MISDIRECTED_TEXT, MISDIRECTED);
+    });
   }
 
   /**
    * Addresses are reused, so a request may be meant for an earlier instance.
    * @param {http.IncomingMessage} request
-   * @returns {Served | undefined}
+   * @returns {Protocol | undefined}
    */
-  #servedFor(request) {
-    return request.headers['x-fission-function-uid'] === this.#served?.uid ? this.#served : undefined;
+  #protocolFor(request) {
+    return request.headers['x-fission-function-uid'] === this.#uid ? this.#protocol : undefined;
   }
 
   /**
    * Runs a request now or when its turn comes, unless its caller has left by then.
-   * @param {Served} served
    * @param {import('node:events').EventEmitter} exchange closes when the request is over
    * @param {() => void} run
    */
-  #admit(served, exchange, run) {
+  #admit(exchange, run) {
     exchange.on('close', () => {
       if (this.#waiting.size === 0 || !this.#waiting.delete(run)) this.#runNext();
     });
-    if (this.#running < served.requests) {
+    if (this.#running < this.#limit) {
       this.#running++;
       run();
     } else {

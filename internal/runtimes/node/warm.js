@@ -3,7 +3,7 @@
 
 const { once } = require('node:events');
 const net = require('node:net');
-const { loadFunction } = require('./entrypoint');
+const { loadCode } = require('./load');
 
 const ROUNDS = 10;
 
@@ -25,7 +25,7 @@ async function warmUp(server, address, loading) {
   process.stderr.write('');
   for (let round = 0; round < ROUNDS && !loading.aborted; round++) {
     delete require.cache[sample];
-    const loaded = await loadFunction(round % 2 ? asFile : asFolder);
+    const loaded = await loadCode(round % 2 ? asFile : asFolder);
     if (loading.aborted) return;
     server.serve(loaded, { uid, requests: 1, bodyBytes: 1024 });
     await call(address, requests);
