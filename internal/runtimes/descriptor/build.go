@@ -34,6 +34,8 @@ type Build struct {
 type Result struct {
 	// Path is a folder or a file. A folder takes the place of Root, so the package's directory must be in it.
 	Path string
+	// Layer, if set, is a zip from pack.Layers whose files are added to a folder's.
+	Layer string
 }
 
 // Shell runs a command line, and shows it and its output in the log.

@@ -27,6 +27,8 @@ type Runtime struct {
 	RunsAnything bool
 	// Ignored names the folders that tools generate. They are not source, and are not watched.
 	Ignored []string
+	// Dependencies names the folders in which a build installs packages. Versions of a function share their files.
+	Dependencies string
 	// Detect reads a project's folder. It fails, naming the fix, if the project cannot run.
 	Detect func(dir string) (Project, error)
 	// NeedsBuild reports whether a file or a folder must be built before it can run.

@@ -2,6 +2,7 @@
 'use strict';
 
 const http = require('node:http');
+const { Readable } = require('node:stream');
 const { inspect } = require('node:util');
 const { hasBody } = require('./body');
 const { RequestError, UserError } = require('./failure');
@@ -86,7 +87,8 @@ async function sendResponse(result, response) {
     if (name === 'set-cookie') response.setHeader(name, [response.getHeader(name) ?? [], value].flat().map(String));
     else if (!skipped.includes(name)) response.setHeader(name, value);
   }
-  if (body) await sendBody(body.getReader ? body : Object(require('node:stream').Readable).toWeb(body), response);
+  // The Response of the package node-fetch has a Node stream as its body.
+  if (body) await sendBody(body instanceof Readable ? Object(Readable).toWeb(body) : body, response);
   else response.end();
 }
 

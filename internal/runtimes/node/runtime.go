@@ -22,16 +22,18 @@ func Runtime() *descriptor.Runtime {
 		Aliases:        []string{"nodejs"},
 		VersionCommand: []string{"node", "--version"},
 		Image:          "node:22-slim",
-		Suffixes:       []string{".js", ".mjs", ".cjs"},
-		Manifests:      []string{"package.json"},
-		Ignored:        []string{"node_modules"},
+		Suffixes:       suffixes(),
+		Manifests:      []string{manifestFile},
+		Ignored:        []string{modulesDir},
+		Dependencies:   modulesDir,
+		Detect:         detect,
 		NeedsBuild:     needsBuild,
 		Scaffold: descriptor.Scaffold{
 			Language: "node", Files: scaffold, Entrypoint: "index", Build: "install what src/package.json lists",
 		},
 		Build:          build,
 		DefaultFile:    "index.js",
-		BuildVariables: []string{"NPM_", "VOLTA_", "NODE_EXTRA_CA_CERTS"},
+		BuildVariables: []string{"NPM_", "PNPM_", "YARN_", "VOLTA_", "NODE_EXTRA_CA_CERTS"},
 		Interpreter: &descriptor.Interpreter{
 			Name: "node", PrintPath: []string{"-p", "process.execPath"}, Files: server, Main: "main.js",
 			// Node would otherwise take a script's module type from a package.json further up.

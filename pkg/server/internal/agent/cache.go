@@ -12,6 +12,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/pack"
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/workload"
 )
@@ -27,6 +28,7 @@ type codeCache struct {
 	dir    string
 	open   workload.OpenArchive
 	limits limits.Limits
+	shared *pack.Shared
 
 	mu     sync.Mutex
 	trees  map[treeKey]*tree
@@ -53,7 +55,11 @@ type tree struct {
 }
 
 func newCodeCache(dir string, open workload.OpenArchive, bounds limits.Limits) *codeCache {
-	return &codeCache{dir: dir, open: open, limits: bounds, trees: map[treeKey]*tree{}}
+	shared := &pack.Shared{}
+	for _, runtime := range runtimes.All() {
+		shared.Folders = append(shared.Folders, runtime.Dependencies)
+	}
+	return &codeCache{dir: dir, open: open, limits: bounds, shared: shared, trees: map[treeKey]*tree{}}
 }
 
 // acquire returns an archive's tree, which stays until it is released. What a URL without a
@@ -96,9 +102,9 @@ func (c *codeCache) fill(ctx context.Context, t *tree, archive api.Archive) erro
 	if !filepath.IsLocal(t.key.filename) {
 		return fmt.Errorf("the file name %q would land outside its folder", t.key.filename)
 	}
-	path, size, err := placeArchive(ctx, c.open, archive, t.key.keep, t.dir, filepath.Join(t.dir, t.key.filename), c.limits)
+	path, size, err := c.placeArchive(ctx, archive, t.key.keep, t.dir, filepath.Join(t.dir, t.key.filename))
 	if err != nil {
-		_ = os.RemoveAll(t.dir)
+		c.remove(t)
 		return err
 	}
 	t.path, t.size, t.folders = path, size, []string{}
@@ -125,6 +131,11 @@ func (c *codeCache) release(released *tree) {
 	}
 	c.mu.Unlock()
 	for _, t := range evicted {
-		_ = os.RemoveAll(t.dir)
+		c.remove(t)
 	}
+}
+
+func (c *codeCache) remove(t *tree) {
+	c.shared.Forget(t.dir)
+	_ = os.RemoveAll(t.dir)
 }

@@ -20,7 +20,8 @@ func PlaceCode(ctx context.Context, open workload.OpenArchive, load *workload.Lo
 	if err := os.RemoveAll(target); err != nil {
 		return err
 	}
-	_, _, err := placeArchive(ctx, open, load.Code, load.Environment.Spec.KeepArchive, target, target, bounds)
+	unpacker := &codeCache{open: open, limits: bounds}
+	_, _, err := unpacker.placeArchive(ctx, load.Code, load.Environment.Spec.KeepArchive, target, target)
 	if err != nil {
 		_ = os.RemoveAll(target)
 	}
@@ -28,10 +29,12 @@ func PlaceCode(ctx context.Context, open workload.OpenArchive, load *workload.Lo
 }
 
 // placeArchive unpacks a zip into folder, or else copies the archive to file. It returns which.
-func placeArchive(ctx context.Context, open workload.OpenArchive, archive api.Archive, keep bool, folder, file string, bounds limits.Limits) (path string, size int64, err error) {
+func (c *codeCache) placeArchive(
+	ctx context.Context, archive api.Archive, keep bool, folder, file string,
+) (path string, size int64, err error) {
 	var content io.ReaderAt = bytes.NewReader(archive.Literal)
 	if size = int64(len(archive.Literal)); size == 0 {
-		stored, err := openStored(ctx, open, archive)
+		stored, err := openStored(ctx, c.open, archive)
 		if err != nil {
 			return "", 0, err
 		}
@@ -42,7 +45,7 @@ func placeArchive(ctx context.Context, open workload.OpenArchive, archive api.Ar
 		content = stored
 	}
 	if !keep && pack.IsZip(content) {
-		size, err = pack.Unpack(ctx, content, size, folder, bounds)
+		size, err = c.shared.Unpack(ctx, content, size, folder, c.limits)
 		return folder, size, err
 	}
 	return file, size, writeFile(file, io.NewSectionReader(content, 0, size), 0o755)

@@ -64,7 +64,7 @@ func deliver(result descriptor.Result, bare bool, artifact io.Writer) (err error
 	if err != nil {
 		return fmt.Errorf("packing the result: %w", err)
 	}
-	return files.WriteZip(artifact)
+	return files.WriteZipOver(result.Layer, artifact)
 }
 
 func copyFile(to io.Writer, path string) error {
