@@ -51,7 +51,9 @@ func (d Deployer) ChooseEnvironment(
 }
 
 // environmentFor is ChooseEnvironment for a new name. Otherwise it returns the package's, which need not exist.
-func (d Deployer) environmentFor(ctx context.Context, p *api.Package, name string) (*api.Environment, []*plan.Step, error) {
+func (d Deployer) environmentFor(
+	ctx context.Context, p *api.Package, name string,
+) (*api.Environment, []*plan.Step, error) {
 	current := p.Spec.Environment
 	if name != "" && name != current.Name {
 		return d.ChooseEnvironment(ctx, name, code.Input{})

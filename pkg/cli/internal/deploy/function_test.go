@@ -36,7 +36,8 @@ func TestAnyFunctionGetsValidFreeNamesForItsPackages(t *testing.T) {
 			meta, err := d.madeFor(context.Background(), api.KindPackage, function)
 			p := &api.Package{ObjectMeta: meta, Spec: api.PackageSpec{Environment: api.Reference{Name: "node"}}}
 			api.Default(p)
-			if err != nil || api.Validate(p) != nil || names[p.Name] || !strings.HasPrefix(p.Name, fmt.Sprintf("%.52s-code", function)) {
+			if err != nil || api.Validate(p) != nil || names[p.Name] ||
+				!strings.HasPrefix(p.Name, fmt.Sprintf("%.52s-code", function)) {
 				t.Fatalf("package %d is named %q: %v, %v", i, p.Name, err, api.Validate(p))
 			}
 			names[p.Name] = true

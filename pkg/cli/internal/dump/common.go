@@ -45,11 +45,14 @@ func newCommon(f *command.Factory, cmd *cobra.Command, defaultFile, usage string
 }
 
 func (c *common) addArchiveFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&c.allowMissing, "allow-missing-archives", false, "Go on although an archive that a function uses cannot be fetched")
+	cmd.Flags().BoolVar(&c.allowMissing, "allow-missing-archives", false,
+		"Go on although an archive that a function uses cannot be fetched")
 	cmd.Flags().Int64Var(&c.spool.Limit, "max-archive-bytes", c.spool.Limit, "Largest archive to read or fetch")
 }
 
-func (c *common) readForeign(ctx context.Context, foreign source.Foreign) (*legacy.Document, *snapshot.Snapshot, error) {
+func (c *common) readForeign(
+	ctx context.Context, foreign source.Foreign,
+) (*legacy.Document, *snapshot.Snapshot, error) {
 	document, err := foreign.Document(ctx, c.namespace)
 	if err != nil {
 		return nil, nil, err
@@ -59,7 +62,9 @@ func (c *common) readForeign(ctx context.Context, foreign source.Foreign) (*lega
 }
 
 // fetch gets the archives that s has only the URLs of.
-func (c *common) fetch(ctx context.Context, s *snapshot.Snapshot, storage source.Storage) (fetcher *source.Fetcher, missing source.Missing, err error) {
+func (c *common) fetch(
+	ctx context.Context, s *snapshot.Snapshot, storage source.Storage,
+) (fetcher *source.Fetcher, missing source.Missing, err error) {
 	fetcher = &source.Fetcher{Spool: &c.spool, Storage: storage}
 	gather := func(progress snapshot.Progress) (err error) {
 		fetcher.Progress = progress
@@ -76,24 +81,27 @@ func (c *common) fetch(ctx context.Context, s *snapshot.Snapshot, storage source
 
 // gather is fetch for a command that must stop, unless told otherwise, if a function would lack its code.
 // It prints the snapshot's warnings.
-func (c *common) gather(ctx context.Context, s *snapshot.Snapshot, storage source.Storage) (*source.Fetcher, source.Missing, error) {
+func (c *common) gather(
+	ctx context.Context, s *snapshot.Snapshot, storage source.Storage,
+) (*source.Fetcher, source.Missing, error) {
 	fetcher, missing, err := c.fetch(ctx, s, storage)
 	if err != nil {
 		return nil, nil, err
 	}
 	var fatal []string
-	for _, lack := range missing {
-		if len(lack.Users) > 0 && !c.allowMissing {
-			fatal = append(fatal, lack.String())
+	for _, archive := range missing {
+		if len(archive.Users) > 0 && !c.allowMissing {
+			fatal = append(fatal, archive.String())
 		} else {
-			s.Warn("%s", lack)
+			s.Warn("%s", archive)
 		}
 	}
 	for _, warning := range s.Warnings {
 		c.IO.Warnf("%s", warning)
 	}
 	if len(fatal) > 0 {
-		return nil, missing, fmt.Errorf("%s\nNothing was written. To go on without what is missing, add --allow-missing-archives", strings.Join(fatal, "\n"))
+		return nil, missing, fmt.Errorf(
+			"%s\nNothing was written. To go on without what is missing, add --allow-missing-archives", strings.Join(fatal, "\n"))
 	}
 	return fetcher, missing, nil
 }

@@ -62,7 +62,7 @@ func (o *deleteOptions) run(ctx context.Context) error {
 		if err := o.IO.Confirm(ctx, question, "--yes"); err != nil {
 			return err
 		}
-		// The answer may have been long in coming.
+		// The objects may have changed while the question was open.
 		if _, err := o.check(ctx, foreign, dumped); err != nil {
 			return err
 		}
@@ -70,12 +70,15 @@ func (o *deleteOptions) run(ctx context.Context) error {
 	if err := foreign.DeleteTPRs(ctx); err != nil {
 		return err
 	}
-	o.IO.Linef("Deleted Fission's ThirdPartyResources. Bring their objects into an installation with: fission restore --file %s", shellescape.Quote(o.file))
+	o.IO.Linef("Deleted Fission's ThirdPartyResources. Bring their objects into an installation with: "+
+		"fission restore --file %s", shellescape.Quote(o.file))
 	return nil
 }
 
 // check returns the live objects, if the dump holds every one of them.
-func (o *deleteOptions) check(ctx context.Context, foreign source.Foreign, dumped *snapshot.Snapshot) (*snapshot.Snapshot, error) {
+func (o *deleteOptions) check(
+	ctx context.Context, foreign source.Foreign, dumped *snapshot.Snapshot,
+) (*snapshot.Snapshot, error) {
 	document, live, err := o.readForeign(ctx, foreign)
 	if err != nil {
 		return nil, err
@@ -84,7 +87,8 @@ func (o *deleteOptions) check(ctx context.Context, foreign source.Foreign, dumpe
 	}
 	if dumped.LacksContent() && !o.allowMissing {
 		return nil, errors.New("nothing was deleted, as the dump has only the URLs of some archives\n" +
-			"Save their content too with: fission tpr2crd dump\nTo rely on the old storage service instead, add --allow-missing-archives")
+			"Save their content too with: fission tpr2crd dump\n" +
+			"To rely on the old storage service instead, add --allow-missing-archives")
 	}
 	// Only its content tells whether a URL without a checksum is an archive that the dump holds.
 	if len(dumped.Archives) > 0 {
@@ -94,7 +98,8 @@ func (o *deleteOptions) check(ctx context.Context, foreign source.Foreign, dumpe
 		}
 	}
 	if gaps := snapshot.Gaps(live, dumped); len(gaps) > 0 {
-		return nil, fmt.Errorf("nothing was deleted, as %s does not hold all that the TPRs do:\n%s\nSave them again with: fission tpr2crd dump",
+		return nil, fmt.Errorf("nothing was deleted, as %s does not hold all that the TPRs do:\n%s\n"+
+			"Save them again with: fission tpr2crd dump",
 			o.fileName("the dump"), strings.Join(gaps, "\n"))
 	}
 	return live, nil

@@ -56,7 +56,9 @@ func (o *dumpOptions) run(ctx context.Context) error {
 		if s, err = o.read(ctx, foreign); err != nil {
 			return err
 		}
-		return o.IO.DetailedStep("Writing the dump", func(progress snapshot.Progress) error { return snapshot.Write(ctx, file, s, progress) })
+		return o.IO.DetailedStep("Writing the dump", func(progress snapshot.Progress) error {
+			return snapshot.Write(ctx, file, s, progress)
+		})
 	})
 	if err == nil {
 		o.done("Saved %s to %s", summary(s), o.fileName("standard output"))

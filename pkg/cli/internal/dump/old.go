@@ -26,18 +26,22 @@ func TPR2CRD(f *command.Factory) *cobra.Command {
 	o := &oldDumpOptions{}
 	dump := o.command(f, tprFile)
 	dump.Short = "Save the state of Fission v0.2.1 or 0.3.0, with its archives"
-	dump.Long = dump.Short + ".\nIt reads the controller that --server or FISSION_URL names, or else the cluster of your kubeconfig."
-	dump.Example = "fission tpr2crd dump --server 192.168.99.100:31313\nfission tpr2crd dump --from-cluster --file state.json"
+	dump.Long = dump.Short +
+		".\nIt reads the controller that --server or FISSION_URL names, or else the cluster of your kubeconfig."
+	dump.Example = "fission tpr2crd dump --server 192.168.99.100:31313\n" +
+		"fission tpr2crd dump --from-cluster --file state.json"
 	o.addClusterFlags(dump)
 	o.addArchiveFlags(dump)
-	return command.Group("tpr2crd", "Move from ThirdPartyResources, as Fission 0.4 did", dump, newDelete(f), oldRestore(f, "tpr2crd", tprFile))
+	return command.Group("tpr2crd",
+		"Move from ThirdPartyResources, as Fission 0.4 did", dump, newDelete(f), oldRestore(f, "tpr2crd", tprFile))
 }
 
 // Upgrade is "fission upgrade".
 func Upgrade(f *command.Factory) *cobra.Command {
 	dump := (&oldDumpOptions{v01: true}).command(f, v01File)
 	dump.Short = "Save the state of Fission v0.1"
-	dump.Long = dump.Short + ", whose controller --server or FISSION_URL names.\nTo choose other new names, edit \"namechanges\" in the file."
+	dump.Long = dump.Short + ", whose controller --server or FISSION_URL names.\n" +
+		"To choose other new names, edit \"namechanges\" in the file."
 	dump.Example = "fission upgrade dump --server 192.168.99.100:31313"
 	return command.Group("upgrade", "Move from Fission v0.1", dump, oldRestore(f, "upgrade", v01File))
 }
@@ -96,8 +100,8 @@ func (o *oldDumpOptions) read(ctx context.Context, foreign source.Foreign) (*leg
 	case !document.V01 && o.v01:
 		return nil, errors.New("the server is not a v0.1 server\nSave it with: fission dump --server URL --file FILE")
 	}
-	noRoom := func(context.Context, snapshot.ID) (api.Object, error) { return nil, source.ErrNoSettings }
-	if err := source.AddSettings(ctx, s, noRoom, true); err != nil {
+	noSettings := func(context.Context, snapshot.ID) (api.Object, error) { return nil, source.ErrNoSettings }
+	if err := source.AddSettings(ctx, s, noSettings, true); err != nil {
 		return nil, err
 	}
 	fetcher, _, err := o.gather(ctx, s, foreign.Storage)
@@ -114,7 +118,8 @@ func oldSummary(d *legacy.Document) (packages string) {
 	if !d.V01 {
 		packages = fmt.Sprintf("%d packages, ", count(api.KindPackage))
 	}
-	return packages + fmt.Sprintf("%d functions, %d HTTP triggers, %d watches, %d message queue triggers, %d time triggers.",
-		count(api.KindFunction), count(api.KindHTTPTrigger), count(api.KindKubernetesWatchTrigger),
-		count(api.KindMessageQueueTrigger), count(api.KindTimeTrigger))
+	return packages +
+		fmt.Sprintf("%d functions, %d HTTP triggers, %d watches, %d message queue triggers, %d time triggers.",
+			count(api.KindFunction), count(api.KindHTTPTrigger), count(api.KindKubernetesWatchTrigger),
+			count(api.KindMessageQueueTrigger), count(api.KindTimeTrigger))
 }

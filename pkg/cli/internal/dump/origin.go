@@ -21,7 +21,8 @@ func (o *origin) addClusterFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&o.fromCluster, "from-cluster", false, "Read a Fission's objects straight from the Kubernetes API")
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Kubeconfig of that cluster (default $KUBECONFIG, or ~/.kube/config)")
-	flags.StringVar(&o.fissionNamespace, "fission-namespace", "", "Namespace of that Fission's storage service, if it is not found")
+	flags.StringVar(&o.fissionNamespace, "fission-namespace", "",
+		"Namespace of that Fission's storage service, if it is not found")
 	command.Setting(flags, "fission-namespace", "FISSION_NAMESPACE")
 }
 
@@ -33,7 +34,8 @@ func (o *origin) cluster(c *common) (source.Foreign, error) {
 	}
 	client, err := kube.Load(o.kubeconfig, c.Home.KubeContext)
 	if err != nil {
-		return nil, fmt.Errorf("reading the kubeconfig: %w\nName one with --kubeconfig, or an old controller with --server", err)
+		return nil, fmt.Errorf("reading the kubeconfig: %w\n"+
+			"Name one with --kubeconfig, or an old controller with --server", err)
 	}
 	return &source.Cluster{Client: client, FissionNamespace: o.fissionNamespace}, nil
 }

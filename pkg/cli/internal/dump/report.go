@@ -10,11 +10,13 @@ import (
 	"fission.local/fission/pkg/cli/internal/view"
 )
 
-// report prints a row for each object, the most remarkable last, where the eye falls.
+// report prints a row for each object, with the problems last, where they stay on screen.
 func (o *restoreOptions) report(plan *restore.Plan) error {
 	results := restore.Results()
 	steps := slices.Clone(plan.Steps)
-	slices.SortStableFunc(steps, func(a, b *restore.Step) int { return slices.Index(results, a.Result) - slices.Index(results, b.Result) })
+	slices.SortStableFunc(steps, func(a, b *restore.Step) int {
+		return slices.Index(results, a.Result) - slices.Index(results, b.Result)
+	})
 	for _, step := range steps {
 		for _, warning := range step.Warnings {
 			o.IO.Warnf("%s: %s", step.ID, warning)
@@ -69,7 +71,8 @@ func namesOf(plan *restore.Plan, result restore.Result) string {
 
 func conflictError(plan *restore.Plan) error {
 	return fmt.Errorf("nothing was written, as the dump conflicts with the installation: %s\n"+
-		"Keep what exists with --on-conflict skip, or take the dump's with --on-conflict replace", namesOf(plan, restore.Conflict))
+		"Keep what exists with --on-conflict skip, or take the dump's with --on-conflict replace",
+		namesOf(plan, restore.Conflict))
 }
 
 func (o *restoreOptions) leftOutError(plan *restore.Plan) error {

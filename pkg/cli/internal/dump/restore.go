@@ -49,12 +49,16 @@ func newRestore(f *command.Factory, defaultFile string) *cobra.Command {
 	o.common = newCommon(f, cmd, defaultFile, `Dump to read, or "-" for standard input`)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.dryRun, "dry-run", false, "Print the plan, and write nothing")
-	command.Choice(cmd, &o.onConflict, "on-conflict", "", "What to do where an existing object differs", restore.Skip, restore.Replace)
-	flags.BoolVar(&o.images.Keep, "keep-images", false, "Keep an old dump's well-known images, in place of built-in runtimes")
-	flags.Func("map-image", "Replace an image by another, or by node, python, go or binary, as `OLD=NEW` (repeatable)", o.mapImage)
+	command.Choice(cmd, &o.onConflict, "on-conflict", "",
+		"What to do where an existing object differs", restore.Skip, restore.Replace)
+	flags.BoolVar(&o.images.Keep, "keep-images", false,
+		"Keep an old dump's well-known images, in place of built-in runtimes")
+	flags.Func("map-image",
+		"Replace an image by another, or by node, python, go or binary, as `OLD=NEW` (repeatable)", o.mapImage)
 	flags.StringVar(&o.oldServer, "old-server", "", "Old controller through which to fetch the archives that a dump lacks")
 	o.addArchiveFlags(cmd)
-	flags.DurationVar(&o.timeout, "timeout", 2*time.Minute, "How long to wait for the functions to be ready; 0 does not wait")
+	flags.DurationVar(&o.timeout, "timeout", 2*time.Minute,
+		"How long to wait for the functions to be ready; 0 does not wait")
 	command.OutputFlag(cmd, &o.format)
 	return cmd
 }
@@ -81,7 +85,8 @@ func (o *restoreOptions) run(ctx context.Context) error {
 		return err
 	}
 	if s.KeepNamespace(o.namespace); o.namespace != "" && len(s.Entries) == 0 {
-		return fmt.Errorf("the dump holds nothing in namespace %q\nWith -n, restore takes that part of a dump; it moves nothing to another namespace", o.namespace)
+		return fmt.Errorf("the dump holds nothing in namespace %q\n"+
+			"With -n, restore takes that part of a dump; it moves nothing to another namespace", o.namespace)
 	}
 	client, err := o.Client(ctx)
 	if err != nil {
@@ -105,10 +110,13 @@ func (o *restoreOptions) run(ctx context.Context) error {
 }
 
 // prepare completes the snapshot's archives, and converts it for this installation.
-func (o *restoreOptions) prepare(ctx context.Context, client *api.Client, s *snapshot.Snapshot) (source.Missing, error) {
+func (o *restoreOptions) prepare(
+	ctx context.Context, client *api.Client, s *snapshot.Snapshot,
+) (source.Missing, error) {
 	info, err := client.Info(ctx)
 	if err != nil && o.serverGiven {
-		err = fmt.Errorf("%w\n--server names the installation to restore into. To fetch archives from an old controller, use --old-server", err)
+		err = fmt.Errorf("%w\n--server names the installation to restore into. "+
+			"To fetch archives from an old controller, use --old-server", err)
 	}
 	if err != nil {
 		return nil, err
@@ -133,7 +141,9 @@ func (o *restoreOptions) prepare(ctx context.Context, client *api.Client, s *sna
 }
 
 // carryOut plans again if objects appear meanwhile, as they do while the server finishes an interrupted restore.
-func (o *restoreOptions) carryOut(ctx context.Context, client *api.Client, s *snapshot.Snapshot) (*restore.Plan, error) {
+func (o *restoreOptions) carryOut(
+	ctx context.Context, client *api.Client, s *snapshot.Snapshot,
+) (*restore.Plan, error) {
 	var planned *restore.Plan
 	err := plan.Retry(func() error {
 		err := o.IO.Step("Comparing with the installation", func() (err error) {
@@ -153,17 +163,20 @@ func (o *restoreOptions) writes(plan *restore.Plan) bool {
 }
 
 // wait does not wait for functions whose archives the user has agreed to do without.
-func (o *restoreOptions) wait(ctx context.Context, client *api.Client, plan *restore.Plan, missing source.Missing) error {
-	excused := missing.Functions()
-	functions := slices.DeleteFunc(plan.Functions(), func(id snapshot.ID) bool { return excused[id] })
+func (o *restoreOptions) wait(
+	ctx context.Context, client *api.Client, plan *restore.Plan, missing source.Missing,
+) error {
+	skipped := missing.Functions()
+	functions := slices.DeleteFunc(plan.Functions(), func(id snapshot.ID) bool { return skipped[id] })
 	if o.dryRun || o.timeout == 0 || len(functions) == 0 {
 		return nil
 	}
-	return o.IO.DetailedStep("Waiting for "+counted(len(functions), "function")+" to be ready", func(progress snapshot.Progress) error {
-		unready, err := restore.Wait(ctx, client, functions, o.timeout, progress)
-		if err == nil && len(unready) > 0 {
-			err = fmt.Errorf("restored, but not ready: %s\n%s", counted(len(unready), "function"), strings.Join(unready, "\n"))
-		}
-		return err
-	})
+	return o.IO.DetailedStep("Waiting for "+counted(len(functions), "function")+" to be ready",
+		func(progress snapshot.Progress) error {
+			unready, err := restore.Wait(ctx, client, functions, o.timeout, progress)
+			if err == nil && len(unready) > 0 {
+				err = fmt.Errorf("restored, but not ready: %s\n%s", counted(len(unready), "function"), strings.Join(unready, "\n"))
+			}
+			return err
+		})
 }

@@ -43,7 +43,9 @@ func satisfies(status, wanted api.BuildStatus) bool {
 }
 
 func (s *Step) changesMoreThanMetadata() bool {
-	return slices.ContainsFunc(s.Changes, func(change Change) bool { return !strings.HasPrefix(change.Field, "metadata.") })
+	return slices.ContainsFunc(s.Changes, func(change Change) bool {
+		return !strings.HasPrefix(change.Field, "metadata.")
+	})
 }
 
 // flatten returns all that a user states about an object, by field.
@@ -99,7 +101,8 @@ func summary(archive api.Archive) string {
 	if sum := archive.SHA256(); sum != "" {
 		digest = "sha256:" + sum
 	}
-	return toJSON(strings.Join(slices.DeleteFunc([]string{cmp.Or(address, archive.Filename), digest}, func(part string) bool { return part == "" }), " "))
+	return toJSON(strings.Join(slices.DeleteFunc([]string{cmp.Or(address, archive.Filename), digest},
+		func(part string) bool { return part == "" }), " "))
 }
 
 func toJSON(value any) string {

@@ -59,7 +59,9 @@ func Make(ctx context.Context, client *api.Client, directory *specdir.Directory,
 }
 
 func newPlan(ctx context.Context, client *api.Client, directory *specdir.Directory, everything bool) (*Plan, error) {
-	p := &Plan{Directory: directory, client: client, stated: map[specdir.Key]*specdir.Document{}, steps: map[specdir.Key]*Step{}}
+	p := &Plan{
+		Directory: directory, client: client, stated: map[specdir.Key]*specdir.Document{}, steps: map[specdir.Key]*Step{},
+	}
 	for _, document := range directory.Documents {
 		directory.Deployment.Mark(document.Object)
 		p.stated[specdir.KeyOf(document.Object)] = document

@@ -25,15 +25,21 @@ func environment(name string) *api.Environment {
 func program(name, version string) []api.Object {
 	node := api.Reference{Name: "node"}
 	return []api.Object{
-		&api.Package{ObjectMeta: named(name), Spec: api.PackageSpec{Environment: node, Deployment: api.LiteralArchive([]byte(version))}},
+		&api.Package{
+			ObjectMeta: named(name), Spec: api.PackageSpec{Environment: node, Deployment: api.LiteralArchive([]byte(version))},
+		},
 		&api.Function{ObjectMeta: named(name), Spec: api.FunctionSpec{
-			Environment: node, Package: api.FunctionPackage{PackageRef: api.PackageRef{Reference: api.Reference{Name: name}}, FunctionName: version},
+			Environment: node, Package: api.FunctionPackage{
+				PackageRef: api.PackageRef{Reference: api.Reference{Name: name}}, FunctionName: version,
+			},
 		}},
 	}
 }
 
 func route(name, url string, reference api.FunctionReference) *api.HTTPTrigger {
-	return &api.HTTPTrigger{ObjectMeta: named(name), Spec: api.HTTPTriggerSpec{RelativeURL: url, FunctionReference: reference}}
+	return &api.HTTPTrigger{
+		ObjectMeta: named(name), Spec: api.HTTPTriggerSpec{RelativeURL: url, FunctionReference: reference},
+	}
 }
 
 func directory(uid, namespace string, objects ...api.Object) *specdir.Directory {
@@ -74,9 +80,11 @@ func stepsOf(p *Plan) string {
 func drawDirectory(t *rapid.T) *specdir.Directory {
 	objects := []api.Object{environment("node")}
 	urls := rapid.Permutation([]string{"/a", "/b", "/c", "/d"}).Draw(t, "urls")
-	for i, name := range rapid.SliceOfDistinct(rapid.SampledFrom([]string{"a", "b", "c", "d"}), rapid.ID).Draw(t, "names") {
+	for i, name := range rapid.SliceOfDistinct(rapid.SampledFrom([]string{"a", "b", "c", "d"}), rapid.ID).Draw(t,
+		"names") {
 		objects = append(objects, program(name, rapid.SampledFrom([]string{"v1", "v2"}).Draw(t, "version"))...)
-		objects = append(objects, route(name+rapid.SampledFrom([]string{"", "-renamed"}).Draw(t, "suffix"), urls[i], api.FunctionReference{Name: name}))
+		objects = append(objects, route(name+rapid.SampledFrom([]string{"", "-renamed"}).Draw(t, "suffix"), urls[i],
+			api.FunctionReference{Name: name}))
 	}
 	return directory("ours", "here", objects...)
 }
@@ -102,7 +110,9 @@ func TestApplyArrivesFromAnyStateInOneChange(t *testing.T) {
 }
 
 func TestBuildsAreKeptUnlessTheyFailed(t *testing.T) {
-	source := &api.Package{ObjectMeta: named("p"), Spec: api.PackageSpec{Environment: api.Reference{Name: "node"}, Source: api.LiteralArchive([]byte("source"))}}
+	source := &api.Package{ObjectMeta: named("p"), Spec: api.PackageSpec{
+		Environment: api.Reference{Name: "node"}, Source: api.LiteralArchive([]byte("source")),
+	}}
 	labelled := source.DeepCopy()
 	labelled.Labels = map[string]string{"team": "a"}
 	for status, want := range map[api.BuildStatus]api.BuildStatus{
@@ -117,7 +127,8 @@ func TestBuildsAreKeptUnlessTheyFailed(t *testing.T) {
 			t.Errorf("%s: steps %q", status, steps)
 		}
 		c.apply(t, directory("ours", "here", labelled), Options{})
-		if live = c.objects[key].(*api.Package); live.Status.BuildStatus != want || string(live.Spec.Deployment.Literal) != "built" || live.Labels["team"] != "a" {
+		if live = c.objects[key].(*api.Package); live.Status.BuildStatus != want ||
+			string(live.Spec.Deployment.Literal) != "built" || live.Labels["team"] != "a" {
 			t.Errorf("%s: a new label left %+v", status, live)
 		}
 	}
@@ -127,8 +138,10 @@ func TestOthersObjectsAreSafe(t *testing.T) {
 	c := newController()
 	c.apply(t, directory("ours", "here", append(program("a", "v1"), environment("node"))...), Options{})
 	c.apply(t, directory("theirs", "here", program("b", "v1")...), Options{})
-	claiming := directory("ours", "here", slices.Concat(program("a", "v1"), program("b", "v1"), []api.Object{environment("node")})...)
-	if _, err := Make(t.Context(), c.client(), claiming, Options{}); err == nil || !strings.Contains(err.Error(), `function here/b exists and belongs to the deployment "theirs"`) {
+	claiming := directory("ours", "here",
+		slices.Concat(program("a", "v1"), program("b", "v1"), []api.Object{environment("node")})...)
+	if _, err := Make(t.Context(), c.client(), claiming, Options{}); err == nil || !strings.Contains(err.Error(),
+		`function here/b exists and belongs to the deployment "theirs"`) {
 		t.Errorf("conflict: %v", err)
 	}
 	for _, everything := range []bool{false, true} {
@@ -137,7 +150,8 @@ func TestOthersObjectsAreSafe(t *testing.T) {
 			t.Errorf("destroy: %v; steps %q; warnings %v", err, stepsOf(p), p.Warnings)
 		}
 	}
-	if got := stepsOf(c.plan(t, claiming, Options{AllowConflicts: true})); got != "update package here/b, update function here/b" {
+	if got := stepsOf(c.plan(t, claiming,
+		Options{AllowConflicts: true})); got != "update package here/b, update function here/b" {
 		t.Errorf("taking over: %s", got)
 	}
 }
@@ -155,16 +169,22 @@ func TestDeleteSparesACopyInAnotherNamespace(t *testing.T) {
 
 func TestACanaryKeepsItsProgressUntilItChanges(t *testing.T) {
 	split := route("r", "/r", api.FunctionReference{FunctionWeights: map[string]int{"old": 100, "new": 0}})
-	canary := &api.CanaryConfig{ObjectMeta: named("c"), Spec: api.CanaryConfigSpec{Trigger: "r", OldFunction: "old", NewFunction: "new"}}
+	canary := &api.CanaryConfig{
+		ObjectMeta: named("c"), Spec: api.CanaryConfigSpec{Trigger: "r", OldFunction: "old", NewFunction: "new"},
+	}
 	c, d := newController(), directory("ours", "here", split, canary)
 	c.apply(t, d, Options{})
-	c.objects[specdir.KeyOf(d.Documents[0].Object)].(*api.HTTPTrigger).Spec.FunctionReference.FunctionWeights = map[string]int{"old": 0, "new": 100}
+	c.objects[specdir.KeyOf(
+		d.Documents[0].Object)].(*api.HTTPTrigger).Spec.FunctionReference.FunctionWeights = map[string]int{
+		"old": 0, "new": 100,
+	}
 	c.objects[specdir.KeyOf(d.Documents[1].Object)].(*api.CanaryConfig).SetOutcome(api.CanarySucceeded)
 	if got := stepsOf(c.plan(t, d, Options{})); got != "" {
 		t.Error(got)
 	}
 	canary.Spec.WeightIncrement = 50
-	if got := stepsOf(c.plan(t, directory("ours", "here", split, canary), Options{})); got != "update route here/r, update canary config here/c" {
+	if got := stepsOf(c.plan(t, directory("ours", "here", split, canary),
+		Options{})); got != "update route here/r, update canary config here/c" {
 		t.Error(got)
 	}
 }

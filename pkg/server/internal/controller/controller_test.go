@@ -76,7 +76,9 @@ func newRig(t *testing.T, adjust ...func(*controller.Config)) *rig {
 	server := httptest.NewServer(web.Require("token", c.Handler(t.Context())))
 	t.Cleanup(func() { server.Close(); background.Wait() })
 	r := &rig{T: t, store: s}
-	r.Client = &api.Client{URL: server.URL, Token: "token", Warn: func(warning string) { r.warnings = append(r.warnings, warning) }}
+	r.Client = &api.Client{URL: server.URL, Token: "token", Warn: func(warning string) {
+		r.warnings = append(r.warnings, warning)
+	}}
 	return r
 }
 
@@ -91,7 +93,9 @@ func environment(name string, builtin api.Builtin) *api.Environment {
 }
 
 func packageOf(meta metav1.ObjectMeta, code string) *api.Package {
-	return &api.Package{ObjectMeta: meta, Spec: api.PackageSpec{Environment: api.Reference{Name: "node"}, Deployment: api.LiteralArchive([]byte(code))}}
+	return &api.Package{ObjectMeta: meta, Spec: api.PackageSpec{
+		Environment: api.Reference{Name: "node"}, Deployment: api.LiteralArchive([]byte(code)),
+	}}
 }
 
 func function(name, pkg string) *api.Function {
@@ -102,7 +106,9 @@ func function(name, pkg string) *api.Function {
 
 func route(meta metav1.ObjectMeta, url string, target api.Target, methods ...string) *api.HTTPTrigger {
 	return &api.HTTPTrigger{ObjectMeta: meta, Spec: api.HTTPTriggerSpec{
-		RelativeURL: url, Methods: methods, FunctionReference: api.FunctionReference{Name: target.Function, Revision: target.Revision},
+		RelativeURL: url, Methods: methods, FunctionReference: api.FunctionReference{
+			Name: target.Function, Revision: target.Revision,
+		},
 	}}
 }
 
@@ -156,10 +162,12 @@ func TestRefusalsNameTheCauseAndStoreNothing(t *testing.T) {
 		r.want(r.create(obj), want)
 	}
 	_, err := r.Objects(api.KindEnvironment).Create(t.Context(), environment("tried", api.Node), api.DryRun)
-	r.want(fmt.Sprint(err, r.names(api.KindEnvironment), r.names(api.KindPackage), r.names(api.KindHTTPTrigger)), "<nil> [python] [] []")
+	r.want(fmt.Sprint(err, r.names(api.KindEnvironment), r.names(api.KindPackage), r.names(api.KindHTTPTrigger)),
+		"<nil> [python] [] []")
 
 	_, err = api.Of[*api.Environment](r.Client).Get(t.Context(), "default", "pyhton")
-	r.want(fmt.Sprint(apierrors.IsNotFound(err), err), `true environment "pyhton" not found in namespace "default". Did you mean "python"?`)
+	r.want(fmt.Sprint(apierrors.IsNotFound(err), err),
+		`true environment "pyhton" not found in namespace "default". Did you mean "python"?`)
 	r.Token = "guess"
 	_, err = r.Info(t.Context())
 	r.want(err, "needs the installation's token")
@@ -181,13 +189,15 @@ func TestOnlyOneOfConflictingRoutesIsAdmitted(t *testing.T) {
 	first := r.names(api.KindHTTPTrigger)[0]
 	r.want(admitted.Load(), "1")
 	r.want(r.update(route(named(first), "/users/{id}", hello, "GET")), "<nil>")
-	r.want(r.create(route(named("other"), "/users/{id}", hello, "get")), `route "`+first+`" in namespace "default" already serves GET`)
+	r.want(r.create(route(named("other"), "/users/{id}", hello, "get")),
+		`route "`+first+`" in namespace "default" already serves GET`)
 	r.want(r.create(route(named("other"), "/users/{id}", hello, "PUT")), "<nil>")
 }
 
 func TestWhatWasMadeForAFunctionGoesWithIt(t *testing.T) {
 	r := newRig(t)
-	r.want(r.create(environment("node", api.Node), packageOf(madeFor("hello", "one"), "1"), packageOf(madeFor("hello", "two"), "2"), function("hello", "one"),
+	r.want(r.create(environment("node", api.Node), packageOf(madeFor("hello", "one"), "1"),
+		packageOf(madeFor("hello", "two"), "2"), function("hello", "one"),
 		route(madeFor("hello", "own"), "/own", hello), route(named("kept"), "/kept", hello)), "<nil>")
 	r.want(r.Objects(api.KindEnvironment).Delete(t.Context(), "default", "node"), `used by function "hello"`)
 	r.want(r.update(function("hello", "two")), "<nil>")
@@ -195,7 +205,8 @@ func TestWhatWasMadeForAFunctionGoesWithIt(t *testing.T) {
 
 	r.want(r.create(function("sharer", "two")), "<nil>")
 	r.want(r.Objects(api.KindFunction).Delete(t.Context(), "default", "hello"), "<nil>")
-	r.want(fmt.Sprint(r.names(api.KindPackage), r.names(api.KindHTTPTrigger), r.names(api.KindFunctionRevision)), "[two] [kept] [sharer.v1]")
+	r.want(fmt.Sprint(r.names(api.KindPackage), r.names(api.KindHTTPTrigger), r.names(api.KindFunctionRevision)),
+		"[two] [kept] [sharer.v1]")
 	r.want(r.Objects(api.KindFunction).Delete(t.Context(), "default", "sharer"), "<nil>")
 	r.want(fmt.Sprint(r.names(api.KindPackage), r.warnings), "[] []")
 }
@@ -203,8 +214,10 @@ func TestWhatWasMadeForAFunctionGoesWithIt(t *testing.T) {
 func TestUsingFindsWhatNamesAnObjectAndNothingElse(t *testing.T) {
 	r := newRig(t)
 	elsewhere := route(metav1.ObjectMeta{Namespace: "other", Name: "namesake"}, "/namesake", hello)
-	r.want(r.create(packageOf(named("p"), "1"), packageOf(named("q"), "2"), function("hello", "p"), function("sharer", "p"), function("apart", "q"), elsewhere,
-		route(named("plain"), "/plain", hello), route(named("pin"), "/pin", api.Target{Function: "hello", Revision: 1}), route(named("apart"), "/apart", api.Target{Function: "apart"})), "<nil>")
+	r.want(r.create(packageOf(named("p"), "1"), packageOf(named("q"), "2"), function("hello", "p"),
+		function("sharer", "p"), function("apart", "q"), elsewhere,
+		route(named("plain"), "/plain", hello), route(named("pin"), "/pin", api.Target{Function: "hello", Revision: 1}),
+		route(named("apart"), "/apart", api.Target{Function: "apart"})), "<nil>")
 	using := func(kind api.Kind, used api.Object) (names []string) {
 		objects, err := r.Objects(kind).Using(t.Context(), used)
 		r.want(err, "<nil>")
@@ -225,7 +238,8 @@ func TestUsingFindsWhatNamesAnObjectAndNothingElse(t *testing.T) {
 
 func TestTheLastTenRevisionsAndPinnedOnesAreKept(t *testing.T) {
 	r := newRig(t)
-	r.want(r.create(packageOf(named("p"), "1"), function("hello", "p"), route(named("pin"), "/pin", api.Target{Function: "hello", Revision: 1})), "<nil>")
+	r.want(r.create(packageOf(named("p"), "1"), function("hello", "p"),
+		route(named("pin"), "/pin", api.Target{Function: "hello", Revision: 1})), "<nil>")
 	for i := 2; i <= 13; i++ {
 		r.want(errors.Join(r.update(packageOf(named("p"), fmt.Sprint(i))), r.update(function("hello", "p"))), "<nil>")
 	}
@@ -309,7 +323,8 @@ func TestAnArchiveInUseCannotBeDeleted(t *testing.T) {
 	pkg.Spec.Deployment = api.StoredArchive(info.ID)
 	r.want(errors.Join(err, r.create(pkg)), "<nil>")
 	r.want(r.DeleteArchive(t.Context(), info.ID), `used by package "p"`)
-	r.want(errors.Join(r.Objects(api.KindPackage).Delete(t.Context(), "default", "p"), r.DeleteArchive(t.Context(), info.ID)), "<nil>")
+	r.want(errors.Join(r.Objects(api.KindPackage).Delete(t.Context(), "default", "p"),
+		r.DeleteArchive(t.Context(), info.ID)), "<nil>")
 	_, err = r.KeepArchive(t.Context(), info.ID)
 	r.want(apierrors.IsNotFound(err), "true")
 }
@@ -320,9 +335,12 @@ func TestTheWorkflowProxyPassesAllButOurCredential(t *testing.T) {
 		fmt.Fprintf(w, "%s %s %s token=%q", r.Method, r.RequestURI, body, r.Header.Get(api.TokenHeader))
 	}))
 	defer workflows.Close()
-	for address, want := range map[string]string{workflows.URL + "/base/": `PATCH /base/a%2Fb//c?x=1;y&x=2 body token=""`, "": "--workflow-url"} {
+	for address, want := range map[string]string{
+		workflows.URL + "/base/": `PATCH /base/a%2Fb//c?x=1;y&x=2 body token=""`, "": "--workflow-url",
+	} {
 		r := newRig(t, func(config *controller.Config) { config.WorkflowURL = address })
-		request, _ := web.Peer{URL: r.URL, Token: r.Token}.NewRequest(t.Context(), http.MethodPatch, "/proxy/workflows-apiserver/a%2Fb//c?x=1;y&x=2", strings.NewReader("body"))
+		request, _ := web.Peer{URL: r.URL, Token: r.Token}.NewRequest(t.Context(), http.MethodPatch,
+			"/proxy/workflows-apiserver/a%2Fb//c?x=1;y&x=2", strings.NewReader("body"))
 		response, err := http.DefaultClient.Do(request)
 		if err != nil {
 			t.Fatal(err)

@@ -34,7 +34,8 @@ func (c *Controller) workflowProxy() http.Handler {
 		return web.Peer{URL: strings.TrimSuffix(c.WorkflowURL, "/")}.Proxy("the workflow API server", workflowPrefix, "")
 	}
 	return web.Handler(func(http.ResponseWriter, *http.Request) error {
-		return web.Errorf(http.StatusNotImplemented, "no workflow API server is configured: pass --workflow-url to `fission up` or `fission install`")
+		return web.Errorf(http.StatusNotImplemented,
+			"no workflow API server is configured: pass --workflow-url to `fission up` or `fission install`")
 	})
 }
 

@@ -9,7 +9,9 @@ import (
 
 // madeFor is the function that a route or a package was made along with. Its name is "" if there is none.
 func madeFor(obj api.Object) store.Key {
-	return store.Key{Kind: api.KindFunction, Namespace: obj.GetNamespace(), Name: obj.GetAnnotations()[api.OwnerAnnotation]}
+	return store.Key{
+		Kind: api.KindFunction, Namespace: obj.GetNamespace(), Name: obj.GetAnnotations()[api.OwnerAnnotation],
+	}
 }
 
 // removeUnused adds the deletion of what was made for a function and has no use after the change.

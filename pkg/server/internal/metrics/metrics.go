@@ -46,7 +46,8 @@ func (r *Registry) Counter(name, help string, labels ...string) *prometheus.Coun
 
 // Seconds adds a histogram of durations from a millisecond to a few minutes.
 func (r *Registry) Seconds(name, help string, labels ...string) *prometheus.HistogramVec {
-	histogram := prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.001, 3, 12)}, labels)
+	histogram := prometheus.NewHistogramVec(
+		prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.001, 3, 12)}, labels)
 	r.add(histogram)
 	return histogram
 }

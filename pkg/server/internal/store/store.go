@@ -22,7 +22,7 @@ import (
 // Update write too. A write that changes nothing keeps the resourceVersion and makes no event.
 type Store interface {
 	// Create assigns the UID, resourceVersion, generation and creation time. Any
-	// namespace will do: it comes into being when needed.
+	// namespace will do: it is created when needed.
 	Create(ctx context.Context, obj api.Object) (api.Object, error)
 	Get(ctx context.Context, kind api.Kind, namespace, name string) (api.Object, error)
 	// List returns a namespace's objects, or all if it is "", sorted by namespace and
@@ -50,7 +50,7 @@ func Read[T api.Object](ctx context.Context, s Store, namespace, name string) (T
 }
 
 // ChangeStatus applies change to the latest form of obj, and writes its status if change
-// returns true. It does nothing if obj has been deleted or replaced by a namesake.
+// returns true. It does nothing if obj has been deleted or replaced by another of its name.
 func ChangeStatus[T api.Object](ctx context.Context, s Store, obj T, change func(latest T) bool) error {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		latest, err := s.Get(ctx, api.KindOf(obj), obj.GetNamespace(), obj.GetName())
@@ -85,7 +85,7 @@ func Condition(conditionType string, holds bool, reason, message string) metav1.
 // HasCondition reports whether obj carries the condition, observed at its present generation.
 func HasCondition(obj api.Object, condition metav1.Condition) bool {
 	has := meta.FindStatusCondition(api.StatusOf(obj).Conditions, condition.Type)
-	// A package's generation rises with each write of its status, so it cannot be caught up with.
+	// A package's generation rises with each write of its status, so observedGeneration never equals it.
 	current := has != nil && (has.ObservedGeneration == obj.GetGeneration() || api.KindOf(obj) == api.KindPackage)
 	return current && has.Status == condition.Status && has.Reason == condition.Reason && has.Message == condition.Message
 }

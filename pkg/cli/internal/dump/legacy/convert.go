@@ -62,7 +62,8 @@ func convertObject(kind api.Kind, raw json.RawMessage) *snapshot.Entry {
 		convertBuild(entry, obj, was.Status.BuildStatus)
 	case *api.Function:
 		if was.Spec.EnvironmentName != "" {
-			entry.LeaveOut(raw, "it has the shape of the preview v0.2.0-20170901, with no package; create it again from its code")
+			entry.LeaveOut(raw,
+				"it has the shape of the preview v0.2.0-20170901, with no package; create it again from its code")
 		} else if was.Spec.InvokeStrategy == nil {
 			entry.Note("given the executor type poolmgr and today's defaults")
 		}
@@ -103,7 +104,8 @@ func (d *Document) convertCron(entry *snapshot.Entry, spec *api.TimeTriggerSpec)
 		spec.Cron = was + " *"
 		entry.Note("the cron line %q began with seconds, and is now %q", was, spec.Cron)
 	} else if d.Release == "" {
-		entry.Note("the cron line %q is read from the minute; if its Fission was v1.17 or older, change it to %q", was, was+" *")
+		entry.Note("the cron line %q is read from the minute; if its Fission was v1.17 or older, change it to %q",
+			was, was+" *")
 	}
 }
 

@@ -46,9 +46,11 @@ func TestTheSamplesBecomeValidObjects(t *testing.T) {
 			t.Errorf("%d packages", got)
 		}
 	}
-	expect(t, samples(t)[0], "the kind Httptrigger is now HTTPTrigger", "ExecutorType:poolmgr", "version:1,", "version:2,", "buildstatus:succeeded",
+	expect(t, samples(t)[0], "the kind Httptrigger is now HTTPTrigger", "ExecutorType:poolmgr", "version:1,",
+		"version:2,", "buildstatus:succeeded",
 		"!buildcmd", "!resourceversion", "!uid", "!selfLink", "!requestsPerPod", "!no equivalent", "cron:0 0 7 * * *,")
-	expect(t, samples(t)[1], "name:hello-world-1,", "renamed from 2FA.check", "name:ping,revision:1", "labelselector:{app:web}", "relativeurl:/Hello_World")
+	expect(t, samples(t)[1], "name:hello-world-1,", "renamed from 2FA.check", "name:ping,revision:1",
+		"labelselector:{app:web}", "relativeurl:/Hello_World")
 }
 
 func TestBuildStates(t *testing.T) {
@@ -65,7 +67,8 @@ func TestBuildStates(t *testing.T) {
 		{source + "," + deployment, "succeeded", "succeeded,buildlog:the log"},
 		{source + "," + deployment, "running", "pending"},
 	} {
-		expect(t, fmt.Sprintf(`{"packages":[{"spec":{%s},"status":{"buildstatus":%q,"buildlog":"the log"}}]}`, c.spec, c.was), "buildstatus:"+c.want)
+		expect(t, fmt.Sprintf(`{"packages":[{"spec":{%s},"status":{"buildstatus":%q,"buildlog":"the log"}}]}`, c.spec,
+			c.was), "buildstatus:"+c.want)
 	}
 }
 
@@ -82,12 +85,15 @@ func TestFiveCronFieldsKeepTheirMeaning(t *testing.T) {
 		{"", false, "is read from the minute"},
 	} {
 		d := legacy.NewDocument()
-		d.Release, d.Old, d.Objects[api.KindTimeTrigger] = c.release, c.old, []json.RawMessage{[]byte(`{"spec":{"cron":"0 30 * * *"}}`)}
+		d.Release, d.Old, d.Objects[api.KindTimeTrigger] = c.release, c.old, []json.RawMessage{
+			[]byte(`{"spec":{"cron":"0 30 * * *"}}`),
+		}
 		if s, _ := legacy.Convert(d, nil); !strings.Contains(shown(s), c.want) {
 			t.Errorf("%+v: %s", c, shown(s))
 		}
 	}
-	expect(t, `{"timetriggers":[{"cron":"0 30 * * *"},{"cron":"@every 1h"}],"namechanges":{}}`, "cron:0 30 * * * *,", "cron:@every 1h,")
+	expect(t, `{"timetriggers":[{"cron":"0 30 * * *"},{"cron":"@every 1h"}],"namechanges":{}}`, "cron:0 30 * * * *,",
+		"cron:@every 1h,")
 }
 
 func TestOneBadObjectStopsNoOther(t *testing.T) {
@@ -95,31 +101,37 @@ func TestOneBadObjectStopsNoOther(t *testing.T) {
 		{"metadata":{"name":"preview"},"spec":{"environmentName":"node","deployment":{"literal":"aGk="}}},
 		{"metadata":{"name":"good","namespace":"shop"},"spec":{"environment":{"namespace":"","name":"node"}}}],
 		"environments":[{"spec":{"runtime":{"loadendpointport":9000}}}]}`,
-		"leftOut:it cannot be read", "name:preview,leftOut:it has the shape of the preview", "environment:{namespace:shop,name:node}",
+		"leftOut:it cannot be read", "name:preview,leftOut:it has the shape of the preview",
+		"environment:{namespace:shop,name:node}",
 		"no equivalent: spec.runtime.loadendpointport")
-	expect(t, `{"functions":[{"metadata":{"name":"bad"},"code":"?"},{"metadata":{"name":"empty"}},{"metadata":{"name":"good"},"code":"aGk="}],"namechanges":{}}`,
+	expect(t, `{"functions":[{"metadata":{"name":"bad"},"code":"?"},{"metadata":{"name":"empty"}},`+
+		`{"metadata":{"name":"good"},"code":"aGk="}],"namechanges":{}}`,
 		"name:bad,leftOut:it cannot be read", "name:empty,leftOut:it has no code", "name:good,object")
 }
 
 func TestLargeCodeIsStored(t *testing.T) {
 	code := []byte(strings.Repeat("x", api.MaxLiteralSize+1))
-	s := mustRead(t, fmt.Sprintf(`{"functions":[{"metadata":{"name":"f"},"code":%q}],"namechanges":{}}`, base64.StdEncoding.EncodeToString(code)))
+	s := mustRead(t, fmt.Sprintf(`{"functions":[{"metadata":{"name":"f"},"code":%q}],"namechanges":{}}`,
+		base64.StdEncoding.EncodeToString(code)))
 	id := api.LiteralArchive(code).SHA256()
-	if got, _ := s.Entries[0].Object.(*api.Package).Spec.Deployment.StoredID(); got != id || s.Archives[id].Size != int64(len(code)) {
+	if got, _ := s.Entries[0].Object.(*api.Package).Spec.Deployment.StoredID(); got != id ||
+		s.Archives[id].Size != int64(len(code)) {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestVersionsBecomeRevisions(t *testing.T) {
 	version := func(uid, more string) string {
-		return fmt.Sprintf(`{"metadata":{"name":"f","uid":%q},"code":%q%s}`, uid, base64.StdEncoding.EncodeToString([]byte(uid)), more)
+		return fmt.Sprintf(`{"metadata":{"name":"f","uid":%q},"code":%q%s}`, uid,
+			base64.StdEncoding.EncodeToString([]byte(uid)), more)
 	}
 	dump := func(pins string, versions ...string) string {
 		var triggers []string
 		for _, uid := range strings.Fields(pins) {
 			triggers = append(triggers, fmt.Sprintf(`{"metadata":{"name":"to-%s"},"function":{"name":"f","uid":%q}}`, uid, uid))
 		}
-		return fmt.Sprintf(`{"functions":[%s],"httptriggers":[%s],"namechanges":{}}`, strings.Join(versions, ","), strings.Join(triggers, ","))
+		return fmt.Sprintf(`{"functions":[%s],"httptriggers":[%s],"namechanges":{}}`, strings.Join(versions, ","),
+			strings.Join(triggers, ","))
 	}
 	a, b, c := version("a", ""), version("b", ""), version("c", "")
 	const packageHoldsA, packageHoldsC = "literal:YQ==}},status", "literal:Yw==}},status"
@@ -135,13 +147,16 @@ func TestVersionsBecomeRevisions(t *testing.T) {
 
 func TestSelectors(t *testing.T) {
 	expect(t, `{"watches":[{"labelselector":"a==b, c=d"}],"namechanges":{}}`, "labelselector:{a:b,c:d}")
-	expect(t, `{"watches":[{"labelselector":"a!=b","fieldselector":"x=y"}],"namechanges":{}}`, "dropped the label selector", "dropped the field selector")
+	expect(t, `{"watches":[{"labelselector":"a!=b","fieldselector":"x=y"}],"namechanges":{}}`,
+		"dropped the label selector", "dropped the field selector")
 }
 
 func functionsNamed(names []string, changes map[string]string) string {
 	var functions []any
 	for _, name := range names {
-		functions = append(functions, map[string]any{"metadata": legacy.Metadata{Name: name}, "environment": legacy.Metadata{Name: "e"}, "code": []byte(name)})
+		functions = append(functions, map[string]any{
+			"metadata": legacy.Metadata{Name: name}, "environment": legacy.Metadata{Name: "e"}, "code": []byte(name),
+		})
 	}
 	text, _ := json.Marshal(map[string]any{"functions": functions, "namechanges": changes})
 	return string(text)
@@ -167,7 +182,8 @@ func TestRenames(t *testing.T) {
 		want    string
 	}{
 		{"Hello_World hello.world 2FA.check 7up " + long, nil, "hello-world hello-world-1 fa-check 7up " + long[:59]},
-		{"Hello_World hello-world", map[string]string{"Hello_World": "hello-world", "hello-world": "hello-world"}, "hello-world-1 hello-world"},
+		{"Hello_World hello-world", map[string]string{"Hello_World": "hello-world", "hello-world": "hello-world"},
+			"hello-world-1 hello-world"},
 		{"1_2", map[string]string{"1_2": ""}, "name-"},
 		{"ping Pong", map[string]string{"ping": "chosen", "Pong": "Also Chosen"}, "chosen also-chosen"},
 	} {

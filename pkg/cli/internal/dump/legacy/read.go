@@ -18,7 +18,9 @@ import (
 
 // Read reads a whole dump of tpr2crd or of v0.1. The archives' content, if it has any, goes to spool.
 func Read(from io.Reader, spool *snapshot.Spool) (*Document, error) {
-	input := &io.LimitedReader{R: transform.NewReader(from, unicode.BOMOverride(transform.Nop)), N: snapshot.MaxObjectBytes}
+	input := &io.LimitedReader{
+		R: transform.NewReader(from, unicode.BOMOverride(transform.Nop)), N: snapshot.MaxObjectBytes,
+	}
 	r := &reader{input: input, json: json.NewDecoder(input), spool: spool, document: NewDocument()}
 	r.document.Old = true
 	if opening, err := r.json.Token(); err != nil || opening != json.Delim('{') {

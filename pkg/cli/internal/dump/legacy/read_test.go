@@ -132,14 +132,17 @@ func TestArchivesTravelInTheOldFormat(t *testing.T) {
 		t.Fatal(err)
 	}
 	document := legacy.NewDocument()
-	document.Objects[api.KindPackage] = []json.RawMessage{[]byte(`{"metadata":{"name":"p"},"spec":{"deployment":{"url":"http://old/a"}}}`)}
+	document.Objects[api.KindPackage] = []json.RawMessage{
+		[]byte(`{"metadata":{"name":"p"},"spec":{"deployment":{"url":"http://old/a"}}}`),
+	}
 	document.Fetched["http://old/a"] = legacy.Fetched{SHA256: id, Content: content}
 	text := written(t, document)
 	if !json.Valid([]byte(text)) {
 		t.Fatal("the old tools could not read it")
 	}
 	s := mustRead(t, text)
-	if got := s.Entries[0].Object.(*api.Package).Spec.Deployment; !cmp.Equal(got, api.StoredArchive(id)) || s.Archives[id].Size != int64(len(code)) {
+	if got := s.Entries[0].Object.(*api.Package).Spec.Deployment; !cmp.Equal(got, api.StoredArchive(id)) ||
+		s.Archives[id].Size != int64(len(code)) {
 		t.Errorf("got %+v", got)
 	}
 	if _, err := read(t, strings.Replace(text, "MDEy", "MDEz", 1)); !errors.Is(err, snapshot.ErrAltered) {
@@ -151,7 +154,8 @@ func TestArchivesTravelInTheOldFormat(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	for _, text := range append(samples(f), `{"packages":[null,7],"archives":[{"size":2},"aGk="]}`, `{"functions":[null],"namechanges":null}`) {
+	for _, text := range append(samples(f), `{"packages":[null,7],"archives":[{"size":2},"aGk="]}`,
+		`{"functions":[null],"namechanges":null}`) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

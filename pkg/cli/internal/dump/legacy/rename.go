@@ -32,7 +32,9 @@ type renames struct {
 
 // rename follows the document's own table where that is valid and unambiguous.
 func rename(d *Document) *renames {
-	r := &renames{order: namesIn(d), to: map[name]string{}, taken: map[name]bool{}, used: map[string]bool{}, tried: map[string]int{}}
+	r := &renames{
+		order: namesIn(d), to: map[name]string{}, taken: map[name]bool{}, used: map[string]bool{}, tried: map[string]int{},
+	}
 	// Names that stay come first, so that no renamed object takes one of them.
 	for _, old := range r.order {
 		given := d.NameChanges[old.text]
@@ -62,7 +64,8 @@ func namesIn(d *Document) []name {
 			var obj struct{ Metadata, Function, Environment Metadata }
 			_ = json.Unmarshal(raw, &obj) // The conversion reports what cannot be read.
 			names = append(names, name{kind, obj.Metadata.Name})
-			referred = append(referred, name{api.KindFunction, obj.Function.Name}, name{api.KindEnvironment, obj.Environment.Name})
+			referred = append(referred, name{api.KindFunction, obj.Function.Name},
+				name{api.KindEnvironment, obj.Environment.Name})
 		}
 	}
 	return slices.DeleteFunc(append(names, referred...), func(n name) bool { return n.text == "" })
@@ -70,7 +73,8 @@ func namesIn(d *Document) []name {
 
 // claim gives old the candidate, unless it has a name already or the candidate will not do.
 func (r *renames) claim(old name, candidate string) {
-	if r.to[old] == "" && candidate != "" && !r.taken[name{old.kind, candidate}] && len(validation.IsDNS1123Label(candidate)) == 0 {
+	if r.to[old] == "" && candidate != "" && !r.taken[name{old.kind, candidate}] &&
+		len(validation.IsDNS1123Label(candidate)) == 0 {
 		r.to[old], r.taken[name{old.kind, candidate}], r.used[candidate] = candidate, true, true
 	}
 }

@@ -96,10 +96,13 @@ func (c *v01) other(old *v01Object) {
 	var entry *snapshot.Entry
 	switch old.kind {
 	case api.KindEnvironment:
-		c.addAs(&api.Environment{Spec: api.EnvironmentSpec{Version: 1, Runtime: api.Runtime{Image: old.RunContainerImageURL}}}, old)
+		c.addAs(
+			&api.Environment{Spec: api.EnvironmentSpec{Version: 1, Runtime: api.Runtime{Image: old.RunContainerImageURL}}}, old)
 		return
 	case api.KindHTTPTrigger:
-		entry = c.addAs(&api.HTTPTrigger{Spec: api.HTTPTriggerSpec{FunctionReference: function, RelativeURL: old.URLPattern, Method: old.Method}}, old)
+		entry = c.addAs(&api.HTTPTrigger{
+			Spec: api.HTTPTriggerSpec{FunctionReference: function, RelativeURL: old.URLPattern, Method: old.Method},
+		}, old)
 	case api.KindMessageQueueTrigger:
 		entry = c.addAs(&api.MessageQueueTrigger{Spec: api.MessageQueueTriggerSpec{
 			FunctionReference: function, MessageQueueType: old.MessageQueueType, Topic: old.Topic, ResponseTopic: old.RespTopic,
@@ -120,11 +123,14 @@ func (c *v01) other(old *v01Object) {
 }
 
 func (c *v01) watch(old *v01Object, function api.FunctionReference) *snapshot.Entry {
-	trigger := &api.KubernetesWatchTrigger{Spec: api.KubernetesWatchTriggerSpec{FunctionReference: function, Namespace: old.Namespace, Type: old.ObjType}}
+	trigger := &api.KubernetesWatchTrigger{
+		Spec: api.KubernetesWatchTriggerSpec{FunctionReference: function, Namespace: old.Namespace, Type: old.ObjType},
+	}
 	entry := c.addAs(trigger, old)
 	if selector, err := labels.ConvertSelectorToLabelsMap(strings.ReplaceAll(old.LabelSelector, "==", "=")); err != nil {
 		entry.Original = old.raw
-		entry.Note("dropped the label selector %q, as only key=value can be kept: it now sees more objects", old.LabelSelector)
+		entry.Note("dropped the label selector %q, as only key=value can be kept: it now sees more objects",
+			old.LabelSelector)
 	} else if len(selector) > 0 {
 		trigger.Spec.LabelSelector = selector
 	}

@@ -40,7 +40,9 @@ func oldestFirst(versions []*v01Object, pinned map[Metadata]bool) []*v01Object {
 		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Metadata.UID, b.Metadata.UID))
 	})
 	// A version is saved twice when it is reached both by its UID and by its name alone.
-	return slices.CompactFunc(versions, func(a, b *v01Object) bool { return a.Metadata == b.Metadata && slices.Equal(a.Code, b.Code) })
+	return slices.CompactFunc(versions, func(a, b *v01Object) bool {
+		return a.Metadata == b.Metadata && slices.Equal(a.Code, b.Code)
+	})
 }
 
 func (c *v01) function(versions []*v01Object, pinned map[Metadata]bool) {
@@ -70,9 +72,11 @@ func (c *v01) function(versions []*v01Object, pinned map[Metadata]bool) {
 	switch {
 	case len(versions) == 1 || newest.Newest:
 	case !pinned[newest.Metadata] && pinned[versions[len(versions)-2].Metadata]:
-		entry.Note("of its %d versions, %q is taken as the newest, as the only one that no trigger pins", len(versions), newest.Metadata.UID)
+		entry.Note("of its %d versions, %q is taken as the newest, as the only one that no trigger pins", len(versions),
+			newest.Metadata.UID)
 	default:
-		entry.Note("nothing marks the newest of its %d versions, so %q is a guess: check it, and choose another with fission fn rollback %s",
+		entry.Note("nothing marks the newest of its %d versions, so %q is a guess: "+
+			"check it, and choose another with fission fn rollback %s",
 			len(versions), newest.Metadata.UID, name)
 	}
 }

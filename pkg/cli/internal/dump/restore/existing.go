@@ -26,11 +26,12 @@ func readExisting(ctx context.Context, client *api.Client, s *snapshot.Snapshot)
 			existing[snapshot.IDOf(obj)] = obj
 		}
 	}
-	err := inParallel(ctx, slices.DeleteFunc(api.Kinds(), snapshot.IsSetting), func(ctx context.Context, kind api.Kind) error {
-		objects, err := client.Objects(kind).List(ctx, "")
-		add(objects...)
-		return err
-	})
+	err := inParallel(ctx, slices.DeleteFunc(api.Kinds(), snapshot.IsSetting),
+		func(ctx context.Context, kind api.Kind) error {
+			objects, err := client.Objects(kind).List(ctx, "")
+			add(objects...)
+			return err
+		})
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +65,7 @@ func named(id snapshot.ID) api.Object {
 	return obj
 }
 
-// parallelRequests lets writes share the routers' acknowledgements. A client keeps as many connections.
+// parallelRequests is as many connections as a client keeps.
 const parallelRequests = 16
 
 // inParallel stops at the first error.

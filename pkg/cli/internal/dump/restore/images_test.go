@@ -20,7 +20,9 @@ type world struct {
 
 func newWorld(origin snapshot.Origin, image string) world {
 	environment := &api.Environment{Spec: api.EnvironmentSpec{Version: 2, Runtime: api.Runtime{Image: image}}}
-	pkg := &api.Package{Spec: api.PackageSpec{Environment: api.Reference{Name: "it"}, Deployment: api.LiteralArchive([]byte("code"))}}
+	pkg := &api.Package{
+		Spec: api.PackageSpec{Environment: api.Reference{Name: "it"}, Deployment: api.LiteralArchive([]byte("code"))},
+	}
 	fn := &api.Function{Spec: api.FunctionSpec{Environment: api.Reference{Name: "it"}}}
 	fn.Spec.Package.PackageRef.Name = "it"
 	s := snapshot.New(origin)
@@ -50,8 +52,10 @@ func TestImages(t *testing.T) {
 	}{
 		{snapshot.OldFission, restore.Images{}, "fission/node-env:0.3.0", api.Runtime{Builtin: api.Node}, "", 0},
 		{snapshot.OldFission, restore.Images{}, "acme/node-env", api.Runtime{Image: "acme/node-env"}, builder, 0},
-		{snapshot.OldFission, restore.Images{Keep: true}, "fission/node-env", api.Runtime{Image: "fission/node-env"}, builder, 0},
-		{snapshot.OldFission, mapping("fission/node-env", "acme/node"), "fission/node-env:0.3.0", api.Runtime{Image: "acme/node"}, builder, 0},
+		{snapshot.OldFission, restore.Images{Keep: true}, "fission/node-env",
+			api.Runtime{Image: "fission/node-env"}, builder, 0},
+		{snapshot.OldFission, mapping("fission/node-env", "acme/node"), "fission/node-env:0.3.0",
+			api.Runtime{Image: "acme/node"}, builder, 0},
 		{snapshot.Fission, restore.Images{}, "fission/node-env", api.Runtime{Image: "fission/node-env"}, builder, 0},
 		{snapshot.Own, mapping("host:5000/env", "node"), "host:5000/env", api.Runtime{Builtin: api.Node}, "", 0},
 		{snapshot.Own, mapping("host", "node"), "host:5000/env", api.Runtime{Image: "host:5000/env"}, builder, 1},
@@ -60,7 +64,8 @@ func TestImages(t *testing.T) {
 		w := newWorld(c.origin, c.image)
 		w.environment.Builder.Image = builder
 		w.convert(t, c.images, true)
-		if got := w.environment; got.Runtime != c.want || got.Builder.Image != c.wantBuilder || got.Version != 2 || len(w.Warnings) != c.warnings {
+		if got := w.environment; got.Runtime != c.want || got.Builder.Image != c.wantBuilder || got.Version != 2 ||
+			len(w.Warnings) != c.warnings {
 			t.Errorf("%+v: got %+v, %q", c, got, w.Warnings)
 		}
 	}
@@ -105,7 +110,8 @@ func TestGoPluginsAreBuiltAgainWhereNoImageLoadsThem(t *testing.T) {
 	for _, c := range []struct {
 		origin              snapshot.Origin
 		runsImages, rebuilt bool
-	}{{snapshot.OldFission, true, true}, {snapshot.Fission, true, false}, {snapshot.Fission, false, true}, {snapshot.Own, false, false}} {
+	}{{snapshot.OldFission, true, true}, {snapshot.Fission, true, false}, {snapshot.Fission, false,
+		true}, {snapshot.Own, false, false}} {
 		w := newWorld(c.origin, "fission/go-env")
 		w.pkg.Spec.Source = api.LiteralArchive([]byte("package main"))
 		w.convert(t, restore.Images{}, c.runsImages)

@@ -25,7 +25,7 @@ const (
 	LeftOut   Result = "left out"
 )
 
-// Results lists them from the least remarkable to the most.
+// Results lists them with the problems last.
 func Results() []Result {
 	return []Result{Unchanged, Created, Converted, Replaced, Skipped, Conflict, LeftOut}
 }
@@ -75,7 +75,9 @@ type Plan struct {
 }
 
 // NewPlan decides what to do with each object, and writes nothing.
-func NewPlan(ctx context.Context, client *api.Client, s *snapshot.Snapshot, onConflict OnConflict) (p *Plan, err error) {
+func NewPlan(
+	ctx context.Context, client *api.Client, s *snapshot.Snapshot, onConflict OnConflict,
+) (p *Plan, err error) {
 	s.Sort()
 	p = &Plan{client: client, snapshot: s, onConflict: onConflict, byID: map[snapshot.ID]*Step{}}
 	if p.existing, err = readExisting(ctx, client, s); err != nil {
@@ -132,11 +134,13 @@ func (p *Plan) warnOfGaps() {
 	for _, step := range p.where((*Step).holds) {
 		for _, id := range snapshot.Needs(step.entry.Object) {
 			switch needed := p.byID[id]; {
-			case p.existing[id] != nil, needed != nil && (needed.holds() || needed.Result == Conflict), step.Kind == api.KindFunctionRevision:
+			case p.existing[id] != nil, needed != nil && (needed.holds() || needed.Result == Conflict),
+				step.Kind == api.KindFunctionRevision:
 			case needed != nil:
 				step.Warnings = append(step.Warnings, fmt.Sprintf("it needs %s, which is %s", id, needed.Result))
 			default:
-				step.Warnings = append(step.Warnings, fmt.Sprintf("it needs %s, which neither the dump nor the installation has", id))
+				step.Warnings = append(step.Warnings,
+					fmt.Sprintf("it needs %s, which neither the dump nor the installation has", id))
 			}
 		}
 	}

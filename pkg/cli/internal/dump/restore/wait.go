@@ -18,7 +18,7 @@ import (
 
 // How long a function that is not ready is given to prove otherwise.
 const (
-	// settling is for one that only a user can mend, as a condition follows the write that changes it by a moment.
+	// settling is for one that only a user can fix. Its condition may be a moment out of date.
 	settling = 3 * time.Second
 	// retrying is for one that has failed to start. It outlasts the executor's longest pause between tries.
 	retrying = 12 * time.Second
@@ -29,12 +29,14 @@ const (
 const unseen = "the server has not looked at it yet"
 
 // Wait waits for functions to be ready, and returns a line for each that is not.
-func Wait(ctx context.Context, client *api.Client, functions []snapshot.ID, timeout time.Duration, progress snapshot.Progress) ([]string, error) {
+func Wait(
+	ctx context.Context, client *api.Client, functions []snapshot.ID, timeout time.Duration, progress snapshot.Progress,
+) ([]string, error) {
 	waiting, stop := context.WithTimeout(ctx, timeout)
 	defer stop()
-	w := &waiter{unready: map[snapshot.ID]string{}, patience: map[snapshot.ID]time.Duration{}}
+	w := &waiter{unready: map[snapshot.ID]string{}, timeouts: map[snapshot.ID]time.Duration{}}
 	for _, id := range functions {
-		w.unready[id], w.patience[id] = unseen, untilTimeout
+		w.unready[id], w.timeouts[id] = unseen, untilTimeout
 	}
 	settled := time.AfterFunc(timeout, stop)
 	defer settled.Stop()
@@ -44,7 +46,7 @@ func Wait(ctx context.Context, client *api.Client, functions []snapshot.ID, time
 				pause(waiting, time.Second)
 			} else if change.Type != watch.Bookmark {
 				if w.observe(change) {
-					settled.Reset(w.longestPatience())
+					settled.Reset(w.longestTimeout())
 				}
 				progress("%d of %d%s", len(functions)-len(w.unready), len(functions), w.lastFew())
 			}
@@ -63,45 +65,45 @@ func Wait(ctx context.Context, client *api.Client, functions []snapshot.ID, time
 
 type waiter struct {
 	unready map[snapshot.ID]string
-	// patience has every function that is waited for. It is zero for one that is ready.
-	patience map[snapshot.ID]time.Duration
+	// timeouts says how long each function is waited for. It is zero for one that is ready.
+	timeouts map[snapshot.ID]time.Duration
 }
 
 // observe reports whether the change alters how long a function is waited for. Failing once more does not.
 func (w *waiter) observe(change api.Change[*api.Function]) bool {
 	fn, id := change.Object, snapshot.IDOf(change.Object)
-	before, wanted := w.patience[id]
+	before, wanted := w.timeouts[id]
 	if !wanted {
 		return false
 	}
 	switch ready := meta.FindStatusCondition(fn.Status.Conditions, api.ConditionReady); {
 	case change.Type == watch.Deleted:
-		w.unready[id], w.patience[id] = "it has been deleted", settling
+		w.unready[id], w.timeouts[id] = "it has been deleted", settling
 	case ready == nil || ready.ObservedGeneration != fn.Generation:
-		w.unready[id], w.patience[id] = unseen, untilTimeout
+		w.unready[id], w.timeouts[id] = unseen, untilTimeout
 	case ready.Status == metav1.ConditionTrue:
 		delete(w.unready, id)
-		w.patience[id] = 0
+		w.timeouts[id] = 0
 	case ready.Reason == "Building":
-		w.unready[id], w.patience[id] = ready.Message, untilTimeout
+		w.unready[id], w.timeouts[id] = ready.Message, untilTimeout
 	case ready.Reason == "StartFailed" || ready.Reason == "CrashLoop":
-		w.unready[id], w.patience[id] = ready.Message, retrying
+		w.unready[id], w.timeouts[id] = ready.Message, retrying
 	default:
-		w.unready[id], w.patience[id] = ready.Message, settling
+		w.unready[id], w.timeouts[id] = ready.Message, settling
 	}
-	return w.patience[id] != before
+	return w.timeouts[id] != before
 }
 
-func (w *waiter) longestPatience() (longest time.Duration) {
+func (w *waiter) longestTimeout() (longest time.Duration) {
 	for id := range w.unready {
-		if longest = max(longest, w.patience[id]); longest == untilTimeout {
+		if longest = max(longest, w.timeouts[id]); longest == untilTimeout {
 			break
 		}
 	}
 	return longest
 }
 
-// lastFew names the stragglers.
+// lastFew names the functions that are still awaited, once they are few.
 func (w *waiter) lastFew() string {
 	if len(w.unready) == 0 || len(w.unready) > 3 {
 		return ""

@@ -28,7 +28,9 @@ func Clean(obj api.Object) {
 			obj.Type = "" // Only one of the backends fills it in.
 		}
 	case *api.Package:
-		obj.Status = api.PackageStatus{BuildStatus: obj.Status.BuildStatus, BuildLog: obj.Status.BuildLog, BuildInputs: obj.Status.BuildInputs}
+		obj.Status = api.PackageStatus{
+			BuildStatus: obj.Status.BuildStatus, BuildLog: obj.Status.BuildLog, BuildInputs: obj.Status.BuildInputs,
+		}
 		if obj.Status.BuildStatus.InProgress() {
 			obj.Status = api.PackageStatus{BuildStatus: api.BuildPending}
 		}

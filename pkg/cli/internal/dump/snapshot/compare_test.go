@@ -21,21 +21,28 @@ func TestDifference(t *testing.T) {
 		kind                   api.Kind
 		existing, dumped, want string
 	}{
-		{api.KindFunction, `{"metadata":{"uid":"1","resourceVersion":"7"},"spec":{"package":{"packageref":{"resourceversion":"3"}}},"status":{"conditions":[{"type":"Ready"}]}}`, `{}`, ""},
+		{api.KindFunction, `{"metadata":{"uid":"1","resourceVersion":"7"},` +
+			`"spec":{"package":{"packageref":{"resourceversion":"3"}}},"status":{"conditions":[{"type":"Ready"}]}}`, `{}`, ""},
 		{api.KindFunction, `{"spec":{"idletimeout":0}}`, `{}`, "spec.idletimeout"},
 		{api.KindFunction, `{}`, `{"metadata":{"labels":{"team":"a"}}}`, "metadata.labels.team"},
 		{api.KindHTTPTrigger, `{"spec":{"relativeurl":"/a","methods":["GET"]}}`, `{"spec":{"relativeurl":"a"}}`, ""},
 		{api.KindSecret, `{"type":"Opaque","data":{"key":"b25l"}}`, `{"stringData":{"key":"one"}}`, ""},
 		{api.KindSecret, `{"data":{"key":"b25l"}}`, `{"stringData":{"key":"two"}}`, "data.key"},
-		{api.KindPackage, `{"spec":{"deployment":{"literal":"aGk="}}}`, `{"spec":{"deployment":{"url":"fission://archives/SUM"}}}`, ""},
-		{api.KindPackage, `{"spec":{"deployment":{"url":"http://a/b"}}}`, `{"spec":{"deployment":{"url":"http://a/b","checksum":{"sum":"SUM"}}}}`, ""},
-		{api.KindPackage, `{"spec":{"deployment":{"url":"http://a/b"}}}`, `{"spec":{"deployment":{"url":"http://a/c"}}}`, "spec.deployment.url"},
-		{api.KindPackage, `{"spec":{"deployment":{"literal":"aGk="}}}`, `{"spec":{"deployment":{"literal":"aG8="}}}`, "spec.deployment.literal"},
-		{api.KindPackage, `{"spec":{"deployment":{"literal":"aGk="}}}`, `{"spec":{"source":{"literal":"aGk="}}}`, "spec.source.literal"},
+		{api.KindPackage, `{"spec":{"deployment":{"literal":"aGk="}}}`,
+			`{"spec":{"deployment":{"url":"fission://archives/SUM"}}}`, ""},
+		{api.KindPackage, `{"spec":{"deployment":{"url":"http://a/b"}}}`,
+			`{"spec":{"deployment":{"url":"http://a/b","checksum":{"sum":"SUM"}}}}`, ""},
+		{api.KindPackage, `{"spec":{"deployment":{"url":"http://a/b"}}}`, `{"spec":{"deployment":{"url":"http://a/c"}}}`,
+			"spec.deployment.url"},
+		{api.KindPackage, `{"spec":{"deployment":{"literal":"aGk="}}}`, `{"spec":{"deployment":{"literal":"aG8="}}}`,
+			"spec.deployment.literal"},
+		{api.KindPackage, `{"spec":{"deployment":{"literal":"aGk="}}}`, `{"spec":{"source":{"literal":"aGk="}}}`,
+			"spec.source.literal"},
 		{api.KindPackage, `{"spec":{` + source + `,"deployment":{"literal":"aGk="}}}`, `{"spec":{` + source + `}}`, ""},
 		{api.KindPackage, `{"spec":{` + source + `,"deployment":{"literal":"aGk="}},"status":{"buildInputs":"arm"}}`,
 			`{"spec":{` + source + `,"deployment":{"literal":"aG8="}},"status":{"buildInputs":"amd"}}`, ""},
-		{api.KindPackage, `{"spec":{` + source + `,"deployment":{"literal":"aGk="}}}`, `{"spec":{` + source + `,"deployment":{"literal":"aG8="}}}`, "spec.deployment.literal"},
+		{api.KindPackage, `{"spec":{` + source + `,"deployment":{"literal":"aGk="}}}`,
+			`{"spec":{` + source + `,"deployment":{"literal":"aG8="}}}`, "spec.deployment.literal"},
 	} {
 		if got := snapshot.Difference(decode(c.kind, c.existing).Object, decode(c.kind, c.dumped).Object); got != c.want {
 			t.Errorf("%s against %s: got %q, want %q", c.existing, c.dumped, got, c.want)
@@ -44,15 +51,19 @@ func TestDifference(t *testing.T) {
 }
 
 func TestDecodeLosesNothingSilently(t *testing.T) {
-	entry := decode(api.KindFunction, `{"metadata":{"name":"f"},"spec":{"Concurrency":5,"tool":{"toolName":"t"},"streaming":{"protocol":""}}}`)
-	if want := []string{"dropped what has no equivalent: spec.tool.toolName"}; !slices.Equal(entry.Converted, want) || entry.Original == nil {
+	entry := decode(api.KindFunction,
+		`{"metadata":{"name":"f"},"spec":{"Concurrency":5,"tool":{"toolName":"t"},"streaming":{"protocol":""}}}`)
+	if want := []string{"dropped what has no equivalent: spec.tool.toolName"}; !slices.Equal(entry.Converted, want) ||
+		entry.Original == nil {
 		t.Errorf("got %q, want %q and the original", entry.Converted, want)
 	}
 	entry = decode(api.KindFunction, `{"spec":{"concurrency":"many"},"metadata":{"name":"f"}}`)
-	if entry.Object != nil || entry.Name != "f" || entry.Original == nil || !strings.Contains(entry.LeftOut, "concurrency") {
+	if entry.Object != nil || entry.Name != "f" || entry.Original == nil ||
+		!strings.Contains(entry.LeftOut, "concurrency") {
 		t.Errorf("got %+v", entry)
 	}
-	entry = decode(api.KindPackage, `{"spec":{"deployment":{"literal":"not base64"}},"metadata":{"name":"p","namespace":"shop"}}`)
+	entry = decode(api.KindPackage,
+		`{"spec":{"deployment":{"literal":"not base64"}},"metadata":{"name":"p","namespace":"shop"}}`)
 	if entry.Object != nil || entry.Namespace != "shop" || entry.Name != "p" {
 		t.Errorf("got %+v", entry)
 	}

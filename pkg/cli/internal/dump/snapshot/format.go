@@ -52,7 +52,8 @@ func CheckObjects(count int, bytes int64) error {
 type TooManyError struct{}
 
 func (*TooManyError) Error() string {
-	return fmt.Sprintf("a dump holds at most %d objects of %d MiB together; dump one namespace at a time with -n", MaxObjects, MaxObjectsBytes>>20)
+	return fmt.Sprintf("a dump holds at most %d objects of %d MiB together; dump one namespace at a time with -n",
+		MaxObjects, MaxObjectsBytes>>20)
 }
 
 func sumLine(sum []byte, name string) string { return fmt.Sprintf("%x  %s\n", sum, name) }

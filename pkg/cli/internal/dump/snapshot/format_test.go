@@ -157,7 +157,8 @@ func TestRefusals(t *testing.T) {
 
 func withArchive(id string, content snapshot.Content) *snapshot.Snapshot {
 	s := snapshot.New(snapshot.Own)
-	s.Entries = append(s.Entries, snapshot.NewEntry(&api.Package{Spec: api.PackageSpec{Deployment: api.StoredArchive(id)}}))
+	s.Entries = append(s.Entries,
+		snapshot.NewEntry(&api.Package{Spec: api.PackageSpec{Deployment: api.StoredArchive(id)}}))
 	s.Archives[id] = content
 	return s
 }

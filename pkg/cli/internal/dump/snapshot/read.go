@@ -40,7 +40,7 @@ func Read(from io.Reader, spool *Spool, progress Progress) (*Snapshot, error) {
 	return r.snapshot, nil
 }
 
-// explain blames the file for any error that nothing else accounts for.
+// explain reports any error of unknown cause as damage to the file.
 func explain(err error) error {
 	var (
 		limit   *LimitError

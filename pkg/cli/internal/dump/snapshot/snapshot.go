@@ -104,7 +104,8 @@ func (s *Snapshot) Warn(format string, args ...any) {
 func (s *Snapshot) Sort() {
 	kinds := api.Kinds()
 	slices.SortStableFunc(s.Entries, func(a, b *Entry) int {
-		return cmp.Or(slices.Index(kinds, a.Kind)-slices.Index(kinds, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(slices.Index(kinds, a.Kind)-slices.Index(kinds, b.Kind), cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.Name, b.Name))
 	})
 }
 

@@ -37,7 +37,8 @@ func (s *Spool) Add(content io.Reader) (id string, _ Content, err error) {
 		}
 	}
 	digest, start := sha256.New(), s.end
-	size, err := io.Copy(io.MultiWriter(spoolWriter{io.NewOffsetWriter(s.file, start)}, digest), io.LimitReader(content, s.Limit+1))
+	size, err := io.Copy(io.MultiWriter(spoolWriter{io.NewOffsetWriter(s.file, start)}, digest),
+		io.LimitReader(content, s.Limit+1))
 	if err != nil {
 		return "", Content{}, err
 	}

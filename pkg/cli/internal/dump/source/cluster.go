@@ -34,7 +34,8 @@ type Cluster struct {
 }
 
 // ErrOwnCluster says that a cluster runs this program, whose archives only its controller serves.
-var ErrOwnCluster = errors.New("the cluster runs this program, not one of Fission's own releases; leave out --from-cluster")
+var ErrOwnCluster = errors.New(
+	"the cluster runs this program, not one of Fission's own releases; leave out --from-cluster")
 
 // Document tells TPRs by how their kinds are spelt.
 func (c *Cluster) Document(ctx context.Context, namespace string) (*legacy.Document, error) {
@@ -53,10 +54,12 @@ func (c *Cluster) Document(ctx context.Context, namespace string) (*legacy.Docum
 		d.Old = d.Old || listKind != string(kind)+"List" && strings.EqualFold(listKind, string(kind)+"List")
 	}
 	if len(d.Objects) == 0 {
-		return nil, fmt.Errorf("the cluster at %s has no fission.io/v1 kinds; choose another with --kubeconfig or --kube-context", c.Client.Host())
+		return nil, fmt.Errorf(
+			"the cluster at %s has no fission.io/v1 kinds; choose another with --kubeconfig or --kube-context", c.Client.Host())
 	}
 	if _, tenants, _ := c.list(ctx, "fissiontenants", ""); len(tenants) > 0 {
-		d.Warnings = append(d.Warnings, fmt.Sprintf("%d FissionTenants are not in the dump: every namespace can hold functions without one", len(tenants)))
+		d.Warnings = append(d.Warnings,
+			fmt.Sprintf("%d FissionTenants are not in the dump: every namespace can hold functions without one", len(tenants)))
 	}
 	c.inspect(ctx, d)
 	return d, nil
@@ -66,7 +69,9 @@ func (c *Cluster) resource(plural string) kube.Resource[*unstructured.Unstructur
 	return kube.For[*unstructured.Unstructured](c.Client, api.KindFunction.Resource().GroupVersion().WithResource(plural))
 }
 
-func (c *Cluster) list(ctx context.Context, plural, namespace string) (listKind string, objects []json.RawMessage, _ error) {
+func (c *Cluster) list(
+	ctx context.Context, plural, namespace string,
+) (listKind string, objects []json.RawMessage, _ error) {
 	for next := ""; ; {
 		request := c.resource(plural).Request(http.MethodGet, namespace, "").Param("limit", "500").Timeout(requestTimeout)
 		if next != "" {
@@ -99,7 +104,8 @@ const storageName = "storagesvc"
 func (c *Cluster) inspect(ctx context.Context, d *legacy.Document) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	c.storage, _, _ = c.Client.Services().List(ctx, c.FissionNamespace, metav1.ListOptions{FieldSelector: "metadata.name=" + storageName})
+	c.storage, _, _ = c.Client.Services().List(ctx, c.FissionNamespace,
+		metav1.ListOptions{FieldSelector: "metadata.name=" + storageName})
 	if d.Old {
 		return // Fission may have been upgraded already, over TPRs that have not.
 	}
@@ -132,11 +138,14 @@ func (c *Cluster) Get(ctx context.Context, id snapshot.ID) (api.Object, error) {
 // Storage reaches the storage service through the API server's proxy.
 func (c *Cluster) Storage(ctx context.Context, address *url.URL) (io.ReadCloser, error) {
 	namespace, service := c.storageNamespace(), storageName
-	if host := strings.Split(address.Hostname(), "."); len(host) > 1 && host[0] == storageName && c.FissionNamespace == "" {
+	if host := strings.Split(address.Hostname(), "."); len(host) > 1 && host[0] == storageName &&
+		c.FissionNamespace == "" {
 		namespace = host[1]
 	}
 	// The proxy needs to be told a port that has a name.
-	at := slices.IndexFunc(c.storage, func(s *corev1.Service) bool { return s.Namespace == namespace && len(s.Spec.Ports) > 0 })
+	at := slices.IndexFunc(c.storage, func(s *corev1.Service) bool {
+		return s.Namespace == namespace && len(s.Spec.Ports) > 0
+	})
 	if at >= 0 && c.storage[at].Spec.Ports[0].Name != "" {
 		service += ":" + c.storage[at].Spec.Ports[0].Name
 	}
@@ -152,8 +161,10 @@ func (c *Cluster) Storage(ctx context.Context, address *url.URL) (io.ReadCloser,
 func (c *Cluster) DeleteTPRs(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	definitions := kube.For[*unstructured.Unstructured](c.Client, schema.GroupVersionResource{Group: "extensions", Version: "v1beta1", Resource: "thirdpartyresources"})
-	failure := fmt.Errorf("the cluster at %s has none of Fission's ThirdPartyResources; nothing was deleted", c.Client.Host())
+	definitions := kube.For[*unstructured.Unstructured](c.Client,
+		schema.GroupVersionResource{Group: "extensions", Version: "v1beta1", Resource: "thirdpartyresources"})
+	failure := fmt.Errorf("the cluster at %s has none of Fission's ThirdPartyResources; nothing was deleted",
+		c.Client.Host())
 	for _, kind := range legacy.Kinds() {
 		name := strings.ToLower(string(kind)) + ".fission.io"
 		if err := definitions.Delete(ctx, "", name, metav1.DeleteOptions{}); err == nil {

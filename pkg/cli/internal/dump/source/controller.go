@@ -105,7 +105,8 @@ func (c *Controller) readV2(ctx context.Context, d *legacy.Document, namespace s
 		var objects []json.RawMessage
 		switch err := c.get(ctx, kind.Path(), &objects); {
 		case isNotFound(err) && i == 0:
-			return fmt.Errorf("%s is not a Fission controller: it serves neither /v1 nor /v2 (the controller's usual node port is 31313)", download.Shown(c.url))
+			return fmt.Errorf("%s is not a Fission controller: "+
+				"it serves neither /v1 nor /v2 (the controller's usual node port is 31313)", download.Shown(c.url))
 		case isNotFound(err) && kind == api.KindCanaryConfig:
 		case err != nil:
 			return fmt.Errorf("%w; if it cannot list its objects, read them from Kubernetes with --from-cluster", err)

@@ -61,7 +61,9 @@ func (c *Controller) readVersions(ctx context.Context, d *legacy.Document, pins 
 }
 
 // readVersion reads the current version if it is given no UID, and marks it as the newest.
-func (c *Controller) readVersion(ctx context.Context, version legacy.Metadata) (raw json.RawMessage, got legacy.Metadata, err error) {
+func (c *Controller) readVersion(
+	ctx context.Context, version legacy.Metadata,
+) (raw json.RawMessage, got legacy.Metadata, err error) {
 	path := "/v1/functions/" + url.PathEscape(version.Name)
 	if version.UID != "" {
 		err = c.get(ctx, path+"?uid="+url.QueryEscape(version.UID), &raw)

@@ -45,7 +45,7 @@ func (f *Fetcher) Gather(ctx context.Context, s *snapshot.Snapshot) (Missing, er
 			case errors.As(err, &disk):
 				return nil, disk
 			case err != nil:
-				missing = append(missing, Lack{Holder: entry.ID, URL: archive.URL, Cause: err})
+				missing = append(missing, MissingArchive{Holder: entry.ID, URL: archive.URL, Cause: err})
 			}
 		}
 	}

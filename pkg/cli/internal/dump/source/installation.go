@@ -51,7 +51,9 @@ func listAll(ctx context.Context, client *api.Client, namespace string) (*snapsh
 func lacksPackage(s *snapshot.Snapshot) bool {
 	objects := s.Objects()
 	return slices.ContainsFunc(s.Entries, func(entry *snapshot.Entry) bool {
-		return slices.ContainsFunc(snapshot.Needs(entry.Object), func(id snapshot.ID) bool { return id.Kind == api.KindPackage && objects[id] == nil })
+		return slices.ContainsFunc(snapshot.Needs(entry.Object), func(id snapshot.ID) bool {
+			return id.Kind == api.KindPackage && objects[id] == nil
+		})
 	})
 }
 

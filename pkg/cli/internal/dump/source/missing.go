@@ -12,10 +12,10 @@ import (
 )
 
 // Missing lists the archives that could not be fetched.
-type Missing []Lack
+type Missing []MissingArchive
 
-// Lack is one of them.
-type Lack struct {
+// MissingArchive is one of them.
+type MissingArchive struct {
 	// Holder is a package or a revision.
 	Holder snapshot.ID
 	URL    string
@@ -41,11 +41,11 @@ func (m Missing) findUsers(s *snapshot.Snapshot) {
 	}
 }
 
-// Functions holds the functions that lack an archive.
+// Functions holds the functions that archive an archive.
 func (m Missing) Functions() map[snapshot.ID]bool {
 	functions := map[snapshot.ID]bool{}
-	for _, lack := range m {
-		for _, user := range lack.Users {
+	for _, archive := range m {
+		for _, user := range archive.Users {
 			functions[user] = user.Kind == api.KindFunction
 		}
 	}
@@ -54,13 +54,13 @@ func (m Missing) Functions() map[snapshot.ID]bool {
 
 // InStorageService reports whether any was held by Fission's storage service.
 func (m Missing) InStorageService() bool {
-	return slices.ContainsFunc(m, func(lack Lack) bool {
-		address, err := url.Parse(lack.URL)
+	return slices.ContainsFunc(m, func(archive MissingArchive) bool {
+		address, err := url.Parse(archive.URL)
 		return err == nil && inStorageService(address)
 	})
 }
 
-func (l Lack) String() string {
+func (l MissingArchive) String() string {
 	users := make([]string, len(l.Users))
 	for i, user := range l.Users {
 		users[i] = user.String()
@@ -68,5 +68,6 @@ func (l Lack) String() string {
 	if len(users) == 0 {
 		users = []string{"no function"}
 	}
-	return fmt.Sprintf("cannot fetch the archive %s of %s, used by %s: %v", download.Shown(l.URL), l.Holder, strings.Join(users, ", "), l.Cause)
+	return fmt.Sprintf("cannot fetch the archive %s of %s, used by %s: %v", download.Shown(l.URL), l.Holder,
+		strings.Join(users, ", "), l.Cause)
 }

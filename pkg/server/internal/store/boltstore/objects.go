@@ -45,7 +45,9 @@ func (s *Store) Get(_ context.Context, kind api.Kind, namespace, name string) (o
 }
 
 // List implements store.Store.
-func (s *Store) List(_ context.Context, kind api.Kind, namespace string) (objects []api.Object, version string, err error) {
+func (s *Store) List(
+	_ context.Context, kind api.Kind, namespace string,
+) (objects []api.Object, version string, err error) {
 	var prefix []byte
 	if namespace != "" {
 		prefix = []byte(keyPrefix(namespace))
@@ -87,7 +89,8 @@ func (s *Store) Update(_ context.Context, obj api.Object) (api.Object, error) {
 		updated.SetUID(stored.GetUID())
 		updated.SetCreationTimestamp(stored.GetCreationTimestamp())
 		updated.SetGeneration(stored.GetGeneration())
-		if spec := part(updated, "Spec"); spec.IsValid() && !equality.Semantic.DeepEqual(spec.Interface(), part(stored, "Spec").Interface()) {
+		spec := part(updated, "Spec")
+		if spec.IsValid() && !equality.Semantic.DeepEqual(spec.Interface(), part(stored, "Spec").Interface()) {
 			updated.SetGeneration(stored.GetGeneration() + 1)
 		}
 		return updated
@@ -129,14 +132,17 @@ func (s *Store) modify(obj api.Object, change func(stored api.Object) api.Object
 	key := store.KeyOf(obj)
 	return s.write(watch.Modified, key, func(stored api.Object) (api.Object, error) {
 		if stored.GetResourceVersion() != obj.GetResourceVersion() {
-			return nil, apierrors.NewConflict(key.Kind.Resource().GroupResource(), key.Name, errors.New("it has changed since it was read"))
+			return nil, apierrors.NewConflict(key.Kind.Resource().GroupResource(),
+				key.Name, errors.New("it has changed since it was read"))
 		}
 		return change(stored), nil
 	})
 }
 
 // write commits what next makes of the stored object, which is nil only for watch.Added.
-func (s *Store) write(change watch.EventType, key store.Key, next func(stored api.Object) (api.Object, error)) (api.Object, error) {
+func (s *Store) write(
+	change watch.EventType, key store.Key, next func(stored api.Object) (api.Object, error),
+) (api.Object, error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	tx, err := s.db.Begin(true)

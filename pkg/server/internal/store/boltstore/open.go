@@ -37,7 +37,7 @@ type Store struct {
 // Open opens the file, or creates it. It refuses a damaged one and leaves it as it is.
 func Open(path string) (s *Store, err error) {
 	var db *bbolt.DB
-	// bbolt trusts its pages, and meets damaged ones with a panic or a fault.
+	// bbolt does not check its pages, so a damaged one causes a panic or a fault.
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if fault := recover(); fault != nil {
@@ -60,7 +60,8 @@ func Open(path string) (s *Store, err error) {
 }
 
 func damaged(path string, cause any) error {
-	return fmt.Errorf("the state file %s is damaged (%v): put back a copy, or move it away and restore a dump", path, cause)
+	return fmt.Errorf("the state file %s is damaged (%v): put back a copy, or move it away and restore a dump",
+		path, cause)
 }
 
 func (s *Store) prepare(tx *bbolt.Tx, path string) error {
@@ -69,7 +70,8 @@ func (s *Store) prepare(tx *bbolt.Tx, path string) error {
 		return err
 	}
 	if found := meta.Get(formatKey); found != nil && string(found) != format {
-		return fmt.Errorf("the state file %s has format %q, and this program reads format %s: use a newer fission", path, found, format)
+		return fmt.Errorf("the state file %s has format %q, and this program reads format %s: use a newer fission",
+			path, found, format)
 	}
 	s.history.forgotten = meta.Sequence()
 	for _, kind := range api.Kinds() {

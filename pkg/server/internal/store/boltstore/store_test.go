@@ -91,7 +91,8 @@ func TestADamagedFileIsNamedAndLeftAlone(t *testing.T) {
 
 // The null device cannot be synced, as some network disks cannot be locked or mapped.
 func TestAFailureOfTheSystemIsNotCalledDamage(t *testing.T) {
-	if _, err := boltstore.Open(os.DevNull); err == nil || strings.Contains(err.Error(), "damaged") || !strings.Contains(err.Error(), os.DevNull) {
+	if _, err := boltstore.Open(os.DevNull); err == nil || strings.Contains(err.Error(), "damaged") ||
+		!strings.Contains(err.Error(), os.DevNull) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -103,7 +104,9 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := db.Update(func(tx *bbolt.Tx) error { return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2")) }); err != nil {
+	if err := db.Update(func(tx *bbolt.Tx) error {
+		return tx.Bucket([]byte("meta")).Put([]byte("format"), []byte("2"))
+	}); err != nil {
 		t.Fatal(err)
 	}
 	db.Close()

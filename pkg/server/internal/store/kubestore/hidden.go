@@ -14,7 +14,7 @@ import (
 )
 
 // The store leaves out the Secrets and ConfigMaps that belong to Kubernetes, to Helm or to
-// the installation itself. They are no function's business, and Helm's fill a cache.
+// the installation itself. No function should read them, and Helm's are large.
 var (
 	hiddenNamespaces  = []string{kube.Namespace, metav1.NamespaceSystem, metav1.NamespacePublic, "local-path-storage"}
 	hiddenSecretTypes = []corev1.SecretType{corev1.SecretTypeServiceAccountToken, "helm.sh/release.v1"}

@@ -23,7 +23,9 @@ type Store struct{ client *kube.Client }
 func New(client *kube.Client) *Store { return &Store{client} }
 
 func (s *Store) resource(kind api.Kind) kube.Resource[api.Object] {
-	return kube.Decoding(s.client, kind.Resource(), func(text []byte) (api.Object, error) { return decode(kind, text), nil })
+	return kube.Decoding(s.client, kind.Resource(), func(text []byte) (api.Object, error) {
+		return decode(kind, text), nil
+	})
 }
 
 // Create implements store.Store.
@@ -72,7 +74,8 @@ func (s *Store) List(ctx context.Context, kind api.Kind, namespace string) ([]ap
 // Update implements store.Store.
 func (s *Store) Update(ctx context.Context, obj api.Object) (api.Object, error) {
 	kind := api.KindOf(obj)
-	if err := cmp.Or(refuseHidden(obj), s.reachable(ctx, kind, obj.GetNamespace(), obj.GetName()), s.versioned(ctx, obj)); err != nil {
+	if err := cmp.Or(refuseHidden(obj), s.reachable(ctx, kind, obj.GetNamespace(), obj.GetName()),
+		s.versioned(ctx, obj)); err != nil {
 		return nil, err
 	}
 	return s.resource(kind).Update(ctx, obj)
@@ -102,7 +105,8 @@ func (s *Store) versioned(ctx context.Context, obj api.Object) error {
 	}
 	kind := api.KindOf(obj)
 	_, err := s.Get(ctx, kind, obj.GetNamespace(), obj.GetName())
-	return cmp.Or[error](err, apierrors.NewConflict(kind.Resource().GroupResource(), obj.GetName(), errors.New("an update needs the stored resourceVersion")))
+	return cmp.Or[error](err, apierrors.NewConflict(kind.Resource().GroupResource(), obj.GetName(),
+		errors.New("an update needs the stored resourceVersion")))
 }
 
 // Delete implements store.Store.

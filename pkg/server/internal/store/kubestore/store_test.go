@@ -55,7 +55,8 @@ func testUnreadable(t *testing.T, s *Store) {
 		{"c-good", "{}", ""},
 	} {
 		raw := &unstructured.Unstructured{}
-		text := "{apiVersion: fission.io/v1, kind: Environment, spec: {runtime: {image: i, container: " + item.container + "}}}"
+		text := "{apiVersion: fission.io/v1, kind: Environment, spec: {runtime: {image: i, container: " +
+			item.container + "}}}"
 		if err := yaml.Unmarshal([]byte(text), raw); err != nil {
 			t.Fatal(err)
 		}
@@ -65,7 +66,8 @@ func testUnreadable(t *testing.T, s *Store) {
 
 		seen := (<-watcher.ResultChan()).Object.(api.Object)
 		api.Default(seen)
-		if err := api.Validate(seen); seen.GetName() != item.name || (err == nil) != (item.problem == "") || err != nil && !strings.Contains(err.Error(), item.problem) {
+		if err := api.Validate(seen); seen.GetName() != item.name || (err == nil) != (item.problem == "") ||
+			err != nil && !strings.Contains(err.Error(), item.problem) {
 			t.Errorf("%s came as %s with the problem %v, want %q", item.name, seen.GetName(), err, item.problem)
 		}
 	}
@@ -92,7 +94,9 @@ func testHidden(t *testing.T, s *Store) {
 	ctx, namespace := t.Context(), newNamespace(t, s)
 	for _, secret := range []*corev1.Secret{
 		{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "release"}, Type: "helm.sh/release.v1"},
-		{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "made", Labels: map[string]string{kube.ManagedLabel: "true"}}},
+		{ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace, Name: "made", Labels: map[string]string{kube.ManagedLabel: "true"},
+		}},
 		{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: namespace}},
 	} {
 		if _, err := s.Create(ctx, secret); !apierrors.IsForbidden(err) {

@@ -65,7 +65,9 @@ func (s *suite) meta(name string) metav1.ObjectMeta {
 }
 
 func (s *suite) environment(name string) *api.Environment {
-	return &api.Environment{ObjectMeta: s.meta(name), Spec: api.EnvironmentSpec{Version: 3, Runtime: api.Runtime{Builtin: api.Node}}}
+	return &api.Environment{
+		ObjectMeta: s.meta(name), Spec: api.EnvironmentSpec{Version: 3, Runtime: api.Runtime{Builtin: api.Node}},
+	}
 }
 
 func create[T api.Object](s *suite, obj T) T {
@@ -83,7 +85,8 @@ func (s *suite) lifeCycle() {
 	given := s.environment("a")
 	created := create(s, given)
 	s.equal("the object given to Create", given, s.environment("a"))
-	if created.UID == "" || created.ResourceVersion == "" || created.CreationTimestamp.IsZero() || created.Generation != 1 {
+	if created.UID == "" || created.ResourceVersion == "" || created.CreationTimestamp.IsZero() ||
+		created.Generation != 1 {
 		s.Errorf("created with metadata %+v", created.ObjectMeta)
 	}
 	got := s.must(s.store.Get(s.ctx, api.KindEnvironment, s.namespace, "a")).(*api.Environment)
@@ -97,13 +100,15 @@ func (s *suite) lifeCycle() {
 	s.equal("a get after delete is NotFound", apierrors.IsNotFound(err), true)
 	_, err = s.store.Update(s.ctx, created)
 	s.equal("an update after delete fails", apierrors.IsNotFound(err) || apierrors.IsConflict(err), true)
-	s.equal("a second delete is NotFound", apierrors.IsNotFound(s.store.Delete(s.ctx, api.KindEnvironment, s.namespace, "a")), true)
+	s.equal("a second delete is NotFound",
+		apierrors.IsNotFound(s.store.Delete(s.ctx, api.KindEnvironment, s.namespace, "a")), true)
 	s.equal("a namesake has the same UID", create(s, given).UID == created.UID, false)
 }
 
 func (s *suite) updates() {
 	created := create(s, s.environment("a"))
-	s.equal("version after an idle update", s.must(s.store.Update(s.ctx, created)).GetResourceVersion(), created.ResourceVersion)
+	s.equal("version after an idle update", s.must(s.store.Update(s.ctx, created)).GetResourceVersion(),
+		created.ResourceVersion)
 
 	labelled := created.DeepCopy()
 	labelled.Labels = map[string]string{"team": "x"}
@@ -142,8 +147,10 @@ func (s *suite) statusApart() {
 func (s *suite) packageStatus() {
 	pkg := create(s, &api.Package{
 		ObjectMeta: s.meta("p"),
-		Spec:       api.PackageSpec{Environment: api.Reference{Name: "a"}, Deployment: api.LiteralArchive([]byte{0, 255, 10})},
-		Status:     api.PackageStatus{BuildStatus: api.BuildSucceeded},
+		Spec: api.PackageSpec{
+			Environment: api.Reference{Name: "a"}, Deployment: api.LiteralArchive([]byte{0, 255, 10}),
+		},
+		Status: api.PackageStatus{BuildStatus: api.BuildSucceeded},
 	})
 	s.equal("literal", pkg.Spec.Deployment.Literal, []byte{0, 255, 10})
 	s.equal("status after Create", pkg.Status.BuildStatus, api.BuildSucceeded)
@@ -160,7 +167,8 @@ func (s *suite) coreKinds() {
 	s.must(s.store.Update(s.ctx, secret))
 	s.equal("secret", s.must(s.store.Get(s.ctx, api.KindSecret, s.namespace, "s")).(*corev1.Secret).Data["key"], []byte{3})
 	create(s, &corev1.ConfigMap{ObjectMeta: s.meta("s"), Data: map[string]string{"key": "text"}})
-	s.equal("configmap", s.must(s.store.Get(s.ctx, api.KindConfigMap, s.namespace, "s")).(*corev1.ConfigMap).Data["key"], "text")
+	s.equal("configmap",
+		s.must(s.store.Get(s.ctx, api.KindConfigMap, s.namespace, "s")).(*corev1.ConfigMap).Data["key"], "text")
 }
 
 func (s *suite) list(namespace string) (names []string, version string) {
