@@ -56,6 +56,14 @@ func PrepareFolder(dir string) {
 	}
 }
 
+// PrepareCommand prepares a folder, and the program in it that a shell command begins with.
+func PrepareCommand(dir, line string) {
+	PrepareFolder(dir)
+	if program := strings.Fields(line)[0]; strings.Contains(program, "/") && filepath.IsLocal(program) {
+		_, _ = Prepare(filepath.Join(dir, program)) // The shell says what is wrong with it.
+	}
+}
+
 // Head returns the first bytes of a file: as many as Go searches for a build ID.
 func Head(path string) ([]byte, error) {
 	file, err := os.Open(path)

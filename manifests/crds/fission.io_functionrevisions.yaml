@@ -61,6 +61,8 @@ spec:
                       StrategyType:
                         type: string
                     type: object
+                  command:
+                    type: string
                   concurrency:
                     type: integer
                   configmaps:
@@ -92,6 +94,8 @@ spec:
                     type: integer
                   idletimeout:
                     type: integer
+                  kind:
+                    type: string
                   onceOnly:
                     type: boolean
                   package:
@@ -183,6 +187,8 @@ spec:
                       url:
                         type: string
                     type: object
+                  directory:
+                    type: string
                   environment:
                     properties:
                       name:

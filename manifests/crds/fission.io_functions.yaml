@@ -67,6 +67,8 @@ spec:
                   StrategyType:
                     type: string
                 type: object
+              command:
+                type: string
               concurrency:
                 type: integer
               configmaps:
@@ -98,6 +100,8 @@ spec:
                 type: integer
               idletimeout:
                 type: integer
+              kind:
+                type: string
               onceOnly:
                 type: boolean
               package:

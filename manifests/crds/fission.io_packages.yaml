@@ -59,6 +59,8 @@ spec:
                   url:
                     type: string
                 type: object
+              directory:
+                type: string
               environment:
                 properties:
                   name:

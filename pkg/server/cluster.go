@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/internal/runtimes/apphost"
 	"fission.local/fission/internal/runtimes/binary"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
@@ -59,6 +60,8 @@ func RunInPod(ctx context.Context, args []string) error {
 	switch {
 	case args[0] == buildpod.Role:
 		return buildpod.Main(ctx, args[1:])
+	case args[0] == apphost.Role:
+		return apphost.Main()
 	case args[0] == binary.Role:
 		return binary.Main(ctx)
 	case !known:

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"fission.local/fission/internal/pack"
 )
 
 // Build is one run of a runtime's builder. It may change the source as it likes.
@@ -90,4 +92,18 @@ func HasContent(path string) bool {
 	info, err := os.Stat(path)
 	entries, _ := os.ReadDir(path)
 	return err == nil && (len(entries) > 0 || !info.IsDir() && info.Size() > 0)
+}
+
+// AppFolder returns the folder of an unpacked archive in which its app is: the package's directory if it names one,
+// and otherwise the archive's only top folder or its root.
+func AppFolder(root, directory string) (string, error) {
+	if directory == "" {
+		return pack.TopFolder(root), nil
+	}
+	for _, top := range []string{root, pack.TopFolder(root)} {
+		if dir := filepath.Join(top, directory); filepath.IsLocal(directory) && IsFolder(dir) {
+			return dir, nil
+		}
+	}
+	return "", fmt.Errorf("the package's directory %q is not a folder in its archive", directory)
 }

@@ -44,9 +44,15 @@ type Runtime struct {
 	// BuildVariables are prefixes, in upper case, of the embedded server's variables that build tools get.
 	BuildVariables []string
 
-	// A runtime has either an Interpreter, or a Program that gives the command line for one function.
+	// A runtime has either an Interpreter, or a Program that gives the command line for one function. Program
+	// may change the load. Neither serves a function that has a command.
 	Interpreter *Interpreter
 	Program     func(load *Load) ([]string, error)
+	// Kinds are those that it serves besides plain functions.
+	Kinds []api.FunctionKind
+	// CommandVariables, if set, gives a function's command the folders to search first for programs, and variables.
+	// These replace the function's own, which are in the load.
+	CommandVariables func(load *Load) (path []string, variables map[string]string)
 	// Requests is how many requests an instance serves at once, unless its function says otherwise.
 	Requests int
 	// Libraries are installed for an environment when a function needs them and its package lacks them.

@@ -20,16 +20,25 @@ const (
 	presenceFD = 5
 )
 
+// AppVariable is set for a command. It tells a compiled package to run its own main function.
+const AppVariable = "FISSION_APP"
+
 // Load is the agent's request to a runtime's process, in any language. It names the function to serve.
 type Load struct {
 	// UID is what a request's X-Fission-Function-Uid must be.
 	UID string `json:"uid"`
 	// Path is the code: a single file, or a folder.
 	Path string `json:"path"`
+	// Root is the folder that holds all of the code.
+	Root string `json:"root"`
 	// Folders are where to look for the entrypoint, in order: a zip's only top folder, if it has one, and then its
-	// root. A single file has none.
+	// root, or else only the package's directory. A single file has none.
 	Folders    []string `json:"folders"`
 	Entrypoint string   `json:"entrypoint"`
+	Kind       string   `json:"kind"`
+	Command    string   `json:"command"`
+	// StartSeconds is the function's time to load.
+	StartSeconds int64 `json:"startSeconds"`
 	// Variables are those of the function, which a spare does not have yet.
 	Variables map[string]string `json:"variables"`
 	// Requests is how many may run at once. The rest wait.

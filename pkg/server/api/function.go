@@ -38,8 +38,12 @@ type Function struct {
 type FunctionSpec struct {
 	Environment Reference       `json:"environment"`
 	Package     FunctionPackage `json:"package"`
-	Secrets     []Reference     `json:"secrets,omitempty"`
-	ConfigMaps  []Reference     `json:"configmaps,omitempty"`
+	// Kind says how a built-in runtime calls the code: "function", "app", "lambda" or "lambda-v1".
+	Kind FunctionKind `json:"kind,omitempty"`
+	// Command is a shell command, run in the code's folder by a built-in runtime, that starts a server on $PORT.
+	Command    string      `json:"command,omitempty"`
+	Secrets    []Reference `json:"secrets,omitempty"`
+	ConfigMaps []Reference `json:"configmaps,omitempty"`
 	// Env holds environment variables for this function alone.
 	Env []EnvVar `json:"env,omitempty"`
 	// Resources overrides the environment's, for newdeploy and container functions.
@@ -197,6 +201,7 @@ func (s *FunctionSpec) validate(path *field.Path, namespace string) field.ErrorL
 		validateChoice(path.Child("InvokeStrategy", "StrategyType"), s.InvokeStrategy.StrategyType, "execution"),
 		s.validateScaling(path),
 		s.validateCode(path),
+		s.validateStart(path),
 	)
 	if s.IdleTimeout != nil {
 		problems = append(problems, validateCount(path.Child("idletimeout"), *s.IdleTimeout)...)

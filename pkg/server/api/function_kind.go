@@ -1,5 +1,12 @@
 package api
 
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
 // FunctionKind says how a built-in runtime calls a function's code. Without one, the code is a plain function, or
 // any other kind that the runtime can recognise with certainty.
 type FunctionKind string
@@ -14,3 +21,23 @@ const (
 	Lambda   FunctionKind = "lambda"
 	LambdaV1 FunctionKind = "lambda-v1"
 )
+
+// maxCommandBytes is well within what systems allow one argument of a program.
+const maxCommandBytes = 32 << 10
+
+func (s *FunctionSpec) validateStart(path *field.Path) field.ErrorList {
+	kind, command := path.Child("kind"), path.Child("command")
+	problems := slices.Concat(
+		validateChoice(kind, s.Kind, PlainFunction, App, Lambda, LambdaV1),
+		check(s.Executor() != Container || s.Kind == "", kind, s.Kind, "a container function has no kind"))
+	if s.Command == "" {
+		return problems
+	}
+	hidden := field.OmitValueType{}
+	return slices.Concat(problems,
+		check(strings.TrimSpace(s.Command) != "" && !strings.Contains(s.Command, "\x00") && len(s.Command) <= maxCommandBytes,
+			command, hidden, "must be a shell command of at most 32 KiB"),
+		check(s.Executor() != Container, command, hidden, "a container function's command belongs in its podspec"),
+		check(s.Kind == "" || s.Kind == App, kind, s.Kind, `a function with a command is an "app"`),
+		check(s.Package.FunctionName == "", command, hidden, "a function has a command or an entrypoint, not both"))
+}

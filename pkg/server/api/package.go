@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -35,6 +36,8 @@ type PackageSpec struct {
 	Source       Archive   `json:"source,omitzero"`
 	Deployment   Archive   `json:"deployment,omitzero"`
 	BuildCommand string    `json:"buildcmd,omitempty"`
+	// Directory is the app's folder in an archive that holds a whole workspace. The build and the function run there.
+	Directory string `json:"directory,omitempty"`
 }
 
 // PackageStatus is the state of a package's build.
@@ -175,6 +178,8 @@ func (p *Package) validate(path *field.Path) field.ErrorList {
 		validateName(path.Child("environment", "name"), p.Spec.Environment.Name),
 		p.Spec.Source.validate(path.Child("source")),
 		p.Spec.Deployment.validate(path.Child("deployment")),
+		check(p.Spec.Directory == "" || filepath.IsLocal(p.Spec.Directory), path.Child("directory"), p.Spec.Directory,
+			`must be a folder inside the archive, as in "apps/web"`),
 		validateChoice(field.NewPath("status", "buildstatus"), p.Status.BuildStatus,
 			BuildNone, BuildPending, BuildRunning, BuildSucceeded, BuildFailed),
 	)

@@ -101,6 +101,8 @@ func (d *description) print(f *command.Factory) {
 	field("Environment", spec.Environment.Name)
 	field("Code", d.code())
 	field("Entrypoint", spec.Package.FunctionName)
+	field("Kind", string(spec.Kind))
+	field("Command", spec.Command)
 	field("Scaling", scaling(spec))
 	field("Timeouts", fmt.Sprintf("%s for a request, %s idle", spec.Timeout(), spec.IdleAfter()))
 	field("Variables", variableNames(spec))

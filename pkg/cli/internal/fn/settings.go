@@ -14,7 +14,11 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-const leastStartTimeout = 120
+const (
+	leastStartTimeout = 120
+	// anyKind is how --kind says that a function has none.
+	anyKind api.FunctionKind = "auto"
+)
 
 // settings are the flags that say how a function runs. Only those that are given are stored, so
 // that what is unset keeps meaning whatever suits the runtime.
@@ -32,6 +36,9 @@ func (s *settings) addCodeFlags(cmd *cobra.Command) {
 	flags, strategy := cmd.Flags(), &s.given.InvokeStrategy.ExecutionStrategy
 	flags.StringVar(&s.given.Package.FunctionName, "entrypoint", "", "What to call in the package, such as main.handler")
 	command.Alias(flags, "entrypoint", "entry")
+	flags.StringVar(&s.given.Command, "command", "", "A shell `command` that starts a server on $PORT, in place of an entrypoint")
+	command.Choice(cmd, &s.given.Kind, "kind", "", "How to call the code",
+		anyKind, api.PlainFunction, api.App, api.Lambda, api.LambdaV1)
 	command.Choice(cmd, &strategy.ExecutorType, "executortype", "",
 		"Whether instances come from a pool (the default) or are its own", api.PoolManager, api.NewDeploy)
 	flags.IntVar(&s.given.Concurrency, "concurrency", 500, "poolmgr: the most instances")
@@ -87,7 +94,7 @@ func (s *settings) check() error {
 // apply changes what the flags name.
 func (s *settings) apply(fn *api.Function) (err error) {
 	flags, spec, given := s.flags, &fn.Spec, &s.given
-	command.Set(flags, "entrypoint", &spec.Package.FunctionName, given.Package.FunctionName)
+	s.applyStart(spec)
 	command.Set(flags, "secret", &spec.Secrets, references(s.secrets))
 	command.Set(flags, "configmap", &spec.ConfigMaps, references(s.configMaps))
 	command.Set(flags, "fntimeout", &spec.FunctionTimeout, given.FunctionTimeout)
@@ -101,6 +108,21 @@ func (s *settings) apply(fn *api.Function) (err error) {
 		func(variable api.EnvVar) string { return variable.Name },
 		func(name, value string) api.EnvVar { return api.EnvVar{Name: name, Value: value} })
 	return cmp.Or(s.check(), err, s.applyScaling(&spec.InvokeStrategy.ExecutionStrategy), s.meta.Apply(fn))
+}
+
+// applyStart lets a new command take the place of the function's entrypoint and kind, and the other way round.
+func (s *settings) applyStart(spec *api.FunctionSpec) {
+	given := &s.given
+	if given.Command != "" {
+		spec.Package.FunctionName, spec.Kind = "", ""
+	} else if given.Package.FunctionName != "" && spec.Command != "" {
+		spec.Command, spec.Kind = "", ""
+	}
+	command.Set(s.flags, "entrypoint", &spec.Package.FunctionName, given.Package.FunctionName)
+	command.Set(s.flags, "command", &spec.Command, given.Command)
+	if command.Set(s.flags, "kind", &spec.Kind, given.Kind); spec.Kind == anyKind {
+		spec.Kind = ""
+	}
 }
 
 func (s *settings) applyScaling(strategy *api.ExecutionStrategy) error {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/internal/runtimes/apphost"
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/notify"
@@ -98,17 +99,18 @@ func (a *Agent) retireForker() {
 }
 
 // startProcess starts a spare if there is no request, and otherwise a process for that request.
-func (a *Agent) startProcess(ctx context.Context, request *descriptor.Load, dir string) (*Instance, error) {
+func (a *Agent) startProcess(ctx context.Context, request *descriptor.Load) (*Instance, error) {
 	argv, err := a.commandLine(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	spare := request == nil
 	var own map[string]string
+	dir := a.host.scratch
 	if !spare {
-		own = request.Variables
+		own, dir = request.Variables, apphost.Folder(request)
 	}
-	if !a.readsAtStart(own) && a.runtime.Interpreter.Forks {
+	if (spare || a.suitsSpare(request)) && a.runtime.Interpreter.Forks {
 		if instance, err := a.fork(argv, spare); !errors.Is(err, errForkerRetired) {
 			return instance, err
 		}

@@ -74,9 +74,13 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 	}
 	request := a.host.newLoadRequest(load, code, private)
 	request.Libraries = a.suppliedLibraries()
+	if load.Directory != "" {
+		request.Folders = make([]string, 1)
+		request.Folders[0], err = descriptor.AppFolder(code.dir, load.Directory)
+	}
 	var instance *Instance
-	if err = PlaceSecrets(load, request.Variables[secretsVariable], request.Variables[configsVariable]); err == nil {
-		instance, err = a.processFor(ctx, request, code)
+	if err = cmp.Or(err, PlaceSecrets(load, request.Variables[secretsVariable], request.Variables[configsVariable])); err == nil {
+		instance, err = a.processFor(ctx, request)
 	}
 	if err != nil {
 		release()
@@ -102,31 +106,28 @@ const (
 )
 
 func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *descriptor.Load {
-	variables := map[string]string{}
-	for _, variable := range load.Function.Spec.Env {
+	spec, variables := &load.Function.Spec, map[string]string{}
+	for _, variable := range spec.Env {
 		variables[variable.Name] = variable.Value
 	}
 	variables[secretsVariable] = cmp.Or(h.config.SecretsDir, filepath.Join(private, "secrets"))
 	variables[configsVariable] = cmp.Or(h.config.ConfigsDir, filepath.Join(private, "configs"))
 	return &descriptor.Load{
-		UID: string(load.Function.UID), Path: code.path, Folders: code.folders,
-		Entrypoint: load.Function.Spec.Package.FunctionName, Variables: variables,
+		UID: string(load.Function.UID), Path: code.path, Root: code.dir, Folders: code.folders,
+		Entrypoint: spec.Package.FunctionName, Kind: string(spec.Kind), Command: spec.Command,
+		StartSeconds: int64(spec.StartTimeout().Seconds()), Variables: variables,
 		Requests: max(load.RequestsPerInstance, 1), BodyBytes: h.config.Limits.BodyBytes,
 	}
 }
 
 // processFor takes a spare if one will do, and otherwise starts a process at once.
-func (a *Agent) processFor(ctx context.Context, request *descriptor.Load, code *tree) (*Instance, error) {
-	if !a.readsAtStart(request.Variables) {
+func (a *Agent) processFor(ctx context.Context, request *descriptor.Load) (*Instance, error) {
+	if a.suitsSpare(request) {
 		if spare := a.takeSpare(); spare != nil {
 			return spare, nil
 		}
 	}
-	dir := code.dir
-	if len(code.folders) > 0 {
-		dir = code.folders[0]
-	}
-	return a.startProcess(ctx, request, dir)
+	return a.startProcess(ctx, request)
 }
 
 // load makes the load call. After a failure, the process is gone and its output delivered.
@@ -148,11 +149,16 @@ func (i *Instance) load(ctx context.Context, request *descriptor.Load) *loadErro
 		i.group.Kill()
 		<-i.done
 	}
+	var cause string
 	switch {
 	case answer.Error != "":
 		return &loadError{answer.Error, answer.Needs}
-	case interrupted:
-		return &loadError{message: i.output.explain(fmt.Sprintf("the function's code had not finished loading (%v)", context.Cause(ctx)))}
+	case !interrupted:
+		cause = "the function's process " + i.ending + " while loading"
+	case request.Command != "":
+		cause = fmt.Sprintf("the function's server had not begun to listen on $PORT (%v)", context.Cause(ctx))
+	default:
+		cause = fmt.Sprintf("the function's code had not finished loading (%v)", context.Cause(ctx))
 	}
-	return &loadError{message: i.output.explain("the function's process " + i.ending + " while loading")}
+	return &loadError{message: i.output.explain(cause)}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/internal/runtimes/apphost"
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
 )
@@ -19,6 +20,11 @@ import (
 // commandLine returns the program that serves a request, and its arguments. The request is nil for a spare.
 func (a *Agent) commandLine(ctx context.Context, request *descriptor.Load) ([]string, error) {
 	switch interpreter := a.runtime.Interpreter; {
+	case request != nil && request.Command != "":
+		if err := a.addCommandVariables(ctx, request); err != nil {
+			return nil, err
+		}
+		return apphost.Program(request)
 	case interpreter != nil:
 		path, err := a.host.interpreter(ctx, interpreter.Name, interpreter.PrintPath...)
 		return []string{path, filepath.Join(a.host.scratch, string(a.runtime.Name), interpreter.Main)}, err

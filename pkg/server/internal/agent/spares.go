@@ -66,7 +66,7 @@ func (a *Agent) addSpare() error {
 	if !a.lacksSpare() {
 		return nil
 	}
-	spare, err := a.startProcess(a.ctx, nil, a.host.scratch)
+	spare, err := a.startProcess(a.ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -40,18 +41,18 @@ func environ(sets ...map[string]string) []string {
 	return list
 }
 
-// readsAtStart reports whether a running process would miss one of these variables. Only an interpreter can
-// take any once it runs.
-func (a *Agent) readsAtStart(variables map[string]string) bool {
-	if a.runtime.Interpreter == nil {
-		return true
+// suitsSpare reports whether a process that is already running can serve a request. It would miss the variables that
+// are read at its start.
+func (a *Agent) suitsSpare(request *descriptor.Load) bool {
+	if a.runtime.Interpreter == nil || request.Command != "" {
+		return false
 	}
 	prefixes := append([]string{"LD_", "DYLD_", "LANG", "LC_", "TZ", "OPENSSL_", "SSL_CERT_", "MALLOC_"},
 		a.runtime.Interpreter.StartupVariables...)
-	for name := range variables {
+	for name := range request.Variables {
 		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
-			return true
+			return false
 		}
 	}
-	return false
+	return true
 }

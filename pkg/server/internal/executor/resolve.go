@@ -80,6 +80,7 @@ func (rs resolver) resolveUnbuilt(key driver.Key, fn *api.Function, pkg *api.Pac
 	if last := revision.Latest(rs.Cache, fn); last != nil && !last.Spec.Package.Deployment.Empty() {
 		built := &last.Spec.Function
 		spec.Environment, spec.Package.FunctionName = built.Environment, built.Package.FunctionName
+		spec.Kind, spec.Command = built.Kind, built.Command
 		spec.Env, spec.Secrets, spec.ConfigMaps = built.Env, built.Secrets, built.ConfigMaps
 		code = last.Spec.Package
 	}
@@ -96,7 +97,7 @@ func (rs resolver) resolveUnbuilt(key driver.Key, fn *api.Function, pkg *api.Pac
 
 // resolveCode gathers all else that an instance with this code is loaded with.
 func (rs resolver) resolveCode(key driver.Key, fn *api.Function, code api.PackageSpec) resolution {
-	r, load := resolution{object: fn}, &driver.Load{Key: key, Function: fn, Code: code.Deployment}
+	r, load := resolution{object: fn}, &driver.Load{Key: key, Function: fn, Code: code.Deployment, Directory: code.Directory}
 	if r.note = rs.gather(load); r.note != nil {
 		return r
 	}

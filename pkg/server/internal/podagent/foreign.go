@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -32,6 +33,9 @@ type loadCall struct {
 
 // loadForeign loads a function as Fission's environment protocol says.
 func (s *sidecar) loadForeign(ctx context.Context, load *workload.Load) error {
+	if load.Directory != "" {
+		return errors.New("the environment's image does not support a package's directory; use a built-in runtime")
+	}
 	uid, at := string(load.Function.UID), s.pod.place
 	imprints := s.pod.snapshot().Imprints
 	switch version, sent := imprints[uid]; {

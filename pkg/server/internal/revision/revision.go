@@ -66,7 +66,8 @@ func next(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
 // essence is what a revision runs, without where its code is kept.
 func essence(spec api.FunctionRevisionSpec) []any {
 	spec.Function.Package.PackageRef = api.PackageRef{}
-	return []any{spec.Function, cmp.Or(spec.Package.Deployment.SHA256(), spec.Package.Deployment.URL)}
+	code := spec.Package.Deployment
+	return []any{spec.Function, cmp.Or(code.SHA256(), code.URL), spec.Package.Directory}
 }
 
 // record adds a revision if the function has changed. Only then do the oldest ones go,

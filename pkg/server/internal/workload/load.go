@@ -30,10 +30,12 @@ type Load struct {
 	// Function has the spec of the revision that Key names, if it names one.
 	Function *api.Function `json:",omitzero"`
 	// Environment is nil, and Code empty, for a container function.
-	Environment *api.Environment    `json:",omitzero"`
-	Code        api.Archive         `json:",omitzero"`
-	Secrets     []*corev1.Secret    `json:",omitzero"`
-	ConfigMaps  []*corev1.ConfigMap `json:",omitzero"`
+	Environment *api.Environment `json:",omitzero"`
+	Code        api.Archive      `json:",omitzero"`
+	// Directory is the package's.
+	Directory  string              `json:",omitzero"`
+	Secrets    []*corev1.Secret    `json:",omitzero"`
+	ConfigMaps []*corev1.ConfigMap `json:",omitzero"`
 	// RequestsPerInstance is the function's requestsPerPod, or else its runtime's.
 	RequestsPerInstance int `json:",omitzero"`
 	// Autoscaled is set when the function leaves its count of replicas to a HorizontalPodAutoscaler.

@@ -43,6 +43,9 @@ type serverReply struct {
 // buildThroughServer starts the image's build server for this one build. The protocol has
 // no way to stop a build, and this way the server's end is the build's.
 func (s Site) buildThroughServer(ctx context.Context, job Job, archive string, log, artifact io.Writer) error {
+	if job.Directory != "" {
+		return errors.New("a builder image does not support a package's directory; use a built-in runtime (--runtime)")
+	}
 	name := job.Package + "-" + rand.String(6)
 	source := filepath.Join(s.Dir, name)
 	defer removeAllFrom(s.Dir, name)

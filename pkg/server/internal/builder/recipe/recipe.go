@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"fission.local/fission/internal/limits"
-	"fission.local/fission/internal/pack"
 	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/runtimes/descriptor"
@@ -30,6 +29,7 @@ type Job struct {
 	Package     string        `json:"package"`
 	Command     string        `json:"command,omitempty"`
 	Filename    string        `json:"filename,omitempty"`
+	Directory   string        `json:"directory,omitempty"`
 	KeepArchive bool          `json:"keepArchive,omitempty"`
 	Fresh       bool          `json:"fresh,omitempty"`
 	Limits      limits.Limits `json:"limits"`
@@ -40,6 +40,7 @@ func NewJob(build driver.Build, runtime api.Builtin, bounds limits.Limits) Job {
 	return Job{
 		Runtime: runtime, Package: build.Package.Name, Command: build.Command(), Fresh: build.Fresh,
 		Filename: build.Package.Spec.Source.Filename, KeepArchive: build.Environment.Spec.KeepArchive, Limits: bounds,
+		Directory: build.Package.Spec.Directory,
 	}
 }
 
@@ -91,7 +92,10 @@ func (s Site) Build(ctx context.Context, job Job, archive string, log, artifact 
 	if b.source, err = job.placeSource(ctx, archive, b.Root, single); err != nil {
 		return err
 	}
-	b.SingleFile, b.Dir = b.source == single, pack.TopFolder(b.Root)
+	b.SingleFile = b.source == single
+	if b.Dir, err = descriptor.AppFolder(b.Root, job.Directory); err != nil {
+		return err
+	}
 	result, err := b.produce(ctx)
 	if err != nil {
 		return err
@@ -104,7 +108,10 @@ func (s Site) Build(ctx context.Context, job Job, archive string, log, artifact 
 func (b *builtinBuild) produce(ctx context.Context) (descriptor.Result, error) {
 	own := b.job.Command != "" && b.job.Command != driver.BuiltinCommand
 	// Fission never enters a zip's top folder, so a command written for it names that folder.
-	if !b.SingleFile && (!own || !strings.Contains(b.job.Command, filepath.Base(b.Dir)+"/")) {
+	if own && b.job.Directory == "" && strings.Contains(b.job.Command, filepath.Base(b.Dir)+"/") {
+		b.Dir = b.Root
+	}
+	if !b.SingleFile && b.job.Directory == "" {
 		b.source = b.Dir
 	}
 	if own {
@@ -115,8 +122,10 @@ func (b *builtinBuild) produce(ctx context.Context) (descriptor.Result, error) {
 		if err != nil || !b.runtime.Compiled {
 			return result, err
 		}
-		b.Root = folderOf(result.Path)
-		b.Dir, b.Deploy = pack.TopFolder(b.Root), b.Deploy+".compiled"
+		b.Root, b.Deploy = folderOf(result.Path), b.Deploy+".compiled"
+		if b.Dir, err = descriptor.AppFolder(b.Root, b.job.Directory); err != nil {
+			return result, err
+		}
 	}
 	result, err := b.runtime.Build(ctx, &b.Build)
 	if err != nil {
@@ -126,12 +135,8 @@ func (b *builtinBuild) produce(ctx context.Context) (descriptor.Result, error) {
 }
 
 func (b *builtinBuild) runOwnCommand(ctx context.Context) error {
-	dir := folderOf(b.source)
-	script.PrepareFolder(dir)
-	if program := strings.Fields(b.job.Command)[0]; strings.Contains(program, "/") && filepath.IsLocal(program) {
-		_, _ = script.Prepare(filepath.Join(dir, program)) // The shell says what is wrong with it.
-	}
-	if err := b.Shell(ctx, dir, b.job.Command); err != nil {
+	script.PrepareCommand(b.Dir, b.job.Command)
+	if err := b.Shell(ctx, b.Dir, b.job.Command); err != nil {
 		return err
 	}
 	return checkResult(b.Deploy)

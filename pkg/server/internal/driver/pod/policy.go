@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/podagent"
 )
 
@@ -22,7 +23,10 @@ func (Policy) Builtin(environment *api.Environment) api.Builtin {
 func (Policy) Autoscales() bool { return true }
 
 // Admit refuses what cannot work in a pod, and warns of what would have no effect there.
-func (Policy) Admit(obj api.Object, environment *api.Environment) ([]string, error) {
+func (p Policy) Admit(obj api.Object, environment *api.Environment) ([]string, error) {
+	if err := driver.CheckStart(p, obj, environment); err != nil {
+		return nil, err
+	}
 	switch obj := obj.(type) {
 	case *api.Environment:
 		return admitEnvironment(obj)

@@ -11,6 +11,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/agent"
+	"fission.local/fission/pkg/server/internal/driver"
 )
 
 const (
@@ -32,6 +33,9 @@ func (Policy) Autoscales() bool { return false }
 
 // Admit implements driver.Policy.
 func (p Policy) Admit(obj api.Object, environment *api.Environment) (warnings []string, err error) {
+	if err := driver.CheckStart(p, obj, environment); err != nil {
+		return nil, err
+	}
 	switch obj := obj.(type) {
 	case *api.Environment:
 		return p.environmentWarnings(obj), agent.CheckInstalled(p.Builtin(obj))

@@ -1,0 +1,60 @@
+package procgroup
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Listening returns the TCP addresses on which the other processes of the caller's group listen. It finds none on a
+// system without Linux's /proc.
+func Listening() (addresses []netip.AddrPort) {
+	sockets := groupSockets()
+	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+		text, _ := os.ReadFile(table)
+		for line := range strings.Lines(string(text)) {
+			const local, state, inode, listen = 1, 3, 9, "0A"
+			fields := strings.Fields(line)
+			if len(fields) > inode && fields[state] == listen && sockets["socket:["+fields[inode]+"]"] {
+				addresses = append(addresses, parseAddress(fields[local]))
+			}
+		}
+	}
+	return addresses
+}
+
+func groupSockets() map[string]bool {
+	targets := map[string]bool{}
+	processes, _ := os.ReadDir("/proc")
+	for _, process := range processes {
+		pid, err := strconv.Atoi(process.Name())
+		if group, _ := unix.Getpgid(pid); err != nil || pid == os.Getpid() || group != unix.Getpgrp() {
+			continue
+		}
+		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+		for _, descriptor := range descriptors {
+			target, _ := os.Readlink(descriptor)
+			targets[target] = true
+		}
+	}
+	return targets
+}
+
+// parseAddress reads "0100007F:1F90", whose host is in 32-bit words of the machine's byte order.
+func parseAddress(text string) netip.AddrPort {
+	host, port, _ := strings.Cut(text, ":")
+	words, _ := hex.DecodeString(host)
+	for i := 0; i+4 <= len(words); i += 4 {
+		binary.NativeEndian.PutUint32(words[i:], binary.BigEndian.Uint32(words[i:]))
+	}
+	address, _ := netip.AddrFromSlice(words)
+	number, _ := strconv.ParseUint(port, 16, 16)
+	return netip.AddrPortFrom(address, uint16(number))
+}

@@ -1,0 +1,101 @@
+// Package apphost runs a shell command that serves HTTP on $PORT as an instance of a function, with any built-in
+// runtime. To the agent it is a runtime's process. It checks each request as those do, and passes it on.
+package apphost
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"fission.local/fission/internal/procgroup"
+	"fission.local/fission/internal/runtimes/gohost"
+	"fission.local/fission/internal/script"
+)
+
+// Role is this program's role as the process in front of a command.
+const Role = "app-host"
+
+// exitGrace is how long the command's other processes get to end after its shell has.
+const exitGrace = 2 * time.Second
+
+// Program returns the command line of the process that serves a load with a Command.
+func Program(load *gohost.Load) ([]string, error) {
+	load.BodyBytes = math.MaxInt64 // Bodies are streamed, so the app sets its own limit.
+	self, err := os.Executable()
+	return []string{self, "server", Role}, err
+}
+
+// Main serves the command that the agent names. The process exits when the command does, with its code. SIGTERM
+// reaches the whole group, so it is the command that decides when to end.
+func Main() error { return gohost.Serve(start) }
+
+// start returns once the command listens.
+func start(load gohost.Load) (http.Handler, error) {
+	port, err := reservePort()
+	if err != nil {
+		return nil, err
+	}
+	dir := Folder(&load)
+	script.PrepareCommand(dir, load.Command)
+	command := exec.Command("/bin/sh", "-c", load.Command)
+	command.Dir, command.Env = dir, variables(port)
+	// With a writer that is no file, Wait also waits for the processes that the shell has started.
+	command.Stdout, command.WaitDelay = struct{ io.Writer }{os.Stdout}, exitGrace
+	command.Stderr = command.Stdout
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	app := &app{port: port}
+	go func() {
+		_ = command.Wait() // Its state says all.
+		app.exited(command.ProcessState)
+	}()
+	app.awaitListening(time.Duration(load.StartSeconds) * time.Second / wrongPortShare)
+	return newProxy(app), nil
+}
+
+// Folder is where a load's command runs.
+func Folder(load *gohost.Load) string {
+	if len(load.Folders) > 0 {
+		return load.Folders[0]
+	}
+	return filepath.Dir(load.Path)
+}
+
+func variables(port int) []string {
+	// Some servers, such as Next.js's, would listen only on the address that a pod's HOSTNAME names.
+	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HOSTNAME=") })
+	// The last value of a name counts, so a function may set HOST, but not PORT.
+	return slices.Concat([]string{"HOST=127.0.0.1"}, inherited,
+		[]string{"PORT=" + strconv.Itoa(port), gohost.AppVariable + "=1"})
+}
+
+func (a *app) exited(state *os.ProcessState) {
+	status := state.Sys().(syscall.WaitStatus)
+	switch {
+	case !a.listened.Load():
+		exit(state.ExitCode(), "the command %s before it listened on $PORT; it must start a server and stay in the foreground",
+			procgroup.Ending(status))
+	case status.Signaled() && status.Signal() != syscall.SIGTERM:
+		exit(1, "the command %s", procgroup.Ending(status))
+	}
+	os.Exit(max(state.ExitCode(), 0))
+}
+
+// exit ends the instance. The agent reports the process's last output as the cause, and ends the rest of its group.
+func exit(code int, format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "fission: "+format+"\n", args...)
+	if code < 0 {
+		code = 1
+	}
+	os.Exit(code)
+}
