@@ -72,6 +72,9 @@ type IngressConfig struct {
 	TLS string `json:"tls,omitempty"`
 }
 
+// AnyMethod among a route's methods makes it serve all of them, also those that HTTP extensions add.
+const AnyMethod = "ANY"
+
 // AllMethods is the sorted union of Method and Methods.
 func (s *HTTPTriggerSpec) AllMethods() []string {
 	methods := slices.Clone(s.Methods)
@@ -88,8 +91,9 @@ func (s *HTTPTriggerSpec) Path() string { return cmp.Or(s.Prefix, s.RelativeURL)
 // Overlaps reports whether both routes claim exactly the same requests for some method.
 // Routes of which one is more specific do not overlap: that one wins.
 func (s *HTTPTriggerSpec) Overlaps(other *HTTPTriggerSpec) bool {
-	return s.Pattern() == other.Pattern() &&
-		slices.ContainsFunc(s.AllMethods(), func(method string) bool { return slices.Contains(other.AllMethods(), method) })
+	ours, theirs := s.AllMethods(), other.AllMethods()
+	return s.Pattern() == other.Pattern() && (slices.Contains(ours, AnyMethod) ||
+		slices.ContainsFunc(theirs, func(method string) bool { return method == AnyMethod || slices.Contains(ours, method) }))
 }
 
 // Pattern is equal for two valid routes that match the same hosts and paths.
@@ -135,7 +139,9 @@ func (t *HTTPTrigger) validate(path *field.Path) field.ErrorList {
 		spec.validatePath(path),
 	)
 	for _, method := range spec.AllMethods() {
-		problems = append(problems, validateMethod(path.Child("methods"), method)...)
+		if method != AnyMethod {
+			problems = append(problems, validateMethod(path.Child("methods"), method)...)
+		}
 	}
 	if spec.CORS != nil {
 		problems = append(problems, spec.CORS.validate(path.Child("corsConfig"))...)

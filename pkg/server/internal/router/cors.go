@@ -19,13 +19,16 @@ func (rt *Router) servePreflight(c *call) bool {
 	asked := c.request.Header
 	method := asked.Get("Access-Control-Request-Method")
 	found, _ := rt.match(c, method)
-	if found.route == nil || found.route.CORS == nil || asked.Get("Origin") == "" {
+	if method == "" || found.route == nil || found.route.CORS == nil || asked.Get("Origin") == "" {
 		return false
 	}
 	cors, header := found.route.CORS, c.writer.Header()
 	methods := cors.AllowMethods
 	if len(methods) == 0 {
 		methods = found.route.Methods
+	}
+	if slices.Contains(methods, api.AnyMethod) {
+		methods = []string{method}
 	}
 	if allowOrigin(header, cors, asked.Get("Origin")) {
 		header.Set("Access-Control-Allow-Methods", strings.Join(methods, ", "))

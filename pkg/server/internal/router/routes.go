@@ -150,7 +150,7 @@ func (rs *routes) match(host, path, method string) (found match, allowed []strin
 	search := func(at indexKey) bool {
 		for _, r := range rs.index[at] {
 			parameters, ok := r.matchPath(path)
-			if ok && slices.Contains(r.Methods, method) {
+			if ok && (slices.Contains(r.Methods, method) || slices.Contains(r.Methods, api.AnyMethod)) {
 				found = match{r, parameters}
 				return true
 			} else if ok {
