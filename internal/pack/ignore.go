@@ -1,33 +1,25 @@
 package pack
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	gitignore "github.com/sabhiram/go-gitignore"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-const ignoreFile = ".fissionignore"
+const (
+	ignoreFile    = ".fissionignore"
+	gitIgnoreFile = ".gitignore"
+)
 
 // rules says what to leave out of an archive.
 type rules struct {
-	dir     string
-	exclude []string
-	lists   []ignoreList
+	dir      string
+	exclude  []string
+	patterns []pattern
+	// project holds the paths that Project includes, split at their slashes. It is nil for other archives.
+	project [][]string
 	keepAll bool
-}
-
-// ignoreList is one ignore file, whose patterns start from its folder.
-type ignoreList struct {
-	folder   string
-	patterns *gitignore.GitIgnore
 }
 
 func newRules(dir string, exclude []string) (rules, error) {
@@ -36,21 +28,22 @@ func newRules(dir string, exclude []string) (rules, error) {
 			return rules{}, fmt.Errorf("exclude %q: %w", pattern, err)
 		}
 	}
-	return rules{dir: dir, exclude: exclude}.within(dir)
+	return rules{dir: dir, exclude: exclude}, nil
 }
 
-// within adds a folder's ignore file, if it has one.
+// within adds a folder's ignore files. Ours comes last, so that it can bring back what git ignores.
 func (r rules) within(folder string) (rules, error) {
-	content, err := os.ReadFile(filepath.Join(folder, ignoreFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return r, nil
+	for _, name := range []string{gitIgnoreFile, ignoreFile} {
+		if r.keepAll || name == gitIgnoreFile && r.project == nil {
+			continue
+		}
+		patterns, err := readPatterns(filepath.Join(folder, name), folder)
+		if err != nil {
+			return r, err
+		}
+		r.patterns = append(slices.Clip(r.patterns), patterns...)
 	}
-	if err != nil {
-		return r, err
-	}
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(content))
-	r.lists = append(slices.Clip(r.lists), ignoreList{folder, gitignore.CompileIgnoreLines(strings.Split(text, "\n")...)})
-	return r, err
+	return r, nil
 }
 
 // excludes reports whether an exclude glob matches a file or a folder that it is in. A glob
@@ -75,24 +68,45 @@ func (r rules) ignores(file string, isDir bool) bool {
 	if r.keepAll {
 		return false
 	}
-	if name := filepath.Base(file); name == ".git" || name == ".DS_Store" ||
-		name == ignoreFile || !isDir && isEditorFile(name) {
+	name := filepath.Base(file)
+	if name == ".git" || name == ".DS_Store" || name == ignoreFile || !isDir && isEditorFile(name) ||
+		isDir && isVirtualenv(file) {
 		return true
 	}
-	return slices.ContainsFunc(r.lists, func(list ignoreList) bool {
-		relative, inside := strings.CutPrefix(file, list.folder+"/")
-		if isDir {
-			relative += "/"
+	if r.project != nil {
+		switch included, named := r.place(file); {
+		case !included || strings.HasPrefix(strings.ToLower(name), ".env"):
+			return true
+		case named && isDir:
+			return false
 		}
-		return inside && list.patterns.MatchesPath(relative)
-	})
+	}
+	return ignoredBy(r.patterns, file, isDir)
+}
+
+// isVirtualenv goes by what is in the folder, since it may have any name.
+func isVirtualenv(folder string) bool {
+	return exists(folder, "pyvenv.cfg") || exists(folder, "conda-meta")
 }
 
 // isEditorFile knows the swap, lock and backup files of Vim, Emacs, Kate, GNOME and JetBrains editors.
 func isEditorFile(name string) bool {
-	return slices.ContainsFunc([]string{".*.sw[a-px]", "*~", ".#*", "#*#", ".*.kate-swp", ".goutputstream-*",
-		"*___jb_???___"}, func(pattern string) bool {
-		matched, _ := filepath.Match(pattern, name)
+	return matchesAny(name, ".*.sw[a-px]", "*~", ".#*", "#*#", ".*.kate-swp", ".goutputstream-*", "*___jb_???___")
+}
+
+func matchesAny(name string, globs ...string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool {
+		matched, _ := filepath.Match(glob, name)
 		return matched
 	})
+}
+
+// ignoresAbove reports whether an ignore file lists a folder between the rules' own and a file.
+func (r rules) ignoresAbove(file string) bool {
+	for at := filepath.Dir(file); len(at) > len(r.dir); at = filepath.Dir(at) {
+		if ignoredBy(r.patterns, at, true) {
+			return true
+		}
+	}
+	return false
 }

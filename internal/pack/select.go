@@ -35,6 +35,9 @@ func Select(dir string, include, exclude []string) (*Files, error) {
 		return nil, err
 	}
 	rules, err := newRules(dir, exclude)
+	if err == nil {
+		rules, err = rules.within(dir)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -44,10 +47,15 @@ func Select(dir string, include, exclude []string) (*Files, error) {
 			return nil, err
 		}
 	}
-	if !slices.ContainsFunc(slices.Collect(maps.Values(files.entries)), func(e entry) bool { return !e.mode.IsDir() }) {
-		return nil, fmt.Errorf("there are no files to pack in %s, or all are excluded", strings.Join(include, ", "))
+	return files, files.check(strings.Join(include, ", "))
+}
+
+// check refuses an archive that would be of no use. Source names it in the error.
+func (f *Files) check(source string) error {
+	if !slices.ContainsFunc(slices.Collect(maps.Values(f.entries)), func(e entry) bool { return !e.mode.IsDir() }) {
+		return fmt.Errorf("there are no files to pack in %s, or all are excluded", source)
 	}
-	return files, files.checkLinks()
+	return f.checkLinks()
 }
 
 // Folder is all that a folder holds, whatever its ignore files say. It suits a build's result.
@@ -90,7 +98,8 @@ func (f *Files) addMatches(dir, pattern string, rules rules) error {
 			stat = os.Stat
 		}
 		info, err := stat(match)
-		if rules.excludes(match) || !named && rules.ignores(match, err == nil && info.IsDir()) {
+		if rules.excludes(match) ||
+			!named && (rules.ignores(match, err == nil && info.IsDir()) || rules.ignoresAbove(match)) {
 			continue
 		}
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"fission.local/fission/internal/limits"
@@ -27,6 +28,9 @@ type Input struct {
 	Include, Exclude []string
 	// Dir is where relative paths start, by default the working directory.
 	Dir string
+	// Project packs an app's source: each included path keeps its place below Dir, and what git ignores,
+	// env files and installed dependencies stay out.
+	Project bool
 	// Zip packs even a single file, unless that is a zip already.
 	Zip bool
 	// Checksum is the SHA-256 that the archive must have, if it is not "".
@@ -45,6 +49,13 @@ func (i Input) URL() (string, bool) {
 }
 
 func (i Input) files() (*pack.Files, error) {
+	if i.Project {
+		exclude := slices.Clone(i.Exclude)
+		for _, runtime := range runtimes.All() {
+			exclude = append(exclude, runtime.Ignored...)
+		}
+		return pack.Project(cmp.Or(i.Dir, "."), i.Include, exclude)
+	}
 	files, err := pack.Select(cmp.Or(i.Dir, "."), i.Include, i.Exclude)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return files, err
@@ -90,6 +101,19 @@ func Pack(input Input) (*Content, error) {
 		return nil, fmt.Errorf("%s: %w", content.name, err)
 	}
 	return content, nil
+}
+
+// Warning names the files that look like credentials. It is "" if there are none.
+func (c *Content) Warning() string {
+	const mostNamed = 10
+	names := c.Files.Credentials()
+	if len(names) == 0 {
+		return ""
+	} else if len(names) > mostNamed {
+		names = append(names[:mostNamed], fmt.Sprintf("and %d more", len(names)-mostNamed))
+	}
+	return "packing what looks like credentials: " + strings.Join(names, ", ") +
+		". Dumps will hold that too; list it in .fissionignore, and keep the values in a secret"
 }
 
 // Close releases the content's file.

@@ -32,6 +32,9 @@ func Archive(ctx context.Context, client *api.Client, streams *term.Streams, inp
 		return api.Archive{}, err
 	}
 	defer content.Close()
+	if warning := content.Warning(); warning != "" {
+		streams.Warnf("%s", warning)
+	}
 	if _, stored := content.Archive.StoredID(); stored {
 		_, err = content.Upload(ctx, client, streams)
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"fission.local/fission/internal/textfile"
 	"fission.local/fission/pkg/cli/internal/command"
@@ -29,12 +28,12 @@ func (s *sources) addFlags(flags *pflag.FlagSet) {
 func (s *sources) read() (values, error) {
 	data := values{}
 	for _, path := range s.envFiles {
-		text, err := textfile.Read(path)
+		variables, err := textfile.ReadEnv(path)
 		if err != nil {
 			return nil, err
 		}
-		if err := parseEnv(string(text), data); err != nil {
-			return nil, fmt.Errorf("%s:%w", path, err)
+		for key, value := range variables {
+			data[key] = []byte(value)
 		}
 	}
 	for _, source := range s.files {
@@ -82,28 +81,4 @@ func readValue(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is larger than the limit of 1 MiB; put it in the function's package instead", path)
 	}
 	return value, err
-}
-
-// parseEnv reads KEY=VALUE lines. A value is taken as written, less one pair of quotes around it:
-// expanding variables or cutting at "#" would damage passwords. Its errors start with the line's number.
-func parseEnv(text string, data values) error {
-	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
-			continue
-		}
-		key, value, found := strings.Cut(strings.TrimPrefix(line, "export "), "=")
-		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
-		if !found || len(validation.IsConfigMapKey(key)) > 0 {
-			return fmt.Errorf(`%d: write KEY=VALUE, with a key of letters, digits, "-", "_" and "."`, i+1)
-		}
-		if value != "" && (value[0] == '"' || value[0] == '\'') {
-			if len(value) < 2 || value[len(value)-1] != value[0] {
-				return fmt.Errorf("%d: the line does not end with the quote that opens its value; "+
-					"for several lines use --from-file", i+1)
-			}
-			value = value[1 : len(value)-1]
-		}
-		data[key] = []byte(value)
-	}
-	return nil
 }

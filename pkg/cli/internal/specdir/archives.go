@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ func (d *Directory) Pack() error {
 	for i, upload := range d.Uploads {
 		group.Go(func() error {
 			upload.content, failures[i] = code.Pack(code.Input{
-				Dir: d.rootOf(upload), Include: upload.Include, Exclude: upload.Exclude,
+				Dir: d.rootOf(upload), Include: upload.Include, Exclude: upload.Exclude, Project: upload.Project,
 			})
 			return nil
 		})
@@ -46,6 +47,8 @@ func (d *Directory) Pack() error {
 	for i, err := range failures {
 		if err != nil {
 			problems = append(problems, d.Uploads[i].Problem("include", "%v", err))
+		} else if warning := d.Uploads[i].content.Warning(); warning != "" {
+			d.Warnings = append(d.Warnings, d.Uploads[i].Problem("include", "%s", warning))
 		}
 	}
 	for _, document := range d.Documents {
@@ -57,7 +60,9 @@ func (d *Directory) Pack() error {
 }
 
 func (d *Directory) rootOf(upload *Upload) string {
-	if upload.RootDir != "" {
+	if upload.Project && !filepath.IsAbs(upload.RootDir) {
+		return filepath.Join(d.Root, upload.RootDir)
+	} else if upload.RootDir != "" {
 		return upload.RootDir
 	}
 	return d.Root

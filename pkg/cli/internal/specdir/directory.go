@@ -87,6 +87,8 @@ type Upload struct {
 	RootDir string   `json:"rootdir,omitempty"`
 	Include []string `json:"include"`
 	Exclude []string `json:"exclude,omitempty"`
+	// Project packs as "fission deploy" does; see code.Input.
+	Project bool `json:"project,omitempty"`
 
 	content *code.Content `json:"-"`
 }

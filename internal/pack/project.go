@@ -1,0 +1,83 @@
+package pack
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Project finds the source of an app: the included paths below root, each under its whole path. It leaves out
+// what Select does, what .gitignore files list, and env files.
+func Project(root string, include, exclude []string) (*Files, error) {
+	root, err := filepath.Abs(root)
+	if err != nil {
+		return nil, err
+	}
+	r, err := newRules(root, exclude)
+	if err != nil {
+		return nil, err
+	}
+	if r.patterns, err = outerPatterns(root); err != nil {
+		return nil, err
+	}
+	for _, name := range include {
+		if !filepath.IsLocal(name) {
+			return nil, fmt.Errorf("%s is outside the project's folder, %s", name, root)
+		}
+		r.project = append(r.project, strings.Split(path.Clean(name), "/"))
+	}
+	files := &Files{entries: map[string]entry{}}
+	if err := files.add(".", root, fs.ModeDir, r); err != nil {
+		return nil, err
+	}
+	return files, files.check(root)
+}
+
+// outerPatterns returns what a repository ignores from above one of its folders. If that is the folder itself,
+// the folder is no part of the repository, and nothing applies.
+func outerPatterns(folder string) ([]pattern, error) {
+	if exists(folder, ".git") {
+		return readPatterns(filepath.Join(folder, ".git", "info", "exclude"), folder)
+	}
+	top := folder
+	for ; !exists(top, ".git"); top = filepath.Dir(top) {
+		if top == "/" {
+			return nil, nil
+		}
+	}
+	patterns, err := outerPatterns(top)
+	for at := top; at != folder && err == nil; {
+		var more []pattern
+		more, err = readPatterns(filepath.Join(at, gitIgnoreFile), at)
+		next, _, _ := strings.Cut(strings.TrimPrefix(folder[len(at):], "/"), "/")
+		if at, patterns = filepath.Join(at, next), append(patterns, more...); ignoredBy(patterns, at, true) {
+			return nil, err
+		}
+	}
+	return patterns, err
+}
+
+// place says whether a project includes a file, and whether the file is on the way to something included or is
+// itself named.
+func (r rules) place(file string) (included, named bool) {
+	parts := strings.Split(strings.TrimPrefix(file[len(r.dir):], "/"), "/")
+	for _, include := range r.project {
+		shared := min(len(parts), len(include))
+		matches := slices.EqualFunc(include[:shared], parts[:shared], func(glob, name string) bool {
+			matched, _ := path.Match(glob, name)
+			return matched || glob == name
+		})
+		included = included || matches || include[0] == "."
+		named = named || matches && len(parts) <= len(include)
+	}
+	return included, named
+}
+
+func exists(folder, name string) bool {
+	_, err := os.Lstat(filepath.Join(folder, name))
+	return err == nil
+}
