@@ -20,5 +20,5 @@ jobs:
       - run: pip install flask
       - name: Raise the inotify limits, as kind needs for several nodes
         run: sudo sysctl fs.inotify.max_user_instances=1024 fs.inotify.max_user_watches=524288
-      # Without CI set, a test that needs a registry of the user's own is skipped and not failed.
+      # Without CI set, a test that needs root, to mount a small disk, is skipped and not failed.
       - run: env -u CI go test -timeout 90m ./...

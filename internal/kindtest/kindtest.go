@@ -51,7 +51,9 @@ func Kubeconfig(tb testing.TB) string {
 			tb.Error(err)
 		}
 	})
-	if err := provider.Create(name, cluster.CreateWithKubeconfigPath(path), cluster.CreateWithNodeImage(os.Getenv("FISSION_NODE_IMAGE"))); err != nil {
+	err := provider.Create(name, cluster.CreateWithKubeconfigPath(path),
+		cluster.CreateWithNodeImage(os.Getenv("FISSION_NODE_IMAGE")))
+	if err != nil {
 		tb.Fatal(err)
 	}
 	return path
@@ -70,7 +72,9 @@ func WithCRDs(tb testing.TB) *kube.Client {
 	must(err)
 	files, err := fs.Glob(manifests.Files, "crds/*.yaml")
 	must(err)
-	crds := kube.For[*unstructured.Unstructured](client, schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	crds := kube.For[*unstructured.Unstructured](client, schema.GroupVersionResource{
+		Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions",
+	})
 	for _, file := range files {
 		text, err := manifests.Files.ReadFile(file)
 		must(err)
@@ -81,10 +85,12 @@ func WithCRDs(tb testing.TB) *kube.Client {
 		must(err)
 	}
 	for _, kind := range api.Kinds() {
-		must(wait.PollUntilContextTimeout(tb.Context(), 200*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-			_, _, err := kube.For[*unstructured.Unstructured](client, kind.Resource()).List(ctx, "", metav1.ListOptions{Limit: 1})
-			return err == nil, nil
-		}))
+		must(wait.PollUntilContextTimeout(tb.Context(), 200*time.Millisecond, time.Minute, true,
+			func(ctx context.Context) (bool, error) {
+				_, _, err := kube.For[*unstructured.Unstructured](client, kind.Resource()).List(ctx, "",
+					metav1.ListOptions{Limit: 1})
+				return err == nil, nil
+			}))
 	}
 	return client
 }

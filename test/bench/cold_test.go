@@ -18,7 +18,10 @@ func interpreters(b *testing.B, l language, count int) func() float64 {
 	command := []string{"node", "-e", "require('http')"}
 	if l == python {
 		// What is on PATH may be a slow wrapper.
-		command = []string{strings.TrimSpace(string(printed(b, "python3", "-c", "import sys; print(sys.executable)"))), "-c", "import http.server"}
+		command = []string{
+			strings.TrimSpace(string(printed(b, "python3", "-c", "import sys; print(sys.executable)"))),
+			"-c", "import http.server",
+		}
 	}
 	return func() float64 {
 		return milliseconds(func() {
@@ -40,7 +43,8 @@ func (p *platform) interpretersInPod(b *testing.B, l language, count int) func()
 	script := fmt.Sprintf("TIMEFORMAT=%%R; { time { for _ in {1..%d}; do %s & done; wait; }; } 2>&1", count, command)
 	return func() float64 {
 		pod := p.pods(api.RoleGeneric)[0]
-		seconds := printed(b, "docker", "exec", pod.Node, "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "exec", pod.Name, "--", "bash", "-c", script)
+		seconds := printed(b, "docker", "exec", pod.Node, "kubectl", "--kubeconfig=/etc/kubernetes/admin.conf", "exec",
+			pod.Name, "--", "bash", "-c", script)
 		return 1000 * must(strconv.ParseFloat(strings.TrimSpace(string(seconds)), 64))
 	}
 }

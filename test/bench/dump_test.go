@@ -38,7 +38,8 @@ func BenchmarkDumpAndRestoreArchive(b *testing.B) {
 	for _, mebibytes := range []int64{5, 50, 500} {
 		b.Run(fmt.Sprint(mebibytes, "MiB"), func(b *testing.B) {
 			from := newPlatform(b, local.Embedded)
-			stored := must(from.client.UploadArchive(b.Context(), io.LimitReader(rand.NewChaCha8([32]byte{}), mebibytes<<20), ""))
+			stored := must(from.client.UploadArchive(b.Context(),
+				io.LimitReader(rand.NewChaCha8([32]byte{}), mebibytes<<20), ""))
 			must(api.Of[*api.Package](from.client).Create(b.Context(), &api.Package{
 				ObjectMeta: metav1.ObjectMeta{Name: "heavy"},
 				Spec:       api.PackageSpec{Environment: api.Reference{Name: "node"}, Deployment: api.StoredArchive(stored.ID)},

@@ -59,6 +59,7 @@ func BenchmarkTenThousand(b *testing.B) {
 	})
 	b.Run("Warm", func(b *testing.B) { compareRates(b, many.RouterURL+"/hello", one.RouterURL+"/hello", 50) })
 	b.Run("Update", func(b *testing.B) {
-		compare(b, "ms", func() float64 { return many.update(b, node, "hello") }, func() float64 { return one.update(b, node, "hello") })
+		compare(b, "ms", func() float64 { return many.update(b, node, "hello") },
+			func() float64 { return one.update(b, node, "hello") })
 	})
 }

@@ -49,14 +49,17 @@ func (p *platform) benchmarkWarmPod(b *testing.B, cluster *kube.Client) {
 	fromHost := p.deploy(b, node, "hello", fmt.Sprintf(node.hello, "hello"))
 	expect(b, fromHost, "hello")
 	pod := p.pods(api.RoleSpecialized)[0]
-	onNode := []string{"nsenter", "--net", "--target", strings.TrimSpace(string(printed(b, "docker", "inspect", "--format", "{{.State.Pid}}", pod.Node))),
+	onNode := []string{"nsenter", "--net", "--target", strings.TrimSpace(string(printed(b, "docker", "inspect",
+		"--format", "{{.State.Pid}}", pod.Node))),
 		// A runtime answers only requests that name its function.
-		"wrk", "--header", "X-Fission-Function-Uid: " + string(must(api.Of[*api.Function](p.client).Get(b.Context(), "default", "hello")).UID)}
+		"wrk", "--header", "X-Fission-Function-Uid: " +
+			string(must(api.Of[*api.Function](p.client).Get(b.Context(), "default", "hello")).UID)}
 	routed := "http://" + must(cluster.Services().Get(b.Context(), kube.Namespace, kube.Router)).Spec.ClusterIP + "/hello"
 	direct := "http://" + pod.IP + ":8888/"
 	for _, connections := range []int{50, 500} {
 		b.Run(fmt.Sprint(connections), func(b *testing.B) {
-			compare(b, "req/s", func() float64 { return wrk(b, routed, connections, onNode...).rate }, func() float64 { return wrk(b, direct, connections, onNode...).rate })
+			compare(b, "req/s", func() float64 { return wrk(b, routed, connections, onNode...).rate },
+				func() float64 { return wrk(b, direct, connections, onNode...).rate })
 		})
 	}
 	b.Run("FromHost", func(b *testing.B) { measure(b, "req/s", func() float64 { return wrk(b, fromHost, 50).rate }) })
@@ -75,17 +78,22 @@ func barePods(b *testing.B, cluster *kube.Client, count int) func() float64 {
 			defer watcher.Stop()
 			atOnce(count, func(int) {
 				must(pods.Create(b.Context(), &corev1.Pod{
-					ObjectMeta: metav1.ObjectMeta{Namespace: "default", GenerateName: "bare-", Labels: map[string]string{"bare": "true"}},
+					ObjectMeta: metav1.ObjectMeta{
+						Namespace: "default", GenerateName: "bare-", Labels: map[string]string{"bare": "true"},
+					},
 					Spec: corev1.PodSpec{
 						TerminationGracePeriodSeconds: new(int64(1)),
 						InitContainers:                []corev1.Container{{Name: "nothing", Image: image, Command: []string{"true"}}},
-						Containers:                    []corev1.Container{{Name: "node", Image: image, Command: []string{"node", "-e", "require('http').createServer().listen(8888)"}}},
+						Containers: []corev1.Container{
+							{Name: "node", Image: image, Command: []string{"node", "-e", "require('http').createServer().listen(8888)"}},
+						},
 					},
 				}))
 			})
 			var running []string
 			for len(running) < count {
-				if pod := (<-watcher.ResultChan()).Object.(*corev1.Pod); pod.Status.Phase == corev1.PodRunning && !slices.Contains(running, pod.Name) {
+				pod := (<-watcher.ResultChan()).Object.(*corev1.Pod)
+				if pod.Status.Phase == corev1.PodRunning && !slices.Contains(running, pod.Name) {
 					running = append(running, pod.Name)
 				}
 			}

@@ -32,7 +32,8 @@ func BenchmarkUpOnKind(b *testing.B) {
 			expect(b, p.RouterURL+"/fission-function/hello", "hello")
 		})
 		time.Sleep(30 * time.Second) // The pods become idle, and their figures are sampled anew.
-		controlMiB = append(controlMiB, workingSet(b, p.pods(api.RoleControl)[0].Node, "io.kubernetes.pod.namespace=fission")/(1<<20))
+		controlMiB = append(controlMiB, workingSet(b, p.pods(api.RoleControl)[0].Node,
+			"io.kubernetes.pod.namespace=fission")/(1<<20))
 		p.run(b, "down", "--delete", "--yes")
 		return took
 	}, func() float64 {
@@ -57,7 +58,8 @@ func printed(b *testing.B, program string, args ...string) []byte {
 func timeBareCluster(b *testing.B, kubeconfig string) time.Duration {
 	provider, name := cluster.NewProvider(cluster.ProviderWithDocker()), "fission-bench-"+strconv.Itoa(os.Getpid())
 	began := time.Now()
-	err := provider.Create(name, cluster.CreateWithKubeconfigPath(kubeconfig), cluster.CreateWithNodeImage(os.Getenv("FISSION_NODE_IMAGE")))
+	err := provider.Create(name, cluster.CreateWithKubeconfigPath(kubeconfig),
+		cluster.CreateWithNodeImage(os.Getenv("FISSION_NODE_IMAGE")))
 	took := time.Since(began)
 	if err == nil {
 		err = provider.Delete(name, kubeconfig)

@@ -80,7 +80,10 @@ type language struct {
 var (
 	node   = language{api.Node, "hello.js", "module.exports = async () => ({status: 200, body: %q});\n"}
 	python = language{api.Python, "hello.py", "def main():\n    return %q\n"}
-	golang = language{api.Go, "hello.go", "package main\n\nimport \"net/http\"\n\nfunc Handler(w http.ResponseWriter, _ *http.Request) { w.Write([]byte(%q)) }\n"}
+	golang = language{
+		api.Go, "hello.go", "package main\n\nimport \"net/http\"\n\n" +
+			"func Handler(w http.ResponseWriter, _ *http.Request) { w.Write([]byte(%q)) }\n",
+	}
 )
 
 // saved writes a file, and returns its path.
@@ -101,7 +104,8 @@ func (p *platform) environment(b *testing.B, l language, flags ...string) {
 
 // deploy makes a function with a route of the same name, and returns its URL.
 func (p *platform) deploy(b *testing.B, l language, name, source string, flags ...string) string {
-	p.run(b, append([]string{"fn", "create", name, "--env", string(l.runtime), "--code", saved(l.file, source), "--url", "/" + name, "--method", "GET", "--method", "POST"}, flags...)...)
+	p.run(b, append([]string{"fn", "create", name, "--env", string(l.runtime), "--code", saved(l.file, source),
+		"--url", "/" + name, "--method", "GET", "--method", "POST"}, flags...)...)
 	return p.RouterURL + "/" + name
 }
 
@@ -119,8 +123,18 @@ func (p *platform) hellos(b *testing.B, l language, count int) (names []string) 
 		writes.Go(func() error {
 			for _, obj := range []api.Object{
 				&api.Package{ObjectMeta: meta, Spec: api.PackageSpec{Environment: environment, Deployment: code}},
-				&api.Function{ObjectMeta: meta, Spec: api.FunctionSpec{Environment: environment, Package: api.FunctionPackage{PackageRef: api.PackageRef{Reference: api.Reference{Name: name}}}}},
-				&api.HTTPTrigger{ObjectMeta: meta, Spec: api.HTTPTriggerSpec{RelativeURL: "/" + name, FunctionReference: api.FunctionReference{Name: name}}},
+				&api.Function{
+					ObjectMeta: meta, Spec: api.FunctionSpec{
+						Environment: environment, Package: api.FunctionPackage{
+							PackageRef: api.PackageRef{Reference: api.Reference{Name: name}},
+						},
+					},
+				},
+				&api.HTTPTrigger{
+					ObjectMeta: meta, Spec: api.HTTPTriggerSpec{
+						RelativeURL: "/" + name, FunctionReference: api.FunctionReference{Name: name},
+					},
+				},
 			} {
 				if _, err := p.client.Objects(api.KindOf(obj)).Create(b.Context(), obj); err != nil {
 					return err
@@ -141,16 +155,21 @@ func (p *platform) deleteFunctions(b *testing.B) {
 }
 
 func (p *platform) pods(role api.PodRole) []api.Pod {
-	return slices.DeleteFunc(must(p.client.Live(context.Background(), "")).Pods, func(pod api.Pod) bool { return pod.Role != role })
+	return slices.DeleteFunc(must(p.client.Live(context.Background(), "")).Pods, func(pod api.Pod) bool {
+		return pod.Role != role
+	})
 }
 
 // settle waits until the pool is at rest, and what filled it has died down.
 func (p *platform) settle(b *testing.B) {
 	await(b, "a pool at rest", func() bool {
 		pool := p.pods(api.RoleGeneric)
-		return len(pool) > 0 && len(pool) <= api.DefaultPoolsize && !slices.ContainsFunc(pool, func(pod api.Pod) bool { return pod.State != api.PodRunning })
+		return len(pool) > 0 && len(pool) <= api.DefaultPoolsize && !slices.ContainsFunc(pool, func(pod api.Pod) bool {
+			return pod.State != api.PodRunning
+		})
 	})
-	time.Sleep(map[local.Driver]time.Duration{local.Embedded: 700 * time.Millisecond, local.Kind: 4 * time.Second}[p.Driver])
+	time.Sleep(map[local.Driver]time.Duration{local.Embedded: 700 * time.Millisecond,
+		local.Kind: 4 * time.Second}[p.Driver])
 }
 
 var client = &http.Client{Timeout: 3 * time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: 50}}

@@ -47,7 +47,8 @@ func (p *platform) timeSaves(b *testing.B, l language, path, file string) {
 		want := fmt.Sprint("version ", p.serial)
 		must(file, os.WriteFile(file, fmt.Appendf(nil, l.hello, want), 0o644))
 		// await looks too seldom for a figure this small.
-		for deadline := time.Now().Add(5 * time.Minute); answerOf(p.RouterURL+"/hello") != want; time.Sleep(2 * time.Millisecond) {
+		deadline := time.Now().Add(5 * time.Minute)
+		for ; answerOf(p.RouterURL+"/hello") != want; time.Sleep(2 * time.Millisecond) {
 			if time.Now().After(deadline) {
 				b.Fatal("the route never answered ", want)
 			}

@@ -29,7 +29,9 @@ func wrk(b *testing.B, url string, connections int, launch ...string) load {
 	}
 	var text string
 	for _, duration := range []string{"1s", "3s"} {
-		command := slices.Concat(launch, []string{"-t1", fmt.Sprint("-c", connections), "-d" + duration, "--timeout", "3s", "--latency", url})
+		command := slices.Concat(launch, []string{
+			"-t1", fmt.Sprint("-c", connections), "-d" + duration, "--timeout", "3s", "--latency", url,
+		})
 		text = string(printed(b, command[0], command[1:]...))
 	}
 	if regexp.MustCompile(`Socket errors|Non-2xx`).MatchString(text) {
@@ -38,7 +40,10 @@ func wrk(b *testing.B, url string, connections int, launch ...string) load {
 	find := func(pattern string) string {
 		return regexp.MustCompile(pattern + `\s+(\S+)`).FindStringSubmatch(text)[1]
 	}
-	return load{must(strconv.ParseFloat(find(`Requests/sec:`), 64)), float64(must(time.ParseDuration(find(` 50%`)))) / float64(time.Microsecond)}
+	return load{
+		must(strconv.ParseFloat(find(`Requests/sec:`), 64)),
+		float64(must(time.ParseDuration(find(` 50%`)))) / float64(time.Microsecond),
+	}
 }
 
 // serve runs a server until the benchmark ends, and returns once it listens. Command gets its address.
@@ -61,11 +66,13 @@ const nginxConfig = `daemon off; worker_processes auto; pid nginx.pid; error_log
 events { worker_connections 4096; }
 http {
 	access_log off; keepalive_requests 100000000; client_max_body_size 0;
-	client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path fastcgi; uwsgi_temp_path uwsgi; scgi_temp_path scgi;
+	client_body_temp_path body; proxy_temp_path proxy; fastcgi_temp_path fastcgi;
+	uwsgi_temp_path uwsgi; scgi_temp_path scgi;
 	upstream app { server %s; keepalive 512; keepalive_requests 100000000; }
 	server {
 		listen %s backlog=4096;
-		location / { proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off; proxy_request_buffering off; }
+		location / { proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";
+			proxy_buffering off; proxy_request_buffering off; }
 	}
 }`
 
@@ -79,24 +86,28 @@ func behindNginx(b *testing.B, upstream string) (url string) {
 func bareNode(b *testing.B, handler string) (url string) {
 	return behindNginx(b, serve(b, func(address string) *exec.Cmd {
 		host, port, _ := net.SplitHostPort(address)
-		return exec.Command("node", "-e", fmt.Sprintf("require('http').createServer({keepAliveTimeout: 0}, %s).listen(%s, %q, 4096)", handler, port, host))
+		return exec.Command("node", "-e",
+			fmt.Sprintf("require('http').createServer({keepAliveTimeout: 0}, %s).listen(%s, %q, 4096)", handler, port, host))
 	}))
 }
 
 func compareRates(b *testing.B, ours, baseline string, connections int) {
 	expect(b, ours, "hello")
 	expect(b, baseline, "hello")
-	compare(b, "req/s", func() float64 { return wrk(b, ours, connections).rate }, func() float64 { return wrk(b, baseline, connections).rate })
+	compare(b, "req/s", func() float64 { return wrk(b, ours, connections).rate },
+		func() float64 { return wrk(b, baseline, connections).rate })
 }
 
 func (p *platform) benchmarkWarmNode(b *testing.B) {
 	p.environment(b, node)
-	ours, baseline := p.deploy(b, node, "hello", fmt.Sprintf(node.hello, "hello")), bareNode(b, "(_, response) => response.end('hello')")
+	ours := p.deploy(b, node, "hello", fmt.Sprintf(node.hello, "hello"))
+	baseline := bareNode(b, "(_, response) => response.end('hello')")
 	for _, connections := range []int{50, 500} {
 		b.Run(fmt.Sprint(connections), func(b *testing.B) { compareRates(b, ours, baseline, connections) })
 	}
 	b.Run("1", func(b *testing.B) {
-		compare(b, "µs", func() float64 { return wrk(b, ours, 1).medianMicroseconds }, func() float64 { return wrk(b, baseline, 1).medianMicroseconds })
+		compare(b, "µs", func() float64 { return wrk(b, ours, 1).medianMicroseconds },
+			func() float64 { return wrk(b, baseline, 1).medianMicroseconds })
 	})
 }
 
@@ -104,7 +115,8 @@ const flaskHello = "from flask import request\n\ndef main():\n    return request
 
 func (p *platform) benchmarkWarmFlask(b *testing.B) {
 	p.environment(b, python)
-	app := saved("app.py", flaskHello+"\nimport flask\napp = flask.Flask(__name__)\napp.add_url_rule('/', view_func=main)\n")
+	app := saved("app.py",
+		flaskHello+"\nimport flask\napp = flask.Flask(__name__)\napp.add_url_rule('/', view_func=main)\n")
 	baseline := behindNginx(b, serve(b, func(address string) *exec.Cmd {
 		return exec.Command("gunicorn", "--workers", "1", "--bind", address, "--chdir", filepath.Dir(app), "app:app")
 	}))
@@ -135,13 +147,15 @@ func (p *platform) benchmarkEcho(b *testing.B) {
 	}
 	compare(b, "req/s",
 		rate(p.deploy(b, node, "echo", "module.exports = ({request}) => ({status: 200, body: request.body})")),
-		rate(bareNode(b, "(request, response) => { const parts = []; request.on('data', part => parts.push(part)).on('end', () => response.end(Buffer.concat(parts))) }")))
+		rate(bareNode(b, "(request, response) => { const parts = []; "+
+			"request.on('data', part => parts.push(part)).on('end', () => response.end(Buffer.concat(parts))) }")))
 }
 
 // benchmarkSecondInstance compares two instances of a function that only computes with one.
 func (p *platform) benchmarkSecondInstance(b *testing.B) {
 	p.environment(b, node)
-	const busy = "module.exports = () => { let n = 0; for (let i = 0; i < 2e6; i++) n = (n * 31 + i) % 1009; return {status: 200, body: n < 0 ? '' : 'hello'} }"
+	const busy = "module.exports = () => { let n = 0; for (let i = 0; i < 2e6; i++) n = (n * 31 + i) % 1009; " +
+		"return {status: 200, body: n < 0 ? '' : 'hello'} }"
 	instances := func(count string) string {
 		return p.deploy(b, node, "busy-"+count, busy, "--requestsperpod", "4", "--concurrency", count)
 	}

@@ -27,7 +27,10 @@ type backend struct {
 
 var (
 	embedded = &backend{driver: local.Embedded, program: hostProgram}
-	kind     = &backend{driver: local.Kind, program: staticProgram, flags: []string{"--router-replicas", "2"}, keptHome: os.Getenv("FISSION_TEST_KIND_HOME")}
+	kind     = &backend{
+		driver: local.Kind, program: staticProgram, flags: []string{"--router-replicas", "2"},
+		keptHome: os.Getenv("FISSION_TEST_KIND_HOME"),
+	}
 )
 
 var engineAnswers = sync.OnceValue(func() bool {
@@ -71,6 +74,13 @@ func (b *backend) shared(tb testing.TB) *cluster {
 	c.namespace = namespaceFor(tb)
 	tb.Cleanup(func() { c.empty(tb) })
 	return &c
+}
+
+// exclusive is shared, for a test that restarts a component or measures one. It must not be parallel.
+func (b *backend) exclusive(tb testing.TB) *cluster {
+	tb.Helper()
+	tb.Setenv("FISSION_TEST_EXCLUSIVE", tb.Name()) // Setenv panics in a parallel test.
+	return b.shared(tb)
 }
 
 // private starts a cluster for one test, which may stop it or kill it. The flags go to "fission up".

@@ -38,6 +38,7 @@ func (c *cluster) packageOf(tb testing.TB, function string) string {
 }
 
 func TestOldCodeServesUntilTheNewIsBuilt(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.run(t, "env", "create", "binary", "--poolsize", "1", "--functions-per-container", "infinite")
 		c.run(t, "fn", "create", "word", "--env", "binary", "--src", shellProject(t, "one", "true"))
@@ -59,6 +60,7 @@ func TestOldCodeServesUntilTheNewIsBuilt(t *testing.T) {
 }
 
 func TestAnEmbeddedBuildIsAmongThePods(t *testing.T) {
+	t.Parallel()
 	c := embedded.shared(t)
 	c.run(t, "env", "create", "binary", "--poolsize", "1")
 	stream := startPiped(t, c.command("pods", "--watch", "-o", "json"))
@@ -115,8 +117,8 @@ func TestAnInterruptedBuildRunsAgain(t *testing.T) {
 	})
 	// This passes only if the new controller finds the old builder pod, with its caches.
 	t.Run("Kind", func(t *testing.T) {
-		c := kind.shared(t)
-		interrupted(t, c, "/tmp", func(int) { c.awaitWhole(t, kube.Controller, c.deleteComponent(t, kube.Controller)) })
+		c := kind.exclusive(t)
+		interrupted(t, c, "/tmp", func(int) { c.awaitReady(t, kube.Controller, c.deleteComponent(t, kube.Controller)) })
 	})
 }
 
@@ -134,7 +136,8 @@ func TestALargeArchiveIsBuiltAndRunInBoundedMemory(t *testing.T) {
 		cli := c.peakOf(t, "fn", "update", "large", "--src", dir) - cliBefore
 		c.wantAnswer(t, "large", want)
 		server := c.serverPeak(t) - serverBefore
-		t.Logf("%d MB added %d MiB to the command line's peak memory, and %d MiB to the server's", size/1e6, cli>>20, server>>20)
+		t.Logf("%d MB added %d MiB to the command line's peak memory, and %d MiB to the server's",
+			size/1e6, cli>>20, server>>20)
 		if cli > allowed || server > allowed {
 			t.Errorf("that is more than %d MiB", allowed>>20)
 		}
@@ -143,7 +146,7 @@ func TestALargeArchiveIsBuiltAndRunInBoundedMemory(t *testing.T) {
 		t.Skip("peak memory is read from /proc")
 	}
 	t.Run("Embedded", func(t *testing.T) { large(t, embedded.private(t), longOr[int64](300e6, 90e6)) })
-	t.Run("Kind", func(t *testing.T) { large(t, kind.shared(t), longOr[int64](300e6, 20e6)) })
+	t.Run("Kind", func(t *testing.T) { large(t, kind.exclusive(t), longOr[int64](300e6, 20e6)) })
 }
 
 // digestScript prints the SHA-256 of its input, on Linux and on macOS.
@@ -178,7 +181,8 @@ func (c *cluster) serverPeak(tb testing.TB) int64 {
 		pod := c.componentPods(tb, kube.Controller)[0]
 		id := strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://")
 		status = strings.Join(docker(tb, "exec", pod.Spec.NodeName, "sh", "-c",
-			`grep VmHWM /proc/$(crictl inspect -o go-template --template '{{.info.pid}}' `+id+` 2>/dev/null)/status | tr -d ' \t'`), "")
+			`grep VmHWM /proc/$(crictl inspect -o go-template --template '{{.info.pid}}' `+id+
+				` 2>/dev/null)/status | tr -d ' \t'`), "")
 	} else {
 		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.status(tb).PID))
 		status = string(text)
@@ -192,13 +196,15 @@ func (c *cluster) wantDigests(tb testing.TB, function string) {
 	random := make([]byte, 20e6)
 	_, _ = rand.Read(random)
 	for _, body := range []string{`{"text": "` + strings.Repeat("é\\n", 5e6/4) + `"}`, string(random)} {
-		if got, want := c.call(tb, function, body), fmt.Sprintf("%x", sha256.Sum256([]byte(body))); !strings.Contains(got, want) {
+		got, want := c.call(tb, function, body), fmt.Sprintf("%x", sha256.Sum256([]byte(body)))
+		if !strings.Contains(got, want) {
 			tb.Errorf("%s got other bytes than the %d sent: %.200s", function, len(body), got)
 		}
 	}
 }
 
 func TestLargeBodiesReachAScript(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.run(t, "env", "create", "binary", "--poolsize", "1")
 		c.run(t, "fn", "create", "digest", "--code", writeFile(t, "digest.sh", digestScript))
@@ -217,11 +223,13 @@ class Build(http.server.BaseHTTPRequestHandler):
                               env={**os.environ, "SRC_PKG": source, "DEPLOY_PKG": source + "-result"})
         self.send_response(500 if done.returncode else 200)
         self.end_headers()
-        self.wfile.write(json.dumps({"artifactFilename": call["srcPkgFilename"] + "-result", "buildLogs": done.stdout}).encode())
+        result = {"artifactFilename": call["srcPkgFilename"] + "-result", "buildLogs": done.stdout}
+        self.wfile.write(json.dumps(result).encode())
 http.server.HTTPServer(("", 8001), Build).serve_forever()
 `
 
 func TestKindForeignBuilders(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
 	c.createEnvironment(t, "foreign", fmt.Sprintf(`{poolsize: 1, runtime: {image: fission/python-env},
 builder: {image: "python:3.13-slim", command: sh build.sh, container: {command: [python3, -c, %q]}}}`, standInBuilder))
@@ -237,13 +245,14 @@ builder: {image: "python:3.13-slim", command: sh build.sh, container: {command: 
 	c.mustRefuse(t, "pkg create none --env other --src "+source, "has no builder", "--builder IMAGE")
 	c.run(t, "env", "update", "other", "--builder", "debian:bookworm-slim")
 	c.awaitOutput(t, "pkg info none", "the builder image has no /builder")
-	c.run(t, "env", "update", "other", "--builder", "127.0.0.1:1/no-such-builder")
-	c.awaitOutput(t, "pkg info none", `cannot pull the image "127.0.0.1:1/no-such-builder`)
+	c.run(t, "env", "update", "other", "--builder", "acme/absent-builder")
+	c.awaitOutput(t, "pkg info none", `cannot pull the image "acme/absent-builder`)
 
 	// A builder pod goes when it is stuck, when it is out of date, and with its environment.
 	c.empty(t)
 	eventually(t, func() error {
-		if left := c.mustKubectl(t, "", "get", "pods", "-n", c.namespace, "-l", "fission.io/role=builder", "-o", "name"); left != "" {
+		left := c.mustKubectl(t, "", "get", "pods", "-n", c.namespace, "-l", "fission.io/role=builder", "-o", "name")
+		if left != "" {
 			return errors.New("still there: " + left)
 		}
 		return nil
@@ -251,9 +260,11 @@ builder: {image: "python:3.13-slim", command: sh build.sh, container: {command: 
 }
 
 func TestKindASourceEditedByKubectlIsBuilt(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
 	c.run(t, "env", "create", "binary", "--poolsize", "0")
 	c.run(t, "pkg", "create", "edited", "--env", "binary", "--src", shellProject(t, "unused", "true"))
-	c.mustKubectl(t, "", "patch", "package", "edited", "-n", c.namespace, "--type", "merge", "-p", `{"spec": {"buildcmd": "expr 6 \\* 700; cp -r . $DEPLOY_PKG"}}`)
+	c.mustKubectl(t, "", "patch", "package", "edited", "-n", c.namespace, "--type", "merge",
+		"-p", `{"spec": {"buildcmd": "expr 6 \\* 700; cp -r . $DEPLOY_PKG"}}`)
 	c.awaitOutput(t, "pkg info edited", "4200")
 }

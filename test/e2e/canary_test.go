@@ -8,15 +8,19 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-func TestCanariesUnderLoad(t *testing.T) {
+func TestCanariesSucceedOrRollBackUnderLoad(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "node")
+		c.createNodeEnvironment(t)
 		deploy := func(verb string, status int, body string) {
-			c.run(t, "fn", verb, "web", "--code", writeFile(t, "web.js", fmt.Sprintf(`module.exports = async () => ({ status: %d, body: %q });`, status, body)))
+			c.run(t, "fn", verb, "web", "--code", writeFile(t, "web.js",
+				fmt.Sprintf(`module.exports = async () => ({ status: %d, body: %q });`, status, body)))
 		}
 		start := func(verb, old, next string) {
-			c.run(t, "route", verb, "web", "--url", "/"+c.namespace, "--method", "POST", "--function", old, "--weight", "100", "--function", next, "--weight", "0")
-			c.run(t, "canary", verb, "rollout", "--httptrigger", "web", "--oldfn", old, "--newfn", next, "--step", "30", "--increment-interval", "1s")
+			c.run(t, "route", verb, "web", "--url", "/"+c.namespace, "--method", "POST", "--function", old, "--weight", "100",
+				"--function", next, "--weight", "0")
+			c.run(t, "canary", verb, "rollout", "--httptrigger", "web", "--oldfn", old, "--newfn", next, "--step", "30",
+				"--increment-interval", "1s")
 		}
 		awaitEnd := func(state string) {
 			t.Helper()

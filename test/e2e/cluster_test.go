@@ -33,6 +33,8 @@ type cluster struct {
 	namespace     string
 	// routerURL and kubeconfig are set by up. Only kind has a kubeconfig.
 	routerURL, kubeconfig string
+	// extraVariables are given to the program last, so they override any other.
+	extraVariables []string
 }
 
 func namespaceFor(tb testing.TB) string {
@@ -48,7 +50,7 @@ func (c *cluster) in(namespace string) *cluster {
 	return &there
 }
 
-// variables lead the program to this cluster, and to none of the user's own.
+// variables point the program at this cluster, and at none of the user's own.
 func (c *cluster) variables() []string {
 	return []string{
 		"FISSION_HOME=" + c.home,
@@ -63,8 +65,10 @@ func (c *cluster) variables() []string {
 // command is the program with these arguments, not yet started.
 func (c *cluster) command(args ...string) *exec.Cmd {
 	cmd := exec.Command(c.program, args...)
-	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "FISSION_") })
-	cmd.Env = slices.Concat(inherited, c.variables())
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "FISSION_")
+	})
+	cmd.Env = slices.Concat(inherited, c.variables(), c.extraVariables)
 	return cmd
 }
 
@@ -146,6 +150,13 @@ func (c *cluster) needs(tb testing.TB, programs ...string) {
 	}
 }
 
+// createNodeEnvironment makes "node" with one spare instance. The default, three, costs seconds on kind.
+func (c *cluster) createNodeEnvironment(tb testing.TB) {
+	tb.Helper()
+	c.needs(tb, "node")
+	c.run(tb, "env", "create", "node", "--runtime", "node", "--poolsize", "1")
+}
+
 // empty deletes what a test made, so that its pods do not slow the next.
 func (c *cluster) empty(tb testing.TB) {
 	ctx, client := context.Background(), c.client(tb)
@@ -158,7 +169,8 @@ func (c *cluster) empty(tb testing.TB) {
 			tb.Fatal(err)
 		}
 		for _, obj := range objects {
-			if err := client.Objects(kind).Delete(ctx, c.namespace, obj.GetName(), api.Force); err != nil && !apierrors.IsNotFound(err) {
+			err := client.Objects(kind).Delete(ctx, c.namespace, obj.GetName(), api.Force)
+			if err != nil && !apierrors.IsNotFound(err) {
 				tb.Error(err)
 			}
 		}

@@ -88,7 +88,9 @@ func request(ts *testscript.TestScript, args []string) (head, body string, err e
 	call, err := http.NewRequest(*method, address, strings.NewReader(*data))
 	ts.Check(err)
 	call.Header, call.Host, call.Close = header, header.Get("Host"), true
-	client := http.Client{Timeout: patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := http.Client{
+		Timeout: patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	response, err := client.Do(call)
 	if err != nil {
 		return "", "", err

@@ -73,10 +73,12 @@ func (r *running) end(tb testing.TB, signal os.Signal) {
 }
 
 func answering(word string) string {
-	return fmt.Sprintf("module.exports = async () => {\n  console.log('saying %[1]s');\n  return {status: 200, body: '%[1]s'};\n};\n", word)
+	return fmt.Sprintf("module.exports = async () => {\n  console.log('saying %[1]s');\n"+
+		"  return {status: 200, body: '%[1]s'};\n};\n", word)
 }
 
 func TestDevOnAFile(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.needs(t, "node")
 		file, path := writeFile(t, "hello.js", "module.exports = ("), "/"+c.namespace
@@ -118,8 +120,10 @@ func TestDevOnAFile(t *testing.T) {
 
 // A build that succeeds says nothing of whether its result loads.
 func TestDevOnAFolderThatIsBuilt(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "node", "npm")
+		c.needs(t, "npm")
+		c.createNodeEnvironment(t)
 		folder, path := filepath.Join(t.TempDir(), "built"), "/"+c.namespace
 		save(t, filepath.Join(folder, "package.json"), `{"dependencies": {"words": "file:words"}}`)
 		save(t, filepath.Join(folder, "words", "package.json"), `{"name": "words", "version": "1.0.0"}`)
@@ -142,6 +146,7 @@ func TestDevOnAFolderThatIsBuilt(t *testing.T) {
 }
 
 func TestDevInATerminal(t *testing.T) {
+	t.Parallel()
 	c := embedded.unstarted(t)
 	c.needs(t, "node")
 	project := filepath.Join(t.TempDir(), "greeter")

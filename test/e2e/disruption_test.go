@@ -21,7 +21,9 @@ import (
 
 func (c *cluster) componentPods(tb testing.TB, component string) []*corev1.Pod {
 	tb.Helper()
-	pods, _, err := c.kubernetes(tb).Pods().List(context.Background(), kube.Namespace, metav1.ListOptions{LabelSelector: kube.ComponentLabel + "=" + component})
+	pods, _, err := c.kubernetes(tb).Pods().List(context.Background(), kube.Namespace, metav1.ListOptions{
+		LabelSelector: kube.ComponentLabel + "=" + component,
+	})
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -32,9 +34,7 @@ func (c *cluster) componentPods(tb testing.TB, component string) []*corev1.Pod {
 func (c *cluster) deleteComponent(tb testing.TB, component string) (gone string) {
 	tb.Helper()
 	pod := c.componentPods(tb, component)[0]
-	if err := c.kubernetes(tb).Pods().Delete(context.Background(), kube.Namespace, pod.Name, metav1.DeleteOptions{}); err != nil {
-		tb.Fatal(err)
-	}
+	must(tb, c.kubernetes(tb).Pods().Delete(context.Background(), kube.Namespace, pod.Name, metav1.DeleteOptions{}))
 	return pod.Status.ContainerStatuses[0].ContainerID
 }
 
@@ -46,17 +46,17 @@ func kill(tb testing.TB, pod *corev1.Pod) (gone string) {
 	return gone
 }
 
-// awaitWhole waits until every pod of a component is ready, in another container than the one that is gone.
-func (c *cluster) awaitWhole(tb testing.TB, component, gone string) {
+// awaitReady waits until every pod of a component is ready, in another container than the one that is gone.
+func (c *cluster) awaitReady(tb testing.TB, component, gone string) {
 	tb.Helper()
 	eventually(tb, func() error {
 		pods := c.componentPods(tb, component)
-		unfit := func(pod *corev1.Pod) bool {
+		unready := func(pod *corev1.Pod) bool {
 			containers := pod.Status.ContainerStatuses
 			return len(containers) == 0 || !containers[0].Ready || containers[0].ContainerID == gone
 		}
-		if len(pods) == 0 || slices.ContainsFunc(pods, unfit) {
-			return fmt.Errorf("the %s is not whole again", component)
+		if len(pods) == 0 || slices.ContainsFunc(pods, unready) {
+			return fmt.Errorf("the %s is not ready again", component)
 		}
 		_, err := c.client(tb).Live(context.Background(), c.namespace)
 		return err
@@ -67,10 +67,12 @@ func (c *cluster) awaitWhole(tb testing.TB, component, gone string) {
 // Finish fails unless every request was answered, each function's by one and the same process.
 func warmPair(t *testing.T, c *cluster) (finish func()) {
 	source := writeFile(t, "fn.js", sleeper)
-	c.run(t, "env", "create", "node", "--runtime", "node", "--poolsize", "1")
+	c.createNodeEnvironment(t)
 	c.run(t, "fn", "create", "pooled", "--env", "node", "--code", source)
 	c.run(t, "fn", "create", "deployed", "--env", "node", "--code", source, "--executortype", "newdeploy")
-	loads := map[string]*prober{"pooled": probe(t, c.functionURL("pooled")), "deployed": probe(t, c.functionURL("deployed"))}
+	loads := map[string]*prober{
+		"pooled": probe(t, c.functionURL("pooled")), "deployed": probe(t, c.functionURL("deployed")),
+	}
 	return func() {
 		for name, load := range loads {
 			if answers := load.finish(t); len(answers) != 1 {
@@ -82,7 +84,7 @@ func warmPair(t *testing.T, c *cluster) (finish func()) {
 }
 
 func TestKindRestartsOfEachComponentLoseNoRequest(t *testing.T) {
-	c := kind.shared(t)
+	c := kind.exclusive(t)
 	finish := warmPair(t, c)
 	for i, end := range []func(component string) string{
 		func(component string) string { return c.deleteComponent(t, component) },
@@ -92,23 +94,23 @@ func TestKindRestartsOfEachComponentLoseNoRequest(t *testing.T) {
 		c.run(t, "fn", "create", cold, "--env", "node", "--code", writeFile(t, "fn.js", sleeper))
 		gone := end(kube.Executor)
 		c.call(t, cold, "0")
-		c.awaitWhole(t, kube.Executor, gone)
+		c.awaitReady(t, kube.Executor, gone)
 		c.awaitInstances(t, cold, 1)
-		c.awaitWhole(t, kube.Controller, end(kube.Controller))
+		c.awaitReady(t, kube.Controller, end(kube.Controller))
 	}
 	if len(c.componentPods(t, kube.Router)) != 2 {
 		t.Fatal("the shared cluster must have two routers")
 	}
-	c.awaitWhole(t, kube.Router, c.deleteComponent(t, kube.Router))
+	c.awaitReady(t, kube.Router, c.deleteComponent(t, kube.Router))
 	finish()
 }
 
 func TestKindAKilledRouterFailsOnlyItsOwnConnections(t *testing.T) {
-	c := kind.shared(t)
-	c.run(t, "env", "create", "node", "--runtime", "node", "--poolsize", "1")
+	c := kind.exclusive(t)
+	c.createNodeEnvironment(t)
 	c.run(t, "fn", "create", "warm", "--env", "node", "--code", writeFile(t, "fn.js", sleeper))
 	load := probe(t, c.functionURL("warm"))
-	c.awaitWhole(t, kube.Router, kill(t, c.componentPods(t, kube.Router)[0]))
+	c.awaitReady(t, kube.Router, kill(t, c.componentPods(t, kube.Router)[0]))
 	load.flow(t)
 	load.stop()
 	t.Logf("%d requests, %d failed", load.answered.Load(), len(load.failures))
@@ -125,10 +127,11 @@ func TestKindAKilledRouterFailsOnlyItsOwnConnections(t *testing.T) {
 }
 
 func TestKindWarmTrafficOutlastsTheAPIServer(t *testing.T) {
-	c := kind.shared(t)
+	c := kind.exclusive(t)
 	finish := warmPair(t, c)
 	pods := c.kubernetes(t).Pods()
-	servers, _, err := pods.List(t.Context(), metav1.NamespaceSystem, metav1.ListOptions{LabelSelector: "component=kube-apiserver"})
+	servers, _, err := pods.List(t.Context(), metav1.NamespaceSystem,
+		metav1.ListOptions{LabelSelector: "component=kube-apiserver"})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -141,7 +144,7 @@ func TestKindWarmTrafficOutlastsTheAPIServer(t *testing.T) {
 }
 
 func TestKindAnUpgradeLosesNoRequestAndKeepsWarmPods(t *testing.T) {
-	c := kind.shared(t)
+	c := kind.exclusive(t)
 	finish := warmPair(t, c)
 	program, err := os.ReadFile(c.program)
 	if err != nil {
@@ -158,7 +161,8 @@ func TestKindAnUpgradeLosesNoRequestAndKeepsWarmPods(t *testing.T) {
 		t.Fatal(err)
 	}
 	eventually(t, func() error {
-		if slices.ContainsFunc(c.componentPods(t, kube.Router), func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == before }) {
+		if slices.ContainsFunc(c.componentPods(t, kube.Router),
+			func(pod *corev1.Pod) bool { return pod.Spec.Containers[0].Image == before }) {
 			return fmt.Errorf("a router still runs %s", before)
 		}
 		return nil

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"fission.local/fission/internal/kindtest"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -18,11 +17,15 @@ const storageService = `
 {"apiVersion":"v1","kind":"Service","metadata":{"name":"storagesvc","namespace":"serverless"},
  "spec":{"selector":{"app":"storage"},"ports":[{"name":"http","port":80,"targetPort":8000}]}}
 {"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"storage","namespace":"serverless"},
- "spec":{"selector":{"matchLabels":{"app":"storage"}},"template":{"metadata":{"labels":{"app":"storage"}},"spec":{"containers":[
-  {"name":"main","image":"node:22-slim","readinessProbe":{"tcpSocket":{"port":8000},"periodSeconds":1},"command":["node","-e",
-   "require('http').createServer((q, r) => r.end('module.exports = async () => ({status: 200, body: ' + JSON.stringify(q.url.split('%2F').pop()) + '});\\n')).listen(8000)"]}]}}}}
+ "spec":{"selector":{"matchLabels":{"app":"storage"}},
+  "template":{"metadata":{"labels":{"app":"storage"}},"spec":{"containers":[
+  {"name":"main","image":"node:22-slim","readinessProbe":{"tcpSocket":{"port":8000},"periodSeconds":1},
+   "command":["node","-e",
+   "require('http').createServer((q, r) => r.end('module.exports = async () => ({status: 200, body: ' + ` +
+	`JSON.stringify(q.url.split('%2F').pop()) + '});\\n')).listen(8000)"]}]}}}}
 {"apiVersion":"apps/v1","kind":"Deployment","metadata":{"name":"storagesvc","namespace":"serverless"},
- "spec":{"replicas":0,"selector":{"matchLabels":{"app":"none"}},"template":{"metadata":{"labels":{"app":"none"}},"spec":{"containers":[
+ "spec":{"replicas":0,"selector":{"matchLabels":{"app":"none"}},
+  "template":{"metadata":{"labels":{"app":"none"}},"spec":{"containers":[
   {"name":"main","image":"ghcr.io/fission/fission-bundle:v1.20.5"}]}}}}
 `
 
@@ -31,18 +34,23 @@ const currentObjects = `
 {"apiVersion":"v1","kind":"Secret","metadata":{"name":"unused","namespace":"shop"}}
 {"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"settings","namespace":"shop"},"data":{"mode":"live"}}
 {"apiVersion":"fission.io/v1","kind":"Environment","metadata":{"name":"node","namespace":"shop"},
- "spec":{"version":3,"runtime":{"image":"ghcr.io/fission/node-env"},"builder":{},"poolsize":1,"imagepullsecret":"","keeparchive":false,"resources":{}}}
+ "spec":{"version":3,"runtime":{"image":"ghcr.io/fission/node-env"},"builder":{},"poolsize":1,
+  "imagepullsecret":"","keeparchive":false,"resources":{}}}
 {"apiVersion":"fission.io/v1","kind":"Package","metadata":{"name":"cart","namespace":"shop"},
  "spec":{"environment":{"name":"node","namespace":"shop"},"source":{"literal":"c291cmNl","checksum":{}},
   "deployment":{"type":"url","url":"http://storagesvc.serverless/v1/archive?id=%2Ffission%2Ffission-functions%2Fcart"}},
  "status":{"buildstatus":"succeeded","buildlog":"built long ago","lastUpdateTimestamp":"2024-01-01T00:00:00Z"}}
 {"apiVersion":"fission.io/v1","kind":"Function","metadata":{"name":"cart","namespace":"shop"},
- "spec":{"environment":{"name":"node","namespace":"shop"},"package":{"packageref":{"name":"cart","namespace":"shop","resourceversion":"12"}},
-  "secrets":[{"name":"key","namespace":"shop"}],"configmaps":[{"name":"settings","namespace":"shop"}],"tool":{"toolName":"cart"},
+ "spec":{"environment":{"name":"node","namespace":"shop"},
+  "package":{"packageref":{"name":"cart","namespace":"shop","resourceversion":"12"}},
+  "secrets":[{"name":"key","namespace":"shop"}],"configmaps":[{"name":"settings","namespace":"shop"}],
+  "tool":{"toolName":"cart"},
   "InvokeStrategy":{"ExecutionStrategy":{"ExecutorType":"poolmgr"},"StrategyType":"execution"},"requestsPerPod":1}}
 {"apiVersion":"fission.io/v1","kind":"HTTPTrigger","metadata":{"name":"cart","namespace":"shop"},
- "spec":{"relativeurl":"","prefix":"/cart","method":"","methods":["GET"],"functionref":{"type":"name","name":"cart"},"ingressconfig":{"host":"*"}}}
-{"apiVersion":"fission.io/v1","kind":"TimeTrigger","metadata":{"name":"yearly","namespace":"shop"},"spec":{"cron":"0 3 1 1 *","functionref":{"name":"cart"}}}
+ "spec":{"relativeurl":"","prefix":"/cart","method":"","methods":["GET"],
+  "functionref":{"type":"name","name":"cart"},"ingressconfig":{"host":"*"}}}
+{"apiVersion":"fission.io/v1","kind":"TimeTrigger","metadata":{"name":"yearly","namespace":"shop"},
+ "spec":{"cron":"0 3 1 1 *","functionref":{"name":"cart"}}}
 {"apiVersion":"fission.io/v1","kind":"MessageQueueTrigger","metadata":{"name":"orders","namespace":"shop"},
  "spec":{"mqtkind":"keda","messageQueueType":"kafka","topic":"orders","functionref":{"name":"cart"}}}
 {"apiVersion":"fission.io/v1","kind":"CanaryConfig","metadata":{"name":"over","namespace":"shop"},
@@ -53,18 +61,20 @@ const currentObjects = `
 func defineKinds(t *testing.T, bare *cluster, kinds []string) {
 	var definitions strings.Builder
 	for _, kind := range kinds {
-		fmt.Fprintf(&definitions, `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"name":"%[2]ss.fission.io"},
-			"spec":{"group":"fission.io","scope":"Namespaced","names":{"kind":%[1]q,"plural":"%[2]ss"},"versions":[{"name":"v1","served":true,"storage":true,
-			"schema":{"openAPIV3Schema":{"type":"object","x-kubernetes-preserve-unknown-fields":true}}}]}}`, kind, strings.ToLower(kind))
+		fmt.Fprintf(&definitions, `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition",
+			"metadata":{"name":"%[2]ss.fission.io"},
+			"spec":{"group":"fission.io","scope":"Namespaced","names":{"kind":%[1]q,"plural":"%[2]ss"},
+			"versions":[{"name":"v1","served":true,"storage":true,
+			"schema":{"openAPIV3Schema":{"type":"object","x-kubernetes-preserve-unknown-fields":true}}}]}}`,
+			kind, strings.ToLower(kind))
 	}
 	bare.mustKubectl(t, definitions.String(), "delete", "--ignore-not-found", "-f", "-")
 	bare.mustKubectl(t, definitions.String(), "create", "-f", "-")
 	bare.mustKubectl(t, definitions.String(), "wait", "--for", "condition=Established", "-f", "-")
 }
 
-func TestDumpFromARealAPIServer(t *testing.T) {
-	kind.require(t)
-	bare := &cluster{kubeconfig: kindtest.Kubeconfig(t)}
+func dumpFromARealAPIServer(t *testing.T, kubeconfig string) {
+	bare := &cluster{kubeconfig: kubeconfig}
 	source := []string{"--from-cluster", "--kubeconfig", bare.kubeconfig}
 	embedded.unstarted(t).mustRefuse(t, "dump --file - "+strings.Join(source, " "), "has no fission.io/v1 kinds")
 	bare.mustKubectl(t, storageService, "apply", "-f", "-")
@@ -93,18 +103,22 @@ func TestDumpFromARealAPIServer(t *testing.T) {
 		wantText(t, dumpedObjects(t, file), "the kind Httptrigger is now HTTPTrigger", `"cron":"0 0 3 1 1 *"`)
 		c.restore(t, file)
 		c.wantAnswers(t, answers...)
-		c.mustRefuse(t, "tpr2crd delete --yes --file "+file+" "+strings.Join(source, " "), "has none of Fission's ThirdPartyResources")
+		c.mustRefuse(t, "tpr2crd delete --yes --file "+file+" "+strings.Join(source, " "),
+			"has none of Fission's ThirdPartyResources")
 	})
 
 	t.Run("Current", func(t *testing.T) {
-		defineKinds(t, bare, strings.Fields("Package Function Environment HTTPTrigger MessageQueueTrigger TimeTrigger KubernetesWatchTrigger CanaryConfig"))
+		defineKinds(t, bare, strings.Fields("Package Function Environment HTTPTrigger MessageQueueTrigger "+
+			"TimeTrigger KubernetesWatchTrigger CanaryConfig"))
 		apply(t, currentObjects)
 		c := embedded.private(t)
 		c.needs(t, "node")
 		file := c.dump(t, append(source, "--secrets")...)
 		objects := dumpedObjects(t, file)
-		wantText(t, objects, `"cron":"0 3 1 1 *"`, "no equivalent: spec.tool.toolName", `"mode":"live"`, api.CanaryOutcomeAnnotation)
-		if results := c.restore(t, file); len(results["created"]) != 8 || !slices.Equal(results["converted"], []string{"Function/cart"}) {
+		wantText(t, objects, `"cron":"0 3 1 1 *"`, "no equivalent: spec.tool.toolName", `"mode":"live"`,
+			api.CanaryOutcomeAnnotation)
+		results := c.restore(t, file)
+		if len(results["created"]) != 8 || !slices.Equal(results["converted"], []string{"Function/cart"}) {
 			t.Errorf("got %v", results)
 		}
 		c.wantAnswers(t, routeAnswer{"GET", "/cart/items", "", "cart"})

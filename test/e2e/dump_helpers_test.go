@@ -63,7 +63,8 @@ type restored map[string][]string
 func (c *cluster) restore(tb testing.TB, file string, flags ...string) restored {
 	tb.Helper()
 	var rows []struct{ Kind, Name, Result string }
-	stdout := c.run(tb, append([]string{"restore", "--file", file, "-o", "json", "--timeout", patience.String()}, flags...)...)
+	stdout := c.run(tb, append([]string{"restore", "--file", file, "-o", "json", "--timeout", patience.String()},
+		flags...)...)
 	if err := json.Unmarshal([]byte(stdout), &rows); err != nil {
 		tb.Fatal(err)
 	}
@@ -150,11 +151,16 @@ func routedFunction(namespace, name string, code api.Archive) []api.Object {
 	fn := &api.Function{Spec: api.FunctionSpec{Environment: environment}}
 	fn.Spec.Package.PackageRef.Name = name
 	return placed(namespace, name, &api.Package{Spec: api.PackageSpec{Environment: environment, Deployment: code}}, fn,
-		&api.HTTPTrigger{Spec: api.HTTPTriggerSpec{RelativeURL: "/" + namespace + "/" + name, FunctionReference: api.FunctionReference{Name: name}}})
+		&api.HTTPTrigger{
+			Spec: api.HTTPTriggerSpec{
+				RelativeURL: "/" + namespace + "/" + name, FunctionReference: api.FunctionReference{Name: name},
+			},
+		})
 }
 
 func nodeEnvironment(namespace string) api.Object {
-	return placed(namespace, "node", &api.Environment{Spec: api.EnvironmentSpec{Runtime: api.Runtime{Builtin: api.Node}}})[0]
+	spec := api.EnvironmentSpec{Runtime: api.Runtime{Builtin: api.Node}}
+	return placed(namespace, "node", &api.Environment{Spec: spec})[0]
 }
 
 func placed(namespace, name string, objects ...api.Object) []api.Object {

@@ -24,7 +24,8 @@ func jsonText(value any) string {
 
 // oldKinds has the seven kinds by their key in an old dump.
 var oldKinds = map[string]struct{ kind, path string }{
-	"packages": {"Package", "packages"}, "functions": {"Function", "functions"}, "environments": {"Environment", "environments"},
+	"packages": {"Package", "packages"}, "functions": {"Function", "functions"},
+	"environments": {"Environment", "environments"},
 	"httptriggers": {"Httptrigger", "triggers/http"}, "mqtriggers": {"Messagequeuetrigger", "triggers/messagequeue"},
 	"timetriggers": {"Timetrigger", "triggers/time"}, "watches": {"Kuberneteswatchtrigger", "watches"},
 }
@@ -73,11 +74,14 @@ func (o *oldFission) addStored(name, service string, checksum bool) routeAnswer 
 		sum = api.LiteralArchive(code).SHA256()
 	}
 	o.change(func() { o.archives[id] = code })
-	meta, environment := fmt.Sprintf(`"metadata":{"namespace":"shop","name":%q}`, name), `"environment":{"namespace":"default","name":"nodejs"}`
-	o.add("packages", `{%s,"spec":{%s,"deployment":{"type":"url","url":"%s/v1/archive?id=%s","checksum":{"type":"sha256","sum":%q}}}}`,
+	meta := fmt.Sprintf(`"metadata":{"namespace":"shop","name":%q}`, name)
+	environment := `"environment":{"namespace":"default","name":"nodejs"}`
+	o.add("packages",
+		`{%s,"spec":{%s,"deployment":{"type":"url","url":"%s/v1/archive?id=%s","checksum":{"type":"sha256","sum":%q}}}}`,
 		meta, environment, service, url.QueryEscape(id), sum)
 	o.add("functions", `{%s,"spec":{%s,"package":{"packageref":{"namespace":"","name":%q}}}}`, meta, environment, name)
-	o.add("httptriggers", `{%s,"spec":{"relativeurl":"/%[2]s","method":"GET","functionref":{"type":"name","name":%[2]q}}}`, meta, name)
+	o.add("httptriggers", `{%s,"spec":{"relativeurl":"/%[2]s","method":"GET","functionref":{"type":"name","name":%[2]q}}}`,
+		meta, name)
 	return routeAnswer{"GET", "/" + name, "", name}
 }
 
@@ -119,7 +123,9 @@ func (o *oldFission) controller(tb testing.TB, release string) string {
 		fmt.Fprintf(w, `{"message": "Fission API", "version": %q}`, release)
 	})
 	for key, kind := range oldKinds {
-		mux.HandleFunc("GET /v2/"+kind.path, func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(o.objects[key]) })
+		mux.HandleFunc("GET /v2/"+kind.path, func(w http.ResponseWriter, _ *http.Request) {
+			_ = json.NewEncoder(w).Encode(o.objects[key])
+		})
 	}
 	mux.HandleFunc("/proxy/storage/v1/archive", o.storage)
 	if strings.HasPrefix(release, "0.4") {
@@ -137,7 +143,9 @@ func (o *oldFission) controllerV01(tb testing.TB) string {
 	mux := http.NewServeMux()
 	for key, kind := range oldKinds {
 		if key != "packages" && key != "functions" {
-			mux.HandleFunc("GET /v1/"+kind.path, func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(o.objects[key]) })
+			mux.HandleFunc("GET /v1/"+kind.path, func(w http.ResponseWriter, _ *http.Request) {
+				_ = json.NewEncoder(w).Encode(o.objects[key])
+			})
 		}
 	}
 	mux.HandleFunc("GET /v1/functions", func(w http.ResponseWriter, _ *http.Request) {
@@ -147,7 +155,9 @@ func (o *oldFission) controllerV01(tb testing.TB) string {
 			_ = json.Unmarshal(raw, &f)
 			current[f.Metadata.Name] = f
 		}
-		_ = json.NewEncoder(w).Encode(slices.SortedFunc(maps.Values(current), func(a, b function) int { return strings.Compare(a.Metadata.Name, b.Metadata.Name) }))
+		_ = json.NewEncoder(w).Encode(slices.SortedFunc(maps.Values(current), func(a, b function) int {
+			return strings.Compare(a.Metadata.Name, b.Metadata.Name)
+		}))
 	})
 	mux.HandleFunc("GET /v1/functions/{name}", func(w http.ResponseWriter, r *http.Request) {
 		for _, raw := range o.objects["functions"] {
@@ -170,16 +180,19 @@ func (o *oldFission) kubernetes17(tb testing.TB) string {
 		singular := strings.ToLower(kind.kind)
 		mux.HandleFunc("GET /apis/fission.io/v1/"+singular+"s", func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "application/json")
-			fmt.Fprintf(w, `{"kind":"%sList","apiVersion":"fission.io/v1","metadata":{},"items":%s}`, kind.kind, jsonText(o.objects[key]))
+			fmt.Fprintf(w, `{"kind":"%sList","apiVersion":"fission.io/v1","metadata":{},"items":%s}`, kind.kind,
+				jsonText(o.objects[key]))
 		})
 		mux.HandleFunc("DELETE /apis/extensions/v1beta1/thirdpartyresources/"+singular+".fission.io", o.delete)
 	}
 	mux.HandleFunc("GET /api/v1/services", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, `{"items":[{"metadata":{"name":"storagesvc","namespace":"serverless"},"spec":{"ports":[{"port":80}]}}]}`)
+		fmt.Fprint(w, `{"items":[{"metadata":{"name":"storagesvc","namespace":"serverless"},`+
+			`"spec":{"ports":[{"port":80}]}}]}`)
 	})
 	mux.HandleFunc("GET /api/v1/namespaces/serverless/services/storagesvc/proxy/v1/archive", o.storage)
-	return writeFile(tb, "kubeconfig", fmt.Sprintf(`{"current-context":"old","contexts":[{"name":"old","context":{"cluster":"old"}}],
+	return writeFile(tb, "kubeconfig", fmt.Sprintf(`{"current-context":"old",
+		"contexts":[{"name":"old","context":{"cluster":"old"}}],
 		"clusters":[{"name":"old","cluster":{"server":%q}}]}`, o.serve(tb, mux)))
 }
 

@@ -61,11 +61,18 @@ func (l life) live(t *testing.T, c *cluster, namespace, name string) {
 		api.FunctionReferenceOf(objects[2]).Revision = 1
 	}
 	if reference := (api.FunctionReference{Name: name}); l.OtherTriggers {
-		objects = append(objects, &api.TimeTrigger{Spec: api.TimeTriggerSpec{Cron: "0 3 1 1 *", FunctionReference: reference}},
+		objects = append(objects, &api.TimeTrigger{
+			Spec: api.TimeTriggerSpec{Cron: "0 3 1 1 *", FunctionReference: reference},
+		},
 			&api.KubernetesWatchTrigger{Spec: api.KubernetesWatchTriggerSpec{FunctionReference: reference}},
-			&api.MessageQueueTrigger{Spec: api.MessageQueueTriggerSpec{Topic: "orders", Kind: "keda", FunctionReference: reference}})
+			&api.MessageQueueTrigger{
+				Spec: api.MessageQueueTriggerSpec{Topic: "orders", Kind: "keda", FunctionReference: reference},
+			})
 	}
-	settings := []api.Object{&corev1.Secret{Data: map[string][]byte{"key": l.Secret}}, &corev1.ConfigMap{Data: map[string]string{"key": l.Setting}}}
+	settings := []api.Object{
+		&corev1.Secret{Data: map[string][]byte{"key": l.Secret}},
+		&corev1.ConfigMap{Data: map[string]string{"key": l.Setting}},
+	}
 	c.createAll(t, placed(namespace, name, slices.Concat(settings, objects)...)...)
 	for _, code := range l.Versions[1:] {
 		_, err := api.Of[*api.Package](c.client(t)).Modify(t.Context(), namespace, name, func(pkg *api.Package) error {
@@ -79,6 +86,7 @@ func (l life) live(t *testing.T, c *cluster, namespace, name string) {
 }
 
 func TestDumpRestoreDumpChangesNothing(t *testing.T) {
+	t.Parallel()
 	from, to := embedded.private(t), embedded.private(t)
 	for seed := range longOr(200, 12) {
 		namespace := fmt.Sprint("seed-", seed)

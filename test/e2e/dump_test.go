@@ -60,7 +60,8 @@ func heavyZip(size int64) (archive []byte, answer string) {
 	files, digest := zip.NewWriter(&out), sha256.New()
 	script, _ := files.Create("index.js")
 	_, _ = io.WriteString(script, `module.exports = async () => ({status: 200,
-		body: require('crypto').createHash('sha256').update(require('fs').readFileSync(__dirname + '/data')).digest('hex')});`)
+		body: require('crypto').createHash('sha256')
+			.update(require('fs').readFileSync(__dirname + '/data')).digest('hex')});`)
 	data, _ := files.CreateHeader(&zip.FileHeader{Name: "data"})
 	_, _ = io.CopyN(io.MultiWriter(data, digest), rand.NewChaCha8([32]byte{}), size)
 	files.Close()
@@ -104,7 +105,8 @@ func TestDumpIntoRestoreThroughAPipe(t *testing.T) {
 	from, to := embedded.shared(t), embedded.private(t)
 	from.needs(t, "node")
 	heavy, sum := heavyZip(1 << 20)
-	from.createAll(t, append(routedFunction(from.namespace, "heavy", from.stored(t, heavy)), nodeEnvironment(from.namespace))...)
+	from.createAll(t, append(routedFunction(from.namespace, "heavy", from.stored(t, heavy)),
+		nodeEnvironment(from.namespace))...)
 	dump, restore := from.command("dump", "--file", "-", "-n", from.namespace), to.command("restore", "--file", "-")
 	restore.Stdin, _ = dump.StdoutPipe()
 	if err := dump.Start(); err != nil {
@@ -161,9 +163,12 @@ func manyOldFunctions(count int) string {
 	functions, routes := make([]string, count), make([]string, count)
 	for i := range count {
 		name := fmt.Sprint("f", i)
-		functions[i] = fmt.Sprintf(`{"metadata":{"name":%q},"environment":{"name":"node"},"code":%s}`, name, jsonText(nodeCode(name)))
-		routes[i] = fmt.Sprintf(`{"metadata":{"name":%[1]q},"urlpattern":"/%[1]s","method":"GET","function":{"name":%[1]q}}`, name)
+		functions[i] = fmt.Sprintf(`{"metadata":{"name":%q},"environment":{"name":"node"},"code":%s}`, name,
+			jsonText(nodeCode(name)))
+		routes[i] = fmt.Sprintf(`{"metadata":{"name":%[1]q},"urlpattern":"/%[1]s","method":"GET","function":{"name":%[1]q}}`,
+			name)
 	}
-	return fmt.Sprintf(`{"functions":[%s],"httptriggers":[%s],"environments":[{"metadata":{"name":"node"},"runContainerImageUrl":"fission/node-env"}],"namechanges":{}}`,
+	return fmt.Sprintf(`{"functions":[%s],"httptriggers":[%s],
+		"environments":[{"metadata":{"name":"node"},"runContainerImageUrl":"fission/node-env"}],"namechanges":{}}`,
 		strings.Join(functions, ","), strings.Join(routes, ","))
 }

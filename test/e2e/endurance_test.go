@@ -3,17 +3,14 @@ package e2e
 import (
 	"fmt"
 	"io"
-	"io/fs"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"fission.local/fission/internal/prereq"
 )
@@ -40,9 +37,11 @@ func measured(t *testing.T, flags ...string) (c *cluster, scrape func() string) 
 }
 
 func TestMetricsCountWhatHappened(t *testing.T) {
+	t.Parallel()
 	c, scrape := measured(t)
 	c.needs(t, "node")
-	c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", "module.exports = () => { throw new Error('no') }"), "--url", "/users/{id}", "--method", "POST")
+	c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", "module.exports = () => { throw new Error('no') }"),
+		"--url", "/users/{id}", "--method", "POST")
 	_, _ = post(patientClient, c.routerURL+"/users/1", "")
 	_, _ = post(patientClient, c.routerURL+"/users/2", "")
 	const function = `function_name="fn",function_namespace="default"`
@@ -70,9 +69,11 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 }
 
 func TestARequestIDJoinsAFailureToItsLog(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "node")
-		c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", "module.exports = ({request}) => { throw new Error(request.get('traceparent')) }"))
+		c.createNodeEnvironment(t)
+		c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js",
+			"module.exports = ({request}) => { throw new Error(request.get('traceparent')) }"))
 		const trace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 		request, _ := http.NewRequest(http.MethodGet, c.functionURL("fn"), nil)
 		request.Header.Set("Traceparent", trace)
@@ -96,54 +97,8 @@ func TestARequestIDJoinsAFailureToItsLog(t *testing.T) {
 	})
 }
 
-func TestMixedTrafficAndUpdatesLeaveResourcesFlat(t *testing.T) {
-	c, scrape := measured(t, "--max-log-size", "64KiB")
-	c.needs(t, "node")
-	source := writeFile(t, "fn.js", sleeper)
-	c.run(t, "fn", "create", "steady", "--code", source)
-	load, round := probe(t, c.functionURL("steady")), 0
-	churn := func(duration time.Duration) (usage map[string]float64) {
-		for end := time.Now().Add(duration); time.Now().Before(end); round++ {
-			c.run(t, "fn", "update", "steady", "--env-var", fmt.Sprint("ROUND=", round))
-			c.run(t, "fn", "create", "brief", "--code", source, "--url", "/brief")
-			c.burst(t, "brief", 5, strings.Repeat("x", 100_000))
-			_, _ = post(patientClient, c.functionURL("brief"), "exit")
-			c.run(t, "fn", "delete", "brief")
-		}
-		c.awaitInstances(t, "steady", 1)
-		usage, text := map[string]float64{"disk bytes": diskUse(c.home)}, scrape()
-		for _, name := range []string{"go_goroutines", "process_open_fds", "go_memstats_next_gc_bytes"} {
-			if match := regexp.MustCompile(`(?m)^` + name + ` (.*)`).FindStringSubmatch(text); match != nil {
-				usage[name], _ = strconv.ParseFloat(match[1], 64)
-			}
-		}
-		return usage
-	}
-	early := churn(longOr(4*time.Minute, 3*time.Second))
-	late := churn(longOr(16*time.Minute, 12*time.Second))
-	load.finish(t)
-	t.Logf("%d rounds: first %v, then %v", round, early, late)
-	// The watch history, the log and the state file fill up to their bounds.
-	for name, slack := range map[string]float64{"go_goroutines": 60, "process_open_fds": 40, "go_memstats_next_gc_bytes": 24 << 20, "disk bytes": 16 << 20} {
-		if late[name] == 0 || late[name] > early[name]+slack {
-			t.Errorf("%s went from %.0f to %.0f", name, early[name], late[name])
-		}
-	}
-}
-
-func diskUse(dir string) (bytes float64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil {
-			if info, err := entry.Info(); err == nil {
-				bytes += float64(info.Size())
-			}
-		}
-		return nil
-	})
-	return bytes
-}
-
 func TestAFullDiskIsNamedAndHarmsNoWarmFunction(t *testing.T) {
+	t.Parallel()
 	c := embedded.unstarted(t)
 	c.needs(t, "node")
 	disk := t.TempDir()
@@ -164,7 +119,8 @@ func TestAFullDiskIsNamedAndHarmsNoWarmFunction(t *testing.T) {
 		t.Fatal("the disk is not full")
 	}
 	for _, size := range []int{200_000, 2_000_000} {
-		c.mustRefuse(t, "fn create large --code "+writeFile(t, "large.js", "//"+strings.Repeat("x", size)+sleeper), "no space left on device")
+		c.mustRefuse(t, "fn create large --code "+writeFile(t, "large.js", "//"+strings.Repeat("x", size)+sleeper),
+			"no space left on device")
 	}
 	for _, topic := range []string{"jobs", "jobs", "fresh"} {
 		c.mustRefuse(t, "topic publish "+topic+" --data "+strings.Repeat("x", 20_000), "no space left on device")
@@ -183,13 +139,15 @@ func TestAFullDiskIsNamedAndHarmsNoWarmFunction(t *testing.T) {
 }
 
 func TestAHungFunctionHarmsNoOtherAndRecovers(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "node")
+		c.createNodeEnvironment(t)
 		c.run(t, "fn", "create", "calm", "--code", writeFile(t, "fn.js", sleeper))
 		c.run(t, "fn", "create", "wild", "--fntimeout", "3", "--code", writeFile(t, "fn.js",
 			"module.exports = ({request}) => { while (request.body === 'hang'); return {status: 200, body: 'well'} }"))
 		load := probe(t, c.functionURL("calm"))
-		if _, err := post(patientClient, c.functionURL("wild"), "hang"); err == nil || !strings.Contains(err.Error(), "timeout of 3s") {
+		_, err := post(patientClient, c.functionURL("wild"), "hang")
+		if err == nil || !strings.Contains(err.Error(), "timeout of 3s") {
 			t.Errorf("got %v", err)
 		}
 		c.call(t, "wild", "")

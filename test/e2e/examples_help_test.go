@@ -23,7 +23,8 @@ var onlyParsed = map[string]string{
 // commands that match its pattern, but for the command that makes the same thing.
 var helpFixture = []struct{ pattern, line, madeBy string }{
 	{"environment|function|package|httptrigger|canary|pods", "fission env create node --poolsize 1", ""},
-	{"function|httptrigger|canary|(timetrigger|mqtrigger|watch) create", "fission fn create hello --code first.js", "function create"},
+	{"function|httptrigger|canary|(timetrigger|mqtrigger|watch) create",
+		"fission fn create hello --code first.js", "function create"},
 	{"function|httptrigger|canary", "fission fn update hello --code hello.js", "function create"},
 	{"package", "fission pkg create tools --deploy app", "package create"},
 	{"package", "fission pkg create api --src app", "package create"},
@@ -35,7 +36,8 @@ var helpFixture = []struct{ pattern, line, madeBy string }{
 	{"mqtrigger", "fission mqt create orders --function hello --topic orders", "mqtrigger create"},
 	{"topic", "fission topic publish orders --data 1; fission topic publish failed --data 2", ""},
 	{"watch", "fission watch create web-pods --function hello --type pod", "watch create"},
-	{"canary", "fission route create hello --url /hello --function hello@1 --weight 100 --function hello@2 --weight 0", ""},
+	{"canary", "fission route create hello --url /hello --function hello@1 --weight 100 --function hello@2 --weight 0",
+		""},
 	{"canary", "fission canary create rollout --httptrigger hello --oldfn hello@1 --newfn hello@2", "canary create"},
 	{"spec|dev", "(cd ..; fission new made); cp -R ../made/. .", "spec init"},
 	{"spec (diff|list|destroy)", "fission spec apply", ""},
@@ -61,6 +63,7 @@ var attended = map[string]struct{ shows, keys string }{
 
 // The examples come from docs/commands.md, which another test keeps equal to the help.
 func TestTheExamplesInTheHelpRun(t *testing.T) {
+	t.Parallel()
 	shared := embedded.private(t)
 	shared.needs(t, "node", "npm", "python3")
 	page := string(contentOf(t, "../../docs/commands.md"))
@@ -96,10 +99,9 @@ func clusterForExamples(t *testing.T, shared *cluster, command string) *cluster 
 	case slices.Contains([]string{"down", "doctor", "dump"}, command), strings.HasSuffix(command, "restore"):
 		return embedded.private(t)
 	}
-	own := *shared
-	own.namespace = namespaceFor(t)
+	own := shared.in(namespaceFor(t))
 	t.Cleanup(func() { own.empty(t) })
-	return &own
+	return own
 }
 
 func runExamples(t *testing.T, c *cluster, command, examples string) {
@@ -137,7 +139,8 @@ func runExamples(t *testing.T, c *cluster, command, examples string) {
 		program.await(t, attended[line].shows)
 		fmt.Fprint(keys, attended[line].keys)
 		const interrupted = 130
-		if err := program.cmd.Wait(); err != nil && (attended[line].keys != controlC || program.cmd.ProcessState.ExitCode() != interrupted) {
+		err := program.cmd.Wait()
+		if err != nil && (attended[line].keys != controlC || program.cmd.ProcessState.ExitCode() != interrupted) {
 			t.Errorf("%s: %v", line, err)
 		}
 	}
@@ -166,7 +169,9 @@ func helpProject(t *testing.T) string {
 		}
 	}
 	dir := filepath.Join(root, "project")
-	for name, content := range map[string]string{"first.js": "// First.\n" + handler, "hello.js": handler, "app/index.js": handler, ".env": "A=b\n"} {
+	for name, content := range map[string]string{
+		"first.js": "// First.\n" + handler, "hello.js": handler, "app/index.js": handler, ".env": "A=b\n",
+	} {
 		save(t, filepath.Join(dir, name), content)
 	}
 	return dir

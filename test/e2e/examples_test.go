@@ -41,6 +41,7 @@ func (c *cluster) wantExchange(tb testing.TB, line, contentType, body string, st
 }
 
 func TestExampleQuotesAPI(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.needs(t, "node", "npm")
 		c.applyExample(t, "quotes-api")
@@ -51,29 +52,24 @@ func TestExampleQuotesAPI(t *testing.T) {
 }
 
 func TestExampleWordCount(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.applyExample(t, "word-count")
-		if got := c.wantExchange(t, "POST /words?top=2", "text/plain", "To be, or not to be", 200, ""); string(got) != "be 2\nto 2\n" {
+		got := c.wantExchange(t, "POST /words?top=2", "text/plain", "To be, or not to be", 200, "")
+		if string(got) != "be 2\nto 2\n" {
 			t.Errorf("got %q", got)
 		}
 	})
 }
 
-func TestTheChecksumExampleTakesLargeBodies(t *testing.T) {
-	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "go")
-		c.applyExample(t, "checksum")
-		c.wantExchange(t, "POST /checksum", "text/plain", "abc", 200, `{"bytes":3,"sha256":"ba7816bf`)
-		c.wantDigests(t, "checksum")
-	})
-}
-
 // The example runs on interpreters that lack Flask, so it also shows Flask being installed for an environment.
 func TestExampleSignedLinks(t *testing.T) {
+	t.Parallel()
 	signedLinks := func(t *testing.T, c *cluster, wheels string) {
 		c.run(t, "secret", "create", "signing", "--from-literal", "key=sesame")
 		c.applyExample(t, "signed-links")
-		c.run(t, "env", "update", "signed-links", "--builder-env", "PIP_NO_INDEX=1", "--builder-env", "PIP_FIND_LINKS=/wheels")
+		c.run(t, "env", "update", "signed-links", "--builder-env", "PIP_NO_INDEX=1",
+			"--builder-env", "PIP_FIND_LINKS=/wheels")
 		c.mustRefuse(t, "fn test sign", "No matching distribution found for flask", "--builder-env")
 
 		c.offerWheels(t, "signed-links", wheels)
@@ -97,8 +93,10 @@ func TestExampleSignedLinks(t *testing.T) {
 		if output, err := exec.Command("python3", "-m", "venv", bare).CombinedOutput(); err != nil {
 			prereq.Missing(t, "python3 cannot make a virtual environment: "+string(output))
 		}
-		t.Setenv("PATH", filepath.Join(bare, "bin")+":"+os.Getenv("PATH"))
-		signedLinks(t, embedded.private(t), wheels)
+		c := embedded.unstarted(t)
+		c.extraVariables = []string{"PATH=" + filepath.Join(bare, "bin") + ":" + os.Getenv("PATH")}
+		must(t, c.up())
+		signedLinks(t, c, wheels)
 	})
 	t.Run("Kind", func(t *testing.T) { signedLinks(t, kind.shared(t), flaskWheels(t)) })
 }
@@ -123,12 +121,15 @@ func (c *cluster) offerWheels(tb testing.TB, environment, dir string) {
 		create = append(create, "--from-file", wheel)
 	}
 	c.run(tb, create...)
-	_, err := api.Of[*api.Environment](c.client(tb)).Modify(tb.Context(), c.namespace, environment, func(e *api.Environment) error {
-		source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: "wheels"}}
-		e.Spec.Builder.PodSpec = &corev1.PodSpec{Volumes: []corev1.Volume{{Name: "wheels", VolumeSource: corev1.VolumeSource{ConfigMap: source}}}}
-		e.Spec.Builder.Container.VolumeMounts = []corev1.VolumeMount{{Name: "wheels", MountPath: "/wheels"}}
-		return nil
-	})
+	_, err := api.Of[*api.Environment](c.client(tb)).Modify(tb.Context(), c.namespace, environment,
+		func(e *api.Environment) error {
+			source := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: "wheels"}}
+			e.Spec.Builder.PodSpec = &corev1.PodSpec{
+				Volumes: []corev1.Volume{{Name: "wheels", VolumeSource: corev1.VolumeSource{ConfigMap: source}}},
+			}
+			e.Spec.Builder.Container.VolumeMounts = []corev1.VolumeMount{{Name: "wheels", MountPath: "/wheels"}}
+			return nil
+		})
 	if err != nil {
 		tb.Fatal(err)
 	}

@@ -17,7 +17,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// chaos runs commands while it kills things, and keeps the books of what was acknowledged.
+// chaos runs commands while it kills things, and records what was acknowledged.
 type chaos struct {
 	*cluster
 	t       *testing.T
@@ -34,7 +34,7 @@ type step struct {
 
 func TestKillsLoseNothingAcknowledged(t *testing.T) {
 	t.Run("Embedded", func(t *testing.T) { runChaos(t, embedded.private(t), longOr(200, 20)) })
-	t.Run("Kind", func(t *testing.T) { runChaos(t, kind.shared(t), longOr(20, 3)) })
+	t.Run("Kind", func(t *testing.T) { runChaos(t, kind.exclusive(t), longOr(20, 3)) })
 }
 
 func runChaos(t *testing.T, c *cluster, rounds int) {
@@ -50,7 +50,8 @@ func runChaos(t *testing.T, c *cluster, rounds int) {
 		if !acknowledged {
 			interrupted++
 			// A create that got through before the kill says so the second time.
-			if _, err := c.try(next.args...); err != nil && !strings.Contains(err.Error(), fmt.Sprintf("function %q already exists", next.function)) {
+			_, err := c.try(next.args...)
+			if err != nil && !strings.Contains(err.Error(), fmt.Sprintf("function %q already exists", next.function)) {
 				t.Fatalf("round %d: running it again: %v", round, err)
 			}
 		}
@@ -78,13 +79,18 @@ func (ch *chaos) nextStep(round int) step {
 	_, exists := ch.answers[function]
 	switch choice := ch.random.IntN(5); {
 	case !exists:
-		return step{[]string{"fn", "create", function, "--env", "node", "--code", source, "--url", "/" + ch.namespace + "/" + function}, function, answer}
+		return step{
+			[]string{"fn", "create", function, "--env", "node", "--code", source, "--url", "/" + ch.namespace + "/" + function},
+			function, answer,
+		}
 	case choice == 0:
 		build := filepath.Join(filepath.Dir(source), "build.sh")
 		if err := os.WriteFile(build, []byte("#!/bin/sh\ncp -r \"$SRC_PKG\" \"$DEPLOY_PKG\"\n"), 0o755); err != nil {
 			ch.t.Fatal(err)
 		}
-		return step{[]string{"fn", "update", function, "--src", source, "--src", build, "--buildcmd", "./build.sh"}, function, answer}
+		return step{
+			[]string{"fn", "update", function, "--src", source, "--src", build, "--buildcmd", "./build.sh"}, function, answer,
+		}
 	case choice == 1:
 		dump := filepath.Join(filepath.Dir(source), "dump")
 		ch.run(ch.t, "dump", "-n", ch.namespace, "--file", dump)
@@ -122,7 +128,7 @@ func (ch *chaos) victims() (victims []func()) {
 				kill(ch.t, pod)
 				// Deleting the pod spares the test the kubelet's growing delays.
 				ch.mustKubectl(ch.t, "", "delete", "pod", "-n", kube.Namespace, pod.Name, "--grace-period=1")
-				ch.awaitWhole(ch.t, component, "")
+				ch.awaitReady(ch.t, component, "")
 			})
 		}
 		return victims

@@ -31,7 +31,8 @@ func (c *cluster) recordedName() string {
 // containersOf lists a kind cluster's nodes, the control plane first.
 func containersOf(tb testing.TB, name string, filters ...string) []string {
 	tb.Helper()
-	return docker(tb, append([]string{"ps", "--all", "--format={{.Names}}", "--filter=label=io.x-k8s.kind.cluster=" + name}, filters...)...)
+	return docker(tb, append([]string{"ps", "--all", "--format={{.Names}}",
+		"--filter=label=io.x-k8s.kind.cluster=" + name}, filters...)...)
 }
 
 func wantEmptyHome(t *testing.T, c *cluster) {
@@ -43,6 +44,7 @@ func wantEmptyHome(t *testing.T, c *cluster) {
 
 // The inotify limits are not a test's to lower, so package nodes covers them.
 func TestKindUpNamesWhatStopsIt(t *testing.T) {
+	t.Parallel()
 	c := kind.unstarted(t)
 	kindtest.Engine(t)
 	other := httptest.NewServer(http.NotFoundHandler())
@@ -52,12 +54,16 @@ func TestKindUpNamesWhatStopsIt(t *testing.T) {
 	c.mustRefuse(t, fmt.Sprint("up --driver kind --port ", address.Port), fmt.Sprint("port ", address.Port), "--port")
 	wantEmptyHome(t, c)
 
-	c.mustRefuse(t, fmt.Sprintf("up --driver kind --port 0 --node-image %s/absent", address), "cannot pull the node image", "--node-image")
+	c.mustRefuse(t, fmt.Sprintf("up --driver kind --port 0 --node-image %s/absent", address),
+		"cannot pull the node image", "--node-image")
 	wantEmptyHome(t, c)
 
 	up := c.command("up", "--driver", "kind", "--port", "0")
-	up.Env = append(up.Env, "KIND_EXPERIMENTAL_PROVIDER=docker", "DOCKER_HOST=unix://"+filepath.Join(c.home, "stopped.sock"))
-	if said, err := up.CombinedOutput(); err == nil || !strings.Contains(string(said), "engine does not answer") || !strings.Contains(string(said), "start docker") {
+	up.Env = append(up.Env, "KIND_EXPERIMENTAL_PROVIDER=docker",
+		"DOCKER_HOST=unix://"+filepath.Join(c.home, "stopped.sock"))
+	said, err := up.CombinedOutput()
+	if err == nil || !strings.Contains(string(said), "engine does not answer") ||
+		!strings.Contains(string(said), "start docker") {
 		t.Errorf("with the engine stopped: %v\n%s", err, said)
 	}
 	wantEmptyHome(t, c)
@@ -113,7 +119,8 @@ func interruptAndResumeUp(t *testing.T, c *cluster) {
 }
 
 func sayingFile(tb testing.TB, text string) string {
-	return writeFile(tb, "say.js", fmt.Sprintf("module.exports = async () => ({status: 200, body: %q + ' from ' + process.env.NODE_NAME});\n", text))
+	return writeFile(tb, "say.js",
+		fmt.Sprintf("module.exports = async () => ({status: 200, body: %q + ' from ' + process.env.NODE_NAME});\n", text))
 }
 
 func serveFromEveryNode(t *testing.T, c *cluster) {
@@ -123,7 +130,11 @@ func serveFromEveryNode(t *testing.T, c *cluster) {
 	}
 	for i, node := range nodes {
 		name := fmt.Sprint("on", i)
-		ownNode := corev1.EnvVar{Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"}}}
+		ownNode := corev1.EnvVar{
+			Name: "NODE_NAME", ValueFrom: &corev1.EnvVarSource{
+				FieldRef: &corev1.ObjectFieldSelector{FieldPath: "spec.nodeName"},
+			},
+		}
 		_, err := api.Of[*api.Environment](c.client(t)).Create(t.Context(), &api.Environment{
 			ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: name},
 			Spec: api.EnvironmentSpec{Poolsize: 1, Runtime: api.Runtime{
@@ -139,7 +150,9 @@ func serveFromEveryNode(t *testing.T, c *cluster) {
 	}
 	wantEveryNodeToAnswer(t, c)
 
-	routers, _, err := c.kubernetes(t).Pods().List(t.Context(), kube.Namespace, metav1.ListOptions{LabelSelector: kube.ComponentLabel + "=" + kube.Router})
+	routers, _, err := c.kubernetes(t).Pods().List(t.Context(), kube.Namespace, metav1.ListOptions{
+		LabelSelector: kube.ComponentLabel + "=" + kube.Router,
+	})
 	if err != nil || len(routers) != 2 || routers[0].Spec.NodeName == routers[1].Spec.NodeName {
 		t.Errorf("want two routers on two nodes, have %d: %v", len(routers), err)
 	}
@@ -148,7 +161,8 @@ func serveFromEveryNode(t *testing.T, c *cluster) {
 func wantEveryNodeToAnswer(t *testing.T, c *cluster) {
 	t.Helper()
 	for i, node := range containersOf(t, c.recordedName()) {
-		if err := answersOver(&http.Transport{}, c.functionURL(fmt.Sprint("on", i)), http.StatusOK, "from "+node); err != nil {
+		err := answersOver(&http.Transport{}, c.functionURL(fmt.Sprint("on", i)), http.StatusOK, "from "+node)
+		if err != nil {
 			t.Error(err)
 		}
 	}

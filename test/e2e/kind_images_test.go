@@ -52,11 +52,13 @@ const read = path => require('fs').readFileSync(path, 'utf8'), ns = read('/etc/p
 module.exports = async () => {
 	console.log('node was called');
 	const event = await fetch('http://127.0.0.1:8000/wsevent/start');
-	return {status: 200, body: [__filename, read('/secrets/' + ns + '/s/k'), read('/configs/' + ns + '/c/k'), event.status].join(' ')};
+	const seen = [__filename, read('/secrets/' + ns + '/s/k'), read('/configs/' + ns + '/c/k'), event.status];
+	return {status: 200, body: seen.join(' ')};
 };
 module.exports.named = async () => ({status: 200, body: __filename + ' ' + process.env.PRICE});`
 
 func TestKindForeignImagesTakeBothLoadCalls(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
 	node, python := writeFile(t, "fn.js", foreignNode), writeFile(t, "fn.py", "def main():\n    return __file__\n")
 	c.run(t, "secret", "create", "s", "--from-literal", "k=hush")
@@ -77,8 +79,10 @@ func TestKindForeignImagesTakeBothLoadCalls(t *testing.T) {
 }
 
 func TestKindForeignImagesShowTheirOutputAndErrors(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
-	c.createEnvironment(t, "python", `{poolsize: 1, runtime: {image: fission/python-env, container: {securityContext: {runAsUser: 1234}}}}`)
+	c.createEnvironment(t, "python",
+		`{poolsize: 1, runtime: {image: fission/python-env, container: {securityContext: {runAsUser: 1234}}}}`)
 	c.run(t, "fn", "create", "broken", "--env", "python", "--code", writeFile(t, "fn.py", "\nimport absent_module\n"))
 	c.mustRefuse(t, "fn test broken", "line 2", "No module named 'absent_module'")
 	c.run(t, "fn", "delete", "broken")
@@ -99,9 +103,11 @@ def call():
 }
 
 func TestKindForeignImagesGetVariablesOnlyAsReplicas(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
 	c.run(t, "env", "create", "node", "--image", "fission/node-env", "--poolsize", "0")
-	create := "fn create fn --env node --entrypoint fn.named --env-var PRICE=$$5$(HOME) --code " + writeFile(t, "fn.js", foreignNode)
+	create := "fn create fn --env node --entrypoint fn.named --env-var PRICE=$$5$(HOME) --code " +
+		writeFile(t, "fn.js", foreignNode)
 	c.mustRefuse(t, create, "--executortype newdeploy")
 	c.run(t, strings.Fields(create+" --executortype newdeploy")...)
 	c.wantAnswer(t, "fn", "/userfunc/deployarchive $$5$(HOME)")
@@ -122,13 +128,16 @@ func saying(tb testing.TB, text string) string {
 }
 
 func TestKindInfiniteSharesAPodWithinANamespace(t *testing.T) {
+	t.Parallel()
 	for name, runtime := range map[string]api.Runtime{
 		"builtin": {Builtin: api.Node},
 		"foreign": {Image: "node:22-slim", Container: &corev1.Container{Command: []string{"node", "-e", manyFunctions}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c, other := kind.shared(t), kind.shared(t)
-			c.createEnvironment(t, "many", `{allowedFunctionsPerContainer: infinite}`, func(e *api.Environment) { e.Spec.Runtime = runtime })
+			c.createEnvironment(t, "many", `{allowedFunctionsPerContainer: infinite}`, func(e *api.Environment) {
+				e.Spec.Runtime = runtime
+			})
 			for _, name := range []string{"a", "b"} {
 				c.run(t, "fn", "create", name, "--env", "many", "--code", saying(t, name))
 				c.wantAnswer(t, name, name)
@@ -155,10 +164,13 @@ func TestKindInfiniteSharesAPodWithinANamespace(t *testing.T) {
 }
 
 func TestKindContainerFunctionsRollWithoutLoss(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
-	const server = `require('http').createServer((q,r)=>{console.log('served');setTimeout(()=>r.end(process.env.WORD),100)}).listen(8000);process.on('SIGTERM',()=>process.exit())`
+	const server = `require('http').createServer((q,r)=>{console.log('served');` +
+		`setTimeout(()=>r.end(process.env.WORD),100)}).listen(8000);process.on('SIGTERM',()=>process.exit())`
 	c.run(t, "secret", "create", "words", "--from-literal", "WORD=first")
-	c.run(t, "fn", "run-container", "fn", "--image", "node:22-slim", "--port", "8000", "--command", "node", "--args", "-e "+server, "--secret", "words")
+	c.run(t, "fn", "run-container", "fn", "--image", "node:22-slim", "--port", "8000", "--command", "node", "--args",
+		"-e "+server, "--secret", "words")
 	c.wantAnswer(t, "fn", "first")
 	load := probe(t, c.functionURL("fn"))
 	c.run(t, "secret", "update", "words", "--from-literal", "WORD=second")

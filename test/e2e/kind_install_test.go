@@ -4,13 +4,15 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"io"
+	"log"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	ociregistry "github.com/google/go-containerregistry/pkg/registry"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"fission.local/fission/internal/kindtest"
@@ -20,13 +22,38 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-func TestKindInstall(t *testing.T) {
-	c := kind.unstarted(t)
-	registry := os.Getenv("FISSION_TEST_REGISTRY")
-	if registry == "" {
-		prereq.Missing(t, "FISSION_TEST_REGISTRY names no registry that kind's nodes can pull from")
+// Both cases need a cluster with nothing of ours on it, and the first leaves it so.
+func TestKindMadeWithoutUs(t *testing.T) {
+	t.Parallel()
+	kind.require(t)
+	kubeconfig := kindtest.Kubeconfig(t)
+	if t.Run("Install", func(t *testing.T) { installAndUninstall(t, kubeconfig) }) {
+		t.Run("Dump", func(t *testing.T) { dumpFromARealAPIServer(t, kubeconfig) })
 	}
-	c.kubeconfig = kindtest.Kubeconfig(t)
+}
+
+// serveRegistry starts an image registry that this machine and the cluster's node reach by the same address,
+// which is the machine's own on the node's network.
+func serveRegistry(t *testing.T, c *cluster) (address string) {
+	node := c.controlPlane(t)
+	gateway := docker(t, "inspect", "--format={{.NetworkSettings.Networks.kind.Gateway}}", node)[0]
+	listener, err := net.Listen("tcp", net.JoinHostPort(gateway, "0"))
+	if err != nil {
+		prereq.Missing(t, "the engine runs on another machine, so its nodes cannot reach a registry here: "+err.Error())
+	}
+	service := &http.Server{Handler: ociregistry.New(ociregistry.Logger(log.New(io.Discard, "", 0)))}
+	go func() { _ = service.Serve(listener) }()
+	t.Cleanup(func() { service.Close() })
+	address = listener.Addr().String()
+	const allowHTTP = `mkdir -p "$1" && printf 'server = "%s"\n[host."%s"]\n' "$2" "$2" > "$1/hosts.toml"`
+	docker(t, "exec", node, "sh", "-c", allowHTTP, "sh", "/etc/containerd/certs.d/"+address, "http://"+address)
+	return address
+}
+
+func installAndUninstall(t *testing.T, kubeconfig string) {
+	c := kind.unstarted(t)
+	c.kubeconfig = kubeconfig
+	registry := serveRegistry(t, c)
 	adoptKubeconfig(t, c)
 	for _, stage := range []struct {
 		name string
@@ -76,7 +103,8 @@ func refuseToInstall(t *testing.T, c *cluster, registry string) {
 	c.mustRefuse(t, "fn list", "fission install", "fission up")
 	c.mustRefuse(t, "install", "--registry", "--server-image")
 	c.mustRefuse(t, install+" --kube-context absent", "absent")
-	c.mustRefuse(t, install+" --kube-context guest", "lacks rights", "customresourcedefinitions: create, get, patch", "--export")
+	c.mustRefuse(t, install+" --kube-context guest", "lacks rights",
+		"customresourcedefinitions: create, get, patch", "--export")
 	c.mustRefuse(t, install+" --storage-class absent", `no storage class "absent"`, "standard")
 
 	c.mustKubectl(t, foreignCRD, "apply", "-f", "-")
@@ -110,12 +138,15 @@ const servedPage = `<a href="/link">link</a>`
 func installAndServe(t *testing.T, c *cluster, _ string) {
 	// The cluster remembers the registry from the attempt before.
 	c.run(t, "install", "--router-replicas", "2", "--router-service-type", "NodePort")
-	if status := c.run(t, "status"); !strings.Contains(status, "kubernetes, running") || !strings.Contains(status, c.kubernetes(t).Context) {
+	status := c.run(t, "status")
+	if !strings.Contains(status, "kubernetes, running") || !strings.Contains(status, c.kubernetes(t).Context) {
 		t.Errorf("status:\n%s", status)
 	}
 	// The comment makes the archive too large to be inlined, so that it lives on the volume.
 	var code strings.Builder
-	fmt.Fprintf(&code, "module.exports = async () => ({status: 200, headers: {'Content-Type': 'text/html'}, body: %q});\n// ", servedPage)
+	fmt.Fprintf(&code,
+		"module.exports = async () => ({status: 200, headers: {'Content-Type': 'text/html'}, body: %q});\n// ",
+		servedPage)
 	for code.Len() < 1<<20 {
 		code.WriteString(rand.Text())
 	}
@@ -131,10 +162,13 @@ func installAndServe(t *testing.T, c *cluster, _ string) {
 	}
 	c.mustKubectl(t, "", "wait", "--for=create", "networkpolicy/fission-functions", "--timeout=3m")
 	// This warns of each running pod that the level would refuse.
-	if said := c.mustKubectl(t, "", "label", "--dry-run=server", "--overwrite", "namespace", kube.Namespace, "default", "pod-security.kubernetes.io/enforce=restricted"); strings.Contains(said, "Warning") {
+	said := c.mustKubectl(t, "", "label", "--dry-run=server", "--overwrite", "namespace", kube.Namespace, "default",
+		"pod-security.kubernetes.io/enforce=restricted")
+	if strings.Contains(said, "Warning") {
 		t.Error(said)
 	}
-	c.mustKubectl(t, c.run(t, "install", "--export", "--server-image", "any"), "apply", "--server-side", "--force-conflicts", "--dry-run=server", "-f", "-")
+	c.mustKubectl(t, c.run(t, "install", "--export", "--server-image", "any"), "apply", "--server-side",
+		"--force-conflicts", "--dry-run=server", "-f", "-")
 }
 
 func refuseBadUpgrade(t *testing.T, c *cluster, registry string) {
@@ -149,13 +183,15 @@ func refuseBadUpgrade(t *testing.T, c *cluster, registry string) {
 
 func limitUsers(t *testing.T, c *cluster, _ string) {
 	c.mustRefuse(t, "fn list --kube-context guest", "forbidden", `Role "user"`)
-	c.mustKubectl(t, "", "create", "rolebinding", "guest", "--namespace", kube.Namespace, "--role", "user", "--user", "guest")
+	c.mustKubectl(t, "", "create", "rolebinding", "guest", "--namespace", kube.Namespace,
+		"--role", "user", "--user", "guest")
 	eventually(t, func() error {
 		_, err := c.try("fn", "test", "page", "--kube-context", "guest")
 		return err
 	})
 	c.run(t, "status", "--kube-context", "guest")
-	if said, _ := c.kubectl(t, "", "auth", "can-i", "list", "secrets", "--as", "system:serviceaccount:fission:router"); !strings.HasPrefix(said, "no") {
+	said, _ := c.kubectl(t, "", "auth", "can-i", "list", "secrets", "--as", "system:serviceaccount:fission:router")
+	if !strings.HasPrefix(said, "no") {
 		t.Errorf("may a router read secrets? %s", said)
 	}
 }
@@ -163,7 +199,9 @@ func limitUsers(t *testing.T, c *cluster, _ string) {
 func uninstallAndReturn(t *testing.T, c *cluster, _ string) {
 	c.run(t, "uninstall")
 	for _, namespace := range []string{kube.Namespace, c.namespace} {
-		if left := c.mustKubectl(t, "", "get", "pods,deployments,networkpolicies,secrets", "-o", "name", "--namespace", namespace); left != "" {
+		left := c.mustKubectl(t, "", "get", "pods,deployments,networkpolicies,secrets", "-o", "name",
+			"--namespace", namespace)
+		if left != "" {
 			t.Errorf("namespace %s still holds:\n%s", namespace, left)
 		}
 	}
@@ -176,7 +214,8 @@ func uninstallAndReturn(t *testing.T, c *cluster, _ string) {
 func uninstallForGood(t *testing.T, c *cluster, _ string) {
 	c.mustRefuse(t, "uninstall --delete", "--yes")
 	c.run(t, "uninstall", "--delete", "--yes")
-	if all := c.mustKubectl(t, "", "get", "crds,namespaces,clusterroles,clusterrolebindings", "-o", "name"); strings.Contains(all, "fission") {
+	all := c.mustKubectl(t, "", "get", "crds,namespaces,clusterroles,clusterrolebindings", "-o", "name")
+	if strings.Contains(all, "fission") {
 		t.Errorf("something of ours remains:\n%s", all)
 	}
 }

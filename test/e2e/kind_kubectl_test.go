@@ -47,7 +47,8 @@ metadata: {creationTimestamp: null, name: hello}
 spec:
   Concurrency: 7
   InvokeStrategy:
-    ExecutionStrategy: {ExecutorType: poolmgr, MaxScale: 0, MinScale: 0, SpecializationTimeout: 120, TargetCPUPercent: 0}
+    ExecutionStrategy: {ExecutorType: poolmgr, MaxScale: 0, MinScale: 0,
+      SpecializationTimeout: 120, TargetCPUPercent: 0}
     StrategyType: execution
   configmaps: null
   environment: {name: nodejs, namespace: ""}
@@ -85,6 +86,7 @@ spec: {version: 3, poolsize: 1, runtime: {builtin: node, podspec: {containers: n
 `
 
 func TestKindTakesObjectsFromKubectl(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
 	kindtest.Engine(t)
 	apply := []string{"apply", "--namespace", c.namespace, "-f", "-"}
@@ -101,9 +103,13 @@ func TestKindTakesObjectsFromKubectl(t *testing.T) {
 		t.Errorf("the old spelling is not honoured:\n%s", function)
 	}
 
-	for object, cause := range map[string]string{"httptrigger/bad-path": "never closed", "environment/bad-podspec": "podspec.containers"} {
+	for object, cause := range map[string]string{
+		"httptrigger/bad-path":    "never closed",
+		"environment/bad-podspec": "podspec.containers",
+	} {
 		eventually(t, func() error {
-			condition := c.mustKubectl(t, "", "get", object, "--namespace", c.namespace, `-o=jsonpath={.status.conditions[?(@.type=="Accepted")]}`)
+			condition := c.mustKubectl(t, "", "get", object, "--namespace", c.namespace,
+				`-o=jsonpath={.status.conditions[?(@.type=="Accepted")]}`)
 			if !strings.Contains(condition, `"status":"False"`) || !strings.Contains(condition, cause) {
 				return fmt.Errorf("%s has the condition %q", object, condition)
 			}
@@ -111,7 +117,8 @@ func TestKindTakesObjectsFromKubectl(t *testing.T) {
 		})
 	}
 
-	if _, err := c.kubectl(t, strings.ReplaceAll(invalidYAML, "poolsize", "poolsise"), apply...); err == nil || !strings.Contains(err.Error(), "poolsise") {
+	_, err := c.kubectl(t, strings.ReplaceAll(invalidYAML, "poolsize", "poolsise"), apply...)
+	if err == nil || !strings.Contains(err.Error(), "poolsise") {
 		t.Errorf("with a misspelt field: %v", err)
 	}
 }

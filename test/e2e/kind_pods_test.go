@@ -42,13 +42,16 @@ func (c *cluster) replacePod(tb testing.TB, function string, kubectl ...string) 
 
 const surroundings = `
 const fs = require('fs'), {execSync} = require('child_process');
-const zombies = () => fs.readdirSync('/proc').filter(pid => +pid && /\) Z/.test(fs.readFileSync('/proc/' + pid + '/stat', 'utf8'))).length;
+const zombies = () => fs.readdirSync('/proc')
+	.filter(pid => +pid && /\) Z/.test(fs.readFileSync('/proc/' + pid + '/stat', 'utf8'))).length;
 execSync('sleep 0.1 & test -e /userfunc/deployarchive');
 module.exports = () => ({status: 200, body: [
-	process.env.FROM_CONTAINER, fs.readFileSync('/extra/labels', 'utf8'), fs.existsSync('/var/run/secrets/kubernetes.io'), process.ppid, zombies(),
+	process.env.FROM_CONTAINER, fs.readFileSync('/extra/labels', 'utf8'),
+	fs.existsSync('/var/run/secrets/kubernetes.io'), process.ppid, zombies(),
 ].join(' ')});`
 
 func TestKindPodsHonourTheirSettingsInARestrictedNamespace(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
 	c.mustKubectl(t, "", "create", "namespace", c.namespace)
 	c.mustKubectl(t, "", "label", "namespace", c.namespace, "pod-security.kubernetes.io/enforce=restricted")
@@ -74,7 +77,10 @@ runtime:
 
 	c.run(t, "fn", "create", "greedy", "--env", "node", "--code", writeFile(t, "fn.js", `
 const kept = [];
-module.exports = ({request}) => { while (request.method === 'GET') kept.push(Buffer.alloc(1 << 24, 1)); return {status: 200, body: 'modest'} };`))
+module.exports = ({request}) => {
+	while (request.method === 'GET') kept.push(Buffer.alloc(1 << 24, 1));
+	return {status: 200, body: 'modest'};
+};`))
 	c.mustRefuse(t, "fn test greedy", "502")
 	c.awaitOutput(t, "fn describe greedy", "ran out of memory")
 	c.wantAnswer(t, "greedy", "modest")
@@ -87,13 +93,18 @@ module.exports = ({request}) => { while (request.method === 'GET') kept.push(Buf
 }
 
 func TestKindStuckPodsGiveTheirReason(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
 	cases := []struct{ name, spec, reason, cause string }{
 		{"image", `runtime: {image: "acme/absent:1"}`, "ImagePull", `cannot pull the image "acme/absent:1"`},
-		{"node", `runtime: {builtin: node, podspec: {nodeSelector: {disk: none}}}`, "Unschedulable", "no node can take the pod"},
-		{"config", `runtime: {builtin: node, container: {envFrom: [{secretRef: {name: absent}}]}}`, "CreateContainerConfigError", `"absent" not found`},
-		{"volume", `runtime: {builtin: node, container: {volumeMounts: [{name: v, mountPath: /v}]}, podspec: {volumes: [{name: v, secret: {secretName: absent}}]}}`, "FailedMount", `"absent" not found`},
-		{"invalid", `runtime: {builtin: node, container: {volumeMounts: [{name: absent, mountPath: /v}]}}`, "FailedCreate", `Not found: "absent"`},
+		{"node", `runtime: {builtin: node, podspec: {nodeSelector: {disk: none}}}`, "Unschedulable",
+			"no node can take the pod"},
+		{"config", `runtime: {builtin: node, container: {envFrom: [{secretRef: {name: absent}}]}}`,
+			"CreateContainerConfigError", `"absent" not found`},
+		{"volume", `runtime: {builtin: node, container: {volumeMounts: [{name: v, mountPath: /v}]},
+  podspec: {volumes: [{name: v, secret: {secretName: absent}}]}}`, "FailedMount", `"absent" not found`},
+		{"invalid", `runtime: {builtin: node, container: {volumeMounts: [{name: absent, mountPath: /v}]}}`, "FailedCreate",
+			`Not found: "absent"`},
 		{"language", `runtime: {builtin: node, image: "debian:bookworm-slim"}`, "RuntimeFailed", "no interpreter"},
 	}
 	for _, stuck := range cases {
@@ -114,10 +125,11 @@ func TestKindStuckPodsGiveTheirReason(t *testing.T) {
 }
 
 func TestKindAQuotaIsNamed(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
 	c.mustKubectl(t, "", "create", "namespace", c.namespace)
 	c.mustKubectl(t, "", "create", "quota", "none", "--hard=pods=0", "-n", c.namespace)
-	c.run(t, "env", "create", "node", "--runtime", "node", "--poolsize", "1")
+	c.createNodeEnvironment(t)
 	c.run(t, "fn", "create", "replica", "--env", "node", "--code", saying(t, "in"), "--executortype", "newdeploy")
 	c.run(t, "fn", "create", "pooled", "--env", "node", "--code", saying(t, "in"))
 	c.mustRefuse(t, "fn test pooled", "exceeded quota")
@@ -127,6 +139,7 @@ func TestKindAQuotaIsNamed(t *testing.T) {
 }
 
 func TestKindAnUpdateWithNoRoomForBothVersionsEndsOnTheNew(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
 	c.createEnvironment(t, "node", `
 runtime:
@@ -140,10 +153,12 @@ runtime:
 }
 
 func TestKindReplicasComeBackAndCanBeAutoscaled(t *testing.T) {
+	t.Parallel()
 	c := kind.shared(t)
 	const own = "functionName=fn"
 	c.run(t, "env", "create", "node", "--runtime", "node", "--poolsize", "0")
-	c.run(t, "fn", "create", "fn", "--env", "node", "--code", writeFile(t, "fn.js", sleeper), "--executortype", "newdeploy")
+	c.run(t, "fn", "create", "fn", "--env", "node", "--code", writeFile(t, "fn.js", sleeper),
+		"--executortype", "newdeploy")
 	load := probe(t, c.functionURL("fn"))
 	c.replacePod(t, "fn", "rollout", "restart", "deployment", "-n", c.namespace, "-l", own)
 	c.replacePod(t, "fn", "delete", "deployment,service", "-n", c.namespace, "-l", own)
@@ -163,9 +178,9 @@ func TestKindReplicasComeBackAndCanBeAutoscaled(t *testing.T) {
 }
 
 func TestKindAnExecutorRestartKeepsEveryPod(t *testing.T) {
-	c := kind.shared(t)
+	c := kind.exclusive(t)
 	source := writeFile(t, "fn.js", sleeper)
-	c.run(t, "env", "create", "node", "--runtime", "node", "--poolsize", "1")
+	c.createNodeEnvironment(t)
 	c.run(t, "fn", "create", "pooled", "--env", "node", "--code", source, "--idletimeout", "600")
 	c.run(t, "fn", "create", "replica", "--env", "node", "--code", source, "--executortype", "newdeploy")
 	answers := c.burst(t, "pooled", 50, "0")
@@ -198,21 +213,27 @@ func TestKindAnExecutorRestartKeepsEveryPod(t *testing.T) {
 
 // drainAWorker needs a cluster with two workers and two routers.
 func drainAWorker(t *testing.T, c *cluster) {
-	own := *c
-	own.namespace, c = namespaceFor(t), &own
+	c = c.in(namespaceFor(t))
 	defer c.empty(t)
-	controller := c.mustKubectl(t, "", "get", "pods", "-n", kube.Namespace, "-l", kube.ComponentLabel+"="+kube.Controller, "-o=jsonpath={..nodeName}")
+	controller := c.mustKubectl(t, "", "get", "pods", "-n", kube.Namespace, "-l", kube.ComponentLabel+"="+kube.Controller,
+		"-o=jsonpath={..nodeName}")
 	nodes := strings.Fields(c.mustKubectl(t, "", "get", "nodes", "-o=jsonpath={.items[*].metadata.name}"))
 	at := slices.IndexFunc(nodes, func(node string) bool { return strings.Contains(node, "worker") && node != controller })
 	worker, others := nodes[at], slices.Delete(slices.Clone(nodes), at, at+1)
 	defer c.mustKubectl(t, "", append([]string{"uncordon"}, nodes...)...)
 
 	c.mustKubectl(t, "", append([]string{"cordon"}, others...)...)
-	slow := writeFile(t, "fn.js", "module.exports = async () => { await new Promise(done => setTimeout(done, 200)); return {status: 200, body: 'ok'} };")
+	slow := writeFile(t, "fn.js",
+		"module.exports = async () => { await new Promise(done => setTimeout(done, 200)); "+
+			"return {status: 200, body: 'ok'} };")
 	c.run(t, "env", "create", "builtin", "--runtime", "node", "--poolsize", "1")
 	c.run(t, "env", "create", "foreign", "--image", "fission/node-env", "--poolsize", "1")
 	var loads []*prober
-	for name, flags := range map[string]string{"pooled": "--env builtin", "replica": "--env builtin --executortype newdeploy", "foreign": "--env foreign --rpp 10"} {
+	for name, flags := range map[string]string{
+		"pooled":  "--env builtin",
+		"replica": "--env builtin --executortype newdeploy",
+		"foreign": "--env foreign --rpp 10",
+	} {
 		c.run(t, append([]string{"fn", "create", name, "--code", slow}, strings.Fields(flags)...)...)
 		loads = append(loads, probe(t, c.functionURL(name)))
 	}

@@ -22,11 +22,15 @@ func (c *cluster) kubernetes(tb testing.TB) *kube.Client {
 	return client
 }
 
-// kubectl runs the one that a kind cluster's first node has, and returns all that it printed.
+// controlPlane names the container of a kind cluster's first node.
+func (c *cluster) controlPlane(tb testing.TB) string {
+	return strings.TrimPrefix(c.kubernetes(tb).Context, "kind-") + "-control-plane"
+}
+
+// kubectl runs the kubectl of that node, and returns all that it printed.
 func (c *cluster) kubectl(tb testing.TB, stdin string, args ...string) (string, error) {
 	tb.Helper()
-	node := strings.TrimPrefix(c.kubernetes(tb).Context, "kind-") + "-control-plane"
-	cmd := exec.Command("docker", append([]string{"exec", "--interactive", node, "kubectl"}, args...)...)
+	cmd := exec.Command("docker", append([]string{"exec", "--interactive", c.controlPlane(tb), "kubectl"}, args...)...)
 	cmd.Stdin = strings.NewReader(stdin)
 	output, err := cmd.CombinedOutput()
 	if err != nil {

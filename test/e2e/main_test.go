@@ -3,6 +3,7 @@ package e2e
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -22,6 +23,11 @@ func TestMain(m *testing.M) {
 	if scratch, err = os.MkdirTemp("", "e2e"); err != nil {
 		panic(err)
 	}
+	// The tests mostly wait for pods and timers, so even a small machine has room for four at a time.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		panic(err)
+	}
+	flag.Parse()
 	code := m.Run()
 	if err := errors.Join(embedded.stop(), kind.stop(), os.RemoveAll(scratch)); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -37,7 +43,8 @@ var (
 
 // hostProgram is the program for embedded clusters. It detects races if the tests do.
 func hostProgram() (string, error) {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	info, ok := debug.ReadBuildInfo()
+	if ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		return racingProgram()
 	}
 	return staticProgram()
@@ -46,12 +53,14 @@ func hostProgram() (string, error) {
 func build(name, cgo string, flags ...string) (string, error) {
 	// go test would otherwise keep a result after the source has changed: it only knows what the test itself reads.
 	for _, dir := range []string{"cmd", "pkg", "internal", "manifests"} {
-		if err := fs.WalkDir(os.DirFS("../.."), dir, func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+		err := fs.WalkDir(os.DirFS("../.."), dir, func(_ string, _ fs.DirEntry, err error) error { return err })
+		if err != nil {
 			return "", err
 		}
 	}
 	program := filepath.Join(scratch, name, "fission")
-	compile := exec.Command("go", slices.Concat([]string{"build", "-ldflags=-s -w", "-o", program}, flags, []string{"../../cmd/fission"})...)
+	compile := exec.Command("go", slices.Concat([]string{"build", "-ldflags=-s -w", "-o", program}, flags,
+		[]string{"../../cmd/fission"})...)
 	compile.Env = append(os.Environ(), cgo)
 	if output, err := compile.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building fission: %w\n%s", err, output)

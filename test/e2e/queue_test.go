@@ -17,13 +17,18 @@ import (
 
 // TestMessagesSurviveKills kills the server twice while messages are being published and delivered.
 func TestMessagesSurviveKills(t *testing.T) {
+	t.Parallel()
 	count := longOr(10_000, 1500)
 	c := embedded.private(t)
 	c.needs(t, "node")
 	calls := writeFile(t, "calls", "")
 	c.run(t, "fn", "create", "record", "--env-var", "CALLS="+calls, "--code", writeFile(t, "record.js",
-		`module.exports = async ({ request }) => { require('fs').appendFileSync(process.env.CALLS, request.body.id + '\n'); return { status: 200 }; };`))
-	c.run(t, "mqt", "create", "record", "--function", "record", "--topic", "work", "--errortopic", "failed", "--metadata", "ackWait=2s")
+		`module.exports = async ({ request }) => {
+			require('fs').appendFileSync(process.env.CALLS, request.body.id + '\n');
+			return { status: 200 };
+		};`))
+	c.run(t, "mqt", "create", "record", "--function", "record", "--topic", "work", "--errortopic", "failed",
+		"--metadata", "ackWait=2s")
 	arrived := func(want int) (all []string, distinct map[string]bool) {
 		eventually(t, func() error {
 			text, _ := os.ReadFile(calls)
@@ -59,7 +64,8 @@ func TestMessagesSurviveKills(t *testing.T) {
 		next.Store(last)
 	}
 	all, distinct := arrived(count)
-	t.Logf("%d messages at %.0f a second, restarts included, with %d duplicates", count, float64(count)/time.Since(began).Seconds(), len(all)-count)
+	t.Logf("%d messages at %.0f a second, restarts included, with %d duplicates", count,
+		float64(count)/time.Since(began).Seconds(), len(all)-count)
 	for id := 1; id <= count; id++ {
 		if !distinct[strconv.Itoa(id)] {
 			t.Fatalf("message %d is lost", id)
@@ -80,7 +86,8 @@ func publishNumbers(t *testing.T, home string, next *atomic.Int64, last int64) {
 					return err
 				}
 			}
-			err = client.Publish(t.Context(), api.TopicRef{Namespace: "default", Name: "work"}, nil, strings.NewReader(fmt.Sprintf(`{"id": %d}`, id)))
+			err = client.Publish(t.Context(), api.TopicRef{Namespace: "default", Name: "work"}, nil,
+				strings.NewReader(fmt.Sprintf(`{"id": %d}`, id)))
 			if err != nil {
 				client = nil
 			}

@@ -9,6 +9,7 @@ import (
 )
 
 func TestTheReadmesFirstStepsRun(t *testing.T) {
+	t.Parallel()
 	c := embedded.unstarted(t)
 	c.needs(t, "node", "curl", "jq")
 	readme, err := os.ReadFile("../../README.md")

@@ -27,7 +27,6 @@ var releasedAnswers = []routeAnswer{
 
 // openReleasedHome starts this program on the home that the release left.
 func openReleasedHome(t *testing.T) *cluster {
-	t.Parallel()
 	c := embedded.unstarted(t).in("released")
 	c.needs(t, "node")
 	c.unpackHome(t, releasedHome)
@@ -73,6 +72,7 @@ func (c *cluster) wantReleasedObjects(t *testing.T) {
 }
 
 func TestTheReleasedHomeOpensWhole(t *testing.T) {
+	t.Parallel()
 	c := openReleasedHome(t)
 	wantText(t, c.run(t, "fn", "logs", "hello"), "a line from the release")
 	wantText(t, string(contentOf(t, filepath.Join(c.home, "state.json"))), `"builds": 3`)
@@ -93,6 +93,7 @@ func TestTheReleasedHomeOpensWhole(t *testing.T) {
 }
 
 func TestTheReleasedDumpRestoresWhole(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.needs(t, "node")
 		c.borrow(t, "released")
@@ -105,6 +106,7 @@ func TestTheReleasedDumpRestoresWhole(t *testing.T) {
 }
 
 func TestNoReleasedFieldOfTheJSONOutputHasGone(t *testing.T) {
+	t.Parallel()
 	c := openReleasedHome(t)
 	c.wantAnswers(t, releasedAnswers...)
 	for _, function := range []string{"hello", "built"} {
@@ -166,6 +168,7 @@ func fieldsOf(path string, value any) (lines []string) {
 
 // A route that exists answers with its content, or with a Status in JSON. Only a lost route gets an error as text.
 func TestNoReleasedAPIRouteHasGone(t *testing.T) {
+	t.Parallel()
 	client := openReleasedHome(t).client(t)
 	exists := func(route string) bool {
 		method, path, _ := strings.Cut(route, " ")

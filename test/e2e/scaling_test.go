@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"strings"
 	"sync"
@@ -26,12 +27,13 @@ module.exports = async ({request}) => {
 };`
 
 func TestIdleInstancesGoAndTheirLogsStay(t *testing.T) {
+	t.Parallel()
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		create(sleeper, "--idletimeout", "2")
 		first := c.call(t, "fn", "6000")
 		c.awaitInstances(t, "fn", 0)
 		if c.call(t, "fn", "1") == first {
-			t.Error("the reaped instance answered")
+			t.Error("the stopped instance answered")
 		}
 		eventually(t, func() error {
 			if log := c.run(t, "fn", "logs", "fn"); log != "called with 6000\ncalled with 1\n" {
@@ -42,7 +44,8 @@ func TestIdleInstancesGoAndTheirLogsStay(t *testing.T) {
 	})
 }
 
-func TestRequestsThatMeetTheReaperAreNotLost(t *testing.T) {
+func TestRequestsThatArriveAsAnIdleInstanceStopsAreNotLost(t *testing.T) {
+	t.Parallel()
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		create(sleeper, "--idletimeout", "0")
 		rounds := 8
@@ -62,10 +65,15 @@ func TestRequestsThatMeetTheReaperAreNotLost(t *testing.T) {
 // burst makes calls all at once, and counts each distinct answer.
 func (c *cluster) burst(tb testing.TB, function string, count int, body string) map[string]int {
 	tb.Helper()
+	return burst(tb, patientClient, c.functionURL(function), count, body)
+}
+
+func burst(tb testing.TB, client *http.Client, url string, count int, body string) map[string]int {
+	tb.Helper()
 	tally := &prober{answers: map[string]int{}}
 	var calls sync.WaitGroup
 	for range count {
-		calls.Go(func() { tally.record(post(patientClient, c.functionURL(function), body)) })
+		calls.Go(func() { tally.record(post(client, url, body)) })
 	}
 	calls.Wait()
 	if err := errors.Join(tally.failures...); err != nil {
@@ -74,7 +82,7 @@ func (c *cluster) burst(tb testing.TB, function string, count int, body string) 
 	return tally.answers
 }
 
-func TestTheExcessWaitsForAtMostThreeInstances(t *testing.T) {
+func TestAtMostThreeInstancesStartUnderLoad(t *testing.T) {
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		create(sleeper, "--requestsperpod", "10")
 		answered := c.burst(t, "fn", 100, "500")
@@ -89,8 +97,9 @@ func TestTheExcessWaitsForAtMostThreeInstances(t *testing.T) {
 }
 
 func TestOnceOnlyGivesEachRequestItsOwnInstance(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "node")
+		c.createNodeEnvironment(t)
 		c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", sleeper), "--onceonly", "--concurrency", "2")
 		if answered := c.burst(t, "fn", 5, "0"); len(answered) != 5 {
 			t.Errorf("answers came from %v", answered)
@@ -99,7 +108,8 @@ func TestOnceOnlyGivesEachRequestItsOwnInstance(t *testing.T) {
 	})
 }
 
-func TestADeadInstanceIsExplainedAndReplaced(t *testing.T) {
+func TestADeadInstanceIsExplainedAndReplacedUnderLoad(t *testing.T) {
+	t.Parallel()
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		create(sleeper)
 		_, err := c.try("fn", "test", "fn", "--method", "POST", "-H", "Content-Type: text/plain", "--body", "exit")
@@ -125,8 +135,9 @@ func TestADeadInstanceIsExplainedAndReplaced(t *testing.T) {
 }
 
 func TestOnlyTheFunctionsOwnTimeoutEndsACall(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "node")
+		c.createNodeEnvironment(t)
 		c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", sleeper), "--fntimeout", "120")
 		test := []string{"fn", "test", "fn", "--method", "POST", "-H", "Content-Type: text/plain", "--body"}
 		duration := longOr("90000", "3000")
@@ -137,7 +148,8 @@ func TestOnlyTheFunctionsOwnTimeoutEndsACall(t *testing.T) {
 			t.Error(err)
 		}
 		c.run(t, "fn", "update", "fn", "--fntimeout", "2")
-		if _, err := c.try(append(test, "5000")...); err == nil || !strings.Contains(err.Error(), "504") || !strings.Contains(err.Error(), "timeout of 2s") {
+		_, err := c.try(append(test, "5000")...)
+		if err == nil || !strings.Contains(err.Error(), "504") || !strings.Contains(err.Error(), "timeout of 2s") {
 			t.Errorf("got %v", err)
 		}
 		c.call(t, "fn", "0")
@@ -145,6 +157,7 @@ func TestOnlyTheFunctionsOwnTimeoutEndsACall(t *testing.T) {
 }
 
 func TestEveryFunctionAnswersAfterTheServerIsKilled(t *testing.T) {
+	t.Parallel()
 	c := embedded.private(t)
 	c.needs(t, "node")
 	count, source := longOr(20, 4), writeFile(t, "fn.js", sleeper)

@@ -25,14 +25,16 @@ module.exports = async ({request}) => {
 		const [method, url] = line.split(' ');
 		statuses[line] = (await fetch(url, {method})).status;
 	}
-	return {status: 200, body: {statuses, variables: process.env, uid: process.getuid(), serviceAccount: fs.existsSync('/var/run/secrets/kubernetes.io')}};
+	const serviceAccount = fs.existsSync('/var/run/secrets/kubernetes.io');
+	return {status: 200, body: {statuses, variables: process.env, uid: process.getuid(), serviceAccount}};
 };`
 
 func TestAFunctionGetsNothingFromTheComponents(t *testing.T) {
-	t.Setenv("USERS_OWN_SECRET", "hunter2")
+	t.Parallel()
 	t.Run("Embedded", func(t *testing.T) {
-		c := embedded.private(t)
-		c.needs(t, "node")
+		c := embedded.unstarted(t)
+		c.extraVariables = []string{"USERS_OWN_SECRET=hunter2"}
+		must(t, c.up())
 		checkSnoop(t, c, controllerRequests(c.client(t).URL))
 	})
 	t.Run("Kind", func(t *testing.T) {
@@ -44,7 +46,8 @@ func TestAFunctionGetsNothingFromTheComponents(t *testing.T) {
 
 func controllerRequests(url string) (requests []string) {
 	for _, request := range []string{
-		"GET /v2/info", "GET /v2/secrets", "POST /v2/functions", "GET /v2/archives", "GET /v2/live", "GET /v2/invoke/default/any",
+		"GET /v2/info", "GET /v2/secrets", "POST /v2/functions", "GET /v2/archives", "GET /v2/live",
+		"GET /v2/invoke/default/any",
 		"GET /v2/topics", "GET /proxy/workflows-apiserver/x", "GET /internal/archive", "POST /internal/logs",
 	} {
 		requests = append(requests, strings.Replace(request, " ", " "+url, 1))
@@ -53,6 +56,7 @@ func controllerRequests(url string) (requests []string) {
 }
 
 func checkSnoop(t *testing.T, c *cluster, requests []string) {
+	c.createNodeEnvironment(t)
 	c.run(t, "fn", "create", "snoop", "--code", writeFile(t, "fn.js", snoop))
 	var seen struct {
 		Statuses       map[string]int
@@ -68,7 +72,8 @@ func checkSnoop(t *testing.T, c *cluster, requests []string) {
 			t.Errorf("%s: got %d", request, seen.Statuses[request])
 		}
 	}
-	if variables := fmt.Sprint(seen.Variables); strings.Contains(variables, "hunter2") || strings.Contains(variables, c.client(t).Token) {
+	variables := fmt.Sprint(seen.Variables)
+	if strings.Contains(variables, "hunter2") || strings.Contains(variables, c.client(t).Token) {
 		t.Errorf("the function's variables are %s", variables)
 	}
 	if c.driver == local.Kind && (seen.ServiceAccount || seen.UID == 0) {
@@ -85,6 +90,7 @@ func checkSnoop(t *testing.T, c *cluster, requests []string) {
 }
 
 func TestOnlyTheUserCanReadTheHomeAndOnlyThisMachineReachIt(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		token, holders := c.client(t).Token, 0
 		_ = filepath.WalkDir(c.home, func(path string, entry fs.DirEntry, err error) error {
@@ -119,13 +125,16 @@ func TestOnlyTheUserCanReadTheHomeAndOnlyThisMachineReachIt(t *testing.T) {
 }
 
 func TestSecretsStayInTheirNamespaceAndOutOfSight(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "node")
+		c.createNodeEnvironment(t)
 		c.run(t, "secret", "create", "key", "--from-literal", "password=hunter2")
 		c.run(t, "fn", "create", "fn", "--secret", "key", "--code", writeFile(t, "fn.js", "this is not JavaScript"))
 		_, failure := c.try("fn", "test", "fn")
 		shown := fmt.Sprint(failure)
-		for _, command := range []string{"secret list -o json", "secret list -o wide", "fn describe fn", "fn logs fn", "fn get fn -o yaml"} {
+		for _, command := range []string{
+			"secret list -o json", "secret list -o wide", "fn describe fn", "fn logs fn", "fn get fn -o yaml",
+		} {
 			shown += c.run(t, strings.Fields(command)...)
 		}
 		if strings.Contains(shown, "hunter2") || strings.Contains(shown, "aHVudGVyMg") {
@@ -142,6 +151,7 @@ func TestSecretsStayInTheirNamespaceAndOutOfSight(t *testing.T) {
 }
 
 func TestAPackageURLCannotReachTheInstallationItself(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		client, controller := c.client(t), kube.ControllerURL
 		if c.driver == local.Embedded {
@@ -149,9 +159,14 @@ func TestAPackageURLCannotReachTheInstallationItself(t *testing.T) {
 		}
 		var warnings []string
 		client.Warn = func(warning string) { warnings = append(warnings, warning) }
-		pkg := &api.Package{Spec: api.PackageSpec{Environment: api.Reference{Name: "any"}, Deployment: api.Archive{URL: controller + "/healthz"}}}
+		pkg := &api.Package{
+			Spec: api.PackageSpec{
+				Environment: api.Reference{Name: "any"}, Deployment: api.Archive{URL: controller + "/healthz"},
+			},
+		}
 		pkg.Namespace, pkg.Name = c.namespace, "inward"
-		if _, err := api.Of[*api.Package](client).Create(t.Context(), pkg); !strings.Contains(fmt.Sprint(err, warnings), "are not fetched") {
+		_, err := api.Of[*api.Package](client).Create(t.Context(), pkg)
+		if !strings.Contains(fmt.Sprint(err, warnings), "are not fetched") {
 			t.Errorf("got %v and %q", err, warnings)
 		}
 	})

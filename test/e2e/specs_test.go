@@ -25,16 +25,19 @@ func saveVersion(tb testing.TB, c *cluster, project string, version int, swappin
 	if swapping {
 		names = [2]string{fmt.Sprint("swapping-", version%2), fmt.Sprint("swapping-", 1-version%2)}
 	}
-	save(tb, filepath.Join(project, "app.js"), fmt.Sprintf("exports.v%[1]d = async () => ({status: 200, body: 'v%[1]d'});\n", version))
+	save(tb, filepath.Join(project, "app.js"),
+		fmt.Sprintf("exports.v%[1]d = async () => ({status: 200, body: 'v%[1]d'});\n", version))
 	save(tb, filepath.Join(project, "specs", "app.yaml"), fmt.Sprintf(`{kind: DeploymentConfig, uid: %[1]s}
 ---
-{kind: Environment, metadata: {name: node}, spec: {runtime: {builtin: node}, poolsize: 1, allowedFunctionsPerContainer: infinite}}
+{kind: Environment, metadata: {name: node},
+ spec: {runtime: {builtin: node}, poolsize: 1, allowedFunctionsPerContainer: infinite}}
 ---
 {kind: ArchiveUploadSpec, name: code, include: [app.js]}
 ---
 {kind: Package, metadata: {name: app}, spec: {environment: {name: node}, deployment: {url: "archive://code"}}}
 ---
-{kind: Function, metadata: {name: app}, spec: {environment: {name: node}, package: {packageref: {name: app}, functionName: app.v%[2]d}}}
+{kind: Function, metadata: {name: app},
+ spec: {environment: {name: node}, package: {packageref: {name: app}, functionName: app.v%[2]d}}}
 ---
 {kind: HTTPTrigger, metadata: {name: %[3]s}, spec: {relativeurl: /%[1]s/a, method: POST, functionref: {name: app}}}
 ---
@@ -49,7 +52,8 @@ func (c *cluster) mustAnswer(tb testing.TB, path, want string) {
 	}
 }
 
-func TestApplyLosesNoRequest(t *testing.T) {
+func TestApplyLosesNoRequestUnderLoad(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.needs(t, "node")
 		project, path := t.TempDir(), "/"+c.namespace+"/a"
@@ -72,6 +76,7 @@ func TestApplyLosesNoRequest(t *testing.T) {
 }
 
 func TestApplyWatch(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.needs(t, "node")
 		project, path := t.TempDir(), "/"+c.namespace+"/a"

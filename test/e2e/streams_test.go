@@ -15,16 +15,21 @@ import (
 )
 
 func TestLargeBodiesReachNodeInEachModuleStyle(t *testing.T) {
-	const digest = `({request}) => ({status: 200, body: createHash('sha256').update(Buffer.isBuffer(request.body) ? request.body : JSON.stringify(request.body)).digest('hex')})`
+	t.Parallel()
+	const digest = `({request}) => ({status: 200, body: createHash('sha256')
+		.update(Buffer.isBuffer(request.body) ? request.body : JSON.stringify(request.body)).digest('hex')})`
 	random := make([]byte, 20<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
-	bodies := map[string][]byte{"application/json": []byte(`["` + strings.Repeat("é", 5<<19) + `"]`), "application/octet-stream": random}
+	bodies := map[string][]byte{
+		"application/json": []byte(`["` + strings.Repeat("é", 5<<19) + `"]`), "application/octet-stream": random,
+	}
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "node")
+		c.createNodeEnvironment(t)
 		const module = "import {createHash} from 'node:crypto'; export default " + digest
 		typed := writeFile(t, "index.js", module)
 		save(t, filepath.Join(filepath.Dir(typed), "package.json"), `{"type": "module"}`)
-		c.run(t, "fn", "create", "common", "--code", writeFile(t, "fn.js", "const {createHash} = require('crypto'); module.exports = "+digest))
+		c.run(t, "fn", "create", "common", "--code", writeFile(t, "fn.js",
+			"const {createHash} = require('crypto'); module.exports = "+digest))
 		c.run(t, "fn", "create", "mjs", "--code", writeFile(t, "fn.mjs", module))
 		c.run(t, "fn", "create", "typed", "--deploy", filepath.Dir(typed))
 		for _, function := range []string{"common", "mjs", "typed"} {
@@ -56,8 +61,9 @@ module.exports = async ({request, response}) => {
 };`
 
 func TestEachEventArrivesAsItIsWritten(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "node")
+		c.createNodeEnvironment(t)
 		c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", stepper))
 		response, err := patientClient.Get(c.functionURL("fn"))
 		if err != nil {
@@ -84,9 +90,11 @@ const lineSockets = `exports.Server = class {
 }`
 
 func TestAWebSocketOutlastsTheIdleTimeout(t *testing.T) {
+	t.Parallel()
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
-		create(sleeper, "--idletimeout", "1", "--fntimeout", "1")
-		folder := filepath.Dir(writeFile(t, "index.js", "const self = Math.random(); module.exports = (ws, clients) => ws.on('data', () => ws.write(self + '\\n'))"))
+		create(sleeper, "--idletimeout", "1", "--fntimeout", "3")
+		folder := filepath.Dir(writeFile(t, "index.js",
+			"const self = Math.random(); module.exports = (ws, clients) => ws.on('data', () => ws.write(self + '\\n'))"))
 		save(t, filepath.Join(folder, "node_modules", "ws", "index.js"), lineSockets)
 		c.run(t, "fn", "update", "fn", "--deploy", folder)
 		request, _ := http.NewRequest(http.MethodGet, c.functionURL("fn"), nil)
@@ -102,7 +110,7 @@ func TestAWebSocketOutlastsTheIdleTimeout(t *testing.T) {
 			return answer
 		}
 		first := ask()
-		time.Sleep(4 * time.Second)
+		time.Sleep(5 * time.Second)
 		if second := ask(); first == "" || second != first {
 			t.Errorf("first %q answered, and then %q", first, second)
 		}

@@ -38,13 +38,15 @@ func inTerminal(t *testing.T, cmd *exec.Cmd) (r *running, keys io.Writer, restor
 }
 
 func TestTheUIShowsAPodLeaveThePoolServeAndGo(t *testing.T) {
+	t.Parallel()
 	t.Run("Embedded", func(t *testing.T) { driveUI(t, embedded.private(t)) })
 	t.Run("Kind", func(t *testing.T) { driveUI(t, kind.shared(t)) })
 }
 
 func driveUI(t *testing.T, c *cluster) {
 	c.needs(t, "node")
-	c.run(t, "fn", "create", "greet", "--code", writeFile(t, "fn.js", `module.exports = () => { console.log('\x1b]0;stolen\x07said hi'); return {status: 200, body: 'hi there'} }`))
+	c.run(t, "fn", "create", "greet", "--code", writeFile(t, "fn.js",
+		`module.exports = () => { console.log('\x1b]0;stolen\x07said hi'); return {status: 200, body: 'hi there'} }`))
 	stream := startPiped(t, c.command("pods", "--watch", "-o", "json"))
 	ui, keys, restored := inTerminal(t, c.command("ui"))
 	for _, step := range [][2]string{
@@ -76,6 +78,7 @@ func driveUI(t *testing.T, c *cluster) {
 }
 
 func TestOtherCommandsAskTheTerminalNothing(t *testing.T) {
+	t.Parallel()
 	version, _, _ := inTerminal(t, embedded.unstarted(t).command("version", "--client-only"))
 	version.await(t, `\A[^\x1b]*Version`)
 	version.end(t, nil)

@@ -15,13 +15,16 @@ import (
 // makes the function "fn" of that type from Node source, with at most three instances.
 func onEachExecutor(t *testing.T, test func(t *testing.T, c *cluster, create func(source string, flags ...string))) {
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "node")
-		c.run(t, "env", "create", "node", "--runtime", "node", "--poolsize", "1")
-		for _, own := range [][]string{{"poolmgr", "--concurrency", "3"}, {"newdeploy", "--minscale", "0", "--maxscale", "3"}} {
+		c.createNodeEnvironment(t)
+		for _, own := range [][]string{
+			{"poolmgr", "--concurrency", "3"},
+			{"newdeploy", "--minscale", "0", "--maxscale", "3"},
+		} {
 			t.Run(own[0], func(t *testing.T) {
 				test(t, c, func(source string, flags ...string) {
 					t.Helper()
-					c.run(t, slices.Concat([]string{"fn", "create", "fn", "--env", "node", "--code", writeFile(t, "fn.js", source), "--executortype"}, own, flags)...)
+					c.run(t, slices.Concat([]string{"fn", "create", "fn", "--env", "node", "--code", writeFile(t, "fn.js", source),
+						"--executortype"}, own, flags)...)
 					t.Cleanup(func() {
 						c.run(t, "fn", "delete", "fn")
 						c.awaitInstances(t, "fn", 0)
@@ -54,13 +57,15 @@ func (c *cluster) awaitInstances(tb testing.TB, function string, count int) {
 }
 
 func twoExports(label string) string {
-	return fmt.Sprintf("exports.a = () => ({status: 200, body: '%[1]s a'}); exports.b = () => ({status: 200, body: '%[1]s b'})", label)
+	return fmt.Sprintf("exports.a = () => ({status: 200, body: '%[1]s a'}); "+
+		"exports.b = () => ({status: 200, body: '%[1]s b'})", label)
 }
 
 func TestTheCallAfterAnUpdateGetsTheNewCode(t *testing.T) {
+	t.Parallel()
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		create(twoExports("first"), "--entrypoint", "fn.a")
-		load, updates := probe(t, c.functionURL("fn")), 50
+		load, updates := probe(t, c.functionURL("fn")), longOr(50, 12)
 		if c.driver == local.Kind {
 			updates = longOr(50, 3)
 		}
@@ -85,11 +90,14 @@ func TestTheCallAfterAnUpdateGetsTheNewCode(t *testing.T) {
 }
 
 const showSettings = `
-const read = (dir, name) => require('fs').readFileSync([process.env[dir], process.env.NS, name, 'key'].join('/'), 'utf8');
-const body = [read('FISSION_SECRETS_DIR', 'secret'), read('FISSION_CONFIGS_DIR', 'config'), process.env.FLAVOUR].join(' ');
+const read = (dir, name) =>
+	require('fs').readFileSync([process.env[dir], process.env.NS, name, 'key'].join('/'), 'utf8');
+const body = [read('FISSION_SECRETS_DIR', 'secret'), read('FISSION_CONFIGS_DIR', 'config'),
+	process.env.FLAVOUR].join(' ');
 module.exports = async () => { await new Promise(done => setTimeout(done, 30)); return {status: 200, body}; };`
 
 func TestChangedSettingsReachAFunctionUnderLoad(t *testing.T) {
+	t.Parallel()
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		c.run(t, "env", "update", "node", "--runtime-env", "FLAVOUR=plain")
 		for kind, name := range map[string]string{"secret": "secret", "configmap": "config"} {
@@ -115,10 +123,11 @@ func TestChangedSettingsReachAFunctionUnderLoad(t *testing.T) {
 }
 
 func TestAFunctionChangesItsExecutorTypeWhileServing(t *testing.T) {
+	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		c.needs(t, "node")
-		c.run(t, "env", "create", "node", "--runtime", "node", "--poolsize", "1")
-		c.run(t, "fn", "create", "fn", "--env", "node", "--code", writeFile(t, "fn.js", twoExports("same")), "--entrypoint", "fn.a")
+		c.createNodeEnvironment(t)
+		c.run(t, "fn", "create", "fn", "--env", "node", "--code", writeFile(t, "fn.js", twoExports("same")),
+			"--entrypoint", "fn.a")
 		load := probe(t, c.functionURL("fn"))
 		for _, executor := range []api.ExecutorType{api.NewDeploy, api.PoolManager} {
 			c.run(t, "fn", "update", "fn", "--executortype", string(executor))

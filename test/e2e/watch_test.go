@@ -25,9 +25,12 @@ func succeeds[T any](t *testing.T) func(T, error) {
 }
 
 func TestKindWatchTriggers(t *testing.T) {
+	t.Parallel()
 	c, ctx := kind.shared(t), t.Context()
 	client := c.kubernetes(t)
-	c.run(t, "fn", "create", "audit", "--code", writeFile(t, "audit.js", `module.exports = async ({ request: { body, headers } }) => {
+	c.createNodeEnvironment(t)
+	c.run(t, "fn", "create", "audit", "--code", writeFile(t, "audit.js",
+		`module.exports = async ({ request: { body, headers } }) => {
   await fetch(process.env.FISSION_TOPICS_URL + '/' + headers['x-kubernetes-object-type'], {
     method: 'POST', headers: { 'X-Fission-Token': process.env.FISSION_TOPICS_TOKEN },
     body: [headers['x-kubernetes-event-type'], body.kind, body.metadata.name].join(' '),
@@ -58,22 +61,28 @@ func TestKindWatchTriggers(t *testing.T) {
 		c.run(t, "watch", "create", watched, "--function", "audit", "--type", watched, "--labels", "app=web")
 	}
 	service("unrelated", "db")
-	succeeds[*corev1.Service](t)(client.Services().Patch(ctx, c.namespace, "before", types.MergePatchType, map[string]any{"metadata": labelled("before", "db")}))
+	succeeds[*corev1.Service](t)(client.Services().Patch(ctx, c.namespace, "before", types.MergePatchType,
+		map[string]any{"metadata": labelled("before", "db")}))
 	service("after", "web")
 	succeeds[*corev1.Service](t)(client.Services().Patch(ctx, c.namespace, "after", types.MergePatchType,
 		map[string]any{"metadata": metav1.ObjectMeta{Annotations: map[string]string{"a": "b"}}}))
 	if err := client.Services().Delete(ctx, c.namespace, "after", metav1.DeleteOptions{}); err != nil {
 		t.Fatal(err)
 	}
-	await("Service", "ADDED Service before\nDELETED Service before\nADDED Service after\nMODIFIED Service after\nDELETED Service after\n")
+	await("Service",
+		"ADDED Service before\nDELETED Service before\nADDED Service after\nMODIFIED Service after\nDELETED Service after\n")
 
 	// None of these ever runs a container.
 	idle := corev1.PodTemplateSpec{ObjectMeta: labelled("", "idle"), Spec: corev1.PodSpec{
-		Containers: []corev1.Container{{Name: "idle", Image: "idle"}}, SchedulingGates: []corev1.PodSchedulingGate{{Name: "never"}},
+		Containers:      []corev1.Container{{Name: "idle", Image: "idle"}},
+		SchedulingGates: []corev1.PodSchedulingGate{{Name: "never"}},
 	}}
 	succeeds[*corev1.Pod](t)(client.Pods().Create(ctx, &corev1.Pod{ObjectMeta: labelled("one", "web"), Spec: idle.Spec}))
-	succeeds[*corev1.ReplicationController](t)(kube.Core[*corev1.ReplicationController](client, "replicationcontrollers").Create(ctx,
-		&corev1.ReplicationController{ObjectMeta: labelled("one", "web"), Spec: corev1.ReplicationControllerSpec{Replicas: new(int32(0)), Template: &idle}}))
+	succeeds[*corev1.ReplicationController](t)(kube.Core[*corev1.ReplicationController](client,
+		"replicationcontrollers").Create(ctx,
+		&corev1.ReplicationController{
+			ObjectMeta: labelled("one", "web"), Spec: corev1.ReplicationControllerSpec{Replicas: new(int32(0)), Template: &idle},
+		}))
 	idle.Spec.RestartPolicy = corev1.RestartPolicyNever
 	succeeds[*batchv1.Job](t)(kube.For[*batchv1.Job](client, batchv1.SchemeGroupVersion.WithResource("jobs")).Create(ctx,
 		&batchv1.Job{ObjectMeta: labelled("one", "web"), Spec: batchv1.JobSpec{Suspend: new(true), Template: idle}}))
@@ -91,16 +100,19 @@ func TestKindWatchTriggers(t *testing.T) {
 }
 
 func TestKindIngressFollowsItsRoute(t *testing.T) {
+	t.Parallel()
 	c, ctx := kind.shared(t), t.Context()
 	client := c.kubernetes(t)
-	ingresses, name := kube.For[*networkingv1.Ingress](client, networkingv1.SchemeGroupVersion.WithResource("ingresses")), "web."+c.namespace
+	ingresses := kube.For[*networkingv1.Ingress](client, networkingv1.SchemeGroupVersion.WithResource("ingresses"))
+	name := "web." + c.namespace
 	await := func(want string) {
 		t.Helper()
 		eventually(t, func() error {
 			got := "gone"
 			if ingress, err := ingresses.Get(ctx, kube.Namespace, name); err == nil {
 				rule := ingress.Spec.Rules[0]
-				got = fmt.Sprint(rule.Host, rule.HTTP.Paths[0].Path, " to ", rule.HTTP.Paths[0].Backend.Service.Name, " ", ingress.Annotations, ingress.Spec.TLS)
+				got = fmt.Sprint(rule.Host, rule.HTTP.Paths[0].Path, " to ", rule.HTTP.Paths[0].Backend.Service.Name, " ",
+					ingress.Annotations, ingress.Spec.TLS)
 			} else if !apierrors.IsNotFound(err) {
 				return err
 			}
@@ -116,7 +128,8 @@ func TestKindIngressFollowsItsRoute(t *testing.T) {
 	const first = "a.example.com/a to router map[team:web] [{[a.example.com] certificate}]"
 	await(first)
 	eventually(t, func() error {
-		if route := c.run(t, "route", "get", "web", "-o", "json"); !strings.Contains(route, `needs the secret \"certificate\"`) {
+		route := c.run(t, "route", "get", "web", "-o", "json")
+		if !strings.Contains(route, `needs the secret \"certificate\"`) {
 			return fmt.Errorf("the route does not tell of the missing certificate:\n%s", route)
 		}
 		return nil
@@ -130,7 +143,8 @@ func TestKindIngressFollowsItsRoute(t *testing.T) {
 	}
 	await(first)
 
-	c.run(t, "route", "update", "web", "--prefix", "/"+c.namespace+"/v2", "--ingressrule", "-", "--ingressannotation", "-", "--ingresstls", "-")
+	c.run(t, "route", "update", "web", "--prefix", "/"+c.namespace+"/v2", "--ingressrule", "-", "--ingressannotation",
+		"-", "--ingresstls", "-")
 	await("/" + c.namespace + "/v2 to router map[] []")
 	c.run(t, "route", "update", "web", "--createingress=false")
 	await("gone")

@@ -26,14 +26,18 @@ func rules() []rule {
 		{"pkg/local", []string{module + "cmd", module + "pkg/cli"}, direction},
 		{"pkg/server", []string{module + "cmd", module + "pkg/cli", module + "pkg/local"}, direction},
 		{"pkg/server/api", []string{strings.TrimSuffix(module, "/")}, "clients of the API should need nothing else of ours"},
-		{"internal", []string{module + "pkg/cli", module + "pkg/local", module + "pkg/server/internal"}, "both sides share these"},
+		{"internal", []string{module + "pkg/cli", module + "pkg/local", module + "pkg/server/internal"},
+			"both sides share these"},
 		{"pkg/server", []string{"sigs.k8s.io/kind"}, "a server does not make clusters"},
-		{"pkg/server", []string{"github.com/spf13/cobra", "github.com/spf13/viper", "github.com/charmbracelet", "github.com/briandowns/spinner"},
+		{"pkg/server", []string{
+			"github.com/spf13/cobra", "github.com/spf13/viper", "github.com/charmbracelet", "github.com/briandowns/spinner",
+		},
 			"a server has no command line or terminal"},
 		{server + "agent", []string{module + server + "driver"}, belowDrivers},
 		{server + "podagent", []string{module + server + "driver"}, belowDrivers},
 		{server + "archive", []string{module + server + "driver"}, belowDrivers},
-		{"cmd", []string{"k8s.io/client-go/kubernetes"}, "its scheme registers every API type at each start; use internal/kube"},
+		{"cmd", []string{"k8s.io/client-go/kubernetes"},
+			"its scheme registers every API type at each start; use internal/kube"},
 		{"cmd", []string{"testing"}, "test helpers do not belong in the program"},
 	}
 }

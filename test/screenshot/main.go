@@ -37,7 +37,8 @@ func (p *pen) apply(codes string) {
 func (p pen) draw(text []rune, column, line int) (svg string) {
 	x, y, colour := margin+column*cellWidth, margin+line*lineHeight, p.colour
 	if p.reverse {
-		svg, colour = fmt.Sprintf(`<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/>`, x, y, (columns-column)*cellWidth, lineHeight, colour), paper
+		svg, colour = fmt.Sprintf(`<rect x="%d" y="%d" width="%d" height="%d" fill="%s"/>`, x, y, (columns-column)*cellWidth,
+			lineHeight, colour), paper
 	}
 	var places, shown []string
 	for i, r := range text {
@@ -49,7 +50,8 @@ func (p pen) draw(text []rune, column, line int) (svg string) {
 		return svg
 	}
 	style := map[bool]string{true: ` font-weight="bold"`}[p.bold] + map[bool]string{true: ` opacity=".6"`}[p.faint]
-	return svg + fmt.Sprintf(`<text x="%s" y="%d" fill="%s"%s>%s</text>`+"\n", strings.Join(places, " "), y+14, colour, style, html.EscapeString(strings.Join(shown, "")))
+	return svg + fmt.Sprintf(`<text x="%s" y="%d" fill="%s"%s>%s</text>`+"\n", strings.Join(places, " "), y+14, colour,
+		style, html.EscapeString(strings.Join(shown, "")))
 }
 
 func main() {
@@ -66,7 +68,8 @@ func main() {
 			}
 		}
 	}
-	fmt.Printf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="15">
+	fmt.Printf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d"
+ font-family="Menlo, Consolas, 'DejaVu Sans Mono', monospace" font-size="15">
 <rect width="100%%" height="100%%" rx="8" fill="%s"/>
 %s</svg>
 `, 2*margin+columns*cellWidth, 2*margin+line*lineHeight, paper, &drawing)

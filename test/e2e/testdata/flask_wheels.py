@@ -14,7 +14,8 @@ while wanted:
     done.add(name)
     wanted += [re.match(r"[\w-]+", need)[0] for need in package.requires or [] if ";" not in need]
     info = f"{name}-{package.version}.dist-info"
-    with zipfile.ZipFile(f"{sys.argv[1]}/{name}-{package.version}-py3-none-any.whl", "w", zipfile.ZIP_DEFLATED) as wheel:
+    path = f"{sys.argv[1]}/{name}-{package.version}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as wheel:
         for file in package.files:
             if file.suffix == ".py":
                 wheel.write(file.locate(), str(file))
