@@ -6,6 +6,7 @@ linters:
     - durationcheck
     - errorlint
     - gocritic
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -15,7 +16,12 @@ linters:
     - wastedassign
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A marker must be on one line.
+      - linters: [lll]
+        source: '^\s*// \+kubebuilder'
   settings:
+    lll: {line-length: 120, tab-width: 1}
     revive:
       rules:
         - name: context-as-argument
