@@ -30,18 +30,35 @@ async function startApp(entry) {
   http.Server.prototype.listen = function listen(/** @type {any[]} */ ...args) {
     return listening.capture(this, args);
   };
+  // Node throws the error of a main ES module, as of a callback, where nothing else can catch it.
+  /** @type {(error: unknown) => void} */
+  let onUncaught = () => {};
+  /** @type {Promise<never>} */
+  const crashed = new Promise((_, reject) => process.on('uncaughtException', (onUncaught = reject)));
+  try {
+    return await Promise.race([crashed, runMain(entry)]);
+  } finally {
+    process.off('uncaughtException', onUncaught);
+  }
+}
+
+/**
+ * @param {Entry} entry
+ * @returns {Promise<App>}
+ */
+async function runMain(entry) {
   // An ES module may listen and then wait for ever at its top level, so its end is not awaited.
   const listened = nextListen();
   const imported = importAsMain(entry.file);
   const { module } = (await Promise.race([imported, listened])) ?? {};
   const exported = exportsOf(module, entry);
-  let server = listening.mainCall()?.server ?? (await firstServer(exported));
+  let server = await serverSoFar(exported);
   const handler = exported.find((value) => typeof value === 'function');
   const name = path.relative(entry.folder, entry.file);
   if (!server) {
     const notice = setTimeout(console.error, LISTEN_WAIT_MS, `Waiting for ${name} to call listen().`).unref();
     // An exported handler serves at once. If the script listens later, that server takes over.
-    await Promise.race([listened, idle(), ...(handler ? [new Promise(setImmediate)] : [])]);
+    await Promise.race([listened, idle(), ...(handler ? [new Promise((resolve) => setImmediate(resolve))] : [])]);
     clearTimeout(notice);
     server = listening.mainCall()?.server ?? (handler && serverOfHandler(handler));
   }
@@ -72,7 +89,7 @@ async function importAsMain(file) {
  * @returns {Promise<App | undefined>}
  */
 async function findApp(module, entry) {
-  let server = listening.mainCall()?.server ?? (await firstServer(exportsOf(module, entry)));
+  let server = await serverSoFar(exportsOf(module, entry));
   if (!server && !entry.exported) {
     // This may be a function with a wrong entrypoint, whose error must not wait for its connections to close.
     await Promise.race([nextListen(), idle(), new Promise((resolve) => setTimeout(resolve, LISTEN_WAIT_MS).unref())]);
@@ -83,6 +100,16 @@ async function findApp(module, entry) {
     Object(app).set?.('env', process.env.NODE_ENV ?? 'production');
   }
   return server && follow(server);
+}
+
+/**
+ * A server on port 0 comes after an exported app, since it is often only a helper.
+ * @param {any[]} exported
+ * @returns {Promise<http.Server | undefined>}
+ */
+async function serverSoFar(exported) {
+  const call = listening.mainCall();
+  return call?.port ? call.server : (await firstServer(exported)) ?? call?.server;
 }
 
 /** @returns {Promise<undefined>} */

@@ -3,6 +3,7 @@
 
 const http = require('node:http');
 const { Readable } = require('node:stream');
+const { setImmediate: nextTurn } = require('node:timers/promises');
 const { inspect } = require('node:util');
 const { hasBody } = require('./body');
 const { RequestError, UserError } = require('./failure');
@@ -102,7 +103,7 @@ async function sendBody(body, response) {
   const cancel = () => void reader.cancel().catch(() => {});
   if (response.destroyed) cancel();
   response.once('close', cancel);
-  const later = new Promise(setImmediate);
+  const later = nextTurn();
   let reading = reader.read();
   const first = await Promise.race([reading, later]);
   if (first?.done) return void response.end();

@@ -59,7 +59,7 @@ function pretendToListen(server, port, onListening) {
   Object.assign(server, { address: () => ({ address: '127.0.0.1', family: 'IPv4', port }), close });
   Object.defineProperty(server, 'listening', { value: true, configurable: true });
   if (onListening) server.once('listening', onListening);
-  setImmediate(() => released || server.emit('listening'));
+  setImmediate(() => released || !server.listening || server.emit('listening'));
 }
 
 /** @param {import('node:http').Server} server */

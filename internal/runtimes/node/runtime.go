@@ -1,8 +1,9 @@
-// Package node is the built-in runtime for JavaScript.
+// Package node is the built-in runtime for JavaScript and TypeScript.
 package node
 
 import (
 	"embed"
+	"path/filepath"
 
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
@@ -43,6 +44,22 @@ func Runtime() *descriptor.Runtime {
 				"NODE_PRESERVE_", "NODE_USE_", "NODE_V8_", "NODE_COMPILE_", "NODE_REDIRECT_", "UV_",
 			},
 		},
-		Requests: 1000,
+		Requests:         1000,
+		Kinds:            []api.FunctionKind{api.App, api.Lambda, api.LambdaV1},
+		CommandVariables: commandVariables,
+	}
+}
+
+// commandVariables lets a command use the programs of the app's packages, as npm's scripts can.
+func commandVariables(load *descriptor.Load) (path []string, variables map[string]string) {
+	for _, folder := range load.Folders[:min(1, len(load.Folders))] {
+		for dir := folder; contains(load.Root, dir); dir = filepath.Dir(dir) {
+			path = append(path, filepath.Join(dir, modulesDir, ".bin"))
+		}
+	}
+	return path, map[string]string{
+		"NODE_ENV": "production", "NEXT_TELEMETRY_DISABLED": "1",
+		// npm would otherwise call the registry and write a log file at each start.
+		"npm_config_update_notifier": "false", "npm_config_logs_max": "0",
 	}
 }

@@ -181,7 +181,8 @@ func (p *project) checkLocalDependencies() error {
 
 // isMember also holds for the workspace's top.
 func (p *project) isMember(m *manifest) bool {
-	return m.dir == p.root.dir || slices.ContainsFunc(p.members, func(member *manifest) bool { return member.dir == m.dir })
+	return m.dir == p.root.dir ||
+		slices.ContainsFunc(p.members, func(member *manifest) bool { return member.dir == m.dir })
 }
 
 // installFiles lists the files and folders that decide what an installation gives.
