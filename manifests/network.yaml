@@ -44,6 +44,10 @@ spec:
       from:
         - podSelector:
             matchLabels: {fission.io/component: controller}
+        # Functions call each other here, with a credential for their namespace.
+        - namespaceSelector: {}
+          podSelector:
+            matchLabels: {fission.io/managed: "true"}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

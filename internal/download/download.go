@@ -35,9 +35,9 @@ func (g Guard) Check(target netip.AddrPort) error {
 	})
 	switch {
 	case address.IsLinkLocalUnicast() || address.IsMulticast() || address.String() == ec2Metadata:
-		return fmt.Errorf("%s is a link-local or metadata address, from which archives are not fetched", address)
+		return fmt.Errorf("%s is a link-local or metadata address, from which URLs are not fetched", address)
 	case own || local && !g.AllowLoopback:
-		return fmt.Errorf("%s is part of this installation, from which archives are not fetched", target)
+		return fmt.Errorf("%s is part of this installation, from which URLs are not fetched", target)
 	}
 	return nil
 }

@@ -42,6 +42,17 @@ spec:
             type: object
           spec:
             properties:
+              access:
+                properties:
+                  apiKeys:
+                    type: string
+                  oidcAudience:
+                    type: string
+                  oidcIssuer:
+                    type: string
+                  rateLimit:
+                    type: string
+                type: object
               corsConfig:
                 properties:
                   allowCredentials:

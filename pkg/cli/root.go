@@ -50,6 +50,7 @@ fission fn test hello`,
 	)
 	command.AddSection(root, "Triggers",
 		route.Command(f),
+		route.Token(f),
 		trigger.Timer(f),
 		trigger.Queue(f),
 		trigger.Topic(f),
@@ -71,8 +72,6 @@ fission fn test hello`,
 	)
 	root.AddCommand(
 		cluster.Version(f),
-		command.Refused("token",
-			"the router has no login of its own: check callers in your function, or in a gateway before the router"),
 		command.Refused("support", "for a diagnosis run: fission doctor"),
 	)
 	return f.Finish(root)

@@ -97,7 +97,7 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 		{"up --max-body-size 64m", 2, "64Mi"},
 		{"up --max-builds 0", 2, "from 1 up"},
 		{"up --kube-context production", 1, "only a local cluster"},
-		{"token create --username x", 1, `"fission token" is not supported`},
+		{"support dump", 1, `"fission support" is not supported`},
 		{"support dump", 1, `"fission support" is not supported`},
 	} {
 		code, stdout, stderr := run(t, c.line)

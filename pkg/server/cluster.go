@@ -101,7 +101,7 @@ func (p controlPod) installation(token []byte) installation {
 	peer := func(url string) web.Peer { return web.Peer{URL: url, Token: string(token)} }
 	return installation{
 		Settings: p.Settings, metrics: p.metrics, controller: peer(p.ControllerURL), executor: peer(p.ExecutorURL),
-		router: peer(p.RouterURL),
+		router: peer(p.RouterURL), local: p.Local,
 	}
 }
 
@@ -202,6 +202,9 @@ func (p controlPod) runRouter(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := incluster.TrustPublicRoots(); err != nil {
+		return err
+	}
 	parts := routerParts{linger: routerLinger, grace: routerGrace}
 	if parts.public, err = listenOn(kube.RouterPort); err != nil {
 		return err
@@ -210,5 +213,5 @@ func (p controlPod) runRouter(ctx context.Context) error {
 		return err
 	}
 	in := p.installation(token)
-	return in.runRouter(ctx, in.newRouter(p.name, p.Local), parts)
+	return in.runRouter(ctx, in.newRouter(p.name, archive.Guard{}), parts)
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/access"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/builder"
 	"fission.local/fission/pkg/server/internal/controller"
@@ -33,6 +34,8 @@ type installation struct {
 	Settings // With the default limits filled in.
 	// The components' addresses, each with the internal token. Router is the internal listener.
 	controller, executor, router web.Peer
+	// local is set for a cluster on the user's own machine.
+	local bool
 	// metrics is nil if nobody scrapes them.
 	metrics *metrics.Registry
 }
@@ -123,6 +126,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		control.Recover(ctx) // First, or half of an interrupted change could become a revision.
 		revisions.Run(ctx)
 	})
+	background(func(ctx context.Context) { access.MarkForOldReleases(ctx, parts.store, parts.cache, in.local) })
 	background(builds.Run)
 	background(control.MarkUnaccepted)
 	background(func(ctx context.Context) { parts.archives.Collect(ctx, parts.cache) })
@@ -154,7 +158,10 @@ func (in installation) newExecutor(
 	return executor.New(executor.Config{
 		Store: s, Cache: cache, Driver: d, Metrics: in.metrics,
 		PoolIdle: time.Duration(in.Limits.PoolIdleSeconds) * time.Second, KeepNamedPools: keepNamedPools,
-		Variables: func(namespace string) []api.EnvVar { return queue.Variables(in.controller, namespace) },
+		Variables: func(namespace string) []api.EnvVar {
+			return append(queue.Variables(in.controller, namespace), router.Variables(in.router, namespace)...)
+		},
+		LoginSecret: in.loginSecret(),
 	})
 }
 
@@ -183,11 +190,17 @@ type routerParts struct {
 	linger, grace time.Duration
 }
 
-func (in installation) newRouter(name string, publicFunctionURLs bool) *router.Router {
-	return router.New(router.Config{
-		Name: name, PublicFunctionURLs: publicFunctionURLs, MaxWaiting: in.Limits.WaitingRequests, Metrics: in.metrics,
+// newRouter takes the guard that says where the routes' issuers may be.
+func (in installation) newRouter(name string, guard archive.Guard) *router.Router {
+	config := router.Config{
+		Name: name, PublicFunctionURLs: in.local && !in.RoutesOnly, MaxWaiting: in.Limits.WaitingRequests,
 		Connect: func(ctx context.Context) (*table.RouterEnd, error) { return table.Dial(ctx, in.executor, name) },
-	})
+		Fetch:   guard.Get, Metrics: in.metrics,
+	}
+	if in.RouterLogin != "" {
+		config.Login = access.NewLogin(in.router.Token)
+	}
+	return router.New(config)
 }
 
 // runRouter serves until ctx ends, and returns once it has drained. It follows the

@@ -3,6 +3,8 @@
 package server
 
 import (
+	"strings"
+
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
@@ -20,6 +22,17 @@ type Settings struct {
 	MetricsAddress string `json:"metricsAddress,omitempty"`
 	// WatchAnyNamespace lets a watch trigger read a namespace other than its own.
 	WatchAnyNamespace bool `json:"watchAnyNamespace,omitempty"`
+	// RoutesOnly closes /fission-function/ on a local cluster's public port. Elsewhere it is always closed.
+	RoutesOnly bool `json:"routesOnly,omitempty"`
+	// RouterLogin turns on the router's login. It names a Secret with a username and a password, as [NAMESPACE/]NAME.
+	RouterLogin string `json:"routerLogin,omitempty"`
+}
+
+func (s Settings) loginSecret() api.Reference {
+	if namespace, name, qualified := strings.Cut(s.RouterLogin, "/"); qualified {
+		return api.Reference{Namespace: namespace, Name: name}
+	}
+	return api.Reference{Namespace: "default", Name: s.RouterLogin}
 }
 
 // EmbeddedConfig configures RunEmbedded.

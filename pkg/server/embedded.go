@@ -54,7 +54,7 @@ func RunEmbedded(ctx context.Context, config EmbeddedConfig, ready func(Endpoint
 		return err
 	}
 	parts.apiToken = endpoints.Token
-	e, rt := in.newExecutor(objects, parts.cache, processes, false), in.newRouter("embedded", true)
+	e, rt := in.newExecutor(objects, parts.cache, processes, false), in.newRouter("embedded", ports.guard())
 	return stopInOrder(ctx,
 		func(ctx context.Context) error {
 			select {
@@ -100,7 +100,7 @@ func (in installation) embeddedParts(
 	if err != nil {
 		return controllerParts{}, nil, err
 	}
-	files, err := in.openVolume(ctx, dir, cache, archive.Guard{AllowLoopback: true, Own: ports.private()})
+	files, err := in.openVolume(ctx, dir, cache, ports.guard())
 	if err != nil {
 		return controllerParts{}, nil, err
 	}
@@ -150,8 +150,9 @@ func addressOf(listener net.Listener) netip.AddrPort {
 	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
 }
 
-func (p embeddedPorts) private() []netip.AddrPort {
-	return []netip.AddrPort{addressOf(p.controller), addressOf(p.executor), addressOf(p.router)}
+func (p embeddedPorts) guard() archive.Guard {
+	private := []netip.AddrPort{addressOf(p.controller), addressOf(p.executor), addressOf(p.router)}
+	return archive.Guard{AllowLoopback: true, Own: private}
 }
 
 func (p embeddedPorts) installation(settings Settings) (installation, Endpoints) {
@@ -161,7 +162,7 @@ func (p embeddedPorts) installation(settings Settings) (installation, Endpoints)
 		return web.Peer{URL: "http://" + addressOf(listener).String(), Token: token}
 	}
 	in := installation{
-		Settings: settings, controller: peer(p.controller), executor: peer(p.executor), router: peer(p.router),
+		Settings: settings, controller: peer(p.controller), executor: peer(p.executor), router: peer(p.router), local: true,
 	}
 	return in, Endpoints{RouterURL: peer(p.public).URL, ControllerURL: in.controller.URL, Token: rand.Text()}
 }

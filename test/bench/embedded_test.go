@@ -28,6 +28,7 @@ func BenchmarkEmbedded(b *testing.B) {
 	b.Run("Update/node", func(b *testing.B) { p.benchmarkUpdate(b, node) })
 	b.Run("Warm/node", p.benchmarkWarmNode)
 	b.Run("Warm/flask", p.benchmarkWarmFlask)
+	b.Run("Protected", p.benchmarkProtected)
 	b.Run("Echo", p.benchmarkEcho)
 	b.Run("SecondInstance", p.benchmarkSecondInstance)
 	p.benchmarkGo(b)

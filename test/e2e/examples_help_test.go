@@ -13,6 +13,7 @@ import (
 
 // onlyParsed has the commands whose examples cannot run here, and why. A test in pkg/cli parses them.
 var onlyParsed = map[string]string{
+	"token create":              "it needs a cluster with the login on",
 	"install":                   "it needs Kubernetes and a registry",
 	"uninstall":                 "it needs Kubernetes",
 	"function run-container":    "it needs Kubernetes, and an image from the internet",

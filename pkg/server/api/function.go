@@ -166,7 +166,11 @@ func seconds(count int) time.Duration {
 }
 
 func (f *Function) status() *Status { return &f.Status }
-func (f *Function) setDefaults()    { f.Spec.setDefaults(f.Namespace) }
+
+func (f *Function) setDefaults() {
+	unmark(f) // The marker is only for older releases to see.
+	f.Spec.setDefaults(f.Namespace)
+}
 
 func (f *Function) validate(path *field.Path) field.ErrorList {
 	return f.Spec.validate(path, f.Namespace)

@@ -46,6 +46,7 @@ type HTTPTriggerSpec struct {
 	CORS          *CORS         `json:"corsConfig,omitempty"`
 	CreateIngress bool          `json:"createingress,omitempty"`
 	IngressConfig IngressConfig `json:"ingressconfig,omitzero"`
+	Access        Access        `json:"access,omitzero"`
 }
 
 // CORS says which web pages may call a route.
@@ -109,6 +110,7 @@ func (t *HTTPTrigger) status() *Status { return &t.Status }
 
 func (t *HTTPTrigger) setDefaults() {
 	spec := &t.Spec
+	t.markIfProtected()
 	spec.FunctionReference.setDefaults()
 	spec.Host = strings.ToLower(spec.Host)
 	spec.Method = strings.ToUpper(spec.Method)
@@ -137,6 +139,7 @@ func (t *HTTPTrigger) validate(path *field.Path) field.ErrorList {
 		check(spec.Host == "" || len(validation.IsDNS1123Subdomain(spec.Host)) == 0, path.Child("host"), spec.Host,
 			`must be a host name without a port, as in "api.example.com"`),
 		spec.validatePath(path),
+		t.validateAccess(path.Child("access")),
 	)
 	for _, method := range spec.AllMethods() {
 		if method != AnyMethod {

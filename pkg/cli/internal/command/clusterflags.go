@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -30,6 +31,9 @@ func UpFlags(cmd *cobra.Command) func() local.UpOptions {
 	flags.Var(Count{&options.RouterReplicas, 1}, "router-replicas", "kind: how many routers to run (default 1)")
 	flags.StringVar(&options.ServerImage, "server-image", "",
 		"kind: the server's `image`, in place of one made from this program")
+	flags.BoolVar(&options.RoutesOnly, "routes-only", false,
+		"Close /fission-function/, so that only functions with a route are public")
+	AsSettings(flags, "routes-only")
 	options.TurnOff = InstallationFlags(flags, &options.Settings)
 	flags.StringVar(&options.MetricsAddress, "metrics-address", "",
 		"Serve an embedded cluster's Prometheus metrics at this `host:port`")
@@ -88,8 +92,19 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 		settings.WorkflowURL = text
 		return nil
 	})
-	AsSettings(flags, "workflow-url")
+	flags.Func("router-login",
+		"Demand a token on every route, given for the username and password in this `[namespace/]secret`",
+		func(text string) error {
+			if text != "" && !regexp.MustCompile(`^([a-z0-9-]+/)?[a-z0-9.-]+$`).MatchString(text) {
+				return errors.New("write the name of a secret, such as login or my-team/login")
+			}
+			settings.RouterLogin = text
+			return nil
+		})
+	AsSettings(flags, "workflow-url", "router-login")
 	return func(remembered *server.Settings) {
+		Set(flags, "routes-only", &remembered.RoutesOnly, settings.RoutesOnly)
+		Set(flags, "router-login", &remembered.RouterLogin, settings.RouterLogin)
 		Set(flags, "watch-any-namespace", &remembered.WatchAnyNamespace, settings.WatchAnyNamespace)
 		Set(flags, "workflow-url", &remembered.WorkflowURL, settings.WorkflowURL)
 		Set(flags, "metrics-address", &remembered.MetricsAddress, settings.MetricsAddress)

@@ -25,6 +25,7 @@ type writeOptions struct {
 	keepPrefix bool
 	functions  []string
 	weights    []int
+	access     AccessFlags
 	cors       corsFlags
 	ingress    ingressFlags
 	meta       command.MetaFlags
@@ -70,6 +71,7 @@ func (o *writeOptions) create(
 	}
 	if to.Live() {
 		deploy.Announce(ctx, o.Session, &route.Spec)
+		o.access.Warn(ctx, o.Factory, route.Name)
 	}
 	return nil
 }
@@ -77,15 +79,17 @@ func (o *writeOptions) create(
 func update(f *command.Factory) *cobra.Command {
 	o := &writeOptions{Factory: f}
 	cmd := &cobra.Command{
-		Use:     "update NAME",
-		Short:   "Change a route",
-		Long:    `Change what the flags name. The value "-" resets --cors-origin and each ingress flag.`,
+		Use:   "update NAME",
+		Short: "Change a route",
+		Long: `Change what the flags name. The value "-" resets --api-keys, --oidc-issuer,
+--rate-limit, --cors-origin and each ingress flag.`,
 		Example: "fission route update greeting --method GET --method POST",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if _, err := command.Modify(cmd.Context(), f, o.name, o.apply); err != nil {
 				return err
 			}
 			f.IO.Linef("trigger '%s' updated", o.name)
+			o.access.Warn(cmd.Context(), f, o.name)
 			return nil
 		},
 	}
@@ -105,6 +109,7 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	o.flags.BoolVar(&o.keepPrefix, "keepprefix", false,
 		"Show the function the whole path, not only what follows the prefix")
 	o.flags.StringVar(&o.host, "host", "", "Serve only requests for this host")
+	o.access.Add(o.Factory, cmd)
 	o.cors.add(o.flags)
 	o.ingress.add(o.flags)
 	o.meta.Add(o.flags)
@@ -128,7 +133,7 @@ func (o *writeOptions) apply(route *api.HTTPTrigger) (err error) {
 		o.IO.Warnf("--keepprefix has no effect without --prefix")
 	}
 	o.cors.apply(o.flags, spec)
-	return cmp.Or(o.ingress.apply(o.flags, o.IO, spec), o.meta.Apply(route))
+	return cmp.Or(o.access.Apply(route), o.ingress.apply(o.flags, o.IO, spec), o.meta.Apply(route))
 }
 
 func reference(functions []string, weights []int) (none api.FunctionReference, _ error) {

@@ -26,7 +26,19 @@ func RouteColumns() []Column[*api.HTTPTrigger] {
 		{"ANNOTATIONS", ingressAnnotations, InPipes},
 		NamespaceColumn[route](),
 		statusColumn[route](),
+		{"ACCESS", routeAccess, WhenWide},
 	}
+}
+
+func routeAccess(route *api.HTTPTrigger) string {
+	access := route.Spec.Access
+	var checks []string
+	for _, check := range [][2]string{{"keys:", access.APIKeys}, {"oidc:", access.OIDCIssuer}, {"", access.RateLimit}} {
+		if check[1] != "" {
+			checks = append(checks, check[0]+check[1])
+		}
+	}
+	return cmp.Or(strings.Join(checks, ","), "open")
 }
 
 func ingressAnnotations(route *api.HTTPTrigger) string {

@@ -10,7 +10,8 @@ func onlyStatusChanged(old, latest api.Object) bool {
 	if old == nil || latest == nil || api.StatusOf(latest) == nil || api.KindOf(latest) == api.KindPackage {
 		return false
 	}
-	return old.GetUID() == latest.GetUID() && old.GetGeneration() == latest.GetGeneration()
+	return old.GetUID() == latest.GetUID() && old.GetGeneration() == latest.GetGeneration() &&
+		old.GetAnnotations()[api.UnreadableAnnotation] == latest.GetAnnotations()[api.UnreadableAnnotation]
 }
 
 // dependents lists an object, and the functions and routes that depend on it. A function is

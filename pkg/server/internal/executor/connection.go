@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"maps"
 
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/table"
@@ -59,6 +60,7 @@ func (c connection) open() {
 	routers.byName[c.name] = c.router
 	whole := &table.Update{
 		Seq: routers.seq, Full: true, ListRequests: len(routers.listeners) > 0, Routes: c.e.routes.served(),
+		Login: routers.login,
 	}
 	for _, f := range c.e.functions.byKey {
 		if f.entry != nil {
@@ -81,6 +83,10 @@ func (c connection) takeReport(report *table.Report) {
 	if c.ack != report.Ack {
 		c.ack = report.Ack
 		functions.touchActive(isDraining)
+	}
+	if !maps.Equal(c.issuers, report.Issuers) {
+		c.issuers = report.Issuers
+		c.e.routes.setIssuers(c.e.routers.byName)
 	}
 	earlier := c.uses
 	c.uses = usesByFunction(report)

@@ -29,7 +29,9 @@ type Config struct {
 	// Variables, if set, gives the functions of a namespace more environment variables.
 	// Only built-in runtimes get them.
 	Variables func(namespace string) []api.EnvVar
-	Metrics   *metrics.Registry
+	// LoginSecret, if set, holds the account of the router's login.
+	LoginSecret api.Reference
+	Metrics     *metrics.Registry
 }
 
 // Executor serves while Run runs.
@@ -61,7 +63,7 @@ func New(config Config) *Executor {
 		resolver:   resolver{config},
 		conditions: conditions,
 		functions:  newFunctions(),
-		routes:     newRoutes(config.Cache, conditions),
+		routes:     newRoutes(config.Cache, conditions, config.LoginSecret),
 		pools:      pools{config, map[driver.Key]*pool{}},
 		routers:    routers{byName: map[string]*router{}, listeners: map[chan api.Request]struct{}{}, seq: 1},
 		barriers:   barriers{},
@@ -166,6 +168,9 @@ func (e *Executor) pass() {
 	}
 	if len(e.functions.dirty) > 0 {
 		e.functions.dirty = map[*function]struct{}{} // A cleared map would stay as slow to walk as at its largest.
+	}
+	if e.routes.readLogin() {
+		e.routers.login, e.routers.announce = e.routes.login, true
 	}
 	e.routes.publish(&e.routers.next, e.holds.has)
 	e.routers.publish()

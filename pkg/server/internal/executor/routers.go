@@ -22,6 +22,7 @@ type routers struct {
 	seq      uint64       // Of the last update.
 	next     table.Update // What has changed since.
 	announce bool         // Send the next update even if it is empty.
+	login    *table.Login
 	// While there are listeners, the routers list every request.
 	listeners map[chan api.Request]struct{}
 }
@@ -30,6 +31,7 @@ type router struct {
 	stream  *table.ExecutorEnd // Nil while it is not connected.
 	updates chan *table.Update
 	ack     uint64
+	issuers map[string]string
 	uses    map[driver.Key]table.Use
 }
 
@@ -61,7 +63,7 @@ func (rs *routers) publish() {
 	}
 	rs.seq++
 	rs.next, rs.announce = table.Update{}, false
-	update.Seq, update.ListRequests = rs.seq, len(rs.listeners) > 0
+	update.Seq, update.ListRequests, update.Login = rs.seq, len(rs.listeners) > 0, rs.login
 	for _, r := range rs.byName {
 		if r.stream == nil {
 			continue

@@ -3,6 +3,7 @@ package executor
 import (
 	"cmp"
 	"reflect"
+	"slices"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
@@ -15,16 +16,23 @@ type routes struct {
 	conditions *conditions
 	known      map[store.Key]knownRoute
 	dirty      map[store.Key]struct{} // To be published in this pass.
+
+	issuers     map[string]string // As in table.Report.
+	loginSecret api.Reference
+	login       *table.Login // Nil while the router's login is off.
 }
 
 // knownRoute is a route as the executor last saw it.
 type knownRoute struct {
 	object *api.HTTPTrigger
-	entry  *table.Route // Nil if it does not serve.
+	entry  *table.Route // Nil if routers need not know of it.
 }
 
-func newRoutes(cache *store.Cache, conditions *conditions) *routes {
-	return &routes{cache, conditions, map[store.Key]knownRoute{}, map[store.Key]struct{}{}}
+func newRoutes(cache *store.Cache, conditions *conditions, loginSecret api.Reference) *routes {
+	return &routes{
+		cache: cache, conditions: conditions, loginSecret: loginSecret,
+		known: map[store.Key]knownRoute{}, dirty: map[store.Key]struct{}{},
+	}
 }
 
 func (rs *routes) touch(key store.Key) { rs.dirty[key] = struct{}{} }
@@ -88,24 +96,47 @@ func (rs *routes) resolve(key store.Key) knownRoute {
 	if route.object == nil {
 		return route
 	}
-	why := routeObstacle(rs.cache, route.object)
-	if why == nil {
-		spec := &route.object.Spec
-		why, route.entry = &note{reason: "Serving"}, &table.Route{
-			Key: table.Key(nameOf(key)), Host: spec.Host, Path: spec.Path(), Prefix: spec.Prefix != "",
-			KeepPrefix: spec.KeepPrefix, Methods: spec.AllMethods(), Targets: spec.FunctionReference.Targets(), CORS: spec.CORS,
-		}
+	spec := &route.object.Spec
+	entry := &table.Route{
+		Key: table.Key(nameOf(key)), Host: spec.Host, Path: spec.Path(), Prefix: spec.Prefix != "",
+		KeepPrefix: spec.KeepPrefix, Methods: spec.AllMethods(), Targets: spec.FunctionReference.Targets(), CORS: spec.CORS,
 	}
-	rs.conditions.set(key, why.ready(route.entry != nil))
+	why := routeProblem(rs.cache, route.object)
+	switch {
+	case why == nil:
+		route.entry = entry
+		entry.Access, why = rs.accessOf(route.object)
+	case route.object.Protected():
+		// If it were left out, a broader route could take its requests, and its functions could be called by name.
+		route.entry, entry.Access = entry, &table.Access{Authenticate: true}
+		entry.Methods = rs.unservedMethods(route.object)
+	}
+	rs.conditions.set(key, cmp.Or(why, &note{reason: "Serving"}).ready(why == nil))
 	return route
 }
 
-func routeObstacle(cache *store.Cache, route *api.HTTPTrigger) *note {
+// unservedMethods lists the methods of a route with a problem that no other route for its URL serves.
+func (rs *routes) unservedMethods(route *api.HTTPTrigger) []string {
+	methods := route.Spec.AllMethods()
+	for _, other := range rs.cache.RoutesLike(route) {
+		if routeProblem(rs.cache, other) == nil {
+			methods = slices.DeleteFunc(methods, func(method string) bool {
+				one := route.Spec
+				one.Method, one.Methods = method, nil
+				return one.Overlaps(&other.Spec)
+			})
+		}
+	}
+	return methods
+}
+
+// routeProblem says why a route cannot serve anybody.
+func routeProblem(cache *store.Cache, route *api.HTTPTrigger) *note {
 	if err := api.Validate(route); err != nil {
 		return notef("Invalid", "%v", err)
 	}
 	for _, needed := range store.References(route) {
-		if cache.Lookup(needed) == nil {
+		if needed.Kind != api.KindSecret && cache.Lookup(needed) == nil { // Without its API keys, tokens may still pass.
 			return notef(string(needed.Kind)+"Missing", "%s %q does not exist; the route will serve once it does",
 				needed.Kind.Noun(), needed.Name)
 		}

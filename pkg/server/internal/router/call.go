@@ -33,6 +33,7 @@ type call struct {
 	control *http.ResponseController
 	request *http.Request
 	trusted bool
+	caller  string // Who has been authenticated, if anybody.
 	id      string
 	started time.Time
 
@@ -140,7 +141,7 @@ func (c *call) fail(why *failure) {
 	}
 	header, message := c.writer.Header(), why.message
 	header.Set(requestIDHeader, c.id)
-	if why.status == http.StatusTooManyRequests {
+	if why.status == http.StatusTooManyRequests && header["Retry-After"] == nil {
 		header.Set("Retry-After", "1")
 	}
 	if c.trusted {

@@ -10,7 +10,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// servePreflight answers a browser's question about a route that has CORS settings.
+// servePreflight answers a browser's question about a route that has CORS settings or demands a credential.
 // For any other route the question goes to the function, like any OPTIONS request.
 func (rt *Router) servePreflight(c *call) bool {
 	if c.request.Method != http.MethodOptions {
@@ -19,10 +19,19 @@ func (rt *Router) servePreflight(c *call) bool {
 	asked := c.request.Header
 	method := asked.Get("Access-Control-Request-Method")
 	found, _ := rt.match(c, method)
-	if method == "" || found.route == nil || found.route.CORS == nil || asked.Get("Origin") == "" {
+	if method == "" || found.route == nil || asked.Get("Origin") == "" {
 		return false
 	}
 	cors, header := found.route.CORS, c.writer.Header()
+	authenticates := found.policy.Authenticates() || rt.config.Login != nil
+	switch {
+	case cors == nil && !authenticates:
+		return false
+	case cors == nil:
+		// A preflight has no credential, so it must not reach the function. Allowing it gives nothing away: the real
+		// request needs a credential that browsers do not add by themselves, and the function says who may read the answer.
+		cors = &api.CORS{AllowOrigins: []string{"*"}, AllowHeaders: []string{"*"}}
+	}
 	methods := cors.AllowMethods
 	if len(methods) == 0 {
 		methods = found.route.Methods
@@ -37,6 +46,8 @@ func (rt *Router) servePreflight(c *call) bool {
 			// With credentials a browser takes "*" literally, so name what it asked for.
 			headers = asked.Values("Access-Control-Request-Headers")
 			header.Add("Vary", "Access-Control-Request-Headers")
+		} else if authenticates {
+			headers = slices.Concat(headers, []string{"Authorization", "X-API-Key"})
 		}
 		setList(header, "Access-Control-Allow-Headers", headers)
 		if age, err := time.ParseDuration(cors.MaxAge); err == nil {

@@ -35,25 +35,25 @@ func (rt *Router) Follow(ctx context.Context) {
 func (rt *Router) follow(ctx context.Context, stream *table.RouterEnd) error {
 	var reporting sync.WaitGroup
 	defer reporting.Wait()
-	ctx, cancel := context.WithCancel(ctx)
+	connected, cancel := context.WithCancel(ctx)
 	defer cancel()
-	context.AfterFunc(ctx, stream.Close)
+	context.AfterFunc(connected, stream.Close)
 	for first := true; ; first = false {
 		update, err := stream.Receive()
 		if err != nil {
 			return err
 		}
-		rt.apply(update)
+		rt.apply(ctx, update)
 		if first {
 			reporting.Go(func() {
 				defer cancel()
-				rt.reporter.run(ctx, stream)
+				rt.reporter.run(connected, stream)
 			})
 		}
 	}
 }
 
-func (rt *Router) apply(update *table.Update) {
+func (rt *Router) apply(ctx context.Context, update *table.Update) {
 	if len(update.Died) > 0 {
 		for _, f := range rt.reporter.activeFunctions() {
 			f.noteDeaths(update.Died)
@@ -74,6 +74,7 @@ func (rt *Router) apply(update *table.Update) {
 		update.RemovedFunctions = rt.unlisted(update.Functions)
 	}
 	rt.applyFunctions(update)
+	rt.access.Update(ctx, update)
 	for _, key := range update.RemovedRoutes {
 		rt.routes.remove(key)
 	}
@@ -82,6 +83,9 @@ func (rt *Router) apply(update *table.Update) {
 	}
 	rt.mu.Unlock()
 
+	if rt.config.Login != nil {
+		rt.config.Login.Update(update.Login)
+	}
 	rt.reporter.listRequests.Store(update.ListRequests)
 	rt.reporter.applied.Store(update.Seq)
 	rt.reporter.reportNow()

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/access"
 )
 
 // hopByHop reports whether a header concerns one connection only. Connection is the
@@ -73,6 +74,9 @@ func (c *call) appendHead(h head, identity string) head {
 		h = h.line("Content-Length: ", strconv.FormatInt(r.ContentLength, 10))
 	}
 	h = append(c.appendOrigin(h), identity...)
+	if c.caller != "" {
+		h = h.line(access.CallerHeader, ": ", c.caller)
+	}
 	for i, value := range c.parameters {
 		h = h.line(c.route.headers[i], ": ", value)
 	}

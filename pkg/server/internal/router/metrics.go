@@ -12,8 +12,8 @@ import (
 )
 
 type meters struct {
-	calls, errors *prometheus.CounterVec
-	durations     *prometheus.HistogramVec
+	calls, errors, refusals *prometheus.CounterVec
+	durations               *prometheus.HistogramVec
 }
 
 func (rt *Router) register(registry *metrics.Registry) {
@@ -22,6 +22,7 @@ func (rt *Router) register(registry *metrics.Registry) {
 		calls: registry.Counter("fission_function_calls_total", "Calls of a function.", labels...),
 		errors: registry.Counter("fission_function_errors_total", "Calls that were answered with a status from 400 up.",
 			labels...),
+		refusals: registry.Counter("fission_router_refusals_total", "Calls that a route's checks have refused.", "code"),
 		durations: registry.Seconds("fission_function_overhead_seconds", "How long calls took, waiting included.",
 			labels[:2]...),
 	}

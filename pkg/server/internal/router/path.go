@@ -41,20 +41,24 @@ func hostName(host string) string {
 	return strings.TrimSuffix(strings.ToLower(host), ".")
 }
 
+// loosePath is a decoded path as some web framework may read it. Between them they ignore dot
+// segments, repeated slashes, fragments and ";" parameters, and read a backslash as a slash.
+func loosePath(decoded string) string {
+	decoded, _, _ = strings.Cut(decoded, "#")
+	segments := strings.FieldsFunc(decoded, func(r rune) bool { return r == '/' || r == '\\' })
+	for i := range segments {
+		segments[i], _, _ = strings.Cut(segments[i], ";")
+	}
+	return path.Clean("/" + strings.Join(segments, "/"))
+}
+
 // isLoadEndpoint reports whether some web framework would take an escaped path for a
-// foreign image's load call. Between them they ignore case, dot segments, repeated
-// slashes, suffixes, fragments and ";" parameters, and read a backslash as a slash.
+// foreign image's load call. Some of them ignore case and suffixes too.
 func isLoadEndpoint(escaped string) bool {
 	decoded, err := url.PathUnescape(escaped)
 	if err != nil {
 		return true
 	}
-	decoded, _, _ = strings.Cut(strings.ToLower(decoded), "#")
-	segments := strings.FieldsFunc(decoded, func(r rune) bool { return r == '/' || r == '\\' })
-	for i := range segments {
-		segments[i], _, _ = strings.Cut(segments[i], ";")
-	}
-	cleaned := path.Clean("/" + strings.Join(segments, "/"))
-	rest, found := strings.CutPrefix(strings.TrimPrefix(cleaned, "/v2"), "/specialize")
+	rest, found := strings.CutPrefix(strings.TrimPrefix(loosePath(strings.ToLower(decoded)), "/v2"), "/specialize")
 	return found && (rest == "" || rest[0] == '/' || rest[0] == '.' || rest[0] <= ' ')
 }

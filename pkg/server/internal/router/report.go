@@ -24,6 +24,7 @@ const (
 type reporter struct {
 	applied      atomic.Uint64 // The last update.
 	listRequests atomic.Bool
+	issuers      func() map[string]string
 	due          chan struct{} // Something cannot wait for the interval.
 	woken        chan struct{} // A function has become active.
 
@@ -102,7 +103,7 @@ func (r *reporter) run(ctx context.Context, stream *table.RouterEnd) {
 
 func (r *reporter) collect() *table.Report {
 	// The number is read first: the report may be newer than that update, but never older.
-	report := &table.Report{Ack: r.applied.Load()}
+	report := &table.Report{Ack: r.applied.Load(), Issuers: r.issuers()}
 	for _, f := range r.activeFunctions() {
 		f.describe(report)
 	}

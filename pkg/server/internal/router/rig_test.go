@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"fission.local/fission/internal/download"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/access"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
@@ -30,10 +32,13 @@ type rig struct {
 	report *table.Report
 }
 
-func newRig(tb testing.TB) *rig {
+func newRig(tb testing.TB) *rig { return newRigWith(tb, nil) }
+
+func newRigWith(tb testing.TB, login *access.Login) *rig {
 	near, far := net.Pipe()
 	r := &rig{TB: tb, stream: table.NewStream[table.Report, table.Update](far), report: &table.Report{}}
-	r.Router = New(Config{Name: "self", PublicFunctionURLs: true, MaxWaiting: 3,
+	r.Router = New(Config{Name: "self", PublicFunctionURLs: true, Login: login,
+		Fetch: download.Guard{AllowLoopback: true}.Get, MaxWaiting: 3,
 		Connect: func(context.Context) (*table.RouterEnd, error) {
 			return table.NewStream[table.Update, table.Report](near), nil
 		}})

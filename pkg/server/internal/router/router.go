@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,6 +14,7 @@ import (
 
 	"fission.local/fission/internal/version"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/access"
 	"fission.local/fission/pkg/server/internal/metrics"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
@@ -27,7 +29,11 @@ type Config struct {
 	PublicFunctionURLs bool
 	// MaxWaiting bounds the requests that wait for one function.
 	MaxWaiting int
-	Metrics    *metrics.Registry
+	// Login, if set, is demanded on every path but the health checks.
+	Login *access.Login
+	// Fetch gets the documents of the routes' issuers.
+	Fetch   func(ctx context.Context, url string) (*http.Response, error)
+	Metrics *metrics.Registry
 }
 
 // Router serves functions while Follow runs.
@@ -44,6 +50,7 @@ type Router struct {
 	mu        sync.RWMutex
 	routes    routes
 	functions map[table.Key]*function
+	access    *access.Checker
 }
 
 // New returns a router with an empty table.
@@ -55,6 +62,12 @@ func New(config Config) *Router {
 		idPrefix:  strings.ToLower(rand.Text()[:8]) + "-",
 		routes:    newRoutes(),
 		functions: map[table.Key]*function{},
+	}
+	rt.access = access.NewChecker(access.Config{Fetch: config.Fetch, IssuersChanged: rt.reporter.reportNow})
+	rt.reporter.issuers = func() map[string]string {
+		rt.mu.RLock()
+		defer rt.mu.RUnlock()
+		return rt.access.Issuers()
 	}
 	rt.register(config.Metrics)
 	return rt
@@ -81,17 +94,20 @@ func (rt *Router) Leave(quiet time.Duration) {
 func (rt *Router) Public() http.Handler { return http.HandlerFunc(rt.servePublic) }
 
 // Internal serves every function by its name to callers with the token, and trusts
-// them with the causes of failures.
+// them with the causes of failures. It also takes the calls of one function to another.
 func (rt *Router) Internal(token string) http.Handler {
 	byName := web.Require(token, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		rt.serveByName(rt.newCall(w, r, true))
 	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == healthPath {
+		switch {
+		case r.URL.Path == healthPath:
 			rt.serveHealth(w)
-			return
+		case strings.HasPrefix(r.URL.Path, callPrefix):
+			rt.serveFromFunction(rt.newCall(w, r, false), token)
+		default:
+			byName.ServeHTTP(w, r)
 		}
-		byName.ServeHTTP(w, r)
 	})
 }
 
@@ -115,10 +131,12 @@ func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
 	}
 	c := rt.newCall(w, r, false)
 	if rt.config.PublicFunctionURLs && strings.HasPrefix(c.path, functionPrefix) {
-		rt.serveByName(c)
+		if rt.admit(c, nil) {
+			rt.serveByName(c)
+		}
 		return
 	}
-	if rt.servePreflight(c) {
+	if rt.servePreflight(c) || rt.serveLogin(c) {
 		return
 	}
 	found, allowed := rt.match(c, r.Method)
@@ -127,6 +145,7 @@ func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
 		rt.serveRoute(c, found)
 	case c.path == "/" && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		// Load balancers check this path, and an empty 200 is all that they want.
+	case !rt.admit(c, nil): // The login hides which paths exist.
 	case len(allowed) > 0:
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
 		http.Error(w, "this route takes only "+strings.Join(allowed, ", "), http.StatusMethodNotAllowed)
@@ -143,13 +162,22 @@ func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
 func (rt *Router) match(c *call, method string) (found match, allowed []string) {
 	rt.mu.RLock()
 	defer rt.mu.RUnlock()
-	return rt.routes.match(hostName(c.request.Host), matchablePath(c.request.URL), method)
+	host := hostName(c.request.Host)
+	if found, allowed = rt.routes.match(host, matchablePath(c.request.URL), method); found.route != nil {
+		found.policy = rt.access.Policy(found.route.Key)
+		if found.policy == nil && found.route.Prefix && slices.ContainsFunc(found.route.targets, rt.access.Protects) {
+			found.policy = rt.stricterPolicy(c, host, method)
+		}
+	}
+	return found, allowed
 }
 
 func (rt *Router) serveRoute(c *call, found match) {
 	route := found.route
 	c.route, c.parameters = route, found.parameters
 	switch {
+	case !rt.admit(c, found.policy):
+		return
 	case !route.Prefix:
 		c.path = "/"
 	case !route.KeepPrefix:
@@ -176,6 +204,12 @@ func (rt *Router) serveByName(c *call) {
 			cause = "revision " + key.String() + " is served only while a trigger pins it"
 		}
 		c.fail(&failure{http.StatusNotFound, "there is no such function", cause})
+		return
+	}
+	if !c.trusted && rt.protects(f.key) {
+		rt.refuse(c, &access.Refusal{
+			Status: http.StatusUnauthorized, Message: "this function has a protected route, so only its routes reach it",
+		})
 		return
 	}
 	c.path = dropSegments(c.path, segments)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/access"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
@@ -142,6 +143,7 @@ func (rs *routes) remove(key table.Key) {
 type match struct {
 	route      *route
 	parameters []string // As in route.headers.
+	policy     *access.Policy
 }
 
 // match returns the most specific route for a request or, if there is none, the methods
@@ -151,7 +153,7 @@ func (rs *routes) match(host, path, method string) (found match, allowed []strin
 		for _, r := range rs.index[at] {
 			parameters, ok := r.matchPath(path)
 			if ok && (slices.Contains(r.Methods, method) || slices.Contains(r.Methods, api.AnyMethod)) {
-				found = match{r, parameters}
+				found = match{route: r, parameters: parameters}
 				return true
 			} else if ok {
 				allowed = append(allowed, r.Methods...)

@@ -28,6 +28,7 @@ type Stream[In, Out any] struct {
 	encoder  *json.Encoder
 	decoder  *json.Decoder
 	watchdog *time.Timer
+	rewrite  func(*Out) *Out // If set, it is applied to what is sent.
 }
 
 // The two ends of a stream.
@@ -39,11 +40,16 @@ type (
 // NewStream speaks the protocol on a connection, and closes it if the other end falls silent.
 func NewStream[In, Out any](conn io.ReadWriteCloser) *Stream[In, Out] {
 	watchdog := time.AfterFunc(maxSilence, func() { _ = conn.Close() })
-	return &Stream[In, Out]{conn, json.NewEncoder(conn), json.NewDecoder(conn), watchdog}
+	return &Stream[In, Out]{conn, json.NewEncoder(conn), json.NewDecoder(conn), watchdog, nil}
 }
 
 // Send writes a message.
-func (s *Stream[In, Out]) Send(message *Out) error { return s.encoder.Encode(message) }
+func (s *Stream[In, Out]) Send(message *Out) error {
+	if s.rewrite != nil {
+		message = s.rewrite(message)
+	}
+	return s.encoder.Encode(message)
+}
 
 // Receive waits for a message.
 func (s *Stream[In, Out]) Receive() (*In, error) {
@@ -63,7 +69,7 @@ func (s *Stream[In, Out]) Close() {
 
 // Dial connects a router to the executor.
 func Dial(ctx context.Context, executor web.Peer, router string) (*RouterEnd, error) {
-	request, err := executor.NewRequest(ctx, http.MethodGet, Path+"?router="+url.QueryEscape(router), nil)
+	request, err := executor.NewRequest(ctx, http.MethodGet, Path+"?access=1&router="+url.QueryEscape(router), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -93,5 +99,9 @@ func Accept(w http.ResponseWriter, r *http.Request) (string, *ExecutorEnd, error
 	if err != nil {
 		return "", nil, err
 	}
-	return r.URL.Query().Get("router"), NewStream[Report, Update](conn), nil
+	stream := NewStream[Report, Update](conn)
+	if !r.URL.Query().Has("access") { // A router that enforces Access says so.
+		stream.rewrite = newOldRouterFilter().rewrite
+	}
+	return r.URL.Query().Get("router"), stream, nil
 }

@@ -35,6 +35,8 @@ type Update struct {
 	Died map[string]string `json:"died,omitempty"`
 	// ListRequests asks for every request to be reported, while somebody watches them.
 	ListRequests bool `json:"listRequests,omitempty"`
+	// Login is in every update while the router's login is on.
+	Login *Login `json:"login,omitempty"`
 }
 
 // Function is all that a router knows of a function. It is never changed once it is sent.
@@ -66,7 +68,8 @@ type Instance struct {
 	Router string `json:"router,omitempty"`
 }
 
-// Route is a valid HTTP trigger whose functions all exist.
+// Route is a valid HTTP trigger whose functions all exist. A protected one that cannot serve is
+// listed too, and refuses everybody, so that its requests and its functions stay protected.
 type Route struct {
 	Key  Key    `json:"key"`
 	Host string `json:"host,omitempty"`
@@ -77,6 +80,7 @@ type Route struct {
 	Methods    []string             `json:"methods"`
 	Targets    []api.WeightedTarget `json:"targets"`
 	CORS       *api.CORS            `json:"cors,omitempty"`
+	Access     *Access              `json:"access,omitempty"`
 }
 
 // Report is a router's state at some time after it applied the update numbered Ack.
@@ -87,6 +91,8 @@ type Report struct {
 	// Calls and Requests cover the time since the last report.
 	Calls    []api.Calls   `json:"calls,omitempty"`
 	Requests []api.Request `json:"requests,omitempty"`
+	// Issuers maps each issuer whose keys the router has tried to fetch to why that failed, or to "".
+	Issuers map[string]string `json:"issuers,omitempty"`
 }
 
 // Use is what one router is doing with one function.

@@ -1,0 +1,85 @@
+package executor
+
+import (
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/access"
+	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/table"
+)
+
+// accessOf is what routers check for a valid route, or nil. The note says why callers are refused who should pass.
+func (rs *routes) accessOf(route *api.HTTPTrigger) (checks *table.Access, why *note) {
+	spec := route.Spec.Access
+	authenticate := spec.APIKeys != "" || spec.OIDCIssuer != ""
+	if !authenticate && rs.login != nil && rs.login.Digest == "" {
+		why = notef("LoginSecretMissing", "every call is refused until secret %q in namespace %q, which --router-login "+
+			"names, has a username and a password", rs.loginSecret.Name, rs.loginSecret.Namespace)
+	}
+	if !route.Protected() {
+		return nil, why
+	}
+	checks = &table.Access{Authenticate: authenticate, Issuer: spec.OIDCIssuer, Audience: spec.OIDCAudience}
+	checks.Rate.Requests, checks.Rate.Per = spec.Rate()
+	if problem, tried := rs.issuers[spec.OIDCIssuer]; spec.OIDCIssuer != "" && !tried {
+		why = notef("IssuerPending", "the keys of the issuer %s are being fetched", spec.OIDCIssuer)
+	} else if problem != "" {
+		why = notef("IssuerUnreachable", "cannot get the keys of the issuer %s: %s", spec.OIDCIssuer, problem)
+	}
+	if spec.APIKeys == "" {
+		return checks, why
+	}
+	secret := store.Get[*corev1.Secret](rs.cache, route.Namespace, spec.APIKeys)
+	if secret == nil {
+		return checks, notef("SecretMissing", "secret %q does not exist; every API key is refused until it does",
+			spec.APIKeys)
+	}
+	var unusable []string
+	if checks.Keys, unusable = access.Keys(secret); len(unusable) > 0 {
+		why = notef("KeysUnusable", "secret %q has API keys that are empty, shared, longer than 1024 bytes or not one "+
+			"line of text, so these callers are refused: %s", spec.APIKeys,
+			strings.Join(unusable[:min(len(unusable), 20)], ", "))
+	} else if len(checks.Keys) == 0 {
+		why = notef("KeysUnusable", "secret %q has no API keys", spec.APIKeys)
+	}
+	return checks, why
+}
+
+// setIssuers takes in what all the routers have reported of issuers. One router's problem is the route's.
+func (rs *routes) setIssuers(routers map[string]*router) {
+	issuers := map[string]string{}
+	for _, r := range routers {
+		for url, problem := range r.issuers {
+			issuers[url] = max(issuers[url], problem)
+		}
+	}
+	if maps.Equal(rs.issuers, issuers) {
+		return
+	}
+	rs.issuers = issuers
+	for key, route := range rs.known {
+		if route.object.Spec.Access.OIDCIssuer != "" {
+			rs.touch(key)
+		}
+	}
+}
+
+// readLogin brings the account of the router's login up to date, and reports whether it has changed.
+func (rs *routes) readLogin() (changed bool) {
+	if rs.loginSecret.Name == "" {
+		return false
+	}
+	login := access.Account(store.Get[*corev1.Secret](rs.cache, rs.loginSecret.Namespace, rs.loginSecret.Name))
+	if rs.login != nil && *rs.login == login {
+		return false
+	}
+	rs.login = &login
+	for key := range rs.known {
+		rs.touch(key)
+	}
+	return true
+}
