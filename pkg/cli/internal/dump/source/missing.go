@@ -41,7 +41,7 @@ func (m Missing) findUsers(s *snapshot.Snapshot) {
 	}
 }
 
-// Functions holds the functions that archive an archive.
+// Functions holds the functions that lack an archive.
 func (m Missing) Functions() map[snapshot.ID]bool {
 	functions := map[snapshot.ID]bool{}
 	for _, archive := range m {
@@ -60,14 +60,14 @@ func (m Missing) InStorageService() bool {
 	})
 }
 
-func (l MissingArchive) String() string {
-	users := make([]string, len(l.Users))
-	for i, user := range l.Users {
+func (a MissingArchive) String() string {
+	users := make([]string, len(a.Users))
+	for i, user := range a.Users {
 		users[i] = user.String()
 	}
 	if len(users) == 0 {
 		users = []string{"no function"}
 	}
-	return fmt.Sprintf("cannot fetch the archive %s of %s, used by %s: %v", download.Shown(l.URL), l.Holder,
-		strings.Join(users, ", "), l.Cause)
+	return fmt.Sprintf("cannot fetch the archive %s of %s, used by %s: %v", download.Shown(a.URL), a.Holder,
+		strings.Join(users, ", "), a.Cause)
 }
