@@ -17,44 +17,54 @@ import (
 
 // Installation reads the fission.io objects of a namespace, or of all if it is "", from one of ours.
 func Installation(ctx context.Context, client *api.Client, namespace string) (s *snapshot.Snapshot, err error) {
-	// The kinds are not listed at one instant, so an update may replace a package in between.
-	for range 3 {
-		if s, err = listAll(ctx, client, namespace); err != nil {
+	// The kinds are not listed at one instant. If the functions are the same before and after, no change has
+	// touched one of them together with its package or routes.
+	for range 5 {
+		before, err := client.Objects(api.KindFunction).List(ctx, namespace)
+		if err != nil {
 			return nil, err
 		}
-		if !lacksPackage(s) {
-			break
+		if s, err = listWith(ctx, client, namespace, before); err != nil {
+			return nil, err
+		}
+		_, _ = client.Apply(ctx, nil, api.DryRun) // It waits for a change that is being stored, if the server has those.
+		after, err := client.Objects(api.KindFunction).List(ctx, namespace)
+		if err != nil {
+			return nil, err
+		}
+		if slices.EqualFunc(before, after, sameSpec) {
+			return s, AddStored(ctx, client, s)
 		}
 	}
+	s.Warn("functions kept changing during the dump, so one may be saved with the code of its next update")
 	return s, AddStored(ctx, client, s)
 }
 
-func listAll(ctx context.Context, client *api.Client, namespace string) (*snapshot.Snapshot, error) {
+func sameSpec(a, b api.Object) bool {
+	return a.GetUID() == b.GetUID() && a.GetGeneration() == b.GetGeneration()
+}
+
+// listWith makes a snapshot of functions and all other kinds.
+func listWith(
+	ctx context.Context, client *api.Client, namespace string, functions []api.Object,
+) (*snapshot.Snapshot, error) {
 	kinds := slices.DeleteFunc(api.Kinds(), snapshot.IsSetting)
-	lists := make([][]*snapshot.Entry, len(kinds))
+	lists := make([][]api.Object, len(kinds))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, kind := range kinds {
-		group.Go(func() error {
-			objects, err := client.Objects(kind).List(ctx, namespace)
-			for _, obj := range objects {
-				lists[i] = append(lists[i], snapshot.NewEntry(obj))
-			}
-			return err
-		})
+		if lists[i] = functions; kind != api.KindFunction {
+			group.Go(func() (err error) {
+				lists[i], err = client.Objects(kind).List(ctx, namespace)
+				return err
+			})
+		}
 	}
 	err := group.Wait()
 	s := snapshot.New(snapshot.Own)
-	s.Entries = slices.Concat(lists...)
+	for _, obj := range slices.Concat(lists...) {
+		s.Entries = append(s.Entries, snapshot.NewEntry(obj.DeepCopyObject().(api.Object)))
+	}
 	return s, err
-}
-
-func lacksPackage(s *snapshot.Snapshot) bool {
-	objects := s.Objects()
-	return slices.ContainsFunc(s.Entries, func(entry *snapshot.Entry) bool {
-		return slices.ContainsFunc(snapshot.Needs(entry.Object), func(id snapshot.ID) bool {
-			return id.Kind == api.KindPackage && objects[id] == nil
-		})
-	})
 }
 
 // AddStored finds the content that a snapshot lacks in an installation's archive service. Asking
