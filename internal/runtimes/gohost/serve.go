@@ -37,8 +37,9 @@ type Load struct {
 	Entrypoint string   `json:"entrypoint"`
 	Kind       string   `json:"kind"`
 	Command    string   `json:"command"`
-	// StartSeconds is the function's time to load.
-	StartSeconds int64 `json:"startSeconds"`
+	// StartSeconds is the function's time to load, and TimeoutSeconds its time to answer.
+	StartSeconds   int64 `json:"startSeconds"`
+	TimeoutSeconds int64 `json:"timeoutSeconds"`
 	// Variables are those of the function, which a spare does not have yet.
 	Variables map[string]string `json:"variables"`
 	// Requests is how many may run at once. The rest wait.

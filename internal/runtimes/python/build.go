@@ -2,20 +2,161 @@ package python
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
 
+	"fission.local/fission/internal/pack"
 	"fission.local/fission/internal/runtimes/descriptor"
 )
 
+// installedFolder is where a build puts dependencies, in the app's folder. The runtime knows the name too.
+const installedFolder = ".site-packages"
+
+// installJob is the installer's argument.
+type installJob struct {
+	Root     string         `json:"root"`
+	Dir      string         `json:"dir"`
+	Target   string         `json:"target"`
+	Manifest string         `json:"manifest"`
+	Locals   []localPackage `json:"locals"`
+}
+
 func needsBuild(path string) bool {
-	return descriptor.HasContent(filepath.Join(path, "requirements.txt"))
+	dir, _ := filepath.Abs(path)
+	if !descriptor.IsFolder(dir) {
+		return false
+	}
+	needs, err := readDependencies(dir, "")
+	return err != nil || descriptor.HasContent(needs.manifest) // The build reports the error.
 }
 
 func build(ctx context.Context, b *descriptor.Build) (descriptor.Result, error) {
-	return b.Install(ctx, "requirements.txt", "python3 -m pip install -r requirements.txt --target .",
+	result := descriptor.Result{Path: b.Root}
+	for _, name := range []string{requirementsFile, projectFile, uvLock, poetryLock} {
+		b.Has(b.Dir, name) // This corrects its letter case.
+	}
+	needs, err := readDependencies(b.Dir, b.Root)
+	if err != nil {
+		return result, err
+	}
+	if needs.manifest == "" {
+		fmt.Fprintln(b.Log, "There is no requirements.txt, and no project in a pyproject.toml, "+
+			"so the source is deployed as it is.")
+		return result, nil
+	}
+	python, err := findInterpreter(ctx, b)
+	if err == nil {
+		err = os.RemoveAll(filepath.Join(b.Dir, installedFolder))
+	}
+	if err != nil {
+		return result, err
+	}
+	layers, key := pack.Layers(filepath.Join(b.Cache, "layers")), cacheKey(b, needs, python)
+	if layer, ok := layers.Get(key); ok && !b.Fresh {
+		fmt.Fprintf(b.Log, "Reusing the dependencies that were installed from %s.\n", filepath.Base(needs.manifest))
+		result.Layer = layer
+		return result, nil
+	}
+	before := sourceFiles(b.Root)
+	if err := install(ctx, b, needs, python); err != nil {
+		return result, err
+	}
+	// An editable package may generate files in its own folder, such as a compiled extension. No layer has those.
+	if slices.Equal(before, sourceFiles(b.Root)) {
+		result.Layer, err = layers.Put(key, b.Root, installedFolder)
+	}
+	return result, err
+}
+
+func install(ctx context.Context, b *descriptor.Build, needs *dependencies, python interpreter) error {
+	if err := os.CopyFS(b.Deploy, installer); err != nil {
+		return err
+	}
+	job, err := json.Marshal(installJob{b.Root, b.Dir, installedFolder, needs.manifest, needs.locals})
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(b.Log, "Installing the dependencies in %s.\n", filepath.Base(needs.manifest))
+	err = b.Run(ctx, b.Deploy, `"$FISSION_PYTHON" installer "$FISSION_INSTALL_JOB"`, b.Log,
+		"FISSION_PYTHON="+python.path, "FISSION_INSTALL_JOB="+string(job), "PYTHONUNBUFFERED=1",
 		// These spare a build the calls and notices that concern only a person at a terminal.
-		"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1", "PIP_PROGRESS_BAR=off", "PIP_ROOT_USER_ACTION=ignore",
-		"PYTHONUNBUFFERED=1",
-		// With this, Python's bytecode is checked by hash, and so survives the times that packing gives files.
-		"SOURCE_DATE_EPOCH=946684800")
+		"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1", "PIP_PROGRESS_BAR=off", "PIP_ROOT_USER_ACTION=ignore")
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("installing the dependencies in %s failed", filepath.Base(needs.manifest))
+	}
+	return err
+}
+
+// cacheKey digests all that decides what is installed.
+func cacheKey(b *descriptor.Build, needs *dependencies, python interpreter) string {
+	sum := sha256.New()
+	dir, _ := filepath.Rel(b.Root, b.Dir)
+	fmt.Fprintf(sum, "python %q %q %q\n", python, dir, slices.Sorted(slices.Values(b.Variables)))
+	digestFiles(sum, installer, ".")
+	for _, input := range needs.inputs {
+		// A path that leaves the source names nothing that the user sent.
+		if name, _ := filepath.Rel(b.Root, input); filepath.IsLocal(name) {
+			digestFiles(sum, os.DirFS(b.Root), name)
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
+
+// digestFiles covers a file or a folder. One that cannot be read counts as absent, and pip reports it.
+func digestFiles(sum io.Writer, files fs.FS, top string) {
+	_ = fs.WalkDir(files, top, func(name string, _ fs.DirEntry, _ error) error {
+		if file, err := files.Open(name); err == nil {
+			size, _ := io.Copy(sum, file)
+			fmt.Fprintf(sum, "%q %d\n", name, size)
+			file.Close()
+		}
+		return nil
+	})
+}
+
+// sourceFiles lists a source's files, without what any installation leaves behind.
+func sourceFiles(root string) (paths []string) {
+	_ = filepath.WalkDir(root, func(path string, item fs.DirEntry, err error) error {
+		if err != nil || !item.IsDir() {
+			paths = append(paths, path)
+		} else if name := item.Name(); strings.HasSuffix(name, ".egg-info") ||
+			slices.Contains([]string{installedFolder, "__pycache__", "build", ".pdm-build"}, name) {
+			return filepath.SkipDir
+		}
+		return nil
+	})
+	return paths
+}
+
+// interpreter is the program behind python3.
+type interpreter struct{ path, version string }
+
+// interpreters holds each that was found, by the variables of the build. Asking takes longer than a cached build does.
+var interpreters sync.Map
+
+func findInterpreter(ctx context.Context, b *descriptor.Build) (interpreter, error) {
+	key := strings.Join(b.Variables, "\x00")
+	if known, ok := interpreters.Load(key); ok && !b.Fresh && descriptor.HasContent(known.(interpreter).path) {
+		return known.(interpreter), nil
+	}
+	// In the source, a version manager would obey .python-version, and so choose another Python than functions run on.
+	output, err := b.Output(ctx, filepath.Dir(b.Deploy),
+		`python3 -c 'import sys; print(); print(sys.executable); print(repr(sys.version))'`)
+	lines := strings.Split(strings.TrimSpace(output), "\n")
+	if err != nil || len(lines) < 2 {
+		return interpreter{}, errors.Join(errors.New("the builder's python3 does not run"), err)
+	}
+	found := interpreter{lines[len(lines)-2], lines[len(lines)-1]}
+	interpreters.Store(key, found)
+	return found, nil
 }

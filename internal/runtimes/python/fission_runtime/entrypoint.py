@@ -1,4 +1,4 @@
-"""Finds and imports the function that an entrypoint names."""
+"""Finds and imports the function or app that an entrypoint names."""
 
 from __future__ import annotations
 
@@ -10,43 +10,68 @@ import os
 import sys
 import types
 from collections.abc import Iterator
-from typing import Any, Callable
 
 from .failure import UsageError
-
-Function = Callable[[], Any]
+from .libraries import INSTALLED
+from .shapes import Target
 
 MAX_LISTED = 30
-IS_COROUTINE = 0x80  # inspect.CO_COROUTINE, without the cost of importing inspect
+
+APP_NAMES = ("app", "application", "create_app", "make_app")
+LAMBDA_NAMES = ("lambda_handler", "handler")
+DEFAULT_NAMES = {
+    "": ("main", *APP_NAMES, *LAMBDA_NAMES),
+    "function": ("main",),
+    "app": APP_NAMES,
+    "lambda": (*LAMBDA_NAMES, "main"),
+    "lambda-v1": (*LAMBDA_NAMES, "main"),
+}
+DEFAULT_MODULES = ("main", "app", "application", "wsgi", "asgi", "lambda_function", "handler", "app/main")
 
 
-def add_to_path(folders: list[str]) -> None:
-    """Put a package's modules ahead of the interpreter's libraries, but not of the standard one."""
-    libraries = (i for i, entry in enumerate(sys.path) if entry.endswith("-packages"))
-    at = next(libraries, len(sys.path))
-    sys.path[at:at] = folders
-
-
-def load(path: str, folders: list[str], entrypoint: str) -> Function:
-    module_name, _, name = entrypoint.replace("/", ".").rpartition(".")
-    if folders:
-        module = import_from(folders, module_name)
+def load(path: str, folders: list[str], entrypoint: str, kind: str) -> tuple[Target, str]:
+    """Return what MODULE.NAME or MODULE:NAME names, and its kind, which the name can settle if it was not given."""
+    module_name, separator, name = entrypoint.replace("/", ".").rpartition(":" if ":" in entrypoint else ".")
+    if folders and not module_name and (script := unimportable_script(folders[0])):
+        module = run_source(os.path.join(folders[0], script), "user")
+    elif folders:
+        module_name = module_name.removesuffix(".py") if separator == ":" else module_name
+        module = import_from(folders, module_name, like_an_app=separator == ":" or kind not in ("", "function"))
     else:
         module = run_source(path, os.path.basename(path).partition(".")[0])
-    function = getattr(module, name or "main", None)
-    if not callable(function):
-        raise missing_function(module, name or "main")
-    return adapt(function)
+    if name == "py" and not hasattr(module, name):  # The entrypoint is a file's name.
+        name = ""
+    # A factory and a plain function look alike, so MODULE.create_app alone does not make an app.
+    may_be_factory = not name or separator == ":"
+    defaults = DEFAULT_NAMES[kind]
+    name = name or next((one for one in defaults if callable(getattr(module, one, None))), defaults[0])
+    if not kind and (name.endswith("()") or (may_be_factory and name in APP_NAMES)):
+        kind = "app"
+    target: object = module
+    for attribute in name.removesuffix("()").split("."):
+        target = getattr(target, attribute, None)
+    if not callable(target):
+        raise missing_function(module, name)
+    return target, kind
 
 
-def import_from(folders: list[str], name: str) -> types.ModuleType:
+def import_from(folders: list[str], name: str, like_an_app: bool) -> types.ModuleType:
     name = name or default_module(folders[0])
-    for folder, suffix in itertools.product(folders, ("/__init__.py", ".py", ".pyc")):
+    others = [os.path.join(folders[0], child) for child in ("src", INSTALLED)]
+    for folder, suffix in itertools.product(folders + others, ("/__init__.py", ".py", ".pyc")):
         file = os.path.join(folder, *name.split(".")) + suffix
-        if os.path.isfile(file):
-            if is_shadowed(name.partition(".")[0], folder):
-                return run_source(file, "user")
-            return importlib.import_module(name)
+        if not os.path.isfile(file):
+            continue
+        if folder not in sys.path:
+            sys.path.append(folder)
+        if like_an_app and (top := top_of_package(file)) not in sys.path:
+            # "flask run" and "fastapi dev" let a module in a subfolder import its neighbours.
+            sys.path.append(top)
+            if not is_imported_through(name.partition(".")[0], file, top):
+                folder, name = top, os.path.relpath(file, top).removesuffix(suffix).replace("/", ".")
+        if is_shadowed(name.partition(".")[0], folder):
+            return run_source(file, "user")
+        return importlib.import_module(name)
     found = list(itertools.islice(list_files(folders[0]), MAX_LISTED + 1))
     shown = ", ".join(found[:MAX_LISTED] + ["..."] * (len(found) > MAX_LISTED))
     raise UsageError(
@@ -55,9 +80,41 @@ def import_from(folders: list[str], name: str) -> types.ModuleType:
     )
 
 
+def top_of_package(file: str) -> str:
+    """Return the nearest folder above a file that is not a regular package."""
+    folder = os.path.dirname(file)
+    while folder not in sys.path and os.path.isfile(os.path.join(folder, "__init__.py")):
+        folder = os.path.dirname(folder)
+    return folder
+
+
+def is_imported_through(outer: str, file: str, top: str) -> bool:
+    """Tell whether an outer folder is a namespace package, as in acme/shop/app.py, or only a folder, such as src."""
+    if os.path.exists(os.path.join(top, outer)):  # In mysite/mysite/wsgi.py, the name means the inner folder.
+        return False
+    with open(file, "rb") as source:
+        text = source.read()
+    is_in_package = os.path.dirname(file) != top
+    return not is_in_package or any(f"{word} {outer}.".encode() in text for word in ("from", "import"))
+
+
+def unimportable_script(folder: str) -> str:
+    """Return a folder's only script if no import can name it, as with a.b.py or HELLO.PY."""
+    scripts = [name for name in os.listdir(folder) if name.lower().endswith(".py")]
+    return scripts[0] if len(scripts) == 1 and "." in scripts[0].removesuffix(".py") else ""
+
+
 def default_module(folder: str) -> str:
-    modules = [name[:-3] for name in os.listdir(folder) if name.endswith(".py")]
-    return modules[0] if len(modules) == 1 and modules != ["__init__"] else "main"
+    names = sorted(os.listdir(folder))
+    modules = [name[:-3] for name in names if name.endswith(".py")]
+    if len(modules) == 1 and modules[0] not in ("__init__", "manage"):
+        return modules[0]
+    # A package or a compiled file that is called main comes first too.
+    if "main" in names or "main.pyc" in names:
+        return "main"
+    usual = (*DEFAULT_MODULES, *(name + "/wsgi" for name in names), *modules[:1] * (len(modules) == 1))
+    found = (module for module in usual if os.path.isfile(os.path.join(folder, module + ".py")))
+    return next(found, "main").replace("/", ".")
 
 
 def is_shadowed(top: str, folder: str) -> bool:
@@ -81,7 +138,7 @@ def run_source(file: str, name: str) -> types.ModuleType:
 
 def list_files(root: str) -> Iterator[str]:
     for folder, children, files in os.walk(root):
-        children[:] = sorted(set(children) - {"__pycache__"})
+        children[:] = sorted(set(children) - {"__pycache__", INSTALLED})
         yield from (os.path.relpath(os.path.join(folder, file), root) for file in sorted(files))
 
 
@@ -100,23 +157,8 @@ def missing_function(module: types.ModuleType, wanted: str) -> UsageError:
     choices = [
         f"{stem}.{name}"
         for name, value in vars(module).items()
-        if isinstance(value, types.FunctionType) and value.__module__ == module.__name__
+        if (isinstance(value, types.FunctionType) and value.__module__ == module.__name__)
+        or (name in APP_NAMES and callable(value))
     ]
     fix = f"Set --entrypoint to one of: {', '.join(choices)}" if choices else "Define one."
     return UsageError(f'{file} has no function "{wanted}".\n{fix}')
-
-
-def adapt(function: Function) -> Function:
-    if not isinstance(function, types.FunctionType):
-        return function
-    code = function.__code__
-    if code.co_argcount > len(function.__defaults__ or ()):
-        raise UsageError(
-            f"{code.co_filename}:{code.co_firstlineno}: {code.co_name} must take no arguments. "
-            'It gets the request with "from flask import request".'
-        )
-    if code.co_flags & IS_COROUTINE:
-        import asyncio
-
-        return lambda: asyncio.run(function())
-    return function

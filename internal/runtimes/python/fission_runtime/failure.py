@@ -15,8 +15,8 @@ class UsageError(Exception):
     """An error that is shown without a traceback, because its message names the cause."""
 
 
-class RequestRefused(Exception):
-    """A request that is refused before the function runs."""
+class RequestRefused(OSError):
+    """A request that the runtime refuses. Frameworks expect an OSError from a body that cannot be read."""
 
     def __init__(self, status: str, text: str, *headers: tuple[str, str]) -> None:
         super().__init__(text)

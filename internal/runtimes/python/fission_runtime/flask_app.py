@@ -8,8 +8,9 @@ import os
 import sys
 from typing import Any
 
-from .entrypoint import Function
+from . import libraries
 from .server import App
+from .shapes import Target
 
 # Flask and what it imports. They are replaced together, as their versions must agree.
 MODULES = frozenset(
@@ -19,14 +20,14 @@ MODULES = frozenset(
 
 def add_installed(folder: str) -> None:
     """Fall back on the Flask that was installed for the environment."""
-    if folder and folder not in sys.path:
-        sys.path.append(folder)
+    if folder and (modules := libraries.modules_of(folder)) not in sys.path:
+        sys.path.append(modules)
         get.cache_clear()
 
 
 def unload_if_shadowed(folders: list[str]) -> None:
     """Unload the preloaded Flask if the package has its own copy of Flask or of one of its dependencies."""
-    if any(MODULES.intersection(os.listdir(folder)) for folder in folders):
+    if any(MODULES.intersection(os.listdir(folder)) for folder in folders if os.path.isdir(folder)):
         for name in [name for name in sys.modules if name.partition(".")[0] in MODULES]:
             del sys.modules[name]
         get.cache_clear()
@@ -47,7 +48,7 @@ def get() -> Any:
     return app
 
 
-def wrap(app: Any, function: Function) -> App:
+def wrap(app: Any, function: Target) -> App:
     # Every path and method goes to the function, regardless of Flask's routing.
     app.dispatch_request = lambda *_: function()
     app.root_path = os.getcwd()

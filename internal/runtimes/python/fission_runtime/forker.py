@@ -14,6 +14,8 @@ import sys
 from . import warm
 
 CONTROL_FD, LIFELINE_FD = 3, 4
+# Work that only apps gain from waits for this much quiet, so that it delays no function.
+IDLE_SECONDS = 0.3
 
 
 def serve() -> tuple[int, int, int, str]:
@@ -28,8 +30,14 @@ def serve() -> tuple[int, int, int, str]:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     watched = [wakeup_reader, control]
     children: set[int] = set()
+    is_ready_for_apps = False
     while control in watched or children:
-        if wakeup_reader in select.select(watched, [], [])[0]:
+        readable = select.select(watched, [], [], None if is_ready_for_apps else IDLE_SECONDS)[0]
+        if not readable:
+            is_ready_for_apps = warm.import_for_apps(lambda: bool(select.select(watched, [], [], 0)[0]))
+            gc.freeze()
+            continue
+        if wakeup_reader in readable:
             wakeup_reader.recv(4096)
             reap(control, children)
             continue

@@ -9,10 +9,12 @@ import os
 import signal
 import socket
 import sys
-from typing import Any
+import threading
+from typing import Any, NoReturn
 
-from . import entrypoint, failure, flask_app, plain_app, warm
+from . import failure, flask_app, loader, warm
 from .server import LoadedFunction, Server
+from .shapes import Shape
 
 
 def prepare() -> None:
@@ -26,54 +28,56 @@ def run(listener_fd: int, control_fd: int, lifeline_fd: int, address: str) -> No
     """Run an instance. Only a spare is given its own address, which it calls to warm up."""
     for descriptor in (listener_fd, control_fd, lifeline_fd):
         os.set_inheritable(descriptor, False)
-    control = socket.socket(fileno=control_fd)
-    lines = control.makefile("rb")
-    server = Server()
-    server.listen(socket.socket(fileno=listener_fd))
+    instance = Instance(socket.socket(fileno=listener_fd), socket.socket(fileno=control_fd))
     with contextlib.suppress(ConnectionError):
         if address:
-            warm.spare(server, address, control)
-            control.sendall(b'{"ready":true}\n')
-        if line := lines.readline():
-            control.sendall(json.dumps(load(server, json.loads(line))).encode() + b"\n")
-            lines.read()
-    os.killpg(0, signal.SIGKILL)
+            warm.spare(instance.server, address, instance.control)
+            instance.report(ready=True)
+        if line := instance.lines.readline():
+            instance.load(json.loads(line))
+    instance.end_with_agent()
 
 
-def load(server: Server, request: dict[str, Any]) -> dict[str, Any]:
-    """Carry out the agent's load request, and return the report on it."""
-    folders = request["folders"]
-    root = request["path"] if folders else os.path.dirname(request["path"])
-    os.environ.update(request["variables"])
-    os.chdir(folders[0] if folders else root)
-    entrypoint.add_to_path(folders)
-    flask_app.add_installed(request["libraries"].get("flask", ""))
-    flask_app.unload_if_shadowed(folders)
-    try:
-        flask = flask_app.get()
-        with flask.app_context() if flask else contextlib.nullcontext():
-            function = entrypoint.load(request["path"], folders, request["entrypoint"])
-        app = flask_app.wrap(flask, function) if flask else plain_app.wrap(function)
-    except Exception as error:
-        return report_failure(error, root)
-    except SystemExit as stop:
-        failure.exit_process(stop)
-    server.loaded = LoadedFunction(app, request["uid"], root, request["requests"], request["bodyBytes"])
-    return {"loaded": True}
+class Instance:
+    def __init__(self, listener: socket.socket, control: socket.socket) -> None:
+        self.control = control
+        self.lines = control.makefile("rb")
+        self.server = Server()
+        self.server.listen(listener)
+        self._listener = listener
 
+    def report(self, **fields: object) -> None:
+        self.control.sendall(json.dumps(fields).encode() + b"\n")
 
-def report_failure(error: Exception, root: str) -> dict[str, Any]:
-    description = failure.describe(error, root)
-    if "null bytes" in description:
-        description += "".join(
-            f"\n{file} is saved as UTF-16. Save it as UTF-8." for file in entrypoint.utf16_files(root)
-        )
-    missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    if missing:
-        description += "\nList a library in requirements.txt, and deploy the folder with --src."
-    needs_flask = missing in flask_app.MODULES and "flask" not in sys.modules
-    # The agent may install Flask and load again, so this is not logged as a failure.
-    if not needs_flask:
-        sys.stdout.flush()
-        print(description, file=sys.stderr)
-    return {"error": description, "needs": "flask" if needs_flask else ""}
+    def end_with_agent(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            while self.control.recv(4096):
+                pass
+        os.killpg(0, signal.SIGKILL)
+
+    def load(self, request: dict[str, Any]) -> None:
+        """Carry out the agent's load request, and report on it."""
+        root = request["root"]
+        os.environ.update(request["variables"])
+        os.chdir(request["folders"][0] if request["folders"] else root)
+        try:
+            app, shape = loader.load(request)
+            is_app = shape is Shape.WSGI
+            loaded = LoadedFunction(app, request["uid"], root, request["requests"], request["bodyBytes"], is_app)
+            if shape in (Shape.ASGI, Shape.REQUEST, Shape.WEBSOCKET):
+                self._serve_asgi(loaded)
+        except Exception as error:
+            self.report(**loader.explain(error, root))
+        except SystemExit as stop:
+            failure.exit_process(stop)
+        else:
+            self.server.loaded = loaded
+            self.report(loaded=True)
+
+    def _serve_asgi(self, loaded: LoadedFunction) -> NoReturn:
+        """uvicorn takes the main thread, on which it gets SIGTERM and so ends the app's lifespan."""
+        from . import asgi_server
+
+        threading.Thread(target=self.end_with_agent, daemon=True).start()
+        asgi_server.serve(loaded, lambda: self.server.stop_accepting(self._listener), lambda: self.report(loaded=True))
+        sys.exit()

@@ -7,20 +7,22 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from .entrypoint import Function
 from .failure import UsageError
 from .server import App
+from .shapes import Target
 from .wire import Environ, StartResponse
 
 HTML = "text/html; charset=utf-8"
 PHRASES = {status.value: status.phrase for status in http.HTTPStatus}
 
 
-def wrap(function: Function) -> App:
-    # An import inside the function would otherwise fail only once it is called.
+def check_needs_no_flask(function: Target) -> None:
+    """An import inside the function would otherwise fail only once it is called."""
     if "flask" in getattr(getattr(function, "__code__", None), "co_names", ()):
         raise ModuleNotFoundError("No module named 'flask'", name="flask")
 
+
+def wrap(function: Target) -> App:
     def app(_: Environ, start_response: StartResponse) -> Iterable[bytes]:
         body, status, own = unpack(function())
         content, headers = encode(body)

@@ -8,7 +8,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterable
-from typing import Callable
+from typing import Any, Callable
 
 from . import failure, wire
 from .failure import RequestRefused
@@ -19,15 +19,18 @@ App = Callable[[Environ, StartResponse], Iterable[bytes]]
 # With two threads waiting, a connection need not wait for one to start.
 IDLE_THREADS = 2
 LINGER_SECONDS = 5
+MISDIRECTED = ("421 Misdirected Request", "This instance holds another function", ("X-Fission-Misdirected", "1"))
 
 
 class LoadedFunction:
     """The function that a server runs."""
 
-    def __init__(self, app: App, uid: str, root: str, requests: int, body_bytes: int) -> None:
+    def __init__(self, app: Any, uid: str, root: str, requests: int, body_bytes: int, is_app: bool = False) -> None:
         self.app = app
+        self.is_app = is_app
         self.uid = uid
         self.root = root
+        self.requests = requests
         self.slots = threading.Semaphore(requests)
         self.body_bytes = body_bytes
 
@@ -37,11 +40,21 @@ class Server:
         self.loaded: LoadedFunction | None = None
         self._idle = 0
         self._idle_lock = threading.Lock()
+        self._accepting = True
 
     def listen(self, listener: socket.socket) -> None:
         listener.setblocking(True)
         for _ in range(IDLE_THREADS):
             self._add_thread(listener)
+
+    def stop_accepting(self, listener: socket.socket) -> socket.socket:
+        """Free the listener for another server. Only a connection wakes a thread that waits in accept."""
+        self._accepting = False
+        while self._count_idle(0):
+            with socket.socket(listener.family) as connection:
+                connection.connect(listener.getsockname())
+            time.sleep(0.0005)
+        return listener
 
     def _add_thread(self, listener: socket.socket) -> None:
         threading.Thread(target=self._accept, args=(listener,), daemon=True).start()
@@ -52,9 +65,9 @@ class Server:
             return self._idle
 
     def _accept(self, listener: socket.socket) -> None:
-        while self._count_idle(+1) <= IDLE_THREADS:
+        while self._count_idle(+1) <= IDLE_THREADS and self._accepting:
             connection = accept(listener)
-            if self._count_idle(-1) == 0:
+            if self._count_idle(-1) == 0 and self._accepting:
                 # If no thread can be started, this one accepts the next connection when it is done.
                 with contextlib.suppress(RuntimeError):
                     self._add_thread(listener)
@@ -75,16 +88,26 @@ class Server:
         loaded = self.loaded
         # Addresses are reused, so a request may be meant for an earlier instance.
         if not loaded or environ.get("HTTP_X_FISSION_FUNCTION_UID") != loaded.uid:
-            text = "This instance holds another function"
-            raise RequestRefused("421 Misdirected Request", text, ("X-Fission-Misdirected", "1"))
+            raise RequestRefused(*MISDIRECTED)
         waited = not loaded.slots.acquire(blocking=False) and loaded.slots.acquire()
         try:
             if environ.get("HTTP_EXPECT", "").lower() == "100-continue":
                 connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
-            wire.read_body(reader, environ, loaded.body_bytes)
-            return not (waited and has_disconnected(connection)) and invoke(loaded, environ, connection)
+            stream = None
+            if loaded.is_app:
+                environ[wire.CONNECTION] = connection
+                stream = wire.stream_body(reader, environ)
+            else:
+                wire.read_body(reader, environ, loaded.body_bytes)
+            reusable = not (waited and has_disconnected(connection)) and invoke(loaded, environ, connection)
         finally:
             loaded.slots.release()
+        if stream and reusable:
+            try:
+                stream.discard()
+            except RequestRefused:
+                return False  # The caller has its answer, and has stopped sending.
+        return reusable
 
 
 def accept(listener: socket.socket) -> socket.socket:
@@ -119,6 +142,10 @@ def invoke(loaded: LoadedFunction, environ: Environ, connection: socket.socket) 
                 content.close()
     except wire.ClientDisconnected:
         return False
+    except RequestRefused:
+        if reply.started:
+            return False
+        raise
     except SystemExit as stop:
         failure.exit_process(stop)
     except BaseException as error:

@@ -5,16 +5,26 @@ That triggers the lazy imports of libraries and, after a fork, copies the pages 
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import os
 import select
 import socket
 import sys
+from typing import Callable
 
-from . import entrypoint, flask_app, plain_app
+from . import entrypoint, flask_app, plain_app, shapes
 from .server import LoadedFunction, Server
 
 SAMPLE = os.path.join(os.path.dirname(__file__), "sample.py")
 ROUNDS = 2
+# What web frameworks and uvicorn import from the standard library, and the runtime's own parts that only apps use.
+APP_MODULES = (
+    "asyncio colorsys concurrent.futures.thread configparser dataclasses datetime decimal email.message email.utils "
+    "fractions gzip hashlib hmac html http.client http.cookies importlib.metadata inspect ipaddress logging.config "
+    "mimetypes multiprocessing.connection pathlib platform random secrets shlex ssl tempfile uuid zoneinfo "
+    "fission_runtime.asgi_server fission_runtime.lambda_app"
+)
 
 
 def interpreter() -> None:
@@ -26,6 +36,17 @@ def interpreter() -> None:
             ours.sendall(load_sample(server))
             ours.shutdown(socket.SHUT_WR)
             server.handle_connection(theirs)
+
+
+def import_for_apps(is_wanted: Callable[[], bool]) -> bool:
+    """Import modules that shorten an app's cold start, until the process is wanted. Return whether all are in."""
+    for name in APP_MODULES.split():
+        if is_wanted():
+            return False
+        # A Python may have been built without one of them.
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
+    return True
 
 
 def spare(server: Server, address: str, control: socket.socket) -> None:
@@ -43,7 +64,7 @@ def spare(server: Server, address: str, control: socket.socket) -> None:
 def load_sample(server: Server) -> bytes:
     """Return requests for the sample."""
     uid = os.urandom(8).hex()
-    function = entrypoint.load(SAMPLE, [], "main")
+    _, function = shapes.identify(*entrypoint.load(SAMPLE, [], "main", ""))
     del sys.modules[function.__module__]
     try:
         flask = flask_app.get()

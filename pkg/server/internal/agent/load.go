@@ -115,8 +115,9 @@ func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *
 	return &descriptor.Load{
 		UID: string(load.Function.UID), Path: code.path, Root: code.dir, Folders: code.folders,
 		Entrypoint: spec.Package.FunctionName, Kind: string(spec.Kind), Command: spec.Command,
-		StartSeconds: int64(spec.StartTimeout().Seconds()), Variables: variables,
-		Requests: max(load.RequestsPerInstance, 1), BodyBytes: h.config.Limits.BodyBytes,
+		StartSeconds: int64(spec.StartTimeout().Seconds()), TimeoutSeconds: int64(spec.Timeout().Seconds()),
+		Variables: variables,
+		Requests:  max(load.RequestsPerInstance, 1), BodyBytes: h.config.Limits.BodyBytes,
 	}
 }
 

@@ -56,7 +56,7 @@ func TestPythonLoads(t *testing.T) {
 
 		{name: "wrong module", code: zipped(files{"app/a.py": main, "app/lib/b.py": main}), entrypoint: "helo.main", failure: []string{"helo.py", "a.py, lib/b.py"}},
 		{name: "wrong function", code: zipped(files{"a.py": run}), entrypoint: "a.rnu", failure: []string{`"rnu"`, "a.run"}},
-		{name: "arguments", code: file("a.py", "\ndef main(request): pass"), failure: []string{"a.py:2", "no arguments"}},
+		{name: "arguments", code: file("a.py", "\ndef main(a, b, c, d): pass"), failure: []string{"a.py:2", "main(request)"}},
 		{name: "syntax error", code: file("a.py", "\n\ndef main(:"), failure: []string{`"a.py", line 3`, "SyntaxError"}},
 		{name: "syntax error in a sibling", code: zipped(files{"main.py": importer, "sibling.py": "\n1 +"}), failure: []string{`"sibling.py", line 2`, "SyntaxError"}},
 		{name: "missing import", code: file("a.py", "\nimport left_out"), failure: []string{`"a.py", line 2`, "left_out", "requirements.txt"}},

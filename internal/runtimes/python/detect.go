@@ -1,0 +1,82 @@
+package python
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/pkg/server/api"
+)
+
+func detect(dir string) (descriptor.Project, error) {
+	var found descriptor.Project
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return found, err
+	}
+	needs, err := readDependencies(dir, "")
+	if err != nil {
+		return found, err
+	}
+	if needs.manifest == "" && findFile(dir, "Pipfile") != "" {
+		return found, errors.New("a Pipfile cannot be installed from\n" +
+			"List the dependencies with: pipenv requirements > requirements.txt")
+	}
+	found.PackageManager = needs.packageManager()
+	if found.Root, found.Include, err = outsideFiles(dir, needs); err != nil {
+		return found, err
+	}
+	if project, _ := readProject(dir); project.Tool.FastAPI.Entrypoint != "" {
+		found.Framework, found.Entrypoint, found.Kind = "FastAPI", project.Tool.FastAPI.Entrypoint, api.App
+		return found, nil
+	}
+	entries, err := findEntries(dir)
+	if len(entries) == 1 {
+		found.Framework, found.Start = entries[0].framework, entries[0].Start
+		return found, err
+	}
+	for _, entry := range entries {
+		found.Candidates = append(found.Candidates, entry.Start)
+	}
+	return found, err
+}
+
+// outsideFiles returns what a build needs from outside the project's folder, and the lowest folder that holds it all.
+func outsideFiles(dir string, needs *dependencies) (root string, include []string, err error) {
+	paths := slices.Clone(needs.inputs)
+	for _, local := range needs.locals {
+		if _, err := os.Stat(local.Path); err != nil {
+			return "", nil, fmt.Errorf("%s names a local package that cannot be read: %w", filepath.Base(needs.manifest), err)
+		}
+		paths = append(paths, local.Path)
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		_, err := os.Stat(path)
+		return err != nil || isWithin(path, dir)
+	})
+	if len(paths) == 0 {
+		return "", nil, nil
+	}
+	root = dir
+	for _, path := range paths {
+		for !isWithin(path, root) {
+			root = filepath.Dir(root)
+		}
+	}
+	for _, path := range paths {
+		if !slices.ContainsFunc(paths, func(other string) bool { return other != path && isWithin(path, other) }) {
+			relative, _ := filepath.Rel(root, path)
+			include = append(include, relative)
+		}
+	}
+	slices.Sort(include)
+	return root, slices.Compact(include), nil
+}
+
+func isWithin(path, dir string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}

@@ -1,0 +1,1 @@
+"""The parts of the Python builder. They need only the standard library and pip."""
