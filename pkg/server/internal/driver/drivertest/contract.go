@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,6 +25,8 @@ type Backend struct {
 	Namespace string
 	// Dial reaches an instance whose address is not a Unix socket.
 	Dial func(ctx context.Context, instance driver.Instance) (net.Conn, error)
+	// RolloutTime is how long after a new replica has started the backend may remove an old one by itself.
+	RolloutTime time.Duration
 }
 
 // Open makes a backend for one test, and arranges to remove what the test leaves in it.
@@ -45,6 +48,7 @@ func Run(t *testing.T, open Open) {
 		{"ReplicasFollowTheirCount", replicasFollowTheirCount},
 		{"ReplicasAreReplaced", replicasAreReplaced},
 		{"OldReplicasRunUntilStopped", oldReplicasRunUntilStopped},
+		{"OldReplicasOutlastATrial", oldReplicasOutlastATrial},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(newRig(t, open)) })
 	}
@@ -223,5 +227,19 @@ func oldReplicasRunUntilStopped(r *rig) {
 	r.stop(old)
 	if pod := r.awaitPods(api.RoleSpecialized, 1)[0]; pod.Instance != latest.ID {
 		r.t.Errorf("%+v is left, and not %+v", pod, latest)
+	}
+}
+
+func oldReplicasOutlastATrial(r *rig) {
+	first, second := r.newLoad("hello", "v1", api.NewDeploy), r.newLoad("hello", "v2", api.NewDeploy)
+	r.KeepReplicas(driver.Replicas{Load: first, Count: 1})
+	old := r.awaitLive(first, 1)[0]
+	r.KeepReplicas(driver.Replicas{Load: second, Count: 1, Trial: true})
+	rejected := r.awaitLive(second, 1)[0]
+	time.Sleep(r.backend.RolloutTime)
+	r.KeepReplicas(driver.Replicas{Load: first, Count: 1})
+	r.stop(rejected)
+	if pod := r.awaitPods(api.RoleSpecialized, 1)[0]; pod.Instance != old.ID {
+		r.t.Errorf("%+v is left, and not %+v", pod, old)
 	}
 }

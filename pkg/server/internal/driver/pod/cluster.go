@@ -61,7 +61,16 @@ func (c *cluster) deployment(owner store.Key) *appsv1.Deployment {
 func (c *cluster) isCurrent(owner store.Key, desired *appsv1.Deployment) bool {
 	existing := c.deployment(owner)
 	return hasTemplate(existing, &desired.Spec.Template) && existing.Annotations[executorAnnotation] == c.executorID &&
-		*existing.Spec.Replicas == *desired.Spec.Replicas && reflect.DeepEqual(existing.Spec.Strategy, desired.Spec.Strategy)
+		reflect.DeepEqual(rolloutSettings(existing), rolloutSettings(desired))
+}
+
+// rolloutSettings are the fields of a Deployment that change without replacing its pods.
+func rolloutSettings(deployment *appsv1.Deployment) patch {
+	spec := &deployment.Spec
+	return patch{
+		"replicas": spec.Replicas, "strategy": spec.Strategy,
+		"minReadySeconds": spec.MinReadySeconds, "progressDeadlineSeconds": spec.ProgressDeadlineSeconds,
+	}
 }
 
 // hasTemplate looks at the template and not at the Deployment, since `kubectl rollout undo` can put back an old one.
@@ -80,7 +89,7 @@ func (c *cluster) keepDeployment(ctx context.Context, owner store.Key, desired *
 	if hasTemplate(c.deployment(owner), &desired.Spec.Template) {
 		_, err := c.deployments.Patch(ctx, desired.Namespace, desired.Name, types.MergePatchType, patch{
 			"metadata": patch{"annotations": patch{executorAnnotation: c.executorID}},
-			"spec":     patch{"replicas": desired.Spec.Replicas, "strategy": desired.Spec.Strategy},
+			"spec":     rolloutSettings(desired),
 		})
 		return err
 	}

@@ -48,8 +48,8 @@ func TestContract(t *testing.T) {
 			Driver: New(Config{
 				Client: client, Image: podspec.Image{Name: image, PullPolicy: corev1.PullNever}, Token: "token", Logs: logs,
 			}),
-			Namespace: newNamespace(t, client),
-			Dial:      func(ctx context.Context, to driver.Instance) (net.Conn, error) { return dial(ctx, "tcp", to.Address) },
+			Namespace: newNamespace(t, client), RolloutTime: 5 * time.Second,
+			Dial: func(ctx context.Context, to driver.Instance) (net.Conn, error) { return dial(ctx, "tcp", to.Address) },
 		}
 	})
 }

@@ -38,6 +38,9 @@ func functionName(function driver.Key) string {
 	return target.Function
 }
 
+// progressDeadlineSeconds bounds minReadySeconds, and so how long a trial can keep old replicas.
+const progressDeadlineSeconds = 3600
+
 // desiredDeployment rolls out all new pods at once. With keepOld, the old stay until those are ready.
 func desiredDeployment(owner store.Key, template corev1.PodTemplateSpec, count int, keepOld bool) *appsv1.Deployment {
 	meta := objectMeta(owner, template.Annotations[inputsAnnotation])
@@ -54,7 +57,7 @@ func desiredDeployment(owner store.Key, template corev1.PodTemplateSpec, count i
 			Type:          appsv1.RollingUpdateDeploymentStrategyType,
 			RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: &all, MaxUnavailable: &unavailable},
 		},
-		RevisionHistoryLimit: new(int32(1)),
+		RevisionHistoryLimit: new(int32(1)), ProgressDeadlineSeconds: new(int32(progressDeadlineSeconds)),
 	}}
 }
 

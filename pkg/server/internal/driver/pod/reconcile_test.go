@@ -82,6 +82,7 @@ func TestReconcilingReplicas(t *testing.T) {
 		"new":           {missing: true, want: "APPLY deployments, APPLY services"},
 		"a new version": {deployment: ofAnOlderTemplate, want: "APPLY deployments"},
 		"adopted":       {deployment: ofAnEarlierExecutor, want: "PATCH deployments"},
+		"after a trial": {deployment: func(d *appsv1.Deployment) { d.Spec.MinReadySeconds = 1 }, want: "PATCH deployments"},
 		"a leftover":    {leftover: true, deployment: ofAnEarlierExecutor},
 		"dropped":       {dropped: true, want: "DELETE services, DELETE deployments"},
 		"scaled down":   {deployment: two, pods: [][]change{{serving}, {retired}}, want: "PATCH pods/b, PATCH deployments"},

@@ -16,6 +16,7 @@ type replicas struct {
 	// load is nil while the function's Deployment is a leftover of an earlier executor.
 	load     *driver.Load
 	count    int
+	trial    bool
 	template corev1.PodTemplateSpec
 	failures
 }

@@ -58,6 +58,10 @@ func (p replicasPass) lowerDeletionCosts(ctx context.Context) error {
 
 func (p replicasPass) keepDeployment(ctx context.Context) error {
 	desired := desiredDeployment(p.owner, p.desired.template, p.plan.count, p.plan.keepOld)
+	if p.desired.trial {
+		// A rollout removes no old pod until the new ones have been ready for this long.
+		desired.Spec.MinReadySeconds = progressDeadlineSeconds - 1
+	}
 	return p.cluster.keepDeployment(ctx, p.owner, desired)
 }
 
