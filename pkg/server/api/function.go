@@ -3,18 +3,16 @@ package api
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// OwnerAnnotation marks a package or a route as made for the function that it names.
-// Such a route goes when the function does; such a package, once no function uses it.
+// OwnerAnnotation marks a package, a route or a Secret as made for the function that it names.
+// Such a route or Secret goes when the function does; such a package, once no function uses it.
 const OwnerAnnotation = "fission.io/made-for"
 
 // Function is an entrypoint in a package, with the settings that it runs under.
@@ -46,6 +44,8 @@ type FunctionSpec struct {
 	ConfigMaps []Reference `json:"configmaps,omitempty"`
 	// Env holds environment variables for this function alone.
 	Env []EnvVar `json:"env,omitempty"`
+	// EnvFrom makes a variable of each key of these Secrets and ConfigMaps. Env wins over them.
+	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
 	// Resources overrides the environment's, for newdeploy and container functions.
 	Resources      corev1.ResourceRequirements `json:"resources,omitzero"`
 	InvokeStrategy InvokeStrategy              `json:"InvokeStrategy"`
@@ -80,12 +80,6 @@ type PackageRef struct {
 	Reference `json:",inline"`
 	// ResourceVersion is kept for Fission's files. A function always follows its package.
 	ResourceVersion string `json:"resourceversion,omitempty"`
-}
-
-// EnvVar is an environment variable.
-type EnvVar struct {
-	Name  string `json:"name"`
-	Value string `json:"value,omitempty"`
 }
 
 // InvokeStrategy says how a function gets its instances.
@@ -206,17 +200,10 @@ func (s *FunctionSpec) validate(path *field.Path, namespace string) field.ErrorL
 		s.validateScaling(path),
 		s.validateCode(path),
 		s.validateStart(path),
+		s.validateVariables(path),
 	)
 	if s.IdleTimeout != nil {
 		problems = append(problems, validateCount(path.Child("idletimeout"), *s.IdleTimeout)...)
-	}
-	for i, variable := range s.Env {
-		at := path.Child("env").Index(i)
-		problems = slices.Concat(problems,
-			check(len(validation.IsEnvVarName(variable.Name)) == 0, at.Child("name"), variable.Name,
-				`use letters, digits and "_", as in "LOG_LEVEL"`),
-			check(!strings.Contains(variable.Value, "\x00"), at.Child("value"),
-				field.OmitValueType{}, "a variable cannot hold a NUL byte"))
 	}
 	return problems
 }

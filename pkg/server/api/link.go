@@ -17,6 +17,8 @@ type Link struct {
 	Reference
 	// InPod marks a Secret or ConfigMap that Kubernetes reads to start a pod, and Fission never does.
 	InPod bool
+	// Optional marks an object that need not exist.
+	Optional bool
 }
 
 // Links lists the objects that obj names, whether or not they exist. It is the one statement
@@ -93,6 +95,7 @@ func (l *linkList) addSettings(path string, spec *FunctionSpec) {
 	for i, configMap := range spec.ConfigMaps {
 		l.add(fmt.Sprintf("%s.configmaps[%d].name", path, i), KindConfigMap, Reference{Name: configMap.Name})
 	}
+	l.addVariables(path, spec)
 	l.addPod(path+".podspec", spec.PodSpec)
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/cli/internal/variables"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -27,6 +28,7 @@ type settings struct {
 	given                          api.FunctionSpec
 	idleTimeout, targetCPU         int
 	secrets, configMaps, variables []string
+	sources                        variables.Flags
 	resources                      command.ResourceFlags
 	meta                           command.MetaFlags
 }
@@ -54,6 +56,7 @@ func (s *settings) addCommonFlags(f *command.Factory, cmd *cobra.Command) {
 	s.flags = flags
 	flags.StringArrayVar(&s.variables, "env-var", nil,
 		"An environment variable, as `KEY=VALUE`, or KEY- to remove it; repeat for more")
+	s.sources.Add(flags)
 	flags.StringArrayVar(&s.secrets, "secret", nil, "The `name` of a secret that it may read; repeat for more")
 	f.CompleteFlag(cmd, "secret", api.KindSecret)
 	flags.StringArrayVar(&s.configMaps, "configmap", nil, "The `name` of a configmap that it may read; repeat for more")
@@ -104,6 +107,9 @@ func (s *settings) apply(fn *api.Function) (err error) {
 	command.Set(flags, "retainpods", &spec.RetainPods, given.RetainPods)
 	command.Set(flags, "onceonly", &spec.OnceOnly, given.OnceOnly)
 	s.resources.Apply(&spec.Resources)
+	if err := s.sources.Apply(spec); err != nil {
+		return err
+	}
 	spec.Env, err = command.Variables("env-var", s.variables, spec.Env,
 		func(variable api.EnvVar) string { return variable.Name },
 		func(name, value string) api.EnvVar { return api.EnvVar{Name: name, Value: value} })

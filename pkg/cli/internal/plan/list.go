@@ -75,7 +75,7 @@ func (p *Plan) MissingData(ctx context.Context) (warnings specdir.Problems, err 
 	scope, needs := Scope{}, map[specdir.Problem]specdir.Key{}
 	for _, document := range p.Directory.Documents {
 		for _, link := range specdir.Links(document.Object) {
-			if !link.ClusterOnly() {
+			if !link.ClusterOnly() || link.Optional {
 				continue
 			}
 			scope.add(link.To)

@@ -8,15 +8,16 @@ import (
 
 // Link is a field of one object that names another.
 type Link struct {
-	Field string
-	To    Key
+	Field    string
+	To       Key
+	Optional bool
 }
 
 // Links lists the objects that obj names and Fission reads.
 func Links(obj api.Object) (links []Link) {
 	for _, link := range api.Links(obj) {
 		if !link.InPod {
-			links = append(links, Link{link.Field, Key{link.Kind, link.Reference}})
+			links = append(links, Link{link.Field, Key{link.Kind, link.Reference}, link.Optional})
 		}
 	}
 	return links

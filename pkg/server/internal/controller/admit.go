@@ -44,7 +44,9 @@ func (c *Controller) admit(ctx context.Context, ch *change, w *write) (err error
 // waitsForBuild reports whether an update changes what a function reads while its old code is serving
 // in place of an unbuilt package that the change leaves alone.
 func (ch *change) waitsForBuild(old, fn *api.Function) bool {
-	reads := func(spec *api.FunctionSpec) []any { return []any{spec.Env, spec.Secrets, spec.ConfigMaps} }
+	reads := func(spec *api.FunctionSpec) []any {
+		return []any{spec.Env, spec.EnvFrom, spec.Secrets, spec.ConfigMaps}
+	}
 	reference := fn.Spec.Package.PackageRef.Reference
 	pkg := store.Get[*api.Package](ch.cache, reference.Namespace, reference.Name)
 	unbuilt := pkg != nil && !pkg.Spec.Source.Empty() && !pkg.Deployable() && ch.byKey[store.KeyOf(pkg)] == nil

@@ -106,9 +106,10 @@ func (ch *change) warnOfMissing(notFound func(store.Key) error) {
 		if w.Action == api.Delete || w.key.Kind == api.KindFunctionRevision {
 			continue
 		}
-		for _, key := range store.References(w.Object) {
+		for _, link := range api.Links(w.Object) {
+			key := store.Key{Kind: link.Kind, Namespace: link.Namespace, Name: link.Name}
 			// Earlier releases write a function's own route before the function.
-			if ch.after(key) == nil && key != madeFor(w.Object) {
+			if !link.InPod && !link.Optional && ch.after(key) == nil && key != madeFor(w.Object) {
 				w.Warnings = append(w.Warnings,
 					fmt.Sprintf("%s %q will work once this exists: %v", w.key.Kind.Noun(), w.key.Name, notFound(key)))
 			}

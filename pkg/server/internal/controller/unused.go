@@ -7,7 +7,7 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// madeFor is the function that a route or a package was made along with. Its name is "" if there is none.
+// madeFor is the function that a route, a package or a Secret was made along with. Its name is "" if there is none.
 func madeFor(obj api.Object) store.Key {
 	return store.Key{
 		Kind: api.KindFunction, Namespace: obj.GetNamespace(), Name: obj.GetAnnotations()[api.OwnerAnnotation],
@@ -33,6 +33,13 @@ func (ch *change) removeUnused() {
 			})
 			if w.Action == api.Delete && madeFor(route) == w.key && !servesOthers {
 				remove(route)
+			}
+		}
+		for _, key := range store.References(fn) {
+			secret := ch.cache.Lookup(key)
+			own := key.Kind == api.KindSecret && secret != nil && madeFor(secret) == w.key
+			if w.Action == api.Delete && own && len(ch.usersAfter(key)) == 0 {
+				remove(secret)
 			}
 		}
 		reference := fn.Spec.Package.PackageRef

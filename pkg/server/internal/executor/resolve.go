@@ -11,6 +11,7 @@ import (
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/variables"
 )
 
 // resolver reads from the cache what functions should run. It changes nothing.
@@ -81,7 +82,8 @@ func (rs resolver) resolveUnbuilt(key driver.Key, fn *api.Function, pkg *api.Pac
 		built := &last.Spec.Function
 		spec.Environment, spec.Package.FunctionName = built.Environment, built.Package.FunctionName
 		spec.Kind, spec.Command = built.Kind, built.Command
-		spec.Env, spec.Secrets, spec.ConfigMaps = built.Env, built.Secrets, built.ConfigMaps
+		spec.Env, spec.EnvFrom = built.Env, built.EnvFrom
+		spec.Secrets, spec.ConfigMaps = built.Secrets, built.ConfigMaps
 		code = last.Spec.Package
 	}
 	if code.Deployment.Empty() {
@@ -110,8 +112,7 @@ func (rs resolver) resolveCode(key driver.Key, fn *api.Function, code api.Packag
 	load.RequestsPerInstance = requestsPerInstance(&fn.Spec, r.builtin)
 	load.Version = load.Digest()
 	if r.builtin != "" && rs.Variables != nil {
-		load.Function = withSpec(fn, fn.Spec)
-		load.Function.Spec.Env = slices.Concat(rs.Variables(key.Namespace), fn.Spec.Env)
+		load.Function.Spec.Env = slices.Concat(rs.Variables(key.Namespace), load.Function.Spec.Env)
 	}
 	r.load = load
 	return r
@@ -134,6 +135,12 @@ func (rs resolver) gather(load *driver.Load) *note {
 	if _, err := rs.Driver.Admit(load.Function, load.Environment); err != nil {
 		return notef("Unsupported", "%v", err)
 	}
+	resolved, problem := variables.Resolve(cache.Lookup, load.Function)
+	if problem != nil {
+		return notef(problem.Reason, "%s", problem.Message)
+	}
+	load.Function = withSpec(load.Function, *spec) // The values are secret, so they go in a copy.
+	load.Function.Spec.Env, load.Function.Spec.EnvFrom = resolved, nil
 	var why *note
 	if load.Secrets, why = lookUp[*corev1.Secret](cache, spec.Secrets); why == nil {
 		load.ConfigMaps, why = lookUp[*corev1.ConfigMap](cache, spec.ConfigMaps)

@@ -98,7 +98,7 @@ func admitFunction(function *api.Function, environment *api.Environment) (found 
 		"podspec has no effect on a %s function; set runtime.podspec on its environment", spec.Executor())
 
 	if spec.Executor() == api.PoolManager {
-		if environment != nil && environment.Spec.Runtime.Builtin == "" && len(spec.Env) > 0 {
+		if environment != nil && environment.Spec.Runtime.Builtin == "" && len(spec.Env)+len(spec.EnvFrom) > 0 {
 			return nil, fmt.Errorf("the image of the environment %q has started before it is given a function, "+
 				"so it cannot get the function's variables; "+
 				"use --executortype newdeploy, a built-in runtime, or the environment's --runtime-env", environment.Name)

@@ -62,7 +62,11 @@ func (t templates) replica(load *driver.Load) corev1.PodTemplateSpec {
 	}
 	if builtin == "" { // A built-in runtime gets them with the code.
 		for _, variable := range spec.Env {
-			own.Env = append(own.Env, corev1.EnvVar{Name: variable.Name, Value: strings.ReplaceAll(variable.Value, "$", "$$")})
+			added := corev1.EnvVar{Name: variable.Name, ValueFrom: variable.ValueFrom}
+			if added.ValueFrom == nil { // Otherwise the value may be secret, and the kubelet reads it.
+				added.Value = strings.ReplaceAll(variable.Value, "$", "$$")
+			}
+			own.Env = append(own.Env, added)
 		}
 	}
 	pod = podspec.Merge(pod, own, nil)

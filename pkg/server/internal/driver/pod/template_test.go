@@ -77,6 +77,19 @@ runtime: {image: foreign, podspec: {terminationGracePeriodSeconds: 7, containers
 	}
 }
 
+func TestATemplateNamesASecretAndNeverHoldsIt(t *testing.T) {
+	load := replicaLoad(t)
+	load.Function = functionOf(t, api.NewDeploy,
+		`env: [{name: A, value: s3cret, valueFrom: {secretKeyRef: {name: db, key: password}}}]`)
+	for runtime, named := range map[string]bool{`builtin: node`: false, `image: foreign`: true} {
+		load.Environment = environmentOf(t, `runtime: {`+runtime+`}`)
+		text, _ := yaml.Marshal(templates{}.replica(load))
+		if strings.Contains(string(text), "s3cret") || strings.Contains(string(text), "key: password") != named {
+			t.Errorf("with %s, the template is:\n%s", runtime, text)
+		}
+	}
+}
+
 func TestEveryOwnerHasAValidNameOfItsOwn(t *testing.T) {
 	names := rapid.StringMatching(`[a0]([a-]{0,61}[ab])?(@[1-9][0-9]{0,5})?`)
 	rapid.Check(t, func(t *rapid.T) {
@@ -107,6 +120,9 @@ func TestPolicy(t *testing.T) {
 		{obj: environmentOf(t, `runtime: {image: x, podspec: {containers: [{name: typo}]}}`), refusal: `name it "env"`},
 		{obj: functionOf(t, api.PoolManager, variables), environment: builtin},
 		{obj: functionOf(t, api.PoolManager, variables), environment: foreign, refusal: "newdeploy"},
+		{
+			obj: functionOf(t, api.PoolManager, `envFrom: [{secretRef: {name: a}}]`), environment: foreign, refusal: "newdeploy",
+		},
 		{obj: functionOf(t, api.NewDeploy, variables), environment: foreign},
 		{obj: functionOf(t, api.NewDeploy, `podspec: {containers: []}`), warning: "podspec"},
 		{obj: functionOf(t, api.PoolManager, `resources: {limits: {cpu: 1}}`), warning: "resources"},
