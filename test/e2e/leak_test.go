@@ -7,10 +7,13 @@ import (
 	"net/http"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
+
+	"fission.local/fission/pkg/server/api"
 )
 
 const (
@@ -44,8 +47,17 @@ func startMeasured(t *testing.T) (*cluster, func() usage) {
 	c.createNodeEnvironment(t)
 	c.run(t, "fn", "create", "steady", "--code", writeFile(t, "fn.js", sleeper))
 	c.call(t, "steady", "")
+	// One client serves all readings, since each new one would leave a connection open.
+	client := c.client(t)
 	return c, func() usage {
-		c.awaitInstances(t, "steady", 1)
+		eventually(t, func() error {
+			live, err := client.Live(t.Context(), c.namespace)
+			pods := slices.DeleteFunc(live.Pods, func(pod api.Pod) bool { return pod.Function == "" })
+			if err == nil && len(pods) != 1 {
+				err = fmt.Errorf("the server is not at rest: %+v", pods)
+			}
+			return err
+		})
 		now, text := usage{diskBytes: diskUse(c.home)}, scrape()
 		for _, name := range []string{goroutines, descriptors, heapGoal} {
 			match := regexp.MustCompile(`(?m)^` + name + ` (.*)`).FindStringSubmatch(text)
@@ -73,7 +85,6 @@ func TestTheServerLeaksNothingUnderLoad(t *testing.T) {
 			c.run(t, "fn", "delete", "brief")
 		}
 		load.finish(t)
-		c.awaitInstances(t, "brief", 0)
 	}
 	churn(3, longOr(4*time.Minute, 0))
 	before := measure()
