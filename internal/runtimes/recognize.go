@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -39,12 +38,4 @@ func score(holds bool) int {
 		return 1
 	}
 	return 0
-}
-
-// Detect finds how the project in a folder is packed and started.
-func Detect(name api.Builtin, dir string) (descriptor.Project, error) {
-	if detect := Get(name).Detect; detect != nil {
-		return detect(dir)
-	}
-	return descriptor.Project{}, nil
 }

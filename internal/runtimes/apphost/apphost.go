@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -34,8 +35,7 @@ func Program(load *gohost.Load) ([]string, error) {
 	return []string{self, "server", Role}, err
 }
 
-// Main serves the command that the agent names. The process exits when the command does, with its code. SIGTERM
-// reaches the whole group, so it is the command that decides when to end.
+// Main serves the command that the agent names. The process exits when the command does, with its code.
 func Main() error { return gohost.Serve(start) }
 
 // start returns once the command listens.
@@ -44,6 +44,9 @@ func start(load gohost.Load) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
+	// SIGTERM reaches the whole group, so it is the command that decides when to end.
+	stopping := make(chan os.Signal, 1)
+	signal.Notify(stopping, syscall.SIGTERM)
 	dir := Folder(&load)
 	script.PrepareCommand(dir, load.Command)
 	command := exec.Command("/bin/sh", "-c", load.Command)
@@ -57,7 +60,10 @@ func start(load gohost.Load) (http.Handler, error) {
 	app := &app{port: port}
 	go func() {
 		_ = command.Wait() // Its state says all.
-		app.exited(command.ProcessState)
+		if len(stopping) > 0 {
+			os.Exit(0)
+		}
+		app.exited(command.ProcessState.Sys().(syscall.WaitStatus))
 	}()
 	app.awaitListening(time.Duration(load.StartSeconds) * time.Second / wrongPortShare)
 	return newProxy(app), nil
@@ -79,23 +85,19 @@ func variables(port int) []string {
 		[]string{"PORT=" + strconv.Itoa(port), gohost.AppVariable + "=1"})
 }
 
-func (a *app) exited(state *os.ProcessState) {
-	status := state.Sys().(syscall.WaitStatus)
-	switch {
-	case !a.listened.Load():
-		exit(state.ExitCode(), "the command %s before it listened on $PORT; it must start a server and stay in the foreground",
-			procgroup.Ending(status))
-	case status.Signaled() && status.Signal() != syscall.SIGTERM:
-		exit(1, "the command %s", procgroup.Ending(status))
+func (a *app) exited(status syscall.WaitStatus) {
+	code, ending := status.ExitStatus(), procgroup.Ending(status)
+	if status.Signaled() {
+		code = 1
 	}
-	os.Exit(max(state.ExitCode(), 0))
+	if !a.listened.Load() {
+		ending += " before it listened on $PORT; it must start a server and stay in the foreground"
+	}
+	exit(code, "the command %s", ending)
 }
 
 // exit ends the instance. The agent reports the process's last output as the cause, and ends the rest of its group.
 func exit(code int, format string, args ...any) {
 	fmt.Fprintf(os.Stderr, "fission: "+format+"\n", args...)
-	if code < 0 {
-		code = 1
-	}
 	os.Exit(code)
 }

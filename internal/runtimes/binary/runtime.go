@@ -24,6 +24,7 @@ func Runtime() *descriptor.Runtime {
 		Name:         api.Binary,
 		Image:        "debian:bookworm-slim",
 		Suffixes:     []string{".sh"},
+		Manifests:    []string{"procfile"},
 		RunsAnything: true,
 		NeedsBuild:   func(path string) bool { return descriptor.HasContent(filepath.Join(path, buildScript)) },
 		Scaffold: descriptor.Scaffold{

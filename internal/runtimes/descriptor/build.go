@@ -17,8 +17,9 @@ type Build struct {
 	// Root is the unpacked source archive, or a folder with the source in it if that is a SingleFile.
 	Root       string
 	SingleFile bool
-	// Dir is the app's folder: Root, its only top folder, or the package's directory.
-	Dir string
+	// Dir is the app's folder: Root, its only top folder, or the package's directory if it HasDirectory.
+	Dir          string
+	HasDirectory bool
 	// Deploy is a free path outside Root. Commands know it as $DEPLOY_PKG.
 	Deploy string
 	// Cache is a folder that outlasts the build. Other builds use it at the same time, and it may be lost.

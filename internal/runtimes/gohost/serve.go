@@ -21,7 +21,7 @@ const (
 )
 
 // AppVariable is set for a command. It tells a compiled package to run its own main function.
-const AppVariable = "FISSION_APP"
+const AppVariable = "FISSION_RUN_MAIN"
 
 // Load is the agent's request to a runtime's process, in any language. It names the function to serve.
 type Load struct {

@@ -12,13 +12,19 @@ import (
 	"strings"
 )
 
-const defaultEntrypoint = "Handler"
+// DefaultEntrypoint is the handler of a function that names none.
+const DefaultEntrypoint = "Handler"
 
-// Symbols holds a package's exported functions, and pointers to its exported variables.
+// Symbols holds a package's exported functions, pointers to its exported variables, and its own main.
 type Symbols map[string]any
 
-// Main is the main function of a compiled package. It serves the symbol that the load call names.
+// Main is the main function of a compiled package. Started as a command, it runs the package's own.
+// Otherwise it serves the symbol that the load call names.
 func Main(symbols Symbols) {
+	if main, ok := symbols["main"].(func()); ok && os.Getenv(AppVariable) != "" {
+		main()
+		return
+	}
 	fmt.Fprintln(os.Stderr, Serve(symbols.find))
 	os.Exit(1)
 }
@@ -26,7 +32,7 @@ func Main(symbols Symbols) {
 func (s Symbols) find(load Load) (http.Handler, error) {
 	name := strings.TrimPrefix(load.Entrypoint, "main.")
 	if name == "" {
-		name = defaultEntrypoint
+		name = DefaultEntrypoint
 	}
 	symbol, exists := s[name]
 	if !exists {
@@ -45,11 +51,15 @@ func (s Symbols) advice() string {
 			handlers = append(handlers, name)
 		}
 	}
-	if len(handlers) == 0 {
-		return "write one as func Handler(w http.ResponseWriter, r *http.Request)"
-	}
 	slices.Sort(handlers)
-	return "choose one of its handlers with --entrypoint: " + strings.Join(handlers, ", ")
+	advice := "choose one of its handlers with --entrypoint: " + strings.Join(handlers, ", ")
+	if len(handlers) == 0 {
+		advice = "write one as func Handler(w http.ResponseWriter, r *http.Request)"
+	}
+	if s["main"] != nil {
+		advice += "; or run its main function with --kind app"
+	}
+	return advice
 }
 
 func asHandler(value reflect.Value) http.Handler {

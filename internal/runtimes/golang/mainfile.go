@@ -12,30 +12,34 @@ import (
 	"strings"
 )
 
-// writeMain adds a main function that offers each of the package's exported symbols to the host.
-func writeMain(project, hostPackage string, files []string) error {
+// renamedMain is the new name of a package's own main function. It is as long as the old one.
+const renamedMain = "_app"
+
+// writeMain adds a main function that offers the package's own, and each of its exported symbols, to the host.
+func writeMain(dir, hostPackage string, files []string) (hasMain bool, err error) {
 	symbols := map[string]string{}
 	for _, name := range files {
-		path := filepath.Join(project, name)
+		path := filepath.Join(dir, name)
 		source, err := os.ReadFile(path)
 		if err != nil {
-			return err
+			return false, err
 		}
 		if err := os.WriteFile(path, adapt(source, symbols), 0o644); err != nil {
-			return err
+			return false, err
 		}
 	}
 	var main strings.Builder
-	fmt.Fprintf(&main, "//go:build go1.21\n\npackage main\n\nimport fission_host %q\n\nfunc main() {\n\tfission_host.Main(fission_host.Symbols{\n", hostPackage)
+	fmt.Fprintf(&main, "//go:build go1.21\n\npackage main\n\nimport fission_host %q\n\n", hostPackage)
+	main.WriteString("func main() {\n\tfission_host.Main(fission_host.Symbols{\n")
 	for _, name := range slices.Sorted(maps.Keys(symbols)) {
 		fmt.Fprintf(&main, "\t\t%q: %s,\n", name, symbols[name])
 	}
 	main.WriteString("\t})\n}\n")
-	return os.WriteFile(filepath.Join(project, mainFile), []byte(main.String()), 0o644)
+	return symbols["main"] != "", os.WriteFile(filepath.Join(dir, mainFile), []byte(main.String()), 0o644)
 }
 
-// adapt notes an expression for each symbol that a file exports, and blanks the name of its
-// main function, which Fission never runs either. Every line and column stays where it was.
+// adapt notes an expression for each symbol that a file exports, and for its main function, which
+// it renames. Every line and column stays where it was.
 func adapt(source []byte, symbols map[string]string) []byte {
 	positions := token.NewFileSet()
 	file, err := parser.ParseFile(positions, "", source, parser.SkipObjectResolution)
@@ -49,7 +53,8 @@ func adapt(source []byte, symbols map[string]string) []byte {
 			switch {
 			case declaration.Recv != nil || declaration.Type.TypeParams != nil:
 			case name.Name == "main":
-				copy(source[positions.Position(name.Pos()).Offset:], "_   ")
+				copy(source[positions.Position(name.Pos()).Offset:], renamedMain)
+				symbols["main"] = renamedMain
 			case name.IsExported():
 				symbols[name.Name] = name.Name
 			}

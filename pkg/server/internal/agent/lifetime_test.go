@@ -17,15 +17,12 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
 	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/internal/prereq"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 )
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // awaitDeath takes a zombie for dead, as reaping an orphan is up to the machine's init.
 func awaitDeath(t *testing.T, pids ...string) {

@@ -92,7 +92,7 @@ func (s Site) Build(ctx context.Context, job Job, archive string, log, artifact 
 	if b.source, err = job.placeSource(ctx, archive, b.Root, single); err != nil {
 		return err
 	}
-	b.SingleFile = b.source == single
+	b.SingleFile, b.HasDirectory = b.source == single, job.Directory != ""
 	if b.Dir, err = descriptor.AppFolder(b.Root, job.Directory); err != nil {
 		return err
 	}
@@ -108,10 +108,10 @@ func (s Site) Build(ctx context.Context, job Job, archive string, log, artifact 
 func (b *builtinBuild) produce(ctx context.Context) (descriptor.Result, error) {
 	own := b.job.Command != "" && b.job.Command != driver.BuiltinCommand
 	// Fission never enters a zip's top folder, so a command written for it names that folder.
-	if own && b.job.Directory == "" && strings.Contains(b.job.Command, filepath.Base(b.Dir)+"/") {
+	if own && !b.HasDirectory && strings.Contains(b.job.Command, filepath.Base(b.Dir)+"/") {
 		b.Dir = b.Root
 	}
-	if !b.SingleFile && b.job.Directory == "" {
+	if !b.SingleFile && !b.HasDirectory {
 		b.source = b.Dir
 	}
 	if own {
