@@ -12,6 +12,7 @@ const { isMiddleware } = require('./load');
 /**
  * @typedef {{ server: http.Server }} App the server may be replaced while the app runs
  * @typedef {import('./entrypoint').Entry} Entry
+ * @typedef {import('./load').Code['idle']} Idle
  */
 
 const USUAL_EXPORTS = ['app', 'server'];
@@ -21,9 +22,10 @@ const LISTEN_WAIT_MS = 5000;
 /**
  * Runs a file as "node FILE" would.
  * @param {Entry} entry
+ * @param {Idle} idle
  * @returns {Promise<App>}
  */
-async function startApp(entry) {
+async function startApp(entry, idle) {
   process.env.PORT ??= DEFAULT_PORT;
   process.env.NODE_ENV ??= 'production';
   process.argv[1] = entry.file;
@@ -36,7 +38,7 @@ async function startApp(entry) {
   /** @type {Promise<never>} */
   const crashed = new Promise((_, reject) => process.on('uncaughtException', (onUncaught = reject)));
   try {
-    return await Promise.race([crashed, runMain(entry)]);
+    return await Promise.race([crashed, runMain(entry, idle)]);
   } finally {
     process.off('uncaughtException', onUncaught);
   }
@@ -44,9 +46,10 @@ async function startApp(entry) {
 
 /**
  * @param {Entry} entry
+ * @param {Idle} idle
  * @returns {Promise<App>}
  */
-async function runMain(entry) {
+async function runMain(entry, idle) {
   // An ES module may listen and then wait for ever at its top level, so its end is not awaited.
   const listened = nextListen();
   const imported = importAsMain(entry.file);
@@ -56,9 +59,10 @@ async function runMain(entry) {
   const handler = exported.find((value) => typeof value === 'function');
   const name = path.relative(entry.folder, entry.file);
   if (!server) {
-    const notice = setTimeout(console.error, LISTEN_WAIT_MS, `Waiting for ${name} to call listen().`).unref();
+    const text = `Waiting for ${name} to call listen(). If a child process serves the app, set --command.`;
+    const notice = setTimeout(console.error, LISTEN_WAIT_MS, text).unref();
     // An exported handler serves at once. If the script listens later, that server takes over.
-    await Promise.race([listened, idle(), ...(handler ? [new Promise((resolve) => setImmediate(resolve))] : [])]);
+    await Promise.race([listened, idle?.(), ...(handler ? [new Promise((resolve) => setImmediate(resolve))] : [])]);
     clearTimeout(notice);
     server = listening.mainCall()?.server ?? (handler && serverOfHandler(handler));
   }
@@ -86,13 +90,15 @@ async function importAsMain(file) {
  * For a function that has no kind, and no handler either.
  * @param {any} module
  * @param {Entry} entry
+ * @param {Idle} idle
  * @returns {Promise<App | undefined>}
  */
-async function findApp(module, entry) {
+async function findApp(module, entry, idle) {
   let server = await serverSoFar(exportsOf(module, entry));
   if (!server && !entry.exported) {
     // This may be a function with a wrong entrypoint, whose error must not wait for its connections to close.
-    await Promise.race([nextListen(), idle(), new Promise((resolve) => setTimeout(resolve, LISTEN_WAIT_MS).unref())]);
+    const timeout = new Promise((resolve) => setTimeout(resolve, LISTEN_WAIT_MS).unref());
+    await Promise.race([nextListen(), idle?.(), timeout]);
     server = listening.mainCall()?.server;
   }
   // Express would otherwise show stacks to callers. NODE_ENV cannot be set before the kind is known.
@@ -115,11 +121,6 @@ async function serverSoFar(exported) {
 /** @returns {Promise<undefined>} */
 function nextListen() {
   return new Promise((resolve) => listening.events.once('listen', resolve));
-}
-
-/** @returns {Promise<unknown>} settles when the code has nothing more to do */
-function idle() {
-  return new Promise((resolve) => process.once('beforeExit', resolve));
 }
 
 /**

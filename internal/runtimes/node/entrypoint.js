@@ -106,14 +106,18 @@ function fileNames(name) {
 
 /**
  * @param {string} folder
- * @returns {string[]} in the order in which Fission tries them
+ * @returns {string[]} in the order in which Fission tries them, and then where apps have their entry
  */
 function defaultFiles(folder) {
   const names = fs.readdirSync(folder).sort();
   const scripts = names.filter(isScript);
-  if (scripts.length === 1) return scripts;
-  const main = names.includes('package.json') && require(path.join(folder, 'package.json')).main;
-  return [...(main ? [...compiledNames(main), ...fileNames(main)] : []), ...fileNames('index'), 'main.js', ...scripts];
+  const code = scripts.filter((name) => !name.includes('.config.'));
+  if (code.length === 1 && scripts.length === 1) return scripts;
+  const manifest = names.includes('package.json') ? require(path.join(folder, 'package.json')) : {};
+  const started = /^(?:node|tsx) +([\w./-]+)$/.exec(manifest.scripts?.start)?.[1];
+  const stated = (/** @type {any} */ name) => (name ? [...compiledNames(name), ...fileNames(name)] : []);
+  const ofApps = [...stated(started), ...['src/index', 'src/server', 'src/main', 'src/app'].flatMap(fileNames)];
+  return [...stated(manifest.main), ...fileNames('index'), 'main.js', ...code, ...ofApps, ...scripts];
 }
 
 /**

@@ -7,7 +7,8 @@ const path = require('node:path');
 const { findEntry, findFunction, importFile, missingExport } = require('./entrypoint');
 
 /**
- * @typedef {Pick<import('./main').LoadRequest, 'path' | 'root' | 'folders' | 'entrypoint' | 'kind'>} Code
+ * @typedef {Pick<import('./main').LoadRequest, 'path' | 'root' | 'folders' | 'entrypoint' | 'kind'> &
+ *   { idle?: () => Promise<unknown> }} Code
  * @typedef {{ file: string, root: string } & ({ handler: Function } | { app: import('./app').App })} Loaded
  */
 
@@ -22,7 +23,7 @@ async function loadCode(code) {
   const kind = code.kind ?? '';
   process.chdir(entry.folder);
   if (fs.existsSync(`${file}.map`)) enableSourceMaps();
-  if (kind === 'app') return { file, root, app: await require('./app').startApp(entry) };
+  if (kind === 'app') return { file, root, app: await require('./app').startApp(entry, code.idle) };
 
   /** @type {typeof import('./listen') | undefined} */
   let listening;
@@ -36,7 +37,7 @@ async function loadCode(code) {
   const isPlain = handler && (kind === 'function' || (!kind && !isMiddleware(handler) && !isLambda(handler)));
   const lambda = isPlain ? undefined : findLambda(handler, module, entry, kind);
   if (!kind && !isPlain && !lambda) {
-    const app = await require('./app').findApp(module, entry);
+    const app = await require('./app').findApp(module, entry, code.idle);
     if (app) return { file, root, app };
   }
   Reflect.deleteProperty(http.Server.prototype, 'listen');

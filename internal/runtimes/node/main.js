@@ -33,6 +33,8 @@ for (const stream of [process.stdout, process.stderr]) Object(stream)._handle.se
 
 const server = new FunctionServer(LISTENER_FD);
 const control = new net.Socket({ fd: CONTROL_FD, readable: true, writable: true });
+/** These keep the process alive. */
+const handles = [server.listener, control];
 const warming = new AbortController();
 
 /** @param {object} message */
@@ -45,15 +47,18 @@ function logUncaught(error) {
   console.error('Uncaught', error);
 }
 
+/** @returns {Promise<unknown>} settles when the code has nothing more to do, and so will never call listen */
+function idle() {
+  for (const handle of handles) handle.unref();
+  return new Promise((resolve) => process.once('beforeExit', resolve));
+}
+
 /** @param {LoadRequest} request */
 async function load(request) {
   warming.abort(null);
   Object.assign(process.env, request.variables);
-  // Without these two, Node tells when the code has nothing more to do, and so will never call listen.
-  const handles = [server.listener, control];
-  for (const handle of handles) handle.unref();
   try {
-    server.serve(await loadCode(request), request);
+    server.serve(await loadCode({ ...request, idle }), request);
   } catch (error) {
     if (hidesLocation(error)) {
       // Crash, so that Node prints the place and the agent shows it. Node's own stack frames are left out.

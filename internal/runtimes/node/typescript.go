@@ -55,7 +55,9 @@ type compiler struct {
 	root string
 	// files are those to compile, with whether each belongs to a package of the type "module".
 	files map[string]bool
-	// allModules is set once a file outside such a package turns out to need the features of an ES module.
+	// entry is the file that the project starts from, or "" if that is not known to be TypeScript.
+	entry string
+	// allModules is set if the entry is an ES module, or it or what it imports needs the features of one.
 	allModules bool
 
 	mu      sync.Mutex
@@ -65,7 +67,7 @@ type compiler struct {
 // compileTypeScript fails for an error in the entry or what that imports. Other files may be tests or a browser's code,
 // so their errors are only shown, and thrown if the file is ever loaded.
 func compileTypeScript(root string, files []string, entry string, log io.Writer) error {
-	c := &compiler{root: root, files: map[string]bool{}, imports: map[string][]string{}}
+	c := &compiler{root: root, entry: entry, files: map[string]bool{}, imports: map[string][]string{}}
 	for _, file := range files {
 		// In a project that starts from TypeScript, a script beside its source is a stale one.
 		if !isCompiled(file) || entry != "" {
@@ -76,8 +78,9 @@ func compileTypeScript(root string, files []string, entry string, log io.Writer)
 		return nil
 	}
 	fmt.Fprintf(log, "Compiling TypeScript: %d files\n", len(c.files))
+	c.allModules = c.files[entry]
 	failures, err := c.compileAll()
-	needed := c.reachableFrom(entry)
+	needed := c.reachable()
 	for _, file := range slices.Sorted(maps.Keys(failures)) {
 		fmt.Fprint(log, failures[file])
 		if needed[file] {
@@ -126,7 +129,7 @@ func (c *compiler) compileAll() (failures map[string]string, err error) {
 			outputs, problems = append(outputs, result.OutputFiles...), append(problems, result.Errors...)
 			warnings = append(warnings, result.Warnings...)
 		}
-		if !c.allModules && slices.ContainsFunc(append(warnings, problems...), needsModule) {
+		if !c.allModules && slices.ContainsFunc(append(warnings, problems...), c.needsModule) {
 			c.allModules = true
 			continue
 		}
@@ -143,8 +146,9 @@ func (c *compiler) compileAll() (failures map[string]string, err error) {
 	}
 }
 
-func needsModule(message esbuild.Message) bool {
-	return message.ID == "empty-import-meta" || strings.HasPrefix(message.Text, "Top-level await")
+func (c *compiler) needsModule(message esbuild.Message) bool {
+	return (message.ID == "empty-import-meta" || strings.HasPrefix(message.Text, "Top-level await")) &&
+		(c.entry == "" || c.reachable()[filepath.Join(c.root, message.Location.File)])
 }
 
 // record fails for a problem that leaving out a file would not cure, such as one in tsconfig.json.
@@ -225,9 +229,10 @@ func (c *compiler) resolve(build esbuild.PluginBuild, args esbuild.OnResolveArgs
 	return esbuild.OnResolveResult{Path: "./" + relative(filepath.Dir(args.Importer), target), External: true}
 }
 
-func (c *compiler) reachableFrom(entry string) map[string]bool {
+// reachable gives the entry and all that it imports.
+func (c *compiler) reachable() map[string]bool {
 	reached := map[string]bool{}
-	for queue := []string{entry}; len(queue) > 0; queue = queue[1:] {
+	for queue := []string{c.entry}; len(queue) > 0; queue = queue[1:] {
 		if !reached[queue[0]] {
 			reached[queue[0]] = true
 			queue = append(queue, c.imports[queue[0]]...)
