@@ -34,7 +34,8 @@ func (l *Ledger) Start(command *exec.Cmd) (*Group, error) {
 	})
 }
 
-// Launch is Start for a leader that is made in another way. It must be given the lifeline.
+// Launch is Start for a leader that is made in another way. The leader must get the lifeline: a pipe whose closing,
+// as when this program dies, kills the group.
 func (l *Ledger) Launch(start func(lifeline *os.File) (pid int, err error)) (*Group, error) {
 	theirs, ours, err := os.Pipe()
 	if err != nil {

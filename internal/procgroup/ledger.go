@@ -12,7 +12,7 @@ import (
 )
 
 // Ledger records running groups in a folder, so that the next run can end any that are left.
-// Each is an empty file named "v1 PID BIRTH".
+// Each is an empty file named "v1 PID START".
 type Ledger struct{ dir string }
 
 // OpenLedger ends the groups that an earlier run recorded in dir.
@@ -23,8 +23,8 @@ func OpenLedger(dir string) (*Ledger, error) {
 	records, err := os.ReadDir(dir)
 	for _, record := range records {
 		if fields := strings.Fields(record.Name()); len(fields) == 3 {
-			// An id that now belongs to another process has another birth.
-			if pid, _ := strconv.Atoi(fields[1]); pid > 1 && birth(pid) == fields[2] {
+			// An id that now belongs to another process has another start time.
+			if pid, _ := strconv.Atoi(fields[1]); pid > 1 && startTime(pid) == fields[2] {
 				_ = unix.Kill(-pid, unix.SIGKILL)
 			}
 		}
@@ -36,12 +36,12 @@ func OpenLedger(dir string) (*Ledger, error) {
 // Unrecorded is a ledger that keeps no record, for a process that has no next run.
 func Unrecorded() *Ledger { return &Ledger{} }
 
-// record does not fail a start: it is only the second line of defence.
+// record does not fail a start, since a group normally ends with this program anyway.
 func (l *Ledger) record(pid int) string {
 	if l.dir == "" {
 		return ""
 	}
-	path := filepath.Join(l.dir, fmt.Sprintf("v1 %d %s", pid, birth(pid)))
+	path := filepath.Join(l.dir, fmt.Sprintf("v1 %d %s", pid, startTime(pid)))
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		slog.Warn("cannot record a process", "error", err)
 	}

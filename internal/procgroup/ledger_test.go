@@ -33,7 +33,9 @@ func TestANewLedgerEndsOnlyWhatWasRecorded(t *testing.T) {
 		t.Fatal(err)
 	}
 	group.Terminate()
-	for command, want := range map[*exec.Cmd]string{leftover: "was killed by SIGKILL", bystander: "was killed by SIGTERM"} {
+	for command, want := range map[*exec.Cmd]string{
+		leftover: "was killed by SIGKILL", bystander: "was killed by SIGTERM",
+	} {
 		_ = command.Wait()
 		if got := Ending(command.ProcessState.Sys().(syscall.WaitStatus)); got != want {
 			t.Errorf("got %q, want %q", got, want)

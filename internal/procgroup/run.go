@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// escapeePatience bounds the wait for a pipe that a process outside the group holds open.
-	escapeePatience = 3 * time.Second
+	// outputGrace bounds the wait for a pipe that a process outside the group holds open.
+	outputGrace = 3 * time.Second
 	// scriptDescriptors, 3 to 9, are those that shell scripts redirect. The lifeline comes after them.
 	scriptDescriptors = 7
 )
@@ -25,7 +25,9 @@ func (l *Ledger) Run(ctx context.Context, command *exec.Cmd, stdout, stderr io.W
 }
 
 // RunAndTell is Run, and gives the command's PID to started unless that is nil.
-func (l *Ledger) RunAndTell(ctx context.Context, command *exec.Cmd, stdout, stderr io.Writer, started func(pid int)) error {
+func (l *Ledger) RunAndTell(
+	ctx context.Context, command *exec.Cmd, stdout, stderr io.Writer, started func(pid int),
+) error {
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	output := outputs{failed: stop}
@@ -49,7 +51,7 @@ func (l *Ledger) RunAndTell(ctx context.Context, command *exec.Cmd, stdout, stde
 }
 
 func (l *Ledger) runGroup(ctx context.Context, command *exec.Cmd, started func(pid int)) error {
-	command.ExtraFiles, command.WaitDelay = make([]*os.File, scriptDescriptors), escapeePatience
+	command.ExtraFiles, command.WaitDelay = make([]*os.File, scriptDescriptors), outputGrace
 	group, err := l.Start(command)
 	if err != nil {
 		return err
@@ -62,7 +64,7 @@ func (l *Ledger) runGroup(ctx context.Context, command *exec.Cmd, started func(p
 	return command.Wait()
 }
 
-// outputs stands in for the pipes of os/exec, whose Wait would wait for every child that inherited one.
+// outputs replaces the pipes of os/exec, whose Wait would wait for every child that inherited one.
 type outputs struct {
 	failed           func()
 	err              error
@@ -91,7 +93,7 @@ func (o *outputs) pipeTo(destination io.Writer) *os.File {
 func (o *outputs) finish() error {
 	for i, writer := range o.writers {
 		writer.Close()
-		_ = o.readers[i].SetReadDeadline(time.Now().Add(escapeePatience))
+		_ = o.readers[i].SetReadDeadline(time.Now().Add(outputGrace))
 	}
 	return o.copies.Wait()
 }

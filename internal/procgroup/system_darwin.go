@@ -11,8 +11,8 @@ import (
 // control socket closes, and the ledger catches the rest.
 func killOnHangup(*os.File, int) {}
 
-// birth tells a process from any other that has had its id. It is "" if there is none.
-func birth(pid int) string {
+// startTime tells a process from any other that has had its id. It is "" if there is none.
+func startTime(pid int) string {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {
 		return ""

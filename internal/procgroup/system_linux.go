@@ -18,8 +18,8 @@ func killOnHangup(reader *os.File, group int) {
 	_, _ = unix.FcntlInt(reader.Fd(), unix.F_SETFL, unix.O_ASYNC)
 }
 
-// birth tells a process from any other that has had its id. It is "" if there is none.
-func birth(pid int) string {
+// startTime tells a process from any other that has had its id. It is "" if there is none.
+func startTime(pid int) string {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if ticks := statField(pid, 22); ticks != "" {
 		return ticks + "@" + strings.TrimSpace(string(boot))

@@ -36,7 +36,8 @@ func Prepare(path string) ([]string, error) {
 	}
 	line, _, _ := strings.Cut(string(head), "\n")
 	if strings.ContainsRune(line, 0) {
-		return nil, fmt.Errorf("%s is neither a program for this system nor a script in UTF-8 (a Windows program, or UTF-16 text?)", filepath.Base(path))
+		return nil, fmt.Errorf("%s is neither a program for this system nor a script in UTF-8 (a Windows program,"+
+			" or UTF-16 text?)", filepath.Base(path))
 	}
 	if strings.HasSuffix(line, "\r") || strings.HasPrefix(line, byteOrderMark) {
 		if err := toUnixText(path); err != nil {
@@ -94,7 +95,8 @@ func toUnixText(path string) error {
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	if _, err := file.Write(bytes.ReplaceAll(bytes.TrimPrefix(text, []byte(byteOrderMark)), []byte("\r\n"), []byte("\n"))); err != nil {
+	if _, err := file.Write(bytes.ReplaceAll(bytes.TrimPrefix(text, []byte(byteOrderMark)), []byte("\r\n"),
+		[]byte("\n"))); err != nil {
 		return err
 	}
 	if err := file.Chmod(0o755); err != nil {

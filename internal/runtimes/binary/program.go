@@ -37,11 +37,11 @@ func (p *program) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	command := exec.Command(p.argv[0], p.argv[1:]...)
 	// The function's own variables come last, so that no caller can replace one.
 	command.Env, command.Stdin = append(requestVariables(r, len(body)), p.variables...), bytes.NewReader(body)
-	output, complaint := &boundedOutput{limit: p.bodyBytes}, &procgroup.Tail{Size: 2 << 10}
-	if err := procgroup.Unrecorded().Run(r.Context(), command, output, io.MultiWriter(complaint, os.Stderr)); err != nil {
+	output, stderr := &boundedOutput{limit: p.bodyBytes}, &procgroup.Tail{Size: 2 << 10}
+	if err := procgroup.Unrecorded().Run(r.Context(), command, output, io.MultiWriter(stderr, os.Stderr)); err != nil {
 		cause := p.explain(err)
 		gohost.Log(r, cause)
-		gohost.Fail(w, strings.TrimSpace(cause+"\n"+complaint.String()))
+		gohost.Fail(w, strings.TrimSpace(cause+"\n"+stderr.String()))
 		return
 	}
 	w.Header().Set("Content-Length", strconv.Itoa(len(output.content)))
@@ -63,22 +63,24 @@ func (p *program) explain(err error) string {
 
 func requestVariables(r *http.Request, length int) []string {
 	variables := []string{
-		"REQUEST_METHOD=" + r.Method, "REQUEST_URI=" + r.RequestURI, "QUERY_STRING=" + r.URL.RawQuery, "CONTENT_LENGTH=" + strconv.Itoa(length),
+		"REQUEST_METHOD=" + r.Method, "REQUEST_URI=" + r.RequestURI, "QUERY_STRING=" + r.URL.RawQuery,
+		"CONTENT_LENGTH=" + strconv.Itoa(length),
 	}
 	for header, values := range r.Header {
 		// Fission keeps the hyphens, but a shell can read only the name without them.
 		name := strings.ToUpper(header)
 		portable := strings.ReplaceAll(name, "-", "_")
-		impostor := strings.Contains(name, "_") && (strings.HasPrefix(portable, "X_FISSION_") || strings.HasPrefix(portable, "X_FORWARDED_"))
+		spoofed := strings.Contains(name, "_") &&
+			(strings.HasPrefix(portable, "X_FISSION_") || strings.HasPrefix(portable, "X_FORWARDED_"))
 		// HTTP_PROXY would let a caller redirect the function's own requests.
-		if name != "PROXY" && !impostor {
+		if name != "PROXY" && !spoofed {
 			variables = append(variables, "HTTP_"+name+"="+values[0], "HTTP_"+portable+"="+values[0])
 		}
 	}
 	return variables
 }
 
-// boundedOutput holds an answer back until the exit code says whether it is one.
+// boundedOutput buffers the output, since the exit code decides whether it is sent.
 type boundedOutput struct {
 	limit   int64
 	content []byte

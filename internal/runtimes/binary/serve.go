@@ -41,11 +41,13 @@ func load(call gohost.Load) (http.Handler, error) {
 		return nil, err
 	}
 	if _, err := exec.LookPath(argv[0]); err != nil {
-		return nil, fmt.Errorf("%s begins with #!%s, which is not installed where the function runs", filepath.Base(path), argv[0])
+		return nil, fmt.Errorf("%s begins with #!%s, which is not installed where the function runs",
+			filepath.Base(path), argv[0])
 	}
 	// As in Fission, a function finds the other programs of its package by name.
 	searched := strings.Join(slices.Concat([]string{os.Getenv("PATH"), dir}, call.Folders), ":")
-	return &program{name: filepath.Base(path), argv: argv, variables: append(os.Environ(), "PATH="+searched), bodyBytes: call.BodyBytes}, nil
+	variables := append(os.Environ(), "PATH="+searched)
+	return &program{name: filepath.Base(path), argv: argv, variables: variables, bodyBytes: call.BodyBytes}, nil
 }
 
 func findProgram(call gohost.Load) (string, error) {

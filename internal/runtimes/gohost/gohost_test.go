@@ -37,29 +37,36 @@ func TestEntrypoints(t *testing.T) {
 		"Count":   &count, "Unset": &unset, "UnsetFunc": &unsetFunc,
 	}
 	for _, name := range []string{"", "main.Handler", "Plain", "Named", "Boxed", "Mux", "Context"} {
-		if handler, err := symbols.find(Load{Entrypoint: name}); err != nil || serve(handler, httptest.NewRequest(http.MethodGet, "/", nil)).Body.String() != "ok" {
+		if handler, err := symbols.find(Load{Entrypoint: name}); err != nil ||
+			serve(handler, httptest.NewRequest(http.MethodGet, "/", nil)).Body.String() != "ok" {
 			t.Errorf("%q does not serve: %v", name, err)
 		}
 	}
 	for _, name := range []string{"handler", "Count", "Unset", "UnsetFunc"} {
-		if _, err := symbols.find(Load{Entrypoint: name}); err == nil || !strings.HasSuffix(err.Error(), "Boxed, Context, Handler, Mux, Named, Plain") {
+		if _, err := symbols.find(Load{Entrypoint: name}); err == nil || !strings.HasSuffix(err.Error(),
+			"Boxed, Context, Handler, Mux, Named, Plain") {
 			t.Errorf("%q: %v", name, err)
 		}
 	}
 }
 
 func TestGuardRefuses(t *testing.T) {
-	guard := newGuard(Load{UID: "ours", BodyBytes: 4}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("boom") }))
+	guard := newGuard(Load{UID: "ours", BodyBytes: 4}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		panic("boom")
+	}))
 	stray := httptest.NewRequest(http.MethodGet, "/", nil)
 	stray.Header.Set(uidHeader, "theirs")
-	if got := serve(guard, stray); got.Code != http.StatusMisdirectedRequest || got.Header().Get(misdirectedHeader) != "1" {
+	if got := serve(guard, stray); got.Code != http.StatusMisdirectedRequest ||
+		got.Header().Get(misdirectedHeader) != "1" {
 		t.Errorf("another function's request got %d", got.Code)
 	}
-	if got := serve(guard, httptest.NewRequest(http.MethodPost, "/", strings.NewReader("12345"))); got.Code != http.StatusRequestEntityTooLarge {
+	if got := serve(guard,
+		httptest.NewRequest(http.MethodPost, "/", strings.NewReader("12345"))); got.Code != http.StatusRequestEntityTooLarge {
 		t.Errorf("a large body got %d", got.Code)
 	}
 	got := serve(guard, httptest.NewRequest(http.MethodGet, "/", nil))
-	if cause, _ := url.QueryUnescape(got.Header().Get(api.ErrorHeader)); got.Code != 500 || !strings.Contains(cause, "boom") || !strings.Contains(cause, "gohost_test.go") {
+	if cause, _ := url.QueryUnescape(got.Header().Get(api.ErrorHeader)); got.Code != 500 ||
+		!strings.Contains(cause, "boom") || !strings.Contains(cause, "gohost_test.go") {
 		t.Errorf("a panic got %d: %s", got.Code, cause)
 	}
 }

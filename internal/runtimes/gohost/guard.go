@@ -24,7 +24,8 @@ const (
 // maxCause keeps a cause, once escaped, within what proxies allow a header.
 const maxCause = 4 << 10
 
-// guard keeps the promises that every built-in runtime makes around a function.
+// guard does what every built-in runtime does around a function: it checks that a request is meant for it, applies
+// the limits on bodies and concurrent requests, and reports panics.
 type guard struct {
 	load    Load
 	handler http.Handler
@@ -61,7 +62,8 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // RefuseBody answers a request whose body is too large.
 func RefuseBody(w http.ResponseWriter, limit int64) {
-	http.Error(w, fmt.Sprintf("the request's body is larger than the limit of %d bytes (--max-body-size)", limit), http.StatusRequestEntityTooLarge)
+	http.Error(w, fmt.Sprintf("the request's body is larger than the limit of %d bytes (--max-body-size)", limit),
+		http.StatusRequestEntityTooLarge)
 }
 
 // Fail answers 500. The router shows the cause only to those who may see the function's logs.
@@ -122,7 +124,7 @@ func (r *response) reportPanic(request *http.Request) {
 			return
 		}
 	}
-	// Breaking the connection keeps half an answer from passing for a whole one.
+	// Breaking the connection tells the caller that the answer is incomplete.
 	panic(http.ErrAbortHandler)
 }
 

@@ -17,7 +17,7 @@ import (
 const (
 	listenerFD = 3
 	controlFD  = 4
-	presenceFD = 5
+	lifelineFD = 5
 )
 
 // AppVariable is set for a command. It tells a compiled package to run its own main function.
@@ -52,7 +52,7 @@ type Load struct {
 // Serve answers the agent's load call with the handler that find gives, and serves
 // until the agent goes. It returns only if it cannot serve.
 func Serve(find func(Load) (http.Handler, error)) error {
-	for _, fd := range []int{listenerFD, controlFD, presenceFD} {
+	for _, fd := range []int{listenerFD, controlFD, lifelineFD} {
 		syscall.CloseOnExec(fd)
 	}
 	listener, err := net.FileListener(os.NewFile(listenerFD, "listener"))

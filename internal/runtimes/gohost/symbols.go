@@ -41,7 +41,8 @@ func (s Symbols) find(load Load) (http.Handler, error) {
 	if handler := asHandler(reflect.ValueOf(symbol)); handler != nil {
 		return handler, nil
 	}
-	return nil, fmt.Errorf("%s is nil or not a handler (its type is %s); %s", name, strings.TrimPrefix(reflect.TypeOf(symbol).String(), "*"), s.advice())
+	return nil, fmt.Errorf("%s is nil or not a handler (its type is %s); %s",
+		name, strings.TrimPrefix(reflect.TypeOf(symbol).String(), "*"), s.advice())
 }
 
 func (s Symbols) advice() string {

@@ -38,7 +38,8 @@ func TestDetect(t *testing.T) {
 		},
 		"a program's own folder": {files{"go.mod": module, "cmd/a/main.go": server}, "cmd/a", "root=. [.]"},
 		"a replacement, in a file from Windows": {
-			files{"a/go.mod": "\uFEFFmodule a\r\nreplace x => ../lib\r\nreplace y => ../gone\r\n", "a/main.go": server, "lib/go.mod": module},
+			files{"a/go.mod": "\uFEFFmodule a\r\nreplace x => ../lib\r\n" +
+				"replace y => ../gone\r\n", "a/main.go": server, "lib/go.mod": module},
 			"a", "root=. [lib]",
 		},
 		"a workspace": {

@@ -18,7 +18,7 @@ type Agent struct {
 	host        *Host
 	environment string
 	runtime     *descriptor.Runtime
-	ctx         context.Context // ends the keeping of spares
+	ctx         context.Context // once it ends, no more spares start
 	cancel      context.CancelFunc
 	wake        notify.Signal
 
@@ -38,7 +38,7 @@ func (h *Host) NewAgent(environment *api.Environment, builtin api.Builtin) *Agen
 		variables: environmentVariables(environment, h.config.Variables),
 	}
 	a.ctx, a.cancel = context.WithCancel(h.ctx)
-	if a.runtime.Interpreter != nil && h.hold() == nil {
+	if a.runtime.Interpreter != nil && h.track() == nil {
 		go func() {
 			defer h.running.Done()
 			a.keepSpares()

@@ -47,8 +47,8 @@ type tree struct {
 	dir   string
 	users int // guarded by the cache's mutex
 
-	// turn admits one user at a time to the fields below.
-	turn    chan struct{}
+	// lock guards the fields below. It is a channel, so that waiting for it can be cancelled.
+	lock    chan struct{}
 	path    string // dir, or the single file in it; "" until it is filled
 	folders []string
 	size    int64
@@ -68,11 +68,11 @@ func (c *codeCache) acquire(ctx context.Context, archive api.Archive, keep bool,
 	tree := c.use(treeKey{cmp.Or(archive.SHA256(), version+" "+archive.URL), cmp.Or(archive.Filename, "user"), keep})
 	var err error
 	select {
-	case tree.turn <- struct{}{}:
+	case tree.lock <- struct{}{}:
 		if tree.path == "" {
 			err = c.fill(ctx, tree, archive)
 		}
-		<-tree.turn
+		<-tree.lock
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
@@ -89,7 +89,7 @@ func (c *codeCache) use(key treeKey) *tree {
 	used := c.trees[key]
 	if used == nil {
 		c.count++
-		used = &tree{key: key, dir: filepath.Join(c.dir, strconv.Itoa(c.count)), turn: make(chan struct{}, 1)}
+		used = &tree{key: key, dir: filepath.Join(c.dir, strconv.Itoa(c.count)), lock: make(chan struct{}, 1)}
 		c.trees[key] = used
 	}
 	c.unused = slices.DeleteFunc(c.unused, func(t *tree) bool { return t == used })

@@ -30,7 +30,8 @@ const server = require('http').createServer((request, response) => {
 	count++;
 	if (request.url === '/drop') return request.socket.destroy();
 	if (request.url === '/close') response.setHeader('Connection', 'close'), server.close(), setInterval(() => {}, 1000);
-	response.end(request.url === '/count' ? String(count) : request.url + ' in ' + require('path').basename(process.cwd()));
+	const folder = require('path').basename(process.cwd());
+	response.end(request.url === '/count' ? String(count) : request.url + ' in ' + folder);
 }).listen(process.env.PORT);
 process.on('SIGTERM', () => setTimeout(() => { console.log('saved'); process.exit() }, 100));`
 

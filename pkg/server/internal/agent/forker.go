@@ -25,7 +25,7 @@ type forker struct {
 	done    chan struct{}
 	ending  string // set before done closes
 
-	mu     sync.Mutex // admits one request at a time
+	mu     sync.Mutex // allows one fork at a time
 	forked chan fork
 }
 
@@ -42,10 +42,10 @@ type forkReport struct {
 	Status syscall.WaitStatus `json:"status"`
 }
 
-var errForkerRetired = errors.New("the interpreter forks no more")
+var errForkerRetired = errors.New("the interpreter has stopped forking")
 
 func (h *Host) startForker(argv, environ []string) (*forker, error) {
-	if err := h.hold(); err != nil {
+	if err := h.track(); err != nil {
 		return nil, err
 	}
 	defer h.running.Done()
@@ -130,7 +130,8 @@ func (f *forker) launcher(spare bool) launcher {
 func (f *forker) fork(theirs descriptors, lifeline *os.File) fork {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	rights := syscall.UnixRights(int(theirs.log.Fd()), int(theirs.listener.Fd()), int(theirs.control.Fd()), int(lifeline.Fd()))
+	rights := syscall.UnixRights(int(theirs.log.Fd()), int(theirs.listener.Fd()), int(theirs.control.Fd()),
+		int(lifeline.Fd()))
 	if _, _, err := f.control.WriteMsgUnix([]byte(theirs.address+"\n"), rights, nil); err != nil {
 		return fork{err: errForkerRetired}
 	}

@@ -18,7 +18,7 @@ import (
 
 // Config configures a Host.
 type Config struct {
-	// Dir is the host's alone. Nothing in it need last.
+	// Dir belongs to the host, which clears it.
 	Dir         string
 	OpenArchive workload.OpenArchive
 	Logs        workload.Logs
@@ -29,9 +29,9 @@ type Config struct {
 	Pod string
 	// Listen makes the socket for one process. Without it, each gets a private Unix socket.
 	Listen func() (net.Listener, error)
-	// SecretsDir and ConfigsDir suit a host with one function. Without them, each has its own.
+	// SecretsDir and ConfigsDir are for a host with one function. Without them, each has its own.
 	SecretsDir, ConfigsDir string
-	// CodeLink suits such a host too. It is made to lead to the function's code.
+	// CodeLink is for such a host too. It becomes a link to the function's code.
 	CodeLink string
 	// Changed is called, with no lock held, when a spare comes, goes, or fails to start.
 	Changed func()
@@ -46,7 +46,7 @@ type Host struct {
 	code    *codeCache
 
 	interpreters sync.Map // from a program's name to its real path
-	// loads counts those that are in progress or have just ended, which spares give way to.
+	// loads counts those that are in progress or have just ended, during which no spare is started.
 	loads atomic.Int32
 
 	ctx     context.Context // ends every process
@@ -103,8 +103,8 @@ func (h *Host) Close() {
 	_ = os.RemoveAll(h.scratch)
 }
 
-// hold makes Close wait for a call of running.Done. It fails once Close has begun.
-func (h *Host) hold() error {
+// track makes Close wait for a call of running.Done. It fails once Close has begun.
+func (h *Host) track() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.ctx.Err() != nil {

@@ -204,14 +204,18 @@ func TestAFloodOfOutputIsCutDown(t *testing.T) {
 		if total > allowed || total < logBurstBytes/2 {
 			t.Errorf("%d bytes were logged, and %d are allowed", total, allowed)
 		}
-		if total < lines*size && !slices.ContainsFunc(logged, func(line api.LogLine) bool { return strings.Contains(line.Text, "dropped") }) {
+		if total < lines*size && !slices.ContainsFunc(logged, func(line api.LogLine) bool {
+			return strings.Contains(line.Text, "dropped")
+		}) {
 			t.Error("lines were dropped without a word")
 		}
 	})
 }
 
 func BenchmarkColdStart(b *testing.B) {
-	for builtin, source := range map[api.Builtin]string{api.Node: "module.exports = () => ({ status: 200, body: 'ok' }) //", api.Python: "def main(): return 'ok' #"} {
+	for builtin, source := range map[api.Builtin]string{
+		api.Node: "module.exports = () => ({ status: 200, body: 'ok' }) //", api.Python: "def main(): return 'ok' #",
+	} {
 		b.Run(string(builtin), func(b *testing.B) {
 			r := newRig(b, builtin)
 			for n := 0; b.Loop(); n++ {

@@ -20,7 +20,7 @@ import (
 	"fission.local/fission/pkg/server/internal/workload"
 )
 
-// loadError is a runtime's account of why code does not load.
+// loadError is a runtime's explanation of why code does not load.
 type loadError struct {
 	message, needs string
 }
@@ -30,7 +30,7 @@ func (e *loadError) Error() string { return e.message }
 // Load gives a function a process of its own, and returns once that takes requests. The id
 // labels its log lines. The instance outlives ctx.
 func (a *Agent) Load(ctx context.Context, id string, load *workload.Load) (*Instance, error) {
-	if err := a.host.hold(); err != nil {
+	if err := a.host.track(); err != nil {
 		return nil, err
 	}
 	defer a.host.running.Done()
@@ -78,8 +78,9 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 		request.Folders = make([]string, 1)
 		request.Folders[0], err = descriptor.AppFolder(code.dir, load.Directory)
 	}
+	err = cmp.Or(err, PlaceSecrets(load, request.Variables[secretsVariable], request.Variables[configsVariable]))
 	var instance *Instance
-	if err = cmp.Or(err, PlaceSecrets(load, request.Variables[secretsVariable], request.Variables[configsVariable])); err == nil {
+	if err == nil {
 		instance, err = a.processFor(ctx, request)
 	}
 	if err != nil {
@@ -92,7 +93,7 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 		Pod: cmp.Or(a.host.config.Pod, instance.Name), Instance: id,
 	})
 	if failure := instance.load(ctx, request); failure != nil {
-		// The author knows files by their place in the package.
+		// Paths are shown as they are in the package.
 		asURL := url.URL{Scheme: "file", Path: code.dir + "/"}
 		failure.message = strings.NewReplacer(asURL.String(), "", asURL.Path, "").Replace(failure.message)
 		return nil, failure

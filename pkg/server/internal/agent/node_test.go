@@ -27,27 +27,38 @@ func TestNodeLoads(t *testing.T) {
 		{name: "BOM and CRLF", code: file("hello.js", "\uFEFF// saved on Windows\r\n"+commonJS+"\r\n")},
 		{name: "mjs", code: file("hello.mjs", esModule)},
 		{name: "top-level await", code: file("hello.mjs", "await 1\n"+esModule)},
-		{name: "module-type package", code: zipped(files{"package.json": `{"type":"module"}`, "a.js": "export { default } from './lib/b.js'", "lib/b.js": esModule})},
+		{name: "module-type package", code: zipped(files{
+			"package.json": `{"type":"module"}`, "a.js": "export { default } from './lib/b.js'", "lib/b.js": esModule,
+		})},
 		{name: "named ES export", code: zipped(files{"a.mjs": "export const run = " + handler}), entrypoint: "a.run"},
 		{name: "a single file ignores the file part", code: file("hello.js", named), entrypoint: "other.run"},
 		{name: "flat zip", code: zipped(files{"hello.js": importer, "lib/sibling.js": commonJS})},
-		{name: "top folder", code: zipped(files{"app/hello.js": importer, "app/lib/sibling.js": commonJS}), entrypoint: "hello"},
+		{name: "top folder", code: zipped(files{"app/hello.js": importer, "app/lib/sibling.js": commonJS}),
+			entrypoint: "hello"},
 		{name: "top folder named as in Fission", code: zipped(files{"app/hello.js": named}), entrypoint: "app/hello.run"},
 		{name: "entrypoint with extension", code: zipped(files{"a.js": broken, "b.js": commonJS}), entrypoint: "b.js"},
-		{name: "main of package.json", code: zipped(files{"package.json": `{"main":"src/b"}`, "index.js": broken, "a.js": broken, "src/b.js": commonJS})},
+		{name: "main of package.json",
+			code: zipped(files{"package.json": `{"main":"src/b"}`, "index.js": broken, "a.js": broken, "src/b.js": commonJS})},
 		{name: "index", code: zipped(files{"a.js": broken, "index.js": commonJS})},
 
-		{name: "wrong file", code: zipped(files{"app/a.js": commonJS, "app/lib/b.js": commonJS}), entrypoint: "helo", failure: []string{"helo.js", "a.js, lib/b.js"}},
+		{name: "wrong file", code: zipped(files{"app/a.js": commonJS, "app/lib/b.js": commonJS}), entrypoint: "helo",
+			failure: []string{"helo.js", "a.js, lib/b.js"}},
 		{name: "wrong export", code: zipped(files{"a.js": named}), entrypoint: "a.rnu", failure: []string{`"rnu"`, "a.run"}},
 		{name: "no export", code: file("a.js", "1"), failure: []string{"a.js", "module.exports"}},
 		{name: "syntax error", code: file("a.js", "\n\nlet = = 1"), failure: []string{"a.js:3", "SyntaxError"}},
-		{name: "syntax error in an ES module", code: file("a.mjs", "\n\nexport default = 1"), failure: []string{"a.mjs:3", "SyntaxError"}},
-		{name: "syntax error in an imported module", code: zipped(files{"a.mjs": "import './lib/b.mjs'", "lib/b.mjs": "\nlet = = 1"}), failure: []string{"lib/b.mjs:2", "SyntaxError"}},
-		{name: "missing require", code: file("a.js", "\nrequire('left-out')"), failure: []string{"a.js:2", "left-out", "package.json"}},
+		{name: "syntax error in an ES module", code: file("a.mjs", "\n\nexport default = 1"),
+			failure: []string{"a.mjs:3", "SyntaxError"}},
+		{name: "syntax error in an imported module", code: zipped(files{
+			"a.mjs": "import './lib/b.mjs'", "lib/b.mjs": "\nlet = = 1",
+		}), failure: []string{"lib/b.mjs:2", "SyntaxError"}},
+		{name: "missing require", code: file("a.js", "\nrequire('left-out')"),
+			failure: []string{"a.js:2", "left-out", "package.json"}},
 		{name: "missing import", code: file("a.mjs", "\nimport x from 'left-out'"), failure: []string{"a.mjs:2", "left-out"}},
-		{name: "UTF-16", code: zipped(files{"a.js": importer, "lib/sibling.js": "\xff\xfe1\x00"}), failure: []string{"lib/sibling.js is saved as UTF-16"}},
+		{name: "UTF-16", code: zipped(files{"a.js": importer, "lib/sibling.js": "\xff\xfe1\x00"}),
+			failure: []string{"lib/sibling.js is saved as UTF-16"}},
 		{name: "throw", code: file("a.js", "\n"+broken), failure: []string{"a.js:2", "the wrong file"}},
-		{name: "exit", code: file("a.js", "console.log('no config'); process.exit(4)"), failure: []string{"exited with code 4", "no config"}},
+		{name: "exit", code: file("a.js", "console.log('no config'); process.exit(4)"),
+			failure: []string{"exited with code 4", "no config"}},
 	})
 }
 
@@ -79,7 +90,8 @@ func TestNodeAnswers(t *testing.T) {
 }
 
 func TestNodeParsesBodies(t *testing.T) {
-	function := newRig(t, api.Node).mustLoad(t, file("a.js", "module.exports = ({ request }) => ({ status: 200, body: [request.body] })"))
+	function := newRig(t, api.Node).mustLoad(t,
+		file("a.js", "module.exports = ({ request }) => ({ status: 200, body: [request.body] })"))
 	for _, c := range []struct{ mediaType, body, want string }{
 		{"application/json", `{"a":1}`, `[{"a":1}]`},
 		{"Application/JSON; charset=UTF-8", "\uFEFF[1]", `[[1]]`},
@@ -91,7 +103,8 @@ func TestNodeParsesBodies(t *testing.T) {
 	} {
 		function.call(t, "POST /", strings.NewReader(c.body), "Content-Type", c.mediaType).want(t, 200, c.want)
 	}
-	if got := function.call(t, "POST /", strings.NewReader("{"), "Content-Type", "application/json"); got.StatusCode != http.StatusBadRequest {
+	if got := function.call(t, "POST /", strings.NewReader("{"), "Content-Type",
+		"application/json"); got.StatusCode != http.StatusBadRequest {
 		t.Errorf("broken JSON got %d %s", got.StatusCode, got.text)
 	}
 	var packed bytes.Buffer
@@ -113,7 +126,8 @@ func TestNodeHandsWebSocketsToThePackagesWs(t *testing.T) {
 	}`
 	const handler = "module.exports = (ws, clients) => ws.on('data', (data) => ws.write(`${clients.size} ${data}`))"
 	r, upgrade := newRig(t, api.Node), []string{"Connection", "Upgrade", "Upgrade", "websocket"}
-	response, err := r.mustLoad(t, zipped(files{"a.js": handler, "node_modules/ws/index.js": ws})).open("GET /", nil, upgrade...)
+	response, err := r.mustLoad(t, zipped(files{"a.js": handler, "node_modules/ws/index.js": ws})).open("GET /",
+		nil, upgrade...)
 	if err != nil || response.StatusCode != http.StatusSwitchingProtocols {
 		t.Fatalf("got %v, %v", response, err)
 	}

@@ -80,7 +80,8 @@ func (o *output) deliver(texts []string, final bool) {
 		o.dropped, texts = o.dropped+len(texts), nil
 	}
 	if o.dropped > 0 && (final || len(texts) > 0) {
-		notice := fmt.Sprintf("fission: dropped %d lines, past the limit of %d MiB of output a second", o.dropped, logBytesPerSecond>>20)
+		notice := fmt.Sprintf("fission: dropped %d lines, past the limit of %d MiB of output a second", o.dropped,
+			logBytesPerSecond>>20)
 		o.dropped, texts = 0, append([]string{notice}, texts...)
 	}
 	lines := make([]api.LogLine, len(texts))

@@ -16,7 +16,9 @@ import (
 
 // PlaceCode puts a function's code at target, in place of what was there: a folder with a
 // zip's entries, or else the archive itself as a file.
-func PlaceCode(ctx context.Context, open workload.OpenArchive, load *workload.Load, target string, bounds limits.Limits) error {
+func PlaceCode(
+	ctx context.Context, open workload.OpenArchive, load *workload.Load, target string, bounds limits.Limits,
+) error {
 	if err := os.RemoveAll(target); err != nil {
 		return err
 	}
@@ -48,7 +50,7 @@ func (c *codeCache) placeArchive(
 		size, err = c.shared.Unpack(ctx, content, size, folder, c.limits)
 		return folder, size, err
 	}
-	return file, size, writeFile(file, io.NewSectionReader(content, 0, size), 0o755)
+	return file, size, pack.WriteFile(file, io.NewSectionReader(content, 0, size), 0o755)
 }
 
 func openStored(ctx context.Context, open workload.OpenArchive, archive api.Archive) (*os.File, error) {
@@ -68,7 +70,7 @@ func PlaceSecrets(load *workload.Load, secretsDir, configsDir string) error {
 			err = errors.Join(err, errors.New(name+" has a key that cannot name a file: "+key))
 			return
 		}
-		err = errors.Join(err, writeFile(filepath.Join(dir, namespace, name, key), bytes.NewReader(value), 0o644))
+		err = errors.Join(err, pack.WriteFile(filepath.Join(dir, namespace, name, key), bytes.NewReader(value), 0o644))
 	}
 	for _, secret := range load.Secrets {
 		for key, value := range secret.Data {
@@ -84,16 +86,4 @@ func PlaceSecrets(load *workload.Load, secretsDir, configsDir string) error {
 		}
 	}
 	return err
-}
-
-func writeFile(path string, content io.Reader, mode os.FileMode) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	return errors.Join(err, file.Close())
 }

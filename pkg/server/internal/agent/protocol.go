@@ -5,7 +5,7 @@ package agent
 //	1, 2  its log
 //	3     a listening socket, on which it serves HTTP/1.1
 //	4     the control socket, which carries one JSON object a line
-//	5     a lifeline, which it leaves open
+//	5     a pipe that it leaves open, through which it is killed if the agent dies
 //
 // It reads one descriptor.Load and answers with one report. When the control socket closes, it
 // kills its process group. A spare is also given its own address as its last argument; it

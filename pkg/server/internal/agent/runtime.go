@@ -77,12 +77,12 @@ func (h *Host) interpreter(ctx context.Context, name string, ask ...string) (str
 		return "", err
 	}
 	if isShim(path, name) {
-		var complaint bytes.Buffer
+		var stderr bytes.Buffer
 		command := exec.CommandContext(ctx, path, ask...)
-		command.Stderr = &complaint
+		command.Stderr = &stderr
 		answer, err := command.Output()
 		if err != nil {
-			return "", fmt.Errorf("%s does not run: %w\n%s", path, err, bytes.TrimSpace(complaint.Bytes()))
+			return "", fmt.Errorf("%s does not run: %w\n%s", path, err, bytes.TrimSpace(stderr.Bytes()))
 		}
 		path = strings.TrimSpace(string(answer))
 	}

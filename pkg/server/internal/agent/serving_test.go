@@ -25,7 +25,9 @@ import (
 var commonCode = map[api.Builtin]string{api.Node: "common.js", api.Python: "common.py"}
 
 // inEachLanguage gives a test the same function in Node and in Python.
-func inEachLanguage(t *testing.T, test func(t *testing.T, r *rig, code api.Archive), adjust ...func(*Config, *api.Environment)) {
+func inEachLanguage(
+	t *testing.T, test func(t *testing.T, r *rig, code api.Archive), adjust ...func(*Config, *api.Environment),
+) {
 	for builtin, name := range commonCode {
 		t.Run(string(builtin), func(t *testing.T) {
 			if builtin == api.Python {
@@ -80,12 +82,15 @@ func TestVariablesThatAnInterpreterReadsAtItsStartTakeEffect(t *testing.T) {
 func TestLargeBodiesArriveWhole(t *testing.T) {
 	random := make([]byte, 20<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(random)
-	bodies := map[string][]byte{"application/json": []byte(`["` + strings.Repeat("é", 5<<19) + `"]`), "application/octet-stream": random}
+	bodies := map[string][]byte{
+		"application/json": []byte(`["` + strings.Repeat("é", 5<<19) + `"]`), "application/octet-stream": random,
+	}
 	inEachLanguage(t, func(t *testing.T, r *rig, code api.Archive) {
 		function := r.mustLoad(t, code)
 		for mediaType, body := range bodies {
 			for _, reader := range []io.Reader{bytes.NewReader(body), chunked(body)} {
-				function.call(t, "POST /digest", reader, "Content-Type", mediaType).want(t, 200, fmt.Sprintf("%x", sha256.Sum256(body)))
+				function.call(t, "POST /digest", reader, "Content-Type", mediaType).want(t, 200,
+					fmt.Sprintf("%x", sha256.Sum256(body)))
 			}
 		}
 	})
@@ -101,7 +106,8 @@ func TestBodiesPastTheLimitAreRefused(t *testing.T) {
 			function.call(t, "POST /digest", reader, "Content-Type", "text/plain").
 				want(t, 413, "The request's body is larger than the limit of 1000 bytes (--max-body-size)")
 		}
-		function.call(t, "POST /digest", chunked(large[:1000]), "Content-Type", "text/plain").want(t, 200, fmt.Sprintf("%x", sha256.Sum256(large[:1000])))
+		function.call(t, "POST /digest", chunked(large[:1000]), "Content-Type", "text/plain").want(t, 200,
+			fmt.Sprintf("%x", sha256.Sum256(large[:1000])))
 	}, func(config *Config, _ *api.Environment) { config.Limits.BodyBytes = 1000 })
 }
 
@@ -132,14 +138,16 @@ func TestStreamsFlowAsTheyAreWritten(t *testing.T) {
 func TestAThrowIsLoggedAndCarriedToTheRouter(t *testing.T) {
 	inEachLanguage(t, func(t *testing.T, r *rig, code api.Archive) {
 		function := r.mustLoad(t, code)
-		cause := function.call(t, "GET /throw?size=1", nil, "X-Fission-Request-Id", "r-17").want(t, 500, "Internal server error").cause
+		cause := function.call(t, "GET /throw?size=1", nil, "X-Fission-Request-Id", "r-17").want(t, 500,
+			"Internal server error").cause
 		wantText(t, cause, "é a+b is wrong", code.Filename)
 		if strings.Contains(cause, r.host.scratch) || strings.Contains(cause, "flask") {
 			t.Errorf("the stack shows the runtime's frames:\n%s", cause)
 		}
 		r.awaitLog(t, "r-17")
 		r.awaitLog(t, "a+b is wrong")
-		if size := len(function.call(t, "GET /throw?size=50000", nil).Header.Get(api.ErrorHeader)); size == 0 || size > 8<<10 {
+		if size := len(function.call(t, "GET /throw?size=50000", nil).Header.Get(api.ErrorHeader)); size == 0 ||
+			size > 8<<10 {
 			t.Errorf("a long error's header has %d bytes", size)
 		}
 	})
@@ -192,7 +200,8 @@ func TestOneConnectionServesRequestsOfEveryShape(t *testing.T) {
 			{"GET", "/throw?size=1", "\r\n", "Internal server error"},
 			{"DELETE", "/mode", "Cookie: " + strings.Repeat("c", 100<<10) + "\r\n\r\n", "a"},
 		} {
-			fmt.Fprintf(connection, "%s %s HTTP/1.1\r\nHost: a\r\nX-Fission-Function-Uid: %s\r\n%s", c.method, c.path, testUID, c.rest)
+			fmt.Fprintf(connection,
+				"%s %s HTTP/1.1\r\nHost: a\r\nX-Fission-Function-Uid: %s\r\n%s", c.method, c.path, testUID, c.rest)
 			response, err := http.ReadResponse(replies, &http.Request{Method: c.method})
 			if err != nil {
 				t.Fatalf("%s: %v", c.method, err)
@@ -207,7 +216,8 @@ func TestOneConnectionServesRequestsOfEveryShape(t *testing.T) {
 // FuzzPythonsHTTP checks that whatever bytes a connection brings, it ends, and the instance lives.
 func FuzzPythonsHTTP(f *testing.F) {
 	const head = "POST / HTTP/1.1\r\nX-Fission-Function-Uid: " + testUID + "\r\n"
-	for _, seed := range []string{"\r\n", "GET", head, head + "Content-Length: -1\r\n\r\n", head + "Content-Length: 9\r\n\r\na", head + "Transfer-Encoding: chunked\r\n\r\nzz"} {
+	for _, seed := range []string{"\r\n", "GET", head, head + "Content-Length: -1\r\n\r\n", head +
+		"Content-Length: 9\r\n\r\na", head + "Transfer-Encoding: chunked\r\n\r\nzz"} {
 		f.Add([]byte(seed))
 	}
 	r := newRig(f, api.Python)

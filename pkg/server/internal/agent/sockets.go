@@ -51,7 +51,7 @@ func (f *socketFolder) listen() (net.Listener, error) {
 	return net.Listen("unix", filepath.Join(f.path, strconv.FormatUint(f.count.Add(1), 36)))
 }
 
-// detach trades a listener for its descriptor. Once that is handed on, only the runtime holds
+// detach closes a listener and returns a copy of its descriptor. Once that is handed on, only the runtime holds
 // the socket, so connections to a dead one are refused and not queued.
 func detach(listener net.Listener) (*os.File, error) {
 	defer listener.Close()

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 const (
@@ -11,14 +13,11 @@ const (
 	// it does not compete with the cold start that made it necessary.
 	refillPause    = 50 * time.Millisecond
 	maxRefillPause = time.Second
-
-	minSpareBackoff = 250 * time.Millisecond
-	maxSpareBackoff = 30 * time.Second
 )
 
 // keepSpares starts spares one after another, until the agent closes.
 func (a *Agent) keepSpares() {
-	backoff := minSpareBackoff
+	var backoff workload.Backoff
 	for a.ctx.Err() == nil {
 		if wake := a.wake.Next(); !a.lacksSpare() {
 			select {
@@ -27,18 +26,17 @@ func (a *Agent) keepSpares() {
 			}
 			continue
 		}
-		a.giveWay()
+		a.awaitLoads()
 		err := a.addSpare()
 		a.mu.Lock()
 		a.failure = err
 		a.mu.Unlock()
 		a.host.config.Changed()
 		if err == nil {
-			backoff = minSpareBackoff
-			continue
+			backoff = workload.Backoff{}
+		} else {
+			a.sleep(backoff.Failed(time.Now()))
 		}
-		a.sleep(backoff)
-		backoff = min(2*backoff, maxSpareBackoff)
 	}
 }
 
@@ -48,8 +46,8 @@ func (a *Agent) lacksSpare() bool {
 	return len(a.spares) < a.wanted
 }
 
-func (a *Agent) giveWay() {
-	for deadline := time.Now().Add(maxRefillPause); a.host.loads.Load() > 0 && a.ctx.Err() == nil && time.Now().Before(deadline); {
+func (a *Agent) awaitLoads() {
+	for began := time.Now(); a.host.loads.Load() > 0 && a.ctx.Err() == nil && time.Since(began) < maxRefillPause; {
 		a.sleep(refillPause)
 	}
 }
@@ -93,19 +91,27 @@ func (a *Agent) addSpare() error {
 	}
 }
 
+// removeSpare takes the spare of that name off the list, so that another starts. It returns nil if there is none.
+func (a *Agent) removeSpare(name string) *Instance {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	index := slices.IndexFunc(a.spares, func(spare *Instance) bool { return spare.Name == name })
+	if index < 0 {
+		return nil
+	}
+	spare := a.spares[index]
+	a.spares = slices.Delete(a.spares, index, index+1)
+	a.wake.Raise()
+	return spare
+}
+
 // forgetSpare reports whether the process was still a spare.
 func (a *Agent) forgetSpare(spare *Instance) bool {
-	a.mu.Lock()
-	index := slices.Index(a.spares, spare)
-	if index >= 0 {
-		a.spares = slices.Delete(a.spares, index, index+1)
-	}
-	a.mu.Unlock()
-	if index >= 0 {
-		a.wake.Raise()
+	found := a.removeSpare(spare.Name) != nil
+	if found {
 		a.host.config.Changed()
 	}
-	return index >= 0
+	return found
 }
 
 // takeSpare returns nil if there is none.
@@ -123,13 +129,9 @@ func (a *Agent) takeSpare() *Instance {
 
 // DiscardSpare ends the spare of that name, if there is one. Another takes its place.
 func (a *Agent) DiscardSpare(name string) bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	index := slices.IndexFunc(a.spares, func(spare *Instance) bool { return spare.Name == name })
-	if index >= 0 {
-		a.spares[index].group.Kill()
-		a.spares = slices.Delete(a.spares, index, index+1)
-		a.wake.Raise()
+	spare := a.removeSpare(name)
+	if spare != nil {
+		spare.group.Kill()
 	}
-	return index >= 0
+	return spare != nil
 }

@@ -25,7 +25,7 @@ type launcher func(descriptors) (group *procgroup.Group, wait func() string, err
 
 // start makes a process's channels, launches it, and supervises it.
 func (h *Host) start(environment string, launch launcher) (*Instance, error) {
-	if err := h.hold(); err != nil {
+	if err := h.track(); err != nil {
 		return nil, err
 	}
 	instance := &Instance{

@@ -30,7 +30,7 @@ func environmentVariables(environment *api.Environment, extra map[string]string)
 	return variables
 }
 
-// environ lays sets of variables over each other.
+// environ merges sets of variables. The last value of a name wins.
 func environ(sets ...map[string]string) []string {
 	var list []string
 	for _, set := range sets {

@@ -71,7 +71,8 @@ func TestOpen(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", c.archive.URL, got, c.want)
 		}
 	}
-	if got := opened(t, newStore(t, archive.Guard{}), api.Archive{URL: files.URL}); !strings.Contains(got, "are not fetched") {
+	if got := opened(t, newStore(t, archive.Guard{}), api.Archive{URL: files.URL}); !strings.Contains(got,
+		"are not fetched") {
 		t.Errorf("without loopback: %q", got)
 	}
 }
@@ -101,10 +102,13 @@ func TestDamageIsNoticedAndRepairedByUploading(t *testing.T) {
 }
 
 func TestGuardDecides(t *testing.T) {
-	guard := archive.Guard{AllowLoopback: true, Own: []netip.AddrPort{netip.MustParseAddrPort("127.0.0.1:7000"), netip.MustParseAddrPort("10.0.0.5:80")}}
+	guard := archive.Guard{AllowLoopback: true, Own: []netip.AddrPort{
+		netip.MustParseAddrPort("127.0.0.1:7000"), netip.MustParseAddrPort("10.0.0.5:80"),
+	}}
 	for address, allowed := range map[string]bool{
-		"169.254.169.254:80": false, "[::ffff:169.254.0.1]:80": false, "[fe80::1%eth0]:80": false, "[fd00:ec2::254]:80": false,
-		"127.0.0.1:7000": false, "0.0.0.0:7000": false, "[::1]:7000": false, "10.0.0.5:80": false,
+		"169.254.169.254:80": false, "[::ffff:169.254.0.1]:80": false, "[fe80::1%eth0]:80": false,
+		"[fd00:ec2::254]:80": false,
+		"127.0.0.1:7000":     false, "0.0.0.0:7000": false, "[::1]:7000": false, "10.0.0.5:80": false,
 		"127.0.0.1:7001": true, "10.0.0.6:80": true, "192.0.2.1:443": true,
 	} {
 		if err := guard.Check(netip.MustParseAddrPort(address)); (err == nil) != allowed {
@@ -138,7 +142,9 @@ func TestCollectionKeepsWhatIsUsedOrNew(t *testing.T) {
 		meta := metav1.ObjectMeta{Namespace: "default", Name: "a"}
 		for _, obj := range []api.Object{
 			&api.Package{ObjectMeta: meta, Spec: api.PackageSpec{Source: used}},
-			&api.FunctionRevision{ObjectMeta: meta, Spec: api.FunctionRevisionSpec{Package: api.PackageSpec{Deployment: revised}}},
+			&api.FunctionRevision{
+				ObjectMeta: meta, Spec: api.FunctionRevisionSpec{Package: api.PackageSpec{Deployment: revised}},
+			},
 		} {
 			if _, err := objects.Create(t.Context(), obj); err != nil {
 				t.Fatal(err)
@@ -148,7 +154,9 @@ func TestCollectionKeepsWhatIsUsedOrNew(t *testing.T) {
 		time.Sleep(50 * time.Minute)
 		put(t, s, "renewed")
 		time.Sleep(45 * time.Minute)
-		for want, a := range map[string]api.Archive{"used": used, "revised": revised, "renewed": renewed, "is not in this": unused} {
+		for want, a := range map[string]api.Archive{
+			"used": used, "revised": revised, "renewed": renewed, "is not in this": unused,
+		} {
 			if got := opened(t, s, a); !strings.Contains(got, want) {
 				t.Errorf("got %q, want %q", got, want)
 			}

@@ -12,9 +12,9 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// shelter is how long a new archive stays with nothing referring to it, which gives
+// gracePeriod is how long a new archive stays with nothing referring to it, which gives
 // its uploader the time to write the package.
-const shelter = time.Hour
+const gracePeriod = time.Hour
 
 // Users maps the SHA-256 of each archive in use to one package or revision that uses it.
 func Users(cache *store.Cache) map[string]store.Key {
@@ -34,7 +34,7 @@ func Users(cache *store.Cache) map[string]store.Key {
 
 // Collect removes archives that nothing refers to, from time to time until ctx ends.
 func (s *Store) Collect(ctx context.Context, cache *store.Cache) {
-	for ticks := time.Tick(shelter / 6); ; {
+	for ticks := time.Tick(gracePeriod / 6); ; {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
@@ -55,7 +55,7 @@ func (s *Store) sweep(dir string, users map[string]store.Key) error {
 		if _, used := users[entry.Name()]; used {
 			continue
 		}
-		if info, statErr := entry.Info(); statErr == nil && time.Since(info.ModTime()) > shelter {
+		if info, statErr := entry.Info(); statErr == nil && time.Since(info.ModTime()) > gracePeriod {
 			err = errors.Join(err, s.remove(filepath.Join(dir, entry.Name())))
 		}
 	}

@@ -2,7 +2,6 @@ package archive
 
 import (
 	"context"
-	"fmt"
 
 	"fission.local/fission/internal/download"
 	"fission.local/fission/pkg/server/api"
@@ -12,13 +11,6 @@ import (
 type Guard = download.Guard
 
 func (s *Store) download(ctx context.Context, archive api.Archive) (id string, err error) {
-	if id, err = s.fetch(ctx, archive); err != nil {
-		return "", fmt.Errorf("downloading %s: %w", download.Shown(archive.URL), err)
-	}
-	return id, nil
-}
-
-func (s *Store) fetch(ctx context.Context, archive api.Archive) (id string, err error) {
 	response, err := s.guard.Get(ctx, archive.URL)
 	if err != nil {
 		return "", err

@@ -14,7 +14,9 @@ const LinkPath = "/internal/archive"
 
 // Link is an address from which a pod can get one archive, which is not a literal, and no other.
 func Link(controller web.Peer, archive api.Archive) string {
-	query := url.Values{"url": {archive.URL}, "sha256": {archive.Checksum.Sum}, "signature": {sign(controller.Token, archive)}}
+	query := url.Values{
+		"url": {archive.URL}, "sha256": {archive.Checksum.Sum}, "signature": {sign(controller.Token, archive)},
+	}
 	return controller.URL + LinkPath + "?" + query.Encode()
 }
 

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"fission.local/fission/internal/download"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -51,7 +52,8 @@ func New(config Config) (*Store, error) {
 		stored: filepath.Join(dir, "stored"), copies: filepath.Join(dir, "copies"), partial: filepath.Join(dir, "partial"),
 		maxBytes: config.MaxBytes, guard: config.Guard,
 	}
-	return s, errors.Join(os.RemoveAll(s.partial), os.MkdirAll(s.stored, 0o700), os.MkdirAll(s.copies, 0o700), os.MkdirAll(s.partial, 0o700))
+	return s, errors.Join(os.RemoveAll(s.partial), os.MkdirAll(s.stored, 0o700), os.MkdirAll(s.copies, 0o700),
+		os.MkdirAll(s.partial, 0o700))
 }
 
 // Put stores content durably. If wantID is not "", it refuses content with another SHA-256.
@@ -63,7 +65,7 @@ func (s *Store) Put(content io.Reader, wantID string) (api.ArchiveInfo, error) {
 	return s.Keep(id)
 }
 
-// receive moves content into a folder once it is whole.
+// receive moves content into a folder once all of it has arrived.
 func (s *Store) receive(dir string, content io.Reader, wantID string) (id string, err error) {
 	file, err := os.CreateTemp(s.partial, "")
 	if err != nil {
@@ -120,7 +122,8 @@ func syncFolder(dir string) error {
 // CheckSize refuses an archive that is too large.
 func (s *Store) CheckSize(size int64) error {
 	if size > s.maxBytes {
-		return web.Errorf(http.StatusRequestEntityTooLarge, "the archive is larger than the limit of %d bytes (--max-archive-size)", s.maxBytes)
+		return web.Errorf(http.StatusRequestEntityTooLarge,
+			"the archive is larger than the limit of %d bytes (--max-archive-size)", s.maxBytes)
 	}
 	return nil
 }
@@ -145,8 +148,8 @@ func (s *Store) Open(ctx context.Context, archive api.Archive) (path string, err
 	}
 	if len(archive.Literal) > 0 {
 		id, err = s.receive(s.copies, bytes.NewReader(archive.Literal), "")
-	} else {
-		id, err = s.download(ctx, archive)
+	} else if id, err = s.download(ctx, archive); err != nil {
+		return "", fmt.Errorf("downloading %s: %w", download.Shown(archive.URL), err)
 	}
 	return filepath.Join(s.copies, id), err
 }
@@ -157,7 +160,8 @@ func validID(id string) bool {
 }
 
 func notFound(id string) error {
-	return web.Errorf(http.StatusNotFound, "archive %q is not in this installation: upload it, or deploy its code again", id)
+	return web.Errorf(http.StatusNotFound,
+		"archive %q is not in this installation: upload it, or deploy its code again", id)
 }
 
 // Path returns the file with a stored archive, once its content is known to be intact.
@@ -196,14 +200,14 @@ func (s *Store) verify(path string) error {
 		return err
 	}
 	if id := filepath.Base(path); hex.EncodeToString(digest.Sum(nil)) != id {
-		// As not found, it makes a client upload the content again.
+		// A client that is told "not found" uploads the content again.
 		return web.Errorf(http.StatusNotFound, "archive %q is damaged on the server's disk: deploy its code again", id)
 	}
 	s.verified.Store(path, stampOf(info))
 	return nil
 }
 
-// Keep renews a stored archive's age, which shields it from collection for a while.
+// Keep resets a stored archive's age, so that it is not collected for a while.
 func (s *Store) Keep(id string) (api.ArchiveInfo, error) {
 	path, err := s.Path(id)
 	if err != nil {

@@ -58,7 +58,7 @@ func New(config Config) (*Builder, error) {
 	b := &Builder{
 		config:    config,
 		history:   history{filepath.Join(dir, "history"), config.Archives},
-		libraries: filepath.Join(dir, "flask"), // The first release knew no other library.
+		libraries: filepath.Join(dir, firstLibrary),
 		partial:   filepath.Join(dir, "partial"),
 		queue:     store.NewQueue(),
 		slots:     make(chan struct{}, config.Limits.Builds),
@@ -74,7 +74,7 @@ func New(config Config) (*Builder, error) {
 // which is how the next Run knows to begin them again.
 func (b *Builder) Run(ctx context.Context) {
 	b.queue.Follow(ctx, b.config.Cache, api.KindPackage, api.KindEnvironment)
-	b.builds.Go(func() { b.tidy(ctx) })
+	b.builds.Go(func() { b.collectGarbage(ctx) })
 	// With one worker, packages get their slots in the order in which they asked.
 	b.queue.Run(ctx, 1, b.reconcile)
 	b.stop()

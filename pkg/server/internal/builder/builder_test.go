@@ -96,7 +96,9 @@ func (r *rig) settle(_ api.Object, err error) {
 }
 
 func (r *rig) create(name, source string, changes ...func(*api.Package)) {
-	pkg := &api.Package{ObjectMeta: named(name), Spec: api.PackageSpec{Environment: api.Reference{Name: "env"}, Source: api.LiteralArchive([]byte(source))}}
+	pkg := &api.Package{ObjectMeta: named(name), Spec: api.PackageSpec{
+		Environment: api.Reference{Name: "env"}, Source: api.LiteralArchive([]byte(source)),
+	}}
 	for _, change := range changes {
 		change(pkg)
 	}
@@ -121,7 +123,8 @@ func (r *rig) want(name string, status api.BuildStatus, deployed, logged string)
 	path, _ := r.config.Archives.Open(r.Context(), pkg.Spec.Deployment)
 	content, _ := os.ReadFile(path)
 	if pkg.Status.BuildStatus != status || string(content) != deployed || !strings.Contains(pkg.Status.BuildLog, logged) {
-		r.Errorf("%s is %s with %q and the log %q; want %s, %q, %q", name, pkg.Status.BuildStatus, content, pkg.Status.BuildLog, status, deployed, logged)
+		r.Errorf("%s is %s with %q and the log %q; want %s, %q, %q", name, pkg.Status.BuildStatus, content,
+			pkg.Status.BuildLog, status, deployed, logged)
 	}
 }
 
@@ -248,7 +251,7 @@ func TestTheLogOnlyGrowsAndStaysBounded(t *testing.T) {
 			show(log.soFar())
 		}
 		_, _ = io.WriteString(&log, "the cause")
-		if show(log.finish("verdict\n")); !strings.HasSuffix(shown, "the cause\nverdict\n") {
+		if show(log.finish("lastLine\n")); !strings.HasSuffix(shown, "the cause\nverdict\n") {
 			t.Fatal("the end is lost")
 		}
 	})

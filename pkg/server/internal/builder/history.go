@@ -31,7 +31,7 @@ func (h history) add(built inputs, id string) {
 	}
 }
 
-// find also shields the archive from collection until a package refers to it again.
+// find also keeps the archive from being collected until a package refers to it again.
 func (h history) find(wanted inputs) (id string, found bool) {
 	text, err := os.ReadFile(h.path(wanted))
 	if err != nil {
@@ -53,8 +53,8 @@ func (h history) forgetCollected() {
 	})
 }
 
-// tidy keeps the builder's folder from growing without bound.
-func (b *Builder) tidy(ctx context.Context) {
+// collectGarbage keeps the builder's folder from growing without bound.
+func (b *Builder) collectGarbage(ctx context.Context) {
 	for ticks := time.Tick(time.Hour); ; {
 		b.history.forgetCollected()
 		current := map[string]bool{}

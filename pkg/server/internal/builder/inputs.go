@@ -12,7 +12,7 @@ import (
 )
 
 // inputs digests what goes into a build, in two parts. A change to the code always asks
-// for a build. A change to the tools does so only after a failure, since what serves
+// for a build. A change to the tools does so only after a failure, since running code
 // should not depend on a registry being reachable whenever an environment is edited.
 type inputs struct{ code, tools string }
 
@@ -60,9 +60,9 @@ type need int
 
 const (
 	needsNothing need = iota
-	// needsRecord is for a package that was built elsewhere. Once its inputs are noted, an edit shows.
+	// needsRecord is for a package that was built elsewhere. Recording its inputs lets a later edit be noticed.
 	needsRecord
-	// needsArtifact is content with the result of an earlier build.
+	// needsArtifact may reuse the result of an earlier build.
 	needsArtifact
 	needsRebuild
 )

@@ -30,8 +30,8 @@ type job struct {
 	log     buildLog
 }
 
-// serves reports whether this job is still the build that the package asks for.
-func (j *job) serves(pkg *api.Package, environment *api.Environment) bool {
+// isCurrent reports whether this job is still the build that the package asks for.
+func (j *job) isCurrent(pkg *api.Package, environment *api.Environment) bool {
 	return pkg.UID == j.Package.UID && pkg.Status.BuildStatus == api.BuildRunning && inputsOf(pkg, environment) == j.inputs
 }
 
@@ -103,11 +103,11 @@ func (j *job) publishLog(ctx context.Context, done <-chan struct{}) {
 	}
 }
 
-// report writes the status, and with it the artifact if there is one, unless the package has moved on.
+// report writes the status, and with it the artifact if there is one, unless the package has changed.
 func (j *job) report(ctx context.Context, status api.BuildStatus, log, artifactID string) error {
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		pkg, err := store.Read[*api.Package](ctx, j.builder.config.Store, j.Package.Namespace, j.Package.Name)
-		if err != nil || !j.serves(pkg, j.Environment) {
+		if err != nil || !j.isCurrent(pkg, j.Environment) {
 			return err
 		}
 		if artifactID != "" {

@@ -18,6 +18,9 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
+// firstLibrary is the only one that the first release had. Its path is kept, so that an upgrade needs no index.
+const firstLibrary = "flask"
+
 func libraries() (all []descriptor.Library) {
 	for _, runtime := range runtimes.All() {
 		all = append(all, runtime.Libraries...)
@@ -59,7 +62,7 @@ func (b *Builder) awaitLibrary(
 
 func (b *Builder) libraryPath(library descriptor.Library, environment *api.Environment) string {
 	parts := []any{environment.UID, toolsOf(environment)}
-	if library.Name != filepath.Base(b.libraries) { // The first library keeps the path that it was released with.
+	if library.Name != firstLibrary {
 		parts = append(parts, library.Content)
 	}
 	return filepath.Join(b.libraries, digest(parts...))

@@ -45,7 +45,7 @@ func (l *buildLog) soFar() string {
 }
 
 // finish returns the whole log with a last line of the builder's own. The build has ended.
-func (l *buildLog) finish(verdict string) string {
+func (l *buildLog) finish(lastLine string) string {
 	text := valid(append(l.head, l.tail...))
 	if l.cut {
 		text = l.soFar() + valid(l.tail)
@@ -53,7 +53,7 @@ func (l *buildLog) finish(verdict string) string {
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	return text + verdict
+	return text + lastLine
 }
 
 func valid(output []byte) string { return strings.ToValidUTF8(string(output), "\uFFFD") }

@@ -20,7 +20,7 @@ func (b *Builder) reconcile(ctx context.Context, key store.Key) error {
 	b.mu.Unlock()
 	pkg := store.Get[*api.Package](b.config.Cache, key.Namespace, key.Name)
 	if running != nil {
-		if pkg == nil || !running.serves(pkg, b.environmentOf(pkg)) {
+		if pkg == nil || !running.isCurrent(pkg, b.environmentOf(pkg)) {
 			running.cancel()
 		}
 		return nil
@@ -57,8 +57,9 @@ func (b *Builder) advance(ctx context.Context, pkg *api.Package) error {
 		return b.write(ctx, pkg, api.BuildFailed, failure(err))
 	}
 	if environment == nil {
-		return b.write(ctx, pkg, api.BuildPending, fmt.Sprintf("Waiting for environment %q, which does not exist in namespace %q yet.\n",
-			pkg.Spec.Environment.Name, pkg.Spec.Environment.Namespace))
+		return b.write(ctx, pkg, api.BuildPending,
+			fmt.Sprintf("Waiting for environment %q, which does not exist in namespace %q yet.\n",
+				pkg.Spec.Environment.Name, pkg.Spec.Environment.Namespace))
 	}
 	if need == needsArtifact {
 		if earlier, found := b.history.find(now); found {

@@ -10,12 +10,13 @@ import (
 	"fission.local/fission/pkg/server/internal/workload"
 )
 
-// The types that a driver passes on to its agents.
+// The types that drivers share with agents.
 type (
 	Key         = workload.Key
 	Load        = workload.Load
 	OpenArchive = workload.OpenArchive
 	Logs        = workload.Logs
+	Backoff     = workload.Backoff
 )
 
 // Driver starts and stops instances for the executor, which decides how many there are and

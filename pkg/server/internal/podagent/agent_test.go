@@ -30,17 +30,17 @@ const firstLoad = `{"id": "i1", "load": {
 	"Environment": {"spec": {"version": 2}}, "Code": {"literal": "Y29kZQ=="},
 	"Secrets": [{"metadata": {"namespace": "ns", "name": "s"}, "data": {"k": "aHVzaA=="}}]}}`
 
-// bench is an agent beside a stand-in for a foreign image.
-type bench struct {
+// fixture is an agent beside a stand-in for a foreign image.
+type fixture struct {
 	web.Peer
-	place     place
+	location  location
 	calls     chan string
 	terminate context.CancelFunc
 	ended     chan struct{}
 }
 
-func newBench(t *testing.T, shared bool) *bench {
-	b := &bench{calls: make(chan string, 10), ended: make(chan struct{})}
+func newFixture(t *testing.T, shared bool) *fixture {
+	b := &fixture{calls: make(chan string, 10), ended: make(chan struct{})}
 	image := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		b.calls <- r.URL.Path + " " + string(body)
@@ -53,7 +53,7 @@ func newBench(t *testing.T, shared bool) *bench {
 	}
 	signer := NewSigner("token")
 	b.Peer = web.Peer{URL: "http://" + listener.Addr().String(), Token: signer.Credential("pod")}
-	b.place = place{
+	b.location = location{
 		uid: "pod", ip: "127.0.0.1", runtimePort: image.Listener.Addr().(*net.TCPAddr).Port,
 		code: t.TempDir(), secrets: t.TempDir(), configs: t.TempDir(),
 	}
@@ -61,14 +61,14 @@ func newBench(t *testing.T, shared bool) *bench {
 	ctx, b.terminate = context.WithCancel(t.Context())
 	go func() {
 		defer close(b.ended)
-		if err := run(ctx, listener, Settings{PublicKey: signer.PublicKey(), Shared: shared}, b.place); err != nil {
+		if err := run(ctx, listener, Settings{PublicKey: signer.PublicKey(), Shared: shared}, b.location); err != nil {
 			t.Error(err)
 		}
 	}()
 	return b
 }
 
-func (b *bench) load(t *testing.T, change func(*LoadRequest)) (state State, _ error) {
+func (b *fixture) load(t *testing.T, change func(*LoadRequest)) (state State, _ error) {
 	var request LoadRequest
 	decoder := json.NewDecoder(strings.NewReader(firstLoad))
 	if decoder.DisallowUnknownFields(); decoder.Decode(&request) != nil {
@@ -81,7 +81,7 @@ func (b *bench) load(t *testing.T, change func(*LoadRequest)) (state State, _ er
 	return state, err
 }
 
-func (b *bench) mustLoad(t *testing.T, change func(*LoadRequest)) State {
+func (b *fixture) mustLoad(t *testing.T, change func(*LoadRequest)) State {
 	t.Helper()
 	state, err := b.load(t, change)
 	if err != nil {
@@ -90,7 +90,7 @@ func (b *bench) mustLoad(t *testing.T, change func(*LoadRequest)) State {
 	return state
 }
 
-func (b *bench) stop(t *testing.T, id string) {
+func (b *fixture) stop(t *testing.T, id string) {
 	if err := b.Call(t.Context(), http.MethodDelete, InstancesPath+"/"+id, nil, nil); err != nil {
 		t.Fatal(err)
 	}
@@ -104,12 +104,18 @@ func wantFile(t *testing.T, want string, path ...string) {
 }
 
 func TestOnlyThePodsOwnCredentialOpensIt(t *testing.T) {
-	b := newBench(t, false)
+	b := newFixture(t, false)
 	b.mustLoad(t, nil)
-	for _, token := range []string{"", "token", NewSigner("token").Credential("other pod"), NewSigner("other token").Credential("pod")} {
-		for _, call := range []string{"GET " + StatePath, "GET " + OutputPath, "POST " + InstancesPath, "DELETE " + InstancesPath + "/i1", "POST " + LeavePath} {
+	for _, token := range []string{
+		"", "token", NewSigner("token").Credential("other pod"), NewSigner("other token").Credential("pod"),
+	} {
+		for _, call := range []string{
+			"GET " + StatePath, "GET " + OutputPath, "POST " + InstancesPath, "DELETE " + InstancesPath + "/i1",
+			"POST " + LeavePath,
+		} {
 			method, path, _ := strings.Cut(call, " ")
-			if _, err := (web.Peer{URL: b.URL, Token: token}).Open(t.Context(), method, path, nil); !apierrors.IsUnauthorized(err) {
+			_, err := web.Peer{URL: b.URL, Token: token}.Open(t.Context(), method, path, nil)
+			if !apierrors.IsUnauthorized(err) {
 				t.Errorf("%s with %q: %v", call, token, err)
 			}
 		}
@@ -117,15 +123,15 @@ func TestOnlyThePodsOwnCredentialOpensIt(t *testing.T) {
 }
 
 func TestAForeignImageIsLoadedOnce(t *testing.T) {
-	b := newBench(t, false)
+	b := newFixture(t, false)
 	state := b.mustLoad(t, nil)
 	want := fmt.Sprintf(`/v2/specialize {"filepath":"%s/deployarchive","functionName":"","url":"",`+
-		`"FunctionMetadata":{"name":"hello","namespace":"ns","uid":"u1"},"envVersion":2}`, b.place.code)
-	if call := <-b.calls; call != want || len(state.Instances) != 1 || state.Instances[0].Port != b.place.runtimePort {
+		`"FunctionMetadata":{"name":"hello","namespace":"ns","uid":"u1"},"envVersion":2}`, b.location.code)
+	if call := <-b.calls; call != want || len(state.Instances) != 1 || state.Instances[0].Port != b.location.runtimePort {
 		t.Errorf("the call was %s, and the state is %+v", call, state)
 	}
-	wantFile(t, "code", b.place.code, "deployarchive")
-	wantFile(t, "hush", b.place.secrets, "ns/s/k")
+	wantFile(t, "code", b.location.code, "deployarchive")
+	wantFile(t, "hush", b.location.secrets, "ns/s/k")
 
 	b.stop(t, "i1")
 	if _, err := b.load(t, func(r *LoadRequest) { r.Load.Function.UID = "u2" }); !apierrors.IsConflict(err) {
@@ -134,10 +140,10 @@ func TestAForeignImageIsLoadedOnce(t *testing.T) {
 }
 
 func TestASharedPodKeepsToOneNamespace(t *testing.T) {
-	b := newBench(t, true)
+	b := newFixture(t, true)
 	b.mustLoad(t, nil)
 	b.mustLoad(t, func(r *LoadRequest) { r.ID, r.Load.Function.UID = "i2", "u2" })
-	wantFile(t, "code", b.place.code, "u2")
+	wantFile(t, "code", b.location.code, "u2")
 	for name, change := range map[string]func(*LoadRequest){
 		"other code for a function": func(r *LoadRequest) { r.Load.Version = "v2" },
 		"another namespace":         func(r *LoadRequest) { r.Load.Key.Namespace, r.Load.Function.UID = "other", "u3" },
@@ -149,7 +155,7 @@ func TestASharedPodKeepsToOneNamespace(t *testing.T) {
 }
 
 func TestATerminatedPodStaysUntilItsInstanceIsStopped(t *testing.T) {
-	b := newBench(t, true)
+	b := newFixture(t, true)
 	b.mustLoad(t, nil)
 	hook := make(chan error, 1)
 	go func() { hook <- web.Peer{URL: b.URL}.Call(t.Context(), http.MethodGet, DrainedPath, nil, nil) }()
@@ -170,7 +176,7 @@ func TestATerminatedPodStaysUntilItsInstanceIsStopped(t *testing.T) {
 }
 
 func TestTheFunctionsGraceBoundsDraining(t *testing.T) {
-	b := newBench(t, false)
+	b := newFixture(t, false)
 	b.mustLoad(t, func(r *LoadRequest) { r.Load.Function.Spec.FunctionTimeout = 1 })
 	b.terminate()
 	<-b.ended
@@ -200,14 +206,15 @@ func TestDownloadsOutlastARestartAndAreChecked(t *testing.T) {
 			r.Links = map[string]string{r.Load.Code.URL: controller.URL + path}
 		}
 	}
-	b := newBench(t, false)
+	b := newFixture(t, false)
 	b.mustLoad(t, from("/", hex.EncodeToString(sum[:])))
-	wantFile(t, "large code", b.place.code, "deployarchive")
-	if left, _ := os.ReadDir(b.place.code); len(left) != 1 {
+	wantFile(t, "large code", b.location.code, "deployarchive")
+	if left, _ := os.ReadDir(b.location.code); len(left) != 1 {
 		t.Errorf("the folder holds %v", left)
 	}
 	for path, cause := range map[string]string{"/": "SHA-256", "/gone": "no such archive"} {
-		if _, err := newBench(t, false).load(t, from(path, strings.Repeat("0", 64))); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := newFixture(t, false).load(t, from(path, strings.Repeat("0", 64))); err == nil ||
+			!strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 	}

@@ -32,8 +32,8 @@ type archives struct {
 
 func newArchives(dir string) *archives { return &archives{dir: dir, links: map[string]string{}} }
 
-// lend makes a load's links known. Links and files are dropped when no load is left.
-func (a *archives) lend(links map[string]string) (release func()) {
+// register makes a load's links known. Links and files are dropped when no load is left.
+func (a *archives) register(links map[string]string) (release func()) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.loads++
@@ -66,7 +66,7 @@ func (a *archives) open(ctx context.Context, archive api.Archive) (string, error
 	return file.Name(), download(ctx, link, archive.SHA256(), file)
 }
 
-// download tries until ctx ends while the fault may pass, as it does when the controller restarts.
+// download retries until ctx ends if an error may be temporary, as when the controller restarts.
 func download(ctx context.Context, link, digest string, file *os.File) error {
 	for delay := 50 * time.Millisecond; ; delay = min(2*delay, time.Second) {
 		got, err := fetch(ctx, link, file)

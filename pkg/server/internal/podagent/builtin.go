@@ -30,12 +30,13 @@ type builtin struct {
 func newBuiltin(p *pod) (_ *builtin, err error) {
 	b := &builtin{pod: p}
 	config := agent.Config{
-		Dir: p.place.code, OpenArchive: p.archives.open, Logs: b.log, Limits: p.settings.Limits,
-		Variables: containerVariables(), Pod: p.place.name, Listen: b.listen, Changed: b.spares.Raise,
+		Dir: p.location.code, OpenArchive: p.archives.open, Logs: b.log, Limits: p.settings.Limits,
+		Variables: containerVariables(), Pod: p.location.name, Listen: b.listen, Changed: b.spares.Raise,
 	}
 	if !p.settings.Shared {
-		config.SecretsDir, config.ConfigsDir = p.place.secrets, p.place.configs
-		config.CodeLink = filepath.Join(p.place.code, "deployarchive") // Functions written for Fission open their files there.
+		config.SecretsDir, config.ConfigsDir = p.location.secrets, p.location.configs
+		// Functions written for Fission open their files there.
+		config.CodeLink = filepath.Join(p.location.code, "deployarchive")
 	}
 	if b.host, err = agent.NewHost(config); err != nil {
 		return nil, err
@@ -61,10 +62,10 @@ func containerVariables() map[string]string {
 // listen prefers the port that a function's Service leads to.
 func (b *builtin) listen() (net.Listener, error) {
 	network := "tcp4"
-	if strings.Contains(b.pod.place.ip, ":") {
+	if strings.Contains(b.pod.location.ip, ":") {
 		network = "tcp"
 	}
-	if listener, err := net.Listen(network, fmt.Sprintf(":%d", b.pod.place.runtimePort)); err == nil {
+	if listener, err := net.Listen(network, fmt.Sprintf(":%d", b.pod.location.runtimePort)); err == nil {
 		return listener, nil
 	}
 	return net.Listen(network, ":0")
@@ -125,7 +126,8 @@ func (b *builtin) load(ctx context.Context, request *LoadRequest) (*process, err
 		if single { // The next function must not find these.
 			namespace := request.Load.Key.Namespace
 			err = errors.Join(err,
-				os.RemoveAll(filepath.Join(b.pod.place.secrets, namespace)), os.RemoveAll(filepath.Join(b.pod.place.configs, namespace)))
+				os.RemoveAll(filepath.Join(b.pod.location.secrets, namespace)),
+				os.RemoveAll(filepath.Join(b.pod.location.configs, namespace)))
 		}
 		return nil, err
 	}
@@ -137,10 +139,11 @@ func (b *builtin) load(ctx context.Context, request *LoadRequest) (*process, err
 		instance.Stop()
 		return nil, err
 	}
-	return &process{port: int(address.Port()), stop: instance.Stop, wait: func() string { return b.explain(instance.Cause()) }}, nil
+	wait := func() string { return b.explain(instance.Cause()) }
+	return &process{port: int(address.Port()), stop: instance.Stop, wait: wait}, nil
 }
 
-// explain names memory as the cause of a death, if the kernel has killed for it since the last.
+// explain names memory as the cause of an exit, if the kernel has killed a process for that since the last call.
 func (b *builtin) explain(cause string) string {
 	if int64(oomKills()) <= b.explained.Load() || !strings.Contains(cause, "SIGKILL") {
 		return cause

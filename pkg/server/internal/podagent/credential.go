@@ -13,7 +13,7 @@ import (
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-// Signer makes the credentials that agents want. Pods hold only its public key,
+// Signer makes the credentials that agents require. Pods hold only its public key,
 // so a function learns nothing that would open another pod.
 type Signer struct{ key ed25519.PrivateKey }
 
@@ -26,23 +26,23 @@ func NewSigner(token string) Signer {
 // PublicKey is the key for Settings.
 func (s Signer) PublicKey() []byte { return s.key.Public().(ed25519.PublicKey) }
 
-// Credential is good for one pod alone.
+// Credential is valid for only one pod.
 func (s Signer) Credential(pod types.UID) string {
 	return hex.EncodeToString(ed25519.Sign(s.key, []byte(pod)))
 }
 
 // requireCredential passes on only the requests that carry the pod's credential.
 func requireCredential(publicKey []byte, pod string, next http.Handler) http.Handler {
-	var proven atomic.Value // It spares a cold start the check of the signature.
-	proven.Store("")
+	var verified atomic.Value // This saves a cold start the check of the signature.
+	verified.Store("")
 	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		if !web.Carries(r, proven.Load().(string)) {
+		if !web.Carries(r, verified.Load().(string)) {
 			credential := r.Header.Get(api.TokenHeader)
 			signature, err := hex.DecodeString(credential)
 			if err != nil || !ed25519.Verify(publicKey, []byte(pod), signature) {
 				return web.Errorf(http.StatusUnauthorized, "this needs the pod's own credential")
 			}
-			proven.Store(credential)
+			verified.Store(credential)
 		}
 		next.ServeHTTP(w, r)
 		return nil

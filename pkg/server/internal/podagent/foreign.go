@@ -36,15 +36,15 @@ func (s *sidecar) loadForeign(ctx context.Context, load *workload.Load) error {
 	if load.Directory != "" {
 		return errors.New("the environment's image does not support a package's directory; use a built-in runtime")
 	}
-	uid, at := string(load.Function.UID), s.pod.place
-	imprints := s.pod.snapshot().Imprints
-	switch version, sent := imprints[uid]; {
+	uid, at := string(load.Function.UID), s.pod.location
+	sentVersions := s.pod.snapshot().SentVersions
+	switch version, sent := sentVersions[uid]; {
 	case version == load.Version:
 		return nil // The image has it still, from an instance that was stopped.
-	case sent, len(imprints) > 0 && !s.pod.settings.Shared:
+	case sent, len(sentVersions) > 0 && !s.pod.settings.Shared:
 		return web.Errorf(http.StatusConflict, "the image has been sent other code already")
 	}
-	s.imprint(uid, "")
+	s.recordSent(uid, "")
 
 	path := filepath.Join(at.code, s.codeName(load))
 	if err := agent.PlaceCode(ctx, s.pod.archives.open, load, path, s.pod.settings.Limits.WithDefaults()); err != nil {
@@ -53,7 +53,9 @@ func (s *sidecar) loadForeign(ctx context.Context, load *workload.Load) error {
 	if err := agent.PlaceSecrets(load, at.secrets, at.configs); err != nil {
 		return err
 	}
-	for _, tree := range []string{path, filepath.Join(at.secrets, load.Key.Namespace), filepath.Join(at.configs, load.Key.Namespace)} {
+	for _, tree := range []string{
+		path, filepath.Join(at.secrets, load.Key.Namespace), filepath.Join(at.configs, load.Key.Namespace),
+	} {
 		if err := share(tree); err != nil {
 			return err
 		}
@@ -61,16 +63,16 @@ func (s *sidecar) loadForeign(ctx context.Context, load *workload.Load) error {
 	if err := s.specialize(ctx, load, path); err != nil {
 		return err
 	}
-	s.imprint(uid, load.Version)
+	s.recordSent(uid, load.Version)
 	return nil
 }
 
-func (s *sidecar) imprint(uid, version string) {
+func (s *sidecar) recordSent(uid, version string) {
 	s.pod.update(func(state *State) {
-		if state.Imprints == nil {
-			state.Imprints = map[string]string{}
+		if state.SentVersions == nil {
+			state.SentVersions = map[string]string{}
 		}
-		state.Imprints[uid] = version
+		state.SentVersions[uid] = version
 	})
 }
 
@@ -84,7 +86,7 @@ func (s *sidecar) codeName(load *workload.Load) string {
 	return "deployarchive"
 }
 
-// share opens what the agent wrote to the image's user, whoever that is. Nobody else is in the pod.
+// share lets the image's user, whoever that is, read what the agent wrote. Nobody else is in the pod.
 func share(tree string) error {
 	return filepath.WalkDir(tree, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
@@ -107,7 +109,8 @@ func (s *sidecar) specialize(ctx context.Context, load *workload.Load, path stri
 	if version := load.Environment.Spec.Version; version > 1 {
 		call, contentType = "/v2/specialize", "application/json"
 		body, err = json.Marshal(loadCall{
-			FilePath: path, Entrypoint: load.Function.Spec.Package.FunctionName, Function: load.Function.ObjectMeta, Version: version,
+			FilePath: path, Entrypoint: load.Function.Spec.Package.FunctionName, Function: load.Function.ObjectMeta,
+			Version: version,
 		})
 		if err != nil {
 			return err
@@ -131,7 +134,8 @@ func (s *sidecar) specialize(ctx context.Context, load *workload.Load, path stri
 	if response.StatusCode == http.StatusNotFound && body != nil {
 		reason = append(reason, "\nAn early image has only the first load call, which an environment of --version 1 uses."...)
 	}
-	return fmt.Errorf("the environment's image answered %s to the load call: %s", response.Status, strings.TrimSpace(string(reason)))
+	return fmt.Errorf("the environment's image answered %s to the load call: %s", response.Status,
+		strings.TrimSpace(string(reason)))
 }
 
 // ignoreWebSocketEvents answers the calls with which images hold off idle reaping. The

@@ -26,7 +26,7 @@ func (p *pod) handler(life context.Context) http.Handler {
 	private.HandleFunc("POST "+LeavePath, func(http.ResponseWriter, *http.Request) { p.leave() })
 
 	mux := http.NewServeMux()
-	mux.Handle("/", requireCredential(p.settings.PublicKey, p.place.uid, private))
+	mux.Handle("/", requireCredential(p.settings.PublicKey, p.location.uid, private))
 	mux.HandleFunc("GET "+DrainedPath, p.serveDrained)
 	mux.HandleFunc("GET "+ReadyPath, func(w http.ResponseWriter, _ *http.Request) {
 		if len(p.snapshot().Instances) == 0 {

@@ -1,12 +1,11 @@
 // Package podagent is this program inside a function's pod. It runs a built-in runtime as
-// PID 1, or stands beside another image, and does what the executor asks of the pod.
+// PID 1, or as a sidecar of another image, and does what the executor asks of the pod.
 package podagent
 
 import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"os"
@@ -14,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"fission.local/fission/internal/pack"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -43,15 +43,7 @@ func install(path string) error {
 		return err
 	}
 	defer from.Close()
-	to, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o755)
-	if err != nil {
-		return err
-	}
-	if _, err := io.Copy(to, from); err != nil {
-		to.Close()
-		return err
-	}
-	return to.Close()
+	return pack.WriteFile(path, from, 0o755)
 }
 
 func runInPod(ctx context.Context, settings Settings) error {
@@ -65,20 +57,20 @@ func runInPod(ctx context.Context, settings Settings) error {
 	if settings.Builtin == "" && settings.ContainerPort == 0 {
 		go ignoreWebSocketEvents()
 	}
-	return run(ctx, listener, settings, place{
+	return run(ctx, listener, settings, location{
 		name: os.Getenv(PodNameVariable), uid: os.Getenv(PodUIDVariable), ip: os.Getenv(PodIPVariable),
 		code: CodeDir, secrets: SecretsDir, configs: ConfigsDir, runtimePort: RuntimePort,
 	})
 }
 
-// place is the pod that an agent finds itself in.
-type place struct {
+// location describes the pod that an agent runs in.
+type location struct {
 	name, uid, ip          string
 	code, secrets, configs string
 	runtimePort            int
 }
 
-func run(ctx context.Context, listener net.Listener, settings Settings, at place) error {
+func run(ctx context.Context, listener net.Listener, settings Settings, at location) error {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	var group sync.WaitGroup
 	defer group.Wait()

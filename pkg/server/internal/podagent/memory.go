@@ -6,7 +6,8 @@ import (
 	"strings"
 )
 
-// measure records the memory that the pod's processes have to themselves. Those of a container function are out of sight.
+// measure records the memory that the pod's processes have to themselves. Those of a container function are in another
+// container, and cannot be seen.
 func (p *pod) measure() {
 	if p.settings.ContainerPort != 0 {
 		return
@@ -24,7 +25,7 @@ func (p *pod) measure() {
 	p.state.MemoryBytes = pages * int64(os.Getpagesize())
 }
 
-// oomKills counts the processes of this container that the kernel has ended for want of memory.
+// oomKills counts the processes of this container that the kernel has killed for lack of memory.
 func oomKills() int {
 	for _, path := range []string{"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"} {
 		text, _ := os.ReadFile(path) // One is cgroup v2's, and the other v1's.

@@ -34,7 +34,7 @@ func zombies() (pids []int) {
 	return pids
 }
 
-// processFiles reads one file of each process in sight, and returns the fields that follow its name, if it has one.
+// processFiles reads one file of each visible process, and returns the fields that follow its name, if it has one.
 func processFiles(name string) map[int][]string {
 	files := map[int][]string{}
 	paths, _ := filepath.Glob("/proc/[0-9]*/" + name) // Only a bad pattern is an error.

@@ -17,9 +17,9 @@ const keptExits = 32
 
 // runtime is what runs a pod's functions.
 type runtime interface {
-	// run keeps the State's Ready and Problem true to the facts, until ctx ends.
+	// run keeps the State's Ready and Problem up to date, until ctx ends.
 	run(ctx context.Context)
-	// load returns the port of a new instance, and what ends the instance.
+	// load returns the port of a new instance, and a way to stop it.
 	load(ctx context.Context, request *LoadRequest) (*process, error)
 }
 
@@ -36,7 +36,7 @@ type process struct {
 // pod is the agent's record of its pod.
 type pod struct {
 	settings Settings
-	place    place
+	location location
 	runtime  runtime
 	archives *archives
 	output   *output
@@ -51,9 +51,9 @@ type pod struct {
 	busy int
 }
 
-func newPod(settings Settings, at place) *pod {
+func newPod(settings Settings, at location) *pod {
 	return &pod{
-		settings: settings, place: at, archives: newArchives(at.code), output: &output{},
+		settings: settings, location: at, archives: newArchives(at.code), output: &output{},
 		drained: make(chan struct{}), processes: map[string]*process{},
 	}
 }
@@ -71,7 +71,8 @@ func (p *pod) snapshot() State {
 	defer p.mu.Unlock()
 	p.state.Serial++
 	state := p.state
-	state.Instances, state.Exits, state.Imprints = slices.Clone(state.Instances), slices.Clone(state.Exits), maps.Clone(state.Imprints)
+	state.Instances, state.Exits = slices.Clone(state.Instances), slices.Clone(state.Exits)
+	state.SentVersions = maps.Clone(state.SentVersions)
 	return state
 }
 
@@ -80,8 +81,10 @@ func (p *pod) load(ctx context.Context, request *LoadRequest) error {
 	if err := p.reserve(load.Key.Namespace); err != nil {
 		return err
 	}
-	instance := Instance{ID: request.ID, Function: load.Key, Version: load.Version, Executor: load.Function.Spec.Executor(), Since: time.Now()}
-	release := p.archives.lend(request.Links)
+	instance := Instance{
+		ID: request.ID, Function: load.Key, Version: load.Version, Executor: load.Function.Spec.Executor(), Since: time.Now(),
+	}
+	release := p.archives.register(request.Links)
 	loaded, err := p.runtime.load(ctx, request)
 	release()
 	p.update(func(state *State) {
@@ -140,8 +143,8 @@ func (p *pod) stop(id string) {
 
 func (p *pod) leave() { p.update(func(state *State) { state.Leaving = true }) }
 
-// drain returns when the pod has been told to leave, and has been emptied or has outstayed its
-// functions' grace. That is the real bound: the pod's own had to be set before they were known.
+// drain returns when the pod has been told to leave, and has been emptied or its functions'
+// grace period has passed. The pod's own grace period is longer, as it was set before its functions were known.
 func (p *pod) drain(terminated, life context.Context) {
 	defer context.AfterFunc(terminated, p.leave)()
 	p.await(life, func() bool { return p.state.Leaving })
@@ -159,7 +162,7 @@ func (p *pod) drain(terminated, life context.Context) {
 	p.await(deadline, func() bool { return len(p.processes)+p.busy == 0 })
 	close(p.drained)
 	if p.settings.Builtin == "" {
-		// The kubelet counts it as a failure if the other container's hook finds nobody here.
+		// The kubelet counts it as a failure if the other container's hook gets no answer.
 		time.Sleep(500 * time.Millisecond)
 	}
 }

@@ -84,7 +84,7 @@ type Settings struct {
 	Limits   limits.Limits `json:"limits,omitzero"`
 }
 
-// State is the agent's account of its pod, and the authority on what the pod holds.
+// State is the agent's report on its pod, and the authority on what the pod holds.
 type State struct {
 	// Serial grows with each State, since answers and the stream can overtake each other.
 	Serial int64 `json:"serial"`
@@ -99,10 +99,10 @@ type State struct {
 	Exits []Exit `json:"exits,omitempty"`
 	// Tenant is the namespace of the functions that the pod has been sent. It takes no other's.
 	Tenant string `json:"tenant,omitempty"`
-	// Imprints has the version of each function, by UID, that a foreign image has been sent.
+	// SentVersions has the version of each function, by UID, that a foreign image has been sent.
 	// It is empty for a load that failed. Such an image cannot be made to forget a function.
-	Imprints    map[string]string `json:"imprints,omitempty"`
-	MemoryBytes int64             `json:"memoryBytes,omitempty"`
+	SentVersions map[string]string `json:"imprints,omitempty"`
+	MemoryBytes  int64             `json:"memoryBytes,omitempty"`
 }
 
 // Instance is a function that the pod holds.

@@ -21,11 +21,11 @@ type sidecar struct {
 }
 
 func newSidecar(p *pod) *sidecar {
-	return &sidecar{pod: p, port: cmp.Or(p.settings.ContainerPort, p.place.runtimePort)}
+	return &sidecar{pod: p, port: cmp.Or(p.settings.ContainerPort, p.location.runtimePort)}
 }
 
 // address is the one that routers dial, so a server that listens only on loopback is not taken for ready.
-func (s *sidecar) address() string { return net.JoinHostPort(s.pod.place.ip, strconv.Itoa(s.port)) }
+func (s *sidecar) address() string { return net.JoinHostPort(s.pod.location.ip, strconv.Itoa(s.port)) }
 
 func (s *sidecar) listens(ctx context.Context) bool {
 	connection, err := web.Transport.DialContext(ctx, "tcp", s.address())
@@ -35,7 +35,7 @@ func (s *sidecar) listens(ctx context.Context) bool {
 	return err == nil
 }
 
-// run waits for the port to open, which is the only sign of life that every image gives.
+// run waits for the port to open, which is the only health check that works for every image.
 func (s *sidecar) run(ctx context.Context) {
 	for s.pod.await(ctx, func() bool { return !s.pod.state.Ready }) {
 		for began := time.Now(); !s.listens(ctx); {

@@ -6,12 +6,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"sync"
 
+	"fission.local/fission/internal/pack"
 	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server/internal/builder/recipe"
 	"fission.local/fission/pkg/server/internal/web"
@@ -52,8 +53,8 @@ func Main(ctx context.Context, server []string) error {
 
 type agent struct {
 	site recipe.Site
-	// one keeps a build from starting while a cancelled one is still being ended.
-	one sync.Mutex
+	// mu keeps a build from starting while a cancelled one is still being stopped.
+	mu sync.Mutex
 }
 
 func newAgent(token string, site recipe.Site) http.Handler {
@@ -68,22 +69,18 @@ func (a *agent) build(w http.ResponseWriter, r *http.Request) error {
 	if err := json.Unmarshal([]byte(r.URL.Query().Get("job")), &job); err != nil {
 		return err
 	}
-	a.one.Lock()
-	defer a.one.Unlock()
-	source, err := os.CreateTemp(a.site.Dir, ".source")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(source.Name())
-	_, err = io.Copy(source, r.Body)
-	if err := errors.Join(err, source.Close()); err != nil {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	source := filepath.Join(a.site.Dir, ".source")
+	defer os.Remove(source)
+	if err := pack.WriteFile(source, r.Body, 0o600); err != nil {
 		return err
 	}
 	stream := web.NewStream(w)
 	log := frameWriter{stream, func(data []byte) frame { return frame{Log: data} }}
 	artifact := bufio.NewWriterSize(frameWriter{stream, func(data []byte) frame { return frame{Artifact: data} }}, 64<<10)
 	last := frame{Done: true}
-	if err := cmp.Or(a.site.Build(r.Context(), job, source.Name(), log, artifact), artifact.Flush()); err != nil {
+	if err := cmp.Or(a.site.Build(r.Context(), job, source, log, artifact), artifact.Flush()); err != nil {
 		last.Error = err.Error()
 	}
 	stream.Send(last)
@@ -97,7 +94,7 @@ type frameWriter struct {
 
 func (f frameWriter) Write(data []byte) (int, error) {
 	if !f.stream.Send(f.wrap(data)) || !f.stream.Flush() {
-		return 0, errors.New("the controller has left")
+		return 0, errors.New("the controller has disconnected")
 	}
 	return len(data), nil
 }

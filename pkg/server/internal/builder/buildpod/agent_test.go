@@ -16,7 +16,8 @@ import (
 )
 
 func TestTheAgentRelaysABuild(t *testing.T) {
-	server := httptest.NewServer(newAgent("token", recipe.Site{Dir: t.TempDir(), Cache: t.TempDir(), Variables: os.Environ(), Ledger: procgroup.Unrecorded()}))
+	server := httptest.NewServer(newAgent("token",
+		recipe.Site{Dir: t.TempDir(), Cache: t.TempDir(), Variables: os.Environ(), Ledger: procgroup.Unrecorded()}))
 	defer server.Close()
 	source, content := filepath.Join(t.TempDir(), "source"), bytes.Repeat([]byte("\x00\xff\n"), 100_000)
 	if err := os.WriteFile(source, content, 0o600); err != nil {
@@ -32,7 +33,8 @@ func TestTheAgentRelaysABuild(t *testing.T) {
 		defer frames.Close()
 		return relay(frames, &log, &artifact)
 	}
-	if err := build("token", "expr 6 + 36; cp $SRC_PKG $DEPLOY_PKG"); err != nil || !bytes.Equal(artifact.Bytes(), content) || !strings.HasSuffix(log.String(), "\n42\n") {
+	if err := build("token", "expr 6 + 36; cp $SRC_PKG $DEPLOY_PKG"); err != nil ||
+		!bytes.Equal(artifact.Bytes(), content) || !strings.HasSuffix(log.String(), "\n42\n") {
 		t.Errorf("got %d bytes, %v, and the log:\n%s", artifact.Len(), err, &log)
 	}
 	if err := build("token", "exit 3"); err == nil || errors.Is(err, errLost) || !strings.Contains(err.Error(), "code 3") {

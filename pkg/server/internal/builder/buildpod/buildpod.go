@@ -44,7 +44,7 @@ type Builder struct {
 	use map[driver.Key]use // By pod.
 }
 
-// Start returns once it knows of the pods that exist. It looks after them until ctx ends.
+// Start returns once it knows of the pods that exist. It manages them until ctx ends.
 func Start(ctx context.Context, config Config) (*Builder, error) {
 	config.Limits = config.Limits.WithDefaults()
 	b := &Builder{config: config, use: map[driver.Key]use{}}
@@ -88,7 +88,7 @@ func (b *Builder) Build(ctx context.Context, build driver.Build, log, artifact i
 			return b.follow(ctx, pod, frames, log, artifact)
 		}
 		b.release(ctx, pod, ctx.Err() == nil)
-		// An old pod may have died unnoticed, as after a reboot. That is no fault of this build.
+		// An old pod may have died unnoticed, as after a reboot. The build then tries another.
 		if !reused || ctx.Err() != nil {
 			return fmt.Errorf("the builder pod %s: %w", pod.Name, err)
 		}
@@ -99,7 +99,7 @@ func (b *Builder) follow(ctx context.Context, pod driver.Key, frames io.Reader, 
 	err := relay(frames, log, artifact)
 	lost := errors.Is(err, errLost) && ctx.Err() == nil
 	if lost {
-		// Kubernetes soon knows why, such as for want of memory.
+		// Kubernetes soon knows why, such as that it ran out of memory.
 		waiting, cancel := context.WithTimeout(ctx, podspec.Patience)
 		defer cancel()
 		if cause := b.await(waiting, pod, func(*corev1.Pod) bool { return false }); waiting.Err() == nil {
@@ -111,8 +111,10 @@ func (b *Builder) follow(ctx context.Context, pod driver.Key, frames io.Reader, 
 }
 
 // submitWhenRunning allows for the moment between a container's start and its agent's.
-func (b *Builder) submitWhenRunning(ctx context.Context, key driver.Key, job recipe.Job, source string) (io.ReadCloser, error) {
-	const patience = 20 * time.Second
+func (b *Builder) submitWhenRunning(
+	ctx context.Context, key driver.Key, job recipe.Job, source string,
+) (io.ReadCloser, error) {
+	const dialTimeout = 20 * time.Second
 	var deadline time.Time
 	for ; ; time.Sleep(50 * time.Millisecond) {
 		var address string
@@ -124,10 +126,12 @@ func (b *Builder) submitWhenRunning(ctx context.Context, key driver.Key, job rec
 			return nil, err
 		}
 		if deadline.IsZero() {
-			deadline = time.Now().Add(patience)
+			deadline = time.Now().Add(dialTimeout)
 		}
-		frames, err := submit(ctx, web.Peer{URL: "http://" + net.JoinHostPort(address, agentPort), Token: b.tokenOf(key)}, job, source)
-		if refusal, ok := errors.AsType[*net.OpError](err); !ok || refusal.Op != "dial" || ctx.Err() != nil || time.Now().After(deadline) {
+		agent := web.Peer{URL: "http://" + net.JoinHostPort(address, agentPort), Token: b.tokenOf(key)}
+		frames, err := submit(ctx, agent, job, source)
+		refusal, ok := errors.AsType[*net.OpError](err)
+		if !ok || refusal.Op != "dial" || ctx.Err() != nil || time.Now().After(deadline) {
 			return frames, err
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-// errLost marks a failure of the pod, as against one of the build.
+// errLost marks a failure of the pod, and not of the build.
 var errLost = errors.New("lost the builder pod")
 
 // submit hands a build to a pod's agent, and returns the frames of its answer.

@@ -26,10 +26,13 @@ type use struct {
 func keyOf(pod *corev1.Pod) driver.Key { return driver.Key{Namespace: pod.Namespace, Name: pod.Name} }
 
 // claim takes a pod for one build, and makes one if none is free.
-func (b *Builder) claim(ctx context.Context, wanted *corev1.Pod, log io.Writer) (key driver.Key, reused bool, err error) {
+func (b *Builder) claim(
+	ctx context.Context, wanted *corev1.Pod, log io.Writer,
+) (key driver.Key, reused bool, err error) {
 	sameTemplate := func(pod *corev1.Pod) bool { return pod.Labels[templateLabel] == wanted.Labels[templateLabel] }
 	b.removeFree(ctx, func(pod *corev1.Pod, _ use) bool {
-		return pod.Namespace == wanted.Namespace && pod.Labels[podspec.EnvironmentLabel] == wanted.Labels[podspec.EnvironmentLabel] && !sameTemplate(pod)
+		return pod.Namespace == wanted.Namespace &&
+			pod.Labels[podspec.EnvironmentLabel] == wanted.Labels[podspec.EnvironmentLabel] && !sameTemplate(pod)
 	})
 	if key, found := b.take(func(pod *corev1.Pod, _ use) bool { return sameTemplate(pod) }); found {
 		return key, true, nil
@@ -39,8 +42,8 @@ func (b *Builder) claim(ctx context.Context, wanted *corev1.Pod, log io.Writer) 
 	return key, false, err
 }
 
-// take claims a free pod that suits. It prefers the one used last, whose caches are the warmest.
-func (b *Builder) take(suits func(*corev1.Pod, use) bool) (key driver.Key, found bool) {
+// take claims a free pod that matches. It prefers the one used last, whose caches are the warmest.
+func (b *Builder) take(matches func(*corev1.Pod, use) bool) (key driver.Key, found bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var free []driver.Key
@@ -50,7 +53,7 @@ func (b *Builder) take(suits func(*corev1.Pod, use) bool) (key driver.Key, found
 		if _, known := b.use[key]; !known {
 			b.use[key] = use{last: time.Now()} // An earlier controller made it.
 		}
-		if used := b.use[key]; !used.taken && !used.deleted && pod.DeletionTimestamp == nil && suits(pod, used) {
+		if used := b.use[key]; !used.taken && !used.deleted && pod.DeletionTimestamp == nil && matches(pod, used) {
 			free = append(free, key)
 		}
 	}
@@ -70,7 +73,7 @@ func (b *Builder) create(ctx context.Context, pod *corev1.Pod) (driver.Key, erro
 	if err := b.config.Image.Share(ctx, b.config.Client, pod.Namespace); err != nil {
 		return key, err
 	}
-	b.note(key, use{taken: true})
+	b.recordUse(key, use{taken: true})
 	_, err := b.config.Client.Pods().Create(ctx, pod)
 	for changed := b.changed.Next(); err == nil && b.lookup(key) == nil; changed = b.changed.Next() {
 		select {
@@ -86,7 +89,7 @@ func (b *Builder) create(ctx context.Context, pod *corev1.Pod) (driver.Key, erro
 	return key, nil
 }
 
-func (b *Builder) note(pod driver.Key, latest use) {
+func (b *Builder) recordUse(pod driver.Key, latest use) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.use[pod] = latest
@@ -94,11 +97,12 @@ func (b *Builder) note(pod driver.Key, latest use) {
 
 // release frees a pod that was taken, or deletes it.
 func (b *Builder) release(ctx context.Context, pod driver.Key, remove bool) {
-	b.note(pod, use{deleted: remove, last: time.Now()})
+	b.recordUse(pod, use{deleted: remove, last: time.Now()})
 	if !remove {
 		return
 	}
-	if err := b.config.Client.Pods().Delete(ctx, pod.Namespace, pod.Name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+	err := b.config.Client.Pods().Delete(ctx, pod.Namespace, pod.Name, metav1.DeleteOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
 		slog.Warn("cannot delete a builder pod", "pod", pod.String(), "error", err)
 	}
 }
@@ -120,7 +124,8 @@ func (b *Builder) removeUnused(ctx context.Context) {
 		}
 		b.forgetGone()
 		b.removeFree(ctx, func(pod *corev1.Pod, used use) bool {
-			return time.Since(used.last) > idle || pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+			return time.Since(used.last) > idle || pod.Status.Phase == corev1.PodFailed ||
+				pod.Status.Phase == corev1.PodSucceeded
 		})
 	}
 }

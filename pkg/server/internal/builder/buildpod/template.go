@@ -33,7 +33,7 @@ func imageOf(spec *api.EnvironmentSpec) string {
 	return cmp.Or(spec.Builder.Image, runtime.BuilderImage, spec.Runtime.Image, runtime.Image)
 }
 
-// template is an environment's builder pod, but for its name and its credential.
+// template is an environment's builder pod, without its name and its credential.
 func template(environment *api.Environment, server podspec.Image) *corev1.Pod {
 	builder, builtin := &environment.Spec.Builder, environment.Spec.Runtime.Builtin != ""
 	spec := podspec.New(corev1.Container{Name: "builder", Image: imageOf(&environment.Spec)})
@@ -58,7 +58,8 @@ func template(environment *api.Environment, server podspec.Image) *corev1.Pod {
 
 	pod := &corev1.Pod{ObjectMeta: podspec.Meta(environment, api.RoleBuilder), Spec: spec}
 	pod.Namespace = environment.Namespace
-	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: api.KindEnvironment.Resource().GroupVersion().String(), Kind: string(api.KindEnvironment), Name: environment.Name, UID: environment.UID}}
+	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: api.KindEnvironment.Resource().GroupVersion().String(),
+		Kind: string(api.KindEnvironment), Name: environment.Name, UID: environment.UID}}
 	text, _ := json.Marshal(pod) // An API type always encodes.
 	sum := sha256.Sum256(text)
 	pod.Labels[templateLabel] = hex.EncodeToString(sum[:16])
@@ -66,8 +67,10 @@ func template(environment *api.Environment, server podspec.Image) *corev1.Pod {
 }
 
 func addFolder(spec *corev1.PodSpec, name, path string) {
-	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
-	spec.Containers[0].VolumeMounts = append(spec.Containers[0].VolumeMounts, corev1.VolumeMount{Name: name, MountPath: path})
+	spec.Volumes = append(spec.Volumes,
+		corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+	spec.Containers[0].VolumeMounts = append(spec.Containers[0].VolumeMounts,
+		corev1.VolumeMount{Name: name, MountPath: path})
 }
 
 // serverCommand starts a foreign image's build server. Our program runs it as a child, and

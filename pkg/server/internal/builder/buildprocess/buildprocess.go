@@ -66,7 +66,8 @@ func concernsTools(variable string) bool {
 func (b *Builder) Build(ctx context.Context, build driver.Build, log, artifact io.Writer) error {
 	runtime := b.config.Policy.Builtin(build.Environment)
 	if runtime == "" {
-		return errors.New("an embedded cluster cannot run builder images: give the environment a built-in runtime (--runtime), or use `fission up --driver kind`")
+		return errors.New("an embedded cluster cannot run builder images: " +
+			"give the environment a built-in runtime (--runtime), or use `fission up --driver kind`")
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

@@ -29,19 +29,12 @@ func (j Job) placeSource(ctx context.Context, archive, folder, file string) (str
 		}
 		return folder, nil
 	}
-	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
-		return "", err
-	}
-	copied, err := os.Create(file)
-	if err != nil {
-		return "", err
-	}
-	_, err = io.Copy(copied, content)
-	return file, errors.Join(err, copied.Close())
+	return file, pack.WriteFile(file, content, 0o666)
 }
 
-var errNoResult = errors.New("the build command exited with 0 but wrote nothing. Its result belongs at the path in $DEPLOY_PKG, " +
-	`as a file or a folder; for example, end it with: cp -r "$SRC_PKG" "$DEPLOY_PKG"`)
+var errNoResult = errors.New(
+	"the build command exited with 0 but wrote nothing. Its result belongs at the path in $DEPLOY_PKG, " +
+		`as a file or a folder; for example, end it with: cp -r "$SRC_PKG" "$DEPLOY_PKG"`)
 
 func checkResult(path string) error {
 	if !descriptor.HasContent(path) {

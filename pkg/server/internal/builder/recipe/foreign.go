@@ -24,15 +24,15 @@ import (
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-// The fixed points of Fission's builder protocol.
+// The address and the default command of Fission's builder protocol.
 const (
 	serverURL      = "http://127.0.0.1:8001/"
 	defaultCommand = "/build"
 )
 
 const (
-	serverPatience = time.Minute
-	maxReplyBytes  = 16 << 20
+	serverStartTimeout = time.Minute
+	maxReplyBytes      = 16 << 20
 )
 
 type serverReply struct {
@@ -41,7 +41,7 @@ type serverReply struct {
 }
 
 // buildThroughServer starts the image's build server for this one build. The protocol has
-// no way to stop a build, and this way the server's end is the build's.
+// no way to stop a build, so it is stopped by ending the server.
 func (s Site) buildThroughServer(ctx context.Context, job Job, archive string, log, artifact io.Writer) error {
 	if job.Directory != "" {
 		return errors.New("a builder image does not support a package's directory; use a built-in runtime (--runtime)")
@@ -103,9 +103,11 @@ func (s Site) runServer(ctx context.Context) error {
 	last := &procgroup.Tail{Size: 2 << 10}
 	err := s.Ledger.Run(ctx, command, io.MultiWriter(last, os.Stdout), nil)
 	if errors.Is(err, os.ErrNotExist) || errors.Is(err, exec.ErrNotFound) {
-		return fmt.Errorf("the builder image has no %s: it must hold Fission's build server, or the environment must name a built-in runtime (--runtime)", s.Server[0])
+		return fmt.Errorf("the builder image has no %s: "+
+			"it must hold Fission's build server, or the environment must name a built-in runtime (--runtime)", s.Server[0])
 	}
-	return fmt.Errorf("the image's build server ended (%s): %s", command.ProcessState, cmp.Or(last.String(), fmt.Sprint(err)))
+	return fmt.Errorf("the image's build server ended (%s): %s", command.ProcessState,
+		cmp.Or(last.String(), fmt.Sprint(err)))
 }
 
 func callServer(ctx context.Context, source, command string, log io.Writer) (artifact string, err error) {
@@ -117,7 +119,8 @@ func callServer(ctx context.Context, source, command string, log io.Writer) (art
 	defer response.Body.Close()
 	var reply serverReply
 	if err := json.NewDecoder(io.LimitReader(response.Body, maxReplyBytes)).Decode(&reply); err != nil {
-		return "", fmt.Errorf("the image's build server answered %s, and not in Fission's builder protocol: %w", response.Status, err)
+		return "", fmt.Errorf("the image's build server answered %s, and not in Fission's builder protocol: %w",
+			response.Status, err)
 	}
 	fmt.Fprint(log, reply.Log)
 	if response.StatusCode != http.StatusOK {
@@ -131,7 +134,7 @@ func postWhenListening(ctx context.Context, body map[string]string) (*http.Respo
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(serverPatience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(serverStartTimeout); ; time.Sleep(20 * time.Millisecond) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodPost, serverURL, bytes.NewReader(text))
 		if err != nil {
 			return nil, err

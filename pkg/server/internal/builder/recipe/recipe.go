@@ -22,7 +22,7 @@ import (
 	"fission.local/fission/pkg/server/internal/driver"
 )
 
-// Job is all that a build needs to know but its source.
+// Job describes a build, apart from its source.
 type Job struct {
 	// Runtime is empty for a builder that speaks Fission's protocol.
 	Runtime     api.Builtin   `json:"runtime,omitempty"`

@@ -35,7 +35,9 @@ func build(t *testing.T, job Job, source string, variables ...string) (artifact 
 	if err := os.WriteFile(archive, []byte(source), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	site := Site{Dir: t.TempDir(), Cache: t.TempDir(), Variables: append(os.Environ(), variables...), Ledger: procgroup.Unrecorded()}
+	site := Site{
+		Dir: t.TempDir(), Cache: t.TempDir(), Variables: append(os.Environ(), variables...), Ledger: procgroup.Unrecorded(),
+	}
 	var output, result bytes.Buffer
 	err := site.Build(t.Context(), job, archive, &output, &result)
 	if left, _ := os.ReadDir(site.Dir); len(left) > 0 {
@@ -48,16 +50,21 @@ func build(t *testing.T, job Job, source string, variables ...string) (artifact 
 }
 
 func TestResults(t *testing.T) {
-	project := zipped(files{"app/run.sh": "", "app/BUILD.SH": "\uFEFF#!/bin/sh\r\ntouch made\r\n", "app/.fissionignore": "made"})
+	project := zipped(files{
+		"app/run.sh": "", "app/BUILD.SH": "\uFEFF#!/bin/sh\r\ntouch made\r\n", "app/.fissionignore": "made",
+	})
 	for _, c := range []struct {
 		name            string
 		job             Job
 		source          string
 		entries, reason string
 	}{
-		{"a script from Windows in a top folder", Job{Runtime: api.Binary}, project, "app/ app/.fissionignore app/made app/run.sh", ""},
-		{"a command enters the top folder", Job{Runtime: api.Node, Command: `mkdir $DEPLOY_PKG; cp run.sh $DEPLOY_PKG`}, project, "run.sh", ""},
-		{"unless it names it", Job{Runtime: api.Node, Command: `mkdir $DEPLOY_PKG; cp app/run.sh $DEPLOY_PKG`}, project, "run.sh", ""},
+		{"a script from Windows in a top folder", Job{Runtime: api.Binary}, project,
+			"app/ app/.fissionignore app/made app/run.sh", ""},
+		{"a command enters the top folder", Job{Runtime: api.Node, Command: `mkdir $DEPLOY_PKG; cp run.sh $DEPLOY_PKG`},
+			project, "run.sh", ""},
+		{"unless it names it", Job{Runtime: api.Node, Command: `mkdir $DEPLOY_PKG; cp app/run.sh $DEPLOY_PKG`},
+			project, "run.sh", ""},
 		{"a bundle", Job{Runtime: api.Node, Filename: "app.zip", Command: `echo 1 > $DEPLOY_PKG`}, project, "index.js", ""},
 		{"one file", Job{Runtime: api.Python, Filename: "hello.py", Command: "build"}, "pass", "hello.py", ""},
 		{"one file without a name", Job{Runtime: api.Python, Command: `cp $SRC_PKG $DEPLOY_PKG`}, "pass", "main.py", ""},
@@ -76,7 +83,8 @@ func TestResults(t *testing.T) {
 					names = append(names, file.Name)
 				}
 			}
-			if got := strings.Join(slices.Sorted(slices.Values(names)), " "); got != c.entries || failed != (c.reason != "") || !strings.Contains(log, c.reason) {
+			if got := strings.Join(slices.Sorted(slices.Values(names)), " "); got != c.entries || failed != (c.reason != "") ||
+				!strings.Contains(log, c.reason) {
 				t.Errorf("got %q and the log:\n%s", got, log)
 			}
 		})
@@ -85,21 +93,27 @@ func TestResults(t *testing.T) {
 
 func TestGoLayouts(t *testing.T) {
 	prereq.Programs(t, "go")
-	const handler = "package main\nimport (\"net/http\"; \"example.com/word\")\nfunc Handler(w http.ResponseWriter, r *http.Request) { w.Write([]byte(word.Word)) }\n"
+	const handler = "package main\nimport (\"net/http\"; \"example.com/word\")\n" +
+		"func Handler(w http.ResponseWriter, r *http.Request) { w.Write([]byte(word.Word)) }\n"
 	const word = "package word\nvar Word = \"a rare word\"\n"
 	proxy := filepath.Join(t.TempDir(), "example.com/word/@v")
 	_ = os.MkdirAll(proxy, 0o755)
 	for name, content := range (files{
 		"list": "v1.0.0\n", "v1.0.0.info": `{"Version": "v1.0.0"}`, "v1.0.0.mod": "module example.com/word\n",
-		"v1.0.0.zip": zipped(files{"example.com/word@v1.0.0/go.mod": "module example.com/word\n", "example.com/word@v1.0.0/word.go": word}),
+		"v1.0.0.zip": zipped(files{
+			"example.com/word@v1.0.0/go.mod": "module example.com/word\n", "example.com/word@v1.0.0/word.go": word,
+		}),
 	}) {
 		_ = os.WriteFile(filepath.Join(proxy, name), []byte(content), 0o600)
 	}
-	variables := []string{"GOPROXY=file://" + strings.TrimSuffix(proxy, "/example.com/word/@v"), "GOSUMDB=off", "GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw"}
+	variables := []string{"GOPROXY=file://" + strings.TrimSuffix(proxy,
+		"/example.com/word/@v"), "GOSUMDB=off", "GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw"}
 	for name, source := range map[string]string{
-		"one file from Windows, whose module is downloaded": "\uFEFF" + strings.ReplaceAll(handler+"func main() {}\n", "\n", "\r\n"),
+		"one file from Windows, whose module is downloaded": "\uFEFF" + strings.ReplaceAll(handler+"func main() {}\n",
+			"\n", "\r\n"),
 		"a vendor folder from before modules, and files that are not part of the package": zipped(files{
-			"fn/a.go": handler + "var http2, _, Count = 1, 2, 3\nfunc Map[T any]() {}\n", "fn/vendor/example.com/word/word.go": word,
+			"fn/a.go": handler + "var http2, _, Count = 1, 2, 3\n" +
+				"func Map[T any]() {}\n", "fn/vendor/example.com/word/word.go": word,
 			"fn/a_test.go": "package main\nfunc OnlyInTests() {}\n", "fn/a_windows.go": "package main\nfunc OnlyThere() {}\n",
 		}),
 	} {

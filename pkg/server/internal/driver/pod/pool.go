@@ -89,10 +89,10 @@ func hasRoom(pod *trackedPod, load *driver.Load) bool {
 	}
 	// An image tells its functions apart by UID alone, so it can hold each only once, and never other code for it.
 	uid := load.Function.UID
-	if version, sent := pod.state.Imprints[string(uid)]; sent && version != load.Version {
+	if version, sent := pod.state.SentVersions[string(uid)]; sent && version != load.Version {
 		return false
 	}
-	return len(pod.state.Imprints)+len(pod.loading) < maxShared &&
+	return len(pod.state.SentVersions)+len(pod.loading) < maxShared &&
 		!slices.ContainsFunc(pod.loading, func(other *driver.Load) bool { return other.Function.UID == uid }) &&
 		!slices.ContainsFunc(pod.state.Instances, func(held podagent.Instance) bool { return held.Version == load.Version })
 }

@@ -53,7 +53,7 @@ func (r *replicas) nextStep(pod *trackedPod, now time.Time) step {
 	ready := pod.canLoad() && !pod.failsProbes() && len(pod.state.Instances) == 0
 	crashed := pod.used && pod.causeOfDeath(pod.CreationTimestamp.Time) != "" && !pod.runtimeIsRunning()
 	// An image takes one load call. And a new pod comes sooner than the kubelet's restart, which backs off for minutes.
-	replace := len(pod.state.Imprints) > 0 || crashed
+	replace := len(pod.state.SentVersions) > 0 || crashed
 	switch {
 	case (ready || replace) && now.Before(r.backoff.RetryAt):
 		return step{waitUntil: r.backoff.RetryAt}

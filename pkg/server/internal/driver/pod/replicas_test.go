@@ -13,7 +13,7 @@ func replicasOf(t *testing.T, count int) *replicas {
 
 func TestTheNextStepOfAnEmptyReplica(t *testing.T) {
 	used := func(p *trackedPod) { p.used = true }
-	loadedImage := func(p *trackedPod) { p.state.Imprints = map[string]string{"uid": ""} }
+	loadedImage := func(p *trackedPod) { p.state.SentVersions = map[string]string{"uid": ""} }
 	for name, c := range map[string]struct {
 		pod            []change
 		after, backoff time.Duration
