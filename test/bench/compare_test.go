@@ -64,7 +64,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// await waits for a condition, looking often enough not to blur a timing.
+// await waits for a condition, looking often enough to keep a timing accurate.
 func await(b *testing.B, what string, holds func() bool) {
 	for deadline := time.Now().Add(5 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {

@@ -19,7 +19,7 @@ import (
 )
 
 // BenchmarkUpOnKind times "fission up" to a function's first answer, in turn with the creation
-// of a bare kind cluster, and weighs the three control pods once they are idle.
+// of a bare kind cluster, and measures the memory of the three control pods once they are idle.
 func BenchmarkUpOnKind(b *testing.B) {
 	kindtest.Engine(b)
 	builtProgram()

@@ -92,7 +92,7 @@ func saved(name, content string) string {
 	return must(path, os.WriteFile(path, []byte(content), 0o644))
 }
 
-// environment makes the language's environment, which goes with all that it ran when the benchmark ends.
+// environment makes the language's environment, which is deleted with its functions when the benchmark ends.
 func (p *platform) environment(b *testing.B, l language, flags ...string) {
 	p.run(b, append([]string{"env", "create", string(l.runtime), "--runtime", string(l.runtime)}, flags...)...)
 	b.Cleanup(func() {
@@ -160,7 +160,7 @@ func (p *platform) pods(role api.PodRole) []api.Pod {
 	})
 }
 
-// settle waits until the pool is at rest, and what filled it has died down.
+// settle waits until the pool is at rest, and the CPU load of filling it has passed.
 func (p *platform) settle(b *testing.B) {
 	await(b, "a pool at rest", func() bool {
 		pool := p.pods(api.RoleGeneric)

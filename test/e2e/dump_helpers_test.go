@@ -89,8 +89,8 @@ func (c *cluster) dump(tb testing.TB, flags ...string) string {
 	return file
 }
 
-// borrow empties a namespace that a dump dictates, once the test ends.
-func (c *cluster) borrow(tb testing.TB, namespace string) {
+// emptyAfterwards empties a namespace that a dump names, when the test ends.
+func (c *cluster) emptyAfterwards(tb testing.TB, namespace string) {
 	tb.Cleanup(func() { c.in(namespace).empty(tb) })
 }
 

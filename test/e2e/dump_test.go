@@ -23,7 +23,7 @@ func TestRestoreOldSamples(t *testing.T) {
 	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.needs(t, "node", "python3")
-		c.borrow(t, "default")
+		c.emptyAfterwards(t, "default")
 		for file, objects := range map[string]int{tprSample: 16, v01Sample: 18} {
 			results := c.restore(t, file)
 			if got := slices.Concat(results["created"], results["converted"], results["unchanged"]); len(got) != objects {
@@ -81,7 +81,7 @@ func TestDumpFromEmbeddedThroughKindAndBack(t *testing.T) {
 	t.Parallel()
 	middle, first, last := kind.shared(t), embedded.private(t), embedded.private(t)
 	first.needs(t, "node")
-	middle.borrow(t, "sample")
+	middle.emptyAfterwards(t, "sample")
 	first.restore(t, formatSample(t))
 	heavy, sum := heavyZip(longOr[int64](50<<20, 3<<20))
 	first.createAll(t, routedFunction("sample", "heavy", first.stored(t, heavy))...)

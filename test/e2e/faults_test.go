@@ -105,33 +105,33 @@ func (ch *chaos) nextStep(round int) step {
 
 // runAndKill kills the command, the server or an instance at some moment of a step.
 func (ch *chaos) runAndKill(next step) (acknowledged bool) {
-	var victims []func()
+	var targets []func()
 	if next.function != "" {
-		victims = ch.victims()
+		targets = ch.targets()
 	}
 	command := ch.command(next.args...)
 	if err := command.Start(); err != nil {
 		ch.t.Fatal(err)
 	}
-	victims = append(victims, func() { _ = command.Process.Kill() })
+	targets = append(targets, func() { _ = command.Process.Kill() })
 	time.Sleep(time.Duration(ch.random.IntN(60_000)) * time.Microsecond)
-	victims[ch.random.IntN(len(victims))]()
+	targets[ch.random.IntN(len(targets))]()
 	return command.Wait() == nil
 }
 
-// victims offers the components, and one instance.
-func (ch *chaos) victims() (victims []func()) {
+// targets gives a way to kill each component, and one instance.
+func (ch *chaos) targets() (targets []func()) {
 	if ch.driver == local.Kind {
 		for _, component := range []string{kube.Controller, kube.Executor, kube.Router} {
 			pod := ch.componentPods(ch.t, component)[0]
-			victims = append(victims, func() {
+			targets = append(targets, func() {
 				kill(ch.t, pod)
 				// Deleting the pod spares the test the kubelet's growing delays.
 				ch.mustKubectl(ch.t, "", "delete", "pod", "-n", kube.Namespace, pod.Name, "--grace-period=1")
 				ch.awaitReady(ch.t, component, "")
 			})
 		}
-		return victims
+		return targets
 	}
 	killer := func(pid int) func() {
 		return func() {
@@ -139,13 +139,13 @@ func (ch *chaos) victims() (victims []func()) {
 			eventually(ch.t, func() error { return ended(pid) })
 		}
 	}
-	victims = append(victims, killer(ch.status(ch.t).PID), killer(ch.status(ch.t).PID))
+	targets = append(targets, killer(ch.status(ch.t).PID), killer(ch.status(ch.t).PID))
 	for _, pod := range ch.noteProcesses() {
 		if pod.Role == api.RoleSpecialized && pod.PID > 0 {
-			return append(victims, killer(pod.PID))
+			return append(targets, killer(pod.PID))
 		}
 	}
-	return victims
+	return targets
 }
 
 func (ch *chaos) noteProcesses() []api.Pod {

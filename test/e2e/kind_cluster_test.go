@@ -203,12 +203,12 @@ func stopAndStartNodes(t *testing.T, c *cluster) {
 	if running := containersOf(t, c.recordedName(), "--filter=status=running"); len(running) > 0 {
 		t.Errorf("down left %v running", running)
 	}
-	squatter, err := net.Listen("tcp", strings.TrimPrefix(c.routerURL, "http://"))
+	otherProgram, err := net.Listen("tcp", strings.TrimPrefix(c.routerURL, "http://"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	c.mustRefuse(t, "up", "already in use", "stop that first")
-	squatter.Close()
+	otherProgram.Close()
 	upAgain(t, c)
 }
 

@@ -96,7 +96,7 @@ func TestTheReleasedDumpRestoresWhole(t *testing.T) {
 	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.needs(t, "node")
-		c.borrow(t, "released")
+		c.emptyAfterwards(t, "released")
 		c, dump := c.in("released"), packDump(t, releasedDump)
 		c.restore(t, dump)
 		c.wantAnswers(t, releasedAnswers...)

@@ -15,9 +15,9 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// snoop makes the requests that its body lists, and answers with their statuses and with
+// inspector makes the requests that its body lists, and answers with their statuses and with
 // what it can see around it.
-const snoop = `
+const inspector = `
 const fs = require('fs');
 module.exports = async ({request}) => {
 	const statuses = {};
@@ -35,10 +35,10 @@ func TestAFunctionGetsNothingFromTheComponents(t *testing.T) {
 		c := embedded.unstarted(t)
 		c.extraVariables = []string{"USERS_OWN_SECRET=hunter2"}
 		must(t, c.up())
-		checkSnoop(t, c, controllerRequests(c.client(t).URL))
+		checkIsolation(t, c, controllerRequests(c.client(t).URL))
 	})
 	t.Run("Kind", func(t *testing.T) {
-		checkSnoop(t, kind.shared(t), append(controllerRequests(kube.ControllerURL),
+		checkIsolation(t, kind.shared(t), append(controllerRequests(kube.ControllerURL),
 			"GET "+kube.ExecutorURL+"/v1/live", "GET "+kube.ExecutorURL+"/v1/table", "POST "+kube.ExecutorURL+"/v1/trials",
 			"GET "+kube.RouterInternalURL+"/fission-function/default/any"))
 	})
@@ -55,16 +55,16 @@ func controllerRequests(url string) (requests []string) {
 	return requests
 }
 
-func checkSnoop(t *testing.T, c *cluster, requests []string) {
+func checkIsolation(t *testing.T, c *cluster, requests []string) {
 	c.createNodeEnvironment(t)
-	c.run(t, "fn", "create", "snoop", "--code", writeFile(t, "fn.js", snoop))
+	c.run(t, "fn", "create", "inspector", "--code", writeFile(t, "fn.js", inspector))
 	var seen struct {
 		Statuses       map[string]int
 		Variables      map[string]string
 		UID            int
 		ServiceAccount bool
 	}
-	if err := json.Unmarshal([]byte(c.call(t, "snoop", strings.Join(requests, "\n"))), &seen); err != nil {
+	if err := json.Unmarshal([]byte(c.call(t, "inspector", strings.Join(requests, "\n"))), &seen); err != nil {
 		t.Fatal(err)
 	}
 	for _, request := range requests {
