@@ -251,7 +251,7 @@ func TestTheLogOnlyGrowsAndStaysBounded(t *testing.T) {
 			show(log.soFar())
 		}
 		_, _ = io.WriteString(&log, "the cause")
-		if show(log.finish("lastLine\n")); !strings.HasSuffix(shown, "the cause\nverdict\n") {
+		if show(log.finish("failed\n")); !strings.HasSuffix(shown, "the cause\nfailed\n") {
 			t.Fatal("the end is lost")
 		}
 	})
