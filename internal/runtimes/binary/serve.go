@@ -57,9 +57,7 @@ func findProgram(call gohost.Load) (string, error) {
 	files := filesOf(call.Folders[0])
 	wanted := []string{call.Entrypoint, call.Entrypoint + ".sh"}
 	if call.Entrypoint == "" {
-		if wanted = []string{"main.sh", "run.sh", "main"}; len(files) == 1 {
-			wanted = files
-		}
+		wanted = append([]string{"main.sh", "run.sh", "main"}, onlyProgram(files)...)
 	}
 	for _, folder := range call.Folders {
 		for _, name := range wanted {
@@ -74,6 +72,19 @@ func findProgram(call gohost.Load) (string, error) {
 		return "", fmt.Errorf("name the file to run with --entrypoint; the package holds: %s", found)
 	}
 	return "", fmt.Errorf("the entrypoint %q is not a file in the package, which holds: %s", call.Entrypoint, found)
+}
+
+// onlyProgram returns the only file, or else the only shell script, or nothing.
+func onlyProgram(files []string) []string {
+	if len(files) > 1 {
+		files = slices.DeleteFunc(slices.Clone(files), func(name string) bool {
+			return !strings.EqualFold(filepath.Ext(name), ".sh") || strings.EqualFold(name, buildScript)
+		})
+	}
+	if len(files) != 1 {
+		return nil
+	}
+	return files
 }
 
 // filesOf lists the files in and below a folder, by their paths from it.

@@ -56,7 +56,9 @@ func (a *Agent) Load(ctx context.Context, id string, load *workload.Load) (*Inst
 }
 
 func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Instance, error) {
-	code, err := a.host.code.acquire(ctx, load.Code, load.Environment.Spec.KeepArchive, load.Version)
+	// A compiled runtime has no process that could be handed a zip.
+	keep := load.Environment.Spec.KeepArchive && !a.runtime.Compiled
+	code, err := a.host.code.acquire(ctx, load.Code, keep, load.Version)
 	if err != nil {
 		return nil, fmt.Errorf("getting the function's code: %w", err)
 	}
