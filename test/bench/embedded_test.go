@@ -32,6 +32,7 @@ func BenchmarkEmbedded(b *testing.B) {
 	b.Run("Echo", p.benchmarkEcho)
 	b.Run("SecondInstance", p.benchmarkSecondInstance)
 	p.benchmarkGo(b)
+	p.benchmarkCommand(b)
 }
 
 // restart times "fission up" on a stopped cluster.
