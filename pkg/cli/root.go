@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/internal/version"
+	"fission.local/fission/pkg/cli/internal/app"
 	"fission.local/fission/pkg/cli/internal/archive"
 	"fission.local/fission/pkg/cli/internal/cluster"
 	"fission.local/fission/pkg/cli/internal/command"
@@ -23,12 +24,13 @@ import (
 )
 
 func newRoot(f *command.Factory) *cobra.Command {
-	f.Redirect = spec.Redirect(f)
+	f.Redirect, f.SpecFiles = spec.Redirect(f), spec.Files(f)
 	root := &cobra.Command{
 		Use:     "fission",
 		Version: version.Info().Version,
 		Short:   "Run serverless functions on Kubernetes, or on this machine alone",
 		Example: `fission up
+fission deploy
 fission fn create hello --code hello.js --url /hello
 fission fn test hello`,
 	}
@@ -41,6 +43,7 @@ fission fn test hello`,
 		cluster.Uninstall(f),
 	)
 	command.AddSection(root, "Functions",
+		app.Command(f),
 		fn.Command(f),
 		env.Command(f),
 		pkg.Command(f),

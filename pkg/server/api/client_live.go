@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+
 )
 
 // Live returns what is running in a namespace, or in all if it is "". Control pods are
@@ -87,5 +88,10 @@ func (c *Client) WatchRequests(ctx context.Context, namespace string) iter.Seq2[
 // fails with the cause if that does not work. The function need not exist. If it does, and
 // is updated to this very code within a few seconds, it goes on to use that instance.
 func (c *Client) TryLoad(ctx context.Context, function *Function, code Archive) error {
-	return c.call(ctx, http.MethodPost, "/v2/trials", nil, Trial{function, code}, nil)
+	return c.Try(ctx, Trial{Function: function, Code: code})
+}
+
+// Try is TryLoad for all that a Trial can say.
+func (c *Client) Try(ctx context.Context, trial Trial) error {
+	return c.call(ctx, http.MethodPost, "/v2/trials", nil, trial, nil)
 }

@@ -144,4 +144,6 @@ type Trial struct {
 	Function *Function `json:"function"`
 	// Code is a deployment archive.
 	Code Archive `json:"code"`
+	// Directory is the app's folder in it, as in a PackageSpec.
+	Directory string `json:"directory,omitempty"`
 }

@@ -17,12 +17,12 @@ import (
 
 // Language infers the built-in runtime of an input from its files' names.
 func Language(input Input) (api.Builtin, error) {
-	names, err := fileNames(input)
+	found, err := Languages(input)
 	if err != nil {
 		return "", err
 	}
 	const advice = "Name an environment with --env: one of yours, or node, python, go or binary"
-	switch found := runtimes.Recognize(names...); len(found) {
+	switch len(found) {
 	case 0:
 		return "", fmt.Errorf("cannot tell the language of %s\n%s", input.shown(), advice)
 	case 1:
@@ -30,6 +30,12 @@ func Language(input Input) (api.Builtin, error) {
 	default:
 		return "", fmt.Errorf("%s has both %s and %s code\n%s", input.shown(), found[0], found[1], advice)
 	}
+}
+
+// Languages lists the built-in runtimes that an input is equally likely to be for.
+func Languages(input Input) ([]api.Builtin, error) {
+	names, err := fileNames(input)
+	return runtimes.Recognize(names...), err
 }
 
 func (i Input) shown() string {

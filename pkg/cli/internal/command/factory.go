@@ -20,6 +20,9 @@ type Factory struct {
 	// Redirect, if set, adds flags to each command that has a Destination. What it returns gives
 	// the Destination that those flags chose, or nil for the cluster.
 	Redirect func(cmd *cobra.Command) func() (plan.Destination, error)
+	// SpecFiles returns the Destination that is a spec directory. The first write makes that if need be, for
+	// a deployment of this name.
+	SpecFiles func(path, deployment string, dry bool) (plan.Destination, error)
 }
 
 // NewFactory returns the Factory of one run.

@@ -115,6 +115,14 @@ func Changed(flags *pflag.FlagSet, names ...string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !flags.Changed(name) })
 }
 
+// Refuse fails if any of the flags was given, as they would have no effect for this reason.
+func Refuse(flags *pflag.FlagSet, reason string, names ...string) error {
+	if given := Changed(flags, names...); len(given) > 0 {
+		return Usagef("--%s would have no effect: %s", strings.Join(given, " and --"), reason)
+	}
+	return nil
+}
+
 // must is for mistakes in how a command is put together, which any test shows.
 func must(err error) {
 	if err != nil {

@@ -1,13 +1,10 @@
 package command
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -92,10 +89,4 @@ func (f *Factory) complete(
 		}
 	}
 	return slices.Compact(words), cobra.ShellCompDirectiveNoFileComp
-}
-
-// Label makes a valid name out of any text, such as a file's name. It returns fallback if nothing is left.
-func Label(text, fallback string) string {
-	words := regexp.MustCompile(`[a-z0-9]+`).FindAllString(strings.ToLower(text), -1)
-	return cmp.Or(strings.TrimRight(fmt.Sprintf("%.63s", strings.Join(words, "-")), "-"), fallback)
 }

@@ -3,6 +3,8 @@ package command
 import (
 	"slices"
 	"strings"
+
+	"fission.local/fission/pkg/server/api"
 )
 
 // parsePair reads KEY=VALUE, or KEY- for a removal. Its error never shows the text, which may be secret.
@@ -53,4 +55,11 @@ func Variables[V any](
 		}
 	}
 	return list, nil
+}
+
+// FunctionVariables applies the values of --env-var.
+func FunctionVariables(values []string, list []api.EnvVar) ([]api.EnvVar, error) {
+	return Variables("env-var", values, list,
+		func(variable api.EnvVar) string { return variable.Name },
+		func(name, value string) api.EnvVar { return api.EnvVar{Name: name, Value: value} })
 }

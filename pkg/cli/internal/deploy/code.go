@@ -76,6 +76,9 @@ func (d Deployer) fill(ctx context.Context, p *api.Package, c *Code, environment
 	if newDeployment && err == nil {
 		spec.Deployment, err = d.To.Archive(ctx, deployment)
 	}
+	if newSource || newDeployment {
+		spec.Directory = "" // That was a folder of the old archive.
+	}
 	spec.Environment = api.Reference{Namespace: environment.Namespace, Name: environment.Name}
 	if c.BuildCommand != nil {
 		spec.BuildCommand = *c.BuildCommand

@@ -29,14 +29,24 @@ func NewEnvironment(name string, runtime api.Builtin) *api.Environment {
 func (d Deployer) ChooseEnvironment(
 	ctx context.Context, name string, input code.Input,
 ) (*api.Environment, []*plan.Step, error) {
-	inferred := name == ""
-	if inferred {
-		language, err := code.Language(input)
-		if err != nil {
-			return nil, nil, err
-		}
-		name = string(language)
+	if name != "" {
+		return d.environmentNamed(ctx, name, false)
 	}
+	language, err := code.Language(input)
+	if err != nil {
+		return nil, nil, err
+	}
+	return d.EnvironmentOf(ctx, language)
+}
+
+// EnvironmentOf is ChooseEnvironment for a language that is known.
+func (d Deployer) EnvironmentOf(ctx context.Context, language api.Builtin) (*api.Environment, []*plan.Step, error) {
+	return d.environmentNamed(ctx, string(language), true)
+}
+
+func (d Deployer) environmentNamed(
+	ctx context.Context, name string, inferred bool,
+) (*api.Environment, []*plan.Step, error) {
 	found, err := get[*api.Environment](ctx, d, api.Reference{Name: name})
 	made := NewEnvironment(name, runtimes.Named(name))
 	switch {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
@@ -16,32 +17,31 @@ import (
 type endpoint struct {
 	namespace string
 	target    api.Target
-	// methods is "" for any, and path "" if the function has no route.
-	methods, host, path string
+	// methods is "" for any, and url is "" if the function cannot be reached from outside.
+	methods, url string
 }
 
-func endpointsOf(directory *specdir.Directory) (endpoints []endpoint) {
+func endpointsOf(directory *specdir.Directory, router project.Router) (endpoints []endpoint) {
 	for _, route := range specdir.Objects[*api.HTTPTrigger](directory) {
 		methods := route.Spec.AllMethods()
-		if slices.Equal(methods, everyMethod()) {
+		if slices.Contains(methods, api.AnyMethod) {
 			methods = nil
 		}
 		for _, target := range route.Spec.FunctionReference.Targets() {
 			endpoints = append(endpoints,
-				endpoint{route.Namespace, target.Target, strings.Join(methods, ","), route.Spec.Host, route.Spec.Path()})
+				endpoint{route.Namespace, target.Target, strings.Join(methods, ","), router.URL(&route.Spec)})
 		}
 	}
-	for _, function := range specdir.Objects[*api.Function](directory) {
-		if !slices.ContainsFunc(endpoints, func(e endpoint) bool { return e.reaches(function.Namespace, function.Name) }) {
-			endpoints = append(endpoints, endpoint{namespace: function.Namespace, target: api.Target{Function: function.Name}})
+	for _, fn := range specdir.Objects[*api.Function](directory) {
+		unrouted := endpoint{namespace: fn.Namespace, target: api.Target{Function: fn.Name}}
+		if router.Local {
+			unrouted.url = router.Address + path.Join("/fission-function", fn.Namespace, fn.Name)
+		}
+		if !slices.ContainsFunc(endpoints, func(e endpoint) bool { return e.reaches(fn.Namespace, fn.Name) }) {
+			endpoints = append(endpoints, unrouted)
 		}
 	}
 	return endpoints
-}
-
-func everyMethod() []string {
-	return []string{http.MethodDelete, http.MethodGet, http.MethodHead, http.MethodOptions,
-		http.MethodPatch, http.MethodPost, http.MethodPut}
 }
 
 func (e endpoint) reaches(namespace, function string) bool {
@@ -82,25 +82,12 @@ func (s *session) showEndpoints() {
 		if s.interactive && len(endpoints) > 1 {
 			number = fmt.Sprintf("%*d ", len(fmt.Sprint(len(endpoints))), i+1)
 		}
-		address, note := s.addressOf(e)
-		s.IO.Linef("  %s%s  %s%s", term.Dim(number), fmt.Sprintf("%-*s", width, e.target), term.Bold(address), term.Dim(note))
+		note := strings.TrimRight("  "+e.methods, " ")
+		if e.url == "" {
+			note = "no route"
+		}
+		s.IO.Linef("  %s%s  %s%s", term.Dim(number), fmt.Sprintf("%-*s", width, e.target), term.Bold(e.url), term.Dim(note))
 	}
 	s.IO.Linef("")
 	s.showKeys()
-}
-
-func (s *session) addressOf(e endpoint) (address, note string) {
-	switch {
-	case e.path == "" && !s.local:
-		return "", "no route"
-	case e.path == "":
-		return s.routerURL + path.Join("/fission-function", e.namespace, e.target.Function), ""
-	}
-	if e.methods != "" {
-		note = "  " + e.methods
-	}
-	if e.host != "" {
-		note += "  Host: " + e.host
-	}
-	return s.routerURL + e.path, note
 }

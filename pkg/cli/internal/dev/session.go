@@ -13,6 +13,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/watch"
@@ -24,11 +25,10 @@ const indent = "           "
 // session is one run of "fission dev".
 type session struct {
 	*command.Factory
-	project   project
-	reach     plan.Options
-	routerURL string
-	// local is set if the router serves functions that have no route.
-	local bool
+	// load is as watch.Loop wants it.
+	load   func(context.Context) (*specdir.Directory, error)
+	reach  plan.Options
+	router project.Router
 	// began is by the cluster's clock, as the times of log lines are.
 	began time.Time
 
@@ -65,7 +65,7 @@ func (s *session) run(ctx context.Context) error {
 	}
 	s.spawn(func() { s.followRequests(ctx) })
 	return watch.Loop{
-		Load: func() (*specdir.Directory, error) { return s.project.load(ctx) },
+		Load: func() (*specdir.Directory, error) { return s.load(ctx) },
 		Deploy: func(latest context.Context, save watch.Save) {
 			defer s.restoreOnPanic()
 			s.deploy(ctx, latest, save)

@@ -11,6 +11,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -33,7 +34,7 @@ func create(f *command.Factory) *cobra.Command {
 			return err
 		}
 		file, _, _ := strings.Cut(p.Code.Main().Include[0], "?")
-		p.Name = cmp.Or(p.Name, fmt.Sprintf("%.58s-%s", command.Label(filepath.Base(file), "package"), rand.String(4)))
+		p.Name = cmp.Or(p.Name, fmt.Sprintf("%.58s-%s", specdir.Label(filepath.Base(file), "package"), rand.String(4)))
 		return deploy.Deployer{Session: f.Session, To: to}.CreatePackage(cmd.Context(), p)
 	}
 	return cmd

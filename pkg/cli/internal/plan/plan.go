@@ -83,7 +83,7 @@ func (p *Plan) compare(document *specdir.Document, allowConflicts bool) {
 		p.steps[key] = step
 		return
 	}
-	if !p.Directory.Deployment.Owns(step.Live) && !allowConflicts {
+	if ours := p.Directory.Deployment; !ours.Owns(step.Live) && !ours.Adopts(step.Live) && !allowConflicts {
 		p.problems = append(p.problems, document.Problem("metadata.name",
 			"%s exists and %s; rename yours, or take it over with --allowconflicts", key, owner(step.Live)))
 		return

@@ -60,7 +60,7 @@ func create(streams *term.Streams, folder, language string) error {
 	if err != nil {
 		return err
 	}
-	p := project{Name: command.Label(filepath.Base(absolute), "app")}
+	p := project{Name: specdir.Label(filepath.Base(absolute), "app")}
 	for _, runtime := range runtimes.All() {
 		if runtime.Scaffold.Language == language {
 			p.Runtime, p.Scaffold = runtime.Name, runtime.Scaffold

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,11 +38,27 @@ func Redirect(f *command.Factory) func(*cobra.Command) func() (plan.Destination,
 	}
 }
 
+// Files is the Factory's hook for commands that choose the spec directory themselves.
+func Files(f *command.Factory) func(path, deployment string, dry bool) (plan.Destination, error) {
+	return func(path, deployment string, dry bool) (plan.Destination, error) {
+		d := &files{location: location{Factory: f, where: specdir.Options{Path: path}}, dry: dry}
+		err := d.read()
+		if _, missing := os.Lstat(path); missing != nil {
+			d.newDeployment, err = deployment, nil
+		} else if !specdir.Exists(path) && !dry {
+			err = fmt.Errorf("%s holds something other than specs\nName another folder with --specdir", path)
+		}
+		return d, err
+	}
+}
+
 // files is the Destination that is a spec directory or, when dry, standard output.
 type files struct {
 	location
 	dry       bool
 	directory *specdir.Directory
+	// newDeployment is the name of the deployment to begin with the first write, if there is no directory yet.
+	newDeployment string
 	// unsaved holds the uploads that Archive has made up, until a package that names them is saved.
 	unsaved []*specdir.Upload
 }
@@ -154,6 +171,11 @@ func (d *files) finish(s *saving) error {
 			return err
 		}
 		return d.IO.Copy(bytes.NewReader(text))
+	}
+	if d.newDeployment != "" {
+		if err := specdir.Init(d.where.Path, specdir.Deployment{Name: d.newDeployment}); err != nil {
+			return err
+		}
 	}
 	if err := s.Write(); err != nil {
 		return err

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"fission.local/fission/pkg/cli/internal/code"
-	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
@@ -23,21 +23,21 @@ func (d *files) Archive(ctx context.Context, input code.Input) (api.Archive, err
 		return api.Archive{}, err
 	}
 	content.Close()
-	upload := &specdir.Upload{Exclude: input.Exclude}
-	for _, pattern := range input.Include {
-		if pattern, err = d.fromRoot(input.Dir, pattern); err != nil {
-			return api.Archive{}, err
-		}
-		upload.Include = append(upload.Include, pattern)
+	if warning := content.Warning(); warning != "" {
+		d.IO.Warnf("%s", warning)
+	}
+	upload, err := d.uploadFor(input)
+	if err != nil {
+		return api.Archive{}, err
 	}
 	known := slices.Concat(d.directory.Uploads, d.unsaved)
 	for _, other := range known {
-		if !d.dry && other.RootDir == "" && slices.Equal(other.Include, upload.Include) &&
-			slices.Equal(other.Exclude, upload.Exclude) {
+		if !d.dry && other.RootDir == upload.RootDir && other.Project == upload.Project &&
+			slices.Equal(other.Include, upload.Include) && slices.Equal(other.Exclude, upload.Exclude) {
 			return other.Archive(), nil
 		}
 	}
-	name := command.Label(upload.Include[0], "code")
+	name := specdir.Label(upload.Include[0], "code")
 	upload.Name = name
 	taken := func(other *specdir.Upload) bool { return other.Name == upload.Name }
 	for count := 2; slices.ContainsFunc(known, taken); count++ {
@@ -45,6 +45,31 @@ func (d *files) Archive(ctx context.Context, input code.Input) (api.Archive, err
 	}
 	d.unsaved = append(d.unsaved, upload)
 	return upload.Archive(), nil
+}
+
+// uploadFor states an input by paths that hold in any checkout.
+func (d *files) uploadFor(input code.Input) (*specdir.Upload, error) {
+	upload := &specdir.Upload{Exclude: input.Exclude, Project: input.Project}
+	if !input.Project {
+		for _, pattern := range input.Include {
+			pattern, err := d.fromRoot(input.Dir, pattern)
+			if err != nil {
+				return nil, err
+			}
+			upload.Include = append(upload.Include, pattern)
+		}
+		return upload, nil
+	}
+	root, rootErr := d.fromRoot("", input.Dir)
+	specs, err := filepath.Abs(d.where.Path)
+	if upload.Include = input.Include; root != "." {
+		upload.RootDir = root
+	}
+	// The specs are no part of the app, and may hold the values of its variables.
+	if inside, found := strings.CutPrefix(specs, input.Dir+"/"); found {
+		upload.Exclude = append(upload.Exclude, "./"+inside)
+	}
+	return upload, cmp.Or(rootErr, err)
 }
 
 // fromRoot makes a path start from the project's folder, so that it holds in any checkout.

@@ -68,7 +68,7 @@ func initCommand(f *command.Factory) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			deployment.Name = cmp.Or(deployment.Name, command.Label(filepath.Base(project), "app"))
+			deployment.Name = cmp.Or(deployment.Name, specdir.Label(filepath.Base(project), "app"))
 			if err := specdir.Init(l.where.Path, deployment); err != nil {
 				return err
 			}

@@ -55,6 +55,9 @@ type Deployment struct {
 	UID  string `json:"uid"`
 }
 
+// AppUID is the uid of all that "fission deploy" and "fission dev" make without specs.
+const AppUID = "dev"
+
 // DeploymentOf returns the deployment that an object belongs to. It is zero if none does.
 func DeploymentOf(obj api.Object) Deployment {
 	return Deployment{Name: obj.GetAnnotations()[nameAnnotation], UID: obj.GetAnnotations()[uidAnnotation]}
@@ -62,6 +65,11 @@ func DeploymentOf(obj api.Object) Deployment {
 
 // Owns reports whether an object belongs to this deployment.
 func (d Deployment) Owns(obj api.Object) bool { return d.UID != "" && DeploymentOf(obj).UID == d.UID }
+
+// Adopts reports whether an object was made for an app of this deployment's name, before that had specs.
+func (d Deployment) Adopts(obj api.Object) bool {
+	return DeploymentOf(obj) == Deployment{d.Name, AppUID}
+}
 
 // Mark makes an object belong to this deployment.
 func (d Deployment) Mark(obj api.Object) {

@@ -22,7 +22,8 @@ func (e *Executor) Try(ctx context.Context, trial api.Trial) error {
 	}
 	// A pool is the quick way to an instance, whichever executor type the function has.
 	fn.Spec.InvokeStrategy.ExecutionStrategy.ExecutorType = api.PoolManager
-	r := e.resolver.resolveCode(nameOf(store.KeyOf(fn)), fn, api.PackageSpec{Deployment: trial.Code})
+	r := e.resolver.resolveCode(nameOf(store.KeyOf(fn)),
+		fn, api.PackageSpec{Deployment: trial.Code, Directory: trial.Directory})
 	if r.load == nil {
 		return errors.New(r.note.message)
 	}

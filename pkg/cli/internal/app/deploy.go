@@ -1,0 +1,143 @@
+// Package app holds "fission deploy", which puts an ordinary app live as it is.
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/project"
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/server/api"
+)
+
+type options struct {
+	*command.Factory
+	flags *pflag.FlagSet
+	// appFlags are those that describe the app, which specs would otherwise do.
+	appFlags  []string
+	app       func() *project.App
+	address   project.Address
+	variables []string
+	spec, dry bool
+	specDir   string
+	format    command.Format
+}
+
+// Command is "fission deploy".
+func Command(f *command.Factory) *cobra.Command {
+	o := &options{Factory: f}
+	cmd := &cobra.Command{
+		Use:   "deploy [DIR]",
+		Short: "Put an app live as it is, and print its URL",
+		Long: `Find the language, the package manager and the entry of the app in a folder, build it,
+and send it every request for its address. Run it again to update the app: settings that
+no flag names are kept. An app that does not build or start changes nothing.
+
+A folder that has specs is deployed as they say.`,
+		Example: `fission deploy
+fission deploy apps/api --name api --env-var MODE=live -o json
+fission deploy --command 'gunicorn -b :$PORT shop:app' --host shop.example.com`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), append(args, ".")[0]) },
+	}
+	o.flags, o.app = cmd.Flags(), f.AppFlags(cmd)
+	o.flags.StringVar(&o.address.Host, "host", "", "Serve this `host` (default on a local cluster: NAME.localhost)")
+	o.flags.StringVar(&o.address.Prefix, "prefix", "", "Serve this `path` and all below it (default after install: /NAME)")
+	o.flags.StringArrayVar(&o.variables, "env-var", nil,
+		"An environment variable, as `KEY=VALUE`, or KEY- to remove it; repeat for more")
+	o.flags.VisitAll(func(flag *pflag.Flag) { o.appFlags = append(o.appFlags, flag.Name) })
+
+	o.flags.BoolVar(&o.spec, "spec", false, "Write the same as specs, in DIR/specs, not to the cluster")
+	o.flags.BoolVar(&o.dry, "dry", false, "Print those specs, and write nothing")
+	o.flags.StringVar(&o.specDir, "specdir", "", "The spec `directory`")
+	command.Hide(o.flags, "specdir")
+	command.OutputFlag(cmd, &o.format)
+	cmd.MarkFlagsMutuallyExclusive("output", "spec")
+	cmd.MarkFlagsMutuallyExclusive("output", "dry")
+	return cmd
+}
+
+func (o *options) run(ctx context.Context, path string) error {
+	specs, saving := cmp.Or(o.specDir, project.SpecsOf(path)), o.spec || o.dry
+	if specs != "" && !saving {
+		return o.deploySpecs(ctx, specs)
+	}
+	app := o.app()
+	app.Address, app.EditFunction = o.address, o.editFunction
+	if err := app.Open(path); err != nil {
+		return err
+	}
+	if saving {
+		return o.SaveApp(ctx, app, cmp.Or(specs, app.DefaultSpecs()), o.dry)
+	}
+	return o.deployApp(ctx, app)
+}
+
+func (o *options) editFunction(fn *api.Function) (err error) {
+	fn.Spec.Env, err = command.FunctionVariables(o.variables, fn.Spec.Env)
+	return err
+}
+
+func (o *options) deployApp(ctx context.Context, app *project.App) error {
+	d, err := deploy.InCluster(ctx, o.Session)
+	if err != nil {
+		return err
+	}
+	if app.Router, err = project.FindRouter(ctx, o.Session); err != nil {
+		return err
+	}
+	if err := app.Prepare(ctx, d); err != nil {
+		return err
+	}
+	directory, err := app.Load(ctx)
+	defer directory.Close()
+	if err != nil {
+		return err
+	}
+	if err := app.CreateEnvironment(ctx); err != nil {
+		return err
+	}
+	// Prepare and Load have chosen only names that are the app's to take.
+	return o.publish(ctx, directory, plan.Options{AllowConflicts: true}, app.Router)
+}
+
+func (o *options) deploySpecs(ctx context.Context, path string) error {
+	if err := command.Refuse(o.flags, "the specs in "+path+" say what to deploy", o.appFlags...); err != nil {
+		return fmt.Errorf("%w\nTo change the specs, add --spec", err)
+	}
+	directory, err := specdir.Load(specdir.Options{Path: path, Namespace: o.Namespace()}, true)
+	defer directory.Close()
+	if err != nil {
+		return err
+	}
+	router, err := project.FindRouter(ctx, o.Session)
+	if err != nil {
+		return err
+	}
+	o.IO.Notef("Found specs in %s", path)
+	return o.publish(ctx, directory, plan.Options{}, router)
+}
+
+func (o *options) publish(
+	ctx context.Context, directory *specdir.Directory, reach plan.Options, router project.Router,
+) error {
+	for _, warning := range directory.Warnings.Sorted() {
+		o.IO.Warnf("%s", warning)
+	}
+	planned, err := project.Publisher{Session: o.Session, Options: reach}.Publish(ctx, ctx, directory)
+	switch overlaps := func(step *plan.Step) bool { return len(step.Overlaps) > 0 }; {
+	case err == nil:
+		return o.report(ctx, planned, router)
+	case planned != nil && directory.Path == "" && slices.ContainsFunc(planned.Steps, overlaps):
+		return fmt.Errorf("%w\nGive this app another address with --host or --prefix", err)
+	}
+	return fmt.Errorf("%w\nNothing was deployed. Correct that, and run this again", err)
+}

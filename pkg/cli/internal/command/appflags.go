@@ -1,0 +1,60 @@
+package command
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/project"
+	"fission.local/fission/pkg/server/api"
+)
+
+// AppFlags adds the flags that override what is detected about a folder. What it returns gives the app
+// once the command runs.
+func (f *Factory) AppFlags(cmd *cobra.Command) func() *project.App {
+	app, flags := &project.App{}, cmd.Flags()
+	flags.StringVar(&app.Name, "name", "", "The function's name (default: that of the folder or the file)")
+	flags.StringVar(&app.Environment, "env", "", "The environment that runs it (default: by its language)")
+	f.CompleteFlag(cmd, "env", api.KindEnvironment)
+	entrypoint := flags.String("entrypoint", "", "The file or the object that serves, such as app.js or main:app")
+	Alias(flags, "entrypoint", "entry")
+	line := flags.String("command", "", "A shell `command` that starts a server on $PORT, in place of an entrypoint")
+	cmd.MarkFlagsMutuallyExclusive("entrypoint", "command")
+	kind := KindFlag(cmd)
+	return func() *project.App {
+		Set(flags, "entrypoint", &app.Start.Entrypoint, entrypoint)
+		Set(flags, "command", &app.Start.Command, line)
+		Set(flags, "kind", &app.Start.Kind, new(kind()))
+		return app
+	}
+}
+
+// KindFlag adds --kind. What it returns gives the kind, which is "" for "auto".
+func KindFlag(cmd *cobra.Command) func() api.FunctionKind {
+	const auto = "auto"
+	var kind api.FunctionKind
+	Choice(cmd, &kind, "kind", "", "How to call the code", auto, api.PlainFunction, api.App, api.Lambda, api.LambdaV1)
+	return func() api.FunctionKind {
+		if kind == auto {
+			return ""
+		}
+		return kind
+	}
+}
+
+// SaveApp writes an opened app to a spec directory, which need not exist yet. When dry, it only prints the specs.
+func (f *Factory) SaveApp(ctx context.Context, app *project.App, specs string, dry bool) error {
+	to, err := f.SpecFiles(specs, app.Name, dry)
+	if err != nil {
+		return err
+	}
+	// Specs can be written with no cluster at all, and are then meant for a local one.
+	if app.Router, err = project.FindRouter(ctx, f.Session); err != nil {
+		app.Router.Local = f.Home.KubeContext == ""
+	}
+	if err := app.Prepare(ctx, deploy.Deployer{Session: f.Session, To: to}); err != nil {
+		return err
+	}
+	return app.Save(ctx)
+}

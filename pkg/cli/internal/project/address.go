@@ -1,0 +1,62 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/url"
+	"strings"
+
+	"fission.local/fission/pkg/cli/internal/session"
+	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Address is the host and the path below which an app gets every request. Either may be empty.
+type Address struct{ Host, Prefix string }
+
+func (a Address) applyTo(spec *api.HTTPTriggerSpec) {
+	spec.Host, spec.Prefix, spec.RelativeURL = a.Host, cmp.Or(a.Prefix, "/"), ""
+}
+
+// Router is where a cluster takes requests.
+type Router struct {
+	// Address is its URL, or "" if that is unknown.
+	Address string
+	// Local is set for a cluster on this machine.
+	Local bool
+}
+
+// FindRouter returns the router of a session's cluster.
+func FindRouter(ctx context.Context, s *session.Session) (Router, error) {
+	status, err := s.Status(ctx)
+	return routerOf(status), err
+}
+
+func routerOf(status local.Status) Router {
+	return Router{status.RouterURL, status.Server == "" && cmp.Or(status.Driver, local.Installed) != local.Installed}
+}
+
+// defaultAddress gives an app a host of its own where that needs no DNS, so that its absolute links work.
+func (r Router) defaultAddress(name string) Address {
+	address, err := url.Parse(r.Address)
+	if r.Local && err == nil && (r.Address == "" || net.ParseIP(address.Hostname()).IsLoopback()) {
+		return Address{Host: name + ".localhost"}
+	}
+	return Address{Prefix: "/" + name}
+}
+
+// URL is where a route answers. It is only a path if the route has no host and the router's address is unknown.
+func (r Router) URL(route *api.HTTPTriggerSpec) string {
+	origin, path := r.Address, route.Path()
+	if route.Host != "" {
+		origin = "http://" + route.Host
+		if address, err := url.Parse(r.Address); err == nil && address.Port() != "" {
+			origin += ":" + address.Port()
+		}
+	}
+	if route.Prefix != "" && origin != "" {
+		path = strings.TrimSuffix(path, "/")
+	}
+	return origin + path
+}

@@ -1,0 +1,188 @@
+// Package project turns a user's folder into the objects that run it, and publishes them once they are known to
+// load. "fission deploy" does that once, and "fission dev" on each save.
+package project
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/pkg/cli/internal/code"
+	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/session"
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/server/api"
+)
+
+// App is a folder or a file without specs. It becomes a function with a package and a route of its own.
+// Open, Prepare and Load are called in that order. What no field names stays as the function has it.
+type App struct {
+	// Name and Environment default to the name of the path, and to the code's language.
+	Name, Environment string
+	Start             StartFlags
+	// Address is where it is to be served. If that is zero, a new route gets the Router's default.
+	Address Address
+	Router  Router
+	// DevPath, if set, serves a plain function under this path or, if that is "", under its name. An app keeps
+	// its usual route unless a path is given.
+	DevPath *string
+	// EditFunction and EditRoute, if set, apply further flags.
+	EditFunction func(*api.Function) error
+	EditRoute    func(*api.HTTPTrigger) error
+
+	deployer deploy.Deployer
+	// dir is absolute, and shown is the same folder as the user named it.
+	dir, shown string
+	// file is the name of the one file in it that is meant, if any.
+	file string
+	// named is set if the user chose the name, and so means any function that has it.
+	named bool
+	// languages are those that the code may be in, and language is the one that runs it.
+	languages []api.Builtin
+	language  api.Builtin
+	// newEnvironment creates the environment, if that does not exist yet.
+	newEnvironment []*plan.Step
+	// found is the last description of the code that was shown.
+	found string
+}
+
+// SpecsOf returns the spec directory that a path is or has, or "".
+func SpecsOf(path string) string {
+	for _, specs := range []string{filepath.Join(path, specdir.DefaultPath), path} {
+		if info, err := os.Stat(specs); err == nil && info.IsDir() && specdir.Exists(specs) {
+			return specs
+		}
+	}
+	return ""
+}
+
+// Open finds what it can without a cluster, which may take long to start.
+func (a *App) Open(path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return fmt.Errorf("%w\nName a file or a folder, or start a project with: fission new NAME", err)
+	}
+	if a.dir, err = filepath.Abs(path); err != nil {
+		return err
+	}
+	base := filepath.Base(a.dir)
+	if a.shown = path; !info.IsDir() {
+		a.shown = filepath.Dir(path)
+		a.dir, a.file, base = filepath.Dir(a.dir), base, strings.TrimSuffix(base, filepath.Ext(base))
+	}
+	a.named, a.Name = a.Name != "", cmp.Or(a.Name, specdir.Label(base, "function"))
+	if a.languages, err = code.Languages(a.input()); err != nil {
+		return err
+	}
+	if len(a.languages) == 0 && a.Environment == "" {
+		if found, _ := runtimes.Detect(api.Binary, a.dir); a.file != "" || found.Command == "" && !a.Start.hasCommand() {
+			return unknownLanguage(path)
+		}
+		a.languages = []api.Builtin{api.Binary}
+	}
+	return nil
+}
+
+func unknownLanguage(path string) error {
+	return fmt.Errorf("cannot tell the language of %s\n"+
+		"Name an environment with --env: one of yours, or node, python, go or binary\n"+
+		"Or give a server's command with --command, or start a project with: fission new NAME", path)
+}
+
+// DefaultSpecs is where the specs of an opened app go.
+func (a *App) DefaultSpecs() string { return filepath.Join(a.shown, specdir.DefaultPath) }
+
+// input is the app's own files.
+func (a *App) input() code.Input {
+	if a.file != "" {
+		return code.Input{Dir: a.dir, Include: []string{a.file}}
+	}
+	return code.Input{Dir: a.dir, Include: []string{"."}, Project: true}
+}
+
+// owner marks the objects of all apps. Its uid is the one that "fission dev" has always used.
+func (a *App) owner() specdir.Deployment {
+	return specdir.Deployment{Name: a.Name, UID: specdir.AppUID}
+}
+
+// Prepare chooses the environment, and refuses to replace a function that was made in another way.
+func (a *App) Prepare(ctx context.Context, d deploy.Deployer) error {
+	a.deployer = d
+	if len(validation.IsDNS1123Label(a.Name)) > 0 {
+		return session.Usagef(`--name takes up to 63 lower-case letters, digits and "-", as in %q`,
+			specdir.Label(a.Name, "shop"))
+	}
+	existing, found, err := lookUp[*api.Function](ctx, d, a.Name)
+	switch {
+	case err != nil:
+		return err
+	case found && d.To.Live() && !a.owner().Owns(existing) && !a.named:
+		return fmt.Errorf("function %q exists, and neither deploy nor dev made it\n"+
+			"To replace its code, add --name %[1]s; to leave it alone, give another name", a.Name)
+	case found && existing.Spec.Executor() == api.Container:
+		return fmt.Errorf("function %q runs an image, not code\nGive another name with --name", a.Name)
+	case a.Environment == "" && found && a.suits(ctx, existing.Spec.Environment):
+		a.Environment = existing.Spec.Environment.Name
+	case a.Environment == "" && len(a.languages) > 1:
+		var choices string
+		for _, language := range a.languages {
+			choices += "\n  --env " + string(language)
+		}
+		return fmt.Errorf("%s has code in several languages. Choose the one that serves requests:%s", a.dir, choices)
+	}
+	var environment *api.Environment
+	if a.Environment == "" {
+		environment, a.newEnvironment, err = d.EnvironmentOf(ctx, a.languages[0])
+	} else {
+		environment, a.newEnvironment, err = d.ChooseEnvironment(ctx, a.Environment, a.input())
+	}
+	if err != nil {
+		return err
+	}
+	a.Environment, a.language = environment.Name, environment.Spec.Runtime.Builtin
+	if a.language == "" && len(a.languages) == 1 {
+		a.language = a.languages[0]
+	}
+	return code.CheckLanguage(a.file, environment)
+}
+
+// suits reports whether a function's environment can go on running it, as it can unless the language has changed.
+func (a *App) suits(ctx context.Context, reference api.Reference) bool {
+	environment, found, _ := lookUp[*api.Environment](ctx, a.deployer, reference.Name)
+	runtime := environment.Spec.Runtime.Builtin
+	return found && reference.Namespace == a.deployer.Namespace() &&
+		(runtime == "" || slices.Contains(a.languages, runtime))
+}
+
+// CreateEnvironment makes the environment that Prepare chose, unless it exists.
+func (a *App) CreateEnvironment(ctx context.Context) error {
+	for _, step := range a.newEnvironment {
+		step.Done = ""
+		if err := a.deployer.To.Write(ctx, step); err == nil {
+			a.deployer.IO.Notef("Created environment %q", a.Environment)
+		} else if !apierrors.IsAlreadyExists(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// lookUp returns an empty object if there is none.
+func lookUp[T api.Object](ctx context.Context, d deploy.Deployer, name string) (obj T, found bool, err error) {
+	stored, err := d.To.Get(ctx, api.KindOf(obj), d.Namespace(), name)
+	if err == nil {
+		return stored.(T), true, nil
+	} else if apierrors.IsNotFound(err) {
+		err = nil
+	}
+	return api.KindOf(obj).New().(T), false, err
+}

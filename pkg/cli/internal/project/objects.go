@@ -1,0 +1,207 @@
+package project
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/pkg/cli/internal/code"
+	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/cli/internal/view"
+	"fission.local/fission/pkg/server/api"
+)
+
+// objects is what an app becomes, with its code not yet packed.
+type objects struct {
+	input code.Input
+	// archive is the field of the package that is to hold the code.
+	archive  *api.Archive
+	pkg      *api.Package
+	function *api.Function
+	route    *api.HTTPTrigger
+}
+
+func (o *objects) all() []api.Object { return []api.Object{o.pkg, o.function, o.route} }
+
+// Load reads and packs the app as it is now. Close the directory, which names what to watch even beside an error.
+func (a *App) Load(ctx context.Context) (*specdir.Directory, error) {
+	o, err := a.read(ctx)
+	upload := &specdir.Upload{Name: a.Name, Include: o.input.Include, Project: o.input.Project}
+	directory := &specdir.Directory{
+		Root: o.input.Dir, Namespace: a.deployer.Namespace(), Deployment: a.owner(), Uploads: []*specdir.Upload{upload},
+	}
+	if err != nil {
+		return directory, err
+	}
+	*o.archive = upload.Archive()
+	for _, obj := range o.all() {
+		obj.SetNamespace(directory.Namespace)
+		api.Default(obj)
+		directory.Documents = append(directory.Documents, &specdir.Document{Object: obj})
+	}
+	if err := directory.Check(false); err != nil {
+		return directory, err
+	}
+	return directory, directory.Pack()
+}
+
+// Save writes the app to a destination that is spec files, in place of what an earlier Save wrote.
+func (a *App) Save(ctx context.Context) error {
+	o, err := a.read(ctx)
+	if err != nil {
+		return err
+	}
+	if *o.archive, err = a.deployer.To.Archive(ctx, o.input); err != nil {
+		return err
+	}
+	steps := a.newEnvironment
+	for _, obj := range o.all() {
+		write := plan.Creating
+		if _, err := a.deployer.To.Get(ctx, api.KindOf(obj), a.deployer.Namespace(), obj.GetName()); err == nil {
+			obj.SetNamespace(a.deployer.Namespace())
+			write = plan.Updating
+			api.Default(obj)
+		}
+		steps = append(steps, write(obj, ""))
+	}
+	return a.deployer.To.Write(ctx, steps...)
+}
+
+// IsApp reports whether an opened folder holds a program that serves requests by itself.
+func (a *App) IsApp() bool {
+	return slices.ContainsFunc(a.languages, func(language api.Builtin) bool {
+		found, _ := runtimes.Detect(language, a.dir)
+		return isApp(found.Start) || slices.ContainsFunc(found.Candidates, isApp)
+	})
+}
+
+// read starts from the objects as they are, so that what "fn update" and "route update" have set lasts.
+func (a *App) read(ctx context.Context) (*objects, error) {
+	o := &objects{input: a.input(), pkg: &api.Package{}}
+	var found descriptor.Project
+	var failure error
+	if a.file == "" {
+		found, failure = runtimes.Detect(a.language, a.dir)
+	}
+	if found.Root != "" {
+		directory, err := filepath.Rel(found.Root, a.dir)
+		if err != nil {
+			return o, err
+		}
+		o.pkg.Spec.Directory = directory
+		o.input.Dir, o.input.Include = found.Root, append([]string{directory}, found.Include...)
+	}
+	existing, _, err := lookUp[*api.Function](ctx, a.deployer, a.Name)
+	if err != nil {
+		return o, err
+	}
+	o.function = &api.Function{ObjectMeta: statedMeta(a.Name, existing), Spec: existing.Spec}
+	if err := a.applyStart(o.function, found, failure); err != nil {
+		return o, err
+	}
+	if o.pkg.ObjectMeta, err = a.packageMeta(ctx, existing); err != nil {
+		return o, err
+	}
+	o.pkg.Spec.Environment = api.Reference{Name: a.Environment}
+	o.function.Spec.Environment = o.pkg.Spec.Environment
+	o.function.Spec.Package.PackageRef = api.PackageRef{Reference: api.Reference{Name: o.pkg.Name}}
+	if o.archive = &o.pkg.Spec.Deployment; a.needsBuild(found) {
+		o.archive = &o.pkg.Spec.Source
+	}
+	if o.route, err = a.route(ctx, isApp(startOf(o.function))); err == nil && a.EditRoute != nil {
+		err = a.EditRoute(o.route)
+	}
+	if err == nil && a.EditFunction != nil {
+		err = a.EditFunction(o.function)
+	}
+	return o, err
+}
+
+// needsBuild is false wherever it can be, as a build makes each save slower.
+func (a *App) needsBuild(found descriptor.Project) bool {
+	return found.Root != "" || runtimes.Get(cmp.Or(a.language, api.Binary)).NeedsBuild(filepath.Join(a.dir, a.file))
+}
+
+func statedMeta(name string, existing api.Object) metav1.ObjectMeta {
+	meta := metav1.ObjectMeta{Name: name, Labels: existing.GetLabels(), Annotations: existing.GetAnnotations()}
+	if meta.Annotations == nil {
+		meta.Annotations = map[string]string{}
+	}
+	return meta
+}
+
+// partMeta marks a package or a route to go when the function does.
+func (a *App) partMeta(name string, existing api.Object) metav1.ObjectMeta {
+	meta := statedMeta(name, existing)
+	meta.Annotations[api.OwnerAnnotation] = a.Name
+	return meta
+}
+
+// packageMeta keeps the function's package if it is the function's alone, and otherwise names a new one.
+func (a *App) packageMeta(ctx context.Context, fn *api.Function) (metav1.ObjectMeta, error) {
+	d := a.deployer
+	if name := fn.Spec.Package.PackageRef.Name; name != "" {
+		current, found, err := lookUp[*api.Package](ctx, d, name)
+		if err != nil {
+			return metav1.ObjectMeta{}, err
+		}
+		own := found && current.Annotations[api.OwnerAnnotation] == a.Name
+		if own && d.To.Live() {
+			client, _ := d.Client(ctx) // The destination has it already.
+			users, err := api.Of[*api.Function](client).Using(ctx, current)
+			if own = len(users) <= 1; err != nil {
+				return metav1.ObjectMeta{}, err
+			}
+		}
+		if own || found && !d.To.Live() {
+			return a.partMeta(name, current), nil
+		}
+	}
+	name, err := d.FreeName(ctx, api.KindPackage, fmt.Sprintf("%.52s-code", a.Name))
+	return a.partMeta(name, &api.Package{}), err
+}
+
+func (a *App) route(ctx context.Context, isApp bool) (*api.HTTPTrigger, error) {
+	underPath := a.DevPath != nil && (*a.DevPath != "" || !isApp)
+	wanted := fmt.Sprintf("%.52s-url", a.Name)
+	if underPath {
+		wanted = fmt.Sprintf("%.59s-dev", a.Name)
+	}
+	route, err := a.ownRoute(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	switch spec := &route.Spec; {
+	case underPath && strings.Contains(*a.DevPath, "{"):
+		spec.RelativeURL, spec.Prefix = *a.DevPath, ""
+	case underPath:
+		Address{Prefix: cmp.Or(*a.DevPath, a.Name)}.applyTo(spec)
+	case a.Address != Address{}:
+		a.Address.applyTo(spec)
+	case spec.Path() == "":
+		a.Router.defaultAddress(a.Name).applyTo(spec)
+	}
+	return route, nil
+}
+
+// ownRoute returns the route that was made for the app, or a new one without a path. It numbers the wanted name
+// while that belongs to another route.
+func (a *App) ownRoute(ctx context.Context, wanted string) (*api.HTTPTrigger, error) {
+	for name, number := wanted, 2; ; name, number = fmt.Sprintf("%.57s-%d", wanted, number), number+1 {
+		route, found, err := lookUp[*api.HTTPTrigger](ctx, a.deployer, name)
+		if !found {
+			route.Spec.FunctionReference.Name, route.Spec.Methods = a.Name, []string{api.AnyMethod}
+		}
+		if !found || view.Calls(route, a.Name) && (a.owner().Owns(route) || !a.deployer.To.Live()) {
+			return &api.HTTPTrigger{ObjectMeta: a.partMeta(name, route), Spec: route.Spec}, err
+		}
+	}
+}
