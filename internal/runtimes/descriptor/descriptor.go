@@ -100,7 +100,7 @@ func (l Library) Archive(environment *api.Environment) api.Archive {
 type Scaffold struct {
 	// Language is the value of --lang.
 	Language string
-	// Files holds text templates, as "scaffold/*.tmpl".
+	// Files holds text templates, as "scaffold/*.tmpl", and those of each framework's app in a folder there.
 	Files      fs.FS
 	Entrypoint string
 	// Build is what a build would add. It is "" for a language that always needs one.

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-
 )
 
 // Live returns what is running in a namespace, or in all if it is "". Control pods are

@@ -4,6 +4,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -138,6 +139,17 @@ func (o *options) publish(
 		return o.report(ctx, planned, router)
 	case planned != nil && directory.Path == "" && slices.ContainsFunc(planned.Steps, overlaps):
 		return fmt.Errorf("%w\nGive this app another address with --host or --prefix", err)
+	case isLoadError(err) && directory.Path == "" && !hasEntry(specdir.Objects[*api.Function](directory)[0]):
+		err = fmt.Errorf("%w\nNo app was found in the folder: name it with --entrypoint, or give its --command", err)
 	}
 	return fmt.Errorf("%w\nNothing was deployed. Correct that, and run this again", err)
+}
+
+func isLoadError(err error) bool {
+	_, is := errors.AsType[project.LoadError](err)
+	return is
+}
+
+func hasEntry(fn *api.Function) bool {
+	return fn.Spec.Package.FunctionName != "" || fn.Spec.Command != ""
 }

@@ -21,6 +21,11 @@ import (
 
 const parallelLoads = 4
 
+// LoadError is the failure of code that did not start.
+type LoadError struct{ error }
+
+func (e LoadError) Unwrap() error { return e.error }
+
 // Publisher brings a cluster to what a directory states. It first builds and loads the new code out of the way
 // of requests, so a project that cannot run changes no function and no route.
 type Publisher struct {
@@ -82,8 +87,10 @@ func (p Publisher) try(ctx context.Context, client *api.Client, planned *plan.Pl
 		end = p.Loading()
 	}
 	err := load(ctx, client, planned)
-	end(err)
-	return err
+	if end(err); err != nil {
+		return LoadError{err}
+	}
+	return nil
 }
 
 func load(ctx context.Context, client *api.Client, planned *plan.Plan) error {
