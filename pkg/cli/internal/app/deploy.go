@@ -21,7 +21,8 @@ import (
 
 type options struct {
 	*command.Factory
-	flags *pflag.FlagSet
+	flags  *pflag.FlagSet
+	access command.AccessFlags
 	// appFlags are those that describe the app, which specs would otherwise do.
 	appFlags  []string
 	app       func() *project.App
@@ -50,6 +51,7 @@ fission deploy --command 'gunicorn -b :$PORT shop:app' --host shop.example.com`,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), append(args, ".")[0]) },
 	}
 	o.flags, o.app = cmd.Flags(), f.AppFlags(cmd)
+	o.access.Add(f, cmd)
 	o.flags.StringVar(&o.address.Host, "host", "", "Serve this `host` (default on a local cluster: NAME.localhost)")
 	o.flags.StringVar(&o.address.Prefix, "prefix", "", "Serve this `path` and all below it (default after install: /NAME)")
 	o.flags.StringArrayVar(&o.variables, "env-var", nil,
@@ -72,6 +74,7 @@ func (o *options) run(ctx context.Context, path string) error {
 		return o.deploySpecs(ctx, specs)
 	}
 	app := o.app()
+	app.EditRoute = o.access.Apply
 	app.Address, app.EditFunction = o.address, o.editFunction
 	if err := app.Open(path); err != nil {
 		return err

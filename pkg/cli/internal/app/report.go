@@ -41,6 +41,9 @@ func (o *options) report(ctx context.Context, planned *plan.Plan, router project
 		if fn.Namespace != o.Namespace() {
 			s = o.In(fn.Namespace)
 		}
+		for _, route := range specdir.Objects[*api.HTTPTrigger](planned.Directory) {
+			o.access.Warn(ctx, s, route.Name) // Flags are given only for one app, which has one route.
+		}
 		_, revisions, err := deploy.History(ctx, s, fn.Name)
 		if err != nil {
 			return err

@@ -25,7 +25,7 @@ type writeOptions struct {
 	keepPrefix bool
 	functions  []string
 	weights    []int
-	access     AccessFlags
+	access     command.AccessFlags
 	cors       corsFlags
 	ingress    ingressFlags
 	meta       command.MetaFlags
@@ -71,7 +71,7 @@ func (o *writeOptions) create(
 	}
 	if to.Live() {
 		deploy.Announce(ctx, o.Session, &route.Spec)
-		o.access.Warn(ctx, o.Factory, route.Name)
+		o.access.Warn(ctx, o.Session, route.Name)
 	}
 	return nil
 }
@@ -89,7 +89,7 @@ func update(f *command.Factory) *cobra.Command {
 				return err
 			}
 			f.IO.Linef("trigger '%s' updated", o.name)
-			o.access.Warn(cmd.Context(), f, o.name)
+			o.access.Warn(cmd.Context(), f.Session, o.name)
 			return nil
 		},
 	}

@@ -1,4 +1,4 @@
-package route
+package command
 
 import (
 	"context"
@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -22,7 +22,7 @@ type AccessFlags struct {
 }
 
 // Add adds the flags to a command.
-func (a *AccessFlags) Add(f *command.Factory, cmd *cobra.Command) {
+func (a *AccessFlags) Add(f *Factory, cmd *cobra.Command) {
 	a.flags = cmd.Flags()
 	a.flags.StringVar(&a.given.APIKeys, "api-keys", "",
 		"Admit only callers with a key from this `secret`, in which each entry is CALLER=KEY")
@@ -37,7 +37,7 @@ func (a *AccessFlags) Add(f *command.Factory, cmd *cobra.Command) {
 // Apply changes what the flags name. Only "-" takes a check away: an empty value is more likely an unset variable.
 func (a *AccessFlags) Apply(route *api.HTTPTrigger) error {
 	access := route.Spec.Access
-	if a.given.OIDCIssuer == reset {
+	if a.given.OIDCIssuer == "-" {
 		access.OIDCAudience = ""
 	}
 	fields := []struct {
@@ -53,8 +53,8 @@ func (a *AccessFlags) Apply(route *api.HTTPTrigger) error {
 		switch flag := a.flags.Lookup(field.flag); {
 		case !flag.Changed:
 		case flag.Value.String() == "":
-			return command.Usagef(`--%s is empty; to take the check away, give "-"`, field.flag)
-		case flag.Value.String() == reset:
+			return Usagef(`--%s is empty; to take the check away, give "-"`, field.flag)
+		case flag.Value.String() == "-":
 			*field.value = ""
 		default:
 			*field.value = flag.Value.String()
@@ -68,7 +68,7 @@ func (a *AccessFlags) Apply(route *api.HTTPTrigger) error {
 	if invalid, ok := errors.AsType[*api.InvalidError](api.Validate(sample)); ok {
 		for _, problem := range invalid.Fields {
 			if flag := flagOf[problem.Field]; flag != "" {
-				return command.Usagef("--%s: %s", flag, problem.Detail)
+				return Usagef("--%s: %s", flag, problem.Detail)
 			}
 		}
 	}
@@ -76,17 +76,21 @@ func (a *AccessFlags) Apply(route *api.HTTPTrigger) error {
 }
 
 // Warn tells why a route that has just been written refuses callers whom the flags should admit.
-func (a *AccessFlags) Warn(ctx context.Context, f *command.Factory, name string) {
+func (a *AccessFlags) Warn(ctx context.Context, s *session.Session, name string) {
 	if strings.HasPrefix(a.given.OIDCIssuer, "http://") {
-		f.IO.Warnf("the issuer's keys come over plain HTTP, so whoever can change that traffic can forge tokens")
+		s.IO.Warnf("the issuer's keys come over plain HTTP, so whoever can change that traffic can forge tokens")
 	}
 	if a.given == (api.Access{}) {
+		return
+	}
+	client, err := s.Client(ctx)
+	if err != nil {
 		return
 	}
 	// The write has succeeded, so a status that is slow to come is no failure.
 	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, 15*time.Second, true,
 		func(ctx context.Context) (bool, error) {
-			route, err := command.Get[*api.HTTPTrigger](ctx, f, name)
+			route, err := api.Of[*api.HTTPTrigger](client).Get(ctx, s.Namespace(), name)
 			if err != nil {
 				return false, err
 			}
@@ -95,7 +99,7 @@ func (a *AccessFlags) Warn(ctx context.Context, f *command.Factory, name string)
 				return false, nil
 			}
 			if ready.Reason == "IssuerUnreachable" || ready.Reason == "KeysUnusable" {
-				f.IO.Warnf("%s", ready.Message)
+				s.IO.Warnf("%s", ready.Message)
 			}
 			return true, nil
 		})
