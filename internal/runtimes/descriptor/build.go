@@ -73,15 +73,6 @@ func (b *Build) Has(dir, name string) bool {
 	return false
 }
 
-// Install adds the dependencies that a manifest lists to the source.
-func (b *Build) Install(ctx context.Context, manifest, line string, defaults ...string) (Result, error) {
-	if !b.Has(b.Dir, manifest) {
-		fmt.Fprintf(b.Log, "There is no %s, so the source is deployed as it is.\n", manifest)
-		return Result{Path: b.Root}, nil
-	}
-	return Result{Path: b.Root}, b.Shell(ctx, b.Dir, line, defaults...)
-}
-
 // IsFolder follows links.
 func IsFolder(path string) bool {
 	info, err := os.Stat(path)
