@@ -95,7 +95,7 @@ const (
 var builtins = []Builtin{Node, Python, Go, Binary}
 
 var wellKnownImage = regexp.MustCompile(
-	`^(?:(?:ghcr|docker|index\.docker)\.io/)?fission/(\w+)-(?:env|builder)(?:-[\w.]+)?(?:[:@].*)?$`)
+	`^(?:(?:ghcr|docker|index\.docker)\.io/)?fission/(\w+)(?:-fastapi)?-(?:env|builder)(?:-[\w.]+)?(?:[:@].*)?$`)
 
 // BuiltinFor returns the built-in runtime that stands in for one of Fission's
 // well-known images, and "" for any other image.

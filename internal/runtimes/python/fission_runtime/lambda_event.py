@@ -108,7 +108,7 @@ def log_time(now: float) -> str:
 
 def headers_of(environ: Environ) -> wire.Headers:
     """Return the headers as they were sent, and the scheme, which API Gateway always adds."""
-    lines = (line.decode(errors="replace").partition(":") for line in environ[wire.HEADER_LINES])
+    lines = (line.encode("latin-1").decode(errors="replace").partition(":") for line in environ[wire.HEADER_LINES])
     headers = [(name, value.strip()) for name, _, value in lines if name.lower() != "x-forwarded-proto"]
     secure = forwarded.is_secure(environ.get("HTTP_X_FORWARDED_PROTO", ""))
     return [*headers, ("X-Forwarded-Proto", "https" if secure else "http")]

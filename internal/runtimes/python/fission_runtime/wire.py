@@ -43,20 +43,21 @@ def too_large(limit: int) -> RequestRefused:
 
 def read_head(reader: io.BufferedReader) -> Environ | None:
     """Return None if the connection has ended."""
-    line = reader.readline(MAX_HEAD_BYTES)
-    if not line:
+    buffered = reader.peek()
+    if not buffered:
         return None
-    environ = new_environ(line.decode("latin-1"))
-    lines = environ[HEADER_LINES] = []
-    remaining = MAX_HEAD_BYTES
-    while (line := reader.readline(remaining)) != b"\r\n":
-        name, colon, value = line.partition(b":")
+    # A head nearly always arrives whole, and is then quicker to read in one piece.
+    end = buffered.find(b"\r\n\r\n")
+    head = reader.read(end + 4) if end >= 0 else read_head_by_lines(reader)
+    request_line, *lines = head[:-4].decode("latin-1").split("\r\n")
+    environ = new_environ(request_line)
+    environ[HEADER_LINES] = lines
+    for line in lines:
+        name, colon, value = line.partition(":")
         if not colon:
             raise malformed("header")
-        remaining -= len(line)
-        lines.append(line)
         if key := environ_key(name):
-            text = value.strip().decode("latin-1")
+            text = value.strip(" \t")
             if key in environ:
                 text = environ[key] + ("; " if key == "HTTP_COOKIE" else ", ") + text
             environ[key] = text
@@ -64,9 +65,19 @@ def read_head(reader: io.BufferedReader) -> Environ | None:
     return environ
 
 
+def read_head_by_lines(reader: io.BufferedReader) -> bytes:
+    head = bytearray()
+    while not head.endswith(b"\r\n\r\n"):
+        line = reader.readline(MAX_HEAD_BYTES - len(head))
+        if not line.endswith(b"\r\n"):
+            raise malformed("header")
+        head += line
+    return bytes(head)
+
+
 def new_environ(request_line: str) -> Environ:
     try:
-        method, target, protocol = request_line.rstrip("\r\n").split(" ")
+        method, target, protocol = request_line.split(" ")
     except ValueError:
         raise malformed("first line") from None
     path, _, query = target.partition("?")
@@ -89,10 +100,10 @@ def new_environ(request_line: str) -> Environ:
 
 
 @functools.lru_cache(maxsize=256)
-def environ_key(name: bytes) -> str:
+def environ_key(name: str) -> str:
     """Return "" for a header that must be dropped."""
-    key = name.upper().decode("latin-1").replace("-", "_")
-    if b"_" in name and key.startswith(PROTECTED):
+    key = name.upper().replace("-", "_")
+    if "_" in name and key.startswith(PROTECTED):
         return ""
     return key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else "HTTP_" + key
 
