@@ -19,14 +19,17 @@ func Command(f *command.Factory) *cobra.Command {
 		Deleted: func(_, name string) string { return "Package '" + name + "' deleted" },
 	}
 	return command.Group("package pkg", "Manage packages, the code that functions run",
-		create(f), update(f), rebuild(f), info(f), resource.Get(f), list(f, resource), getSource(f), getDeployment(f), remove(f, resource))
+		create(f), update(f), rebuild(f), info(f), resource.Get(f), list(f, resource), getSource(f), getDeployment(f),
+		remove(f, resource))
 }
 
 func list(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Command {
 	var orphan bool
 	var status api.BuildStatus
 	cmd := resource.List(f, func(ctx context.Context, packages []*api.Package) ([]*api.Package, error) {
-		packages = slices.DeleteFunc(packages, func(p *api.Package) bool { return status != "" && p.Status.BuildStatus != status })
+		packages = slices.DeleteFunc(packages, func(p *api.Package) bool {
+			return status != "" && p.Status.BuildStatus != status
+		})
 		slices.SortStableFunc(packages, func(a, b *api.Package) int { return view.Updated(b).Compare(view.Updated(a)) })
 		if orphan {
 			return orphans(ctx, f, packages)
@@ -55,22 +58,23 @@ func orphans(ctx context.Context, f *command.Factory, packages []*api.Package) (
 
 func remove(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Command {
 	var orphan bool
-	cmd := resource.DeleteSelected(f, command.OptionallyNamed, func(ctx context.Context, name string) (names []string, err error) {
-		if orphan == (name != "") {
-			return nil, command.Usagef("give either a name or --orphan")
-		}
-		if !orphan {
-			return []string{name}, nil
-		}
-		packages, err := command.List[*api.Package](ctx, f, f.Namespace())
-		if err == nil {
-			packages, err = orphans(ctx, f, packages)
-		}
-		for _, p := range packages {
-			names = append(names, p.Name)
-		}
-		return names, err
-	})
+	cmd := resource.DeleteSelected(f, command.OptionallyNamed,
+		func(ctx context.Context, name string) (names []string, err error) {
+			if orphan == (name != "") {
+				return nil, command.Usagef("give either a name or --orphan")
+			}
+			if !orphan {
+				return []string{name}, nil
+			}
+			packages, err := command.List[*api.Package](ctx, f, f.Namespace())
+			if err == nil {
+				packages, err = orphans(ctx, f, packages)
+			}
+			for _, p := range packages {
+				names = append(names, p.Name)
+			}
+			return names, err
+		})
 	cmd.Flags().BoolVar(&orphan, "orphan", false, "Delete all that no function uses")
 	cmd.Example += "\nfission pkg delete --orphan"
 	cmd.PostRun = func(*cobra.Command, []string) {

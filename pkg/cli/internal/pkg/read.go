@@ -3,13 +3,12 @@ package pkg
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -28,7 +27,7 @@ func info(f *command.Factory) *cobra.Command {
 			if format.Structured() {
 				return format.Encode(f.IO, p)
 			}
-			PrintInfo(f.IO, p)
+			view.PrintBuild(f.IO, p)
 			return nil
 		},
 	}
@@ -37,25 +36,20 @@ func info(f *command.Factory) *cobra.Command {
 	return cmd
 }
 
-// PrintInfo prints what "pkg info" does.
-func PrintInfo(streams *term.Streams, p *api.Package) {
-	streams.Linef("Name:        %s\nEnvironment: %s\nStatus:      %s\nBuild Logs:", p.Name, p.Spec.Environment.Name, p.Status.BuildStatus)
-	if p.Status.BuildLog != "" {
-		streams.Linef("%s", strings.TrimRight(p.Status.BuildLog, "\n"))
-	}
-}
-
 func getSource(f *command.Factory) *cobra.Command {
-	return download(f, "getsrc", "Download a package's source, or its deployment archive if it has none", func(spec api.PackageSpec) api.Archive {
-		if spec.Source.Empty() {
-			return spec.Deployment
-		}
-		return spec.Source
-	})
+	return download(f, "getsrc",
+		"Download a package's source, or its deployment archive if it has none", func(spec api.PackageSpec) api.Archive {
+			if spec.Source.Empty() {
+				return spec.Deployment
+			}
+			return spec.Source
+		})
 }
 
 func getDeployment(f *command.Factory) *cobra.Command {
-	return download(f, "getdeploy", "Download a package's deployment archive", func(spec api.PackageSpec) api.Archive { return spec.Deployment })
+	return download(f, "getdeploy", "Download a package's deployment archive", func(spec api.PackageSpec) api.Archive {
+		return spec.Deployment
+	})
 }
 
 func download(f *command.Factory, verb, summary string, choose func(api.PackageSpec) api.Archive) *cobra.Command {
@@ -72,7 +66,8 @@ func download(f *command.Factory, verb, summary string, choose func(api.PackageS
 		if archive := choose(p.Spec); !archive.Empty() {
 			return code.Save(ctx, client, f.IO, archive, file)
 		}
-		return fmt.Errorf("package %q has no such archive, and its build status is %q\nSee its log with: fission pkg info %[1]s", name, p.Status.BuildStatus)
+		return fmt.Errorf("package %q has no such archive, and its build status is %q\n"+
+			"See its log with: fission pkg info %[1]s", name, p.Status.BuildStatus)
 	}
 	cmd := &cobra.Command{
 		Use:     verb + " NAME",

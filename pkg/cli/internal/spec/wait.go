@@ -7,9 +7,9 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/deploy"
-	"fission.local/fission/pkg/cli/internal/pkg"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -48,7 +48,7 @@ func (o *applyOptions) printBuild(ctx context.Context, stated *api.Package) erro
 		return err
 	}
 	o.IO.Linef("------")
-	pkg.PrintInfo(o.IO, built)
+	view.PrintBuild(o.IO, built)
 	o.IO.Linef("------")
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -77,4 +78,13 @@ func Updated(p *api.Package) time.Time {
 		return p.CreationTimestamp.Time
 	}
 	return p.Status.LastUpdateTimestamp.Time
+}
+
+// PrintBuild shows a package with the state and the log of its build.
+func PrintBuild(streams *term.Streams, p *api.Package) {
+	streams.Linef("Name:        %s\nEnvironment: %s\nStatus:      %s\nBuild Logs:",
+		p.Name, p.Spec.Environment.Name, p.Status.BuildStatus)
+	if p.Status.BuildLog != "" {
+		streams.Linef("%s", strings.TrimRight(p.Status.BuildLog, "\n"))
+	}
 }
