@@ -70,16 +70,17 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: "fission:executor"}
 rules:
-  # The store, of which it writes only status.
+  # The store, of which it writes status, and what keeps a last good version: marks on
+  # revisions, and copies of the Secrets and ConfigMaps that have changed since it was loaded.
   - apiGroups: [fission.io]
     resources: ["*"]
     verbs: [get, list, watch]
   - apiGroups: [fission.io]
-    resources: [functions/status, httptriggers/status, environments/status]
+    resources: [functions/status, httptriggers/status, environments/status, functionrevisions]
     verbs: [update]
   - apiGroups: [""]
     resources: [secrets, configmaps]
-    verbs: [list, watch]
+    verbs: [list, watch, create, delete]
   # Instances.
   - apiGroups: [""]
     resources: [pods]

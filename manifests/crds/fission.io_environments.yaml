@@ -155,6 +155,15 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              rollout:
+                properties:
+                  failedVersion:
+                    type: string
+                  servingRevision:
+                    type: integer
+                  servingVersion:
+                    type: string
+                type: object
             type: object
         type: object
     served: true

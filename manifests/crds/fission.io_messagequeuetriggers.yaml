@@ -139,6 +139,15 @@ spec:
               nextRun:
                 format: date-time
                 type: string
+              rollout:
+                properties:
+                  failedVersion:
+                    type: string
+                  servingRevision:
+                    type: integer
+                  servingVersion:
+                    type: string
+                type: object
               skippedTicks:
                 format: int64
                 type: integer

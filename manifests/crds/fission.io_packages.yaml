@@ -139,6 +139,15 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              rollout:
+                properties:
+                  failedVersion:
+                    type: string
+                  servingRevision:
+                    type: integer
+                  servingVersion:
+                    type: string
+                type: object
             type: object
         type: object
     served: true

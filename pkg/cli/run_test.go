@@ -84,7 +84,7 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 		{"route create --function a --function b --weight 1,2 --url /x", 2, "total 3"},
 		{"route create --function a --url /x --ingressrule host", 2, "host=path"},
 		{"route delete x --function y", 2, "either a name or --function"},
-		{"fn update x --force", 2, "nothing to update"},
+		{"fn update x --no-wait", 2, "nothing to update"},
 		{"fn create x --code a --url /{id", 1, `Error: --url: Invalid value: "/{id"`},
 		{"fn create x --code a --url /x --method fetch", 1, "Error: --method: "},
 		{"route create --function a --prefix /{id}", 1, "Error: --prefix: "},

@@ -100,8 +100,9 @@ func (p *platform) benchmarkGo(b *testing.B) {
 	b.Run("ColdStart/go", func(b *testing.B) {
 		p.environment(b, golang)
 		measure(b, "ms", func() float64 {
-			url := p.deploy(b, golang, "hello", fmt.Sprintf(golang.hello, "hello"))
+			url := p.deploy(b, golang, "hello", fmt.Sprintf(golang.hello, "hello"), "--idletimeout", "1")
 			defer p.deleteFunctions(b)
+			await(b, "the instance that proved it to go", func() bool { return len(p.pods(api.RoleSpecialized)) == 0 })
 			return milliseconds(func() { expect(b, url, "hello") })
 		})
 	})

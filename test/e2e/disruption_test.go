@@ -92,6 +92,7 @@ func TestKindRestartsOfEachComponentLoseNoRequest(t *testing.T) {
 	} {
 		cold := fmt.Sprint("cold", i)
 		c.run(t, "fn", "create", cold, "--env", "node", "--code", writeFile(t, "fn.js", sleeper))
+		c.makeCold(t, cold)
 		gone := end(kube.Executor)
 		c.call(t, cold, "0")
 		c.awaitReady(t, kube.Executor, gone)

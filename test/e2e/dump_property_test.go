@@ -48,6 +48,8 @@ func lives() *rapid.Generator[[]life] {
 
 func (l life) live(t *testing.T, c *cluster, namespace, name string) {
 	archive := func(code []byte) api.Archive {
+		// Any bytes, in a comment of code that loads.
+		code = fmt.Appendf(nil, "module.exports = () => {} /* %s */", bytes.ReplaceAll(code, []byte("*"), nil))
 		if l.Stored {
 			return c.stored(t, code)
 		}

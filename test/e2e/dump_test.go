@@ -25,11 +25,11 @@ func TestRestoreOldSamples(t *testing.T) {
 		c.needs(t, "node", "python3")
 		c.emptyAfterwards(t, "default")
 		for file, objects := range map[string]int{tprSample: 16, v01Sample: 18} {
-			results := c.restore(t, file)
+			results := c.restore(t, file, "--timeout", "0") // Some functions cannot start without the index.
 			if got := slices.Concat(results["created"], results["converted"], results["unchanged"]); len(got) != objects {
 				t.Errorf("%s: %v", file, results)
 			}
-			c.wantNothingToRestore(t, file)
+			c.wantNothingToRestore(t, file, "--timeout", "0")
 		}
 		// The stock image has no Flask, so the environment's builder installs it.
 		c.in("default").useIndex(t, "python-3", "pypi", "flask")

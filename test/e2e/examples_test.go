@@ -67,9 +67,16 @@ func TestExampleSignedLinks(t *testing.T) {
 	t.Parallel()
 	signedLinks := func(t *testing.T, c *cluster, wheels string) {
 		c.run(t, "secret", "create", "signing", "--from-literal", "key=sesame")
-		c.applyExample(t, "signed-links")
-		c.run(t, "env", "update", "signed-links", "--builder-env", "PIP_NO_INDEX=1",
-			"--builder-env", "PIP_FIND_LINKS=/wheels")
+		project := t.TempDir()
+		must(t, os.CopyFS(project, os.DirFS("../../examples/signed-links")))
+		specs := filepath.Join(project, "specs")
+		file := filepath.Join(specs, "package.yaml")
+		text, err := os.ReadFile(file)
+		must(t, err)
+		const noIndex = "  builder: {container: {name: builder, env: " +
+			"[{name: PIP_NO_INDEX, value: '1'}, {name: PIP_FIND_LINKS, value: /wheels}]}}\n"
+		must(t, os.WriteFile(file, []byte(strings.Replace(string(text), "  runtime:", noIndex+"  runtime:", 1)), 0o644))
+		c.mustRefuse(t, "spec apply --wait --specdir "+specs, "No matching distribution found for flask")
 		c.mustRefuse(t, "fn test sign", "No matching distribution found for flask", "--builder-env")
 
 		c.offerWheels(t, "signed-links", wheels)

@@ -138,7 +138,7 @@ func TestKindAQuotaIsNamed(t *testing.T) {
 	c.awaitOutput(t, "fn test pooled", "in")
 }
 
-func TestKindAnUpdateWithNoRoomForBothVersionsEndsOnTheNew(t *testing.T) {
+func TestKindAnUpdateWithNoRoomForBothVersionsNeedsForce(t *testing.T) {
 	t.Parallel()
 	c := kind.shared(t)
 	c.createEnvironment(t, "node", `
@@ -148,7 +148,9 @@ runtime:
     {topologyKey: kubernetes.io/os, labelSelector: {matchLabels: {functionName: fn}}}]}}}`)
 	c.run(t, "fn", "create", "fn", "--env", "node", "--code", saying(t, "old"), "--executortype", "newdeploy")
 	c.wantAnswer(t, "fn", "old")
-	c.run(t, "fn", "update", "fn", "--code", saying(t, "new"))
+	c.mustRefuse(t, "fn update fn --code "+saying(t, "new"), "still serves revision 1", "anti-affinity")
+	c.wantAnswer(t, "fn", "old")
+	c.run(t, "fn", "update", "fn", "--force")
 	c.awaitOutput(t, "fn test fn", "new")
 }
 

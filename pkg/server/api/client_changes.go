@@ -77,7 +77,15 @@ func (o Outcome) Err() error {
 // Each is checked against the state that the change ends in. Apply returns an outcome for each write,
 // also beside the error of a refusal, and does not pass their warnings to Warn.
 func (c *Client) Apply(ctx context.Context, writes []Write, options ...WriteOption) ([]Outcome, error) {
-	body, err := json.Marshal(map[string]any{"writes": writes})
+	return c.ApplyRollout(ctx, writes, Rollout{}, options...)
+}
+
+// ApplyRollout is Apply that leaves the rollout's functions to AwaitRollout. Like any write, it waits
+// for the other functions that it changes, and fails, with the change stored, if one of those does not load.
+func (c *Client) ApplyRollout(
+	ctx context.Context, writes []Write, rollout Rollout, options ...WriteOption,
+) ([]Outcome, error) {
+	body, err := json.Marshal(map[string]any{"writes": writes, "rollout": rollout})
 	if err != nil {
 		return nil, err
 	}

@@ -42,6 +42,7 @@ func Links(obj Object) []Link {
 		l.add("spec.function.environment.name", KindEnvironment, obj.Spec.Function.Environment)
 		l.addSettings("spec.function", &obj.Spec.Function)
 		l.add("spec.functionName", KindFunction, Reference{Name: obj.Spec.FunctionName})
+		l.addCopies(obj)
 	case *HTTPTrigger:
 		l.add("spec.access.apiKeys", KindSecret, Reference{Name: obj.Spec.Access.APIKeys})
 	case *MessageQueueTrigger:

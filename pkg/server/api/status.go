@@ -19,6 +19,8 @@ type Status struct {
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// Rollout is set for functions alone.
+	Rollout RolloutStatus `json:"rollout,omitzero"`
 }
 
 // TriggerStatus is the status of a trigger that calls its function by itself.

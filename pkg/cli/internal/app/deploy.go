@@ -31,6 +31,7 @@ type options struct {
 	spec, dry bool
 	specDir   string
 	format    command.Format
+	rollout   api.Rollout
 }
 
 // Command is "fission deploy".
@@ -58,6 +59,7 @@ fission deploy --command 'gunicorn -b :$PORT shop:app' --host shop.example.com`,
 		"An environment variable, as `KEY=VALUE`, or KEY- to remove it; repeat for more")
 	o.flags.VisitAll(func(flag *pflag.Flag) { o.appFlags = append(o.appFlags, flag.Name) })
 
+	command.RolloutFlags(o.flags, &o.rollout.Check, &o.rollout.Force, "")
 	o.flags.BoolVar(&o.spec, "spec", false, "Write the same as specs, in DIR/specs, not to the cluster")
 	o.flags.BoolVar(&o.dry, "dry", false, "Print those specs, and write nothing")
 	o.flags.StringVar(&o.specDir, "specdir", "", "The spec `directory`")
@@ -136,9 +138,14 @@ func (o *options) publish(
 	for _, warning := range directory.Warnings.Sorted() {
 		o.IO.Warnf("%s", warning)
 	}
-	planned, err := project.Publisher{Session: o.Session, Options: reach}.Publish(ctx, ctx, directory)
+	publisher := project.Publisher{Session: o.Session, Options: reach, Rollout: &o.rollout}
+	planned, err := publisher.Publish(ctx, ctx, directory)
 	switch overlaps := func(step *plan.Step) bool { return len(step.Overlaps) > 0 }; {
 	case err == nil:
+		forced := func(failure api.RolloutFailure) bool { return o.rollout.Force && !failure.Kept }
+		if err := deploy.AwaitRollout(ctx, o.Session, planned.Rollout.Functions, forced); err != nil {
+			return err
+		}
 		return o.report(ctx, planned, router)
 	case planned != nil && directory.Path == "" && slices.ContainsFunc(planned.Steps, overlaps):
 		return fmt.Errorf("%w\nGive this app another address with --host or --prefix", err)

@@ -63,7 +63,7 @@ func Require(cmd *cobra.Command, names ...string) {
 
 // RequireChange refuses an update with no flag but those that say where and how to write.
 func RequireChange(cmd *cobra.Command) {
-	notChanges := []string{"name", "force", "no-wait", "insecure", "spec", "specdir", "dry"}
+	notChanges := []string{"name", "no-wait", "insecure", "spec", "specdir", "dry"}
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		given := false
 		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {

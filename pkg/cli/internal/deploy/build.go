@@ -35,31 +35,26 @@ func (d Deployer) Await(ctx context.Context, c *Code, p *api.Package) error {
 	return FollowBuild(ctx, d.Session, p)
 }
 
-// FollowBuild shows a build's output as it comes, and returns once every router serves its result.
+// FollowBuild shows a build's output as it comes, and returns once it has ended.
 func FollowBuild(ctx context.Context, s *session.Session, p *api.Package) error {
 	build := &follower{session: s, latest: p}
 	err := s.IO.Step("Building", func() error { return build.follow(ctx) })
 	if errors.Is(err, ErrBuildFailed) && s.IO.Verbosity < 1 {
 		s.IO.Errorf("%s", strings.TrimSpace(build.latest.Status.BuildLog))
 	}
-	return awaitRouters(ctx, s, p, err)
+	return naming(p, err)
 }
 
 // AwaitBuild is FollowBuild without the output.
 func AwaitBuild(ctx context.Context, s *session.Session, p *api.Package) error {
-	return awaitRouters(ctx, s, p, (&follower{session: s, latest: p, quiet: true}).follow(ctx))
+	return naming(p, (&follower{session: s, latest: p, quiet: true}).follow(ctx))
 }
 
-func awaitRouters(ctx context.Context, s *session.Session, p *api.Package, failure error) error {
+func naming(p *api.Package, failure error) error {
 	if failure != nil {
 		return fmt.Errorf("package %q: %w", p.Name, failure)
 	}
-	// The builder's write does not wait for the routers, and one of ours does.
-	client, err := s.Client(ctx)
-	if err == nil {
-		_, err = api.Of[*api.Package](client).Modify(ctx, p.Namespace, p.Name, func(*api.Package) error { return nil })
-	}
-	return err
+	return nil
 }
 
 type follower struct {

@@ -38,8 +38,10 @@ type Function struct {
 	Code    Code
 	// Route, if set, is made along with a new function.
 	Route *api.HTTPTriggerSpec
-	// Force changes a package that other functions share.
+	// Force changes a package that other functions share, and switches even to a version that fails.
 	Force bool
+	// Check is a path at which the new version must answer with 2xx.
+	Check string
 	// Edit, if set, makes all other changes. It may be called more than once.
 	Edit func(*api.Function) error
 }
@@ -59,13 +61,17 @@ func (d Deployer) Deploy(ctx context.Context, f *Function) error {
 	return d.Update(ctx, f)
 }
 
-// Create writes a new function with its environment, package and route, and waits for its build.
+// Create writes a new function with its environment, package and route, and waits for it to build and load.
+// Code that does not load is only a warning, as nothing that worked is lost.
 func (d Deployer) Create(ctx context.Context, f *Function) error {
-	steps, err := d.write(ctx, func() ([]*plan.Step, error) { return d.planCreate(ctx, f) })
+	steps, err := d.write(ctx, func() ([]*plan.Step, error) {
+		steps, err := d.planCreate(ctx, f)
+		return d.withRollout(steps, f, nil), err
+	})
 	if err != nil || !d.To.Live() {
 		return err
 	}
-	if err := d.Await(ctx, &f.Code, written[*api.Package](steps)); errors.Is(err, ErrBuildFailed) {
+	if err := d.finish(ctx, &f.Code, steps, true); errors.Is(err, ErrBuildFailed) {
 		return fmt.Errorf("%w\nThe function exists. Fix its code, and give it again with: fission fn update %s", err, f.Name)
 	} else if err != nil {
 		return err

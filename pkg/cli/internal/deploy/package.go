@@ -53,7 +53,7 @@ func (d Deployer) UpdatePackage(ctx context.Context, stated *Package) error {
 		if err == nil {
 			steps[len(steps)-1].Done = fmt.Sprintf("Package '%s' updated", p.Name)
 		}
-		return steps, err
+		return d.withRollout(steps, &Function{}, users), err
 	})
 }
 
@@ -62,7 +62,7 @@ func (d Deployer) writePackage(ctx context.Context, stated *Package, makePlan fu
 	if err != nil || !d.To.Live() {
 		return err
 	}
-	return d.Await(ctx, &stated.Code, written[*api.Package](steps))
+	return d.finish(ctx, &stated.Code, steps, false)
 }
 
 // changePackage gives p new code or, if one is named, another environment. Its users move to that too.

@@ -34,7 +34,7 @@ func Rollback(ctx context.Context, s *session.Session, name string, to int) (int
 	if err != nil {
 		return 0, err
 	}
-	_, err = d.write(ctx, func() ([]*plan.Step, error) {
+	steps, err := d.write(ctx, func() ([]*plan.Step, error) {
 		fn, all, err := History(ctx, s, name)
 		if err != nil {
 			return nil, err
@@ -51,9 +51,13 @@ func Rollback(ctx context.Context, s *session.Session, name string, to int) (int
 			return nil, err
 		}
 		to = revision.Revision
-		return d.planRollback(ctx, fn, current, revision)
+		steps, err := d.planRollback(ctx, fn, current, revision)
+		return d.withRollout(steps, &Function{Name: name}, nil), err
 	})
-	return to, err
+	if err != nil {
+		return 0, err
+	}
+	return to, d.finish(ctx, &Code{}, steps, false)
 }
 
 func chooseRevision(
@@ -70,10 +74,12 @@ func chooseRevision(
 	if fn.Spec.Executor() != api.Container && (current == nil || !current.Deployable()) {
 		steps = 0
 	}
-	if len(all) <= steps {
-		return nil, fmt.Errorf("function %q has no earlier revision", fn.Name)
+	for _, revision := range slices.Backward(all[:max(len(all)-steps, 0)]) {
+		if revision.Annotations[api.FailedAnnotation] == "" {
+			return &revision.Spec, nil
+		}
 	}
-	return &all[len(all)-1-steps].Spec, nil
+	return nil, fmt.Errorf("function %q has no earlier revision that has worked", fn.Name)
 }
 
 // planRollback puts the code in a package of the function's own, so that those it shared one with stay as they are.

@@ -14,13 +14,13 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// Update changes a function and its package as one, and waits for the build.
+// Update changes a function and its package as one, and waits for it to build and load.
 func (d Deployer) Update(ctx context.Context, f *Function) error {
 	steps, err := d.write(ctx, func() ([]*plan.Step, error) { return d.planUpdate(ctx, f) })
 	if err != nil || !d.To.Live() {
 		return err
 	}
-	if err = d.Await(ctx, &f.Code, written[*api.Package](steps)); errors.Is(err, ErrBuildFailed) {
+	if err = d.finish(ctx, &f.Code, steps, f.Force); errors.Is(err, ErrBuildFailed) {
 		return fmt.Errorf("%w\nThe last code that was built, if there is any, goes on serving", err)
 	}
 	return err
@@ -43,7 +43,11 @@ func (d Deployer) planUpdate(ctx context.Context, f *Function) (steps []*plan.St
 	if f.Code.Given() || f.Environment != "" || f.Package != "" {
 		steps, err = d.updatePackageOf(ctx, f, fn)
 	}
-	return append(steps, plan.Updating(fn, fmt.Sprintf("Function '%s' updated", f.Name))), err
+	steps = append(steps, plan.Updating(fn, fmt.Sprintf("Function '%s' updated", f.Name)))
+	if len(plan.RolloutOf(steps).Functions) == 0 {
+		steps = d.withRollout(steps, f, nil)
+	}
+	return steps, err
 }
 
 func (d Deployer) updatePackageOf(ctx context.Context, f *Function, fn *api.Function) ([]*plan.Step, error) {
@@ -72,7 +76,7 @@ func (d Deployer) updatePackageOf(ctx context.Context, f *Function, fn *api.Func
 	}
 	steps, err := d.changePackage(ctx, p, &f.Code, f.Environment, others)
 	use(fn, p)
-	return steps, err
+	return d.withRollout(steps, f, others), err
 }
 
 // currentPackage returns nil if the function has none, and there is code to make one of.

@@ -88,7 +88,7 @@ func checkObjects(ctx context.Context, client *api.Client) (findings []local.Fin
 		count += len(objects)
 		for _, obj := range objects {
 			problem := view.Problem(obj)
-			if problem == nil || problem.Reason == "Building" {
+			if problem == nil || slices.Contains([]string{"Building", "Loading", "Waiting", "Pending"}, problem.Reason) {
 				continue
 			}
 			fix := "Correct it, or delete it. For all that it says, run: fission %s get %s -n %s -o yaml"

@@ -171,12 +171,14 @@ func (o *restoreOptions) wait(
 	if o.dryRun || o.timeout == 0 || len(functions) == 0 {
 		return nil
 	}
-	return o.IO.DetailedStep("Waiting for "+counted(len(functions), "function")+" to be ready",
-		func(progress snapshot.Progress) error {
-			unready, err := restore.Wait(ctx, client, functions, o.timeout, progress)
-			if err == nil && len(unready) > 0 {
-				err = fmt.Errorf("restored, but not ready: %s\n%s", counted(len(unready), "function"), strings.Join(unready, "\n"))
-			}
-			return err
-		})
+	return o.IO.Step("Waiting for "+counted(len(functions), "function")+" to be ready", func() error {
+		unready, warnings, err := restore.Wait(ctx, client, functions, o.timeout)
+		for _, warning := range warnings {
+			o.IO.Warnf("%s", warning)
+		}
+		if err == nil && len(unready) > 0 {
+			err = fmt.Errorf("restored, but not ready: %s\n%s", counted(len(unready), "function"), strings.Join(unready, "\n"))
+		}
+		return err
+	})
 }

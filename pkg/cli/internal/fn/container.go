@@ -55,14 +55,18 @@ func (o *containerOptions) initialize(fn *api.Function) error {
 }
 
 func updateContainer(f *command.Factory) *cobra.Command {
-	o := &containerOptions{Factory: f}
+	o, stated := &containerOptions{Factory: f}, &deploy.Function{}
 	cmd := &cobra.Command{
 		Use:     "update-container NAME",
 		Aliases: []string{"updatec"},
 		Short:   "Change a function that runs an image",
 		Example: "fission fn update-container web --image nginx:stable --maxscale 5",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := command.Modify(cmd.Context(), f, o.name, func(fn *api.Function) error {
+			d, err := deploy.InCluster(cmd.Context(), f.Session)
+			if err != nil {
+				return err
+			}
+			stated.Name, stated.Edit = o.name, func(fn *api.Function) error {
 				if fn.Spec.Executor() != api.Container {
 					return fmt.Errorf("function %q runs code, not an image\nChange it with: fission fn update %[1]s", o.name)
 				}
@@ -70,8 +74,8 @@ func updateContainer(f *command.Factory) *cobra.Command {
 					return err
 				}
 				return o.edit(fn)
-			})
-			if err == nil {
+			}
+			if err = d.UpdateSettings(cmd.Context(), stated); err == nil {
 				f.IO.Notef("Function '%s' updated", o.name)
 			}
 			return err
@@ -79,6 +83,7 @@ func updateContainer(f *command.Factory) *cobra.Command {
 	}
 	f.Existing(cmd, api.KindFunction, &o.name)
 	command.RequireChange(cmd)
+	command.RolloutFlags(cmd.Flags(), &stated.Check, &stated.Force, "")
 	o.addFlags(cmd)
 	return cmd
 }

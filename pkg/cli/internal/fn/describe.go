@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/cli/internal/command"
@@ -98,6 +99,7 @@ func (d *description) print(f *command.Factory) {
 	if d.Revision > 0 {
 		field("Revision", fmt.Sprint(d.Revision))
 	}
+	field("Serving", d.serving())
 	field("Environment", spec.Environment.Name)
 	field("Code", d.code())
 	field("Entrypoint", spec.Package.FunctionName)
@@ -144,6 +146,20 @@ func triggerRow(trigger api.Object) []string {
 	}
 	return []string{what, "-> " + view.Functions(*api.FunctionReferenceOf(trigger)),
 		view.State(trigger), trigger.GetName()}
+}
+
+// serving says which revision gets the requests and, if that is not the latest change, why.
+func (d *description) serving() string {
+	text := "nothing that has loaded"
+	if revision := d.Function.Status.Rollout.ServingRevision; revision > 0 {
+		text = fmt.Sprint("revision ", revision)
+	}
+	current := meta.FindStatusCondition(d.Function.Status.Conditions, api.ConditionUpToDate)
+	if current != nil && current.Status != metav1.ConditionTrue {
+		lines := strings.Split(strings.TrimSpace(current.Message), "\n")
+		text += ", and not the latest change:\n" + strings.Join(lines[:min(len(lines), sectionRows)], "\n")
+	}
+	return text
 }
 
 func (d *description) code() string {

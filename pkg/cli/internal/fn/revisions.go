@@ -54,7 +54,7 @@ func revisions(f *command.Factory) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return command.Print(f.IO, format, revisionColumns(f, all, triggers), all)
+			return command.Print(f.IO, format, revisionColumns(f, fn, all, triggers), all)
 		},
 	}
 	f.Existing(cmd, api.KindFunction, &name)
@@ -63,7 +63,7 @@ func revisions(f *command.Factory) *cobra.Command {
 }
 
 func revisionColumns(
-	f *command.Factory, all []*api.FunctionRevision, triggers []api.Object,
+	f *command.Factory, fn *api.Function, all []*api.FunctionRevision, triggers []api.Object,
 ) []view.Column[*api.FunctionRevision] {
 	return []view.Column[*api.FunctionRevision]{
 		{Header: "REVISION", Value: func(r *api.FunctionRevision) string { return strconv.Itoa(r.Spec.Revision) }},
@@ -86,6 +86,12 @@ func revisionColumns(
 			}
 			return strings.Join(names, ",")
 		}},
+		{Header: "STATE", Value: func(r *api.FunctionRevision) string {
+			if r.Spec.Revision == fn.Status.Rollout.ServingRevision {
+				return "Serving"
+			}
+			return r.Annotations[api.FailedAnnotation]
+		}, Shown: view.WhenWide},
 		{Header: "ENV", Value: func(r *api.FunctionRevision) string {
 			return r.Spec.Function.Environment.Name
 		}, Shown: view.WhenWide},

@@ -43,13 +43,13 @@ func update(f *command.Factory) *cobra.Command {
 		Use:   "update NAME",
 		Short: "Change a function's code or settings",
 		Long: `Change what the flags name. Once this returns, every request gets the new code.
-While source is being built, or if that fails, the old code goes on serving.`,
+Until that has been built and has loaded, and if it fails to, the last good version goes on serving.`,
 		Example: "fission fn update hello --code hello.js\nfission fn update hello --env-var MODE=live --fntimeout 120",
 	}
 	f.Existing(cmd, api.KindFunction, &stated.Name)
 	command.RequireChange(cmd)
 	writing(f, cmd, stated, func(ctx context.Context, d deploy.Deployer) error { return d.Update(ctx, stated) })
-	cmd.Flags().BoolVarP(&stated.Force, "force", "f", false, "Change its package although other functions share it")
+	command.RolloutFlags(cmd.Flags(), &stated.Check, &stated.Force, ", and change a package that others share")
 	return cmd
 }
 

@@ -77,12 +77,11 @@ func rebuild(f *command.Factory) *cobra.Command {
 		Short:   "Build a package's source again",
 		Example: "fission pkg rebuild api",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := command.Modify(cmd.Context(), f, name, askForBuild)
+			d, err := deploy.InCluster(cmd.Context(), f.Session)
 			if err != nil {
 				return err
 			}
-			f.IO.Linef("Retrying build for pkg %s.", name)
-			return deploy.Deployer{Session: f.Session}.Await(cmd.Context(), &code, p)
+			return d.Rebuild(cmd.Context(), &deploy.Package{Name: name, Code: code}, askForBuild)
 		},
 	}
 	f.Existing(cmd, api.KindPackage, &name)

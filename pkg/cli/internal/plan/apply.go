@@ -5,12 +5,28 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Check has the controller check the steps without storing them, and returns all that it refuses.
 func (p *Plan) Check(ctx context.Context) error { return p.submit(ctx, p.Steps, api.DryRun) }
+
+// RollTogether has Apply move none of the specs' functions until all have loaded. With nothing
+// to write, that concerns only those whose latest version is not known to serve.
+func (p *Plan) RollTogether(terms api.Rollout) {
+	p.Rollout = api.Rollout{Together: true, Check: terms.Check, Force: terms.Force}
+	for _, fn := range specdir.Objects[*api.Function](p.Directory) {
+		live, _ := p.live[specdir.KeyOf(fn)].(*api.Function)
+		serves := live != nil && live.Status.Rollout.ServingVersion != "" &&
+			meta.IsStatusConditionTrue(live.Status.Conditions, api.ConditionUpToDate)
+		if len(p.Steps) > 0 || !serves || terms.Check != "" {
+			p.Rollout.Functions = append(p.Rollout.Functions, api.Reference{Namespace: fn.Namespace, Name: fn.Name})
+		}
+	}
+}
 
 // Apply carries out the steps as one change; archives must have been uploaded. If try is not nil, the
 // environments are written first, and try can then call the rest off.
@@ -45,7 +61,7 @@ func (p *Plan) submit(ctx context.Context, steps []*Step, options ...api.WriteOp
 			return err
 		}
 	}
-	err := Submit(ctx, p.client, steps, options...)
+	err := submit(ctx, p.client, steps, p.Rollout, options...)
 	var problems specdir.Problems
 	for _, step := range steps {
 		if len(step.Overlaps) > 0 {

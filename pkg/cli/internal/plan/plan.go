@@ -26,6 +26,8 @@ type Plan struct {
 	Directory *specdir.Directory
 	Steps     []*Step
 	Warnings  specdir.Problems
+	// Rollout is set by RollTogether.
+	Rollout api.Rollout
 
 	client   *api.Client
 	live     map[specdir.Key]api.Object

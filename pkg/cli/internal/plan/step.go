@@ -13,6 +13,8 @@ import (
 type Step struct {
 	api.Write
 	api.Outcome
+	// Rollout, on one step of a change, sets the terms on which the change's functions switch.
+	Rollout api.Rollout
 	// Done is the line that tells the user of it.
 	Done string
 	// Live is what the cluster holds, and Changes what an update alters. Only a Plan fills them in.
@@ -28,14 +30,30 @@ func (s *Step) Key() specdir.Key { return specdir.KeyOf(s.Object) }
 // Submit sends steps to the controller, which checks and stores them as one change, and alone removes what is
 // left unused. So a command that fails or is interrupted has nothing to undo.
 func Submit(ctx context.Context, client *api.Client, steps []*Step, options ...api.WriteOption) error {
-	if len(steps) == 0 {
+	return submit(ctx, client, steps, RolloutOf(steps), options...)
+}
+
+// RolloutOf returns the terms that one of the steps has.
+func RolloutOf(steps []*Step) api.Rollout {
+	for _, step := range steps {
+		if len(step.Rollout.Functions) > 0 {
+			return step.Rollout
+		}
+	}
+	return api.Rollout{}
+}
+
+func submit(
+	ctx context.Context, client *api.Client, steps []*Step, rollout api.Rollout, options ...api.WriteOption,
+) error {
+	if len(steps)+len(rollout.Functions) == 0 {
 		return nil
 	}
 	writes := make([]api.Write, len(steps))
 	for i, step := range steps {
 		writes[i], step.Outcome = step.Write, api.Outcome{}
 	}
-	outcomes, err := client.Apply(ctx, writes, options...)
+	outcomes, err := client.ApplyRollout(ctx, writes, rollout, options...)
 	for i := range min(len(outcomes), len(steps)) {
 		steps[i].Outcome = outcomes[i]
 	}

@@ -31,6 +31,8 @@ func (e LoadError) Unwrap() error { return e.error }
 type Publisher struct {
 	*session.Session
 	Options plan.Options
+	// Rollout, if set, has the server prove all the functions on these terms. Publish does not wait for that.
+	Rollout *api.Rollout
 	// Loading, if set, is called as the loads begin, and what it returns as they end.
 	Loading func() (end func(error))
 }
@@ -58,7 +60,12 @@ func (p Publisher) Publish(ctx, trial context.Context, directory *specdir.Direct
 	if err := planned.Upload(trial, p.IO, func(*specdir.Upload, bool) {}); err != nil {
 		return planned, err
 	}
-	return planned, planned.Apply(ctx, func() error { return p.try(trial, client, planned) })
+	return planned, planned.Apply(ctx, func() error {
+		if p.Rollout != nil {
+			planned.RollTogether(*p.Rollout)
+		}
+		return p.try(trial, client, planned)
+	})
 }
 
 // Affected returns the functions that a plan loads anew, if only for their code or environment.
@@ -80,6 +87,9 @@ func (p Publisher) try(ctx context.Context, client *api.Client, planned *plan.Pl
 				return err
 			}
 		}
+	}
+	if planned.Rollout.Force {
+		return nil
 	}
 	defer p.IO.Busy("Starting")()
 	end := func(error) {}

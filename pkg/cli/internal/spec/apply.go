@@ -25,11 +25,11 @@ func applyCommand(f *command.Factory) *cobra.Command {
 		Use:   "apply",
 		Short: "Make the cluster match the specs",
 		Long: `Make the cluster match the specs. Nothing is written unless everything validates, and
-what is the same already is left alone.`,
+what is the same already is left alone. No function switches until all of them have loaded.`,
 		Example: "fission spec apply\nfission spec apply --delete --wait",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
-	cmd.Flags().BoolVar(&o.wait, "wait", false, "Wait for the builds, and fail if one does")
+	cmd.Flags().BoolVar(&o.wait, "wait", false, "Wait for the builds, and fail if one does or if a new function does not load")
 	cmd.Flags().BoolVar(&o.watch, "watch", false, "Apply again whenever a spec or a packed file changes")
 	o.addApplyFlags(cmd)
 	return cmd
@@ -87,13 +87,14 @@ func (o *applyOptions) apply(ctx, latest context.Context, save watch.Save) error
 		return err
 	}
 	stop := o.IO.Busy("Applying")
+	planned.RollTogether(api.Rollout{})
 	err = planned.Apply(ctx, nil)
 	stop()
 	if err != nil {
 		return err
 	}
 	o.printDone(planned.Steps)
-	return o.awaitBuilds(latest, planned)
+	return o.await(latest, planned)
 }
 
 func (o *applyOptions) printDone(steps []*plan.Step) {

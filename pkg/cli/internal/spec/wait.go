@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/deploy"
@@ -13,15 +14,28 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
+// await waits for the builds if it is asked to, and for the functions to load unless a build goes on.
+func (o *applyOptions) await(ctx context.Context, planned *plan.Plan) error {
+	building := slices.ContainsFunc(specdir.Objects[*api.Package](planned.Directory), func(p *api.Package) bool {
+		return planned.Building(specdir.KeyOf(p))
+	})
+	if building && !o.wait {
+		o.IO.Notef("The builds go on. To follow them, run this again with --wait")
+		return nil
+	}
+	if err := o.awaitBuilds(ctx, planned); err != nil {
+		return err
+	}
+	return deploy.AwaitRollout(ctx, o.Session, planned.Rollout.Functions, func(failure api.RolloutFailure) bool {
+		return !o.wait && !failure.Kept // As with fn create, a function that has never worked is only a warning.
+	})
+}
+
 // awaitBuilds also waits for the builds that an earlier apply has started.
 func (o *applyOptions) awaitBuilds(ctx context.Context, planned *plan.Plan) (failures error) {
 	for _, stated := range specdir.Objects[*api.Package](planned.Directory) {
 		if !planned.Building(specdir.KeyOf(stated)) {
 			continue
-		}
-		if !o.wait {
-			o.IO.Notef("The builds go on. To follow them, run this again with --wait")
-			return nil
 		}
 		stop := o.IO.Busy("Building " + stated.Name)
 		err := deploy.AwaitBuild(ctx, o.Session, stated)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -152,8 +153,12 @@ func functionRows(w *clusterState, width int) (rows []row) {
 		graph := func(figure string, measure func(counts) float64) string {
 			return sparkline(history, seconds, measure) + " " + figure
 		}
+		state := view.State(fn)
+		if meta.IsStatusConditionFalse(fn.Status.Conditions, api.ConditionUpToDate) && view.Serving(fn) != "-" {
+			state += " (" + view.Serving(fn) + " serves)"
+		}
 		r.function, r.cells = fn.Name, []string{
-			fn.Name, cmp.Or(fn.Spec.Environment.Name, "-"), view.State(fn), strconv.Itoa(instances[nameOf(fn)]),
+			fn.Name, cmp.Or(fn.Spec.Environment.Name, "-"), state, strconv.Itoa(instances[nameOf(fn)]),
 			graph(fmt.Sprintf("%-4s", quantity(last.requests)), func(c counts) float64 { return c.requests }),
 			graph(fmt.Sprintf("%-5s", latency(last.latency())), counts.latency),
 			graph(quantity(total.errors), func(c counts) float64 { return c.errors }),

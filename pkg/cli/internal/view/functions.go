@@ -28,9 +28,18 @@ func FunctionColumns() []Column[*api.Function] {
 		{"CONFIGMAPS", func(f fn) string { return Names(f.Spec.ConfigMaps) }, InPipes},
 		NamespaceColumn[fn](),
 		statusColumn[fn](),
+		{"SERVING", Serving, Always},
 		{"PACKAGE", func(f fn) string { return f.Spec.Package.PackageRef.Name }, WhenWide},
 		{"ENTRYPOINT", func(f fn) string { return f.Spec.Package.FunctionName }, WhenWide},
 	})
+}
+
+// Serving is the revision that a function's requests go to, or "-".
+func Serving(fn *api.Function) string {
+	if revision := fn.Status.Rollout.ServingRevision; revision > 0 {
+		return strconv.Itoa(revision)
+	}
+	return "-"
 }
 
 // Names joins the names of references with commas.

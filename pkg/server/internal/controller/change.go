@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
@@ -22,6 +21,7 @@ type change struct {
 	// users lists the functions of this change under each object that they refer to.
 	users         map[store.Key][]*api.Function
 	dryRun, force bool
+	rollout       api.Rollout
 	// assumed stands in for the spec of every environment, in a dry run.
 	assumed *api.EnvironmentSpec
 }
@@ -109,7 +109,7 @@ func (c *Controller) apply(ctx context.Context, ch *change) error {
 		return err
 	}
 	var group errgroup.Group
-	group.Go(func() error { return c.awaitRouters(ctx, hold, ch.writes) })
+	group.Go(func() error { return c.awaitRouters(ctx, hold, ch) })
 	group.Go(func() error { return c.recordRevisions(ctx, ch.writes) })
 	return group.Wait()
 }
@@ -130,19 +130,6 @@ func (c *Controller) checkAndCommit(ctx context.Context, ch *change) (hold strin
 	ch.removeUnused()
 	ch.warnOfMissing(c.notFound)
 	return c.commit(ctx, ch)
-}
-
-func (c *Controller) awaitRouters(ctx context.Context, hold string, writes []*write) (err error) {
-	if hold != "" {
-		err = c.Publisher.Release(ctx, hold, storedOf(writes))
-	} else {
-		err = inParallel(storedOf(writes), func(stored store.Write) error { return c.Publisher.Sync(ctx, stored) })
-	}
-	if err != nil {
-		return refusal(http.StatusGatewayTimeout, metav1.StatusReasonTimeout,
-			"the change is stored, but not yet served everywhere: %v", err)
-	}
-	return nil
 }
 
 func (c *Controller) recordRevisions(ctx context.Context, writes []*write) error {

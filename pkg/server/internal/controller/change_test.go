@@ -39,16 +39,21 @@ func (p *publisher) calls() string {
 	return strings.Join(p.log, "; ")
 }
 
-func (p *publisher) Sync(_ context.Context, write store.Write) error {
-	return p.record("sync " + write.String())
+func (*publisher) Await(context.Context, []api.Reference) ([]api.RolloutFailure, error) {
+	return nil, nil
 }
 
 func (p *publisher) Hold(_ context.Context, _ string, keys []store.Key, _ time.Duration) error {
 	return p.record(fmt.Sprint("hold ", keys))
 }
 
-func (p *publisher) Release(_ context.Context, _ string, writes []store.Write) error {
-	return p.record(fmt.Sprint("release ", len(writes)))
+func (p *publisher) Release(
+	_ context.Context, hold string, writes []store.Write, _ api.Rollout,
+) ([]api.RolloutFailure, error) {
+	if hold == "" && len(writes) == 1 {
+		return nil, p.record("sync " + writes[0].String())
+	}
+	return nil, p.record(fmt.Sprint("release ", len(writes)))
 }
 
 // failingStore refuses writes once a number of them has passed: one only, or as a crash does, all.

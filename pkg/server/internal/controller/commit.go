@@ -27,18 +27,22 @@ func (c *Controller) commit(ctx context.Context, ch *change) (hold string, err e
 			keys, undo = append(keys, w.key), append(undo, w.inverse())
 		}
 	}
-	if len(keys) < 2 {
+	if len(keys) < 2 && len(ch.rollout.Functions) == 0 {
 		return "", c.storeAll(ctx, ch.writes)
 	}
 	defer c.Revisions.Pause()() // A revision of half a change would be wrong.
 	hold, c.recovered = string(uuid.NewUUID()), false
-	if err := c.Publisher.Hold(ctx, hold, keys, ch.timeout()); err != nil {
+	if err := c.Publisher.Hold(ctx, hold, append(keys, holdsBack(ch.rollout)...), ch.timeout()); err != nil {
 		return "", err
 	}
-	if err = c.Journal.write(undo); err == nil {
-		err = c.storeAll(ctx, ch.writes)
+	journaled := len(keys) > 1
+	if journaled {
+		err = c.Journal.write(undo)
 	}
 	if err == nil {
+		err = c.storeAll(ctx, ch.writes)
+	}
+	if err == nil && journaled {
 		err = c.Journal.write(nil)
 	}
 	if c.recovered = err == nil; c.recovered {

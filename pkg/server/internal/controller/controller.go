@@ -41,12 +41,13 @@ type Config struct {
 
 // Publisher is the executor, which passes what is stored on to the routers.
 type Publisher interface {
-	// Sync returns once every router serves a write.
-	Sync(ctx context.Context, write store.Write) error
 	// Hold keeps changes to some objects from being served, until Release or the end of the lease.
 	Hold(ctx context.Context, id string, keys []store.Key, lease time.Duration) error
 	// Release ends a hold, or every hold for the id "all", and returns once every router serves the writes.
-	Release(ctx context.Context, id string, writes []store.Write) error
+	// It proves the functions that they change, except the rollout's, and returns those that have failed.
+	Release(ctx context.Context, id string, writes []store.Write, rollout api.Rollout) ([]api.RolloutFailure, error)
+	// Await does what api.Client.AwaitRollout describes.
+	Await(ctx context.Context, functions []api.Reference) ([]api.RolloutFailure, error)
 }
 
 // Controller answers the API's requests.
@@ -75,6 +76,7 @@ func (c *Controller) Handler(ctx context.Context) http.Handler {
 		mux.Handle("DELETE "+kind.Path()+"/{name}", web.Handler(o.delete))
 	}
 	mux.Handle("POST /v2/changes", web.Handler(c.serveChange))
+	mux.Handle("POST /v2/rollouts", web.Until(ctx, web.Handler(c.serveRollout)))
 	mux.Handle("GET /v2/info", web.Handler(c.info))
 	mux.Handle("GET "+api.KindFunction.Path()+"/{name}/logs", web.Until(ctx, web.Handler(c.logs)))
 

@@ -95,6 +95,6 @@ func (c *Controller) rollBack(ctx context.Context, undo []api.Write) error {
 	}
 	c.recovered = true
 	// An executor that does not answer is restarting, and a new one holds nothing.
-	_ = c.Publisher.Release(ctx, "all", storedOf(writes))
+	_, _ = c.Publisher.Release(ctx, "all", storedOf(writes), api.Rollout{})
 	return nil
 }

@@ -38,7 +38,10 @@ func (c *Controller) newChange(r *http.Request, writes ...api.Write) (*change, e
 
 // serveChange answers with an outcome for each write, inside the status of the first refusal if there is one.
 func (c *Controller) serveChange(w http.ResponseWriter, r *http.Request) error {
-	var body struct{ Writes []api.Write }
+	var body struct {
+		Writes  []api.Write
+		Rollout api.Rollout
+	}
 	// The objects hold their small archives, so a change may be as large as an archive.
 	if err := web.Decode(w, r, max(c.Limits.ArchiveBytes, 64<<20), &body); err != nil {
 		return err
@@ -46,6 +49,9 @@ func (c *Controller) serveChange(w http.ResponseWriter, r *http.Request) error {
 	ch, err := c.newChange(r, body.Writes...)
 	if err != nil {
 		return err
+	}
+	if ch.rollout = body.Rollout; ch.rollout.Validate() != nil {
+		return web.Errorf(http.StatusBadRequest, "%v", ch.rollout.Validate())
 	}
 	for _, write := range ch.writes {
 		if text, _ := json.Marshal(write.Object); int64(len(text)) > c.Limits.ObjectBytes {

@@ -17,11 +17,6 @@ import (
 // Client calls the executor from the controller.
 type Client struct{ web.Peer }
 
-// Sync calls Executor.Sync.
-func (c Client) Sync(ctx context.Context, write store.Write) error {
-	return c.retry(ctx, http.MethodPost, syncPath, write)
-}
-
 type holdRequest struct {
 	Keys  []store.Key   `json:"keys"`
 	Lease time.Duration `json:"lease"`
@@ -29,22 +24,46 @@ type holdRequest struct {
 
 // Hold calls Executor.Hold.
 func (c Client) Hold(ctx context.Context, id string, keys []store.Key, lease time.Duration) error {
-	return c.retry(ctx, http.MethodPut, holdsPath+url.PathEscape(id), holdRequest{keys, lease})
+	return c.retry(ctx, http.MethodPut, holdsPath+url.PathEscape(id), holdRequest{keys, lease}, nil)
+}
+
+type changeRequest struct {
+	Hold    string        `json:"hold,omitempty"`
+	Writes  []store.Write `json:"writes"`
+	Rollout api.Rollout   `json:"rollout"`
 }
 
 // Release calls Executor.Release.
-func (c Client) Release(ctx context.Context, id string, writes []store.Write) error {
-	return c.retry(ctx, http.MethodPost, holdsPath+url.PathEscape(id)+"/release", append([]store.Write{}, writes...))
+func (c Client) Release(ctx context.Context, id string, writes []store.Write, rollout api.Rollout,
+) (failures []api.RolloutFailure, err error) {
+	err = c.retry(ctx, http.MethodPost, releasePath, changeRequest{id, writes, rollout}, &failures)
+	return failures, err
+}
+
+// Sync returns once every router serves a write that changes no function.
+func (c Client) Sync(ctx context.Context, write store.Write) error {
+	_, err := c.Release(ctx, "", []store.Write{write}, api.Rollout{})
+	return err
+}
+
+// Await calls Executor.Await.
+func (c Client) Await(ctx context.Context, functions []api.Reference) (failures []api.RolloutFailure, err error) {
+	request := changeRequest{Rollout: api.Rollout{Functions: functions}}
+	err = c.retry(ctx, http.MethodPost, awaitPath, request, &failures)
+	return failures, err
 }
 
 // retry waits for an executor that is restarting.
-func (c Client) retry(ctx context.Context, method, path string, body any) error {
-	for giveUp := time.Now().Add(syncTimeout); ; time.Sleep(200 * time.Millisecond) {
-		err := c.Call(ctx, method, path, body, nil)
+func (c Client) retry(ctx context.Context, method, path string, in, out any) error {
+	const pause = 200 * time.Millisecond
+	for giveUp := (time.Time{}); ; time.Sleep(pause) {
+		err := c.Call(ctx, method, path, in, out)
 		if err == nil || apierrors.IsTimeout(err) || apierrors.IsUnauthorized(err) || ctx.Err() != nil {
 			return err
 		}
-		if time.Now().After(giveUp) {
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(syncTimeout)
+		} else if time.Now().After(giveUp) {
 			return fmt.Errorf("the executor does not answer: %w", err)
 		}
 	}

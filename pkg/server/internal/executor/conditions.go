@@ -22,7 +22,7 @@ func (n note) ready(holds bool) metav1.Condition {
 	return store.Condition(api.ConditionReady, holds, n.reason, n.message)
 }
 
-// conditions writes Ready conditions in the background, so that no request waits for the store.
+// conditions writes routes' Ready conditions in the background, so that no request waits for the store.
 type conditions struct {
 	store store.Store
 	cache *store.Cache
@@ -47,7 +47,6 @@ func (c *conditions) set(key store.Key, condition metav1.Condition) {
 
 func (c *conditions) run(ctx context.Context) {
 	// Following the objects corrects a condition that is out of date after any write.
-	c.queue.Follow(ctx, c.cache, api.KindFunction)
 	c.queue.Follow(ctx, c.cache, api.KindHTTPTrigger)
 	c.queue.Run(ctx, 4, func(ctx context.Context, key store.Key) error {
 		c.mu.Lock()

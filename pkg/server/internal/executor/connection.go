@@ -80,6 +80,7 @@ func (c connection) close() {
 
 func (c connection) takeReport(report *table.Report) {
 	functions := &c.e.functions
+	earlierAck := c.ack
 	if c.ack != report.Ack {
 		c.ack = report.Ack
 		functions.touchActive(isDraining)
@@ -100,7 +101,10 @@ func (c connection) takeReport(report *table.Report) {
 	}
 	for _, calls := range report.Calls {
 		if f := functions.byKey[driver.Key{Namespace: calls.Namespace, Name: calls.Function}]; f != nil {
-			f.addCalls(calls)
+			if f.addCalls(calls); f.callHealth.since != 0 && earlierAck >= f.callHealth.since {
+				f.callHealth.add(calls)
+				functions.touch(f.key)
+			}
 		}
 	}
 	c.e.routers.tellListeners(report.Requests)

@@ -8,6 +8,7 @@ package executor
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
@@ -32,6 +33,8 @@ type Config struct {
 	// LoginSecret, if set, holds the account of the router's login.
 	LoginSecret api.Reference
 	Metrics     *metrics.Registry
+	// Check defaults to a request over HTTP.
+	Check Check
 }
 
 // Executor serves while Run runs.
@@ -41,6 +44,7 @@ type Executor struct {
 	loop       loop
 	resolver   resolver
 	conditions *conditions
+	statuses   *statuses
 
 	// The rest belongs to the goroutine of Run.
 	functions functions
@@ -48,6 +52,7 @@ type Executor struct {
 	pools     pools
 	routers   routers
 	barriers  barriers
+	groups    []*batch
 	holds     holds
 	trials    map[string]time.Time // Until when each version is on trial.
 	events    events
@@ -55,6 +60,9 @@ type Executor struct {
 
 // New returns an executor that knows nothing yet.
 func New(config Config) *Executor {
+	if config.Check == nil {
+		config.Check = checkOverHTTP
+	}
 	conditions := newConditions(config.Store, config.Cache)
 	e := &Executor{
 		config:     config,
@@ -62,6 +70,7 @@ func New(config Config) *Executor {
 		loop:       loop{posted: make(chan struct{}, 1), stopped: make(chan struct{})},
 		resolver:   resolver{config},
 		conditions: conditions,
+		statuses:   newStatuses(config.Store, config.Cache),
 		functions:  newFunctions(),
 		routes:     newRoutes(config.Cache, conditions, config.LoginSecret),
 		pools:      pools{config, map[driver.Key]*pool{}},
@@ -89,6 +98,7 @@ func (e *Executor) Run(ctx context.Context) error {
 		return err
 	}
 	e.loop.background.Go(func() { e.conditions.run(ctx) })
+	e.loop.background.Go(func() { e.statuses.run(ctx) })
 	close(e.ready)
 
 	var ticks <-chan time.Time
@@ -163,16 +173,24 @@ func (e *Executor) changed(keys ...store.Key) (affected []*function) {
 func (e *Executor) pass() {
 	e.loop.runPosted()
 	now := time.Now()
-	for f := range e.functions.dirty {
-		reconcile(e, f, now)
-	}
-	if len(e.functions.dirty) > 0 {
-		e.functions.dirty = map[*function]struct{}{} // A cleared map would stay as slow to walk as at its largest.
+	var finished []*barrier
+	for again := true; again; again = len(e.functions.dirty) > 0 {
+		dirty := e.functions.dirty
+		e.functions.dirty = map[*function]struct{}{}
+		for f := range dirty {
+			reconcile(e, f, now)
+		}
+		// These touch the functions that may go on, so a group switches in one update.
+		e.groups = slices.DeleteFunc(e.groups, func(group *batch) bool { return group.advanceGroup(&e.functions, now) })
+		finished = e.barriers.advance(&e.functions)
 	}
 	if e.routes.readLogin() {
 		e.routers.login, e.routers.announce = e.routes.login, true
 	}
 	e.routes.publish(&e.routers.next, e.holds.has)
 	e.routers.publish()
-	e.barriers.pass(&e.routers)
+	for _, b := range finished {
+		b.conclude(e.config.Cache, e.routers.seq)
+	}
+	e.barriers.pass(e.routers.acknowledged())
 }

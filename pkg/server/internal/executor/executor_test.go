@@ -108,24 +108,12 @@ func TestAWriteReturnsOnceTheNewCodeServes(t *testing.T) {
 		if i := r.call(1, 0); i.code != "two" || time.Since(before) > 0 {
 			t.Errorf("got code %q after waiting %s", i.code, time.Since(before))
 		}
-		r.setCode("broken")
-		if _, err := r.routers[0].call(0); err == nil || !strings.Contains(err.Error(), "line 1") {
-			t.Errorf("got %v", err)
-		}
-		if ready := r.ready(); ready.Reason != "StartFailed" {
-			t.Errorf("got %+v", ready)
-		}
 	})
 }
 
 func TestOldCodeKeepsItsVariablesAndSecretsUntilTheNewIsBuilt(t *testing.T) {
 	onEachType(t, func(t *testing.T, r *rig, spec api.FunctionSpec) {
 		r.deploy(spec)
-		r.write(&api.FunctionRevision{ObjectMeta: named("fn.v1"), Spec: api.FunctionRevisionSpec{
-			FunctionName: "fn", Revision: 1,
-			Function: store.Get[*api.Function](r.cache, "default", "fn").Spec,
-			Package:  store.Get[*api.Package](r.cache, "default", "pkg").Spec,
-		}})
 		old := r.call(0, 0)
 		spec.Env = []api.EnvVar{{Name: "MODE", Value: "new"}}
 		spec.Secrets, spec.ConfigMaps = []api.Reference{{Name: "key"}}, []api.Reference{{Name: "settings"}}
@@ -152,7 +140,7 @@ func TestAWriteNamesTheRouterThatLags(t *testing.T) {
 		written, _ := r.store.Create(t.Context(), &api.Function{ObjectMeta: named("fn")})
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
-		err := r.executor.Sync(ctx, store.Wrote(written))
+		_, err := r.executor.Release(ctx, "", []store.Write{store.Wrote(written)}, api.Rollout{})
 		if err == nil || !strings.Contains(err.Error(), "router router-1 has not") {
 			t.Errorf("got %v", err)
 		}

@@ -13,8 +13,11 @@ import (
 // function is the only record of a function's instances and of how they are used.
 type function struct {
 	key driver.Key
+	// The resolution is the version that serves. Its object is the function as it is stored now.
 	resolution
-	outdated  bool // The resolution may no longer be what the store says.
+	rollout
+	terms     terms
+	outdated  bool // The latest version may no longer be what the store says.
 	instances []*instance
 	grace     time.Duration // Of the last load.
 	entry     *table.Function
@@ -24,11 +27,10 @@ type function struct {
 
 	// needed[n] is the last time that the function needed more than n instances.
 	needed []time.Time
-	// handoverEnds is set from a change of version until the routers may switch to it.
-	handoverEnds time.Time
 	health
-	starts   starts
-	replicas *driver.Replicas // As last asked of the driver.
+	callHealth callHealth
+	starts     starts
+	replicas   *driver.Replicas // As last asked of the driver.
 }
 
 // starts is the calls of Specialize that are under way for the present version.

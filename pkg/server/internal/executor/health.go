@@ -8,6 +8,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
@@ -26,53 +27,91 @@ func (h *health) crashLoop() string {
 		h.backoff.Crashes, h.crashCause)
 }
 
-func startFailed(f *function, log *events, cause error, now time.Time) {
-	if cause.Error() != f.startError {
-		log.add(f, true, "StartFailed", cause.Error())
+// failingAfter is how many failed calls in a row make a function that has worked before not ready.
+const failingAfter = 3
+
+// callHealth is how the calls of the serving version have ended.
+type callHealth struct {
+	since     uint64 // The first update with this version. Earlier reports are about another.
+	failures  int64  // In a row.
+	succeeded bool
+}
+
+func (h *callHealth) add(calls api.Calls) {
+	if calls.Requests > calls.ServerErrors {
+		h.failures, h.succeeded = 0, true
+	} else {
+		h.failures = min(h.failures+calls.ServerErrors, failingAfter)
 	}
-	f.startError = cause.Error()
-	f.backoff.Failed(now)
-	f.startsFailed++
+}
+
+func (h *callHealth) failing() bool {
+	return h.failures >= failingAfter || h.failures > 0 && !h.succeeded
 }
 
 // obstacle is why the function's calls should fail at once, or else why they may wait long.
 func obstacle(f *function, now time.Time) (problem, delay string) {
 	switch {
-	case f.load == nil && f.note.reason == reasonBuilding:
-		return "", f.note.message
+	case f.load == nil && failureOf(f) != nil:
+		return failureOf(f).message, ""
 	case f.load == nil:
-		return f.note.message, ""
+		return "", currency(f).Message
 	case f.startError != "" && (!usesPool(f.load) || f.starts.count == 0 && now.Before(f.backoff.RetryAt)):
 		return f.startError, ""
 	}
 	return "", f.crashLoop()
 }
 
-// readiness is the function's Ready condition.
+// readiness is the function's Ready condition: whether the serving version works.
 func readiness(f *function) metav1.Condition {
-	switch {
-	case f.startError != "":
-		return note{"StartFailed", f.startError}.ready(false)
+	switch current := currency(f); {
+	case f.load == nil:
+		return note{current.Reason, current.Message}.ready(false)
+	case f.failure != nil:
+		return f.failure.ready(false)
 	case f.crashLoop() != "":
 		return note{"CrashLoop", f.crashLoop()}.ready(false)
-	case f.note != nil:
-		return f.note.ready(f.load != nil)
+	case f.callHealth.failing():
+		return notef("CallsFailing", "its latest calls have all failed; see why with: fission fn logs %s",
+			f.object.Name).ready(false)
+	case !upToDate(f):
+		return note{current.Reason, "the last good version is serving, as " + current.Message}.ready(true)
 	}
 	return note{reason: "Deployed"}.ready(true)
+}
+
+// currency is the function's UpToDate condition: whether the latest version is the one that serves.
+func currency(f *function) metav1.Condition {
+	why := whyNotLatest(f)
+	switch {
+	case upToDate(f):
+		why = &note{reason: "Deployed"}
+	case why != nil:
+	case f.proof != nil && !f.proof.passed:
+		why = &note{"Loading", "the latest change is being loaded"}
+	case f.terms.group != nil:
+		why = &note{"Waiting", "the latest change waits for other functions of the same apply"}
+	default:
+		why = &note{"Pending", "the latest change will be loaded at the next call"}
+	}
+	return store.Condition(api.ConditionUpToDate, upToDate(f), why.reason, why.message)
 }
 
 // tableEntry is what the routers need to know of a function.
 func tableEntry(f *function, now time.Time) *table.Function {
 	spec := &f.object.Spec
+	if f.load != nil {
+		spec = &f.load.Function.Spec
+	}
 	entry := &table.Function{
 		Key: table.Key(f.key), UID: string(f.object.UID), ResourceVersion: f.object.ResourceVersion,
 		Timeout: spec.Timeout(), StartTimeout: spec.StartTimeout(), OnceOnly: spec.OnceOnly,
 	}
 	entry.Problem, entry.Delay = obstacle(f, now)
-	if old := f.entry; !f.handoverEnds.IsZero() && old != nil { // The old instances still serve.
-		entry.RequestsPerInstance = old.RequestsPerInstance
-		entry.Foreign, entry.KeepsConnections = old.Foreign, old.KeepsConnections
-	} else if f.load != nil {
+	if next := candidate(f); next != nil { // A call may have to wait for it to fail, and then for the old version.
+		entry.StartTimeout += next.load.Function.Spec.StartTimeout()
+	}
+	if f.load != nil {
 		entry.RequestsPerInstance = f.load.RequestsPerInstance
 		entry.Foreign, entry.KeepsConnections = f.builtin == "" && spec.Executor() != api.Container, f.builtin != ""
 	}

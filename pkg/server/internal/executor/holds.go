@@ -26,10 +26,15 @@ func (all holds) has(key store.Key) bool {
 	return false
 }
 
-// end returns what was held.
-func (all holds) end(id string) []store.Key {
-	defer delete(all, id)
-	return slices.Collect(maps.Keys(all[id].keys))
+// end returns what was held. The id "all" ends every hold, for a controller that has lost track of its own.
+func (all holds) end(id string) (released []store.Key) {
+	for other, h := range all {
+		if other == id || id == "all" {
+			released = slices.AppendSeq(released, maps.Keys(h.keys))
+			delete(all, other)
+		}
+	}
+	return released
 }
 
 func (all holds) expire(now time.Time) (released []store.Key) {

@@ -11,25 +11,28 @@ import (
 func TestAHeldFunctionIgnoresWritesUntilReleaseOrTheEndOfTheLease(t *testing.T) {
 	onEachType(t, func(t *testing.T, r *rig, spec api.FunctionSpec) {
 		r.deploy(spec)
-		code := "one"
+		served := "one"
 		for next, end := range map[string]func() error{
-			"released": func() error { return r.executor.Release(t.Context(), "id", nil) },
-			"expired":  func() error { time.Sleep(2 * time.Minute); return nil },
+			"released": func() error {
+				_, err := r.executor.Release(t.Context(), "id", nil, api.Rollout{})
+				return err
+			},
+			"expired": func() error { time.Sleep(2 * time.Minute); return nil },
 		} {
 			keys := []store.Key{{Kind: api.KindPackage, Namespace: "default", Name: "pkg"}}
 			if err := r.executor.Hold("id", keys, time.Minute); err != nil {
 				t.Fatal(err)
 			}
-			r.setCode(next)
-			if got := r.call(0, 0).code; got != code {
+			r.put(code("pkg", next))
+			if got := r.call(0, 0).code; got != served {
 				t.Errorf("%q answered during the hold", got)
 			}
 			if err := end(); err != nil {
 				t.Fatal(err)
 			}
 			time.Sleep(time.Second)
-			if code = r.call(0, 0).code; code != next {
-				t.Errorf("%q answered after the hold was %s", code, next)
+			if served = r.call(0, 0).code; served != next {
+				t.Errorf("%q answered after the hold was %s", served, next)
 			}
 		}
 	})

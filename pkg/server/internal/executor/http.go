@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"reflect"
 	"time"
@@ -13,10 +14,10 @@ import (
 )
 
 const (
-	syncPath  = "/v1/sync"
-	holdsPath = "/v1/holds/"
-	// syncTimeout leaves the routers time to acknowledge after the longest handover.
-	syncTimeout = maxHandover + 15*time.Second
+	syncPath    = "/v1/sync"
+	holdsPath   = "/v1/holds/"
+	releasePath = "/v1/release"
+	awaitPath   = "/v1/rollouts"
 	maxRequest  = 64 << 20
 )
 
@@ -25,13 +26,19 @@ const (
 func (e *Executor) Handler(token string) http.Handler {
 	s, mux := server{e}, http.NewServeMux()
 	mux.Handle("GET "+table.Path, web.Handler(s.table))
-	mux.Handle("POST "+syncPath, decoding(func(r *http.Request, write store.Write) error {
-		return s.release(r, []store.Write{write})
+	// The controller of the first release calls this during an upgrade.
+	mux.Handle("POST "+syncPath, decoding(func(r *http.Request, write store.Write) (any, error) {
+		return e.Release(r.Context(), "", []store.Write{write}, api.Rollout{})
 	}))
-	mux.Handle("PUT "+holdsPath+"{id}", decoding(func(r *http.Request, hold holdRequest) error {
-		return e.Hold(r.PathValue("id"), hold.Keys, hold.Lease)
+	mux.Handle("PUT "+holdsPath+"{id}", decoding(func(r *http.Request, hold holdRequest) (any, error) {
+		return nil, e.Hold(r.PathValue("id"), hold.Keys, hold.Lease)
 	}))
-	mux.Handle("POST "+holdsPath+"{id}/release", decoding(s.release))
+	mux.Handle("POST "+releasePath, decoding(func(r *http.Request, change changeRequest) (any, error) {
+		return e.Release(r.Context(), change.Hold, change.Writes, change.Rollout)
+	}))
+	mux.Handle("POST "+awaitPath, decoding(func(r *http.Request, change changeRequest) (any, error) {
+		return e.Await(r.Context(), change.Rollout.Functions)
+	}))
 	mux.Handle("GET /v1/live", web.Handler(s.live))
 	mux.Handle("GET /v1/requests", web.Handler(s.requests))
 	mux.Handle("POST /v1/trials", decoding(s.trial))
@@ -53,35 +60,31 @@ func (s server) table(w http.ResponseWriter, r *http.Request) error {
 }
 
 // decoding makes a handler of a function that takes the request's body.
-func decoding[T any](handle func(r *http.Request, body T) error) http.Handler {
+func decoding[T any](handle func(r *http.Request, body T) (any, error)) http.Handler {
 	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		var body T
 		if err := web.Decode(w, r, maxRequest, &body); err != nil {
 			return err
 		}
-		return handle(r, body)
+		answer, err := handle(r, body)
+		if errors.Is(err, context.DeadlineExceeded) {
+			return web.Errorf(http.StatusGatewayTimeout, "%v", err)
+		} else if err != nil {
+			return err
+		}
+		return web.JSON(w, http.StatusOK, answer)
 	})
 }
 
-func (s server) release(r *http.Request, writes []store.Write) error {
-	ctx, cancel := context.WithTimeout(r.Context(), syncTimeout)
-	defer cancel()
-	err := s.Release(ctx, r.PathValue("id"), writes)
-	if err != nil && ctx.Err() != nil {
-		return web.Errorf(http.StatusGatewayTimeout, "%v", err)
-	}
-	return err
-}
-
-func (s server) trial(r *http.Request, trial api.Trial) error {
+func (s server) trial(r *http.Request, trial api.Trial) (any, error) {
 	if trial.Function == nil || trial.Code.Empty() {
-		return web.Errorf(http.StatusBadRequest, "a trial needs a function and its code")
+		return nil, web.Errorf(http.StatusBadRequest, "a trial needs a function and its code")
 	}
 	api.Default(trial.Function)
 	if err := s.Try(r.Context(), trial); err != nil {
-		return web.Errorf(http.StatusUnprocessableEntity, "%v", err)
+		return nil, web.Errorf(http.StatusUnprocessableEntity, "%v", err)
 	}
-	return nil
+	return struct{}{}, nil
 }
 
 func (s server) live(w http.ResponseWriter, r *http.Request) error {

@@ -31,8 +31,8 @@ func (o observer) Started(started driver.Instance) {
 			return
 		case !f.isCurrent(i):
 			i.state = onTrial // It is retired unless a trial is waiting for it.
-		case f.startError != "":
-			f.health = health{}
+		case f.startError != "" || f.failure != nil:
+			f.health, f.failure = health{}, nil
 		}
 		f.startsSucceeded++
 		o.events.add(f, false, "Started", i.Pod+" is ready")
@@ -40,11 +40,7 @@ func (o observer) Started(started driver.Instance) {
 }
 
 func (o observer) Failed(key driver.Key, version string, cause error) {
-	o.loop.post(func() {
-		if f := o.functions.touch(key); f.load != nil && f.load.Version == version {
-			startFailed(f, &o.events, cause, time.Now())
-		}
-	})
+	o.loop.post(func() { startFailed(o.functions.touch(key), &o.events, version, cause, time.Now()) })
 }
 
 func (o observer) Leaving(id string) {
@@ -66,10 +62,7 @@ func (o observer) Exited(id, cause string) {
 		}
 		o.functions.forget(i)
 		o.routers.died(id, cause)
-		if f := i.function; f.isCurrent(i) {
-			f.crashCause = cause
-			f.backoff.Crashed(i.started, time.Now())
-		}
+		died(i, &o.events, cause, time.Now())
 		o.events.add(i.function, true, "Died", i.Pod+": "+cause)
 	})
 }

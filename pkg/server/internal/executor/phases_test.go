@@ -92,18 +92,28 @@ func TestCallsFailOnlyWhileNoStartIsUnderWay(t *testing.T) {
 	failed := health{startError: "error", backoff: driver.Backoff{RetryAt: now.Add(time.Second)}}
 	pooled, replicated := resolution{load: loadOf(api.PoolManager, 0, 1)}, resolution{load: loadOf(api.NewDeploy, 0, 1)}
 	for name, test := range map[string]struct {
-		function               function
+		version                resolution
+		health                 health
+		starts                 int
+		calls                  callHealth
 		problem, delay, reason string
 	}{
-		"healthy":     {function{resolution: pooled}, "", "", "Deployed"},
-		"building":    {function{resolution: resolution{note: &note{reasonBuilding, "wait"}}}, "", "wait", reasonBuilding},
-		"invalid":     {function{resolution: resolution{note: &note{"Invalid", "bad"}}}, "bad", "", "Invalid"},
-		"backing off": {function{resolution: pooled, health: failed}, "error", "", "StartFailed"},
-		"retrying":    {function{resolution: pooled, health: failed, starts: starts{count: 1}}, "", "", "StartFailed"},
-		"replicas":    {function{resolution: replicated, health: health{startError: "error"}}, "error", "", "StartFailed"},
+		"healthy":        {version: pooled, reason: "Deployed"},
+		"building":       {version: resolution{note: &note{reasonBuilding, "wait"}}, delay: "wait", reason: reasonBuilding},
+		"invalid":        {version: resolution{note: &note{"Invalid", "bad"}}, problem: "bad", reason: "Invalid"},
+		"backing off":    {version: pooled, health: failed, problem: "error", reason: reasonStartFailed},
+		"retrying":       {version: pooled, health: failed, starts: 1, reason: reasonStartFailed},
+		"replicas":       {version: replicated, health: health{startError: "error"}, problem: "error", reason: "StartFailed"},
+		"one bad call":   {version: pooled, calls: callHealth{failures: 1, succeeded: true}, reason: "Deployed"},
+		"only bad calls": {version: pooled, calls: callHealth{failures: 1}, reason: "CallsFailing"},
 	} {
-		problem, delay := obstacle(&test.function, now)
-		reason := readiness(&test.function).Reason
+		f := &function{resolution: test.version, health: test.health, starts: starts{count: test.starts}}
+		f.latest, f.object, f.callHealth = test.version, &api.Function{}, test.calls
+		if f.startError != "" {
+			f.failure = &note{reasonStartFailed, f.startError}
+		}
+		problem, delay := obstacle(f, now)
+		reason := readiness(f).Reason
 		if problem != test.problem || delay != test.delay || reason != test.reason {
 			t.Errorf("%s: problem %q, delay %q, reason %q", name, problem, delay, reason)
 		}

@@ -37,9 +37,27 @@ func (ps pools) fill(key driver.Key) {
 	}
 }
 
+// use has a pool for an environment that a load names, which may be the copy of one that has changed.
+func (ps pools) use(environment *api.Environment) {
+	key := nameOf(store.KeyOf(environment))
+	if !isCopy(environment) {
+		ps.fill(key)
+		return
+	}
+	if ps.byEnvironment[key] == nil {
+		ps.Driver.KeepPool(environment, environment.Spec.GenericInstances())
+	}
+	ps.byEnvironment[key] = &pool{environment: environment, lastUsed: time.Now()}
+}
+
+// copyPoolIdle is how long the pool for the copy of an environment stays after its last load began.
+const copyPoolIdle = 15 * time.Minute
+
 func (ps pools) emptyUnused(now time.Time) {
-	for _, p := range ps.byEnvironment {
+	for key, p := range ps.byEnvironment {
 		switch {
+		case isCopy(p.environment) && now.Sub(p.lastUsed) > copyPoolIdle:
+			ps.fill(key) // The store has no such environment, so this drops the pool.
 		case p.size == 0 || now.Sub(p.lastUsed) < ps.PoolIdle:
 		case ps.KeepNamedPools && len(store.Referrers[*api.Function](ps.Cache, store.KeyOf(p.environment))) > 0:
 			p.lastUsed = now

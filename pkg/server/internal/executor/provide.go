@@ -13,13 +13,15 @@ import (
 func (r *reconciliation) specialize() {
 	e, f := r.e, r.f
 	want := instancesFor(f.load, r.use.demand)
-	if !f.handoverEnds.IsZero() {
+	if verifying(f) {
 		want = max(want, 1)
+	} else if p := f.proof; p != nil && p.onCall && len(f.current(serving)) == 0 && r.now.Sub(p.began) < fallbackAfter {
+		return // The waiting requests are likely to get the new version.
 	}
 	if want == 0 || r.now.Before(f.backoff.RetryAt) {
 		return
 	}
-	e.pools.fill(driver.Key(f.load.Function.Spec.Environment))
+	e.pools.use(f.load.Environment)
 	if f.starts.ctx == nil {
 		f.starts.ctx, f.starts.cancel = context.WithCancel(e.loop.ctx)
 	}
@@ -28,7 +30,7 @@ func (r *reconciliation) specialize() {
 	for ; f.starts.count < startsAtOnce(want, len(f.current(serving)), room); f.starts.count++ {
 		e.loop.start(ctx, func() error { return specialize(ctx, e.config.Driver, load) }, func(err error) {
 			if f.starts.count--; err != nil {
-				startFailed(f, &e.events, err, time.Now())
+				startFailed(f, &e.events, load.Version, err, time.Now())
 			}
 			e.functions.touch(f.key)
 		})
@@ -46,14 +48,27 @@ func specialize(ctx context.Context, d driver.Driver, load *driver.Load) error {
 	return err
 }
 
-// keepReplicas tells the driver how many replicas a newdeploy or container function should have.
-func (r *reconciliation) keepReplicas() {
-	f := r.f
-	desired := driver.Replicas{Load: f.load, Count: r.keep}
-	if f.load.Autoscaled {
-		desired.Count = min(r.keep, 1)
+// replicaLoad is what the function's one set of replicas should run, or nil if it needs none.
+func replicaLoad(f *function) *driver.Load {
+	for _, load := range []*driver.Load{trialOf(f), f.load} {
+		if load != nil && !usesPool(load) {
+			return load
+		}
 	}
-	if f.replicas != nil {
+	return nil
+}
+
+// keepReplicas tells the driver how many replicas a newdeploy or container function should have.
+func (r *reconciliation) keepReplicas(load *driver.Load) {
+	f := r.f
+	desired := driver.Replicas{Load: load, Count: r.keep, Trial: load != f.load}
+	if desired.Trial {
+		desired.Count = min(max(len(f.current(serving)), 1), load.Function.Spec.MaxInstances())
+	}
+	if load.Autoscaled {
+		desired.Count = min(desired.Count, 1)
+	}
+	if f.replicas != nil && !desired.Trial {
 		// The count falls only as instances drain, or the driver could choose a busy one to go.
 		desired.Count = max(desired.Count, min(f.replicas.Count, len(f.current(serving, resting))))
 	}
@@ -65,7 +80,8 @@ func (r *reconciliation) keepReplicas() {
 	if desired.Count == 0 {
 		f.health = health{} // Nothing is being started any more, so the next request tries afresh.
 	}
-	if f.replicas == nil || f.replicas.Load != desired.Load || f.replicas.Count != desired.Count || len(desired.Shed) > 0 {
+	if old := f.replicas; old == nil || old.Load != load || old.Count != desired.Count || old.Trial != desired.Trial ||
+		len(desired.Shed) > 0 {
 		f.replicas = &desired
 		r.e.config.Driver.KeepReplicas(desired)
 	}

@@ -10,9 +10,8 @@ import (
 	"fission.local/fission/pkg/server/internal/table"
 )
 
-// maxHandover bounds how long the old version serves while the new one starts. After it,
-// requests wait for the new one.
-const maxHandover = 30 * time.Second
+// briefProof is how long a proof may take before the function's status mentions it.
+const briefProof = time.Second
 
 // reconciliation is one look at one function. Its methods are the phases.
 type reconciliation struct {
@@ -30,7 +29,8 @@ func reconcile(e *Executor, f *function, now time.Time) {
 	r := &reconciliation{e: e, f: f, now: now, use: e.routers.usage(f)}
 	r.refresh()
 	retireUnfit(f, r.use, now)
-	r.retireOldVersions()
+	r.prove()
+	r.retireOtherVersions()
 	r.scale()
 	r.takeDrained()
 	r.provide()
@@ -41,49 +41,34 @@ func reconcile(e *Executor, f *function, now time.Time) {
 
 // refresh takes up what the store now says.
 func (r *reconciliation) refresh() {
-	f, old := r.f, r.f.resolution
-	if !f.outdated || r.e.holds.has(keyOf(api.KindFunction, f.key)) {
-		return
-	}
-	f.resolution, f.outdated = r.e.resolver.resolve(f.key), false
-	if f.load != nil {
-		f.grace = f.load.Grace()
-	} else {
-		f.needed = nil
-	}
-	if old.load != nil && f.load != nil && old.load.Version == f.load.Version {
-		return
-	}
-	if f.starts.cancel != nil {
-		f.starts.cancel()
-	}
-	f.health, f.starts, f.handoverEnds = health{}, starts{}, time.Time{}
-	// An adopted instance of another version gets no handover, as it may have been withdrawn already.
-	if f.load != nil && old.load != nil && old.object.UID == f.object.UID && !f.object.Spec.OnceOnly {
-		f.handoverEnds = r.now.Add(maxHandover)
+	if f := r.f; f.outdated && !r.e.holds.has(keyOf(api.KindFunction, f.key)) {
+		takeLatest(f, r.e.resolver, r.e.resolver.resolve(f.key))
+		f.outdated = false
 	}
 }
 
-// retireOldVersions lets the old version serve until the new one has an instance, or has
-// failed to start. A write waits for that, so its effect is there when it returns.
-func (r *reconciliation) retireOldVersions() {
-	f := r.f
-	for _, i := range f.current(onTrial) {
-		i.state = serving
-	}
-	hasOld := slices.ContainsFunc(f.instances, func(i *instance) bool { return i.state == serving && !f.isCurrent(i) })
-	if !hasOld || len(f.current(serving)) > 0 || f.startError != "" || r.now.After(f.handoverEnds) {
-		f.handoverEnds = time.Time{}
-	}
+// retireOtherVersions leaves the instances of the serving version, and those that are on trial.
+func (r *reconciliation) retireOtherVersions() {
+	f, trial := r.f, trialOf(r.f)
 	for _, i := range f.instances {
 		switch {
-		case f.isCurrent(i), i.state == serving && !f.handoverEnds.IsZero():
-		case i.state == onTrial && r.now.Before(r.e.trials[i.Version]):
+		case i.state == retiring:
+		case f.isCurrent(i) && i.state == onTrial:
+			i.state = serving
+		case f.isCurrent(i):
+		case trial != nil && i.Version == trial.Version && i.state != resting:
+			i.state = onTrial
+		case i.state == onTrial && r.now.Before(r.e.trials[i.Version]) && f.rejected[i.Version] == nil:
 		case f.object == nil:
 			i.retire(r.now, "its function is gone")
+		case i.state == onTrial:
+			i.retire(r.now, "it was only started to try a new version")
 		default:
 			i.retire(r.now, "the function has changed")
 		}
+	}
+	if !f.loaded && len(f.current(serving)) > 0 {
+		f.loaded, f.failure = true, nil
 	}
 }
 
@@ -94,12 +79,14 @@ func (r *reconciliation) scale() {
 		return
 	}
 	f.need(instancesFor(f.load, r.use.peak), r.now)
-	if !f.handoverEnds.IsZero() {
-		f.need(1, r.now)
-	}
 	idle := f.load.Function.Spec.IdleAfter()
 	f.needed = slices.DeleteFunc(f.needed, func(last time.Time) bool { return r.now.Sub(last) > idle })
 	r.keep = instancesToKeep(f.load, len(f.needed))
+	if trial := trialOf(f); trial != nil && !usesPool(trial) {
+		r.keep = max(r.keep, len(f.current(serving))) // The driver's count is the new version's for now.
+	} else if trial == nil && verifying(f) {
+		r.keep = max(r.keep, 1)
+	}
 	keepServing(f.current(serving, resting), r.keep, r.use)
 	if f.load.Function.Spec.OnceOnly {
 		assignToRouters(f.current(serving), r.use, r.now)
@@ -126,12 +113,11 @@ func (r *reconciliation) takeDrained() {
 
 // provide starts the instances that the function lacks.
 func (r *reconciliation) provide() {
-	switch {
-	case r.f.load == nil:
-	case usesPool(r.f.load):
+	if r.f.load != nil && usesPool(r.f.load) {
 		r.specialize()
-	default:
-		r.keepReplicas()
+	}
+	if load := replicaLoad(r.f); load != nil {
+		r.keepReplicas(load)
 	}
 }
 
@@ -143,7 +129,7 @@ func (r *reconciliation) stopDrained() {
 		r.e.events.add(f, false, "Stopped", i.Pod+" was stopped, as "+i.why)
 	}
 	isReplica := func(i *instance) bool { return i.Executor != api.PoolManager }
-	if f.replicas != nil && (f.load == nil || usesPool(f.load)) && !slices.ContainsFunc(f.instances, isReplica) {
+	if f.replicas != nil && replicaLoad(f) == nil && !slices.ContainsFunc(f.instances, isReplica) {
 		f.replicas = nil
 		r.e.config.Driver.DropReplicas(f.key)
 	}
@@ -159,23 +145,27 @@ func (r *reconciliation) publish() {
 		f.entry, f.calls = nil, nil
 		return
 	}
+	if f.callHealth.since == 0 && len(f.current(serving)) > 0 {
+		f.callHealth.since = r.e.routers.seq + 1
+	}
 	if entry := tableEntry(f, r.now); !reflect.DeepEqual(entry, f.entry) {
 		f.entry, next.Functions = entry, append(next.Functions, entry)
 	}
 	if f.key.Name == f.object.Name { // A pinned revision has no status of its own.
-		r.e.conditions.set(store.KeyOf(f.object), readiness(f))
+		brief := trialOf(f) != nil && r.now.Sub(f.proof.began) < briefProof
+		r.e.statuses.set(store.KeyOf(f.object), statusOf(f, brief))
 	}
 }
 
 // schedule keeps a function active while it has deadlines, and forgets it once nothing of it is left.
 func (r *reconciliation) schedule() {
 	f, all := r.f, &r.e.functions
-	if len(f.instances) > 0 || len(f.needed) > 0 || r.now.Before(f.backoff.RetryAt) {
+	if len(f.instances) > 0 || len(f.needed) > 0 || f.proof != nil || r.now.Before(f.backoff.RetryAt) {
 		all.active[f] = struct{}{}
 		return
 	}
 	delete(all.active, f)
-	if f.object == nil {
+	if f.object == nil && !f.outdated && all.byKey[f.key] == f {
 		delete(all.byKey, f.key)
 	}
 }

@@ -17,18 +17,31 @@ import (
 // resolver reads from the cache what functions should run. It changes nothing.
 type resolver struct{ Config }
 
-// resolution is what the store says that a function should run.
+// resolution is one version of a function, or why there is none.
 type resolution struct {
 	// object is nil if there is no such function, or no such pinned revision.
 	object *api.Function
-	// load is nil if the function cannot run as things stand.
+	source
+	// load is nil if the function cannot run as things stand, and note then says why.
 	load    *driver.Load
+	note    *note
 	builtin api.Builtin
-	// note says why there is no load, or why it has older code.
-	note *note
+	// reads holds the environment, Secrets and ConfigMaps of the load, and copied names those that are
+	// copies, or optional and absent.
+	reads  map[store.Key]api.Object
+	copied []store.Key
 }
 
-const reasonBuilding = "Building"
+// source is the part of a version that a revision records.
+type source struct {
+	spec     api.FunctionSpec
+	code     api.PackageSpec
+	revision int // Zero until one is recorded.
+}
+
+func packageOf(fn *api.Function) store.Key {
+	return keyOf(api.KindPackage, driver.Key(fn.Spec.Package.PackageRef.Reference))
+}
 
 func missing(kind api.Kind, reference api.Reference) *note {
 	return notef(string(kind)+"Missing",
@@ -36,6 +49,7 @@ func missing(kind api.Kind, reference api.Reference) *note {
 		kind.Noun(), reference.Name, reference.Namespace)
 }
 
+// resolve returns the latest version of a function, or of a pinned revision.
 func (rs resolver) resolve(key driver.Key) resolution {
 	cache := rs.Cache
 	target, err := api.ParseTarget(key.Name)
@@ -48,59 +62,54 @@ func (rs resolver) resolve(key driver.Key) resolution {
 		if pinned == nil || !revision.Pinned(cache, pinned) {
 			return resolution{}
 		}
-		return rs.resolveCode(key, withSpec(fn, pinned.Spec.Function), pinned.Spec.Package)
+		fn = withSpec(fn, pinned.Spec.Function)
+		return rs.build(key, fn, source{fn.Spec, pinned.Spec.Package, target.Revision}, cache.Lookup)
 	}
 	if fn.Spec.Executor() == api.Container || api.Validate(fn) != nil {
-		return rs.resolveCode(key, fn, api.PackageSpec{})
+		return rs.build(key, fn, source{spec: fn.Spec}, cache.Lookup)
 	}
-	reference := fn.Spec.Package.PackageRef.Reference
-	pkg := store.Get[*api.Package](cache, reference.Namespace, reference.Name)
-	switch {
+	switch pkg, _ := cache.Lookup(packageOf(fn)).(*api.Package); {
 	case pkg == nil:
-		return resolution{object: fn, note: missing(api.KindPackage, reference)}
+		return resolution{object: fn, note: missing(api.KindPackage, fn.Spec.Package.PackageRef.Reference)}
 	case pkg.Deployable():
-		return rs.resolveCode(key, fn, pkg.Spec)
+		return rs.build(key, fn, source{spec: fn.Spec, code: pkg.Spec}, cache.Lookup)
+	case pkg.Status.BuildStatus.InProgress():
+		return resolution{object: fn, note: notef(reasonBuilding, "package %q is being built", pkg.Name)}
+	default:
+		log := strings.TrimSpace(pkg.Status.BuildLog)
+		why := notef(reasonBuildFailed, "the build of package %q failed:\n%s", pkg.Name, log[max(len(log)-2000, 0):])
+		return resolution{object: fn, note: why}
 	}
-	return rs.resolveUnbuilt(key, fn, pkg)
 }
 
 func withSpec(fn *api.Function, spec api.FunctionSpec) *api.Function {
 	return &api.Function{TypeMeta: fn.TypeMeta, ObjectMeta: fn.ObjectMeta, Spec: spec}
 }
 
-// resolveUnbuilt keeps the last built code serving while a build runs, or after it has failed.
-// That code keeps all that it reads, since new variables or secrets may suit only the new code.
-// Scales, timeouts and resources apply at once.
-func (rs resolver) resolveUnbuilt(key driver.Key, fn *api.Function, pkg *api.Package) resolution {
-	why := notef(reasonBuilding, "package %q is being built", pkg.Name)
-	if !pkg.Status.BuildStatus.InProgress() {
-		log := strings.TrimSpace(pkg.Status.BuildLog)
-		why = notef("BuildFailed", "the build of package %q failed:\n%s", pkg.Name, log[max(len(log)-2000, 0):])
-	}
-	spec, code := fn.Spec, pkg.Spec
-	if last := revision.Latest(rs.Cache, fn); last != nil && !last.Spec.Package.Deployment.Empty() {
-		built := &last.Spec.Function
-		spec.Environment, spec.Package.FunctionName = built.Environment, built.Package.FunctionName
-		spec.Kind, spec.Command = built.Kind, built.Command
-		spec.Env, spec.EnvFrom = built.Env, built.EnvFrom
-		spec.Secrets, spec.ConfigMaps = built.Secrets, built.ConfigMaps
-		code = last.Spec.Package
-	}
-	if code.Deployment.Empty() {
-		return resolution{object: fn, note: why}
-	}
-	r := rs.resolveCode(key, withSpec(fn, spec), code)
-	if r.note == nil {
-		r.note = notef(why.reason,
-			"the last built code is serving, with the variables and secrets that it had, as %s", why.message)
-	}
-	return r
-}
+// lookup finds an object, or returns nil.
+type lookup func(store.Key) api.Object
 
-// resolveCode gathers all else that an instance with this code is loaded with.
-func (rs resolver) resolveCode(key driver.Key, fn *api.Function, code api.PackageSpec) resolution {
-	r, load := resolution{object: fn}, &driver.Load{Key: key, Function: fn, Code: code.Deployment, Directory: code.Directory}
-	if r.note = rs.gather(load); r.note != nil {
+// build gathers all else that an instance with this source is loaded with.
+func (rs resolver) build(key driver.Key, object *api.Function, from source, find lookup) resolution {
+	if from.revision == 0 {
+		from.revision = revision.Find(rs.Cache, object, from.spec, from.code)
+	}
+	fn, code := withScalingOf(object, from.spec), from.code
+	r := resolution{object: object, source: from, reads: map[store.Key]api.Object{}}
+	load := &driver.Load{Key: key, Function: fn, Code: code.Deployment, Directory: code.Directory}
+	r.note = rs.gather(load, func(key store.Key) api.Object {
+		obj := find(key)
+		if _, again := r.reads[key]; !again && (obj == nil || isCopy(obj)) {
+			r.copied = append(r.copied, key)
+		}
+		// The copy of an environment keeps its own name where it needs a pool beside the original's.
+		if r.reads[key] = obj; isCopy(obj) && (key.Kind != api.KindEnvironment || !usesPool(load)) {
+			obj = obj.DeepCopyObject().(api.Object)
+			obj.SetName(key.Name)
+		}
+		return obj
+	})
+	if r.note != nil {
 		return r
 	}
 	if load.Environment != nil {
@@ -111,6 +120,7 @@ func (rs resolver) resolveCode(key driver.Key, fn *api.Function, code api.Packag
 		(strategy.TargetCPUPercent > 0 || len(strategy.Metrics) > 0)
 	load.RequestsPerInstance = requestsPerInstance(&fn.Spec, r.builtin)
 	load.Version = load.Digest()
+	nameCopies(load, r.reads)
 	if r.builtin != "" && rs.Variables != nil {
 		load.Function.Spec.Env = slices.Concat(rs.Variables(key.Namespace), load.Function.Spec.Env)
 	}
@@ -118,13 +128,13 @@ func (rs resolver) resolveCode(key driver.Key, fn *api.Function, code api.Packag
 	return r
 }
 
-func (rs resolver) gather(load *driver.Load) *note {
-	cache, spec := rs.Cache, &load.Function.Spec
+func (rs resolver) gather(load *driver.Load, find lookup) *note {
+	spec := &load.Function.Spec
 	if err := api.Validate(load.Function); err != nil {
 		return notef("Invalid", "%v", err)
 	}
 	if spec.Executor() != api.Container {
-		load.Environment = store.Get[*api.Environment](cache, spec.Environment.Namespace, spec.Environment.Name)
+		load.Environment, _ = find(keyOf(api.KindEnvironment, driver.Key(spec.Environment))).(*api.Environment)
 		if load.Environment == nil {
 			return missing(api.KindEnvironment, spec.Environment)
 		}
@@ -135,23 +145,23 @@ func (rs resolver) gather(load *driver.Load) *note {
 	if _, err := rs.Driver.Admit(load.Function, load.Environment); err != nil {
 		return notef("Unsupported", "%v", err)
 	}
-	resolved, problem := variables.Resolve(cache.Lookup, load.Function)
+	resolved, problem := variables.Resolve(find, load.Function)
 	if problem != nil {
 		return notef(problem.Reason, "%s", problem.Message)
 	}
 	load.Function = withSpec(load.Function, *spec) // The values are secret, so they go in a copy.
 	load.Function.Spec.Env, load.Function.Spec.EnvFrom = resolved, nil
 	var why *note
-	if load.Secrets, why = lookUp[*corev1.Secret](cache, spec.Secrets); why == nil {
-		load.ConfigMaps, why = lookUp[*corev1.ConfigMap](cache, spec.ConfigMaps)
+	if load.Secrets, why = lookUp[*corev1.Secret](find, spec.Secrets); why == nil {
+		load.ConfigMaps, why = lookUp[*corev1.ConfigMap](find, spec.ConfigMaps)
 	}
 	return why
 }
 
-func lookUp[T api.Object](cache *store.Cache, references []api.Reference) (objects []T, _ *note) {
+func lookUp[T api.Object](find lookup, references []api.Reference) (objects []T, _ *note) {
 	var none T
 	for _, reference := range references {
-		obj := cache.Lookup(store.Key{Kind: api.KindOf(none), Namespace: reference.Namespace, Name: reference.Name})
+		obj := find(keyOf(api.KindOf(none), driver.Key(reference)))
 		if obj == nil {
 			return nil, missing(api.KindOf(none), reference)
 		}

@@ -7,15 +7,18 @@ import (
 	"maps"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/executor"
+	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/storetest"
 	"fission.local/fission/pkg/server/internal/table"
@@ -30,20 +33,24 @@ type rig struct {
 	executor *executor.Executor
 	stop     func()
 
-	mu       sync.Mutex
-	observer driver.Observer
-	serial   int
-	running  map[string]*fakeInstance
-	replicas map[driver.Key]driver.Replicas
-	pools    map[driver.Key]int
-	routers  []*fakeRouter
-	started  int
-	faults   []string // Broken promises.
+	revisions *revision.Recorder
+
+	mu                   sync.Mutex
+	observer             driver.Observer
+	serial               int
+	running              map[string]*fakeInstance
+	replicas             map[driver.Key]driver.Replicas
+	pools                map[driver.Key]int
+	routers              []*fakeRouter
+	started, mostRunning int
+	flaked               bool
+	faults               []string // Broken promises.
 }
 
 type fakeInstance struct {
 	driver.Instance
 	code     string
+	loaded   string // The code, the secret and the image.
 	inFlight int
 }
 
@@ -53,6 +60,10 @@ func newRig(t *testing.T, routers int) *rig {
 	r := &rig{t: t, running: map[string]*fakeInstance{}}
 	r.replicas, r.pools = map[driver.Key]driver.Replicas{}, map[driver.Key]int{}
 	r.store, r.cache = storetest.New(t)
+	r.revisions = revision.NewRecorder(r.store, r.cache)
+	stop, cancel := context.WithCancel(context.Background())
+	cancel()
+	r.revisions.Run(stop) // This ends its queue, as the rig records each revision by itself.
 	for i := range routers {
 		r.routers = append(r.routers, &fakeRouter{rig: r, name: fmt.Sprint("router-", i), due: make(chan struct{}, 1)})
 	}
@@ -72,7 +83,7 @@ func newRig(t *testing.T, routers int) *rig {
 
 func (r *rig) start() {
 	ctx, cancel := context.WithCancel(context.Background())
-	e := executor.New(executor.Config{Store: r.store, Cache: r.cache, Driver: r, PoolIdle: time.Hour})
+	e := executor.New(executor.Config{Store: r.store, Cache: r.cache, Driver: r, PoolIdle: time.Hour, Check: check})
 	var group sync.WaitGroup
 	group.Go(func() { _ = e.Run(ctx) })
 	<-e.Ready()
@@ -86,12 +97,11 @@ func (r *rig) start() {
 
 func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: "default", Name: name} }
 
-// write stores an object, and returns once the routers serve it.
-func (r *rig) write(obj api.Object) {
+// put stores an object as kubectl would, and has the revisions recorded.
+func (r *rig) put(obj api.Object) store.Write {
 	r.t.Helper()
 	api.Default(obj)
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
+	ctx := context.Background()
 	written, err := r.store.Create(ctx, obj)
 	for tries := 0; err != nil && tries < 100; tries++ {
 		old, _ := r.store.Get(ctx, api.KindOf(obj), obj.GetNamespace(), obj.GetName())
@@ -99,11 +109,29 @@ func (r *rig) write(obj api.Object) {
 		written, err = r.store.Update(ctx, obj)
 	}
 	if err == nil {
-		err = r.executor.Sync(ctx, store.Wrote(written))
+		err = r.cache.Await(ctx, store.Wrote(written))
+	}
+	for _, fn := range append(r.cache.Referrers(api.KindFunction, store.KeyOf(obj)), obj) {
+		if err == nil && api.KindOf(fn) == api.KindFunction {
+			err = r.revisions.Record(ctx, store.KeyOf(fn))
+		}
 	}
 	if err != nil {
 		r.t.Fatal(err)
 	}
+	return store.Wrote(written)
+}
+
+// write stores an object as the controller would, and returns why it does not serve, if it does not.
+func (r *rig) write(obj api.Object) (reasons string) {
+	r.t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	defer cancel()
+	failures, err := r.executor.Release(ctx, "", []store.Write{r.put(obj)}, api.Rollout{})
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return reasonsOf(failures)
 }
 
 func (r *rig) delete(kind api.Kind, name string) {
@@ -112,15 +140,27 @@ func (r *rig) delete(kind api.Kind, name string) {
 	}
 }
 
-func (r *rig) setCode(code string) {
-	r.write(&api.Package{ObjectMeta: named("pkg"), Spec: api.PackageSpec{
-		Environment: api.Reference{Name: "env"}, Deployment: api.LiteralArchive([]byte(code)),
-	}})
+// code is a package. The rig cannot load "broken", loads "flaky" from its second try on, never
+// finishes loading "hang", and fails the checks of "unhealthy".
+func code(name, text string) *api.Package {
+	return &api.Package{ObjectMeta: named(name), Spec: api.PackageSpec{
+		Environment: api.Reference{Name: "env"}, Deployment: api.LiteralArchive([]byte(text)),
+	}}
 }
 
-func (r *rig) deploy(spec api.FunctionSpec) {
-	spec.Environment.Name, spec.Package.PackageRef.Name = "env", "pkg"
-	r.write(&api.Function{ObjectMeta: named("fn"), Spec: spec})
+func function(name, pkg string, spec api.FunctionSpec) *api.Function {
+	spec.Environment.Name, spec.Package.PackageRef.Name = "env", pkg
+	return &api.Function{ObjectMeta: named(name), Spec: spec}
+}
+
+func (r *rig) setCode(text string)          { r.write(code("pkg", text)) }
+func (r *rig) deploy(spec api.FunctionSpec) { r.write(function("fn", "pkg", spec)) }
+
+func check(_ context.Context, _ driver.Instance, load *driver.Load, _ string) error {
+	if string(load.Code.Literal) == "unhealthy" {
+		return errors.New("answered 500")
+	}
+	return nil
 }
 
 func (r *rig) instances() []string {
@@ -131,7 +171,8 @@ func (r *rig) instances() []string {
 
 func (r *rig) ready() metav1.Condition {
 	time.Sleep(time.Second)
-	return store.Get[*api.Function](r.cache, "default", "fn").Status.Conditions[0]
+	conditions := store.Get[*api.Function](r.cache, "default", "fn").Status.Conditions
+	return *meta.FindStatusCondition(conditions, api.ConditionReady)
 }
 
 func (r *rig) crash(id string) {
@@ -189,14 +230,24 @@ func (r *rig) DropPool(key driver.Key) {
 	delete(r.pools, key)
 }
 
+func loadTime(load *driver.Load) time.Duration {
+	if string(load.Code.Literal) == "hang" {
+		return load.Function.Spec.StartTimeout()
+	}
+	return startTime
+}
+
 func (r *rig) Specialize(ctx context.Context, load *driver.Load) error {
 	select {
-	case <-time.After(startTime):
+	case <-time.After(loadTime(load)):
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if _, kept := r.pools[driver.Key{Namespace: "default", Name: load.Environment.Name}]; !kept {
+		return errors.New("the environment has no pool")
+	}
 	return r.launch(load)
 }
 
@@ -210,16 +261,23 @@ func (r *rig) count(version string) (count int) {
 }
 
 func (r *rig) launch(load *driver.Load) error {
-	if string(load.Code.Literal) == "broken" {
+	text, value := string(load.Code.Literal), ""
+	if len(load.Secrets) > 0 {
+		value = string(load.Secrets[0].Data["value"])
+	}
+	loaded := text + " " + value + " " + load.Environment.Spec.Runtime.Image
+	if flakes := text == "flaky" && !r.flaked; flakes || text == "hang" || strings.Contains(loaded, "broken") {
+		r.flaked = r.flaked || flakes
 		return errors.New("syntax error on line 1")
 	}
 	r.serial++
 	r.started++
 	id := fmt.Sprintf("i%03d", r.serial)
-	i := &fakeInstance{code: string(load.Code.Literal), Instance: driver.Instance{
+	i := &fakeInstance{code: text, loaded: loaded, Instance: driver.Instance{
 		ID: id, Function: load.Key, Version: load.Version, Address: id, Pod: id, Executor: load.Function.Spec.Executor(),
 	}}
 	r.running[id] = i
+	r.mostRunning = max(r.mostRunning, len(r.running))
 	if count, limit := r.count(load.Version), load.Function.Spec.MaxInstances(); count > limit {
 		r.faults = append(r.faults, fmt.Sprintf("%d instances, with a limit of %d", count, limit))
 	}
@@ -235,11 +293,15 @@ func (r *rig) KeepReplicas(replicas driver.Replicas) {
 }
 
 func (r *rig) replenish(key driver.Key) {
-	time.AfterFunc(startTime, func() {
+	load := r.replicas[key].Load
+	if load == nil {
+		return
+	}
+	time.AfterFunc(loadTime(load), func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		desired, wanted := r.replicas[key]
-		for wanted && r.count(desired.Load.Version) < desired.Count {
+		for wanted && desired.Load.Version == load.Version && r.count(desired.Load.Version) < desired.Count {
 			if err := r.launch(desired.Load); err != nil {
 				r.observer.Failed(key, desired.Load.Version, err)
 				return

@@ -50,7 +50,9 @@ func (f *fakeRouter) follow(ctx context.Context, stream *table.RouterEnd) {
 				f.entry = nil
 			}
 			for _, entry := range update.Functions {
-				f.entry = entry
+				if entry.Key == functionKey {
+					f.entry = entry
+				}
 			}
 		}
 		f.rig.mu.Unlock()

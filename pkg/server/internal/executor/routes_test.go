@@ -16,6 +16,7 @@ func TestAURLPassesBetweenRoutesInOneUpdate(t *testing.T) {
 	s, cache := storetest.New(t)
 	e := New(Config{Store: s, Cache: cache})
 	defer e.conditions.queue.ShutDown()
+	defer e.statuses.queue.ShutDown()
 	create := func(obj api.Object) api.Object {
 		api.Default(obj)
 		created, err := s.Create(t.Context(), obj)

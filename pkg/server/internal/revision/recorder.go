@@ -44,7 +44,7 @@ func (r *Recorder) Run(ctx context.Context) {
 		if fn, ok := r.cache.Lookup(function).(*api.Function); ok {
 			return r.record(ctx, fn)
 		}
-		return r.remove(ctx, slices.DeleteFunc(of(r.cache, function), func(revision *api.FunctionRevision) bool {
+		return r.remove(ctx, slices.DeleteFunc(Of(r.cache, function), func(revision *api.FunctionRevision) bool {
 			return time.Since(revision.CreationTimestamp.Time) < orphanAge
 		}))
 	})
@@ -56,7 +56,7 @@ func (r *Recorder) Record(ctx context.Context, function store.Key) error {
 	if fn, ok := r.cache.Lookup(function).(*api.Function); ok {
 		return r.record(ctx, fn)
 	}
-	return r.remove(ctx, of(r.cache, function))
+	return r.remove(ctx, Of(r.cache, function))
 }
 
 // Pause keeps the recorder from looking at any function until resume is called.

@@ -15,11 +15,11 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// kept is how many of a function's latest revisions stay, besides the pinned ones.
+// kept is how many of a function's latest revisions stay, besides the pinned ones and the one that serves.
 const kept = 10
 
-// of returns a function's revisions, oldest first.
-func of(cache *store.Cache, function store.Key) []*api.FunctionRevision {
+// Of returns a function's revisions, oldest first.
+func Of(cache *store.Cache, function store.Key) []*api.FunctionRevision {
 	revisions := store.Referrers[*api.FunctionRevision](cache, function)
 	slices.SortFunc(revisions, func(a, b *api.FunctionRevision) int { return cmp.Compare(a.Spec.Revision, b.Spec.Revision) })
 	return revisions
@@ -27,10 +27,21 @@ func of(cache *store.Cache, function store.Key) []*api.FunctionRevision {
 
 // Latest returns a function's newest revision, or nil.
 func Latest(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
-	if revisions := of(cache, store.KeyOf(fn)); len(revisions) > 0 {
+	if revisions := Of(cache, store.KeyOf(fn)); len(revisions) > 0 {
 		return revisions[len(revisions)-1]
 	}
 	return nil
+}
+
+// Find returns the number of a function's newest revision with this spec and code, or zero.
+func Find(cache *store.Cache, fn *api.Function, spec api.FunctionSpec, code api.PackageSpec) int {
+	wanted := essence(api.FunctionRevisionSpec{Function: spec, Package: code})
+	for _, revision := range slices.Backward(Of(cache, store.KeyOf(fn))) {
+		if equality.Semantic.DeepEqual(essence(revision.Spec), wanted) {
+			return revision.Spec.Revision
+		}
+	}
+	return 0
 }
 
 // Pinned reports whether a trigger names the revision.
@@ -84,9 +95,12 @@ func (r *Recorder) record(ctx context.Context, fn *api.Function) error {
 	if err := r.cache.Await(ctx, store.Wrote(created)); err != nil {
 		return err
 	}
-	revisions := of(r.cache, store.KeyOf(fn))
+	revisions := Of(r.cache, store.KeyOf(fn))
 	old := revisions[:max(len(revisions)-kept, 0)]
-	return r.remove(ctx, slices.DeleteFunc(old, func(revision *api.FunctionRevision) bool { return Pinned(r.cache, revision) }))
+	return r.remove(ctx, slices.DeleteFunc(old, func(revision *api.FunctionRevision) bool {
+		return Pinned(r.cache, revision) || revision.Spec.Revision == fn.Status.Rollout.ServingRevision ||
+			revision.Annotations[api.ServingAnnotation] != ""
+	}))
 }
 
 func (r *Recorder) remove(ctx context.Context, revisions []*api.FunctionRevision) (err error) {

@@ -31,6 +31,7 @@ func (p *Plan) submit(ctx context.Context, include func(*Step) bool, options ...
 	for {
 		steps := p.where(include)
 		writes := writesOf(steps)
+		leaveToWait(writes)
 		err := plan.Submit(ctx, p.client, writes, options...)
 		again := false
 		for i, step := range steps {
@@ -38,6 +39,16 @@ func (p *Plan) submit(ctx context.Context, include func(*Step) bool, options ...
 		}
 		if !again {
 			return err
+		}
+	}
+}
+
+// leaveToWait keeps a replaced function that does not load from failing the write. Wait reports it.
+func leaveToWait(writes []*plan.Step) {
+	for _, write := range writes {
+		if fn, ok := write.Object.(*api.Function); ok && write.Action == api.Update {
+			rollout := &writes[0].Rollout
+			rollout.Functions = append(rollout.Functions, api.Reference{Namespace: fn.Namespace, Name: fn.Name})
 		}
 	}
 }

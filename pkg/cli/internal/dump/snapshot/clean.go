@@ -15,6 +15,7 @@ func Clean(obj api.Object) {
 	api.Default(obj)
 	// kubectl's copy of the object would hold on to old values, a Secret's among them.
 	delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	delete(obj.GetAnnotations(), api.FailedAnnotation) // Like a status, it says what happened here.
 	*obj.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta) = metav1.ObjectMeta{
 		Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: obj.GetLabels(), Annotations: obj.GetAnnotations(),
 	}

@@ -16,6 +16,9 @@ func Difference(existing, dumped api.Object) string {
 	existing, dumped = existing.DeepCopyObject().(api.Object), dumped.DeepCopyObject().(api.Object)
 	Clean(existing)
 	Clean(dumped)
+	// Each installation moves this mark by itself.
+	delete(existing.GetAnnotations(), api.ServingAnnotation)
+	delete(dumped.GetAnnotations(), api.ServingAnnotation)
 	if pkg, ok := dumped.(*api.Package); ok {
 		ignoreBuild(existing.(*api.Package), pkg)
 	}
