@@ -86,6 +86,9 @@ func (p *Plan) compare(document *specdir.Document, allowConflicts bool) {
 		return
 	}
 	if ours := p.Directory.Deployment; !ours.Owns(step.Live) && !ours.Adopts(step.Live) && !allowConflicts {
+		if document.Object.GetAnnotations()[specdir.SharedAnnotation] == "true" {
+			return
+		}
 		p.problems = append(p.problems, document.Problem("metadata.name",
 			"%s exists and %s; rename yours, or take it over with --allowconflicts", key, owner(step.Live)))
 		return

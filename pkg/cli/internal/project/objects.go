@@ -63,6 +63,10 @@ func (a *App) Save(ctx context.Context) error {
 		return err
 	}
 	steps := a.newEnvironment
+	for _, step := range steps {
+		// Other apps of the language use it too, and may have made it already.
+		step.Object.SetAnnotations(map[string]string{specdir.SharedAnnotation: "true"})
+	}
 	for _, obj := range o.all() {
 		write := plan.Creating
 		if _, err := a.deployer.To.Get(ctx, api.KindOf(obj), a.deployer.Namespace(), obj.GetName()); err == nil {

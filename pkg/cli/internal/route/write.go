@@ -3,10 +3,8 @@ package route
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
-	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,7 +52,7 @@ func (o *writeOptions) create(
 	if !o.match.Given() {
 		return command.Usagef("say what to serve, with --url or --prefix")
 	}
-	route := &api.HTTPTrigger{ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(o.name, uuid.NewString())}}
+	route := &api.HTTPTrigger{ObjectMeta: metav1.ObjectMeta{Name: o.name}}
 	if err := cmp.Or(o.match.Check(), o.apply(route)); err != nil {
 		return err
 	}
@@ -62,12 +60,9 @@ func (o *writeOptions) create(
 	if err != nil {
 		return err
 	}
-	done := fmt.Sprintf("trigger '%s' created", route.Name)
-	if err := to.Write(ctx, plan.Creating(route, done)); err != nil {
+	d := deploy.Deployer{Session: o.Session, To: to}
+	if err := d.CreateTrigger(ctx, route, "trigger '%s' created"); err != nil {
 		return err
-	}
-	if o.name == "" {
-		o.IO.Warnf("the route was given no name, so it has a random one")
 	}
 	if to.Live() {
 		deploy.Announce(ctx, o.Session, &route.Spec)

@@ -66,6 +66,9 @@ func DeploymentOf(obj api.Object) Deployment {
 // Owns reports whether an object belongs to this deployment.
 func (d Deployment) Owns(obj api.Object) bool { return d.UID != "" && DeploymentOf(obj).UID == d.UID }
 
+// SharedAnnotation marks an object that specs make only if it is missing, and otherwise leave to its owner.
+const SharedAnnotation = "fission.io/shared"
+
 // Adopts reports whether an object was made for an app of this deployment's name, before that had specs.
 func (d Deployment) Adopts(obj api.Object) bool {
 	return DeploymentOf(obj) == Deployment{d.Name, AppUID}

@@ -4,17 +4,15 @@ package trigger
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/deploy"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -41,7 +39,6 @@ func (e editor[T]) create(f *command.Factory, summary, example string) *cobra.Co
 	chosen := f.Destination(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, obj := cmd.Context(), e.initial
-		name = cmp.Or(name, uuid.NewString())
 		obj.SetName(name)
 		if err := apply(obj); err != nil {
 			return err
@@ -51,13 +48,13 @@ func (e editor[T]) create(f *command.Factory, summary, example string) *cobra.Co
 			err = e.check(ctx, obj)
 		}
 		if err == nil {
-			done := fmt.Sprintf(cmp.Or(e.created, "trigger '%s' created"), name)
-			err = destination.Write(ctx, plan.Creating(obj, done))
+			d := deploy.Deployer{Session: f.Session, To: destination}
+			err = d.CreateTrigger(ctx, obj, cmp.Or(e.created, "trigger '%s' created"))
 		}
 		if err != nil || !destination.Live() {
 			return err
 		}
-		return e.awaitStatus(ctx, f, name)
+		return e.awaitStatus(ctx, f, obj.GetName())
 	}
 	return cmd
 }
