@@ -26,6 +26,7 @@ func Runtime() *descriptor.Runtime {
 		Suffixes:     []string{".sh"},
 		Manifests:    []string{"procfile"},
 		RunsAnything: true,
+		HasFunction:  hasFunction,
 		NeedsBuild:   func(path string) bool { return descriptor.HasContent(filepath.Join(path, buildScript)) },
 		Scaffold: descriptor.Scaffold{
 			Language: "shell", Files: scaffold, Entrypoint: "main.sh", Build: "run src/build.sh first",

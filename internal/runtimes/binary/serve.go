@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/internal/runtimes/gohost"
 	"fission.local/fission/internal/script"
 )
@@ -57,7 +58,7 @@ func findProgram(call gohost.Load) (string, error) {
 	files := filesOf(call.Folders[0])
 	wanted := []string{call.Entrypoint, call.Entrypoint + ".sh"}
 	if call.Entrypoint == "" {
-		wanted = append([]string{"main.sh", "run.sh", "main"}, onlyProgram(files)...)
+		wanted = append(usualNames(), onlyProgram(files)...)
 	}
 	for _, folder := range call.Folders {
 		for _, name := range wanted {
@@ -101,4 +102,12 @@ func filesOf(folder string) (files []string) {
 func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
+}
+
+func usualNames() []string { return []string{"main.sh", "run.sh", "main"} }
+
+func hasFunction(dir string) bool {
+	return slices.ContainsFunc(usualNames(), func(name string) bool {
+		return descriptor.HasContent(filepath.Join(dir, name))
+	})
 }

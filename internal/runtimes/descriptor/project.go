@@ -23,3 +23,6 @@ type Start struct {
 	Kind       api.FunctionKind
 	Command    string
 }
+
+// IsApp tells a program that serves its own paths from a function that was written for Fission.
+func (s Start) IsApp() bool { return s.Command != "" || s.Kind != "" && s.Kind != api.PlainFunction }

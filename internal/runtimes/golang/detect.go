@@ -148,3 +148,5 @@ func enclose(dir string, paths []string) (root string, include []string) {
 	slices.Sort(include)
 	return root, slices.Compact(include)
 }
+
+func hasFunction(dir string) bool { return readSource(dir).hasDefaultHandler() }

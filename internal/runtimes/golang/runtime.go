@@ -21,6 +21,7 @@ func Runtime() *descriptor.Runtime {
 		Suffixes:       []string{".go"},
 		Manifests:      []string{"go.mod", "go.work"},
 		Detect:         detect,
+		HasFunction:    hasFunction,
 		NeedsBuild:     func(string) bool { return true },
 		Scaffold:       descriptor.Scaffold{Language: "go", Files: scaffold, Entrypoint: "Handler"},
 		Build:          build,

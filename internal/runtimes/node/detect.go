@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -207,3 +208,17 @@ func count(holds bool) int {
 }
 
 func suffixes() []string { return []string{".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".tsx"} }
+
+func hasFunction(dir string) bool {
+	m, err := readManifest(dir)
+	if err != nil {
+		return false
+	}
+	file := cmp.Or(m.findScript(m.Main), m.findScript("index"), m.findScript("main.js"))
+	if scripts, _ := fs.Glob(os.DirFS(dir), "*.*js"); file == "" && len(scripts) > 0 {
+		file = scripts[0]
+	}
+	value, _ := readSource(dir, file).export("default")
+	_, isFunction := value.parameters()
+	return isFunction
+}

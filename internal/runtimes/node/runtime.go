@@ -28,6 +28,7 @@ func Runtime() *descriptor.Runtime {
 		Ignored:        []string{modulesDir},
 		Dependencies:   modulesDir,
 		Detect:         detect,
+		HasFunction:    hasFunction,
 		NeedsBuild:     needsBuild,
 		Scaffold: descriptor.Scaffold{
 			Language: "node", Files: scaffold, Entrypoint: "index", Build: "install what src/package.json lists",

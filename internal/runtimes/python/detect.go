@@ -3,11 +3,14 @@ package python
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/internal/textfile"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -79,4 +82,13 @@ func outsideFiles(dir string, needs *dependencies) (root string, include []strin
 func isWithin(path, dir string) bool {
 	relative, err := filepath.Rel(dir, path)
 	return err == nil && filepath.IsLocal(relative)
+}
+
+func hasFunction(dir string) bool {
+	modules, _ := fs.Glob(os.DirFS(dir), "*.py") // Only a bad pattern is an error.
+	if len(modules) != 1 {
+		modules = []string{"main.py"}
+	}
+	text, _ := textfile.Read(filepath.Join(dir, modules[0]))
+	return regexp.MustCompile(`(?m)^(async +)?def +main\b|^main *=`).Match(text)
 }

@@ -31,6 +31,7 @@ func Runtime() *descriptor.Runtime {
 		Ignored:        []string{"__pycache__", ".venv"},
 		Dependencies:   installedFolder,
 		Detect:         detect,
+		HasFunction:    hasFunction,
 		NeedsBuild:     needsBuild,
 		Scaffold: descriptor.Scaffold{
 			Language: "python", Files: scaffold, Entrypoint: "main.main", Build: "install what src/requirements.txt lists",

@@ -68,6 +68,7 @@ func (d Deployer) fill(ctx context.Context, p *api.Package, c *Code, environment
 	if len(source.Include) == 0 && code.IsSource(c.File, environment) {
 		source, deployment = deployment, source
 	}
+	source, directory := c.withWorkspace(source, environment)
 	before, spec := p.DeepCopy(), &p.Spec
 	newSource, newDeployment := len(source.Include) > 0, len(deployment.Include) > 0
 	if newSource && err == nil {
@@ -77,7 +78,7 @@ func (d Deployer) fill(ctx context.Context, p *api.Package, c *Code, environment
 		spec.Deployment, err = d.To.Archive(ctx, deployment)
 	}
 	if newSource || newDeployment {
-		spec.Directory = "" // That was a folder of the old archive.
+		spec.Directory = directory
 	}
 	spec.Environment = api.Reference{Namespace: environment.Namespace, Name: environment.Name}
 	if c.BuildCommand != nil {

@@ -176,6 +176,7 @@ func (d Deployer) ownPackage(ctx context.Context, f *Function, fn *api.Function)
 	if _, err := d.fill(ctx, p, &f.Code, environment); err != nil {
 		return nil, err
 	}
+	d.detectStart(fn, &f.Code, environment)
 	p.ObjectMeta, err = d.madeFor(ctx, api.KindPackage, f.Name)
 	use(fn, p)
 	return append(steps, plan.Creating(p, fmt.Sprintf("Package '%s' created", p.Name))), err

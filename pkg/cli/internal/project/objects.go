@@ -83,7 +83,7 @@ func (a *App) Save(ctx context.Context) error {
 func (a *App) IsApp() bool {
 	return slices.ContainsFunc(a.languages, func(language api.Builtin) bool {
 		found, _ := runtimes.Detect(language, a.dir)
-		return isApp(found.Start) || slices.ContainsFunc(found.Candidates, isApp)
+		return found.IsApp() || slices.ContainsFunc(found.Candidates, descriptor.Start.IsApp)
 	})
 }
 
@@ -120,7 +120,7 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 	if o.archive = &o.pkg.Spec.Deployment; a.needsBuild(found) {
 		o.archive = &o.pkg.Spec.Source
 	}
-	if o.route, err = a.route(ctx, isApp(startOf(o.function))); err == nil && a.EditRoute != nil {
+	if o.route, err = a.route(ctx, startOf(o.function).IsApp()); err == nil && a.EditRoute != nil {
 		err = a.EditRoute(o.route)
 	}
 	if err == nil && a.EditFunction != nil {

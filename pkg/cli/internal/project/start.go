@@ -110,11 +110,6 @@ func (a *App) applyStart(fn *api.Function, found descriptor.Project, failure err
 	return err
 }
 
-// isApp tells a program that serves its own paths from a function that was written for Fission.
-func isApp(start descriptor.Start) bool {
-	return start.Command != "" || start.Kind != "" && start.Kind != api.PlainFunction
-}
-
 // describe is for the user, as in "Express (node, npm), entrypoint app.js".
 func describe(language api.Builtin, found descriptor.Project, start descriptor.Start) string {
 	what := "code"
@@ -123,7 +118,7 @@ func describe(language api.Builtin, found descriptor.Project, start descriptor.S
 		what = "a Lambda handler"
 	case found.Framework != "":
 		what = found.Framework
-	case isApp(start):
+	case start.IsApp():
 		what = "an app"
 	}
 	tools := slices.Compact([]string{string(language), cmp.Or(found.PackageManager, string(language))})
