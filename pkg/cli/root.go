@@ -19,6 +19,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/route"
 	"fission.local/fission/pkg/cli/internal/scaffold"
 	"fission.local/fission/pkg/cli/internal/spec"
+	"fission.local/fission/pkg/cli/internal/stage/stagecmd"
 	"fission.local/fission/pkg/cli/internal/trigger"
 	"fission.local/fission/pkg/cli/internal/tui"
 )
@@ -64,6 +65,8 @@ fission fn test hello`,
 		scaffold.Command(f),
 		dev.Command(f),
 		spec.Command(f),
+		stagecmd.Command(f),
+		stagecmd.Promote(f),
 		tui.Command(f),
 		pods.Command(f),
 	)

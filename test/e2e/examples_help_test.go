@@ -42,6 +42,8 @@ var helpFixture = []struct{ pattern, line, madeBy string }{
 	{"canary", "fission canary create rollout --httptrigger hello --oldfn hello@1 --newfn hello@2", "canary create"},
 	{"spec|dev", "(cd ..; fission new made); cp -R ../made/. .", "spec init"},
 	{"spec (diff|list|destroy)", "fission spec apply", ""},
+	{"promote", "fission deploy hello.js --name project --stage staging", ""},
+	{"stage", "fission deploy hello.js --name project --stage pr-12", ""},
 	{"dump|restore", "fission fn create kept --code hello.js", ""},
 	{"restore", "fission dump --file backup.tgz", ""},
 	{"restore|tpr2crd (restore|delete)", "fission tpr2crd dump --from-cluster", ""},

@@ -16,6 +16,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/cli/internal/variables"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -24,14 +25,17 @@ type options struct {
 	flags  *pflag.FlagSet
 	access command.AccessFlags
 	// appFlags are those that describe the app, which specs would otherwise do.
-	appFlags  []string
-	app       func() *project.App
-	address   project.Address
-	variables []string
-	spec, dry bool
-	specDir   string
-	format    command.Format
-	rollout   api.Rollout
+	appFlags           []string
+	app                func() *project.App
+	address            project.Address
+	variables          []string
+	sources            variables.Flags
+	envFilePath, stage string
+	envFile            *variables.EnvFile
+	spec, dry          bool
+	specDir            string
+	format             command.Format
+	rollout            api.Rollout
 }
 
 // Command is "fission deploy".
@@ -47,6 +51,7 @@ no flag names are kept. An app that does not build or start changes nothing.
 A folder that has specs is deployed as they say.`,
 		Example: `fission deploy
 fission deploy apps/api --name api --env-var MODE=live -o json
+fission deploy --stage staging --env-file .env
 fission deploy --command 'gunicorn -b :$PORT shop:app' --host shop.example.com`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), append(args, ".")[0]) },
@@ -57,9 +62,12 @@ fission deploy --command 'gunicorn -b :$PORT shop:app' --host shop.example.com`,
 	o.flags.StringVar(&o.address.Prefix, "prefix", "", "Serve this `path` and all below it (default after install: /NAME)")
 	o.flags.StringArrayVar(&o.variables, "env-var", nil,
 		"An environment variable, as `KEY=VALUE`, or KEY- to remove it; repeat for more")
+	o.sources.Add(o.flags)
 	o.flags.VisitAll(func(flag *pflag.Flag) { o.appFlags = append(o.appFlags, flag.Name) })
 
 	command.RolloutFlags(o.flags, &o.rollout.Check, &o.rollout.Force, "")
+	o.flags.StringVar(&o.envFilePath, "env-file", "", "A dotenv `file`, whose variables are kept in the secret NAME-env")
+	command.StageFlag(cmd, &o.stage)
 	o.flags.BoolVar(&o.spec, "spec", false, "Write the same as specs, in DIR/specs, not to the cluster")
 	o.flags.BoolVar(&o.dry, "dry", false, "Print those specs, and write nothing")
 	o.flags.StringVar(&o.specDir, "specdir", "", "The spec `directory`")
@@ -67,29 +75,36 @@ fission deploy --command 'gunicorn -b :$PORT shop:app' --host shop.example.com`,
 	command.OutputFlag(cmd, &o.format)
 	cmd.MarkFlagsMutuallyExclusive("output", "spec")
 	cmd.MarkFlagsMutuallyExclusive("output", "dry")
+	cmd.MarkFlagsMutuallyExclusive("stage", "spec")
+	cmd.MarkFlagsMutuallyExclusive("stage", "dry")
 	return cmd
 }
 
 func (o *options) run(ctx context.Context, path string) error {
 	specs, saving := cmp.Or(o.specDir, project.SpecsOf(path)), o.spec || o.dry
-	if specs != "" && !saving {
+	if specs != "" && !saving && !specdir.OnlyDeclares(specs) {
 		return o.deploySpecs(ctx, specs)
 	}
 	app := o.app()
 	app.EditRoute = o.access.Apply
-	app.Address, app.EditFunction = o.address, o.editFunction
+	app.Address = o.address
+	app.EditFunction = func(fn *api.Function) error { return o.editVariables(app, &fn.Spec) }
 	if err := app.Open(path); err != nil {
 		return err
 	}
+	if err := o.readEnvFile(app.Name); err != nil {
+		return err
+	}
 	if saving {
+		if o.envFile != nil {
+			o.IO.Notef("The specs name secret %q and hold none of its values, so deploy with --env-file too", o.envFile.Secret)
+		}
 		return o.SaveApp(ctx, app, cmp.Or(specs, app.DefaultSpecs()), o.dry)
 	}
+	if err := o.enterStage(app, specs); err != nil {
+		return err
+	}
 	return o.deployApp(ctx, app)
-}
-
-func (o *options) editFunction(fn *api.Function) (err error) {
-	fn.Spec.Env, err = command.FunctionVariables(o.variables, fn.Spec.Env)
-	return err
 }
 
 func (o *options) deployApp(ctx context.Context, app *project.App) error {
@@ -119,7 +134,7 @@ func (o *options) deploySpecs(ctx context.Context, path string) error {
 	if err := command.Refuse(o.flags, "the specs in "+path+" say what to deploy", o.appFlags...); err != nil {
 		return fmt.Errorf("%w\nTo change the specs, add --spec", err)
 	}
-	directory, err := specdir.Load(specdir.Options{Path: path, Namespace: o.Namespace()}, true)
+	directory, err := specdir.Load(specdir.Options{Path: path, Namespace: o.Namespace(), Stage: o.stage}, true)
 	defer directory.Close()
 	if err != nil {
 		return err
@@ -128,7 +143,13 @@ func (o *options) deploySpecs(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
+	if err := o.readEnvFile(specdir.Label(directory.Deployment.Name, "app")); err != nil {
+		return err
+	}
 	o.IO.Notef("Found specs in %s", path)
+	if s := directory.Stage; s.Name != "" {
+		o.IO.Notef("%s", s.Describe())
+	}
 	return o.publish(ctx, directory, plan.Options{}, router)
 }
 
@@ -138,7 +159,11 @@ func (o *options) publish(
 	for _, warning := range directory.Warnings.Sorted() {
 		o.IO.Warnf("%s", warning)
 	}
-	publisher := project.Publisher{Session: o.Session, Options: reach, Rollout: &o.rollout}
+	secret, err := o.envFileStep(ctx, directory)
+	if err != nil {
+		return err
+	}
+	publisher := project.Publisher{Session: o.Session, Options: reach, Rollout: &o.rollout, Secret: secret}
 	planned, err := publisher.Publish(ctx, ctx, directory)
 	switch overlaps := func(step *plan.Step) bool { return len(step.Overlaps) > 0 }; {
 	case err == nil:

@@ -37,14 +37,15 @@ func Secret(f *command.Factory) *cobra.Command {
 		Factory: f, kind: api.KindSecret, sample: "database", pair: "password=swordfish",
 		read:  func(secret *corev1.Secret) values { return secret.Data },
 		write: func(secret *corev1.Secret, data values) { secret.Data = data },
-	}.command("secret", "Manage secrets, which functions read as files")
+	}.command("secret", "Manage secrets, which functions read as files or variables")
 }
 
 // ConfigMap is "fission configmap".
 func ConfigMap(f *command.Factory) *cobra.Command {
 	return kind[*corev1.ConfigMap]{
-		Factory: f, kind: api.KindConfigMap, sample: "settings", pair: "colour=green", read: readConfigMap, write: writeConfigMap,
-	}.command("configmap cm", "Manage configmaps, which functions read as files")
+		Factory: f, kind: api.KindConfigMap, sample: "settings",
+		pair: "colour=green", read: readConfigMap, write: writeConfigMap,
+	}.command("configmap cm", "Manage configmaps, which functions read as files or variables")
 }
 
 func readConfigMap(config *corev1.ConfigMap) values {
@@ -73,7 +74,8 @@ func (k kind[T]) command(names, summary string) *cobra.Command {
 		{Header: "KEYS", Value: func(obj T) string { return strings.Join(slices.Sorted(maps.Keys(k.read(obj))), ",") }},
 		view.NamespaceColumn[T](),
 	}}
-	return command.Group(names, summary, k.create(), k.update(), k.get(), resource.List(k.Factory), resource.Delete(k.Factory))
+	return command.Group(names, summary, k.create(), k.update(),
+		k.get(), resource.List(k.Factory), resource.Delete(k.Factory))
 }
 
 func (k kind[T]) create() *cobra.Command {
@@ -137,7 +139,8 @@ func (k kind[T]) change(ctx context.Context, name string, from *sources, removed
 		maps.Copy(data, k.read(obj))
 		for _, key := range removed {
 			if _, found := data[key]; !found {
-				return fmt.Errorf("%s %q has no key %q.%s", k.kind.Noun(), name, key, command.DidYouMean(key, slices.Sorted(maps.Keys(data))))
+				return fmt.Errorf("%s %q has no key %q.%s", k.kind.Noun(), name,
+					key, command.DidYouMean(key, slices.Sorted(maps.Keys(data))))
 			}
 			delete(data, key)
 		}
@@ -172,7 +175,9 @@ func (k kind[T]) get() *cobra.Command {
 				{Header: "SIZE", Value: func(key string) string { return term.Size(int64(len(data[key]))) }},
 			}
 			if k.kind == api.KindConfigMap {
-				columns = append(columns, view.Column[string]{Header: "VALUE", Value: func(key string) string { return preview(data[key]) }})
+				columns = append(columns, view.Column[string]{Header: "VALUE", Value: func(key string) string {
+					return preview(data[key])
+				}})
 			}
 			return command.Print(k.IO, format, columns, slices.Sorted(maps.Keys(data)))
 		},

@@ -15,6 +15,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/deploy"
 	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/cli/internal/variables"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
@@ -107,7 +108,7 @@ func (d *description) print(f *command.Factory) {
 	field("Command", spec.Command)
 	field("Scaling", scaling(spec))
 	field("Timeouts", fmt.Sprintf("%s for a request, %s idle", spec.Timeout(), spec.IdleAfter()))
-	field("Variables", variableNames(spec))
+	field("Variables", variables.Describe(spec))
 	field("Secrets", view.Names(spec.Secrets))
 	field("ConfigMaps", view.Names(spec.ConfigMaps))
 	field("Calls", d.calls())
@@ -189,15 +190,6 @@ func scaling(spec *api.FunctionSpec) string {
 		text += fmt.Sprintf(", each taking %d at a time", spec.RequestsPerPod)
 	}
 	return text
-}
-
-// variableNames leaves out the values, which are often secret.
-func variableNames(spec *api.FunctionSpec) string {
-	var list []string
-	for _, variable := range spec.Env {
-		list = append(list, variable.Name)
-	}
-	return strings.Join(list, ",")
 }
 
 func (d *description) calls() string {

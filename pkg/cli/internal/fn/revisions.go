@@ -123,10 +123,10 @@ func differences(before, after *api.FunctionRevisionSpec) (parts []string) {
 func partsOf(revision *api.FunctionRevisionSpec) []any {
 	spec, rest := &revision.Function, revision.Function.DeepCopy()
 	rest.Package, rest.Environment = api.FunctionPackage{}, api.Reference{}
-	rest.Env, rest.Secrets, rest.ConfigMaps = nil, nil, nil
+	rest.Env, rest.EnvFrom, rest.Secrets, rest.ConfigMaps = nil, nil, nil, nil
 	if rest.PodSpec != nil && len(rest.PodSpec.Containers) > 0 {
 		rest.PodSpec.Containers[0].Image = ""
 	}
 	return []any{codeOf(revision), spec.Package.FunctionName, spec.Environment,
-		spec.Env, spec.Secrets, spec.ConfigMaps, rest}
+		[]any{spec.Env, spec.EnvFrom}, spec.Secrets, spec.ConfigMaps, rest}
 }

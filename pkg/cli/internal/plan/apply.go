@@ -65,7 +65,7 @@ func (p *Plan) submit(ctx context.Context, steps []*Step, options ...api.WriteOp
 	var problems specdir.Problems
 	for _, step := range steps {
 		if len(step.Overlaps) > 0 {
-			problems = append(problems, p.overlapProblem(step))
+			problems = append(problems, p.overlapProblem(ctx, step))
 		} else if Refused(step.Err()) {
 			problems = append(problems, step.source.Explain(step.Err())...)
 		}

@@ -11,7 +11,7 @@ import (
 )
 
 // Destroy plans to delete the objects that a directory states or, with everything, all that
-// its deployment owns in any namespace. It never deletes what the deployment does not own.
+// its deployment owns in any namespace, other stages apart. It never deletes what the deployment does not own.
 func Destroy(ctx context.Context, client *api.Client, directory *specdir.Directory, everything bool) (*Plan, error) {
 	p, err := newPlan(ctx, client, directory, true)
 	if err != nil {
@@ -19,7 +19,7 @@ func Destroy(ctx context.Context, client *api.Client, directory *specdir.Directo
 	}
 	for key, obj := range p.live {
 		switch document := p.stated[key]; {
-		case directory.Deployment.Owns(obj) && (everything || document != nil):
+		case directory.Deployment.Owns(obj) && (document != nil || everything && directory.Stage.Has(obj)):
 			p.steps[key] = Deleting(obj)
 		case document != nil:
 			p.Warnings = append(p.Warnings, document.Problem("metadata.name", "%s is kept: it %s", key, owner(obj)))
@@ -33,7 +33,7 @@ func Destroy(ctx context.Context, client *api.Client, directory *specdir.Directo
 func (p *Plan) prune() {
 	copies := p.copies()
 	for key, obj := range p.live {
-		if p.stated[key] == nil && p.Directory.Deployment.Owns(obj) && !copies[key.Namespace] {
+		if p.stated[key] == nil && p.owns(obj) && !copies[key.Namespace] {
 			p.steps[key] = Deleting(obj)
 		}
 	}
@@ -44,6 +44,11 @@ func (p *Plan) prune() {
 	p.spareWhatIsUsed()
 }
 
+// owns leaves out the objects of other stages, although they have the deployment's uid.
+func (p *Plan) owns(obj api.Object) bool {
+	return p.Directory.Deployment.Owns(obj) && p.Directory.Stage.Has(obj)
+}
+
 // copies finds the other namespaces that the same files were applied to, such as production
 // beside staging. Their objects have the same uid, and are no leftovers.
 func (p *Plan) copies() map[string]bool {
@@ -52,7 +57,7 @@ func (p *Plan) copies() map[string]bool {
 		namespace := key.Namespace
 		key.Namespace = p.Directory.Namespace
 		document := p.stated[key]
-		if document != nil && document.Roaming && p.Directory.Deployment.Owns(obj) && !slices.Contains(own, namespace) {
+		if document != nil && document.Roaming && p.owns(obj) && !slices.Contains(own, namespace) {
 			copies[namespace] = true
 		}
 	}

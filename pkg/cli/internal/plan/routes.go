@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"context"
 	"maps"
 	"slices"
 
@@ -8,12 +9,27 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-func (p *Plan) overlapProblem(step *Step) specdir.Problem {
+// overlapProblem never advises deleting a route of another namespace, which may be production's.
+func (p *Plan) overlapProblem(ctx context.Context, step *Step) specdir.Problem {
 	other := specdir.Key{Kind: api.KindHTTPTrigger, Reference: step.Overlaps[0]}
-	advice := "choose another URL, or remove it with: fission route delete " + other.Name + " -n " + other.Namespace
-	live, ours := p.live[other], slices.Contains(p.Directory.Namespaces(), other.Namespace)
-	if live != nil && ours && p.Directory.Deployment.Owns(live) {
+	live, err := p.client.Objects(other.Kind).Get(ctx, other.Namespace, other.Name)
+	ours := err == nil && p.Directory.Deployment.Owns(live)
+	near := slices.Contains(p.Directory.Namespaces(), other.Namespace)
+	var advice string
+	switch {
+	case p.Directory.Deployment.UID == specdir.AppUID:
+		advice = "all apps and namespaces share the router"
+	case near && ours:
 		advice = "it is no longer in the specs, so --delete removes it"
+	case near:
+		advice = "choose another URL, or remove it with: fission route delete " + other.Name + " -n " + other.Namespace
+	case ours && p.Directory.Stage.Name == "":
+		advice = "it is from another copy of these specs, so give this one a host of its own: apply with --stage NAME"
+	case ours:
+		advice = "it is from another copy of these specs, so give each stage its own host, " +
+			"and leave spec.host out or make it a variable"
+	default:
+		advice = "all namespaces share the router, so give this route another URL, or a host of its own in spec.host"
 	}
 	field := specdir.PathField(step.Object.(*api.HTTPTrigger))
 	return step.source.Problem(field, "%s takes the same requests; %s", other, advice)

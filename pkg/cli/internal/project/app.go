@@ -20,6 +20,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/cli/internal/stage"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -32,6 +33,8 @@ type App struct {
 	// Address is where it is to be served. If that is zero, a new route gets the Router's default.
 	Address Address
 	Router  Router
+	// Stage, if it has a name, marks the objects and gives a new route its host.
+	Stage stage.Stage
 	// DevPath, if set, serves a plain function under this path or, if that is "", under its name. An app keeps
 	// its usual route unless a path is given.
 	DevPath *string
@@ -167,6 +170,7 @@ func (a *App) suits(ctx context.Context, reference api.Reference) bool {
 func (a *App) CreateEnvironment(ctx context.Context) error {
 	for _, step := range a.newEnvironment {
 		step.Done = ""
+		a.Stage.Mark(step.Object)
 		if err := a.deployer.To.Write(ctx, step); err == nil {
 			a.deployer.IO.Notef("Created environment %q", a.Environment)
 		} else if !apierrors.IsAlreadyExists(err) {

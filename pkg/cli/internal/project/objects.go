@@ -37,6 +37,7 @@ func (a *App) Load(ctx context.Context) (*specdir.Directory, error) {
 	upload := &specdir.Upload{Name: a.Name, Include: o.input.Include, Project: o.input.Project}
 	directory := &specdir.Directory{
 		Root: o.input.Dir, Namespace: a.deployer.Namespace(), Deployment: a.owner(), Uploads: []*specdir.Upload{upload},
+		Stage: a.Stage,
 	}
 	if err != nil {
 		return directory, err
@@ -44,6 +45,7 @@ func (a *App) Load(ctx context.Context) (*specdir.Directory, error) {
 	*o.archive = upload.Archive()
 	for _, obj := range o.all() {
 		obj.SetNamespace(directory.Namespace)
+		a.Stage.Mark(obj)
 		api.Default(obj)
 		directory.Documents = append(directory.Documents, &specdir.Document{Object: obj})
 	}
@@ -188,6 +190,10 @@ func (a *App) route(ctx context.Context, isApp bool) (*api.HTTPTrigger, error) {
 		spec.RelativeURL, spec.Prefix = *a.DevPath, ""
 	case underPath:
 		Address{Prefix: cmp.Or(*a.DevPath, a.Name)}.applyTo(spec)
+	case a.Stage.Name != "" && (a.Address != Address{} || spec.Path() == ""):
+		Address{cmp.Or(a.Address.Host, a.Stage.Host(a.Name)), a.Address.Prefix}.applyTo(spec)
+	case a.Stage.StatesHost():
+		spec.Host = a.Stage.Host(a.Name)
 	case a.Address != Address{}:
 		a.Address.applyTo(spec)
 	case spec.Path() == "":

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -16,6 +17,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/cli/internal/variables"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -33,6 +35,8 @@ type Publisher struct {
 	Options plan.Options
 	// Rollout, if set, has the server prove all the functions on these terms. Publish does not wait for that.
 	Rollout *api.Rollout
+	// Secret, if set, writes a Secret that the functions read, in the same change as their code.
+	Secret *plan.Step
 	// Loading, if set, is called as the loads begin, and what it returns as they end.
 	Loading func() (end func(error))
 }
@@ -47,6 +51,9 @@ func (p Publisher) Publish(ctx, trial context.Context, directory *specdir.Direct
 	planned, err := plan.Make(trial, client, directory, p.Options)
 	if err != nil {
 		return planned, err
+	}
+	if p.Secret != nil {
+		planned.Steps = append(planned.Steps, p.Secret)
 	}
 	for _, warning := range planned.Warnings {
 		p.IO.Warnf("%s", warning)
@@ -96,14 +103,14 @@ func (p Publisher) try(ctx context.Context, client *api.Client, planned *plan.Pl
 	if p.Loading != nil {
 		end = p.Loading()
 	}
-	err := load(ctx, client, planned)
+	err := p.load(ctx, client, planned)
 	if end(err); err != nil {
 		return LoadError{err}
 	}
 	return nil
 }
 
-func load(ctx context.Context, client *api.Client, planned *plan.Plan) error {
+func (p Publisher) load(ctx context.Context, client *api.Client, planned *plan.Plan) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLoads)
 	functions := Affected(planned)
@@ -111,6 +118,9 @@ func load(ctx context.Context, client *api.Client, planned *plan.Plan) error {
 		code, ok := planned.Outcome(plan.PackageOf(function)).(*api.Package)
 		if !ok || !code.Deployable() {
 			continue // It runs an image, or its build was under way before.
+		}
+		if p.Secret != nil {
+			function = variables.Inline(function, p.Secret.Object.(*corev1.Secret))
 		}
 		group.Go(func() error {
 			err := client.Try(ctx, api.Trial{Function: function, Code: code.Spec.Deployment, Directory: code.Spec.Directory})

@@ -19,13 +19,15 @@ type destroyOptions struct {
 func destroyCommand(f *command.Factory) *cobra.Command {
 	o := &destroyOptions{location: location{Factory: f}}
 	cmd := &cobra.Command{
-		Use:     "destroy",
-		Short:   "Delete what the specs deployed",
-		Long:    "Delete the objects that the specs name. One that they did not make, or that a remaining function uses, is kept.",
+		Use:   "destroy",
+		Short: "Delete what the specs deployed",
+		Long: "Delete the objects that the specs name. One that they did not make, " +
+			"or that a remaining function uses, is kept.",
 		Example: "fission spec destroy",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
-	cmd.Flags().BoolVarP(&o.everything, "force", "f", false, "Delete all that has this deployment's uid, in any namespace, named in the specs or not")
+	cmd.Flags().BoolVarP(&o.everything, "force", "f", false,
+		"Delete all that has this deployment's uid, in any namespace, named in the specs or not")
 	o.addFlags(cmd)
 	o.addNamespaceFlag(cmd)
 	return cmd
@@ -33,7 +35,7 @@ func destroyCommand(f *command.Factory) *cobra.Command {
 
 func (o *destroyOptions) run(ctx context.Context) error {
 	directory, err := specdir.Read(o.options())
-	if err != nil && (!o.everything || directory.Deployment.UID == "") {
+	if err != nil && (!o.everything || directory.Deployment.UID == "" || directory.Stage.Name != o.where.Stage) {
 		return err
 	}
 	client, err := o.Client(ctx)

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -37,11 +38,13 @@ func listCommand(f *command.Factory) *cobra.Command {
 }
 
 func (o *listOptions) run(ctx context.Context) error {
-	if o.deployment.UID == "" {
+	if o.deployment.UID == "" || o.where.Stage != "" {
 		directory, err := specdir.Read(o.options())
-		if o.deployment = directory.Deployment; o.deployment.UID == "" {
+		o.deployment.UID = cmp.Or(o.deployment.UID, directory.Deployment.UID)
+		if o.deployment.UID == "" || directory.Stage.Name != o.where.Stage {
 			return err
 		}
+		o.Chosen = cmp.Or(directory.Stage.Namespace, o.Chosen)
 	}
 	client, err := o.Client(ctx)
 	if err != nil {

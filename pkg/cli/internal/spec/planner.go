@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -28,19 +29,25 @@ func (p *planner) addFlags(cmd *cobra.Command) {
 	p.location.addFlags(cmd)
 	p.addNamespaceFlag(cmd)
 	command.Alias(cmd.Flags(), "force-namespace", "force")
-	cmd.Flags().BoolVar(&p.reach.AllowConflicts, "allowconflicts", false, "Take over objects of the same name that these specs did not make")
+	cmd.Flags().BoolVar(&p.reach.AllowConflicts, "allowconflicts", false,
+		"Take over objects of the same name that these specs did not make")
 }
 
 func (p *planner) addApplyFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&p.reach.Delete, "delete", false, "Also delete what was applied earlier and is no longer in the specs")
+	cmd.Flags().BoolVar(&p.reach.Delete, "delete", false,
+		"Also delete what was applied earlier and is no longer in the specs")
 	p.addFlags(cmd)
 	cmd.Flags().BoolVar(&p.commitLabel, "commitlabel", false, "Label each object with the last git commit of its file")
-	command.Choice(cmd, &p.validation, "validation", "", "Require all that the specs refer to to be in them", "true", "false")
+	command.Choice(cmd, &p.validation, "validation", "",
+		"Require all that the specs refer to to be in them", "true", "false")
 }
 
 // load returns a directory to close, even beside an error.
 func (p *planner) load(ctx context.Context) (*specdir.Directory, error) {
 	directory, err := specdir.Load(p.options(), p.validation == "true")
+	if s := directory.Stage; s.Name != "" {
+		p.IO.Notef("%s\nIts host is %s", s.Describe(), cmp.Or(s.Host(s.Project), "*"))
+	}
 	if err == nil && p.commitLabel {
 		err = labelCommits(ctx, directory)
 	}

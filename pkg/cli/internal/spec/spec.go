@@ -30,6 +30,7 @@ func (l *location) addPathFlag(cmd *cobra.Command) {
 
 func (l *location) addFlags(cmd *cobra.Command) {
 	l.addPathFlag(cmd)
+	command.StageFlag(cmd, &l.where.Stage)
 	cmd.Flags().StringVar(&l.where.IgnoreFile, "specignore", specdir.DefaultIgnoreFile,
 		"The `file` in it that lists specs to skip")
 }

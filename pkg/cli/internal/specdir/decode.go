@@ -90,6 +90,7 @@ func (d decoder) decode(node *yaml.Node, into reflect.Value, path string) {
 		into.Set(reflect.New(into.Type().Elem()))
 		into = into.Elem()
 	}
+	node = d.expand(node, into.Kind())
 	if expected := d.fill(node, into, path); expected != "" {
 		d.problems = append(d.problems, d.source.Problem(path, "expected %s, found %s", expected, describe(node)))
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"fission.local/fission/pkg/cli/internal/code"
+	"fission.local/fission/pkg/cli/internal/stage"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -41,8 +42,10 @@ type Directory struct {
 	// Namespace is where the objects go that name none.
 	Namespace  string
 	Deployment Deployment
-	Documents  []*Document
-	Uploads    []*Upload
+	// Stage has no name unless one was asked for.
+	Stage     stage.Stage
+	Documents []*Document
+	Uploads   []*Upload
 	// Warnings tells of what will not have the effect that it seems to.
 	Warnings Problems
 	// Misspelt tells of the documents that were skipped although they seem meant for us.

@@ -16,7 +16,13 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// parse adds the documents of one file.
+// parsed is a document that waits to be decoded until the variables are known.
+type parsed struct {
+	source Source
+	root   *yaml.Node
+}
+
+// parse takes in the documents of one file. It decodes only a DeploymentConfig.
 func (r *reader) parse(file string, text []byte) {
 	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
@@ -32,8 +38,15 @@ func (r *reader) parse(file string, text []byte) {
 			r.problems = append(r.problems, syntaxProblem(file, max(document.Line, 1), err))
 			return
 		}
-		if root := document.Content[0]; root.ShortTag() != "!!null" {
-			r.add(Source{File: file, lines: map[string]int{"": root.Line}}, root)
+		root := document.Content[0]
+		switch source := (Source{File: file, lines: map[string]int{"": root.Line}}); {
+		case root.ShortTag() == "!!null":
+		case root.Kind != yaml.MappingNode:
+			r.problems = append(r.problems, source.Problem("", "a document must be a set of fields, with kind among them"))
+		case strings.EqualFold(decoder{r, source}.kindOf(root), kindDeployment):
+			r.addConfig(source, root)
+		default:
+			r.pending = append(r.pending, parsed{source, root})
 		}
 	}
 }
@@ -48,11 +61,13 @@ func syntaxProblem(file string, line int, err error) Problem {
 	return Problem{File: file, Line: line, Message: "not valid YAML: " + parts[2]}
 }
 
-func (r *reader) add(source Source, root *yaml.Node) {
-	if root.Kind != yaml.MappingNode {
-		r.problems = append(r.problems, source.Problem("", "a document must be a set of fields, with kind among them"))
-		return
+func (r *reader) addPending() {
+	for _, document := range r.pending {
+		r.add(document.source, document.root)
 	}
+}
+
+func (r *reader) add(source Source, root *yaml.Node) {
 	decoder := decoder{reader: r, source: source}
 	kind := decoder.kindOf(root)
 	known := slices.IndexFunc(Kinds(), func(known api.Kind) bool { return strings.EqualFold(string(known), kind) })
@@ -65,25 +80,8 @@ func (r *reader) add(source Source, root *yaml.Node) {
 		upload := &Upload{Source: source}
 		decoder.decode(root, reflect.ValueOf(upload).Elem(), "")
 		r.Uploads = append(r.Uploads, upload)
-	case strings.EqualFold(kind, kindDeployment):
-		var deployment Deployment
-		decoder.decode(root, reflect.ValueOf(&deployment).Elem(), "")
-		r.setDeployment(source, deployment)
 	default:
 		r.skip(source, root, kind)
-	}
-}
-
-func (r *reader) setDeployment(source Source, deployment Deployment) {
-	switch {
-	case deployment.UID == "":
-		r.problems = append(r.problems,
-			source.Problem("uid", "is required: it tells this deployment's objects from those of others"))
-	case r.identity != nil && deployment.UID != r.Deployment.UID:
-		r.problems = append(r.problems,
-			source.Problem("uid", "a directory is one deployment, and %s gives it another uid", r.identity.Place("uid")))
-	default:
-		r.Deployment, r.identity = deployment, &source
 	}
 }
 

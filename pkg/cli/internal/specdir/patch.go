@@ -21,7 +21,22 @@ func patch(mapping, before, after *yaml.Node) {
 		case old != nil && old.Kind == yaml.MappingNode && own >= 0 && mapping.Content[own+1].Kind == yaml.MappingNode:
 			patch(mapping.Content[own+1], old, entry.value)
 		default:
+			if old != nil && own >= 0 {
+				keepItems(mapping.Content[own+1], old, entry.value)
+			}
 			set(mapping, entry.key, entry.value)
+		}
+	}
+}
+
+// keepItems puts a list's unchanged items into after as they are written, with their variables and comments.
+func keepItems(written, before, after *yaml.Node) {
+	if written.Kind != yaml.SequenceNode || len(written.Content) != len(before.Content) {
+		return
+	}
+	for i, item := range after.Content {
+		if at := slices.IndexFunc(before.Content, func(old *yaml.Node) bool { return same(old, item) }); at >= 0 {
+			after.Content[i] = written.Content[at]
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	gitignore "github.com/sabhiram/go-gitignore"
 
 	"fission.local/fission/internal/textfile"
+	"fission.local/fission/pkg/cli/internal/stage"
 )
 
 // Where things are, unless the user says otherwise.
@@ -34,6 +35,8 @@ type Options struct {
 	// Namespace is for the objects that name none or, with ForceNamespace, for all.
 	Namespace      string
 	ForceNamespace bool
+	// Stage, if set, takes the place of both.
+	Stage string
 }
 
 // reader gathers all that is wrong, so that one run shows it all.
@@ -43,29 +46,40 @@ type reader struct {
 	problems Problems
 	// identity is where the DeploymentConfig was found.
 	identity *Source
+	stages   stage.Config
+	// variables is nil while there are none to replace.
+	variables *strings.Replacer
+	pending   []parsed
 }
 
 // Read parses every YAML file under a directory. It checks the form of each document, and
 // leaves its meaning to Check. Beside an error it returns what it could read.
 func Read(options Options) (*Directory, error) {
 	r := newReader(options)
-	files, err := yamlFiles(options)
-	if err != nil {
+	if err := r.parseFiles(); err != nil {
 		return r.Directory, err
 	}
-	for _, file := range files {
-		text, err := readFile(file)
-		if err != nil {
-			r.problems = append(r.problems, Problem{File: file, Message: err.Error()})
-			continue
-		}
-		r.parse(file, text)
+	if err := r.enterStage(); err != nil {
+		return r.Directory, cmp.Or(r.problems.Err(), err)
 	}
+	r.addPending()
 	if r.identity == nil && len(r.problems) == 0 {
 		return r.Directory, fmt.Errorf("%s has no %s; make one with: %s",
 			options.Path, kindDeployment, initCommand(options.Path))
 	}
 	return r.Directory, r.problems.Err()
+}
+
+func (r *reader) parseFiles() error {
+	files, err := yamlFiles(r.options)
+	for _, file := range files {
+		if text, err := readFile(file); err != nil {
+			r.problems = append(r.problems, Problem{File: file, Message: err.Error()})
+		} else {
+			r.parse(file, text)
+		}
+	}
+	return err
 }
 
 func newReader(options Options) *reader {

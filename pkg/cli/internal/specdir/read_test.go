@@ -267,6 +267,7 @@ func FuzzParse(f *testing.F) {
 	parse := func(text []byte) *reader {
 		r := newReader(Options{Namespace: "here"})
 		r.parse("a.yaml", text)
+		r.addPending()
 		return r
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {

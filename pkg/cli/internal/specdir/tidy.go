@@ -31,6 +31,8 @@ func (r *reader) addObject(source Source, root *yaml.Node, obj api.Object) {
 		tidyFunction(&obj.Spec)
 	case *api.MessageQueueTrigger:
 		dropKEDADefaults(&obj.Spec)
+	case *api.HTTPTrigger:
+		r.Stage.PlaceRoute(&obj.Spec)
 	case *api.TimeTrigger:
 		if lookup(root, "metadata", "creationTimestamp") != nil {
 			r.upgradeCron(source, &obj.Spec)
@@ -45,6 +47,7 @@ func (r *reader) addObject(source Source, root *yaml.Node, obj api.Object) {
 			reference.Namespace = ""
 		}
 	}
+	r.Stage.Mark(obj)
 	api.Default(obj)
 	r.Documents = append(r.Documents, document)
 }

@@ -71,8 +71,12 @@ func (ch *change) checkOverlaps(w *write, earlier []*api.HTTPTrigger) {
 	for _, other := range slices.Concat(earlier, untouched) {
 		if other.Spec.Overlaps(&route.Spec) {
 			w.Overlaps = append(w.Overlaps, api.Reference{Namespace: other.Namespace, Name: other.Name})
-			w.refuse(invalid("route %q in namespace %q already serves %s %s; update that route, or choose another URL or method",
-				other.Name, other.Namespace, strings.Join(other.Spec.AllMethods(), ", "), other.Spec.Host+other.Spec.Path()))
+			advice := "update that route, or choose another URL or method"
+			if other.Namespace != route.Namespace {
+				advice = "all namespaces share the router, so choose another URL, or a host of your own"
+			}
+			w.refuse(invalid("route %q in namespace %q already serves %s %s; %s", other.Name, other.Namespace,
+				strings.Join(other.Spec.AllMethods(), ", "), other.Spec.Host+other.Spec.Path(), advice))
 		}
 	}
 }

@@ -237,6 +237,9 @@ func oldReplicasOutlastATrial(r *rig) {
 	r.KeepReplicas(driver.Replicas{Load: second, Count: 1, Trial: true})
 	rejected := r.awaitLive(second, 1)[0]
 	time.Sleep(r.backend.RolloutTime)
+	if _, leaving := r.report("leaving " + old.ID); leaving {
+		r.t.Fatal("the old replica was asked to leave during the trial")
+	}
 	r.KeepReplicas(driver.Replicas{Load: first, Count: 1})
 	r.stop(rejected)
 	if pod := r.awaitPods(api.RoleSpecialized, 1)[0]; pod.Instance != old.ID {

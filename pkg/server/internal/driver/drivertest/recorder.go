@@ -56,6 +56,13 @@ func (r *recorder) note(report, cause string) {
 	r.reports[report] = cause
 }
 
+func (r *recorder) report(report string) (cause string, made bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	cause, made = r.reports[report]
+	return cause, made
+}
+
 func (r *recorder) forget(id string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -79,9 +86,7 @@ func (r *recorder) live(load *driver.Load) []driver.Instance {
 func (r *rig) awaitReport(report string) (cause string) {
 	r.t.Helper()
 	r.await("the report "+report, func() (made bool) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		cause, made = r.reports[report]
+		cause, made = r.report(report)
 		return made
 	})
 	return cause

@@ -1,0 +1,111 @@
+package variables
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"fission.local/fission/internal/textfile"
+	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/server/api"
+)
+
+// EnvFile is a dotenv file whose values an app reads from a Secret.
+type EnvFile struct {
+	// Secret is the name of that Secret.
+	Secret string
+	values map[string][]byte
+}
+
+// SecretOf names the Secret that holds the values of an app's dotenv file.
+func SecretOf(app string) string { return app + "-env" }
+
+// ReadEnvFile reads an app's dotenv file.
+func ReadEnvFile(path, app string) (*EnvFile, error) {
+	values, err := textfile.ReadEnv(path)
+	if err != nil {
+		return nil, err
+	}
+	file := &EnvFile{SecretOf(app), map[string][]byte{}}
+	for name, value := range values {
+		// A broken line may have part of a value for its name, so the name is not shown.
+		if len(validation.IsEnvVarName(name)) > 0 {
+			return nil, fmt.Errorf(`%s has a name that no variable can have: start with a letter or "_"`, path)
+		}
+		file.values[name] = []byte(value)
+	}
+	return file, nil
+}
+
+// Reads reports whether a function takes all keys of a Secret as variables.
+func Reads(spec *api.FunctionSpec, secret string) bool {
+	return slices.ContainsFunc(spec.EnvFrom, func(from corev1.EnvFromSource) bool {
+		return from.SecretRef != nil && from.SecretRef.Name == secret
+	})
+}
+
+// Include makes a function take all keys of a Secret as variables, unless it does already.
+func Include(spec *api.FunctionSpec, secret string) {
+	if !Reads(spec, secret) {
+		spec.EnvFrom = append(spec.EnvFrom, allKeys(api.KindSecret, secret))
+	}
+}
+
+// ApplyTo gives a function the file's variables, in place of plain ones of the same names, which would win.
+func (f *EnvFile) ApplyTo(spec *api.FunctionSpec) {
+	Include(spec, f.Secret)
+	spec.Env = slices.DeleteFunc(spec.Env, func(variable api.EnvVar) bool {
+		_, replaced := f.values[variable.Name]
+		return replaced && variable.ValueFrom == nil
+	})
+}
+
+// Step writes the Secret, with this metadata if it is new. It is nil if the Secret has these values already.
+// It replaces a Secret only if one of the app's own functions reads that already.
+func (f *EnvFile) Step(
+	ctx context.Context, client *api.Client, meta metav1.ObjectMeta, own func(*api.Function) bool,
+) (*plan.Step, error) {
+	meta.Name = f.Secret
+	secret, err := api.Of[*corev1.Secret](client).Get(ctx, meta.Namespace, meta.Name)
+	if apierrors.IsNotFound(err) {
+		return plan.Creating(&corev1.Secret{ObjectMeta: meta, Data: f.values}, ""), nil
+	} else if err != nil || maps.EqualFunc(secret.Data, f.values, bytes.Equal) {
+		return nil, err
+	}
+	readers, err := api.Of[*api.Function](client).Using(ctx, secret)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(readers, own) {
+		return nil, fmt.Errorf("--env-file would replace secret %q, which the app does not read yet\n"+
+			"To use it as it is, give --env-from-secret %[1]s; or remove it with: fission secret delete %[1]s -n %[2]s",
+			meta.Name, meta.Namespace)
+	}
+	secret.Data = f.values
+	return plan.Updating(secret, ""), nil
+}
+
+// Inline returns a copy of a function that has a Secret's values as plain variables. That lets it be
+// tried before the Secret is written. The copy must never be stored.
+func Inline(fn *api.Function, secret *corev1.Secret) *api.Function {
+	fn = fn.DeepCopy()
+	var first []api.EnvVar
+	fn.Spec.EnvFrom = slices.DeleteFunc(fn.Spec.EnvFrom, func(from corev1.EnvFromSource) bool {
+		if from.SecretRef == nil || from.SecretRef.Name != secret.Name {
+			return false
+		}
+		for key, value := range secret.Data {
+			first = append(first, api.EnvVar{Name: from.Prefix + key, Value: string(value)})
+		}
+		return true
+	})
+	fn.Spec.Env = append(first, fn.Spec.Env...)
+	return fn
+}
