@@ -1,0 +1,135 @@
+package bench
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"fission.local/fission/internal/prereq"
+	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
+)
+
+// framework is an ordinary app, and a plain function that does the same work through the same framework.
+type framework struct {
+	name     string
+	language language
+	// manifest is the name of the file that lists the dependencies, and dependencies is its content.
+	manifest, dependencies string
+	// file is the name of the app's source. In app and function, %q stands for the answer.
+	file, app, function string
+	// install prepares a folder so that start runs the app there by itself, on $PORT. Both are command lines.
+	install, start string
+}
+
+var frameworks = []framework{{
+	name: "express", language: node, manifest: "package.json", dependencies: `{"dependencies": {"express": "5"}}`,
+	file: "index.js", install: "npm install", start: "node index.js",
+	app: `const app = require('express')();
+		app.get('/{*path}', (request, response) => response.send(%q));
+		app.listen(process.env.PORT, '127.0.0.1');`,
+	function: `const app = require('express')();
+		app.get('/{*path}', (request, response) => response.send(%q));
+		module.exports = ({ request, response }) => (app(request, response), {});`,
+}}
+
+// BenchmarkApps compares an app on an embedded cluster with the same app started by hand, and with a plain function.
+func BenchmarkApps(b *testing.B) {
+	p := newPlatform(b, local.Embedded)
+	for _, f := range frameworks {
+		b.Run(f.name, func(b *testing.B) {
+			p.environment(b, f.language)
+			own := f.project(b, f.app)
+			prereq.Programs(b, strings.Fields(f.install)[0])
+			printed(b, "sh", "-c", `cd "$0" && `+f.install, own)
+			ownStart := func() float64 { p.settle(b); return f.timeOwnStart(b, own) }
+			b.Run("Save", func(b *testing.B) { compare(b, "ms", p.appSaves(b, f), ownStart) })
+			b.Run("ColdStart", func(b *testing.B) { compare(b, "ms", p.appColdStarts(b, f), ownStart) })
+			b.Run("Warm", func(b *testing.B) {
+				p.run(b, "deploy", f.project(b, f.app), "--name", "app")
+				p.run(b, "fn", "create", "plain", "--src", f.project(b, f.function), "--env", string(f.language.runtime))
+				compareRates(b, p.functionURL("app"), p.functionURL("plain"), 50)
+			})
+		})
+	}
+}
+
+func (p *platform) functionURL(name string) string { return p.RouterURL + "/fission-function/" + name }
+
+// project writes a folder whose code answers "hello".
+func (f framework) project(b *testing.B, code string) string {
+	dir := filepath.Dir(saved(f.manifest, f.dependencies))
+	f.save(b, dir, code, "hello")
+	return dir
+}
+
+func (f framework) save(b *testing.B, dir, code, answer string) {
+	if err := os.WriteFile(filepath.Join(dir, f.file), fmt.Appendf(nil, code, answer), 0o644); err != nil {
+		b.Fatal(err)
+	}
+}
+
+// awaitAnswer looks more often than await, which would blur a figure this small.
+func awaitAnswer(b *testing.B, url, want string) {
+	for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
+		if response, err := client.Get(url); err == nil {
+			body, _ := io.ReadAll(response.Body)
+			if response.Body.Close(); response.StatusCode == http.StatusOK && string(body) == want {
+				return
+			}
+		}
+	}
+	b.Fatalf("%s never answered %q", url, want)
+}
+
+// timeOwnStart is the time from starting the app by hand to its first answer.
+func (f framework) timeOwnStart(b *testing.B, dir string) float64 {
+	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	port := free.Addr().(*net.TCPAddr).Port
+	free.Close()
+	app := exec.Command("sh", "-c", "exec "+f.start)
+	app.Dir, app.Env = dir, []string{"PATH=" + os.Getenv("PATH"), fmt.Sprint("PORT=", port)} // As little as functions get.
+	defer func() { _ = app.Process.Kill(); _ = app.Wait() }()
+	return milliseconds(func() {
+		must(app, app.Start())
+		awaitAnswer(b, fmt.Sprintf("http://127.0.0.1:%d/", port), "hello")
+	})
+}
+
+// appSaves times a save under "fission dev" until the new answer.
+func (p *platform) appSaves(b *testing.B, f framework) func() float64 {
+	dir := f.project(b, f.app)
+	dev := exec.Command(builtProgram(), "dev", dir, "--name", "saved")
+	dev.Env = append(os.Environ(), "FISSION_HOME="+p.home.Dir)
+	must(dev, dev.Start())
+	b.Cleanup(func() { _ = must(dev.Process.Signal(os.Interrupt), dev.Wait()) })
+	awaitAnswer(b, p.functionURL("saved"), "hello")
+	return func() float64 {
+		p.serial++
+		want := fmt.Sprint("version ", p.serial)
+		p.settle(b)
+		return milliseconds(func() {
+			f.save(b, dir, f.app, want)
+			awaitAnswer(b, p.functionURL("saved"), want)
+		})
+	}
+}
+
+// appColdStarts times the first call of an app that has no instance.
+func (p *platform) appColdStarts(b *testing.B, f framework) func() float64 {
+	p.deleteFunctions(b)
+	p.run(b, "deploy", f.project(b, f.app), "--name", "cold")
+	p.run(b, "fn", "update", "cold", "--idletimeout", "1")
+	return func() float64 {
+		await(b, "the instance to go", func() bool { return len(p.pods(api.RoleSpecialized)) == 0 })
+		p.settle(b)
+		return milliseconds(func() { expect(b, p.functionURL("cold"), "hello") })
+	}
+}

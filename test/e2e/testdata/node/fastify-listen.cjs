@@ -1,0 +1,1 @@
+if (require.main === module) require('./fastify.cjs').listen({ port: 3000 });

@@ -1,0 +1,1 @@
+exports.handler = require('serverless-http')(require('./express.cjs'));
