@@ -38,6 +38,13 @@ var frameworks = []framework{{
 	function: `const app = require('express')();
 		app.get('/{*path}', (request, response) => response.send(%q));
 		module.exports = ({ request, response }) => (app(request, response), {});`,
+}, {
+	name: "fastapi", language: python, manifest: "requirements.txt", dependencies: "fastapi\nuvicorn\n", file: "main.py",
+	install: "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
+	start:   ".venv/bin/uvicorn main:app --port $PORT --log-level warning",
+	app: "from fastapi import FastAPI, Response\napp = FastAPI()\n" +
+		"@app.get('/')\nasync def hello(): return Response(%q)\n",
+	function: "from fastapi import Response\nasync def main(request): return Response(%q)\n",
 }}
 
 // BenchmarkApps compares an app on an embedded cluster with the same app started by hand, and with a plain function.
