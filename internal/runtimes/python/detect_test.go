@@ -124,7 +124,8 @@ func TestDetectFindsWhatABuildNeeds(t *testing.T) {
 		},
 		"a uv workspace": {
 			files{
-				projectFile:             "[tool.uv.workspace]\nmembers = ['app', 'libs/*']\n[tool.uv.sources]\nb = {workspace = true}",
+				projectFile: "[tool.uv.workspace]\nmembers = ['app', 'libs/*']\n" +
+					"[tool.uv.sources]\nb = {workspace = true}",
 				"uv.lock":               "",
 				"app/" + projectFile:    pyproject("app", "'My_A[x]>=1'", "[tool.uv.sources]\nmy-a = {workspace = true}"),
 				"libs/a/" + projectFile: pyproject("my.a", "'b'", ""),

@@ -50,13 +50,16 @@ func (c *Client) Info(ctx context.Context) (ServerInfo, error) {
 	return info, err
 }
 
-func (c *Client) newRequest(ctx context.Context, method, path string, query url.Values, body io.Reader) (*http.Request, error) {
+func (c *Client) newRequest(
+	ctx context.Context, method, path string, query url.Values, body io.Reader,
+) (*http.Request, error) {
 	if len(query) > 0 {
 		path += "?" + query.Encode()
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.URL+path, body)
 	// Told the length of a large body first, the server can refuse it before it is sent.
-	if sized, ok := body.(interface{ Size() int64 }); ok && err == nil && request.ContentLength == 0 && sized.Size() > MaxLiteralSize {
+	if sized, ok := body.(interface{ Size() int64 }); ok && err == nil && request.ContentLength == 0 &&
+		sized.Size() > MaxLiteralSize {
 		request.ContentLength = sized.Size()
 		request.Header.Set("Expect", "100-continue")
 	}
@@ -74,7 +77,9 @@ func (c *Client) roundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // open returns the body of a successful answer.
-func (c *Client) open(ctx context.Context, method, path string, query url.Values, body io.Reader) (io.ReadCloser, error) {
+func (c *Client) open(
+	ctx context.Context, method, path string, query url.Values, body io.Reader,
+) (io.ReadCloser, error) {
 	request, err := c.newRequest(ctx, method, path, query, body)
 	if err != nil {
 		return nil, err

@@ -112,4 +112,5 @@ func (c *Client) ApplyRollout(
 	return answer.Outcomes, err
 }
 
-var errServerTooOld = errors.New("the server is older than this program; upgrade it with: fission up, or fission install")
+var errServerTooOld = errors.New(
+	"the server is older than this program; upgrade it with: fission up, or fission install")

@@ -139,7 +139,8 @@ func (e *Environment) validate(path *field.Path) field.ErrorList {
 	problems := slices.Concat(
 		check(spec.Version >= 1 && spec.Version <= 3, path.Child("version"), spec.Version, "must be 1, 2 or 3"),
 		validateChoice(path.Child("runtime", "builtin"), spec.Runtime.Builtin, builtins...),
-		validateChoice(path.Child("allowedFunctionsPerContainer"), spec.AllowedFunctionsPerContainer, SingleFunction, InfiniteFunctions),
+		validateChoice(path.Child("allowedFunctionsPerContainer"), spec.AllowedFunctionsPerContainer, SingleFunction,
+			InfiniteFunctions),
 		validateCount(path.Child("poolsize"), spec.Poolsize),
 		validateCount(path.Child("terminationGracePeriod"), spec.TerminationGracePeriod),
 		validateResources(path.Child("resources"), spec.Resources),

@@ -34,11 +34,13 @@ func create(f *command.Factory) *cobra.Command {
 		Long: `Create an environment from a built-in runtime (--runtime), from any image that speaks
 Fission's environment protocol (--image), or from a built-in runtime on your image (both).
 An environment that is named after a built-in runtime needs neither.`,
-		Example: "fission env create api --runtime node --poolsize 5\nfission env create nodejs --image ghcr.io/fission/node-env",
+		Example: "fission env create api --runtime node --poolsize 5\n" +
+			"fission env create nodejs --image ghcr.io/fission/node-env",
 	}
 	command.Named(cmd, &o.name)
 	o.addFlags(cmd)
-	cmd.Flags().IntVar(&o.spec.Version, "version", 3, "Version of the environment protocol that the image speaks: 1, 2 or 3")
+	cmd.Flags().IntVar(&o.spec.Version, "version", 3,
+		"Version of the environment protocol that the image speaks: 1, 2 or 3")
 	destination := f.Destination(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.create(cmd.Context(), destination) }
 	return cmd
@@ -93,11 +95,14 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&spec.Builder.Image, "builder", "", "Image that builds source packages")
 	flags.StringVar(&spec.Builder.Command, "buildcmd", "", `Command that builds them (with --builder, by default "build")`)
 	flags.IntVar(&spec.Poolsize, "poolsize", api.DefaultPoolsize, "Instances kept ready for a function's first request")
-	command.Choice(cmd, &spec.AllowedFunctionsPerContainer, "functions-per-container", "", "Whether functions share a pod", api.SingleFunction, api.InfiniteFunctions)
-	flags.StringArrayVar(&o.runtimeEnv, "runtime-env", nil, "A variable for every function, as `KEY=VALUE`; repeat for more")
+	command.Choice(cmd, &spec.AllowedFunctionsPerContainer, "functions-per-container", "",
+		"Whether functions share a pod", api.SingleFunction, api.InfiniteFunctions)
+	flags.StringArrayVar(&o.runtimeEnv, "runtime-env", nil,
+		"A variable for every function, as `KEY=VALUE`; repeat for more")
 	flags.StringArrayVar(&o.builderEnv, "builder-env", nil, "A variable for every build, as `KEY=VALUE`; repeat for more")
 	o.resources.Add(flags)
-	flags.Int64Var(&spec.TerminationGracePeriod, "graceperiod", deploy.DefaultGracePeriod, "Most `seconds` that a stopping instance may drain for")
+	flags.Int64Var(&spec.TerminationGracePeriod, "graceperiod", deploy.DefaultGracePeriod,
+		"Most `seconds` that a stopping instance may drain for")
 	command.Alias(flags, "graceperiod", "period")
 	flags.BoolVar(&spec.KeepArchive, "keeparchive", false, "Hand the runtime a zip as it is, such as a jar")
 	flags.StringVar(&spec.ImagePullSecret, "imagepullsecret", "", "Secret for pulling the images")

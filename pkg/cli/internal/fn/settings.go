@@ -38,7 +38,8 @@ func (s *settings) addCodeFlags(cmd *cobra.Command) {
 	flags, strategy := cmd.Flags(), &s.given.InvokeStrategy.ExecutionStrategy
 	flags.StringVar(&s.given.Package.FunctionName, "entrypoint", "", "What to call in the package, such as main.handler")
 	command.Alias(flags, "entrypoint", "entry")
-	flags.StringVar(&s.given.Command, "command", "", "A shell `command` that starts a server on $PORT, in place of an entrypoint")
+	flags.StringVar(&s.given.Command, "command", "",
+		"A shell `command` that starts a server on $PORT, in place of an entrypoint")
 	command.Choice(cmd, &s.given.Kind, "kind", "", "How to call the code",
 		anyKind, api.PlainFunction, api.App, api.Lambda, api.LambdaV1)
 	command.Choice(cmd, &strategy.ExecutorType, "executortype", "",

@@ -29,7 +29,8 @@ what is the same already is left alone. No function switches until all of them h
 		Example: "fission spec apply\nfission spec apply --delete --wait",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
-	cmd.Flags().BoolVar(&o.wait, "wait", false, "Wait for the builds, and fail if one does or if a new function does not load")
+	cmd.Flags().BoolVar(&o.wait, "wait", false,
+		"Wait for the builds, and fail if one does or if a new function does not load")
 	cmd.Flags().BoolVar(&o.watch, "watch", false, "Apply again whenever a spec or a packed file changes")
 	o.addApplyFlags(cmd)
 	return cmd

@@ -64,11 +64,13 @@ func (o *diffOptions) print(steps []*plan.Step) error {
 	if o.format.Structured() {
 		differences := []difference{}
 		for _, step := range steps {
-			differences = append(differences, difference{step.Action, step.Key().Kind, step.Key().Namespace, step.Key().Name, step.Changes})
+			differences = append(differences,
+				difference{step.Action, step.Key().Kind, step.Key().Namespace, step.Key().Name, step.Changes})
 		}
 		return o.format.Encode(o.IO, differences)
 	}
-	marks := map[api.Action]term.Styled{api.Create: term.Green("+ create"), api.Update: term.Yellow("~ update"), api.Delete: term.Red("- delete")}
+	marks := map[api.Action]term.Styled{api.Create: term.Green("+ create"), api.Update: term.Yellow("~ update"),
+		api.Delete: term.Red("- delete")}
 	counts := map[api.Action]int{}
 	for _, step := range steps {
 		counts[step.Action]++

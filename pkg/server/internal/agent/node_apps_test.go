@@ -3,6 +3,7 @@ package agent
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -67,7 +68,8 @@ func TestNodeStartsAnAppAsItsMainModule(t *testing.T) {
 		app := r.mustLoad(t, code, ofKind(api.App))
 		app.call(t, "GET /", nil).want(t, 200, "ok")
 		app.call(t, "GET /", nil, "Connection", "Upgrade", "Upgrade", "h2c").want(t, 200, "ok")
-		if got := app.call(t, "GET /", nil, "X-Fission-Function-Uid", "another"); got.StatusCode != http.StatusMisdirectedRequest {
+		got := app.call(t, "GET /", nil, "X-Fission-Function-Uid", "another")
+		if got.StatusCode != http.StatusMisdirectedRequest {
 			t.Errorf("another function's request got %d", got.StatusCode)
 		}
 	}

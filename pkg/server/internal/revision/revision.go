@@ -21,7 +21,9 @@ const kept = 10
 // Of returns a function's revisions, oldest first.
 func Of(cache *store.Cache, function store.Key) []*api.FunctionRevision {
 	revisions := store.Referrers[*api.FunctionRevision](cache, function)
-	slices.SortFunc(revisions, func(a, b *api.FunctionRevision) int { return cmp.Compare(a.Spec.Revision, b.Spec.Revision) })
+	slices.SortFunc(revisions, func(a, b *api.FunctionRevision) int {
+		return cmp.Compare(a.Spec.Revision, b.Spec.Revision)
+	})
 	return revisions
 }
 

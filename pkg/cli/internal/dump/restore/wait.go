@@ -32,13 +32,16 @@ func Wait(
 		if failure.Kept {
 			warnings = append(warnings, failure.Error())
 		} else {
-			unready = append(unready, fmt.Sprintf("%s: %s", snapshot.Referred(api.KindFunction, failure.Function), failure.Message))
+			unready = append(unready, fmt.Sprintf("%s: %s", snapshot.Referred(api.KindFunction, failure.Function),
+				failure.Message))
 		}
 	}
 	return unready, warnings, err
 }
 
-func afterTimeout(ctx context.Context, client *api.Client, functions []snapshot.ID) (unready, warnings []string, _ error) {
+func afterTimeout(
+	ctx context.Context, client *api.Client, functions []snapshot.ID,
+) (unready, warnings []string, _ error) {
 	stored, err := api.Of[*api.Function](client).List(ctx, "")
 	untried := 0
 	for _, fn := range stored {

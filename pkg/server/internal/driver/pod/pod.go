@@ -58,7 +58,8 @@ func (p *trackedPod) isLeaving() bool { return p.DeletionTimestamp != nil || p.s
 
 // isSpecialized reports whether a pool's pod can never be generic again. One that is only loading still can.
 func (p *trackedPod) isSpecialized() bool {
-	return p.used || p.relabelled || len(p.state.SentVersions) > 0 || p.Labels[podspec.RoleLabel] != string(api.RoleGeneric)
+	return p.used || p.relabelled || len(p.state.SentVersions) > 0 ||
+		p.Labels[podspec.RoleLabel] != string(api.RoleGeneric)
 }
 
 // isGeneric reports whether the pod waits for a function, or will once it has started.
