@@ -32,6 +32,12 @@ type Broker interface {
 	// Consume hands over each unfinished message of a subscription, at least once, until ctx ends or the
 	// connection fails. It does not wait for the handlers that are still running then.
 	Consume(ctx context.Context, subscription Subscription, handler Handler) error
+	// Backlog counts the messages that a subscription has yet to finish.
+	Backlog(ctx context.Context, subscription Subscription) (int64, error)
+	// Drain offers take each message of a topic, oldest first, that no earlier Drain of that name has offered.
+	// It stops at the topic's present end, or at take's first error; that message is offered again next time.
+	// A broker whose topics have no such position removes what is taken, and offers the rest again.
+	Drain(ctx context.Context, name, topic string, take func(api.Message) (taken bool, err error)) error
 	// Unsubscribe deletes a subscription's stored progress, if there is any.
 	Unsubscribe(ctx context.Context, subscription Subscription) error
 	// Close waits for the running handlers, stores their results, and disconnects.
@@ -44,6 +50,8 @@ type Subscription struct {
 	Name string
 	// Spec has the topic, and the metadata that the broker takes its settings from.
 	Spec *api.MessageQueueTriggerSpec
+	// Created is when the trigger was made.
+	Created time.Time
 }
 
 // Handler receives a subscription's messages.

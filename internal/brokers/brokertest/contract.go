@@ -3,10 +3,13 @@ package brokertest
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,8 +31,20 @@ type Server struct {
 	TooLarge int
 }
 
-// Run runs the suite. Start is called once for each case.
-func Run(t *testing.T, start func(t *testing.T) Server) {
+// Run runs the suite. Each case has a topic of its own, and the last one stops the server.
+func Run(t *testing.T, server Server) {
+	var topics atomic.Int32
+	run := func(t *testing.T, test func(*rig)) {
+		r := &rig{T: t, Server: server, topic: fmt.Sprint("contract-", topics.Add(1))}
+		r.subscription = broker.Subscription{
+			Name: "reader-of-" + r.topic, Spec: &api.MessageQueueTriggerSpec{Topic: r.topic, Metadata: r.Metadata},
+		}
+		r.broker = r.connect()
+		t.Cleanup(r.broker.Close)
+		test(r)
+	}
+	// The cases mostly wait, so they run at once whatever the number of cores.
+	var cases sync.WaitGroup
 	for name, test := range map[string]func(*rig){
 		"reading gives bytes and headers, and takes nothing away": readingTakesNothing,
 		"messages come in order, and finished ones only once":     finishedMessagesComeOnce,
@@ -38,27 +53,20 @@ func Run(t *testing.T, start func(t *testing.T) Server) {
 		"closing stores the result of a running handler":          closeWaitsForHandlers,
 		"a slow handler gets its message once":                    slowHandlerGetsMessageOnce,
 		"a message that is too large is refused as that":          tooLargeIsRefused,
-		"consuming ends when the server stops":                    outageEndsConsume,
+		"the backlog counts what is unfinished":                   backlogCountsUnfinished,
+		"draining offers each message until it is taken":          drainOffersUntilTaken,
 		"unsubscribing can be repeated":                           unsubscribeIsRepeatable,
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := &rig{T: t, Server: start(t)}
-			r.subscription = broker.Subscription{
-				Name: "reader", Spec: &api.MessageQueueTriggerSpec{Topic: topic, Metadata: r.Metadata},
-			}
-			r.broker = r.connect()
-			t.Cleanup(r.broker.Close)
-			test(r)
-		})
+		cases.Go(func() { t.Run(name, func(t *testing.T) { run(t, test) }) })
 	}
+	cases.Wait()
+	t.Run("consuming ends when the server stops", func(t *testing.T) { run(t, outageEndsConsume) })
 }
-
-const topic = "orders"
 
 type rig struct {
 	*testing.T
 	Server
+	topic        string
 	broker       broker.Broker
 	subscription broker.Subscription
 }
@@ -78,7 +86,7 @@ func (r *rig) connect() broker.Broker {
 
 func (r *rig) publish(bodies ...string) {
 	for _, body := range bodies {
-		r.must(r.broker.Publish(r.Context(), topic, api.Message{Data: []byte(body)}))
+		r.must(r.broker.Publish(r.Context(), r.topic, api.Message{Data: []byte(body)}))
 	}
 }
 
@@ -94,6 +102,7 @@ type consumer struct {
 	subscribed chan struct{}
 	ended      chan error
 	stop       func()
+	connection broker.Broker
 }
 
 func (c *consumer) Subscribed() { close(c.subscribed) }
@@ -108,6 +117,7 @@ func (r *rig) consume(decide decision) *consumer {
 		rig: r, decide: decide, bodies: make(chan string, 100), subscribed: make(chan struct{}), ended: make(chan error, 1),
 	}
 	b := r.connect()
+	c.connection = b
 	ctx, cancel := context.WithCancel(r.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -149,8 +159,8 @@ func (c *consumer) expectNoRepeat() {
 
 func readingTakesNothing(r *rig) {
 	sent := api.Message{Header: http.Header{"Trace": {"a", "b"}}, Data: []byte("\x00\xff\r\n")}
-	r.must(r.broker.Publish(r.Context(), topic, sent))
-	messages, err := r.broker.Read(r.Context(), topic, false)
+	r.must(r.broker.Publish(r.Context(), r.topic, sent))
+	messages, err := r.broker.Read(r.Context(), r.topic, false)
 	r.must(err)
 	var got []api.Message
 	for message, err := range messages {
@@ -222,7 +232,9 @@ func slowHandlerGetsMessageOnce(r *rig) {
 }
 
 func tooLargeIsRefused(r *rig) {
-	err := r.broker.Publish(r.Context(), topic, api.Message{Data: make([]byte, r.TooLarge)})
+	data := make([]byte, r.TooLarge)
+	_, _ = rand.Read(data) // A broker may measure a message after compressing it.
+	err := r.broker.Publish(r.Context(), r.topic, api.Message{Data: data})
 	if !errors.Is(err, broker.ErrTooLarge) {
 		r.Errorf("got %v, want %v", err, broker.ErrTooLarge)
 	}
@@ -245,4 +257,53 @@ func unsubscribeIsRepeatable(r *rig) {
 	for range 2 {
 		r.must(r.broker.Unsubscribe(r.Context(), r.subscription))
 	}
+}
+
+func backlogCountsUnfinished(r *rig) {
+	r.publish("1", "2", "3")
+	proceed := make(chan struct{})
+	c := r.consume(func(ctx context.Context, _ int) (bool, time.Duration) {
+		select {
+		case <-proceed:
+		case <-ctx.Done():
+		}
+		return true, 0
+	})
+	await := func(want int64) {
+		for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+			got, err := c.connection.Backlog(r.Context(), r.subscription)
+			if err == nil && got == want {
+				return
+			} else if time.Now().After(deadline) {
+				r.Fatalf("the backlog is %d (%v), want %d", got, err, want)
+			}
+		}
+	}
+	c.expect("1")
+	await(3)
+	close(proceed)
+	await(0)
+}
+
+func drainOffersUntilTaken(r *rig) {
+	refusal := errors.New("no room")
+	drain := func(refuse string, want ...string) {
+		r.Helper()
+		var taken []string
+		err := r.broker.Drain(r.Context(), r.subscription.Name, r.topic, func(message api.Message) (bool, error) {
+			if string(message.Data) == refuse {
+				return false, refusal
+			}
+			taken = append(taken, string(message.Data))
+			return true, nil
+		})
+		if !slices.Equal(taken, want) || refuse == "" && err != nil || refuse != "" && !errors.Is(err, refusal) {
+			r.Fatalf("took %q (%v), want %q", taken, err, want)
+		}
+	}
+	drain("")
+	r.publish("1", "2", "3")
+	drain("3", "1", "2")
+	drain("", "3")
+	drain("")
 }

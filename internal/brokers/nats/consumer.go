@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"fission.local/fission/internal/brokers/broker"
+	"fission.local/fission/pkg/server/api"
 )
 
 // Consume asks for no more messages than it may handle at once, so none waits in memory.
@@ -128,6 +129,46 @@ func (j *jetStream) streamOf(ctx context.Context, s broker.Subscription, find st
 		return nil, fmt.Errorf("stream %q: %w", name, err)
 	}
 	return stream, nil
+}
+
+func (j *jetStream) Backlog(ctx context.Context, subscription broker.Subscription) (int64, error) {
+	stream, err := j.streamOf(ctx, subscription, j.find)
+	if err != nil {
+		return 0, err
+	}
+	consumer, err := stream.Consumer(ctx, cmp.Or(subscription.Spec.QueueSettings().Consumer, subscription.Name))
+	if err != nil {
+		return 0, err
+	}
+	return unfinished(consumer), nil
+}
+
+func unfinished(consumer jetstream.Consumer) int64 {
+	return int64(consumer.CachedInfo().NumPending) + int64(consumer.CachedInfo().NumAckPending)
+}
+
+func (j *jetStream) Drain(ctx context.Context, name, topic string, take func(api.Message) (bool, error)) error {
+	consumer, err := j.consumer(ctx, broker.Subscription{Name: name, Spec: &api.MessageQueueTriggerSpec{Topic: topic}})
+	if err != nil {
+		return err
+	}
+	for range unfinished(consumer) {
+		msg, err := consumer.Next()
+		if err != nil {
+			return err
+		}
+		message, _, err := decode(msg)
+		if err == nil {
+			_, err = take(message)
+		}
+		if err != nil {
+			return errors.Join(err, msg.Nak())
+		}
+		if err := msg.DoubleAck(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Unsubscribe leaves a consumer alone that the user has named.

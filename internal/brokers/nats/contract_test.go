@@ -21,19 +21,16 @@ func contractServer(connect func() (broker.Broker, error), stop func()) brokerte
 
 func TestBuiltinBrokerKeepsTheContract(t *testing.T) {
 	t.Parallel()
-	brokertest.Run(t, func(t *testing.T) brokertest.Server {
-		builtin := &Builtin{Dir: t.TempDir(), Limits: limits.Default()}
-		t.Cleanup(builtin.Close)
-		return contractServer(func() (broker.Broker, error) { return builtin.Namespace("default") }, builtin.Close)
-	})
+	builtin := &Builtin{Dir: t.TempDir(), Limits: limits.Default()}
+	t.Cleanup(builtin.Close)
+	brokertest.Run(t, contractServer(func() (broker.Broker, error) { return builtin.Namespace("default") }, builtin.Close))
 }
 
 func TestUsersOwnServerKeepsTheContract(t *testing.T) {
 	t.Parallel()
-	brokertest.Run(t, func(t *testing.T) brokertest.Server {
-		running, spec := startServer(t, &server.Options{})
-		return contractServer(func() (broker.Broker, error) { return dial(t.Context(), spec, nil) }, running.Shutdown)
-	})
+	running, spec := startServer(t, &server.Options{})
+	connect := func() (broker.Broker, error) { return dial(t.Context(), spec, nil) }
+	brokertest.Run(t, contractServer(connect, running.Shutdown))
 }
 
 // startServer returns a NATS server, and the spec of a trigger that reads from it.

@@ -3,8 +3,6 @@ package nats
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"strings"
@@ -69,7 +67,7 @@ func credentials(data map[string][]byte) (options []nats.Option, err error) {
 		options = append(options, nats.UserCredentialBytes(data["creds"]))
 	}
 	if text("ca.crt") != "" || text("tls.crt") != "" {
-		config, err := tlsConfig(data)
+		config, err := broker.NewSettings(nil, data).TLS()
 		if err != nil {
 			return nil, err
 		}
@@ -80,21 +78,4 @@ func credentials(data map[string][]byte) (options []nats.Option, err error) {
 			"it has none of the keys username (with password), token, creds, ca.crt and tls.crt (with tls.key)")
 	}
 	return options, nil
-}
-
-func tlsConfig(data map[string][]byte) (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if roots := data["ca.crt"]; len(roots) > 0 {
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(roots) {
-			return nil, errors.New("ca.crt holds no certificate in PEM form")
-		}
-	}
-	if len(data["tls.crt"]) > 0 {
-		pair, err := tls.X509KeyPair(data["tls.crt"], data["tls.key"])
-		if err != nil {
-			return nil, fmt.Errorf("tls.crt and tls.key: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
 }

@@ -2,31 +2,23 @@ package nats
 
 import (
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"maps"
-	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
 
+	"fission.local/fission/internal/brokers/brokertest"
 	"fission.local/fission/pkg/server/api"
 )
 
 func TestSecretHoldsTokenAndCertificates(t *testing.T) {
-	source := httptest.NewTLSServer(nil) // Its certificate is good for 127.0.0.1.
-	source.Close()
-	pair := source.TLS.Certificates[0]
-	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+	certificate, key := brokertest.Certificate(t)
+	pair, err := tls.X509KeyPair(certificate, key)
 	if err != nil {
 		t.Fatal(err)
 	}
-	certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})
-	whole := map[string][]byte{
-		"token": []byte("sesame\n"), "ca.crt": certificate,
-		"tls.crt": certificate, "tls.key": pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
-	}
+	whole := map[string][]byte{"token": []byte("sesame\n"), "ca.crt": certificate, "tls.crt": certificate, "tls.key": key}
 	_, spec := startServer(t, &server.Options{
 		Authorization: "sesame", TLSTimeout: 30,
 		TLSConfig: &tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequireAnyClientCert},

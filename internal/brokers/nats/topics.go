@@ -118,9 +118,8 @@ func (n *namespace) progress(
 		if err != nil {
 			return 0, 0, err
 		}
-		info := consumer.CachedInfo()
-		if left := info.NumPending + uint64(info.NumAckPending); left > 0 {
-			finished, waiting = min(finished, info.AckFloor.Stream), max(waiting, left)
+		if left := uint64(unfinished(consumer)); left > 0 {
+			finished, waiting = min(finished, consumer.CachedInfo().AckFloor.Stream), max(waiting, left)
 		}
 	}
 	return finished, waiting, nil

@@ -2,7 +2,6 @@ package api
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"mime"
 	"slices"
@@ -32,10 +31,10 @@ type MessageQueueTrigger struct {
 // +kubebuilder:object:generate=true
 type MessageQueueTriggerSpec struct {
 	FunctionReference FunctionReference `json:"functionref"`
-	// MessageQueueType is "nats-jetstream": the built-in broker, unless Metadata has an
-	// address. "nats-streaming" is always the built-in broker.
+	// MessageQueueType is "kafka", "rabbitmq" or "nats-jetstream". The last is the built-in broker,
+	// unless Metadata has an address. "nats-streaming" is always the built-in broker.
 	MessageQueueType string `json:"messageQueueType,omitempty"`
-	// Kind is "fission". A trigger of the kind "keda" is kept, and does not run.
+	// Kind is "fission" or "keda". Neither needs KEDA; the second gives calls the headers of its connectors too.
 	Kind  string `json:"mqtkind,omitempty"`
 	Topic string `json:"topic"`
 	// ResponseTopic gets the body of each successful answer.
@@ -46,7 +45,7 @@ type MessageQueueTriggerSpec struct {
 	MaxRetries int `json:"maxRetries,omitempty"`
 	// ContentType is that of each call. It defaults to the message's own, or else to "application/json".
 	ContentType string `json:"contentType,omitempty"`
-	// Metadata holds settings: natsServer, stream, consumer, parallelism, ackWait and deliverPolicy.
+	// Metadata holds the broker's settings, such as its address.
 	Metadata map[string]string `json:"metadata,omitempty"`
 	// Secret names a Secret with the broker's credentials.
 	Secret string `json:"secret,omitempty"`
@@ -67,17 +66,24 @@ type MessageQueueTriggerSpec struct {
 const (
 	QueueJetStream     = "nats-jetstream"
 	QueueNATSStreaming = "nats-streaming"
+	QueueKafka         = "kafka"
+	QueueRabbitMQ      = "rabbitmq"
 )
 
-// Unsupported says why a valid trigger cannot run, or is nil.
+// QueueKindKEDA is the Kind of the triggers that Fission hands to KEDA.
+const QueueKindKEDA = "keda"
+
+func (s *MessageQueueTriggerSpec) onNATS() bool {
+	return s.MessageQueueType == QueueJetStream || s.MessageQueueType == QueueNATSStreaming
+}
+
+// Unsupported says why a valid trigger cannot run, or is nil. Kafka and RabbitMQ have further rules for their metadata.
 func (s *MessageQueueTriggerSpec) Unsupported() error {
-	switch {
-	case s.MessageQueueType != QueueJetStream && s.MessageQueueType != QueueNATSStreaming:
-		return fmt.Errorf("the message queue type %q is not supported: use %s, with the built-in broker or a NATS server of your own", s.MessageQueueType, QueueJetStream)
-	case s.Kind == "keda":
-		return errors.New(`KEDA is not supported: set mqtkind to "fission", which reads the topic without it`)
+	if !s.onNATS() && s.MessageQueueType != QueueKafka && s.MessageQueueType != QueueRabbitMQ {
+		return fmt.Errorf("the message queue type %q is not supported: use one of %s, %s, %s",
+			s.MessageQueueType, QueueJetStream, QueueKafka, QueueRabbitMQ)
 	}
-	return nil
+	return s.validateDelivery(field.NewPath("spec")).ToAggregate()
 }
 
 // Warnings tells of the parts of a valid trigger that have no effect.
@@ -88,7 +94,8 @@ func (s *MessageQueueTriggerSpec) Warnings() []string {
 	ignored := s.ignoredMetadata()
 	for name, set := range map[string]bool{
 		"pollingInterval": s.PollingInterval != nil, "cooldownPeriod": s.CooldownPeriod != nil,
-		"minReplicaCount": s.MinReplicaCount != nil, "maxReplicaCount": s.MaxReplicaCount != nil, "podspec": s.PodSpec != nil,
+		"minReplicaCount": s.MinReplicaCount != nil, "maxReplicaCount": s.MaxReplicaCount != nil,
+		"podspec": s.PodSpec != nil,
 	} {
 		if set {
 			ignored = append(ignored, name)
@@ -113,24 +120,35 @@ func (t *MessageQueueTrigger) validate(path *field.Path) field.ErrorList {
 	spec := &t.Spec
 	problems := slices.Concat(
 		spec.FunctionReference.validateSingle(path.Child("functionref")),
-		validateChoice(path.Child("mqtkind"), spec.Kind, "fission", "keda"),
+		validateChoice(path.Child("mqtkind"), spec.Kind, "fission", QueueKindKEDA),
 		validateChoice(path.Child("messageQueueType"), spec.MessageQueueType, QueueJetStream, QueueNATSStreaming,
-			"kafka", "aws-sqs-queue", "aws-kinesis-stream", "azure-storage-queue", "gcp-pubsub", "stan", "rabbitmq", "redis"),
+			QueueKafka, "aws-sqs-queue", "aws-kinesis-stream", "azure-storage-queue", "gcp-pubsub", "stan",
+			QueueRabbitMQ, "redis"),
 		validateCount(path.Child("maxRetries"), spec.MaxRetries))
-	if spec.Unsupported() != nil {
-		return problems // Other brokers have rules of their own for the rest.
+	if !spec.onNATS() || spec.Kind == QueueKindKEDA {
+		return problems // Any trigger of Fission's can be stored. Unsupported tells of its mistakes.
 	}
-	mediaType, _, err := mime.ParseMediaType(spec.ContentType)
-	typed := err == nil && strings.Contains(mediaType, "/") && !strings.ContainsFunc(spec.ContentType, unicode.IsControl)
-	_, badMetadata := spec.readMetadata(path.Child("metadata"))
-	problems = slices.Concat(problems, badMetadata,
-		validateTopic(path.Child("topic"), spec.Topic),
-		spec.validateOutput(path.Child("respTopic"), spec.ResponseTopic),
-		spec.validateOutput(path.Child("errorTopic"), spec.ErrorTopic),
-		check(spec.ContentType == "" || typed, path.Child("contentType"), spec.ContentType, `must be a media type such as "text/plain"`))
-	if spec.Secret != "" {
-		problems = slices.Concat(problems, validateDottedName(path.Child("secret"), spec.Secret),
-			check(spec.Metadata[serverKey] != "", path.Child("secret"), spec.Secret, "the built-in broker takes no credentials; for your own, add the metadata "+serverExample))
+	return append(problems, spec.validateDelivery(path)...)
+}
+
+func (s *MessageQueueTriggerSpec) validateDelivery(path *field.Path) field.ErrorList {
+	mediaType, _, err := mime.ParseMediaType(s.ContentType)
+	typed := err == nil && strings.Contains(mediaType, "/") && !strings.ContainsFunc(s.ContentType, unicode.IsControl)
+	problems := slices.Concat(
+		validateTopic(path.Child("topic"), s.Topic),
+		s.validateOutput(path.Child("respTopic"), s.ResponseTopic),
+		s.validateOutput(path.Child("errorTopic"), s.ErrorTopic),
+		check(s.ContentType == "" || typed, path.Child("contentType"), s.ContentType,
+			`must be a media type such as "text/plain"`))
+	if !s.onNATS() {
+		return problems
+	}
+	_, badMetadata := s.readMetadata(path.Child("metadata"))
+	problems = append(problems, badMetadata...)
+	if s.Secret != "" {
+		problems = slices.Concat(problems, validateDottedName(path.Child("secret"), s.Secret),
+			check(s.Metadata[serverKey] != "", path.Child("secret"), s.Secret,
+				"the built-in broker takes no credentials; for your own, add the metadata "+serverExample))
 	}
 	return problems
 }
@@ -140,7 +158,8 @@ func (s *MessageQueueTriggerSpec) validateOutput(path *field.Path, topic string)
 		return nil
 	}
 	return append(validateTopic(path, topic),
-		check(topic != s.Topic, path, topic, fmt.Sprintf("the trigger would feed itself for ever; use another topic, such as %q", topic+".out"))...)
+		check(topic != s.Topic, path, topic,
+			fmt.Sprintf("the trigger would feed itself for ever; use another topic, such as %q", topic+".out"))...)
 }
 
 func validateTopic(path *field.Path, topic string) field.ErrorList {

@@ -52,14 +52,16 @@ func (s *MessageQueueTriggerSpec) readMetadata(path *field.Path) (settings Queue
 			settings.Consumer, found = value, s.validateServerObject(at, value)
 		case "parallelism":
 			settings.Parallelism, _ = strconv.Atoi(value)
-			found = check(settings.Parallelism >= 1 && settings.Parallelism <= 256, at, value, `must be between 1 and 256, such as "16"`)
+			found = check(settings.Parallelism >= 1 && settings.Parallelism <= 256, at, value,
+				`must be between 1 and 256, such as "16"`)
 		case "ackWait":
 			settings.AckWait, _ = time.ParseDuration(value)
 			found = check(settings.AckWait >= time.Second, at, value, `must be a second or more, such as "15s"`)
 		case "deliverPolicy":
 			settings.OnlyNew, found = value == "new", validateChoice(at, value, "all", "new")
 		default:
-			found = check(onlyForKEDA(key), path, key, "the settings are natsServer, stream, consumer, parallelism, ackWait and deliverPolicy, as in "+serverExample)
+			found = check(onlyForKEDA(key) || s.Kind == QueueKindKEDA, path, key,
+				"the settings are natsServer, stream, consumer, parallelism, ackWait and deliverPolicy, as in "+serverExample)
 		}
 		problems = append(problems, found...)
 	}
@@ -68,7 +70,8 @@ func (s *MessageQueueTriggerSpec) readMetadata(path *field.Path) (settings Queue
 
 func (s *MessageQueueTriggerSpec) validateServers(path *field.Path, servers string) field.ErrorList {
 	if strings.Contains(servers, "@") {
-		return check(false, path, field.OmitValueType{}, "credentials belong in the trigger's Secret, under the keys username and password, or token")
+		return check(false, path, field.OmitValueType{},
+			"credentials belong in the trigger's Secret, under the keys username and password, or token")
 	}
 	for server := range strings.SplitSeq(servers, ",") {
 		if server = strings.TrimSpace(server); !strings.Contains(server, "://") {
@@ -79,12 +82,14 @@ func (s *MessageQueueTriggerSpec) validateServers(path *field.Path, servers stri
 			return check(false, path, servers, "must be the address of a NATS server, as in "+serverExample)
 		}
 	}
-	return check(s.MessageQueueType == QueueJetStream, path, servers, "only the type "+QueueJetStream+" reads from a server of your own")
+	return check(s.MessageQueueType == QueueJetStream, path, servers,
+		"only the type "+QueueJetStream+" reads from a server of your own")
 }
 
 func (s *MessageQueueTriggerSpec) validateServerObject(path *field.Path, name string) field.ErrorList {
 	return slices.Concat(
-		check(ValidateTopic(name) == nil && !strings.Contains(name, "."), path, name, `use letters, digits, "-" and "_", as in "ORDERS"`),
+		check(ValidateTopic(name) == nil && !strings.Contains(name, "."), path, name,
+			`use letters, digits, "-" and "_", as in "ORDERS"`),
 		check(s.Metadata[serverKey] != "", path, name, "this is for a server of your own; add the metadata "+serverExample))
 }
 
@@ -95,8 +100,9 @@ func onlyForKEDA(key string) bool {
 }
 
 func (s *MessageQueueTriggerSpec) ignoredMetadata() (names []string) {
+	used := []string{serverKey, "stream", "consumer", "parallelism", "ackWait", "deliverPolicy"}
 	for key := range s.Metadata {
-		if onlyForKEDA(key) {
+		if s.onNATS() && !slices.Contains(used, key) {
 			names = append(names, "metadata."+key)
 		}
 	}

@@ -14,6 +14,8 @@ type Message struct {
 	Sequence uint64      `json:"sequence"`
 	Time     time.Time   `json:"time"`
 	Header   http.Header `json:"header,omitempty"`
+	// Partition is set by Kafka, where Sequence is the offset in it. RabbitMQ sets neither.
+	Partition *int32 `json:"partition,omitempty"`
 	// Data is base64 in JSON, as it need not be text.
 	Data []byte `json:"data"`
 }
@@ -24,6 +26,13 @@ const (
 	MessageHeaderPrefix = "X-Message-"
 	// MessageErrorHeader says why a message is on an error topic.
 	MessageErrorHeader = "Message-Error"
+	// MessageTriggerHeader names the trigger that put it there, as NAMESPACE/NAME.
+	MessageTriggerHeader = "Message-Trigger"
+	// MessageKeyHeader is a Kafka record's key. One that is not plain text is in MessageBinaryKeyHeader instead.
+	MessageKeyHeader       = "Message-Key"
+	MessageBinaryKeyHeader = "Message-Key-Base64"
+	// MessageTombstoneHeader is "true" for a Kafka record whose value is null.
+	MessageTombstoneHeader = "Message-Tombstone"
 )
 
 // Topic describes a topic of the built-in broker.
