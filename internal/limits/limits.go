@@ -28,8 +28,10 @@ type Limits struct {
 	// Topics bounds the built-in broker's topics in one namespace, and TopicBytes each of them.
 	Topics     int   `json:"topics,omitempty"`
 	TopicBytes int64 `json:"topicBytes,omitempty"`
-	// MessageBytes bounds the data of one message.
+	// MessageBytes bounds the data of one message, and the body of an asynchronous call or its result.
 	MessageBytes int64 `json:"messageBytes,omitempty"`
+	// CallBytes bounds the asynchronous calls that are kept. One function may take a quarter of it.
+	CallBytes int64 `json:"callBytes,omitempty"`
 }
 
 // Default returns the limits of an installation that sets none.
@@ -52,5 +54,6 @@ func (l Limits) WithDefaults() Limits {
 		Topics:          cmp.Or(l.Topics, 100),
 		TopicBytes:      cmp.Or(l.TopicBytes, 64<<20),
 		MessageBytes:    cmp.Or(l.MessageBytes, 1<<20),
+		CallBytes:       cmp.Or(l.CallBytes, 512<<20),
 	}
 }

@@ -61,6 +61,27 @@ spec:
                       StrategyType:
                         type: string
                     type: object
+                  async:
+                    properties:
+                      maxAge:
+                        type: string
+                      maxAttempts:
+                        type: integer
+                      onFailure:
+                        properties:
+                          function:
+                            type: string
+                          topic:
+                            type: string
+                        type: object
+                      onSuccess:
+                        properties:
+                          function:
+                            type: string
+                          topic:
+                            type: string
+                        type: object
+                    type: object
                   command:
                     type: string
                   concurrency:

@@ -106,6 +106,8 @@ spec:
                   tls:
                     type: string
                 type: object
+              invocationMode:
+                type: string
               keepPrefix:
                 type: boolean
               method:

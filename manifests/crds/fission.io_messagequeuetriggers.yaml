@@ -90,6 +90,9 @@ spec:
             type: object
           status:
             properties:
+              backlog:
+                format: int64
+                type: integer
               conditions:
                 items:
                   properties:
@@ -129,6 +132,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failures:
+                format: int64
+                type: integer
               lastError:
                 type: string
               lastRun:

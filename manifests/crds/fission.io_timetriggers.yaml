@@ -63,6 +63,9 @@ spec:
             type: object
           status:
             properties:
+              backlog:
+                format: int64
+                type: integer
               conditions:
                 items:
                   properties:
@@ -102,6 +105,9 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              failures:
+                format: int64
+                type: integer
               lastError:
                 type: string
               lastRun:

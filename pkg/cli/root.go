@@ -6,6 +6,7 @@ import (
 	"fission.local/fission/internal/version"
 	"fission.local/fission/pkg/cli/internal/app"
 	"fission.local/fission/pkg/cli/internal/archive"
+	"fission.local/fission/pkg/cli/internal/async"
 	"fission.local/fission/pkg/cli/internal/cluster"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/data"
@@ -58,6 +59,7 @@ fission fn test hello`,
 		trigger.Timer(f),
 		trigger.Queue(f),
 		trigger.Topic(f),
+		async.Command(f),
 		trigger.Watch(f),
 		trigger.Canary(f),
 	)

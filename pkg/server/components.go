@@ -14,6 +14,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/access"
 	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/builder"
 	"fission.local/fission/pkg/server/internal/controller"
 	"fission.local/fission/pkg/server/internal/driver"
@@ -113,7 +114,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	revisions := revision.NewRecorder(parts.store, parts.cache)
 	control := controller.New(controller.Config{
 		Info: parts.info, Limits: in.Limits, WorkflowURL: in.WorkflowURL,
-		Store: parts.store, Cache: parts.cache, Policy: triggerPolicy{parts.policy, parts.watches},
+		Store: parts.store, Cache: parts.cache, Policy: triggerPolicy{parts.policy, parts.watches, in.brokers()},
 		Archives: parts.archives, Logs: parts.logs, Revisions: revisions,
 		Publisher: executor.Client{Peer: in.executor}, Executor: in.executor, Router: in.router,
 		Journal: controller.Journal(filepath.Join(parts.dir, "undo-v1.json")),
@@ -135,7 +136,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	mux.HandleFunc("GET "+healthPath, healthy)
 	mux.Handle("GET "+archive.LinkPath, parts.archives.Links(in.controller.Token))
 	mux.Handle("POST "+logs.IntakePath, parts.logs.Intake(in.controller.Token))
-	defer in.startTriggers(ctx, group, mux, parts).Close()
+	defer in.startTriggers(ctx, group, mux, parts)()
 	handler := orElse(mux, web.Require(parts.apiToken, control.Handler(ctx)))
 	group.Go(func() error { return web.Serve(ctx, parts.listener, handler, controlGrace) })
 	return group.Wait()
@@ -196,6 +197,7 @@ func (in installation) newRouter(name string, guard archive.Guard) *router.Route
 		Name: name, PublicFunctionURLs: in.local && !in.RoutesOnly, MaxWaiting: in.Limits.WaitingRequests,
 		Connect: func(ctx context.Context) (*table.RouterEnd, error) { return table.Dial(ctx, in.executor, name) },
 		Fetch:   guard.Get, Metrics: in.metrics,
+		Calls: async.Client{Peer: in.controller}, MaxCallBytes: in.Limits.MessageBytes,
 	}
 	if in.RouterLogin != "" {
 		config.Login = access.NewLogin(in.router.Token)

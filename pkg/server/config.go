@@ -5,6 +5,7 @@ package server
 import (
 	"strings"
 
+	"fission.local/fission/internal/brokers"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
@@ -26,7 +27,11 @@ type Settings struct {
 	RoutesOnly bool `json:"routesOnly,omitempty"`
 	// RouterLogin turns on the router's login. It names a Secret with a username and a password, as [NAMESPACE/]NAME.
 	RouterLogin string `json:"routerLogin,omitempty"`
+	// KafkaBrokers is where the Kafka triggers that name no servers read from, as host:port with commas between.
+	KafkaBrokers string `json:"kafkaBrokers,omitempty"`
 }
+
+func (s Settings) brokers() brokers.Defaults { return brokers.Defaults{KafkaBrokers: s.KafkaBrokers} }
 
 func (s Settings) loginSecret() api.Reference {
 	if namespace, name, qualified := strings.Cut(s.RouterLogin, "/"); qualified {

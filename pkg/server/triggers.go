@@ -10,6 +10,7 @@ import (
 
 	"fission.local/fission/internal/brokers"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/canary"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/executor"
@@ -19,21 +20,25 @@ import (
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-// startTriggers adds the triggers and canaries to a controller's group, and the
-// topics to its mux. The caller closes the queues once the group has ended.
+// startTriggers adds the triggers, asynchronous calls and canaries to a controller's group, and
+// their routes to its mux. The caller closes their stores once the group has ended.
 func (in installation) startTriggers(
 	ctx context.Context, group *errgroup.Group, mux *http.ServeMux, parts controllerParts,
-) *queue.Queues {
+) (closeStores func()) {
 	calls := in.metrics.Counter("fission_trigger_calls_total", "Calls that timers, queues and watches have made.", "kind",
 		"failed")
 	router := trigger.Router{Peer: in.router, Called: func(kind api.Kind, err error) {
 		calls.WithLabelValues(string(kind), strconv.FormatBool(err != nil)).Inc()
 	}}
 	host := trigger.Host{Store: parts.store, Cache: parts.cache, Router: router, Grace: controlGrace}
-	queues := queue.New(host, filepath.Join(parts.dir, "topics"), in.Limits)
+	stored := async.New(host, filepath.Join(parts.dir, "calls-v1.db"), in.Limits)
+	queues := queue.New(host, queue.Config{
+		Dir: filepath.Join(parts.dir, "topics"), Limits: in.Limits, Brokers: in.brokers(), Calls: stored,
+	})
 	routers := executor.Client{Peer: in.executor}
 	for _, run := range []func(){
 		func() { queues.Run(ctx) },
+		func() { stored.Run(ctx, queues) },
 		func() { timer.Run(ctx, host) },
 		func() { trigger.Supervise(ctx, host, parts.watches) },
 		func() {
@@ -47,20 +52,28 @@ func (in installation) startTriggers(
 	mux.Handle(api.TopicsPath, topics)
 	mux.Handle(api.TopicsPath+"/", topics)
 	mux.Handle(queue.PublishPath, queues.PublishHandler(in.controller.Token))
-	return queues
+	management := web.Require(parts.apiToken, stored.Handler())
+	mux.Handle(api.CallsPath, management)
+	mux.Handle(api.CallsPath+"/", management)
+	mux.Handle(async.IntakePath, web.Require(in.controller.Token, stored.Intake()))
+	return func() {
+		queues.Close()
+		stored.Close()
+	}
 }
 
 // triggerPolicy adds warnings about triggers that will not run, or that have settings with no effect.
 type triggerPolicy struct {
 	driver.Policy
 	watches trigger.Runner[*api.KubernetesWatchTrigger]
+	brokers brokers.Defaults
 }
 
 func (p triggerPolicy) Admit(obj api.Object, environment *api.Environment) ([]string, error) {
 	warnings, err := p.Policy.Admit(obj, environment)
 	switch obj := obj.(type) {
 	case *api.MessageQueueTrigger:
-		_, ignored, refusal := brokers.For(&obj.Spec)
+		_, ignored, refusal := p.brokers.For(&obj.Spec)
 		if refusal != nil {
 			ignored = []string{refusal.Error()}
 		}

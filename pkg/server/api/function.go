@@ -61,6 +61,8 @@ type FunctionSpec struct {
 	OnceOnly bool `json:"onceOnly,omitempty"`
 	// RetainPods is how many instances poolmgr keeps although they are idle.
 	RetainPods int `json:"retainPods,omitempty"`
+	// Async says how asynchronous calls are retried, and where their results go.
+	Async AsyncPolicy `json:"async,omitzero"`
 	// PodSpec is the pod of a container function.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
@@ -201,6 +203,7 @@ func (s *FunctionSpec) validate(path *field.Path, namespace string) field.ErrorL
 		s.validateCode(path),
 		s.validateStart(path),
 		s.validateVariables(path),
+		s.Async.validate(path.Child("async")),
 	)
 	if s.IdleTimeout != nil {
 		problems = append(problems, validateCount(path.Child("idletimeout"), *s.IdleTimeout)...)

@@ -47,6 +47,8 @@ type HTTPTriggerSpec struct {
 	CreateIngress bool          `json:"createingress,omitempty"`
 	IngressConfig IngressConfig `json:"ingressconfig,omitzero"`
 	Access        Access        `json:"access,omitzero"`
+	// InvocationMode "async" answers 202 once the request is stored, and calls the function afterwards.
+	InvocationMode InvocationMode `json:"invocationMode,omitempty"`
 }
 
 // CORS says which web pages may call a route.
@@ -140,6 +142,7 @@ func (t *HTTPTrigger) validate(path *field.Path) field.ErrorList {
 			`must be a host name without a port, as in "api.example.com"`),
 		spec.validatePath(path),
 		t.validateAccess(path.Child("access")),
+		validateChoice(path.Child("invocationMode"), cmp.Or(spec.InvocationMode, InvokeSync), InvokeSync, InvokeAsync),
 	)
 	for _, method := range spec.AllMethods() {
 		if method != AnyMethod {

@@ -31,6 +31,10 @@ type TriggerStatus struct {
 	LastRun *metav1.Time `json:"lastRun,omitempty"`
 	// LastError is why that call failed. It is empty after a success.
 	LastError string `json:"lastError,omitempty"`
+	// Backlog counts the messages that a queue trigger has yet to finish.
+	Backlog int64 `json:"backlog,omitempty"`
+	// Failures counts the messages for which a queue trigger has used up its attempts.
+	Failures int64 `json:"failures,omitempty"`
 	// NextRun is the tick that a time trigger waits for.
 	NextRun *metav1.Time `json:"nextRun,omitempty"`
 	// SkippedTicks counts the ticks at which a time trigger made no call.

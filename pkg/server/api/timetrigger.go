@@ -1,6 +1,8 @@
 package api
 
 import (
+	"cmp"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -36,6 +38,14 @@ type TimeTriggerSpec struct {
 	Method string `json:"method,omitempty"`
 	// Subpath is the path, and perhaps the query, that the function sees. It defaults to "/".
 	Subpath string `json:"subpath,omitempty"`
+}
+
+// Call is the request that each tick makes.
+func (t *TimeTrigger) Call() Call {
+	return Call{
+		Method: cmp.Or(t.Spec.Method, http.MethodPost), Path: t.Spec.Subpath,
+		Header: http.Header{"X-Fission-Timer-Name": {t.Name}},
+	}
 }
 
 func (t *TimeTrigger) status() *Status { return &t.Status.Status }

@@ -22,8 +22,10 @@ import (
 
 type options struct {
 	*command.Factory
-	flags  *pflag.FlagSet
-	access command.AccessFlags
+	flags     *pflag.FlagSet
+	access    command.AccessFlags
+	async     command.AsyncFlags
+	applyMode func(*api.HTTPTriggerSpec)
 	// appFlags are those that describe the app, which specs would otherwise do.
 	appFlags           []string
 	app                func() *project.App
@@ -58,6 +60,8 @@ fission deploy --command 'gunicorn -b :$PORT shop:app' --host shop.example.com`,
 	}
 	o.flags, o.app = cmd.Flags(), f.AppFlags(cmd)
 	o.access.Add(f, cmd)
+	o.async.Add(f, cmd)
+	o.applyMode = command.InvocationModeFlag(cmd)
 	o.flags.StringVar(&o.address.Host, "host", "", "Serve this `host` (default on a local cluster: NAME.localhost)")
 	o.flags.StringVar(&o.address.Prefix, "prefix", "", "Serve this `path` and all below it (default after install: /NAME)")
 	o.flags.StringArrayVar(&o.variables, "env-var", nil,
@@ -86,9 +90,14 @@ func (o *options) run(ctx context.Context, path string) error {
 		return o.deploySpecs(ctx, specs)
 	}
 	app := o.app()
-	app.EditRoute = o.access.Apply
+	app.EditRoute = func(route *api.HTTPTrigger) error {
+		o.applyMode(&route.Spec)
+		return o.access.Apply(route)
+	}
 	app.Address = o.address
-	app.EditFunction = func(fn *api.Function) error { return o.editVariables(app, &fn.Spec) }
+	app.EditFunction = func(fn *api.Function) error {
+		return cmp.Or(o.async.Apply(&fn.Spec.Async), o.editVariables(app, &fn.Spec))
+	}
 	if err := app.Open(path); err != nil {
 		return err
 	}

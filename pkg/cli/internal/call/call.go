@@ -33,7 +33,9 @@ func Print(ctx context.Context, s *session.Session, target api.Target, request a
 	if response.StatusCode >= http.StatusBadRequest {
 		return explain(ctx, client, s.Namespace(), target, response, began)
 	}
-	if location := response.Header.Get("Location"); location != "" {
+	if id := response.Header.Get(api.CallIDHeader); id != "" && response.StatusCode == http.StatusAccepted {
+		defer s.IO.Notef("Stored. See how it goes with: fission call get %s", id)
+	} else if location := response.Header.Get("Location"); location != "" {
 		s.IO.Notef("%s, Location: %s", response.Status, location)
 	}
 	if err := s.IO.Copy(response.Body); err != nil {

@@ -78,8 +78,11 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 	number("build-timeout", &chosen.BuildSeconds, standard.BuildSeconds, "Seconds that a build may take")
 	number("pool-idle-timeout", &chosen.PoolIdleSeconds, standard.PoolIdleSeconds,
 		"Seconds after which an unused pool empties")
-	bytes("max-message-size", &chosen.MessageBytes, standard.MessageBytes, "Largest message on a topic")
+	bytes("max-message-size", &chosen.MessageBytes, standard.MessageBytes,
+		"Largest message on a topic, and body of an asynchronous call")
 	bytes("max-topic-size", &chosen.TopicBytes, standard.TopicBytes, "Messages kept on one topic")
+	bytes("max-calls-size", &chosen.CallBytes, standard.CallBytes,
+		"Asynchronous calls kept; one function may take a quarter")
 	number("max-topics", &chosen.Topics, standard.Topics, "Most topics in one namespace")
 	flags.BoolVar(&settings.WatchAnyNamespace, "watch-any-namespace", false,
 		"Let watch triggers read namespaces other than their own")
@@ -101,9 +104,12 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 			settings.RouterLogin = text
 			return nil
 		})
-	AsSettings(flags, "workflow-url", "router-login")
+	flags.StringVar(&settings.KafkaBrokers, "kafka-brokers", "",
+		"The `host:port,...` of the Kafka for triggers that name none")
+	AsSettings(flags, "workflow-url", "router-login", "kafka-brokers")
 	return func(remembered *server.Settings) {
 		Set(flags, "routes-only", &remembered.RoutesOnly, settings.RoutesOnly)
+		Set(flags, "kafka-brokers", &remembered.KafkaBrokers, settings.KafkaBrokers)
 		Set(flags, "router-login", &remembered.RouterLogin, settings.RouterLogin)
 		Set(flags, "watch-any-namespace", &remembered.WatchAnyNamespace, settings.WatchAnyNamespace)
 		Set(flags, "workflow-url", &remembered.WorkflowURL, settings.WorkflowURL)

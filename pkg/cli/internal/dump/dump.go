@@ -8,10 +8,12 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
 	"fission.local/fission/pkg/cli/internal/dump/source"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -127,8 +129,25 @@ func (o *dumpOptions) readOwn(ctx context.Context) (*snapshot.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	warnOfCalls(ctx, client, o.namespace, s)
 	get := func(ctx context.Context, id snapshot.ID) (api.Object, error) {
 		return client.Objects(id.Kind).Get(ctx, id.Namespace, id.Name)
 	}
 	return s, source.AddSettings(ctx, s, get, o.secrets)
+}
+
+// warnOfCalls tells of the background work that a dump leaves behind.
+func warnOfCalls(ctx context.Context, client *api.Client, namespace string, s *snapshot.Snapshot) {
+	counts, err := client.CountCalls(ctx, namespace)
+	if err != nil && !apierrors.IsNotFound(err) { // An earlier release has no such calls.
+		s.Warn("asynchronous calls are not in a dump, and counting them failed: %v", err)
+	}
+	var unfinished, failed int
+	for _, count := range counts {
+		unfinished, failed = unfinished+count.Unfinished, failed+count.Failed
+	}
+	if unfinished+failed > 0 {
+		s.Warn("the dump leaves behind %s and %s; see them with: fission call list -A",
+			view.Plural(unfinished, "waiting call"), view.Plural(failed, "failed call"))
+	}
 }

@@ -88,12 +88,7 @@ func gather(ctx context.Context, f *command.Factory, name string) (*description,
 }
 
 func (d *description) print(f *command.Factory) {
-	field := func(label, text string) {
-		if text != "" {
-			f.IO.Linef("%-12s %s", term.Bold(label+":"),
-				strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+strings.Repeat(" ", 13)))
-		}
-	}
+	field := func(label, text string) { view.Field(f.IO, label, text) }
 	spec := &d.Function.Spec
 	field("Name", fmt.Sprintf("%s, in namespace %s", d.Function.Name, d.Function.Namespace))
 	field("State", cmp.Or(view.State(d.Function), "Unknown"))
@@ -112,6 +107,7 @@ func (d *description) print(f *command.Factory) {
 	field("Secrets", view.Names(spec.Secrets))
 	field("ConfigMaps", view.Names(spec.ConfigMaps))
 	field("Calls", d.calls())
+	field("Async", describeAsync(spec.Async))
 	field("Conditions", section(d.Function.Status.Conditions, conditionRow))
 	field("Instances", section(d.Pods, func(pod api.Pod) []string {
 		return []string{pod.Name, view.PodState(pod), fmt.Sprintf("%d in flight", pod.InFlight),
@@ -122,6 +118,22 @@ func (d *description) print(f *command.Factory) {
 	field("Events", section(d.Events, func(event api.Event) []string {
 		return []string{f.IO.When(event.Time, f.Now()), event.Reason, view.FirstLine(event.Message)}
 	}))
+}
+
+func describeAsync(policy api.AsyncPolicy) string {
+	if policy == (api.AsyncPolicy{}) {
+		return ""
+	}
+	text := fmt.Sprintf("%s within %s", view.Plural(policy.Attempts(), "attempt"), policy.Age())
+	for _, to := range [][2]string{
+		{"successes to function ", policy.OnSuccess.Function}, {"successes to topic ", policy.OnSuccess.Topic},
+		{"failures to function ", policy.OnFailure.Function}, {"failures to topic ", policy.OnFailure.Topic},
+	} {
+		if to[1] != "" {
+			text += ", " + to[0] + to[1]
+		}
+	}
+	return text
 }
 
 func section[T any](items []T, row func(T) []string) string {

@@ -29,6 +29,7 @@ type settings struct {
 	idleTimeout, targetCPU         int
 	secrets, configMaps, variables []string
 	sources                        variables.Flags
+	async                          command.AsyncFlags
 	resources                      command.ResourceFlags
 	meta                           command.MetaFlags
 }
@@ -75,6 +76,7 @@ func (s *settings) addCommonFlags(f *command.Factory, cmd *cobra.Command) {
 	flags.IntVar(&strategy.MaxScale, "maxscale", 0, "Not poolmgr: the most instances (default --minscale)")
 	flags.IntVar(&s.targetCPU, "targetcpu", 0,
 		"Not poolmgr: scale to this CPU use, in `percent`, and not by requests in flight")
+	s.async.Add(f, cmd)
 	s.resources.Add(flags)
 	s.meta.Add(flags)
 }
@@ -114,7 +116,8 @@ func (s *settings) apply(fn *api.Function) (err error) {
 	spec.Env, err = command.Variables("env-var", s.variables, spec.Env,
 		func(variable api.EnvVar) string { return variable.Name },
 		func(name, value string) api.EnvVar { return api.EnvVar{Name: name, Value: value} })
-	return cmp.Or(s.check(), err, s.applyScaling(&spec.InvokeStrategy.ExecutionStrategy), s.meta.Apply(fn))
+	return cmp.Or(s.check(), err, s.async.Apply(&spec.Async),
+		s.applyScaling(&spec.InvokeStrategy.ExecutionStrategy), s.meta.Apply(fn))
 }
 
 // applyStart lets a new command take the place of the function's entrypoint and kind, and the other way round.

@@ -22,7 +22,8 @@ type testOptions struct {
 	*command.Factory
 	name, method, subpath, body, bodyFile string
 	headers, query                        []string
-	timeout                               time.Duration
+	timeout, delay                        time.Duration
+	async                                 bool
 }
 
 func test(f *command.Factory) *cobra.Command {
@@ -46,6 +47,8 @@ body and nothing else. From status 400 up it gets nothing, and the cause goes to
 	flags.StringArrayVarP(&o.query, "query", "q", nil, "A query parameter, as `KEY=VALUE`; repeat for more")
 	flags.StringVar(&o.subpath, "subpath", "", "The `path` that the function sees")
 	flags.DurationVarP(&o.timeout, "timeout", "t", 0, "Give up sooner than the function's own timeout")
+	flags.BoolVar(&o.async, "async", false, "Store the call, print its id and state, and let it run in the background")
+	flags.DurationVar(&o.delay, "delay", 0, "With --async: wait this long before the first attempt")
 	addLogStoreFlag(cmd)
 	return cmd
 }
@@ -81,6 +84,14 @@ func (o *testOptions) request() (request api.Call, err error) {
 	}
 	if request.Header.Get("Host") != "" {
 		return request, command.Usagef("the Host header cannot be set here; call the function's route with curl")
+	}
+	if o.async {
+		request.Header.Set(api.InvokeModeHeader, string(api.InvokeAsync))
+	}
+	if o.delay != 0 && (!o.async || o.delay < 0 || o.delay > api.MaxCallWait) {
+		return request, command.Usagef("--delay needs --async, and may be up to 168h")
+	} else if o.delay != 0 {
+		request.Header.Set(api.DelayHeader, o.delay.String())
 	}
 	if request.Path, err = requestPath(o.subpath, o.query); err != nil {
 		return request, command.Usagef("--subpath: %w", errors.Unwrap(err))

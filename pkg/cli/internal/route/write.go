@@ -24,6 +24,7 @@ type writeOptions struct {
 	functions  []string
 	weights    []int
 	access     command.AccessFlags
+	applyMode  func(*api.HTTPTriggerSpec)
 	cors       corsFlags
 	ingress    ingressFlags
 	meta       command.MetaFlags
@@ -105,6 +106,7 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 		"Show the function the whole path, not only what follows the prefix")
 	o.flags.StringVar(&o.host, "host", "", "Serve only requests for this host")
 	o.access.Add(o.Factory, cmd)
+	o.applyMode = command.InvocationModeFlag(cmd)
 	o.cors.add(o.flags)
 	o.ingress.add(o.flags)
 	o.meta.Add(o.flags)
@@ -127,6 +129,7 @@ func (o *writeOptions) apply(route *api.HTTPTrigger) (err error) {
 	if o.keepPrefix && spec.Prefix == "" {
 		o.IO.Warnf("--keepprefix has no effect without --prefix")
 	}
+	o.applyMode(spec)
 	o.cors.apply(o.flags, spec)
 	return cmp.Or(o.access.Apply(route), o.ingress.apply(o.flags, o.IO, spec), o.meta.Apply(route))
 }

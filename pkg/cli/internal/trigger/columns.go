@@ -19,19 +19,13 @@ func getCommand[T api.Object](f *command.Factory, resource command.Resource[T]) 
 	return resource.Get(f)
 }
 
-// listCommand shortens errors on a terminal, where a stack trace would make the table unreadable.
+// listCommand shortens errors on a terminal.
 func listCommand[T api.Object](f *command.Factory, resource command.Resource[T]) *cobra.Command {
-	const longest = 80
 	resource.Columns = slices.Clone(resource.Columns)
 	at := slices.IndexFunc(resource.Columns, func(c view.Column[T]) bool { return c.Header == view.LastError })
 	column := &resource.Columns[at]
 	whole := column.Value
-	column.Value = func(obj T) string {
-		if text := []rune(whole(obj)); f.IO.OutTerminal && len(text) > longest {
-			return string(text[:longest]) + "…"
-		}
-		return whole(obj)
-	}
+	column.Value = func(obj T) string { return view.Shortened(f.IO, whole(obj)) }
 	return resource.List(f)
 }
 

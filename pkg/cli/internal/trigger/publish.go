@@ -20,10 +20,10 @@ import (
 )
 
 type publishOptions struct {
-	streams    *term.Streams
-	data, file string
-	lines      bool
-	headers    []string
+	streams         *term.Streams
+	data, file, key string
+	lines           bool
+	headers         []string
 }
 
 func topicPublish(f *command.Factory) *cobra.Command {
@@ -35,6 +35,7 @@ func topicPublish(f *command.Factory) *cobra.Command {
 	brokerFlag(f, cmd, onTopic(f, cmd, o.run))
 	cmd.Flags().StringVarP(&o.data, "data", "d", "", "The message")
 	cmd.Flags().StringVar(&o.file, "file", "", "A file that holds the message, or - for standard input")
+	cmd.Flags().StringVar(&o.key, "key", "", "The key: on Kafka it chooses the partition, and elsewhere it is a header")
 	cmd.Flags().BoolVar(&o.lines, "lines", false, "Make each line that is not empty a message of its own")
 	cmd.Flags().StringArrayVarP(&o.headers, "header", "H", nil,
 		"A header of the message, as `'Name: value'`; repeat for more")
@@ -44,6 +45,9 @@ func topicPublish(f *command.Factory) *cobra.Command {
 }
 
 func (o *publishOptions) run(ctx context.Context, client *api.Client, topic api.TopicRef) error {
+	if o.key != "" {
+		o.headers = append(o.headers, api.MessageKeyHeader+": "+o.key)
+	}
 	header, err := command.Headers(o.headers)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"fission.local/fission/internal/brokers"
 	"fission.local/fission/pkg/cli/internal/command"
@@ -42,19 +43,17 @@ func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 	flags.StringVarP(&given.ContentType, "contenttype", "c", "application/json",
 		`Content-Type of the calls; "" passes on the message's own`)
 	flags.StringVar(&given.MessageQueueType, "mqtype", api.QueueJetStream,
-		"The broker's type; it is the built-in one unless the metadata has a natsServer")
+		"kafka, rabbitmq or nats-jetstream, which is the built-in broker unless the metadata has a natsServer")
 	flags.StringVar(&given.Kind, "mqtkind", "fission", "What reads the topic")
 	command.Hide(flags, "mqtkind")
 	metadata := flags.StringArray("metadata", nil,
-		"A setting, as `KEY=VALUE`: natsServer, stream, consumer, parallelism, ackWait or deliverPolicy; repeat for more")
-	flags.StringVar(&given.Secret, "secret", "", "A secret with the credentials of your own NATS server")
+		"A setting of the broker, as `KEY=VALUE`, such as bootstrapServers, host, natsServer or parallelism; repeat for more")
+	flags.StringVar(&given.Secret, "secret", "", "A secret with the credentials of your own broker")
 	f.CompleteFlag(cmd, "secret", api.KindSecret)
-	for _, name := range []string{"pollinginterval", "cooldownperiod", "minreplicacount", "maxreplicacount"} {
-		command.RefuseFlag(flags, name,
-			"it configures KEDA, which is not used; to bound the calls at once, give --metadata parallelism=N")
-	}
+	applyScalerFlags := scalerFlags(flags)
 	return func(obj *api.MessageQueueTrigger) (err error) {
 		spec := &obj.Spec
+		isNew := spec.Topic == ""
 		command.Set(flags, "topic", &spec.Topic, given.Topic)
 		command.Set(flags, "resptopic", &spec.ResponseTopic, given.ResponseTopic)
 		command.Set(flags, "errortopic", &spec.ErrorTopic, given.ErrorTopic)
@@ -63,14 +62,54 @@ func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 		command.Set(flags, "mqtype", &spec.MessageQueueType, given.MessageQueueType)
 		command.Set(flags, "mqtkind", &spec.Kind, given.Kind)
 		command.Set(flags, "secret", &spec.Secret, given.Secret)
-		if flags.Changed("mqtkind") { // No flag could remove these, and each would cause a warning every time.
-			spec.PollingInterval, spec.CooldownPeriod, spec.MinReplicaCount, spec.MaxReplicaCount = nil, nil, nil, nil
-			spec.PodSpec = nil
+		applyScalerFlags(spec)
+		if spec.Metadata, err = command.Pairs("metadata", *metadata, spec.Metadata); isNew {
+			useFissionDefaults(spec)
 		}
-		spec.Metadata, err = command.Pairs("metadata", *metadata, spec.Metadata)
-		asked := &api.MessageQueueTrigger{Spec: given}
-		api.Default(asked)
-		_, _, unsupported := brokers.For(&asked.Spec)
-		return cmp.Or(unsupported, err, function(&spec.FunctionReference))
+		if err == nil && len(command.Changed(flags, "mqtype", "mqtkind", "metadata")) > 0 {
+			err = checkBroker(obj)
+		}
+		return cmp.Or(err, function(&spec.FunctionReference))
 	}
+}
+
+// scalerFlags are Fission's for KEDA. They are stored, and the server warns that they have no effect.
+func scalerFlags(flags *pflag.FlagSet) func(*api.MessageQueueTriggerSpec) {
+	fields := func(spec *api.MessageQueueTriggerSpec) map[string]**int32 {
+		return map[string]**int32{
+			"pollinginterval": &spec.PollingInterval, "cooldownperiod": &spec.CooldownPeriod,
+			"minreplicacount": &spec.MinReplicaCount, "maxreplicacount": &spec.MaxReplicaCount,
+		}
+	}
+	given := map[string]*int32{}
+	for name := range fields(&api.MessageQueueTriggerSpec{}) {
+		given[name] = flags.Int32(name, 0, "A setting of KEDA, which has no effect")
+		command.Hide(flags, name)
+	}
+	return func(spec *api.MessageQueueTriggerSpec) {
+		for name, field := range fields(spec) {
+			if flags.Changed("mqtkind") { // No other flag could remove these, and each would cause a warning every time.
+				*field, spec.PodSpec = nil, nil
+			}
+			command.Set(flags, name, field, given[name])
+		}
+	}
+}
+
+// useFissionDefaults keeps the meaning of Fission's commands, whose defaults are the type kafka and the kind keda.
+func useFissionDefaults(spec *api.MessageQueueTriggerSpec) {
+	if spec.MessageQueueType == "" && spec.Metadata["bootstrapServers"]+spec.Metadata["brokerList"] != "" {
+		spec.MessageQueueType = api.QueueKafka
+	}
+	if spec.Kind == "" && (spec.MessageQueueType == api.QueueKafka || spec.MessageQueueType == api.QueueRabbitMQ) {
+		spec.Kind = api.QueueKindKEDA
+	}
+}
+
+// checkBroker refuses a trigger that the server would store and not run. Only the server knows its default brokers.
+func checkBroker(obj *api.MessageQueueTrigger) error {
+	asked := obj.DeepCopy()
+	api.Default(asked)
+	_, _, err := brokers.Defaults{KafkaBrokers: "unknown"}.For(&asked.Spec)
+	return err
 }

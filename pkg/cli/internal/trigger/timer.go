@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/call"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
@@ -29,8 +30,33 @@ fission timer create often --function hello --cron '@every 30s'`),
 		edit.update(f, "Change a time trigger", `fission timer update nightly --cron '0 2 * * *'`),
 		resource.Delete(f),
 		listCommand(f, resource),
+		runTimer(f),
 		showSchedule(f),
 	)
+}
+
+func runTimer(f *command.Factory) *cobra.Command {
+	var name string
+	cmd := &cobra.Command{
+		Use: "run NAME", Short: "Make a timer's call now, and print the answer; its schedule stays as it is",
+		Example: "fission timer run nightly",
+	}
+	f.Existing(cmd, api.KindTimeTrigger, &name)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := f.Client(cmd.Context())
+		if err != nil {
+			return err
+		}
+		obj, err := api.Of[*api.TimeTrigger](client).Get(cmd.Context(), f.Namespace(), name)
+		if err == nil {
+			err = api.Validate(obj)
+		}
+		if err != nil {
+			return err
+		}
+		return call.Print(cmd.Context(), f.Session, obj.Spec.FunctionReference.Targets()[0].Target, obj.Call())
+	}
+	return cmd
 }
 
 func scheduleFlags(cmd *cobra.Command, spec *api.TimeTriggerSpec) {

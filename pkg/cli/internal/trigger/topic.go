@@ -16,7 +16,7 @@ import (
 // Topic is the topic command.
 func Topic(f *command.Factory) *cobra.Command {
 	return command.Group("topic", "Publish and read the messages that queue triggers get",
-		topicPublish(f), topicRead(f), topicList(f), topicDelete(f))
+		topicPublish(f), topicRead(f), topicReplay(f), topicList(f), topicDelete(f))
 }
 
 // onTopic makes a command take a topic's name, and gives run the topic and a client.
@@ -43,6 +43,26 @@ func onTopic(
 func brokerFlag(f *command.Factory, cmd *cobra.Command, topic *api.TopicRef) {
 	cmd.Flags().StringVar(&topic.Trigger, "mqtrigger", "", "Use the broker of this trigger, not the built-in one")
 	f.CompleteFlag(cmd, "mqtrigger", api.KindMessageQueueTrigger)
+}
+
+func topicReplay(f *command.Factory) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "replay TOPIC", Short: "Give failed messages again to the trigger that failed on them",
+		Long: `Replay the failed messages of the triggers that have TOPIC as their error topic or, if there are none,
+of those that read it. Each message becomes an asynchronous call, which "fission call list" shows.
+None is replayed twice unless it fails again.`,
+		Example: "fission topic replay failed",
+	}
+	topic := onTopic(f, cmd, func(ctx context.Context, client *api.Client, topic api.TopicRef) error {
+		count, err := client.ReplayTopic(ctx, topic)
+		if err == nil {
+			f.IO.Linef("%s replayed", view.Plural(count, "message"))
+		}
+		return err
+	})
+	cmd.Flags().StringVar(&topic.Trigger, "mqtrigger", "", "Replay only this trigger's messages")
+	f.CompleteFlag(cmd, "mqtrigger", api.KindMessageQueueTrigger)
+	return cmd
 }
 
 func topicList(f *command.Factory) *cobra.Command {

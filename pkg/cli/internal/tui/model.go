@@ -85,6 +85,8 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		m.state.live, m.lost = api.Live(message), nil
 	case objectsMsg:
 		m.state.objects[message.kind] = message.objects
+	case callsMsg:
+		m.state.calls = message
 	case lostMsg:
 		m.lost = message.cause
 	}

@@ -24,7 +24,8 @@ type (
 		kind    api.Kind
 		objects []api.Object
 	}
-	lostMsg struct{ cause error }
+	callsMsg []api.CallCounts
+	lostMsg  struct{ cause error }
 )
 
 var triggerKinds = []api.Kind{api.KindHTTPTrigger, api.KindTimeTrigger,
@@ -42,6 +43,7 @@ func follow(ctx context.Context, connect func(context.Context) (*api.Client, err
 		}
 		watches, ctx := errgroup.WithContext(ctx)
 		watches.Go(func() error { return followLive(ctx, client, send) })
+		watches.Go(func() error { return followCalls(ctx, client, send) })
 		for _, kind := range slices.Concat(triggerKinds, []api.Kind{api.KindFunction, api.KindEnvironment, api.KindPackage}) {
 			watches.Go(func() error { return followKind(ctx, client, kind, send) })
 		}
@@ -57,6 +59,22 @@ func followLive(ctx context.Context, client *api.Client, send func(tea.Msg)) err
 		send(liveMsg(live))
 	}
 	return errors.New("the server ended the watch")
+}
+
+// followCalls ignores failures: the watches report a lost connection, and an earlier release has no such calls.
+func followCalls(ctx context.Context, client *api.Client, send func(tea.Msg)) error {
+	var last []api.CallCounts
+	for ticks, first := time.Tick(time.Second), true; ; first = false {
+		if counts, err := client.CountCalls(ctx, ""); err == nil && (first || !slices.Equal(counts, last)) {
+			last = counts
+			send(callsMsg(counts))
+		}
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return nil
+		}
+	}
 }
 
 // followKind gathers changes for a moment, so that a thousand of them cost one redraw.

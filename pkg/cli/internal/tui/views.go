@@ -23,6 +23,7 @@ type clusterState struct {
 	live    api.Live
 	objects map[api.Kind][]api.Object
 	traffic traffic
+	calls   []api.CallCounts
 }
 
 func (w *clusterState) age(since time.Time) string {
@@ -66,11 +67,13 @@ func views() []tab {
 				title: "NAME", shrinks: true}, {title: "ENV", dropped: 1}, {title: "STATE", toned: true},
 			{title: "PODS", right: true, dropped: 3},
 			{title: "REQUESTS/S"}, {title: "LATENCY"}, {title: "ERRORS"}, {title: "COLD"},
+			{title: "BACKLOG", right: true, dropped: 1},
 		}, functionRows},
 		{"Triggers", "No triggers yet. Try: fission route create --function hello --url /hello", []column{
 			{
 				title: "NAME", shrinks: true}, {title: "KIND"}, {title: "WHEN", shrinks: true}, {title: "FUNCTION", shrinks: true},
 			{title: "STATE", toned: true}, {title: "LAST RUN", right: true, dropped: 3},
+			{title: "BACKLOG", right: true},
 		}, triggerRows},
 		{"Environments", "No environments yet. The first function makes its own.", []column{
 			{
@@ -143,6 +146,10 @@ func functionRows(w *clusterState, width int) (rows []row) {
 	instances, seconds := countPods(w, func(pod api.Pod) string {
 		return pod.Function
 	}), min(max((width-62)/4, 5), keptSeconds)
+	calls := map[types.NamespacedName]api.CallCounts{}
+	for _, counts := range w.calls {
+		calls[types.NamespacedName{Namespace: counts.Namespace, Name: counts.Function}] = counts
+	}
 	for _, obj := range w.objects[api.KindFunction] {
 		fn, r := obj.(*api.Function), objectRow(obj)
 		history, total := w.traffic.history[nameOf(fn)], w.traffic.totals[nameOf(fn)]
@@ -163,10 +170,21 @@ func functionRows(w *clusterState, width int) (rows []row) {
 			graph(fmt.Sprintf("%-5s", latency(last.latency())), counts.latency),
 			graph(quantity(total.errors), func(c counts) float64 { return c.errors }),
 			graph(quantity(total.cold), func(c counts) float64 { return c.cold }),
+			backlog(int64(calls[nameOf(fn)].Unfinished), int64(calls[nameOf(fn)].Failed)),
 		}
 		rows = append(rows, r)
 	}
 	return rows
+}
+
+func backlog(waiting, failed int64) string {
+	switch {
+	case failed > 0:
+		return fmt.Sprintf("%s, %s failed", quantity(float64(waiting)), quantity(float64(failed)))
+	case waiting > 0:
+		return quantity(float64(waiting))
+	}
+	return "-"
 }
 
 func triggerRows(w *clusterState, _ int) (rows []row) {
@@ -183,7 +201,8 @@ func triggerRows(w *clusterState, _ int) (rows []row) {
 			if targets := reference.Targets(); len(targets) > 0 {
 				r.function = slices.MaxFunc(targets, func(a, b api.WeightedTarget) int { return a.Weight - b.Weight }).String()
 			}
-			r.cells = []string{obj.GetName(), noun, when, view.Functions(*reference), view.State(obj), lastRun}
+			r.cells = []string{obj.GetName(), noun, when, view.Functions(*reference), view.State(obj), lastRun,
+				backlog(status.Backlog, status.Failures)}
 			rows = append(rows, r)
 		}
 	}

@@ -27,6 +27,7 @@ func RouteColumns() []Column[*api.HTTPTrigger] {
 		NamespaceColumn[route](),
 		statusColumn[route](),
 		{"ACCESS", routeAccess, WhenWide},
+		{"MODE", func(r route) string { return string(cmp.Or(r.Spec.InvocationMode, api.InvokeSync)) }, WhenWide},
 	}
 }
 

@@ -20,7 +20,7 @@ const LastError = "LAST_ERROR"
 // QueueColumns are those of "mqt list".
 func QueueColumns(s *session.Session) []Column[*api.MessageQueueTrigger] {
 	type queue = *api.MessageQueueTrigger
-	return append([]Column[queue]{
+	return slices.Concat([]Column[queue]{
 		NameColumn[queue](),
 		functionColumn[queue](),
 		{"MESSAGE_QUEUE_TYPE", func(q queue) string { return q.Spec.MessageQueueType }, InPipes},
@@ -30,7 +30,10 @@ func QueueColumns(s *session.Session) []Column[*api.MessageQueueTrigger] {
 		{"MAX_RETRIES", func(q queue) string { return strconv.Itoa(q.Spec.MaxRetries) }, InPipes},
 		{"PUB_MSG_CONTENT_TYPE", func(q queue) string { return q.Spec.ContentType }, InPipes},
 		NamespaceColumn[queue](),
-	}, runColumns[queue](s)...)
+	}, runColumns[queue](s), []Column[queue]{
+		{"BACKLOG", func(q queue) string { return strconv.FormatInt(q.Status.Backlog, 10) }, Always},
+		{"FAILURES", func(q queue) string { return strconv.FormatInt(q.Status.Failures, 10) }, Always},
+	})
 }
 
 // TimerColumns are those of "timer list".

@@ -106,6 +106,7 @@ func tableEntry(f *function, now time.Time) *table.Function {
 	entry := &table.Function{
 		Key: table.Key(f.key), UID: string(f.object.UID), ResourceVersion: f.object.ResourceVersion,
 		Timeout: spec.Timeout(), StartTimeout: spec.StartTimeout(), OnceOnly: spec.OnceOnly,
+		MaxInstances: spec.MaxInstances(),
 	}
 	entry.Problem, entry.Delay = obstacle(f, now)
 	if next := candidate(f); next != nil { // A call may have to wait for it to fail, and then for the old version.

@@ -11,11 +11,14 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/trigger"
 )
 
 const (
 	requestIDHeader = "X-Fission-Request-Id"
+	fullURLHeader   = "X-Fission-Full-Url"
 	// statusCallerLeft is only ever counted, as there is nobody to send it to.
 	statusCallerLeft = 499
 	// stallTimeout is the longest that a caller may take to send or accept the next piece of a body.
@@ -58,7 +61,10 @@ type failure struct {
 	message, cause string
 }
 
-var callerLeft = &failure{status: statusCallerLeft, message: "the caller left"}
+var (
+	callerLeft  = &failure{status: statusCallerLeft, message: "the caller left"}
+	justDeleted = &failure{status: http.StatusNotFound, message: "the function has just been deleted"}
+)
 
 func (rt *Router) newCall(w http.ResponseWriter, r *http.Request, trusted bool) *call {
 	if rt.leaving.Load() {
@@ -78,7 +84,7 @@ func (rt *Router) newCall(w http.ResponseWriter, r *http.Request, trusted bool) 
 
 func (rt *Router) serveFunction(c *call, f *function) {
 	if f == nil {
-		c.fail(&failure{status: http.StatusNotFound, message: "the function has just been deleted"})
+		c.fail(justDeleted)
 		return
 	}
 	defer rt.finish(c, f)
@@ -117,8 +123,9 @@ func brokenBody(err error) *failure {
 func (rt *Router) deliver(c *call, f *function) *failure {
 	const attempts = 10
 	var last outcome
+	background := c.trusted && c.request.Header[trigger.BackgroundHeader] != nil
 	for range attempts {
-		g, cold := f.acquire(c.request.Context(), rt.config.MaxWaiting)
+		g, cold := f.acquire(c.request.Context(), rt.config.MaxWaiting, background)
 		c.cold, c.waited = c.cold || cold, time.Since(c.started)
 		if g.failure != nil {
 			return g.failure
@@ -167,6 +174,8 @@ func (rt *Router) finish(c *call, f *function) {
 	var route table.Key
 	if c.route != nil {
 		route = c.route.Key
+	} else if c.storedID() != "" {
+		route.Name = c.request.Header.Get(async.RouteHeader)
 	}
 	rt.meters.observe(c, f.key, took)
 	if rt.function(f.key) == nil { // It was deleted during the call.

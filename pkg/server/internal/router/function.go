@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
@@ -16,28 +18,32 @@ import (
 
 // function shares one function's instances out among its requests.
 type function struct {
-	key      table.Key
-	reporter *reporter
+	key       table.Key
+	reporter  *reporter
+	accepting atomic.Int64 // The asynchronous calls that are being read or stored.
 
 	mu        sync.Mutex // Guards the rest, and the counts in the instances.
 	entry     *table.Function
 	identity  string // The header lines that name the function.
 	instances []*instance
-	withdrawn []*instance  // No longer in the table, but with requests in flight.
-	waiting   []chan grant // In order of arrival.
-	turn      int          // Where the search for an instance starts.
-	demand    int
-	peak      int
-	calls     map[string]*api.Calls // By route, since the last report.
-	active    bool                  // Whether the reporter lists the function.
+	withdrawn []*instance // No longer in the table, but with requests in flight.
+	// Callers wait in one queue and background work in another, each in order of arrival.
+	waiting, waitingBackground []chan grant
+	backgroundInFlight         int
+	turn                       int // Where the search for an instance starts.
+	demand                     int
+	peak                       int
+	calls                      map[string]*api.Calls // By route, since the last report.
+	active                     bool                  // Whether the reporter lists the function.
 }
 
 // grant is room for one request in an instance, or why there is none.
 type grant struct {
-	instance *instance
-	entry    *table.Function
-	identity string
-	failure  *failure
+	instance   *instance
+	entry      *table.Function
+	identity   string
+	background bool
+	failure    *failure
 }
 
 // update applies the function's entry in the table of the router called self.
@@ -76,25 +82,36 @@ func (f *function) update(entry *table.Function, self string) {
 	f.dispatch()
 }
 
+func tooManyWaiting(limit int) *failure {
+	message := fmt.Sprintf("%d requests are waiting for this function already, which is the limit "+
+		"(--max-waiting-requests)", limit)
+	return &failure{status: http.StatusTooManyRequests, message: message}
+}
+
+func (f *function) queue(background bool) *[]chan grant {
+	if background {
+		return &f.waitingBackground
+	}
+	return &f.waiting
+}
+
 // acquire waits for room in an instance. Cold is set if the function had none.
-func (f *function) acquire(ctx context.Context, maxWaiting int) (g grant, cold bool) {
+func (f *function) acquire(ctx context.Context, maxWaiting int, background bool) (g grant, cold bool) {
 	f.mu.Lock()
-	cold, entry := len(f.instances) == 0, f.entry
-	if len(f.waiting) >= maxWaiting {
+	cold, entry, queue := len(f.instances) == 0, f.entry, f.queue(background)
+	if len(*queue) >= maxWaiting {
 		f.mu.Unlock()
-		message := fmt.Sprintf("%d requests are waiting for this function already, which is the limit "+
-			"(--max-waiting-requests)", maxWaiting)
-		return grant{failure: &failure{status: http.StatusTooManyRequests, message: message}}, cold
+		return grant{failure: tooManyWaiting(maxWaiting)}, cold
 	}
 	f.addDemand(1)
-	if len(f.waiting) == 0 {
-		if g, ok := f.take(); ok {
+	if len(*queue) == 0 {
+		if g, ok := f.take(background); ok {
 			f.mu.Unlock()
 			return g, cold
 		}
 	}
 	granted := make(chan grant, 1)
-	f.waiting = append(f.waiting, granted)
+	*queue = append(*queue, granted)
 	f.mu.Unlock()
 	f.reporter.reportNow()
 
@@ -104,31 +121,34 @@ func (f *function) acquire(ctx context.Context, maxWaiting int) (g grant, cold b
 	case g := <-granted:
 		return g, cold
 	case <-ctx.Done():
-		return f.abandon(granted, callerLeft), cold
+		return f.abandon(queue, granted, callerLeft), cold
 	case <-timeout.C:
 		message := fmt.Sprintf("no instance of the function was free within %s (--specializationtimeout)", entry.StartTimeout)
-		return f.abandon(granted, &failure{status: http.StatusGatewayTimeout, message: message}), cold
+		return f.abandon(queue, granted, &failure{status: http.StatusGatewayTimeout, message: message}), cold
 	}
 }
 
 // abandon leaves the queue, unless a grant has come just in time.
-func (f *function) abandon(granted chan grant, why *failure) grant {
+func (f *function) abandon(queue *[]chan grant, granted chan grant, why *failure) grant {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	at := slices.Index(f.waiting, granted)
+	at := slices.Index(*queue, granted)
 	if at < 0 {
 		return <-granted
 	}
-	f.waiting = slices.Delete(f.waiting, at, at+1)
+	*queue = slices.Delete(*queue, at, at+1)
 	f.addDemand(-1)
 	return grant{failure: &failure{why.status, why.message, f.entry.Delay}}
 }
 
 // take gives a waiting request an instance, or the reason why there will be none. It fails if the request must wait.
-func (f *function) take() (g grant, ok bool) {
+func (f *function) take(background bool) (g grant, ok bool) {
 	if len(f.instances) == 0 && f.entry.Problem != "" {
 		f.addDemand(-1)
 		return grant{failure: &failure{http.StatusInternalServerError, "the function cannot start", f.entry.Problem}}, true
+	}
+	if background && (len(f.waiting) > 0 || f.backgroundInFlight >= backgroundShare(f.entry)) {
+		return grant{}, false
 	}
 	var least *instance
 	f.turn++
@@ -144,17 +164,32 @@ func (f *function) take() (g grant, ok bool) {
 		return grant{}, false
 	}
 	least.inFlight++
-	return grant{instance: least, entry: f.entry, identity: f.identity}, true
+	if background {
+		f.backgroundInFlight++
+	}
+	return grant{instance: least, entry: f.entry, identity: f.identity, background: background}, true
+}
+
+// backgroundShare is the most background requests in flight. It leaves callers a quarter
+// of what the function can take at its largest, unless that is a single request.
+func backgroundShare(entry *table.Function) int {
+	if entry.MaxInstances == 0 { // An older executor does not say.
+		return math.MaxInt
+	}
+	const plenty = 1 << 15
+	capacity := min(entry.MaxInstances, plenty) * min(entry.RequestsPerInstance, plenty)
+	return max(capacity*3/4, 1)
 }
 
 func (f *function) dispatch() {
-	for len(f.waiting) > 0 {
-		g, ok := f.take()
-		if !ok {
-			return
+	for _, background := range [...]bool{false, true} {
+		for queue := f.queue(background); len(*queue) > 0; *queue = (*queue)[1:] {
+			g, ok := f.take(background)
+			if !ok {
+				break
+			}
+			(*queue)[0] <- g
 		}
-		f.waiting[0] <- g
-		f.waiting = f.waiting[1:]
 	}
 }
 
@@ -166,7 +201,9 @@ func (f *function) release(g grant, fault table.Fault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	i := g.instance
-	i.inFlight--
+	if i.inFlight--; g.background {
+		f.backgroundInFlight--
+	}
 	i.fault = cmp.Or(i.fault, fault)
 	f.addDemand(-1)
 	if at := slices.Index(f.withdrawn, i); at >= 0 && i.inFlight == 0 {

@@ -40,5 +40,5 @@ func (rt *Router) serveFromFunction(c *call, secret string) {
 		return
 	}
 	c.path = dropSegments(c.path, 3)
-	rt.serveFunction(c, f)
+	rt.serveInMode(c, f)
 }

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"net"
 	"net/http"
 	"strconv"
@@ -10,6 +11,8 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/access"
+	"fission.local/fission/pkg/server/internal/async"
+	"fission.local/fission/pkg/server/internal/trigger"
 )
 
 // hopByHop reports whether a header concerns one connection only. Connection is the
@@ -30,8 +33,8 @@ func (c *call) forged(name string) bool {
 	if len(name) < len(prefix) || !strings.EqualFold(strings.ReplaceAll(name[:len(prefix)], "_", "-"), prefix) {
 		return false
 	}
-	return !c.trusted || name == api.TokenHeader || name == requestIDHeader || name == "X-Fission-Full-Url" ||
-		strings.HasPrefix(name, "X-Fission-Function-")
+	return !c.trusted || name == api.TokenHeader || name == requestIDHeader || name == fullURLHeader ||
+		name == trigger.BackgroundHeader || name == async.RouteHeader || strings.HasPrefix(name, "X-Fission-Function-")
 }
 
 // upgrade is the protocol that the caller asks to switch to, or "".
@@ -80,7 +83,11 @@ func (c *call) appendHead(h head, identity string) head {
 	for i, value := range c.parameters {
 		h = h.line(c.route.headers[i], ": ", value)
 	}
-	return h.line("X-Fission-Full-Url: ", c.uri).line(requestIDHeader, ": ", c.id).line()
+	uri := c.uri
+	if c.storedID() != "" {
+		uri = cmp.Or(r.Header.Get(fullURLHeader), c.path+c.query)
+	}
+	return h.line(fullURLHeader, ": ", uri).line(requestIDHeader, ": ", c.id).line()
 }
 
 func (c *call) appendOrigin(h head) head {
@@ -89,6 +96,9 @@ func (c *call) appendOrigin(h head) head {
 		h = h.line("X-Forwarded-Host: ", r.Host).line("Forwarded: host=", r.Host, ";")
 	}
 	h = append(h, "X-Forwarded-For: "...)
+	if stored := r.Header["X-Forwarded-For"]; len(stored) == 1 && c.storedID() != "" { // It ends with the real caller.
+		return h.line(stored[0])
+	}
 	for _, earlier := range r.Header["X-Forwarded-For"] {
 		h = append(append(h, earlier...), ", "...)
 	}

@@ -29,6 +29,9 @@ type Config struct {
 	PublicFunctionURLs bool
 	// MaxWaiting bounds the requests that wait for one function.
 	MaxWaiting int
+	// Calls keeps asynchronous calls, whose bodies MaxCallBytes bounds.
+	Calls        CallStore
+	MaxCallBytes int64
 	// Login, if set, is demanded on every path but the health checks.
 	Login *access.Login
 	// Fetch gets the documents of the routes' issuers.
@@ -136,6 +139,10 @@ func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
 		}
 		return
 	}
+	if c.asksForStatus() {
+		rt.serveRoutedStatus(c)
+		return
+	}
 	if rt.servePreflight(c) || rt.serveLogin(c) {
 		return
 	}
@@ -183,7 +190,11 @@ func (rt *Router) serveRoute(c *call, found match) {
 	case !route.KeepPrefix:
 		c.path = dropSegments(c.path, route.segments)
 	}
-	rt.serveFunction(c, rt.function(route.pick()))
+	if route.Async {
+		rt.serveAsync(c, rt.function(route.pick()))
+	} else {
+		rt.serveFunction(c, rt.function(route.pick()))
+	}
 }
 
 const functionPrefix = "/fission-function/"
@@ -212,8 +223,11 @@ func (rt *Router) serveByName(c *call) {
 		})
 		return
 	}
-	c.path = dropSegments(c.path, segments)
-	rt.serveFunction(c, f)
+	if c.path = dropSegments(c.path, segments); c.trusted {
+		rt.serveInMode(c, f)
+	} else {
+		rt.serveFunction(c, f)
+	}
 }
 
 func (rt *Router) function(key table.Key) *function {

@@ -47,6 +47,7 @@ type Function struct {
 	Timeout             time.Duration `json:"timeout"`
 	StartTimeout        time.Duration `json:"startTimeout"`
 	RequestsPerInstance int           `json:"requestsPerInstance"`
+	MaxInstances        int           `json:"maxInstances,omitempty"`
 	OnceOnly            bool          `json:"onceOnly,omitempty"`
 	// Foreign instances take their load call on the port that serves requests.
 	Foreign bool `json:"foreign,omitempty"`
@@ -81,6 +82,7 @@ type Route struct {
 	Targets    []api.WeightedTarget `json:"targets"`
 	CORS       *api.CORS            `json:"cors,omitempty"`
 	Access     *Access              `json:"access,omitempty"`
+	Async      bool                 `json:"async,omitempty"`
 }
 
 // Report is a router's state at some time after it applied the update numbered Ack.

@@ -30,20 +30,31 @@ type Router struct {
 type Call struct {
 	// Method defaults to POST.
 	Method string
-	// Path is empty, or starts with "/".
+	// Path is empty, or starts with "/". It is escaped, and may have a query.
 	Path   string
+	Host   string
 	Header http.Header
 	Body   []byte
 	// Repeatable allows another attempt when it is unknown whether the function got the last one.
+	// Such a call can wait, so the router serves the function's other callers first.
 	Repeatable bool
 	// AnswerBytes is how much of the answer's body is wanted.
 	AnswerBytes int64
 }
 
-// Answer is what a function replied, with a status from 200 to 299.
+// BackgroundHeader marks a Repeatable call for the router.
+const BackgroundHeader = "X-Fission-Background"
+
+// Answer is what a function replied. For a status outside 200 to 299 it has no headers, and only the start of the body.
 type Answer struct {
+	Status int
 	Header http.Header
 	Body   []byte
+}
+
+// TargetOf is the function that a valid timer, queue or watch trigger calls.
+func TargetOf(trigger api.Object) api.Target {
+	return api.FunctionReferenceOf(trigger).Targets()[0].Target
 }
 
 // ErrNotDelivered marks a call that failed on its way, or found the function busy or unable to start.
@@ -52,10 +63,10 @@ var ErrNotDelivered = errors.New("the call did not reach the function")
 // Call calls the function, and records the run and its outcome. While the call does not get
 // through it tries again, until ctx ends. The end of ctx leaves an attempt in flight alone.
 func (r *Run) Call(ctx context.Context, call Call) (answer Answer, err error) {
-	began := Stamp(time.Now())
+	began, target := Stamp(time.Now()), TargetOf(r.trigger).String()
 	r.Note(func(status *api.TriggerStatus) { status.LastRun = began })
 	Retry(ctx, func() bool {
-		if answer, err = r.attempt(call); err != nil {
+		if answer, err = r.router.Attempt(r.calls, r.trigger.GetNamespace(), target, call); err != nil {
 			r.Failed(err)
 		} else {
 			r.Note(func(status *api.TriggerStatus) { status.LastError = "" })
@@ -68,12 +79,13 @@ func (r *Run) Call(ctx context.Context, call Call) (answer Answer, err error) {
 	return answer, err
 }
 
-func (r *Run) attempt(call Call) (Answer, error) {
-	request, err := r.newRequest(call)
+// Attempt calls a function once. It fails unless the status is from 200 to 299.
+func (r Router) Attempt(ctx context.Context, namespace, target string, call Call) (Answer, error) {
+	request, err := r.newRequest(ctx, "/fission-function/"+namespace+"/"+target, call)
 	if err != nil {
 		return Answer{}, err
 	}
-	response, err := cmp.Or[http.RoundTripper](r.router.Transport, web.Transport).RoundTrip(request)
+	response, err := cmp.Or[http.RoundTripper](r.Transport, web.Transport).RoundTrip(request)
 	if err != nil {
 		if failure, ok := errors.AsType[*net.OpError](err); call.Repeatable || ok && failure.Op == "dial" {
 			return Answer{}, fmt.Errorf("%w: %w", ErrNotDelivered, err)
@@ -82,7 +94,7 @@ func (r *Run) attempt(call Call) (Answer, error) {
 	}
 	defer response.Body.Close()
 	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusMultipleChoices {
-		return Answer{}, failure(response)
+		return failure(response)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, call.AnswerBytes))
 	if err == nil {
@@ -91,17 +103,25 @@ func (r *Run) attempt(call Call) (Answer, error) {
 	if err != nil {
 		return Answer{}, fmt.Errorf("the function's answer broke off: %w", err)
 	}
-	return Answer{response.Header, body}, nil
+	return Answer{response.StatusCode, response.Header, body}, nil
 }
 
-func (r *Run) newRequest(call Call) (*http.Request, error) {
-	target := api.FunctionReferenceOf(r.trigger).Targets()[0].Target
-	path := "/fission-function/" + r.trigger.GetNamespace() + "/" + target.String() + call.Path
-	request, err := r.router.NewRequest(r.calls, cmp.Or(call.Method, http.MethodPost), path, bytes.NewReader(call.Body))
+func (r Router) newRequest(ctx context.Context, function string, call Call) (*http.Request, error) {
+	path, query, hasQuery := strings.Cut(call.Path, "?")
+	request, err := r.NewRequest(ctx, cmp.Or(call.Method, http.MethodPost), function+path, bytes.NewReader(call.Body))
 	if err != nil {
 		return nil, err
 	}
 	maps.Copy(request.Header, call.Header)
+	request.URL.RawQuery, request.URL.ForceQuery = query, hasQuery
+	if call.Host != "" { // A stored request keeps its path as it was written, and gains no header.
+		request.Host, request.URL.Opaque = call.Host, function+path
+		request.Header["User-Agent"] = call.Header["User-Agent"]
+	}
+	if call.Repeatable {
+		request.Header.Set(BackgroundHeader, "true")
+		return request, nil
+	}
 	switch request.Method {
 	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
 		// The transport repeats these by itself on a broken connection, unless it cannot rewind the body.
@@ -110,14 +130,15 @@ func (r *Run) newRequest(call Call) (*http.Request, error) {
 	return request, nil
 }
 
-func failure(response *http.Response) error {
+func failure(response *http.Response) (Answer, error) {
 	cause := api.FailureCause(response)
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 512))
 	if response.Header.Get(api.UnsentHeader) != "" {
-		return fmt.Errorf("%w: %s", ErrNotDelivered, cause)
+		return Answer{}, fmt.Errorf("%w: %s", ErrNotDelivered, cause)
 	}
-	if cause == "" {
-		body, _ := io.ReadAll(io.LimitReader(response.Body, 512))
-		cause = string(body)
+	err := errors.New(strings.TrimSuffix(response.Status+": "+Brief(cmp.Or(cause, string(body))), ": "))
+	if cause != "" { // The body may repeat the cause, which is only for those who hold the token.
+		body = nil
 	}
-	return errors.New(strings.TrimSuffix(response.Status+": "+Brief(cause), ": "))
+	return Answer{Status: response.StatusCode, Body: body}, err
 }

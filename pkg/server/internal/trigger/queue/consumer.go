@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,17 +9,17 @@ import (
 	"strconv"
 	"time"
 
-	"fission.local/fission/internal/brokers"
 	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/trigger"
+	"fission.local/fission/pkg/server/internal/web"
 )
 
 type runner struct{ *Queues }
 
-func (runner) Refuse(obj *api.MessageQueueTrigger) error {
-	_, _, err := brokers.For(&obj.Spec)
+func (r runner) Refuse(obj *api.MessageQueueTrigger) error {
+	_, _, err := r.brokers.For(&obj.Spec)
 	return err
 }
 
@@ -34,33 +33,60 @@ func (r runner) Run(ctx context.Context, obj *api.MessageQueueTrigger, run *trig
 		b, err := r.open(ctx, obj)
 		if err == nil {
 			defer b.Close()
-			err = b.Consume(ctx, subscriptionOf(obj), &consumer{obj, run, b, r.builtin.Limits.MessageBytes})
+			err = (&consumer{r.Queues, obj, run, b}).consume(ctx)
 		}
 		cause := trigger.Brief(err.Error())
-		run.Down("BrokerUnavailable", fmt.Errorf("cannot read from %s: %s", brokerName(obj), cause))
+		run.Down("BrokerUnavailable", fmt.Errorf("cannot read from %s: %s", r.brokerName(obj), cause))
 		return false
 	})
 }
 
 // consumer is a trigger's broker.Handler, for one connection.
 type consumer struct {
-	obj          *api.MessageQueueTrigger
-	run          *trigger.Run
-	broker       broker.Broker
-	messageBytes int64
+	*Queues
+	obj    *api.MessageQueueTrigger
+	run    *trigger.Run
+	broker broker.Broker
 }
 
-func (c *consumer) Subscribed() { c.run.Up("reads " + c.obj.Spec.Topic + " from " + brokerName(c.obj)) }
+func (c *consumer) consume(ctx context.Context) error {
+	counting, stop := context.WithCancel(ctx)
+	defer stop()
+	go c.countBacklog(counting)
+	return c.broker.Consume(ctx, subscriptionOf(c.obj), c)
+}
+
+// countBacklog keeps the last figure while the broker cannot tell.
+func (c *consumer) countBacklog(ctx context.Context) {
+	for ticks := time.Tick(2 * time.Second); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		if backlog, err := c.broker.Backlog(ctx, subscriptionOf(c.obj)); err == nil {
+			c.run.Note(func(status *api.TriggerStatus) { status.Backlog = backlog })
+		}
+	}
+}
+
+func (c *consumer) Subscribed() {
+	c.run.Up("reads " + c.obj.Spec.Topic + " from " + c.brokerName(c.obj))
+}
 
 func (c *consumer) Handle(ctx context.Context, message api.Message, attempt int) (done bool, delay time.Duration) {
-	answer, err := c.run.Call(ctx, c.callFor(message))
+	call := callFor(c.obj, message)
+	if c.obj.Spec.ResponseTopic != "" {
+		call.AnswerBytes = c.builtin.Limits.MessageBytes + 1 // Enough to tell that there is too much.
+	}
+	answer, err := c.run.Call(ctx, call)
 	switch {
-	case err == nil:
-		err = c.publish(ctx, c.obj.Spec.ResponseTopic, api.Message{Header: portable(answer.Header), Data: answer.Body})
+	case err == nil && c.obj.Spec.ResponseTopic != "":
+		err = c.publish(ctx, c.obj.Spec.ResponseTopic, responseTo(call, answer))
 		if errors.Is(err, broker.ErrTooLarge) { // The function has done its work, so it is not called again.
 			err = c.giveUp(ctx, message, attempt, err)
 		}
-	case ctx.Err() != nil: // Our own stopping may be the cause.
+	case err == nil, ctx.Err() != nil: // Our own stopping may be the cause of a failure.
 	case attempt <= c.obj.Spec.MaxRetries: // The delay doubles from half a second up to a minute.
 		return false, min(time.Second/4<<min(attempt, 10), time.Minute)
 	default:
@@ -69,29 +95,43 @@ func (c *consumer) Handle(ctx context.Context, message api.Message, attempt int)
 	return err == nil, 0
 }
 
-func (c *consumer) callFor(message api.Message) trigger.Call {
-	header := portable(message.Header)
-	header.Set("Content-Type", cmp.Or(c.obj.Spec.ContentType, header.Get("Content-Type"), "application/json"))
-	header.Set("X-Fission-MQTrigger-Topic", c.obj.Spec.Topic)
-	header.Set("X-Fission-MQTrigger-RespTopic", c.obj.Spec.ResponseTopic)
-	header.Set("X-Fission-MQTrigger-ErrorTopic", c.obj.Spec.ErrorTopic)
-	header.Set("X-Fission-MQTrigger-Sequence", strconv.FormatUint(message.Sequence, 10))
-	call := trigger.Call{Header: header, Body: message.Data, Repeatable: true}
-	if c.obj.Spec.ResponseTopic != "" {
-		call.AnswerBytes = c.messageBytes + 1 // Enough to tell that there is too much.
+func (c *consumer) giveUp(ctx context.Context, message api.Message, attempt int, cause error) (err error) {
+	if c.obj.Spec.ErrorTopic != "" {
+		err = c.moveToErrorTopic(ctx, message, attempt, cause)
+	} else {
+		err = c.keep(ctx, message, attempt, cause)
 	}
-	return call
+	if err == nil {
+		c.run.Note(func(status *api.TriggerStatus) { status.Failures++ })
+	}
+	return err
 }
 
-// giveUp moves a message to the error topic, whole, so that it can be published again.
-func (c *consumer) giveUp(ctx context.Context, message api.Message, attempt int, cause error) error {
+// keep stores a message as a failed call. It skips one for which no room can be made, and waits for a disk that fails.
+func (c *consumer) keep(ctx context.Context, message api.Message, attempt int, cause error) (err error) {
+	trigger.Retry(ctx, func() bool {
+		if err = c.calls.Keep(c.obj, callFor(c.obj, message), attempt, cause); err != nil {
+			c.run.Failed(fmt.Errorf("cannot keep a failed message: %w", err))
+			if web.StatusOf(err).Code < http.StatusInternalServerError {
+				err = nil
+			}
+		}
+		return err == nil
+	})
+	return err
+}
+
+// moveToErrorTopic keeps a message whole, so that it can be replayed.
+func (c *consumer) moveToErrorTopic(ctx context.Context, message api.Message, attempt int, cause error) error {
 	note := http.Header{}
 	note.Set(api.MessageErrorHeader, trigger.Brief(cause.Error()))
-	note.Set("MessageSource", c.obj.Spec.Topic)
-	note.Set("RecycleCounter", strconv.Itoa(attempt))
+	note.Set(api.MessageTriggerHeader, c.obj.Namespace+"/"+c.obj.Name)
+	note.Set(sourceHeader, c.obj.Spec.Topic)
+	note.Set(attemptsHeader, strconv.Itoa(attempt))
 	maps.Copy(message.Header, note)
 	err := c.publish(ctx, c.obj.Spec.ErrorTopic, message)
 	if errors.Is(err, broker.ErrTooLarge) {
+		note.Set(omittedHeader, "true")
 		note.Set(api.MessageErrorHeader,
 			fmt.Sprintf("message %d was too large to copy here; %s", message.Sequence, trigger.Brief(cause.Error())))
 		err = c.publish(ctx, c.obj.Spec.ErrorTopic, api.Message{Header: note})
@@ -102,17 +142,10 @@ func (c *consumer) giveUp(ctx context.Context, message api.Message, attempt int,
 	return err
 }
 
-// publish does nothing without a topic. It waits for one that is full, which slows the trigger down.
+// publish waits for a topic that is full, which slows the trigger down.
 func (c *consumer) publish(ctx context.Context, topic string, message api.Message) (err error) {
-	if topic == "" {
-		return nil
-	}
 	trigger.Retry(ctx, func() bool {
-		if int64(len(message.Data)) > c.messageBytes {
-			err = fmt.Errorf("%w: the limit is %d bytes", broker.ErrTooLarge, c.messageBytes)
-		} else {
-			err = c.broker.Publish(context.WithoutCancel(ctx), topic, message)
-		}
+		err = c.publishWithinLimit(context.WithoutCancel(ctx), c.broker, topic, message)
 		if err != nil {
 			err = fmt.Errorf("cannot publish to %s: %w", topic, err)
 			c.run.Failed(err)

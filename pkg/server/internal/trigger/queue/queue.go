@@ -5,8 +5,10 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,20 +17,35 @@ import (
 	"fission.local/fission/internal/brokers/nats"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/trigger"
 )
 
+// Config configures Queues.
+type Config struct {
+	// Dir holds the built-in broker's topics.
+	Dir     string
+	Limits  limits.Limits
+	Brokers brokers.Defaults
+	// Calls keeps the failed messages that have no error topic, and runs those that are replayed.
+	Calls *async.Calls
+}
+
 // Queues connects triggers and publishers with their brokers.
 type Queues struct {
 	host    trigger.Host
+	brokers brokers.Defaults
+	calls   *async.Calls
 	builtin *nats.Builtin
+	// replaying makes replays take turns, or two at once could each take the same message.
+	replaying sync.Mutex
 }
 
-// New keeps the built-in broker's topics in dir.
-func New(host trigger.Host, dir string, bounds limits.Limits) *Queues {
-	q := &Queues{host: host}
-	q.builtin = &nats.Builtin{Dir: dir, Limits: bounds.WithDefaults(), Readers: q.readers}
+// New starts nothing.
+func New(host trigger.Host, config Config) *Queues {
+	q := &Queues{host: host, brokers: config.Brokers, calls: config.Calls}
+	q.builtin = &nats.Builtin{Dir: config.Dir, Limits: config.Limits.WithDefaults(), Readers: q.readers}
 	return q
 }
 
@@ -44,8 +61,8 @@ func (q *Queues) Close() { q.builtin.Close() }
 const builtinName = "the built-in broker"
 
 // brokerName is "" for a trigger that cannot run.
-func brokerName(obj *api.MessageQueueTrigger) string {
-	kind, _, err := brokers.For(&obj.Spec)
+func (q *Queues) brokerName(obj *api.MessageQueueTrigger) string {
+	kind, _, err := q.brokers.For(&obj.Spec)
 	if err != nil || api.Validate(obj) != nil {
 		return ""
 	}
@@ -53,7 +70,7 @@ func brokerName(obj *api.MessageQueueTrigger) string {
 }
 
 func (q *Queues) open(ctx context.Context, obj *api.MessageQueueTrigger) (broker.Broker, error) {
-	kind, _, err := brokers.For(&obj.Spec)
+	kind, _, err := q.brokers.For(&obj.Spec)
 	switch {
 	case err != nil:
 		return nil, err
@@ -71,12 +88,14 @@ func (q *Queues) open(ctx context.Context, obj *api.MessageQueueTrigger) (broker
 
 func subscriptionOf(obj *api.MessageQueueTrigger) broker.Subscription {
 	topic := sha256.Sum256([]byte(obj.Spec.Topic))
-	return broker.Subscription{Name: fmt.Sprintf("fission-%s-%x", obj.UID, topic[:4]), Spec: &obj.Spec}
+	return broker.Subscription{
+		Name: fmt.Sprintf("fission-%s-%x", obj.UID, topic[:4]), Spec: &obj.Spec, Created: obj.CreationTimestamp.Time,
+	}
 }
 
 func (q *Queues) readers(namespace, topic string) (names []string) {
 	for _, obj := range store.All[*api.MessageQueueTrigger](q.host.Cache) {
-		if obj.Namespace == namespace && obj.Spec.Topic == topic && brokerName(obj) == builtinName {
+		if obj.Namespace == namespace && obj.Spec.Topic == topic && q.brokerName(obj) == builtinName {
 			names = append(names, subscriptionOf(obj).Name)
 		}
 	}
@@ -89,18 +108,21 @@ func (q *Queues) removeUnusedSubscriptions(ctx context.Context) {
 	q.host.Cache.OnChange(ctx, api.KindMessageQueueTrigger, func(before, after api.Object) {
 		old, _ := before.(*api.MessageQueueTrigger)
 		latest, _ := after.(*api.MessageQueueTrigger)
-		if old == nil || brokerName(old) == "" {
+		if old == nil || q.brokerName(old) == "" {
 			return
 		}
 		// A trigger that has become invalid keeps its progress, for when it is fixed.
 		if latest != nil && subscriptionOf(old).Name == subscriptionOf(latest).Name &&
-			(brokerName(latest) == "" || brokerName(latest) == brokerName(old)) {
+			(q.brokerName(latest) == "" || q.brokerName(latest) == q.brokerName(old)) {
 			return
 		}
 		b, err := q.open(ctx, old)
 		if err == nil {
 			defer b.Close()
 			err = b.Unsubscribe(ctx, subscriptionOf(old))
+			if latest == nil && old.Spec.ErrorTopic != "" {
+				err = errors.Join(err, b.Unsubscribe(ctx, replayOf(old)))
+			}
 		}
 		if err != nil {
 			slog.Warn("cannot remove a trigger's subscription", "object", store.KeyOf(old).String(), "error", err)

@@ -1,10 +1,12 @@
 package queue
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +19,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/trigger/triggertest"
 	"fission.local/fission/pkg/server/internal/web"
@@ -24,11 +27,13 @@ import (
 
 type fixture struct {
 	*testing.T
-	host   trigger.Host
-	dir    string
-	limits limits.Limits
-	client *api.Client
-	stop   func()
+	host           trigger.Host
+	dir, callsFile string
+	calls          *async.Calls
+	queues         *Queues
+	limits         limits.Limits
+	client         *api.Client
+	stop           func()
 
 	mu     sync.Mutex
 	bodies []string
@@ -40,7 +45,7 @@ func echo(w http.ResponseWriter, _ *http.Request, body string) { _, _ = io.Write
 
 func newFixture(t *testing.T, bounds limits.Limits, handle function) *fixture {
 	t.Parallel()
-	f := &fixture{T: t, dir: t.TempDir(), limits: bounds}
+	f := &fixture{T: t, dir: t.TempDir(), callsFile: filepath.Join(t.TempDir(), "calls.db"), limits: bounds}
 	f.host = triggertest.NewHost(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		f.mu.Lock()
@@ -54,7 +59,10 @@ func newFixture(t *testing.T, bounds limits.Limits, handle function) *fixture {
 }
 
 func (f *fixture) start() {
-	queues, mux := New(f.host, f.dir, f.limits), http.NewServeMux()
+	calls := async.New(f.host, f.callsFile, f.limits)
+	queues, mux := New(f.host, Config{Dir: f.dir, Limits: f.limits, Calls: calls}), http.NewServeMux()
+	f.calls, f.queues = calls, queues
+	stopCalls := triggertest.Start(f.T, func(ctx context.Context) { calls.Run(ctx, queues) })
 	mux.Handle("/", queues.Handler(f.Context()))
 	mux.Handle(PublishPath, queues.PublishHandler("secret"))
 	server := httptest.NewServer(mux)
@@ -62,8 +70,10 @@ func (f *fixture) start() {
 	stop := triggertest.Start(f.T, queues.Run)
 	f.stop = func() {
 		stop()
+		stopCalls()
 		server.Close()
 		queues.Close()
+		calls.Close()
 	}
 	f.Cleanup(f.stop)
 }
@@ -326,8 +336,8 @@ func TestOnlyNewMessages(t *testing.T) {
 
 func TestUnsupportedTriggerSaysSoAndStartsNoBroker(t *testing.T) {
 	f := newFixture(t, limits.Limits{}, echo)
-	reader := f.trigger(api.MessageQueueTriggerSpec{MessageQueueType: "kafka", Kind: "keda"})
-	if ready := triggertest.AwaitReason(t, f.host, reader, "NotSupported"); !strings.Contains(ready.Message, "kafka") {
+	reader := f.trigger(api.MessageQueueTriggerSpec{MessageQueueType: "redis", Kind: "keda"})
+	if ready := triggertest.AwaitReason(t, f.host, reader, "NotSupported"); !strings.Contains(ready.Message, "redis") {
 		t.Errorf("the message is %q", ready.Message)
 	}
 	if files, err := os.ReadDir(f.dir); err != nil || len(files) > 0 {

@@ -26,6 +26,7 @@ func (q *Queues) Handler(ctx context.Context) http.Handler {
 	mux.Handle("GET "+api.TopicsPath, web.Handler(q.list))
 	mux.Handle("GET "+api.TopicsPath+"/{topic}", web.Until(ctx, q.onBroker(read)))
 	mux.Handle("POST "+api.TopicsPath+"/{topic}", q.onBroker(q.publish))
+	mux.Handle("POST "+api.TopicsPath+"/{topic}/replay", web.Handler(q.serveReplay))
 	mux.Handle("DELETE "+api.TopicsPath+"/{topic}", web.Handler(q.delete))
 	return mux
 }
@@ -104,12 +105,12 @@ func (q *Queues) brokerOf(ctx context.Context, topic api.TopicRef) (broker.Broke
 		return nil, web.Errorf(http.StatusNotFound,
 			"message queue trigger %q not found in namespace %q", topic.Trigger, topic.Namespace)
 	}
-	if err := cmp.Or(api.Validate(obj), runner{}.Refuse(obj)); err != nil {
+	if err := cmp.Or(api.Validate(obj), runner{q}.Refuse(obj)); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
 	b, err := q.open(ctx, obj)
 	if err != nil {
-		return nil, web.Errorf(http.StatusBadGateway, "cannot reach %s: %v", brokerName(obj), err)
+		return nil, web.Errorf(http.StatusBadGateway, "cannot reach %s: %v", q.brokerName(obj), err)
 	}
 	return b, nil
 }

@@ -4,7 +4,6 @@ package timer
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -90,12 +89,9 @@ func (t *timer) call(ctx context.Context, timeout time.Duration) {
 	defer t.calling.Store(false)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	call := t.spec.Call()
 	// The outcome is in the status, and a failed tick is not repeated.
-	_, _ = t.run.Call(ctx, trigger.Call{
-		Method: t.spec.Spec.Method,
-		Path:   t.spec.Spec.Subpath,
-		Header: http.Header{"X-Fission-Timer-Name": {t.spec.Name}},
-	})
+	_, _ = t.run.Call(ctx, trigger.Call{Method: call.Method, Path: call.Path, Header: call.Header})
 }
 
 // skip reports the ticks from first up to now.

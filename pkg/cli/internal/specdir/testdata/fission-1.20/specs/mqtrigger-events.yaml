@@ -15,7 +15,7 @@ spec:
   maxRetries: 0
   messageQueueType: kafka
   metadata:
-    bootstrapServers: kafka.example.com:9092
+    bootstrapServers: 127.0.0.1:9
   minReplicaCount: 0
   mqtkind: keda
   pollingInterval: 30

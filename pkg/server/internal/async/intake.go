@@ -1,0 +1,61 @@
+package async
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/trigger"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// IntakePath is where routers hand in calls and look them up, beneath the controller's address.
+const IntakePath = "/calls/"
+
+// Intake serves IntakePath, and checks no credential.
+func (c *Calls) Intake() http.Handler {
+	const headerRoom = 256 << 10
+	mux := http.NewServeMux()
+	mux.Handle("GET "+IntakePath+"{id}", answer(func(r *http.Request) (any, error) { return c.Get(r.PathValue("id")) }))
+	mux.Handle("POST "+IntakePath, web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+		var s Submission
+		if err := web.Decode(w, r, 2*(c.limits.MessageBytes+headerRoom), &s); err != nil {
+			return err
+		}
+		accepted, err := c.Accept(s)
+		if err != nil {
+			return err
+		}
+		return web.JSON(w, http.StatusOK, accepted)
+	}))
+	return mux
+}
+
+// Client is a router's way to the Intake. It waits a while for a controller that is restarting.
+type Client struct{ web.Peer }
+
+// Accept is that of Calls.
+func (c Client) Accept(ctx context.Context, s Submission) (api.AsyncCall, error) {
+	return c.ask(ctx, http.MethodPost, IntakePath, s)
+}
+
+// Get is that of Calls.
+func (c Client) Get(ctx context.Context, id string) (api.AsyncCall, error) {
+	return c.ask(ctx, http.MethodGet, IntakePath+url.PathEscape(id), nil)
+}
+
+func (c Client) ask(ctx context.Context, method, path string, in any) (call api.AsyncCall, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	trigger.Retry(ctx, func() bool {
+		err = c.Call(ctx, method, path, in, &call)
+		_, answered := errors.AsType[*apierrors.StatusError](err)
+		return err == nil || answered
+	})
+	return call, err
+}

@@ -1,0 +1,203 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/async"
+	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web"
+)
+
+// CallStore keeps asynchronous calls.
+type CallStore interface {
+	Accept(ctx context.Context, submission async.Submission) (api.AsyncCall, error)
+	Get(ctx context.Context, id string) (api.AsyncCall, error)
+}
+
+// statusQuery makes a call's own URL its status. So whatever leads to the route, such as an
+// Ingress, leads to the status too, and no path of an app is hidden.
+const statusQuery = "?fission-call="
+
+// callStatus is what a caller learns of a call. It has no cause, since that may be a stack trace.
+type callStatus struct {
+	ID       string          `json:"id"`
+	State    api.CallState   `json:"state"`
+	Attempts int             `json:"attempts"`
+	Created  time.Time       `json:"created"`
+	Finished time.Time       `json:"finished,omitzero"`
+	Result   *api.CallResult `json:"result,omitempty"`
+}
+
+// serveInMode serves a caller who may choose the mode with a header.
+func (rt *Router) serveInMode(c *call, f *function) {
+	switch mode := api.InvocationMode(strings.ToLower(c.request.Header.Get(api.InvokeModeHeader))); {
+	case c.storedID() != "":
+		rt.serveFunction(c, f)
+	case mode == api.InvokeAsync:
+		rt.serveAsync(c, f)
+	case mode != "" && mode != api.InvokeSync:
+		c.fail(&failure{status: http.StatusBadRequest, message: api.InvokeModeHeader + ` must be "async" or "sync"`})
+	case c.request.Header.Get(api.DelayHeader) != "":
+		c.fail(&failure{status: http.StatusBadRequest, message: "only an asynchronous call can have " + api.DelayHeader})
+	case c.asksForStatus():
+		rt.serveStatus(c, func(found api.AsyncCall) bool {
+			return found.Namespace == f.key.Namespace && found.Function == f.key.Name && found.Route == "" || c.hide()
+		})
+	default:
+		rt.serveFunction(c, f)
+	}
+}
+
+// storedID is set when the controller makes an attempt at a stored call.
+func (c *call) storedID() string {
+	if !c.trusted {
+		return ""
+	}
+	return c.request.Header.Get(api.CallIDHeader)
+}
+
+func (rt *Router) serveAsync(c *call, f *function) {
+	if f == nil {
+		c.fail(justDeleted)
+		return
+	}
+	defer f.accepting.Add(-1)
+	if f.accepting.Add(1) > int64(rt.config.MaxWaiting) {
+		c.fail(tooManyWaiting(rt.config.MaxWaiting))
+		return
+	}
+	submission, why := c.submission(f.key, rt.config.MaxCallBytes)
+	if why != nil {
+		c.fail(why)
+		return
+	}
+	accepted, err := rt.config.Calls.Accept(c.request.Context(), submission)
+	if err != nil {
+		c.failToStore(err)
+		return
+	}
+	path, _, _ := strings.Cut(c.uri, "?")
+	// A path that began with two slashes would be read as another host.
+	c.writer.Header().Set("Location", "/"+strings.TrimLeft(path, `/\`)+statusQuery+accepted.ID)
+	c.writer.Header().Set(api.CallIDHeader, accepted.ID)
+	c.sendStatus(http.StatusAccepted, accepted)
+}
+
+func (c *call) submission(function table.Key, limit int64) (s async.Submission, _ *failure) {
+	r := c.request
+	s = async.Submission{
+		ID: async.NewID(), Namespace: function.Namespace, Function: function.Name, Caller: c.caller,
+		IdempotencyKey: r.Header.Get("Idempotency-Key"),
+	}
+	if c.route != nil {
+		s.Route = c.route.Key.Name
+	}
+	if text := r.Header.Get(api.DelayHeader); text != "" {
+		var err error
+		if s.Delay, err = time.ParseDuration(text); strings.Trim(text, "0123456789.") == "" {
+			s.Delay, err = time.ParseDuration(text + "s")
+		}
+		if err != nil || s.Delay < 0 || s.Delay > api.MaxCallWait {
+			return s, &failure{
+				status:  http.StatusBadRequest,
+				message: api.DelayHeader + ` must be a number of seconds or a duration such as "10m", up to "168h"`,
+			}
+		}
+	}
+	if c.upgrade() == "websocket" {
+		return s, &failure{status: http.StatusBadRequest, message: "an asynchronous call cannot be a WebSocket"}
+	}
+	tooLarge := func() *failure {
+		message := fmt.Sprintf("the body of an asynchronous call may have %d bytes at most (--max-message-size)", limit)
+		return &failure{status: http.StatusRequestEntityTooLarge, message: message}
+	}
+	if r.ContentLength > limit {
+		return s, tooLarge()
+	}
+	var body []byte
+	if r.ContentLength != 0 {
+		_ = c.control.SetReadDeadline(c.started.Add(stallTimeout))
+		var err error
+		if body, err = io.ReadAll(http.MaxBytesReader(c.writer, r.Body, limit)); errors.As(err, new(*http.MaxBytesError)) {
+			return s, tooLarge()
+		} else if err != nil {
+			return s, brokenBody(err)
+		}
+		_ = c.control.SetReadDeadline(time.Time{})
+	}
+	r.ContentLength = int64(len(body))
+	for _, name := range []string{api.InvokeModeHeader, api.DelayHeader, "Upgrade"} {
+		r.Header.Del(name)
+	}
+	s.Request = append(c.appendHead(make(head, 0, 512+len(body)), ""), body...)
+	return s, nil
+}
+
+// failToStore passes on a refusal that names a limit, and hides any other cause.
+func (c *call) failToStore(err error) {
+	switch status := web.StatusOf(err); status.Code {
+	case http.StatusTooManyRequests, http.StatusRequestEntityTooLarge:
+		c.fail(&failure{status: int(status.Code), message: status.Message})
+	default:
+		slog.Warn("cannot reach the asynchronous calls", "request", c.id, "cause", err)
+		c.writer.Header().Set("Retry-After", "1")
+		c.fail(&failure{http.StatusServiceUnavailable, "asynchronous calls cannot be stored or read now", err.Error()})
+	}
+}
+
+func (c *call) asksForStatus() bool {
+	return strings.HasPrefix(c.query, statusQuery) && c.request.Method == http.MethodGet
+}
+
+// serveRoutedStatus applies the checks of the route that the call came by, whatever its methods.
+func (rt *Router) serveRoutedStatus(c *call) {
+	rt.serveStatus(c, func(found api.AsyncCall) bool {
+		key := table.Key{Namespace: found.Namespace, Name: found.Route}
+		rt.mu.RLock()
+		route, policy := rt.routes.byKey[key], rt.access.Policy(key)
+		rt.mu.RUnlock()
+		if c.route = route; route == nil {
+			return c.hide()
+		}
+		return rt.admit(c, policy) && (c.caller == found.Caller || c.hide())
+	})
+}
+
+// serveStatus shows a call if allow does. Otherwise allow has answered.
+func (rt *Router) serveStatus(c *call, allow func(api.AsyncCall) bool) {
+	id, _, _ := strings.Cut(strings.TrimPrefix(c.query, statusQuery), "&")
+	if !async.IsID(id) {
+		c.hide()
+		return
+	}
+	switch found, err := rt.config.Calls.Get(c.request.Context(), id); {
+	case err != nil && web.StatusOf(err).Code == http.StatusNotFound:
+		c.hide()
+	case err != nil:
+		c.failToStore(err)
+	case allow(found):
+		c.writer.Header().Set("Cache-Control", "no-store")
+		c.sendStatus(http.StatusOK, found)
+	}
+}
+
+// hide answers that there is no such call, and returns false.
+func (c *call) hide() bool {
+	c.fail(&failure{status: http.StatusNotFound, message: "there is no such call"})
+	return false
+}
+
+func (c *call) sendStatus(status int, of api.AsyncCall) {
+	if c.applyCORS(); c.route != nil && c.route.CORS != nil {
+		c.writer.Header().Add("Access-Control-Expose-Headers", "Location")
+	}
+	_ = web.JSON(c.writer, status, callStatus{of.ID, of.State, of.Attempts, of.Created, of.Finished, of.Result})
+}

@@ -1,0 +1,58 @@
+package queue
+
+import (
+	"cmp"
+	"strconv"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/trigger"
+)
+
+// The headers that a message gains on an error topic, besides those that api names. The first two are Fission's.
+const (
+	sourceHeader   = "MessageSource"
+	attemptsHeader = "RecycleCounter"
+	omittedHeader  = "Message-Body-Omitted"
+)
+
+func callFor(obj *api.MessageQueueTrigger, message api.Message) trigger.Call {
+	spec, header := &obj.Spec, portable(message.Header)
+	header.Set("Content-Type", cmp.Or(spec.ContentType, header.Get("Content-Type"), "application/json"))
+	header.Set("X-Fission-MQTrigger-Topic", spec.Topic)
+	header.Set("X-Fission-MQTrigger-RespTopic", spec.ResponseTopic)
+	header.Set("X-Fission-MQTrigger-ErrorTopic", spec.ErrorTopic)
+	if message.Sequence != 0 || message.Partition != nil {
+		header.Set("X-Fission-MQTrigger-Sequence", strconv.FormatUint(message.Sequence, 10))
+	}
+	if message.Partition != nil {
+		header.Set("X-Fission-MQTrigger-Partition", strconv.Itoa(int(*message.Partition)))
+	}
+	if spec.Kind == api.QueueKindKEDA {
+		header.Set("KEDA-Topic", spec.Topic)
+		header.Set("KEDA-Response-Topic", spec.ResponseTopic)
+		header.Set("KEDA-Error-Topic", spec.ErrorTopic)
+		header.Set("KEDA-Source-Name", obj.Name)
+		for _, name := range []string{api.MessageKeyHeader, api.MessageTombstoneHeader} {
+			if value := header.Get(name); value != "" {
+				header.Set("KEDA-"+name, value)
+			}
+		}
+	}
+	return trigger.Call{Header: header, Body: message.Data, Repeatable: true}
+}
+
+// responseTo gives a response its message's key, unless the function names another.
+func responseTo(call trigger.Call, answer trigger.Answer) api.Message {
+	header := portable(answer.Header)
+	if key := header.Get("KEDA-" + api.MessageKeyHeader); key != "" {
+		header.Set(api.MessageKeyHeader, key)
+	}
+	if header[api.MessageKeyHeader] == nil && header[api.MessageBinaryKeyHeader] == nil {
+		for _, name := range []string{api.MessageKeyHeader, api.MessageBinaryKeyHeader} {
+			if key := call.Header[name]; key != nil {
+				header[name] = key
+			}
+		}
+	}
+	return api.Message{Header: header, Data: answer.Body}
+}
