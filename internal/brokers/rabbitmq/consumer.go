@@ -28,26 +28,27 @@ func (c *connection) Consume(ctx context.Context, subscription broker.Subscripti
 	if err != nil {
 		return err
 	}
+	channel, err := conn.Channel()
+	if err != nil {
+		disconnect(conn)
+		return err
+	}
 	var handlers sync.WaitGroup
-	var channel *amqp.Channel
 	defer c.consumers.Go(func() {
 		handlers.Wait()
-		if channel != nil {
-			_ = channel.Close() // The server answers once it has passed on the acknowledgements.
-		}
+		defer time.AfterFunc(5*time.Second, func() { disconnect(conn) }).Stop()
+		_ = channel.Close() // The server answers once it has passed on the acknowledgements.
 		disconnect(conn)
 	})
-	if channel, err = conn.Channel(); err == nil {
-		err = channel.Qos(parallelism, 0, false)
-	}
-	if err != nil {
+	if err := channel.Qos(parallelism, 0, false); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	closed, publishingClosed := channel.NotifyClose(make(chan *amqp.Error, 1)), c.conn.NotifyClose(make(chan *amqp.Error,
 		1))
-	deliveries, err := channel.ConsumeWithContext(ctx, subscription.Spec.Topic, "", false, false, false, false, nil)
+	// ConsumeWithContext would cancel from another goroutine, which can hang a Close at the same moment.
+	deliveries, err := channel.Consume(subscription.Spec.Topic, "", false, false, false, false, nil)
 	if err != nil {
 		return err
 	}
