@@ -154,7 +154,7 @@ func TestANextAppRunsByItsBuildAndStartScripts(t *testing.T) {
 		"export const POST = async (request, { params }) => Response.json([await params, await request.text()]);\n")
 	app := c.deployApp(t, dir)
 	wantParts(t, app.log, "Next.js", "npm start")
-	page := wantAnswer(t, app.open(t, "GET /", nil), 200, "Hello world!")
+	page := wantAnswer(t, app.open(t, "GET /", nil), 200, "<main><div>Hello")
 	_, script, _ := strings.Cut(page, `<script src="`)
 	script, _, _ = strings.Cut(script, `"`)
 	wantParts(t, app.open(t, "GET "+script, nil).Header.Get("Content-Type"), "javascript")

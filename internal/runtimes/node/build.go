@@ -21,7 +21,8 @@ func needsBuild(path string) bool {
 		return isTypeScript(path)
 	}
 	m, _ := readManifest(path) // Node reports a manifest that is broken.
-	return len(m.dependencies()) > 0 || m.Scripts["build"] != "" ||
+	// The build is where Node's version is checked.
+	return len(m.dependencies()) > 0 || m.Scripts["build"] != "" || m.Engines.Node != "" ||
 		slices.ContainsFunc(typeScriptFiles(path), func(file string) bool { return !isCompiled(file) })
 }
 

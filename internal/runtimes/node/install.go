@@ -88,6 +88,9 @@ func (b *builder) install(ctx context.Context) error {
 		}
 		err := b.provideTool(ctx, each.manager)
 		if err == nil {
+			err = b.checkYarnLock(each)
+		}
+		if err == nil {
 			err = b.shell(ctx, each.dir, each.install)
 		}
 		if err != nil && each.lock != "" {
@@ -101,6 +104,24 @@ func (b *builder) install(ctx context.Context) error {
 		}
 		if err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// checkYarnLock does what --frozen-lockfile should: Yarn 1 ignores it for the members of a workspace.
+func (b *builder) checkYarnLock(of installation) error {
+	if !strings.HasPrefix(of.tool, "yarn@") || of.lock == "" || of.dir != b.root.dir {
+		return nil
+	}
+	lock := readText(of.dir, of.lock)
+	for _, m := range slices.DeleteFunc(slices.Clone(b.packages), func(m *manifest) bool { return !b.isMember(m) }) {
+		for name, versions := range m.dependencies() {
+			sibling := slices.ContainsFunc(b.packages, func(other *manifest) bool { return other.Name == name })
+			fromRegistry := !sibling && !strings.Contains(versions, ":") && m.PeerDependencies[name] != versions
+			if fromRegistry && !strings.Contains(lock, name+"@"+versions) {
+				return fmt.Errorf("%s@%s is not locked", name, versions)
+			}
 		}
 	}
 	return nil

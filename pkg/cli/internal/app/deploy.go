@@ -54,7 +54,7 @@ A folder that has specs is deployed as they say.`,
 		Example: `fission deploy
 fission deploy apps/api --name api --env-var MODE=live -o json
 fission deploy --stage staging --env-file .env
-fission deploy --command 'gunicorn -b :$PORT shop:app' --host shop.example.com`,
+fission deploy --command 'node server.js' --host shop.example.com`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), append(args, ".")[0]) },
 	}

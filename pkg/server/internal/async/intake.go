@@ -54,8 +54,8 @@ func (c Client) ask(ctx context.Context, method, path string, in any) (call api.
 	defer cancel()
 	trigger.Retry(ctx, func() bool {
 		err = c.Call(ctx, method, path, in, &call)
-		_, answered := errors.AsType[*apierrors.StatusError](err)
-		return err == nil || answered
+		refusal, answered := errors.AsType[*apierrors.StatusError](err)
+		return err == nil || answered && refusal.ErrStatus.Code != http.StatusBadGateway
 	})
 	return call, err
 }

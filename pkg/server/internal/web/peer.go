@@ -70,10 +70,16 @@ func (p Peer) Open(ctx context.Context, method, path string, in any) (io.ReadClo
 	if response.StatusCode < http.StatusMultipleChoices {
 		return response.Body, nil
 	}
-	defer response.Body.Close()
 	refusal := &apierrors.StatusError{}
-	if json.NewDecoder(response.Body).Decode(&refusal.ErrStatus) != nil {
-		refusal = Errorf(http.StatusBadGateway, "%s answered %s", request.URL.Host, response.Status)
+	err = json.NewDecoder(response.Body).Decode(&refusal.ErrStatus)
+	response.Body.Close()
+	if err != nil || response.StatusCode == http.StatusUnauthorized {
+		// After a restart a Service may lead, for a moment, to another pod that now has the peer's old
+		// address. A connection that was kept would go on leading there.
+		Transport.CloseIdleConnections()
+	}
+	if err != nil {
+		return nil, Errorf(http.StatusBadGateway, "%s answered %s", request.URL.Host, response.Status)
 	}
 	return nil, refusal
 }

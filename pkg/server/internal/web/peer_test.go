@@ -34,3 +34,20 @@ func TestAProxiedRequestIsSentOnceThoughItsConnectionBreaks(t *testing.T) {
 		}
 	}
 }
+
+func TestAConnectionToAStrangerIsNotKept(t *testing.T) {
+	callers := make(chan string, 2)
+	stranger := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		callers <- r.RemoteAddr
+		http.NotFound(w, r)
+	}))
+	defer stranger.Close()
+	for range 2 {
+		if err := (web.Peer{URL: stranger.URL}).Call(t.Context(), http.MethodPost, "/", nil, nil); err == nil {
+			t.Error("a 404 was taken for an answer")
+		}
+	}
+	if first := <-callers; first == <-callers {
+		t.Errorf("both requests came from %s", first)
+	}
+}
