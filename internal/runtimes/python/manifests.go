@@ -83,13 +83,10 @@ func (d *dependencies) packageManager() string {
 	return "pip"
 }
 
-// addInput reports whether the path is new.
-func (d *dependencies) addInput(path string) bool {
-	if path == "" || slices.Contains(d.inputs, path) {
-		return false
+func (d *dependencies) addInput(path string) {
+	if path != "" && !slices.Contains(d.inputs, path) {
+		d.inputs = append(d.inputs, path)
 	}
-	d.inputs = append(d.inputs, path)
-	return true
 }
 
 // addPackageFiles adds the files in which a package can state its dependencies and its version of Python.

@@ -128,7 +128,7 @@ func (o *options) deployApp(ctx context.Context, app *project.App) error {
 		return err
 	}
 	directory, err := app.Load(ctx)
-	defer directory.Close()
+	defer directory.Close() //nolint:staticcheck // There is one beside an error too.
 	if err != nil {
 		return err
 	}
@@ -144,7 +144,7 @@ func (o *options) deploySpecs(ctx context.Context, path string) error {
 		return fmt.Errorf("%w\nTo change the specs, add --spec", err)
 	}
 	directory, err := specdir.Load(specdir.Options{Path: path, Namespace: o.Namespace(), Stage: o.stage}, true)
-	defer directory.Close()
+	defer directory.Close() //nolint:staticcheck // There is one beside an error too.
 	if err != nil {
 		return err
 	}

@@ -100,6 +100,10 @@ func sampleObjects() map[api.Kind][]api.Object {
 				Status: ready, LastRun: new(metav1.NewTime(noon.Add(-11 * time.Hour))), LastError: "500 Internal Server Error",
 			},
 		}},
+		api.KindMessageQueueTrigger: {&api.MessageQueueTrigger{
+			ObjectMeta: meta("default", "sales"), Spec: api.MessageQueueTriggerSpec{Topic: "sales", FunctionReference: orders},
+			Status: api.TriggerStatus{Status: ready, Backlog: 1200, Failures: 3},
+		}},
 		api.KindPackage: {&api.Package{
 			ObjectMeta: meta("default", "orders-src"), Spec: api.PackageSpec{
 				Environment: node, Source: api.Archive{URL: "(inline)"},
@@ -115,6 +119,7 @@ func sampleModel(tb testing.TB, width, height int) (*model, *fakeActions) {
 	actions := &fakeActions{}
 	m := newModel(tb.Context(), actions, "kind http://127.0.0.1:31314", "", noon)
 	m.Update(tea.WindowSizeMsg{Width: width, Height: height})
+	m.Update(callsMsg{{Namespace: "default", Function: "orders", Failed: 2}})
 	for kind, objects := range sampleObjects() {
 		m.Update(objectsMsg{kind, objects})
 	}

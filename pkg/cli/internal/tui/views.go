@@ -67,13 +67,11 @@ func views() []tab {
 				title: "NAME", shrinks: true}, {title: "ENV", dropped: 1}, {title: "STATE", toned: true},
 			{title: "PODS", right: true, dropped: 3},
 			{title: "REQUESTS/S"}, {title: "LATENCY"}, {title: "ERRORS"}, {title: "COLD"},
-			{title: "BACKLOG", right: true, dropped: 1},
 		}, functionRows},
 		{"Triggers", "No triggers yet. Try: fission route create --function hello --url /hello", []column{
 			{
 				title: "NAME", shrinks: true}, {title: "KIND"}, {title: "WHEN", shrinks: true}, {title: "FUNCTION", shrinks: true},
 			{title: "STATE", toned: true}, {title: "LAST RUN", right: true, dropped: 3},
-			{title: "BACKLOG", right: true},
 		}, triggerRows},
 		{"Environments", "No environments yet. The first function makes its own.", []column{
 			{
@@ -164,27 +162,28 @@ func functionRows(w *clusterState, width int) (rows []row) {
 		if meta.IsStatusConditionFalse(fn.Status.Conditions, api.ConditionUpToDate) && view.Serving(fn) != "-" {
 			state += " (" + view.Serving(fn) + " serves)"
 		}
+		state += backlog(int64(calls[nameOf(fn)].Unfinished), int64(calls[nameOf(fn)].Failed))
 		r.function, r.cells = fn.Name, []string{
 			fn.Name, cmp.Or(fn.Spec.Environment.Name, "-"), state, strconv.Itoa(instances[nameOf(fn)]),
 			graph(fmt.Sprintf("%-4s", quantity(last.requests)), func(c counts) float64 { return c.requests }),
 			graph(fmt.Sprintf("%-5s", latency(last.latency())), counts.latency),
 			graph(quantity(total.errors), func(c counts) float64 { return c.errors }),
 			graph(quantity(total.cold), func(c counts) float64 { return c.cold }),
-			backlog(int64(calls[nameOf(fn)].Unfinished), int64(calls[nameOf(fn)].Failed)),
 		}
 		rows = append(rows, r)
 	}
 	return rows
 }
 
-func backlog(waiting, failed int64) string {
-	switch {
-	case failed > 0:
-		return fmt.Sprintf("%s, %s failed", quantity(float64(waiting)), quantity(float64(failed)))
-	case waiting > 0:
-		return quantity(float64(waiting))
+// backlog follows a state, so that it takes no room while there is none.
+func backlog(waiting, failed int64) (text string) {
+	if waiting > 0 {
+		text += ", " + quantity(float64(waiting)) + " waiting"
 	}
-	return "-"
+	if failed > 0 {
+		text += ", " + quantity(float64(failed)) + " failed"
+	}
+	return text
 }
 
 func triggerRows(w *clusterState, _ int) (rows []row) {
@@ -201,8 +200,8 @@ func triggerRows(w *clusterState, _ int) (rows []row) {
 			if targets := reference.Targets(); len(targets) > 0 {
 				r.function = slices.MaxFunc(targets, func(a, b api.WeightedTarget) int { return a.Weight - b.Weight }).String()
 			}
-			r.cells = []string{obj.GetName(), noun, when, view.Functions(*reference), view.State(obj), lastRun,
-				backlog(status.Backlog, status.Failures)}
+			state := view.State(obj) + backlog(status.Backlog, status.Failures)
+			r.cells = []string{obj.GetName(), noun, when, view.Functions(*reference), state, lastRun}
 			rows = append(rows, r)
 		}
 	}

@@ -12,12 +12,13 @@ func TestAHeldFunctionIgnoresWritesUntilReleaseOrTheEndOfTheLease(t *testing.T) 
 	onEachType(t, func(t *testing.T, r *rig, spec api.FunctionSpec) {
 		r.deploy(spec)
 		served := "one"
-		for next, end := range map[string]func() error{
-			"released": func() error {
-				_, err := r.executor.Release(t.Context(), "id", nil, api.Rollout{})
-				return err
+		for next, end := range map[string]func(){
+			"released": func() {
+				if _, err := r.executor.Release(t.Context(), "id", nil, api.Rollout{}); err != nil {
+					t.Fatal(err)
+				}
 			},
-			"expired": func() error { time.Sleep(2 * time.Minute); return nil },
+			"expired": func() { time.Sleep(2 * time.Minute) },
 		} {
 			keys := []store.Key{{Kind: api.KindPackage, Namespace: "default", Name: "pkg"}}
 			if err := r.executor.Hold("id", keys, time.Minute); err != nil {
@@ -27,9 +28,7 @@ func TestAHeldFunctionIgnoresWritesUntilReleaseOrTheEndOfTheLease(t *testing.T) 
 			if got := r.call(0, 0).code; got != served {
 				t.Errorf("%q answered during the hold", got)
 			}
-			if err := end(); err != nil {
-				t.Fatal(err)
-			}
+			end()
 			time.Sleep(time.Second)
 			if served = r.call(0, 0).code; served != next {
 				t.Errorf("%q answered after the hold was %s", served, next)

@@ -72,9 +72,9 @@ func (r *rig) want(what, got, want string) {
 }
 
 // state is the serving revision, and the reason of the UpToDate condition.
-func (r *rig) state(function string) string {
+func (r *rig) state() string {
 	time.Sleep(2 * time.Second)
-	status := store.Get[*api.Function](r.cache, "default", function).Status
+	status := store.Get[*api.Function](r.cache, "default", "fn").Status
 	current := meta.FindStatusCondition(status.Conditions, api.ConditionUpToDate)
 	return fmt.Sprint(status.Rollout.ServingRevision, " ", current.Reason)
 }
@@ -113,10 +113,10 @@ func TestTheLastGoodVersionOutlastsEveryFailedChange(t *testing.T) {
 				r.deploy(withSecret(spec, "key"))
 				good := r.call(0, 0)
 				r.want("the command", r.command(api.Rollout{Check: test.check}, test.change(spec)), test.reason)
-				r.want("the status", r.state("fn"), "1 "+test.reason)
+				r.want("the status", r.state(), "1 "+test.reason)
 				r.want("the next call", r.call(1, 0).Version, good.Version)
 				r.restartIdle()
-				r.want("the status after a restart", r.state("fn"), "1 "+test.reason)
+				r.want("the status after a restart", r.state(), "1 "+test.reason)
 				before := time.Now()
 				if i := r.call(0, 0); i.loaded != good.loaded || time.Since(before) > time.Second {
 					t.Errorf("after a restart, %q answered after %s", i.loaded, time.Since(before))
@@ -147,11 +147,11 @@ func TestAChangeWithoutACommandIsProvedByTheNextCall(t *testing.T) {
 		for _, step := range [][3]string{{"broken", "one", "1 StartFailed"}, {"hang", "one"}, {"two", "two", "4 Deployed"}} {
 			time.Sleep(5 * time.Minute)
 			r.put(code("pkg", step[0]))
-			r.want("before the call", r.state("fn"), "1 Pending")
+			r.want("before the call", r.state(), "1 Pending")
 			r.restartIdle()
 			r.want("the call", r.call(0, 0).code, step[1])
 			if step[2] != "" {
-				r.want("after it", r.state("fn"), step[2])
+				r.want("after it", r.state(), step[2])
 			}
 		}
 	})
@@ -163,11 +163,11 @@ func TestRunningInstancesOutlastASecretThatBrokeWhileNoExecutorRan(t *testing.T)
 		r.write(secret("good"))
 		r.deploy(spec)
 		warm := r.call(0, 0)
-		r.want("at first", r.state("fn"), "1 Deployed")
+		r.want("at first", r.state(), "1 Deployed")
 		r.stop()
 		r.put(secret("broken"))
 		r.start()
-		if r.want("afterwards", r.state("fn"), "1 StartFailed"); r.call(0, 0) != warm {
+		if r.want("afterwards", r.state(), "1 StartFailed"); r.call(0, 0) != warm {
 			t.Error("the warm instance was replaced")
 		}
 	})
@@ -183,7 +183,7 @@ func TestANewSecretReachesAFunctionWhoseLatestCodeIsBroken(t *testing.T) {
 		r.want("a bad secret", r.write(secret("broken")), "StartFailed")
 		r.want("a good secret", r.write(secret("rotated")), "")
 		r.want("the call", r.call(0, 0).loaded, "one rotated ")
-		r.want("the status", r.state("fn"), "1 StartFailed")
+		r.want("the status", r.state(), "1 StartFailed")
 	})
 }
 
@@ -231,7 +231,7 @@ func TestFunctionsThatGoTogetherAllMoveOrNone(t *testing.T) {
 		r.want("the call", r.call(0, 0).code, "one")
 		r.want("one is broken", r.command(both, code("more", "broken")), "HeldBack StartFailed")
 		r.restartIdle()
-		r.want("after a restart", r.call(0, 0).code+", "+r.state("fn"), "one, 1 HeldBack")
+		r.want("after a restart", r.call(0, 0).code+", "+r.state(), "one, 1 HeldBack")
 
 		time.AfterFunc(time.Minute, func() {
 			r.want("during a build", r.call(0, 0).code, "one")
@@ -269,9 +269,9 @@ func TestAFailureThatNoCommandReportedIsTriedAgain(t *testing.T) {
 		r.deploy(api.FunctionSpec{RetainPods: 1})
 		r.call(0, 0)
 		r.put(code("pkg", "flaky"))
-		r.want("at first", r.state("fn"), "1 StartFailed")
+		r.want("at first", r.state(), "1 StartFailed")
 		time.Sleep(6 * time.Minute)
-		r.want("later", r.state("fn"), "2 Deployed")
+		r.want("later", r.state(), "2 Deployed")
 	})
 }
 
