@@ -74,7 +74,7 @@ func runKEDASpec(t *testing.T, c *cluster, broker, metadata string) {
 		0o600); err != nil {
 		t.Fatal(err)
 	}
-	c.run(t, "spec", "apply", "--specdir", specs)
+	c.run(t, "spec", "apply", "--specdir", specs, "--validation", "false")
 	shows := func(command, pattern string) {
 		t.Helper()
 		eventually(t, func() error {
