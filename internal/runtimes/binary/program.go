@@ -38,7 +38,8 @@ func (p *program) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// The function's own variables come last, so that no caller can replace one.
 	command.Env, command.Stdin = append(requestVariables(r, len(body)), p.variables...), bytes.NewReader(body)
 	output, stderr := &boundedOutput{limit: p.bodyBytes}, &procgroup.Tail{Size: 2 << 10}
-	if err := procgroup.Unrecorded().Run(r.Context(), command, output, io.MultiWriter(stderr, os.Stderr)); err != nil {
+	log := io.MultiWriter(stderr, gohost.CallOutput{File: os.Stderr, Request: r})
+	if err := procgroup.Unrecorded().Run(r.Context(), command, output, log); err != nil {
 		cause := p.explain(err)
 		gohost.Log(r, cause)
 		gohost.Fail(w, strings.TrimSpace(cause+"\n"+stderr.String()))

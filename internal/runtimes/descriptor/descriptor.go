@@ -58,8 +58,18 @@ type Runtime struct {
 	CommandVariables func(load *Load) (path []string, variables map[string]string)
 	// Requests is how many requests an instance serves at once, unless its function says otherwise.
 	Requests int
+	Debugger Debugger
 	// Libraries are installed for an environment when a function needs them and its package lacks them.
 	Libraries []Library
+}
+
+// Debugger is what an editor attaches to. It has no Name for a runtime without one.
+type Debugger struct {
+	Name string
+	// Port is the one that editors expect.
+	Port int
+	// Program must be on PATH, if it is set, and Install says how to get it.
+	Program, Install string
 }
 
 // Load tells a runtime's process which function to serve.

@@ -75,7 +75,7 @@ func Fail(w http.ResponseWriter, cause string) {
 
 // Log writes why a request failed to the function's log.
 func Log(r *http.Request, cause string) {
-	fmt.Fprintf(os.Stderr, "request %s failed: %s\n", r.Header.Get(requestIDHeader), cause)
+	fmt.Fprintf(CallOutput{os.Stderr, r, "error"}, "request %s failed: %s\n", r.Header.Get(requestIDHeader), cause)
 }
 
 // response knows whether it is too late to answer 500.
@@ -136,7 +136,7 @@ func functionStack() string {
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		if strings.HasSuffix(frame.Function, ".(*guard).ServeHTTP") {
+		if strings.HasSuffix(frame.Function, ".(*guard).ServeHTTP") || strings.Contains(frame.Function, ".noteRequests.") {
 			break
 		}
 		if !strings.HasPrefix(frame.Function, "runtime.") {

@@ -47,6 +47,7 @@ type Load struct {
 	BodyBytes int64 `json:"bodyBytes"`
 	// Libraries has the folder of each library that has been installed for the environment, by name.
 	Libraries map[string]string `json:"libraries"`
+	Debug     *Debug            `json:"debug,omitempty"`
 }
 
 // Serve answers the agent's load call with the handler that find gives, and serves

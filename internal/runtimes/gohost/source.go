@@ -7,7 +7,7 @@ import "embed"
 
 // Source holds the files that a function is compiled with.
 //
-//go:embed serve.go guard.go symbols.go
+//go:embed serve.go guard.go symbols.go output.go debug.go
 var Source embed.FS
 
 // BuildID marks an executable as one that holds this package.

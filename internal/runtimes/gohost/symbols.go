@@ -5,6 +5,8 @@ package gohost
 import (
 	"context"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"os"
 	"reflect"
@@ -21,9 +23,15 @@ type Symbols map[string]any
 // Main is the main function of a compiled package. Started as a command, it runs the package's own.
 // Otherwise it serves the symbol that the load call names.
 func Main(symbols Symbols) {
+	if port := os.Getenv(DebugVariable); port != "" {
+		attachDelve(port)
+	}
 	if main, ok := symbols["main"].(func()); ok && os.Getenv(AppVariable) != "" {
 		main()
 		return
+	}
+	if log.Writer() == io.Writer(os.Stderr) { // The default logger of slog writes there too.
+		log.SetOutput(Output{&os.Stderr})
 	}
 	fmt.Fprintln(os.Stderr, Serve(symbols.find))
 	os.Exit(1)
@@ -39,7 +47,7 @@ func (s Symbols) find(load Load) (http.Handler, error) {
 		return nil, fmt.Errorf("package main exports no %s; %s", name, s.advice())
 	}
 	if handler := asHandler(reflect.ValueOf(symbol)); handler != nil {
-		return handler, nil
+		return noteRequests(handler), nil
 	}
 	return nil, fmt.Errorf("%s is nil or not a handler (its type is %s); %s",
 		name, strings.TrimPrefix(reflect.TypeOf(symbol).String(), "*"), s.advice())

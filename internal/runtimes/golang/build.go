@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"al.essio.dev/pkg/shellescape"
 	"golang.org/x/mod/modfile"
 
 	"fission.local/fission/internal/runtimes/descriptor"
@@ -180,7 +181,14 @@ func (c *compiler) compile(ctx context.Context, dir string, source source) (name
 	folder, _ := filepath.Rel(c.Dir, dir)
 	fmt.Fprintln(c.Log, strings.TrimSuffix("$ go build ./"+folder, " ./."))
 	// Without -trimpath, nothing compiled in one build's folder would be of use in the next.
-	line = "go build" + c.flags + " -trimpath -buildvcs=false -ldflags='-s -w -buildid=" + id + "' -o " + executable
+	flags := " -ldflags='-s -w -buildid=" + id + "'"
+	if c.DebugSource != "" {
+		// The compiler's own -trimpath, coming last, gives the module's files the paths that they have in the editor.
+		root, _ := filepath.EvalSymlinks(c.Root)
+		flags = " -ldflags=-buildid=" + id + " " +
+			shellescape.Quote(fmt.Sprintf(`-gcflags=%s/...=-N -l "-trimpath=%s=>%s"`, module, root, c.DebugSource))
+	}
+	line = "go build" + c.flags + " -trimpath -buildvcs=false" + flags + " -o " + executable
 	return path.Base(importPath), c.Run(ctx, dir, line, c.Log, c.variables...)
 }
 

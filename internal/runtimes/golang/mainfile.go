@@ -29,7 +29,8 @@ func writeMain(dir, hostPackage string, files []string) (hasMain bool, err error
 		}
 	}
 	var main strings.Builder
-	fmt.Fprintf(&main, "//go:build go1.21\n\npackage main\n\nimport fission_host %q\n\n", hostPackage)
+	fmt.Fprintf(&main, "//go:build go1.21\n\npackage main\n\nimport fission_host %q\n", hostPackage)
+	main.WriteString("import fission_os \"os\"\n" + printers + "\n")
 	main.WriteString("func main() {\n\tfission_host.Main(fission_host.Symbols{\n")
 	for _, name := range slices.Sorted(maps.Keys(symbols)) {
 		fmt.Fprintf(&main, "\t\t%q: %s,\n", name, symbols[name])
@@ -42,7 +43,7 @@ func writeMain(dir, hostPackage string, files []string) (hasMain bool, err error
 // it renames. Every line and column stays where it was.
 func adapt(source []byte, symbols map[string]string) []byte {
 	positions := token.NewFileSet()
-	file, err := parser.ParseFile(positions, "", source, parser.SkipObjectResolution)
+	file, err := parser.ParseFile(positions, "", source, 0)
 	if err != nil {
 		return source // The compiler reports it better.
 	}
@@ -62,7 +63,7 @@ func adapt(source []byte, symbols map[string]string) []byte {
 			noteVariables(declaration, symbols)
 		}
 	}
-	return source
+	return redirectPrints(source, file, positions)
 }
 
 func noteVariables(declaration *ast.GenDecl, symbols map[string]string) {

@@ -35,5 +35,8 @@ func Runtime() *descriptor.Runtime {
 		Kinds:            []api.FunctionKind{api.App},
 		CommandVariables: commandVariables,
 		Requests:         1000,
+		Debugger: descriptor.Debugger{
+			Name: "Delve", Port: 2345, Program: "dlv", Install: "go install github.com/go-delve/delve/cmd/dlv@latest",
+		},
 	}
 }

@@ -7,6 +7,7 @@ if (Number.parseInt(process.versions.node, 10) < 18) {
 }
 
 const net = require('node:net');
+const calls = require('./calls');
 const { describeLoadFailure, hidesLocation } = require('./failure');
 const { loadCode } = require('./load');
 const { FunctionServer } = require('./server');
@@ -23,6 +24,7 @@ const { warmUp } = require('./warm');
  * @property {Record<string, string>} variables
  * @property {number} requests
  * @property {number} bodyBytes
+ * @property {{ port: number, source: string }} [debug]
  */
 
 const LISTENER_FD = 3;
@@ -30,6 +32,7 @@ const CONTROL_FD = 4;
 
 // Node would otherwise queue output in memory without bound, and lose it at an exit.
 for (const stream of [process.stdout, process.stderr]) Object(stream)._handle.setBlocking(true);
+calls.install();
 
 const server = new FunctionServer(LISTENER_FD);
 const control = new net.Socket({ fd: CONTROL_FD, readable: true, writable: true });
@@ -58,6 +61,7 @@ async function load(request) {
   warming.abort(null);
   Object.assign(process.env, request.variables);
   try {
+    if (request.debug) require('./debug').listenForDebugger(request.root ?? request.path, request.debug);
     server.serve(await loadCode({ ...request, idle }), request);
   } catch (error) {
     if (hidesLocation(error)) {

@@ -45,6 +45,7 @@ func Runtime() *descriptor.Runtime {
 				"NODE_PRESERVE_", "NODE_USE_", "NODE_V8_", "NODE_COMPILE_", "NODE_REDIRECT_", "UV_",
 			},
 		},
+		Debugger:         descriptor.Debugger{Name: "Node's inspector", Port: 9229},
 		Requests:         1000,
 		Kinds:            []api.FunctionKind{api.App, api.Lambda, api.LambdaV1},
 		CommandVariables: commandVariables,

@@ -3,6 +3,7 @@
 
 const http = require('node:http');
 const { bodyLimit } = require('./body');
+const { within } = require('./calls');
 const { invoke } = require('./invoke');
 const { Request } = require('./request');
 const { Response, sendPlain } = require('./response');
@@ -65,13 +66,13 @@ class FunctionServer {
     Object.assign(server, { keepAliveTimeout: 0, requestTimeout: 0, headersTimeout: 0, maxHeadersCount: 0 });
     server.on('request', (request, response) => {
       const protocol = this.#protocolFor(request);
-      if (protocol) this.#admit(response, () => protocol.onRequest(request, response));
+      if (protocol) this.#admit(response, () => within(request, () => protocol.onRequest(request, response)));
       else sendPlain(response, 421, MISDIRECTED_TEXT, MISDIRECTED);
     });
     return server.on('upgrade', (request, socket, head) => {
       socket.on('error', () => socket.destroy());
       const protocol = this.#protocolFor(request);
-      if (protocol) this.#admit(socket, () => protocol.onUpgrade(request, socket, head));
+      if (protocol) this.#admit(socket, () => within(request, () => protocol.onUpgrade(request, socket, head)));
       else refuseUpgrade(socket, 421, MISDIRECTED_TEXT, MISDIRECTED);
     });
   }

@@ -47,10 +47,12 @@ func Runtime() *descriptor.Runtime {
 		Kinds:            []api.FunctionKind{api.App, api.Lambda, api.LambdaV1},
 		CommandVariables: commandVariables,
 		Requests:         64, // Each takes a thread.
+		Debugger:         descriptor.Debugger{Name: "debugpy", Port: 5678},
 		Libraries: []descriptor.Library{
 			library("Flask", "flask>=2,<4\n"),
 			library("uvicorn", "uvicorn<1\nwsproto<2\n"),
 			library("FastAPI", "fastapi<1\npython-multipart<1\n"),
+			library("debugpy", "debugpy>=1.8,<2\n"),
 			library("Django", "django\n"), // "django-admin startproject" lists no dependencies.
 		},
 	}

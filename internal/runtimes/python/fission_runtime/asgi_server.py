@@ -11,7 +11,7 @@ import sys
 from collections.abc import Awaitable
 from typing import Any, Callable
 
-from . import failure, forwarded, wire, wsgi_app
+from . import calls, failure, forwarded, wire, wsgi_app
 from .failure import UsageError
 from .server import MISDIRECTED, LoadedFunction
 
@@ -81,6 +81,8 @@ class Gateway:
         if headers.get(b"x-fission-function-uid") != self._uid:
             status, text, header = MISDIRECTED
             return await send_text(scope, send, int(status[:3]), text, [header])
+        request_id, traceparent = headers.get(b"x-fission-request-id", b""), headers.get(b"traceparent", b"")
+        calls.current.set((self._uid.decode(), request_id.decode("latin-1"), traceparent.decode("latin-1")))
         self._restore_origin(scope, headers)
         await self.slots.acquire()
         await Exchange(scope, send, self.slots, self._root).run(self._app, receive)

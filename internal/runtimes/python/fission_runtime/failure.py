@@ -8,6 +8,8 @@ import traceback
 from typing import NoReturn
 from urllib.parse import quote_from_bytes
 
+from . import calls
+
 MAX_HEADER_BYTES = 8000
 
 
@@ -38,7 +40,8 @@ def describe(error: BaseException, root: str) -> str:
 def report(error: BaseException, request_id: str | None, root: str) -> tuple[str, str]:
     """Log a function's failure, and return the header that carries it to the router."""
     description = describe(error, root)
-    sys.stderr.write(f"Request {request_id} failed:\n{description}\n" if request_id else description + "\n")
+    text = f"Request {request_id} failed:\n{description}\n" if request_id else description + "\n"
+    calls.write(2, text.encode(errors="backslashreplace"), "error")
     # Keep the end of a long traceback, which has the exception.
     escaped = quote_from_bytes(description[-MAX_HEADER_BYTES:].encode(errors="replace"))
     if len(escaped) > MAX_HEADER_BYTES:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import logging
 import os
 import sys
 from typing import Any
@@ -42,6 +43,9 @@ def get() -> Any:
     # The server reports exceptions, with their cause.
     app.config["PROPAGATE_EXCEPTIONS"] = True
     app.logger.setLevel("DEBUG")
+    # Once the function has set up logging, the root logger prints these lines, so Flask's own handler must not.
+    for handler in app.logger.handlers:
+        handler.addFilter(lambda record: record.name != app.logger.name or not logging.root.handlers)
     app.url_map.merge_slashes = False
     for rule in ("/", "/<path:path>"):
         app.url_map.add(app.url_rule_class(rule, endpoint="function"))

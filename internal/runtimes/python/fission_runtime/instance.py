@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import io
 import json
 import os
 import signal
@@ -12,15 +11,14 @@ import sys
 import threading
 from typing import Any, NoReturn
 
-from . import failure, flask_app, loader, warm
+from . import calls, failure, flask_app, loader, warm
 from .server import LoadedFunction, Server
 from .shapes import Shape
 
 
 def prepare() -> None:
     """Do the set-up that does not depend on the function."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(line_buffering=True, errors="backslashreplace")
+    calls.install()
     flask_app.add_installed(os.environ.get("FISSION_FLASK_DIR", ""))
 
 
@@ -62,6 +60,8 @@ class Instance:
         os.chdir(request["folders"][0] if request["folders"] else root)
         try:
             app, shape = loader.load(request)
+            if request.get("debug"):
+                root = request["debug"]["source"]
             is_app = shape is Shape.WSGI
             loaded = LoadedFunction(app, request["uid"], root, request["requests"], request["bodyBytes"], is_app)
             if shape in (Shape.ASGI, Shape.REQUEST, Shape.WEBSOCKET):

@@ -11,7 +11,7 @@ from . import entrypoint, failure, flask_app, libraries, plain_app, shapes
 from .shapes import Shape, Target
 
 # The agent can install these for the environment, as it can Flask.
-ON_DEMAND = ("django", "fastapi", "uvicorn")
+ON_DEMAND = ("django", "fastapi", "uvicorn", "debugpy")
 
 
 def load(request: dict[str, Any]) -> tuple[Any, Shape]:
@@ -21,6 +21,10 @@ def load(request: dict[str, Any]) -> tuple[Any, Shape]:
     flask_app.unload_if_shadowed(folders)
     if installed.keys() & ON_DEMAND:
         sys.meta_path.append(libraries.Fallback({name: installed[name] for name in ON_DEMAND if name in installed}))
+    if settings := request.get("debug"):
+        from . import debug
+
+        debug.listen_for_debugger(request["root"], **settings)
     if kind == "app":
         # With this, a script's app.run() returns at once, as it does under "flask run".
         os.environ["FLASK_RUN_FROM_CLI"] = "true"

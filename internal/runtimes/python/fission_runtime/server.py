@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable
 from typing import Any, Callable
 
-from . import failure, wire
+from . import calls, failure, wire
 from .failure import RequestRefused
 from .wire import Environ, Reply, StartResponse
 
@@ -89,6 +89,8 @@ class Server:
         # Addresses are reused, so a request may be meant for an earlier instance.
         if not loaded or environ.get("HTTP_X_FISSION_FUNCTION_UID") != loaded.uid:
             raise RequestRefused(*MISDIRECTED)
+        request_id = environ.get("HTTP_X_FISSION_REQUEST_ID", "")
+        calls.current.set((loaded.uid, request_id, environ.get("HTTP_TRACEPARENT", "")))
         waited = not loaded.slots.acquire(blocking=False) and loaded.slots.acquire()
         try:
             if environ.get("HTTP_EXPECT", "").lower() == "100-continue":

@@ -65,7 +65,12 @@ func newCodeCache(dir string, open workload.OpenArchive, bounds limits.Limits) *
 // acquire returns an archive's tree, which stays until it is released. What a URL without a
 // checksum gives may change, so such an archive is only shared within one version.
 func (c *codeCache) acquire(ctx context.Context, archive api.Archive, keep bool, version string) (*tree, error) {
-	tree := c.use(treeKey{cmp.Or(archive.SHA256(), version+" "+archive.URL), cmp.Or(archive.Filename, "user"), keep})
+	return c.acquireAs(ctx, cmp.Or(archive.SHA256(), version+" "+archive.URL), archive, keep)
+}
+
+// acquireAs shares a tree with those who name the same content.
+func (c *codeCache) acquireAs(ctx context.Context, content string, archive api.Archive, keep bool) (*tree, error) {
+	tree := c.use(treeKey{content, cmp.Or(archive.Filename, "user"), keep})
 	var err error
 	select {
 	case tree.lock <- struct{}{}:

@@ -10,12 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/internal/runtimes/gohost"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/workload"
 )
@@ -58,7 +60,13 @@ func (a *Agent) Load(ctx context.Context, id string, load *workload.Load) (*Inst
 func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Instance, error) {
 	// A compiled runtime has no process that could be handed a zip.
 	keep := load.Environment.Spec.KeepArchive && !a.runtime.Compiled
-	code, err := a.host.code.acquire(ctx, load.Code, keep, load.Version)
+	var code *tree
+	var err error
+	if load.Function.Spec.Debug == (api.Debug{}) {
+		code, err = a.host.code.acquire(ctx, load.Code, keep, load.Version)
+	} else { // A runtime may change the files for a debugger, so no other version may share them.
+		code, err = a.host.code.acquireAs(ctx, load.Version, load.Code, keep)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("getting the function's code: %w", err)
 	}
@@ -93,7 +101,7 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 	instance.output.assign(api.LogLine{
 		Namespace: load.Function.Namespace, Function: load.Function.Name,
 		Pod: cmp.Or(a.host.config.Pod, instance.Name), Instance: id,
-	})
+	}, request.UID)
 	if failure := instance.load(ctx, request); failure != nil {
 		// Paths are shown as they are in the package.
 		asURL := url.URL{Scheme: "file", Path: code.dir + "/"}
@@ -115,12 +123,16 @@ func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *
 	}
 	variables[secretsVariable] = cmp.Or(h.config.SecretsDir, filepath.Join(private, "secrets"))
 	variables[configsVariable] = cmp.Or(h.config.ConfigsDir, filepath.Join(private, "configs"))
+	var debug *gohost.Debug
+	if spec.Debug != (api.Debug{}) {
+		debug, variables[gohost.DebugVariable] = new(gohost.Debug(spec.Debug)), strconv.Itoa(spec.Debug.Port)
+	}
 	return &descriptor.Load{
 		UID: string(load.Function.UID), Path: code.path, Root: code.dir, Folders: code.folders,
 		Entrypoint: spec.Package.FunctionName, Kind: string(spec.Kind), Command: spec.Command,
 		StartSeconds: int64(spec.StartTimeout().Seconds()), TimeoutSeconds: int64(spec.Timeout().Seconds()),
-		Variables: variables,
-		Requests:  max(load.RequestsPerInstance, 1), BodyBytes: h.config.Limits.BodyBytes,
+		Variables: variables, Debug: debug,
+		Requests: max(load.RequestsPerInstance, 1), BodyBytes: h.config.Limits.BodyBytes,
 	}
 }
 

@@ -1,8 +1,6 @@
 package agent
 
 import (
-	"bufio"
-	"bytes"
 	"fmt"
 	"io"
 	"strings"
@@ -16,8 +14,8 @@ import (
 )
 
 const (
-	// A longer line is logged in pieces.
-	maxLineBytes = 16 << 10
+	// A line with no newline is logged once it has not grown for this long.
+	flushInterval = 250 * time.Millisecond
 	// An instance may log a burst, and then this much a second. A line counts as its text and lineCost.
 	logBurstBytes     = 8 << 20
 	logBytesPerSecond = 1 << 20
@@ -29,13 +27,18 @@ const (
 
 // output turns what a process prints into log lines.
 type output struct {
-	logs    workload.Logs
-	budget  *rate.Limiter
-	dropped int
-	last    time.Time
+	logs   workload.Logs
+	budget *rate.Limiter
+
+	delivering sync.Mutex // Guards the fields down to mu, and keeps the lines in order.
+	splitter   splitter
+	flushing   bool
+	dropped    int
+	last       time.Time
 
 	mu    sync.Mutex
 	label api.LogLine // has no Function while the process is a spare
+	key   string      // is in the process's marks
 	tail  []string
 }
 
@@ -43,54 +46,64 @@ func newOutput(logs workload.Logs) *output {
 	return &output{logs: logs, budget: rate.NewLimiter(logBytesPerSecond, logBurstBytes)}
 }
 
-func (o *output) assign(label api.LogLine) {
+func (o *output) assign(label api.LogLine, key string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.label = label
+	o.label, o.key = label, key
 }
 
 // read delivers lines until the reader ends, together when they arrive together.
 func (o *output) read(from io.Reader) {
-	reader := bufio.NewReaderSize(from, maxLineBytes)
-	var texts []string
-	for {
-		line, _, err := reader.ReadLine()
-		if err != nil {
-			o.deliver(texts, true)
-			return
+	for data, ended := make([]byte, maxLineBytes), false; !ended; {
+		count, err := from.Read(data)
+		o.mu.Lock()
+		key := o.key
+		o.mu.Unlock()
+		o.delivering.Lock()
+		lines := o.splitter.add(data[:count], key)
+		if ended = err != nil; ended {
+			lines = append(lines, o.splitter.flush(true)...)
 		}
-		texts = append(texts, strings.ToValidUTF8(string(line), "\uFFFD"))
-		if waiting, _ := reader.Peek(reader.Buffered()); bytes.IndexByte(waiting, '\n') < 0 {
-			o.deliver(texts, false)
-			texts = texts[:0]
-		}
+		o.deliver(lines, ended)
+		o.delivering.Unlock()
 	}
 }
 
-func (o *output) deliver(texts []string, final bool) {
-	label := o.remember(texts)
-	if label.Function == "" {
-		return
-	}
-	cost := 0
-	for _, text := range texts {
-		cost += len(text) + lineCost
+func (o *output) flush() {
+	o.delivering.Lock()
+	defer o.delivering.Unlock()
+	o.flushing = false
+	o.deliver(o.splitter.flush(false), true)
+}
+
+// deliver tells of dropped lines along with the next that are not, or else when the output has paused.
+func (o *output) deliver(printed []line, paused bool) {
+	label, cost := o.remember(printed), 0
+	for _, l := range printed {
+		cost += len(l.text) + lineCost
 	}
 	if !o.budget.AllowN(time.Now(), cost) {
-		o.dropped, texts = o.dropped+len(texts), nil
+		o.dropped, printed = o.dropped+len(printed), nil
 	}
-	if o.dropped > 0 && (final || len(texts) > 0) {
-		notice := fmt.Sprintf("fission: dropped %d lines, past the limit of %d MiB of output a second", o.dropped,
+	var lines []api.LogLine
+	if o.dropped > 0 && (paused || len(printed) > 0) {
+		notice := label
+		notice.Time, notice.Level, notice.Platform = o.nextTime(), api.LevelWarn, true
+		notice.Text = fmt.Sprintf("fission: dropped %d lines, past the limit of %d MiB of output a second", o.dropped,
 			logBytesPerSecond>>20)
-		o.dropped, texts = 0, append([]string{notice}, texts...)
+		o.dropped, lines = 0, append(lines, notice)
 	}
-	lines := make([]api.LogLine, len(texts))
-	for i, text := range texts {
-		lines[i] = label
-		lines[i].Time, lines[i].Text = o.nextTime(), text
+	for _, l := range printed {
+		label.Time, label.Text = o.nextTime(), l.text
+		label.RequestID, label.TraceID, label.Level = l.request, l.trace, api.Level(l.level)
+		lines = append(lines, label)
 	}
-	if len(lines) > 0 {
+	if len(lines) > 0 && label.Function != "" {
 		o.logs(lines)
+	}
+	if !o.flushing && len(o.splitter.unfinished)+o.dropped > 0 {
+		o.flushing = true
+		time.AfterFunc(flushInterval, o.flush)
 	}
 }
 
@@ -104,11 +117,11 @@ func (o *output) nextTime() time.Time {
 	return now
 }
 
-func (o *output) remember(texts []string) api.LogLine {
+func (o *output) remember(lines []line) api.LogLine {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, text := range texts[max(0, len(texts)-tailLines):] {
-		o.tail = append(o.tail, fmt.Sprintf("%.*s", tailLineBytes, text))
+	for _, l := range lines[max(0, len(lines)-tailLines):] {
+		o.tail = append(o.tail, fmt.Sprintf("%.*s", tailLineBytes, l.text))
 	}
 	o.tail = o.tail[max(0, len(o.tail)-tailLines):]
 	return o.label

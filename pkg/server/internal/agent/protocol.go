@@ -10,6 +10,12 @@ package agent
 // It reads one descriptor.Load and answers with one report. When the control socket closes, it
 // kills its process group. A spare is also given its own address as its last argument; it
 // calls itself there to warm its request path, and reports that it is ready.
+//
+// To say which call some output belongs to, it writes this, all at once:
+//
+//	ESC _ UID;REQUEST-ID;TRACE-ID;LEVEL ESC \  the output  ESC _ UID ESC \
+//
+// The last two fields may be empty. Callers do not know the function's UID, so no text of theirs can pass for a mark.
 
 // report is a line from a runtime.
 type report struct {
