@@ -95,6 +95,13 @@ spec:
                           type: string
                       type: object
                     type: array
+                  debug:
+                    properties:
+                      port:
+                        type: integer
+                      source:
+                        type: string
+                    type: object
                   env:
                     items:
                       properties:
@@ -285,6 +292,8 @@ spec:
               package:
                 properties:
                   buildcmd:
+                    type: string
+                  debugSource:
                     type: string
                   deployment:
                     properties:

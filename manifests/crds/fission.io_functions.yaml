@@ -101,6 +101,13 @@ spec:
                       type: string
                   type: object
                 type: array
+              debug:
+                properties:
+                  port:
+                    type: integer
+                  source:
+                    type: string
+                type: object
               env:
                 items:
                   properties:

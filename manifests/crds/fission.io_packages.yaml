@@ -40,6 +40,8 @@ spec:
             properties:
               buildcmd:
                 type: string
+              debugSource:
+                type: string
               deployment:
                 properties:
                   checksum:

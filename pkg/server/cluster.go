@@ -29,6 +29,7 @@ import (
 	"fission.local/fission/pkg/server/internal/podagent"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/kubestore"
+	"fission.local/fission/pkg/server/internal/telemetry"
 	"fission.local/fission/pkg/server/internal/trigger/watcher"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -84,6 +85,8 @@ func RunInPod(ctx context.Context, args []string) error {
 	if self.metrics, err = serveMetrics(context.WithoutCancel(ctx), fmt.Sprintf(":%d", kube.MetricsPort)); err != nil {
 		return err
 	}
+	self.telemetry = telemetry.Start(ctx, self.Telemetry)
+	defer self.telemetry.Stop()
 	if err := run(self, ctx); ctx.Err() == nil {
 		return err
 	}
@@ -95,13 +98,14 @@ type controlPod struct {
 	ClusterConfig
 	component, name string
 	metrics         *metrics.Registry
+	telemetry       *telemetry.Telemetry
 }
 
 func (p controlPod) installation(token []byte) installation {
 	peer := func(url string) web.Peer { return web.Peer{URL: url, Token: string(token)} }
 	return installation{
 		Settings: p.Settings, metrics: p.metrics, controller: peer(p.ControllerURL), executor: peer(p.ExecutorURL),
-		router: peer(p.RouterURL), local: p.Local,
+		router: peer(p.RouterURL), local: p.Local, telemetry: p.telemetry,
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -21,10 +22,12 @@ import (
 	"fission.local/fission/pkg/server/internal/executor"
 	"fission.local/fission/pkg/server/internal/logs"
 	"fission.local/fission/pkg/server/internal/metrics"
+	"fission.local/fission/pkg/server/internal/requests"
 	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/router"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/telemetry"
 	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/trigger/queue"
 	"fission.local/fission/pkg/server/internal/web"
@@ -38,7 +41,8 @@ type installation struct {
 	// local is set for a cluster on the user's own machine.
 	local bool
 	// metrics is nil if nobody scrapes them.
-	metrics *metrics.Registry
+	metrics   *metrics.Registry
+	telemetry *telemetry.Telemetry
 }
 
 const (
@@ -80,7 +84,9 @@ func (in installation) openVolume(
 	archives, err := archive.New(archive.Config{
 		Dir: filepath.Join(dir, "archives"), MaxBytes: in.Limits.ArchiveBytes, Guard: guard,
 	})
-	return volume{dir, archives, logs.New(ctx, filepath.Join(dir, "logs"), in.Limits.LogBytes, cache)}, err
+	output := logs.New(ctx, filepath.Join(dir, "logs"), in.Limits.LogBytes, cache)
+	output.Export = in.telemetry.LogExporter()
+	return volume{dir, archives, output}, err
 }
 
 // controllerParts is what the controller takes from its backend.
@@ -136,6 +142,9 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	mux.HandleFunc("GET "+healthPath, healthy)
 	mux.Handle("GET "+archive.LinkPath, parts.archives.Links(in.controller.Token))
 	mux.Handle("POST "+logs.IntakePath, parts.logs.Intake(in.controller.Token))
+	records := requests.NewStore(ctx, filepath.Join(parts.dir, "requests"), in.Limits.LogBytes, parts.cache, parts.logs)
+	mux.Handle("POST "+requests.IntakePath, web.Require(in.controller.Token, web.Handler(records.Intake)))
+	mux.Handle("GET /v2/requests/{id}", web.Require(parts.apiToken, web.Handler(records.Inspect)))
 	defer in.startTriggers(ctx, group, mux, parts)()
 	handler := orElse(mux, web.Require(parts.apiToken, control.Handler(ctx)))
 	group.Go(func() error { return web.Serve(ctx, parts.listener, handler, controlGrace) })
@@ -198,6 +207,7 @@ func (in installation) newRouter(name string, guard archive.Guard) *router.Route
 		Connect: func(ctx context.Context) (*table.RouterEnd, error) { return table.Dial(ctx, in.executor, name) },
 		Fetch:   guard.Get, Metrics: in.metrics,
 		Calls: async.Client{Peer: in.controller}, MaxCallBytes: in.Limits.MessageBytes,
+		Recorder: requests.NewRecorder(name, in.controller), Telemetry: in.telemetry,
 	}
 	if in.RouterLogin != "" {
 		config.Login = access.NewLogin(in.router.Token)
@@ -208,9 +218,12 @@ func (in installation) newRouter(name string, guard archive.Guard) *router.Route
 // runRouter serves until ctx ends, and returns once it has drained. It follows the
 // executor until then, as the requests that are still waiting need instances.
 func (in installation) runRouter(ctx context.Context, rt *router.Router, parts routerParts) error {
+	var recording sync.WaitGroup
+	defer recording.Wait()
 	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopFollowing()
 	go rt.Follow(following)
+	recording.Go(func() { rt.SendRecords(following) })
 
 	accepting, stopAccepting := context.WithCancel(following)
 	defer stopAccepting()

@@ -29,6 +29,8 @@ type Settings struct {
 	RouterLogin string `json:"routerLogin,omitempty"`
 	// KafkaBrokers is where the Kafka triggers that name no servers read from, as host:port with commas between.
 	KafkaBrokers string `json:"kafkaBrokers,omitempty"`
+	// Telemetry holds the OTEL_ variables of the OpenTelemetry SDK, as lines of NAME=VALUE.
+	Telemetry string `json:"telemetry,omitempty"`
 }
 
 func (s Settings) brokers() brokers.Defaults { return brokers.Defaults{KafkaBrokers: s.KafkaBrokers} }

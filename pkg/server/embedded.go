@@ -19,6 +19,7 @@ import (
 	"fission.local/fission/pkg/server/internal/driver/process"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/boltstore"
+	"fission.local/fission/pkg/server/internal/telemetry"
 	"fission.local/fission/pkg/server/internal/trigger/watcher"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -49,6 +50,8 @@ func RunEmbedded(ctx context.Context, config EmbeddedConfig, ready func(Endpoint
 	if in.metrics, err = serveMetrics(running, config.MetricsAddress); err != nil {
 		return err
 	}
+	in.telemetry = telemetry.Start(running, config.Telemetry)
+	defer in.telemetry.Stop()
 	parts, processes, err := in.embeddedParts(running, config.Dir, objects, ports)
 	if err != nil {
 		return err

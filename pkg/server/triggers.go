@@ -55,6 +55,7 @@ func (in installation) startTriggers(
 	management := web.Require(parts.apiToken, stored.Handler())
 	mux.Handle(api.CallsPath, management)
 	mux.Handle(api.CallsPath+"/", management)
+	mux.Handle("GET /v2/traffic", web.Require(parts.apiToken, in.trafficHandler(parts.cache, stored)))
 	mux.Handle(async.IntakePath, web.Require(in.controller.Token, stored.Intake()))
 	return func() {
 		queues.Close()

@@ -111,6 +111,8 @@ type AsyncCall struct {
 	State     CallState `json:"state"`
 	Attempts  int       `json:"attempts"`
 	LastError string    `json:"lastError,omitempty"`
+	// RequestID is that of the last attempt.
+	RequestID string    `json:"requestId,omitempty"`
 	Created   time.Time `json:"created"`
 	// Due is the earliest time for the next attempt.
 	Due      time.Time `json:"due,omitzero"`

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 )
 
 // Live returns what is running in a namespace, or in all if it is "". Control pods are
@@ -36,14 +37,37 @@ type LogOptions struct {
 	Tail   int
 	Pod    string
 	Follow bool
+	// Since and Until are ignored if they are zero.
+	Since, Until time.Time
+	// Grep is a regular expression that the text must match.
+	Grep string
+	// Level is the least that a line must have.
+	Level              Level
+	RequestID, TraceID string
 }
 
 // Logs yields a function's output, oldest line first, across all its instances.
+// With no function it yields that of all in the namespace, or in every namespace if that is "" too.
 func (c *Client) Logs(ctx context.Context, namespace, function string, options LogOptions) iter.Seq2[LogLine, error] {
 	query := inNamespace(namespace)
 	query.Set("tail", strconv.Itoa(options.Tail))
 	query.Set("pod", options.Pod)
 	query.Set("follow", strconv.FormatBool(options.Follow))
+	for name, value := range map[string]string{
+		"grep": options.Grep, "level": string(options.Level), "requestId": options.RequestID, "traceId": options.TraceID,
+	} {
+		if value != "" {
+			query.Set(name, value)
+		}
+	}
+	for name, moment := range map[string]time.Time{"since": options.Since, "until": options.Until} {
+		if !moment.IsZero() {
+			query.Set(name, moment.Format(time.RFC3339Nano))
+		}
+	}
+	if function == "" {
+		return stream[LogLine](ctx, c, "/v2/logs", query)
+	}
 	return stream[LogLine](ctx, c, KindFunction.Path()+"/"+url.PathEscape(function)+"/logs", query)
 }
 

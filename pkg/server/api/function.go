@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -63,12 +64,24 @@ type FunctionSpec struct {
 	RetainPods int `json:"retainPods,omitempty"`
 	// Async says how asynchronous calls are retried, and where their results go.
 	Async AsyncPolicy `json:"async,omitzero"`
+	// Debug is set by "fission dev --debug", for as long as that runs.
+	Debug Debug `json:"debug,omitzero"`
 	// PodSpec is the pod of a container function.
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:validation:Type=object
 	// +kubebuilder:pruning:PreserveUnknownFields
 	PodSpec *corev1.PodSpec `json:"podspec,omitempty"`
 }
+
+// Debug lets a debugger attach to an embedded function, which then has one instance and no time limits to speak of.
+type Debug struct {
+	// Port is on 127.0.0.1.
+	Port int `json:"port"`
+	// Source is the folder that the function's archive was made of.
+	Source string `json:"source"`
+}
+
+const debugTimeout = 24 * time.Hour
 
 // FunctionPackage locates a function's code.
 type FunctionPackage struct {
@@ -130,7 +143,12 @@ func (s *FunctionSpec) Executor() ExecutorType {
 }
 
 // Timeout is the limit on one request.
-func (s *FunctionSpec) Timeout() time.Duration { return seconds(cmp.Or(s.FunctionTimeout, 60)) }
+func (s *FunctionSpec) Timeout() time.Duration {
+	if s.Debug.Port != 0 {
+		return debugTimeout
+	}
+	return seconds(cmp.Or(s.FunctionTimeout, 60))
+}
 
 // StartTimeout is the limit on starting one instance.
 func (s *FunctionSpec) StartTimeout() time.Duration {
@@ -140,6 +158,8 @@ func (s *FunctionSpec) StartTimeout() time.Duration {
 // IdleAfter is how long an unused instance stays.
 func (s *FunctionSpec) IdleAfter() time.Duration {
 	switch {
+	case s.Debug.Port != 0:
+		return debugTimeout
 	case s.IdleTimeout != nil:
 		return seconds(*s.IdleTimeout)
 	case s.Executor() == Container:
@@ -150,6 +170,9 @@ func (s *FunctionSpec) IdleAfter() time.Duration {
 
 // MaxInstances is the most instances that the function has at a time.
 func (s *FunctionSpec) MaxInstances() int {
+	if s.Debug.Port != 0 {
+		return 1
+	}
 	if s.Executor() == PoolManager {
 		return cmp.Or(s.Concurrency, 500)
 	}
@@ -203,6 +226,8 @@ func (s *FunctionSpec) validate(path *field.Path, namespace string) field.ErrorL
 		s.validateCode(path),
 		s.validateStart(path),
 		s.validateVariables(path),
+		check(s.Debug == Debug{} || s.Debug.Port > 0 && s.Debug.Port < 1<<16 && filepath.IsAbs(s.Debug.Source),
+			path.Child("debug"), s.Debug, "needs a port and an absolute path"),
 		s.Async.validate(path.Child("async")),
 	)
 	if s.IdleTimeout != nil {

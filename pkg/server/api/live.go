@@ -98,7 +98,14 @@ type LogLine struct {
 	Function  string    `json:"function"`
 	Pod       string    `json:"pod"`
 	Instance  string    `json:"instance"`
-	Text      string    `json:"text"`
+	// RequestID and TraceID are those of the call that the line belongs to, if that is known.
+	RequestID string `json:"requestId,omitempty"`
+	TraceID   string `json:"traceId,omitempty"`
+	Level     Level  `json:"level,omitempty"`
+	// Platform marks a line that Fission wrote about the function.
+	Platform bool `json:"platform,omitempty"`
+	// Text stays the last field, which a search of stored lines counts on.
+	Text string `json:"text"`
 }
 
 // ServerInfo describes an installation.
@@ -137,6 +144,27 @@ type Request struct {
 	Status   int     `json:"status"`
 	Seconds  float64 `json:"seconds"`
 	Cold     bool    `json:"cold,omitempty"`
+
+	// ID is the answer's RequestIDHeader, and Parent that of the call that led to this one.
+	ID      string `json:"id,omitempty"`
+	Parent  string `json:"parent,omitempty"`
+	TraceID string `json:"traceId,omitempty"`
+	// Route, Caller, Topic and Timer say where it came from.
+	Route  string `json:"route,omitempty"`
+	Caller string `json:"caller,omitempty"`
+	Topic  string `json:"topic,omitempty"`
+	Timer  string `json:"timer,omitempty"`
+	// CallID is the asynchronous call that this request stored, or was an attempt at.
+	CallID string `json:"callId,omitempty"`
+	// Revision and Pod are set if it reached an instance.
+	Revision int    `json:"revision,omitempty"`
+	Pod      string `json:"pod,omitempty"`
+	// Of its Seconds, it spent these waiting for a busy instance, for a first one to start, and with the function.
+	WaitingSeconds  float64 `json:"waitingSeconds"`
+	StartingSeconds float64 `json:"startingSeconds"`
+	RunningSeconds  float64 `json:"runningSeconds"`
+	// Cause is why it failed, if the function did not simply choose that status.
+	Cause string `json:"cause,omitempty"`
 }
 
 // Trial is code to be loaded as a function, without being published.

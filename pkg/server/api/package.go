@@ -36,6 +36,8 @@ type PackageSpec struct {
 	Source       Archive   `json:"source,omitzero"`
 	Deployment   Archive   `json:"deployment,omitzero"`
 	BuildCommand string    `json:"buildcmd,omitempty"`
+	// DebugSource is the Source of a function's Debug. A compiler then keeps what a debugger needs.
+	DebugSource string `json:"debugSource,omitempty"`
 	// Directory is the app's folder in an archive that holds a whole workspace. The build and the function run there.
 	Directory string `json:"directory,omitempty"`
 }

@@ -377,6 +377,7 @@ func (in *FunctionSpec) DeepCopyInto(out *FunctionSpec) {
 		**out = **in
 	}
 	out.Async = in.Async
+	out.Debug = in.Debug
 	if in.PodSpec != nil {
 		in, out := &in.PodSpec, &out.PodSpec
 		*out = new(v1.PodSpec)

@@ -29,14 +29,15 @@ func (w *worker) passOn(ctx context.Context, answer trigger.Answer) error {
 	}
 	if to.Topic != "" {
 		steps = append(steps, func() error {
-			return w.topics.Publish(ctx, w.record.Namespace, to.Topic, api.Message{Header: jsonHeader(), Data: w.report()})
+			header := answer.Cause.AddTo(jsonHeader(), api.MessageRequestHeader)
+			return w.topics.Publish(ctx, w.record.Namespace, to.Topic, api.Message{Header: header, Data: w.report()})
 		})
 	}
 	if to.Function != "" && w.record.Depth >= maxDepth {
 		w.record.LastError = trigger.Brief(fmt.Sprintf("not passed to %q, as %d calls in a row have led to this one. %s",
 			to.Function, maxDepth, w.record.LastError))
 	} else if to.Function != "" {
-		steps = append(steps, func() error { return w.callNext(to.Function) })
+		steps = append(steps, func() error { return w.callNext(to.Function, answer.Cause) })
 	}
 	for _, step := range steps {
 		var err error
@@ -54,7 +55,7 @@ func (w *worker) passOn(ctx context.Context, answer trigger.Answer) error {
 
 func jsonHeader() http.Header { return http.Header{"Content-Type": {"application/json"}} }
 
-func (w *worker) callNext(function string) error {
+func (w *worker) callNext(function string, cause trigger.Cause) error {
 	s := Submission{
 		ID: NewID(), Namespace: w.record.Namespace, Function: function,
 		// If a crash repeats this call, the next is still made once. A retry by hand has a new start.
@@ -62,7 +63,7 @@ func (w *worker) callNext(function string) error {
 	}
 	next := s.record()
 	next.Parent, next.Depth = w.record.ID, w.record.Depth+1
-	_, err := w.add(next, encodePost(jsonHeader(), w.report()))
+	_, err := w.add(next, encodePost(cause.AddTo(jsonHeader(), api.RequestIDHeader), w.report()))
 	return err
 }
 

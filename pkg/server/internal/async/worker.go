@@ -113,6 +113,7 @@ func (w *worker) show(state api.CallState) {
 func (w *worker) note(answer trigger.Answer, err error, deadline time.Time) {
 	r, now := &w.record, time.Now().UTC()
 	if answer.Status != 0 {
+		r.RequestID = answer.Cause.RequestID
 		body := api.NewCallBody(answer.Body, w.limits.MessageBytes)
 		w.result = &api.CallResult{Status: answer.Status, Header: answer.Header, CallBody: body}
 	}

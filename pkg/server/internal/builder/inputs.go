@@ -21,6 +21,9 @@ func inputsOf(pkg *api.Package, environment *api.Environment) inputs {
 	// The platform is here so that a package restored on another kind of machine is built anew.
 	code := digest(cmp.Or(source.SHA256(), source.URL), source.Filename, pkg.Spec.BuildCommand,
 		pkg.Spec.Environment.Name, runtime.GOOS, runtime.GOARCH)
+	if pkg.Spec.DebugSource != "" {
+		code = digest(code, "debug", pkg.Spec.DebugSource)
+	}
 	if pkg.Spec.Directory != "" { // Without one, the digest stays as packages have recorded it.
 		code = digest(code, pkg.Spec.Directory)
 	}

@@ -79,6 +79,7 @@ func (c *Controller) Handler(ctx context.Context) http.Handler {
 	mux.Handle("POST /v2/rollouts", web.Until(ctx, web.Handler(c.serveRollout)))
 	mux.Handle("GET /v2/info", web.Handler(c.info))
 	mux.Handle("GET "+api.KindFunction.Path()+"/{name}/logs", web.Until(ctx, web.Handler(c.logs)))
+	mux.Handle("GET /v2/logs", web.Until(ctx, web.Handler(c.logs)))
 
 	mux.Handle("GET /v2/archives", web.Handler(c.listArchives))
 	mux.Handle("POST /v2/archives", web.Handler(c.uploadArchive))

@@ -3,7 +3,6 @@ package controller
 import (
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"fission.local/fission/pkg/server/api"
@@ -37,26 +36,4 @@ func (c *Controller) workflowProxy() http.Handler {
 		return web.Errorf(http.StatusNotImplemented,
 			"no workflow API server is configured: pass --workflow-url to `fission up` or `fission install`")
 	})
-}
-
-func (c *Controller) logs(w http.ResponseWriter, r *http.Request) error {
-	query, key := r.URL.Query(), keyIn(r, api.KindFunction)
-	if c.Cache.Lookup(key) == nil {
-		return c.notFound(key)
-	}
-	options := api.LogOptions{Tail: -1, Pod: query.Get("pod"), Follow: query.Get("follow") == "true"}
-	if query.Has("tail") {
-		var err error
-		if options.Tail, err = strconv.Atoi(query.Get("tail")); err != nil {
-			return web.Errorf(http.StatusBadRequest, "tail must be a number of lines, not %q", query.Get("tail"))
-		}
-	}
-	stream := web.NewStream(w)
-	c.Logs.Read(r.Context(), key.Namespace, key.Name, options, func(lines []api.LogLine) bool {
-		for _, line := range lines {
-			stream.Send(line)
-		}
-		return stream.Flush()
-	})
-	return nil
 }

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"maps"
+	"time"
 
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/table"
@@ -99,8 +100,25 @@ func (c connection) takeReport(report *table.Report) {
 			}
 		}
 	}
+	// A call may end after its function or its route has been deleted, and must then leave no count behind.
+	existing := func(key table.Key) *function {
+		if f := functions.byKey[driver.Key(key)]; f != nil && f.object != nil {
+			return f
+		}
+		return nil
+	}
+	for _, timing := range report.Timings {
+		if f := existing(timing.Function.WithoutRevision()); f != nil {
+			f.traffic.addTiming(timing, time.Now())
+		}
+	}
 	for _, calls := range report.Calls {
-		if f := functions.byKey[driver.Key{Namespace: calls.Namespace, Name: calls.Function}]; f != nil {
+		key := table.Key{Namespace: calls.Namespace, Name: calls.Function}
+		if f := existing(key.WithoutRevision()); f != nil {
+			f.traffic.addCalls(calls, time.Now())
+		}
+		if f := existing(key); f != nil {
+			c.e.routes.forgetDeleted(f)
 			if f.addCalls(calls); f.callHealth.since != 0 && earlierAck >= f.callHealth.since {
 				f.callHealth.add(calls)
 				functions.touch(f.key)

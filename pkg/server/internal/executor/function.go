@@ -22,6 +22,7 @@ type function struct {
 	grace     time.Duration // Of the last load.
 	entry     *table.Function
 	calls     map[string]api.Calls // By route.
+	traffic   traffic              // With that of its pinned revisions.
 
 	startsSucceeded, startsFailed int
 

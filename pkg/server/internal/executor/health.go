@@ -106,7 +106,7 @@ func tableEntry(f *function, now time.Time) *table.Function {
 	entry := &table.Function{
 		Key: table.Key(f.key), UID: string(f.object.UID), ResourceVersion: f.object.ResourceVersion,
 		Timeout: spec.Timeout(), StartTimeout: spec.StartTimeout(), OnceOnly: spec.OnceOnly,
-		MaxInstances: spec.MaxInstances(),
+		MaxInstances: spec.MaxInstances(), Revision: f.revision,
 	}
 	entry.Problem, entry.Delay = obstacle(f, now)
 	if next := candidate(f); next != nil { // A call may have to wait for it to fail, and then for the old version.
@@ -118,7 +118,7 @@ func tableEntry(f *function, now time.Time) *table.Function {
 	}
 	for _, i := range f.instances {
 		if i.state == serving && (i.router != "" || !entry.OnceOnly) {
-			entry.Instances = append(entry.Instances, table.Instance{ID: i.ID, Address: i.Address, Router: i.router})
+			entry.Instances = append(entry.Instances, table.Instance{ID: i.ID, Pod: i.Pod, Address: i.Address, Router: i.router})
 		}
 	}
 	return entry

@@ -40,6 +40,13 @@ func (e *Executor) Handler(token string) http.Handler {
 		return e.Await(r.Context(), change.Rollout.Functions)
 	}))
 	mux.Handle("GET /v1/live", web.Handler(s.live))
+	mux.Handle("GET /v1/traffic", web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+		traffic, err := e.Traffic(r.URL.Query().Get("namespace"))
+		if err != nil {
+			return err
+		}
+		return web.JSON(w, http.StatusOK, traffic)
+	}))
 	mux.Handle("GET /v1/requests", web.Handler(s.requests))
 	mux.Handle("POST /v1/trials", decoding(s.trial))
 	mux.Handle("DELETE /v1/pods/{name}", web.Handler(func(_ http.ResponseWriter, r *http.Request) error {

@@ -47,6 +47,7 @@ func (e *Executor) Live(namespace string) (api.Live, error) {
 			}
 		}
 		for _, f := range e.functions.byKey {
+			e.routes.forgetDeleted(f)
 			for _, calls := range f.calls {
 				if wanted(calls.Namespace) {
 					live.Calls = append(live.Calls, calls)

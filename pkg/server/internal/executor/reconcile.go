@@ -142,7 +142,7 @@ func (r *reconciliation) publish() {
 		if f.entry != nil {
 			next.RemovedFunctions = append(next.RemovedFunctions, table.Key(f.key))
 		}
-		f.entry, f.calls = nil, nil
+		f.entry, f.calls, f.traffic, f.startsSucceeded, f.startsFailed = nil, nil, traffic{}, 0, 0
 		return
 	}
 	if f.callHealth.since == 0 && len(f.current(serving)) > 0 {

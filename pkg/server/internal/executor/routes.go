@@ -2,6 +2,7 @@ package executor
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -80,6 +81,14 @@ func (rs *routes) touchCompetitors(route *api.HTTPTrigger) {
 			rs.touch(key)
 		}
 	}
+}
+
+// forgetDeleted drops a function's counts for the routes that no longer exist.
+func (rs *routes) forgetDeleted(f *function) {
+	maps.DeleteFunc(f.calls, func(route string, _ api.Calls) bool {
+		key := store.Key{Kind: api.KindHTTPTrigger, Namespace: f.key.Namespace, Name: route}
+		return route != "" && rs.known[key].object == nil
+	})
 }
 
 func (rs *routes) served() (entries []*table.Route) {

@@ -38,7 +38,7 @@ func TestEachLineOnceThroughRepeatsRotationsAndRestarts(t *testing.T) {
 		file := filepath.Join(dir, "v1", "default", "fn.log")
 		s := logs.New(t.Context(), dir, maxBytes, cache)
 		read := func(into *[]string, options api.LogOptions) {
-			s.Read(t.Context(), "default", "fn", options, func(lines []api.LogLine) bool {
+			_ = s.Read(t.Context(), "default", "fn", options, func(lines []api.LogLine) bool {
 				for _, line := range lines {
 					*into = append(*into, line.Text)
 				}

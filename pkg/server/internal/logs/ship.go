@@ -3,10 +3,12 @@ package logs
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // IntakePath is where the controller takes lines from an executor in another pod.
@@ -22,14 +24,25 @@ func (s *Store) Intake(token string) http.Handler {
 	}))
 }
 
-// Ship returns a driver.Logs that sends lines to the controller. It blocks while the
-// controller is away, for a minute at most, and until ctx ends.
+// Ship returns a driver.Logs that sends lines to the controller. It blocks while the controller is away, for
+// a minute at most, and until ctx ends. The next lines that get through tell of those that did not.
 func Ship(ctx context.Context, controller web.Peer) func([]api.LogLine) {
+	var mu sync.Mutex
+	var lost workload.Losses
 	return func(lines []api.LogLine) {
+		mu.Lock()
+		notices := lost.Notices("the controller was away")
+		lost = workload.Losses{}
+		mu.Unlock()
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
-		for controller.Call(ctx, http.MethodPost, IntakePath, lines, nil) != nil && ctx.Err() == nil {
-			time.Sleep(250 * time.Millisecond)
+		for lines = append(notices, lines...); controller.Call(ctx, http.MethodPost, IntakePath, lines, nil) != nil; {
+			if time.Sleep(250 * time.Millisecond); ctx.Err() != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				lost.Add(lines...)
+				return
+			}
 		}
 	}
 }

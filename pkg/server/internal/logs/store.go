@@ -3,12 +3,10 @@
 package logs
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"io/fs"
 	"log/slog"
 	"maps"
@@ -22,6 +20,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/notify"
 	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // rememberedInstances bounds the instances of one function whose repeated lines are recognised.
@@ -32,6 +31,9 @@ type Store struct {
 	dir       string
 	fileBytes int64
 	cache     *store.Cache
+	// Export, if it is set before the first Append, gets each line once.
+	Export func(api.LogLine)
+	grown  notify.Signal
 
 	mu   sync.Mutex
 	logs map[store.Key]*log
@@ -41,11 +43,12 @@ type log struct {
 	path  string // Of the current file. The earlier one has ".old" added.
 	grown notify.Signal
 
-	mu      sync.Mutex
-	latest  map[string]time.Time // By instance. Nil until the files have been read.
-	size    int64
-	rotated int // How many times, since the server started.
-	failing bool
+	mu       sync.Mutex
+	latest   map[string]time.Time // By instance. Nil until the files have been read.
+	size     int64
+	measured bool
+	rotated  int // How many times, since the server started.
+	lost     workload.Losses
 }
 
 // New keeps up to maxBytes for each function under dir. Until ctx ends, a function's log goes when it does.
@@ -56,17 +59,17 @@ func New(ctx context.Context, dir string, maxBytes int64, cache *store.Cache) *S
 			s.remove(store.KeyOf(old))
 		}
 	})
-	s.removeOrphans()
+	s.findFiles()
 	return s
 }
 
-// removeOrphans catches up with the functions that were deleted while no server ran.
-func (s *Store) removeOrphans() {
+// findFiles notes the logs that there are, and removes those of the functions that were deleted while no server ran.
+func (s *Store) findFiles() {
 	files, _ := fs.Glob(os.DirFS(s.dir), "*/*.log*")
 	for _, file := range files {
 		namespace, name, _ := strings.Cut(strings.TrimSuffix(strings.TrimSuffix(file, ".old"), ".log"), "/")
-		if key := (store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}); s.cache.Lookup(key) == nil {
-			s.remove(key)
+		if s.log(namespace, name) == nil {
+			s.remove(store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name})
 		}
 	}
 }
@@ -81,6 +84,17 @@ func (s *Store) log(namespace, target string) *log {
 		s.logs[key] = &log{path: s.path(key)}
 	}
 	return s.logs[key]
+}
+
+func (s *Store) logsIn(namespace string) (found []*log) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key, l := range s.logs {
+		if namespace == "" || namespace == key.Namespace {
+			found = append(found, l)
+		}
+	}
+	return found
 }
 
 func (s *Store) path(key store.Key) string {
@@ -100,8 +114,10 @@ func (s *Store) remove(key store.Key) {
 	_ = os.Remove(s.path(key) + ".old")
 }
 
-// Append is a driver.Logs. Lines that cannot be written, as on a full disk, are lost.
+// Append is a driver.Logs. Lines that cannot be written, as on a full disk, are lost,
+// and the log says so later.
 func (s *Store) Append(lines []api.LogLine) {
+	defer s.grown.Raise()
 	for len(lines) > 0 {
 		first := lines[0]
 		count := slices.IndexFunc(lines, func(line api.LogLine) bool {
@@ -111,34 +127,37 @@ func (s *Store) Append(lines []api.LogLine) {
 			count = len(lines)
 		}
 		if l := s.log(first.Namespace, first.Function); l != nil {
-			l.append(lines[:count], s.fileBytes)
+			l.append(lines[:count], s.fileBytes, s.Export)
 		}
 		lines = lines[count:]
 	}
 }
 
-func (l *log) append(lines []api.LogLine, fileBytes int64) {
+func (l *log) append(lines []api.LogLine, fileBytes int64, export func(api.LogLine)) {
 	defer l.grown.Raise()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.load()
+	lines = slices.DeleteFunc(slices.Clone(lines), func(line api.LogLine) bool { return !l.remember(line) })
+	notices := l.lost.Notices("they could not be written to the server's disk")
 	var text []byte
 	var err error
-	for _, line := range lines {
-		if !l.remember(line) {
-			continue
-		}
+	for _, line := range slices.Concat(notices, lines) {
 		encoded, _ := json.Marshal(line) // Only a time beyond the year 9999 fails.
 		if l.size+int64(len(text)+len(encoded)) >= fileBytes {
 			err = errors.Join(err, l.write(text), l.rotate())
 			text = nil
 		}
-		text = append(append(text, encoded...), '\n')
+		if text = append(append(text, encoded...), '\n'); export != nil {
+			line.Level = levelOf(line.Text, line.Level)
+			export(line)
+		}
 	}
-	if err = errors.Join(err, l.write(text)); err != nil && !l.failing {
+	if err = errors.Join(err, l.write(text)); err == nil {
+		l.lost = workload.Losses{}
+	} else if l.lost.Add(lines...); len(notices) == 0 {
 		slog.Warn("a function's output is being lost", "error", err)
 	}
-	l.failing = err != nil
 }
 
 // remember reports whether a line is new.
@@ -154,17 +173,28 @@ func (l *log) remember(line api.LogLine) bool {
 	return true
 }
 
-// load reads what an earlier server wrote.
+// measure finds the end of what an earlier server wrote. After a crash, the next write replaces half a line.
+func (l *log) measure() {
+	if !l.measured {
+		content, _ := os.ReadFile(l.path)
+		l.size, l.measured = int64(bytes.LastIndexByte(content, '\n')+1), true
+	}
+}
+
+// load finds which lines an earlier server has stored.
 func (l *log) load() {
-	if l.latest != nil {
+	if l.measure(); l.latest != nil {
 		return
 	}
 	l.latest = map[string]time.Time{}
 	for _, path := range []string{l.path + ".old", l.path} {
 		content, _ := os.ReadFile(path)
-		// A crash may have left half a line, which the next write replaces.
-		l.size = int64(bytes.LastIndexByte(content, '\n') + 1)
-		eachLine(bytes.NewReader(content), func(line api.LogLine) { l.remember(line) })
+		for stored := range bytes.Lines(content) {
+			var line api.LogLine
+			if json.Unmarshal(stored, &line) == nil {
+				l.remember(line)
+			}
+		}
 	}
 }
 
@@ -194,18 +224,4 @@ func (l *log) rotate() error {
 	l.size = 0
 	l.rotated++
 	return nil
-}
-
-// eachLine skips what it cannot read.
-func eachLine(text io.Reader, yield func(api.LogLine)) {
-	for reader := bufio.NewReader(text); ; {
-		encoded, err := reader.ReadBytes('\n')
-		if err != nil {
-			return
-		}
-		var line api.LogLine
-		if json.Unmarshal(encoded, &line) == nil {
-			yield(line)
-		}
-	}
 }

@@ -220,14 +220,15 @@ func TestDownloadsOutlastARestartAndAreChecked(t *testing.T) {
 	}
 }
 
-func TestOutputKeepsTheLatestLines(t *testing.T) {
+func TestOutputKeepsTheLatestLinesAndTellsOfTheRest(t *testing.T) {
 	var kept output
 	for i := range 100 {
 		kept.add([]api.LogLine{{Text: fmt.Sprintf("%0*d", outputBytes/10-lineBytes, i)}})
 	}
 	all, total := kept.after(0)
 	latest, _ := kept.after(99)
-	if len(all) != 10 || total != 100 || len(latest) != 1 || !strings.HasSuffix(latest[0].Text, "099") {
+	if len(all) != 11 || !strings.Contains(all[0].Text, "dropped 90 lines") ||
+		total != 100 || len(latest) != 1 || !strings.HasSuffix(latest[0].Text, "099") {
 		t.Errorf("%d of %d lines are kept, and %d follow the 99th", len(all), total, len(latest))
 	}
 }

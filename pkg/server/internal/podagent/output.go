@@ -6,6 +6,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/notify"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 const (
@@ -24,6 +25,8 @@ type output struct {
 	lines   []api.LogLine
 	dropped int64
 	size    int
+	sent    int64 // The most lines that any reader has had.
+	lost    workload.Losses
 }
 
 func (o *output) add(lines []api.LogLine) {
@@ -35,6 +38,9 @@ func (o *output) add(lines []api.LogLine) {
 	o.lines = append(o.lines, lines...)
 	for o.size > outputBytes {
 		o.size -= len(o.lines[0].Text) + lineBytes
+		if o.dropped >= o.sent {
+			o.lost.Add(o.lines[0])
+		}
 		o.lines[0] = api.LogLine{}
 		o.lines = o.lines[1:]
 		o.dropped++
@@ -46,5 +52,7 @@ func (o *output) add(lines []api.LogLine) {
 func (o *output) after(count int64) (lines []api.LogLine, total int64) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return slices.Clone(o.lines[max(count-o.dropped, 0):]), o.dropped + int64(len(o.lines))
+	notices := o.lost.Notices("the executor had not fetched them from the pod in time")
+	o.lost, o.sent = workload.Losses{}, o.dropped+int64(len(o.lines))
+	return slices.Concat(notices, o.lines[max(count-o.dropped, 0):]), o.sent
 }

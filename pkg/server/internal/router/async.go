@@ -88,6 +88,7 @@ func (rt *Router) serveAsync(c *call, f *function) {
 	// A path that began with two slashes would be read as another host.
 	c.writer.Header().Set("Location", "/"+strings.TrimLeft(path, `/\`)+statusQuery+accepted.ID)
 	c.writer.Header().Set(api.CallIDHeader, accepted.ID)
+	c.status, c.acceptedID = http.StatusAccepted, accepted.ID
 	c.sendStatus(http.StatusAccepted, accepted)
 }
 

@@ -33,7 +33,7 @@ func TestAnAsynchronousCallReachesTheFunctionAsADirectOneWould(t *testing.T) {
 	r.storeCalls(t)
 	r.publish(entry("hello", r.listen(func(_ http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
-		for _, name := range []string{requestIDHeader, api.CallIDHeader, api.CallAttemptHeader} {
+		for _, name := range []string{api.RequestIDHeader, api.CallIDHeader, api.CallAttemptHeader} {
 			request.Header.Del(name)
 		}
 		seen <- fmt.Sprintf("%s %s %s %q %q", request.Method, request.Host, request.RequestURI, request.Header, body)

@@ -11,14 +11,12 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/async"
-	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/telemetry"
 	"fission.local/fission/pkg/server/internal/trigger"
 )
 
 const (
-	requestIDHeader = "X-Fission-Request-Id"
-	fullURLHeader   = "X-Fission-Full-Url"
+	fullURLHeader = "X-Fission-Full-Url"
 	// statusCallerLeft is only ever counted, as there is nobody to send it to.
 	statusCallerLeft = 499
 	// stallTimeout is the longest that a caller may take to send or accept the next piece of a body.
@@ -28,6 +26,8 @@ const (
 	smallBody = 16 << 10
 	slowCall  = time.Second
 	maxCause  = 16 << 10
+	// firstID gives all ids eight digits in base 36, so that a search for one finds no other.
+	firstID = 36 * 36 * 36 * 36 * 36 * 36 * 36
 )
 
 // call is one request on its way through the router.
@@ -52,6 +52,17 @@ type call struct {
 	status   int
 	waited   time.Duration
 	cold     bool
+
+	// The rest is for the record.
+	function   *function
+	parent     string
+	span       *telemetry.Span
+	counted    bool // It went to the function, and was not refused or stored.
+	reached    *instance
+	revision   int
+	failure    *failure
+	reported   string // The cause that the runtime gave, escaped.
+	acceptedID string
 }
 
 // failure is an answer of the router's own.
@@ -72,8 +83,9 @@ func (rt *Router) newCall(w http.ResponseWriter, r *http.Request, trusted bool) 
 	}
 	c := &call{
 		writer: w, control: http.NewResponseController(w), request: r, trusted: trusted, started: time.Now(),
-		id: rt.idPrefix + strconv.FormatUint(rt.lastID.Add(1), 36), uri: r.RequestURI,
+		id: rt.idPrefix + strconv.FormatUint(firstID+rt.lastID.Add(1), 36), uri: r.RequestURI,
 	}
+	w.Header()[api.RequestIDHeader] = []string{c.id}
 	if !strings.HasPrefix(c.uri, "/") {
 		c.uri = "/" + strings.TrimPrefix(r.URL.RequestURI(), "/")
 	}
@@ -87,6 +99,7 @@ func (rt *Router) serveFunction(c *call, f *function) {
 		c.fail(justDeleted)
 		return
 	}
+	c.counted = true
 	defer rt.finish(c, f)
 	why := c.readSmallBody()
 	if why == nil {
@@ -119,17 +132,21 @@ func brokenBody(err error) *failure {
 	return &failure{http.StatusBadRequest, "the request's body did not arrive whole", err.Error()}
 }
 
+func (c *call) background() bool {
+	return c.trusted && c.request.Header[trigger.BackgroundHeader] != nil
+}
+
 // deliver tries instances until one may have received the request.
 func (rt *Router) deliver(c *call, f *function) *failure {
 	const attempts = 10
 	var last outcome
-	background := c.trusted && c.request.Header[trigger.BackgroundHeader] != nil
 	for range attempts {
-		g, cold := f.acquire(c.request.Context(), rt.config.MaxWaiting, background)
+		g, cold := f.acquire(c.request.Context(), rt.config.MaxWaiting, c.background())
 		c.cold, c.waited = c.cold || cold, time.Since(c.started)
 		if g.failure != nil {
 			return g.failure
 		}
+		c.reached, c.revision = g.instance, g.entry.Revision
 		last = c.forward(g)
 		f.release(g, last.fault)
 		if c.sent = !last.unsent; c.sent {
@@ -141,13 +158,12 @@ func (rt *Router) deliver(c *call, f *function) *failure {
 
 func (c *call) fail(why *failure) {
 	answered := c.status != 0
-	c.status = why.status
+	c.status, c.failure = why.status, why
 	if answered {
 		// Only a broken connection can tell the caller that the answer is incomplete.
 		panic(http.ErrAbortHandler)
 	}
 	header, message := c.writer.Header(), why.message
-	header.Set(requestIDHeader, c.id)
 	if why.status == http.StatusTooManyRequests && header["Retry-After"] == nil {
 		header.Set("Retry-After", "1")
 	}
@@ -158,7 +174,7 @@ func (c *call) fail(why *failure) {
 			header.Set(api.UnsentHeader, "true")
 		}
 	} else if why.cause != "" && why.status >= http.StatusInternalServerError {
-		message += "; `fission fn test` shows the cause (request " + c.id + ")"
+		message += "; `fission inspect " + c.id + "` shows the cause"
 	}
 	c.applyCORS()
 	_ = c.control.SetWriteDeadline(time.Now().Add(stallTimeout))
@@ -171,25 +187,14 @@ func (rt *Router) finish(c *call, f *function) {
 		slog.Info("slow request", "function", f.key.String(), "request", c.id,
 			"status", c.status, "took", took, "waited", c.waited)
 	}
-	var route table.Key
-	if c.route != nil {
-		route = c.route.Key
-	} else if c.storedID() != "" {
-		route.Name = c.request.Header.Get(async.RouteHeader)
-	}
 	rt.meters.observe(c, f.key, took)
-	if rt.function(f.key) == nil { // It was deleted during the call.
+	// What the call went to may have been deleted meanwhile.
+	rt.mu.RLock()
+	if rt.functions[f.key] == nil {
 		rt.meters.forget(f.key)
+	} else if c.route != nil && rt.routes.byKey[c.route.Key] == nil {
+		rt.meters.forgetRoute(c.route)
 	}
-	f.count(route.Name, c.status, c.cold, took)
-	if rt.reporter.listRequests.Load() {
-		path, _, _ := strings.Cut(c.uri, "?")
-		if c.trusted {
-			path = c.path
-		}
-		rt.reporter.addRequest(api.Request{
-			Time: c.started, Namespace: f.key.Namespace, Function: f.key.Name,
-			Method: c.request.Method, Path: path, Status: c.status, Seconds: took.Seconds(), Cold: c.cold,
-		})
-	}
+	rt.mu.RUnlock()
+	f.count(c, took)
 }

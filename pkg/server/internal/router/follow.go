@@ -69,6 +69,7 @@ func (rt *Router) apply(ctx context.Context, update *table.Update) {
 	}
 
 	rt.mu.Lock()
+	earlier := rt.affectedRoutes(update)
 	if update.Full {
 		rt.routes = newRoutes()
 		update.RemovedFunctions = rt.unlisted(update.Functions)
@@ -80,6 +81,11 @@ func (rt *Router) apply(ctx context.Context, update *table.Update) {
 	}
 	for _, r := range compiled {
 		rt.routes.put(r)
+	}
+	for _, old := range earlier {
+		if latest := rt.routes.byKey[old.Key]; latest == nil || latest.Path != old.Path {
+			rt.meters.forgetRoute(old)
+		}
 	}
 	rt.mu.Unlock()
 
@@ -96,6 +102,20 @@ func (rt *Router) apply(ctx context.Context, update *table.Update) {
 	}
 }
 
+// affectedRoutes returns, as they are now, the routes that an update may change or remove.
+func (rt *Router) affectedRoutes(update *table.Update) (affected []*route) {
+	if update.Full {
+		return slices.Collect(maps.Values(rt.routes.byKey))
+	}
+	for _, key := range update.RemovedRoutes {
+		affected = append(affected, rt.routes.byKey[key])
+	}
+	for _, entry := range update.Routes {
+		affected = append(affected, rt.routes.byKey[entry.Key])
+	}
+	return slices.DeleteFunc(affected, func(r *route) bool { return r == nil })
+}
+
 func (rt *Router) unlisted(entries []*table.Function) []table.Key {
 	unlisted := maps.Clone(rt.functions)
 	for _, entry := range entries {
@@ -108,7 +128,7 @@ func (rt *Router) applyFunctions(update *table.Update) {
 	for _, entry := range update.Functions {
 		f := rt.functions[entry.Key]
 		if f == nil {
-			f = &function{key: entry.Key, reporter: &rt.reporter}
+			f = &function{key: entry.Key, reporter: &rt.reporter, sampling: newSampling()}
 			rt.functions[entry.Key] = f
 		}
 		f.update(entry, rt.config.Name)

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
@@ -190,6 +191,7 @@ func (x *exchange) switchProtocols(response *http.Response) outcome {
 	defer caller.Close()
 	x.status = response.StatusCode
 	_ = x.conn.SetDeadline(time.Time{})
+	response.Header.Set(api.RequestIDHeader, x.id)
 	if response.Write(caller) != nil {
 		return outcome{}
 	}

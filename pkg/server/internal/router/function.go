@@ -20,6 +20,7 @@ import (
 type function struct {
 	key       table.Key
 	reporter  *reporter
+	sampling  sampling
 	accepting atomic.Int64 // The asynchronous calls that are being read or stored.
 
 	mu        sync.Mutex // Guards the rest, and the counts in the instances.
@@ -34,6 +35,7 @@ type function struct {
 	demand                     int
 	peak                       int
 	calls                      map[string]*api.Calls // By route, since the last report.
+	timing                     table.Timing          // Likewise.
 	active                     bool                  // Whether the reporter lists the function.
 }
 

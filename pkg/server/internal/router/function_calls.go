@@ -39,6 +39,8 @@ func (rt *Router) serveFromFunction(c *call, secret string) {
 		c.fail(&failure{status: http.StatusNotFound, message: "there is no such function in namespace " + namespace})
 		return
 	}
+	rt.begin(c, f, true)
+	defer rt.record(c)
 	c.path = dropSegments(c.path, 3)
 	rt.serveInMode(c, f)
 }

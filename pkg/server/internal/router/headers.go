@@ -33,7 +33,7 @@ func (c *call) forged(name string) bool {
 	if len(name) < len(prefix) || !strings.EqualFold(strings.ReplaceAll(name[:len(prefix)], "_", "-"), prefix) {
 		return false
 	}
-	return !c.trusted || name == api.TokenHeader || name == requestIDHeader || name == fullURLHeader ||
+	return !c.trusted || name == api.TokenHeader || name == api.RequestIDHeader || name == fullURLHeader ||
 		name == trigger.BackgroundHeader || name == async.RouteHeader || strings.HasPrefix(name, "X-Fission-Function-")
 }
 
@@ -87,7 +87,7 @@ func (c *call) appendHead(h head, identity string) head {
 	if c.storedID() != "" {
 		uri = cmp.Or(r.Header.Get(fullURLHeader), c.path+c.query)
 	}
-	return h.line(fullURLHeader, ": ", uri).line(requestIDHeader, ": ", c.id).line()
+	return h.line(fullURLHeader, ": ", uri).line(api.RequestIDHeader, ": ", c.id).line()
 }
 
 func (c *call) appendOrigin(h head) head {
@@ -118,8 +118,9 @@ func (c *call) copyHeaders(response *http.Response) {
 	for name := range response.Trailer {
 		header.Add("Trailer", name)
 	}
-	if response.StatusCode >= http.StatusInternalServerError {
-		header.Set(requestIDHeader, c.id)
+	if response.Header[api.RequestIDHeader] != nil { // The function has passed on another call's answer.
+		header.Set(api.RequestIDHeader, c.id)
 	}
+	c.reported = response.Header.Get(api.ErrorHeader)
 	c.applyCORS()
 }

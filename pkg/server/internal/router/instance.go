@@ -28,7 +28,7 @@ const (
 
 // instance is one address of a function, and the idle connections to it.
 type instance struct {
-	id, address string
+	id, address, pod string
 
 	inFlight int         // Guarded by the function's mutex.
 	fault    table.Fault // Likewise.
@@ -42,7 +42,7 @@ type instance struct {
 }
 
 func newInstance(listed table.Instance) *instance {
-	i := &instance{id: listed.ID, address: listed.Address}
+	i := &instance{id: listed.ID, address: listed.Address, pod: listed.Pod}
 	i.alive, i.kill = context.WithCancelCause(context.Background())
 	return i
 }

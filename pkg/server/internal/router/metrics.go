@@ -30,7 +30,7 @@ func (rt *Router) register(registry *metrics.Registry) {
 		func(add metrics.Add) {
 			for _, f := range rt.reporter.activeFunctions() {
 				f.mu.Lock()
-				add(float64(len(f.waiting)), f.key.Namespace, f.key.Name)
+				add(float64(len(f.waiting)+len(f.waitingBackground)), f.key.Namespace, f.key.Name)
 				f.mu.Unlock()
 			}
 		})
@@ -58,6 +58,15 @@ func (m *meters) observe(c *call, function table.Key, took time.Duration) {
 func (m *meters) forget(function table.Key) {
 	labels := prometheus.Labels{metrics.Namespace: function.Namespace, metrics.Function: function.Name}
 	if m.durations.Delete(labels) {
+		m.calls.DeletePartialMatch(labels)
+		m.errors.DeletePartialMatch(labels)
+	}
+}
+
+// forgetRoute also resets the counts of another route with the same path and function, as they share their series.
+func (m *meters) forgetRoute(r *route) {
+	for _, function := range r.targets {
+		labels := prometheus.Labels{metrics.Namespace: function.Namespace, metrics.Function: function.Name, "path": r.Path}
 		m.calls.DeletePartialMatch(labels)
 		m.errors.DeletePartialMatch(labels)
 	}

@@ -131,14 +131,18 @@ func (f *function) describe(report *table.Report) {
 	for _, calls := range f.calls {
 		report.Calls = append(report.Calls, *calls)
 	}
-	f.calls, f.peak = nil, f.demand
+	if f.timing.Latencies != nil {
+		report.Timings = append(report.Timings, f.timing)
+	}
+	f.calls, f.timing, f.peak = nil, table.Timing{}, f.demand
 	if f.demand == 0 && len(use.Unfit) == 0 {
 		f.active = false
 		f.reporter.remove(f)
 	}
 }
 
-func (f *function) count(route string, status int, cold bool, took time.Duration) {
+func (f *function) count(c *call, took time.Duration) {
+	route, status := c.routeName(), c.status
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	calls := f.calls[route]
@@ -151,11 +155,15 @@ func (f *function) count(route string, status int, cold bool, took time.Duration
 	}
 	calls.Requests++
 	calls.Seconds += took.Seconds()
-	if cold {
+	if f.timing.Latencies == nil {
+		f.timing = table.Timing{Function: f.key, Latencies: table.Latencies{}}
+	}
+	if f.timing.Latencies.Add(took); c.cold {
 		calls.ColdStarts++
 	}
 	if status >= http.StatusInternalServerError {
 		calls.ServerErrors++
+		f.timing.LastFailure = c.id
 	} else if status >= http.StatusBadRequest && status != statusCallerLeft {
 		calls.ClientErrors++
 	}

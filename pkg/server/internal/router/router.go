@@ -16,7 +16,9 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/access"
 	"fission.local/fission/pkg/server/internal/metrics"
+	"fission.local/fission/pkg/server/internal/requests"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/telemetry"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -35,8 +37,10 @@ type Config struct {
 	// Login, if set, is demanded on every path but the health checks.
 	Login *access.Login
 	// Fetch gets the documents of the routes' issuers.
-	Fetch   func(ctx context.Context, url string) (*http.Response, error)
-	Metrics *metrics.Registry
+	Fetch     func(ctx context.Context, url string) (*http.Response, error)
+	Metrics   *metrics.Registry
+	Recorder  *requests.Recorder
+	Telemetry *telemetry.Telemetry
 }
 
 // Router serves functions while Follow runs.
@@ -182,6 +186,9 @@ func (rt *Router) match(c *call, method string) (found match, allowed []string) 
 func (rt *Router) serveRoute(c *call, found match) {
 	route := found.route
 	c.route, c.parameters = route, found.parameters
+	f := rt.function(route.pick())
+	rt.begin(c, f, false)
+	defer rt.record(c)
 	switch {
 	case !rt.admit(c, found.policy):
 		return
@@ -191,9 +198,9 @@ func (rt *Router) serveRoute(c *call, found match) {
 		c.path = dropSegments(c.path, route.segments)
 	}
 	if route.Async {
-		rt.serveAsync(c, rt.function(route.pick()))
+		rt.serveAsync(c, f)
 	} else {
-		rt.serveFunction(c, rt.function(route.pick()))
+		rt.serveFunction(c, f)
 	}
 }
 
@@ -217,6 +224,8 @@ func (rt *Router) serveByName(c *call) {
 		c.fail(&failure{http.StatusNotFound, "there is no such function", cause})
 		return
 	}
+	rt.begin(c, f, c.trusted)
+	defer rt.record(c)
 	if !c.trusted && rt.protects(f.key) {
 		rt.refuse(c, &access.Refusal{
 			Status: http.StatusUnauthorized, Message: "this function has a protected route, so only its routes reach it",

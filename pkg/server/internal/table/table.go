@@ -44,6 +44,7 @@ type Function struct {
 	Key                 Key           `json:"key"`
 	UID                 string        `json:"uid"`
 	ResourceVersion     string        `json:"resourceVersion"`
+	Revision            int           `json:"revision,omitempty"`
 	Timeout             time.Duration `json:"timeout"`
 	StartTimeout        time.Duration `json:"startTimeout"`
 	RequestsPerInstance int           `json:"requestsPerInstance"`
@@ -62,7 +63,8 @@ type Function struct {
 
 // Instance is somewhere to send a function's requests.
 type Instance struct {
-	ID string `json:"id"`
+	ID  string `json:"id"`
+	Pod string `json:"pod,omitempty"`
 	// Address is "host:port", or the absolute path of a Unix socket.
 	Address string `json:"address"`
 	// Router is the only one that may use the instance of a onceOnly function.
@@ -90,8 +92,9 @@ type Report struct {
 	Ack uint64 `json:"ack"`
 	// Uses leaves out the functions that have been idle since the last report.
 	Uses []Use `json:"uses,omitempty"`
-	// Calls and Requests cover the time since the last report.
+	// Calls, Timings and Requests cover the time since the last report.
 	Calls    []api.Calls   `json:"calls,omitempty"`
+	Timings  []Timing      `json:"timings,omitempty"`
 	Requests []api.Request `json:"requests,omitempty"`
 	// Issuers maps each issuer whose keys the router has tried to fetch to why that failed, or to "".
 	Issuers map[string]string `json:"issuers,omitempty"`

@@ -50,6 +50,25 @@ type Answer struct {
 	Status int
 	Header http.Header
 	Body   []byte
+	Cause  Cause
+}
+
+// Cause identifies a call to the calls and messages that it leads to.
+type Cause struct{ RequestID, Traceparent string }
+
+// CauseOf reads the headers of a function's request to us, or of the router's answer.
+func CauseOf(header http.Header) Cause {
+	return Cause{header.Get(api.RequestIDHeader), cmp.Or(header.Get("Traceparent"), header.Get(api.TraceHeader))}
+}
+
+// AddTo writes it into the headers of a message or a request, with the id under a name.
+func (c Cause) AddTo(header http.Header, idName string) http.Header {
+	for name, value := range map[string]string{idName: c.RequestID, "Traceparent": c.Traceparent} {
+		if value != "" {
+			header.Set(name, value)
+		}
+	}
+	return header
 }
 
 // TargetOf is the function that a valid timer, queue or watch trigger calls.
@@ -103,7 +122,7 @@ func (r Router) Attempt(ctx context.Context, namespace, target string, call Call
 	if err != nil {
 		return Answer{}, fmt.Errorf("the function's answer broke off: %w", err)
 	}
-	return Answer{response.StatusCode, response.Header, body}, nil
+	return Answer{response.StatusCode, response.Header, body, CauseOf(response.Header)}, nil
 }
 
 func (r Router) newRequest(ctx context.Context, function string, call Call) (*http.Request, error) {
@@ -140,5 +159,5 @@ func failure(response *http.Response) (Answer, error) {
 	if cause != "" { // The body may repeat the cause, which is only for those who hold the token.
 		body = nil
 	}
-	return Answer{Status: response.StatusCode, Body: body}, err
+	return Answer{Status: response.StatusCode, Body: body, Cause: CauseOf(response.Header)}, err
 }

@@ -30,6 +30,7 @@ type Job struct {
 	Command     string        `json:"command,omitempty"`
 	Filename    string        `json:"filename,omitempty"`
 	Directory   string        `json:"directory,omitempty"`
+	DebugSource string        `json:"debugSource,omitempty"`
 	KeepArchive bool          `json:"keepArchive,omitempty"`
 	Fresh       bool          `json:"fresh,omitempty"`
 	Limits      limits.Limits `json:"limits"`
@@ -40,7 +41,7 @@ func NewJob(build driver.Build, runtime api.Builtin, bounds limits.Limits) Job {
 	return Job{
 		Runtime: runtime, Package: build.Package.Name, Command: build.Command(), Fresh: build.Fresh,
 		Filename: build.Package.Spec.Source.Filename, KeepArchive: build.Environment.Spec.KeepArchive, Limits: bounds,
-		Directory: build.Package.Spec.Directory,
+		Directory: build.Package.Spec.Directory, DebugSource: build.Package.Spec.DebugSource,
 	}
 }
 
@@ -92,7 +93,7 @@ func (s Site) Build(ctx context.Context, job Job, archive string, log, artifact 
 	if b.source, err = job.placeSource(ctx, archive, b.Root, single); err != nil {
 		return err
 	}
-	b.SingleFile, b.HasDirectory = b.source == single, job.Directory != ""
+	b.SingleFile, b.HasDirectory, b.DebugSource = b.source == single, job.Directory != "", job.DebugSource
 	if b.Dir, err = descriptor.AppFolder(b.Root, job.Directory); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -92,6 +93,9 @@ func (w *warnings) admitPod(pod *corev1.PodSpec, others []corev1.Container) erro
 
 func admitFunction(function *api.Function, environment *api.Environment) (found warnings, _ error) {
 	spec := &function.Spec
+	if spec.Debug != (api.Debug{}) {
+		return nil, errors.New("a debugger can attach only on an embedded cluster")
+	}
 	strategy, resources := &spec.InvokeStrategy.ExecutionStrategy, withoutZeros(spec.Resources)
 	autoscaled := strategy.TargetCPUPercent > 0 || len(strategy.Metrics) > 0
 	found.when(spec.PodSpec != nil && spec.Executor() != api.Container,

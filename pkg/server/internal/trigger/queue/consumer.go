@@ -80,6 +80,9 @@ func (c *consumer) Handle(ctx context.Context, message api.Message, attempt int)
 		call.AnswerBytes = c.builtin.Limits.MessageBytes + 1 // Enough to tell that there is too much.
 	}
 	answer, err := c.run.Call(ctx, call)
+	if err != nil { // On an error topic, the message then leads to the call that failed.
+		answer.Cause.AddTo(message.Header, api.MessageRequestHeader)
+	}
 	switch {
 	case err == nil && c.obj.Spec.ResponseTopic != "":
 		err = c.publish(ctx, c.obj.Spec.ResponseTopic, responseTo(call, answer))

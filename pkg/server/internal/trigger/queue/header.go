@@ -8,6 +8,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/trigger"
 )
 
 // portable copies the headers that may pass between a message and a function. It leaves out
@@ -31,7 +32,7 @@ func portable(header http.Header) http.Header {
 
 // messageHeader picks what is meant for the message from the headers of a request to publish.
 func messageHeader(request http.Header) http.Header {
-	header := http.Header{}
+	header := trigger.CauseOf(request).AddTo(http.Header{}, api.MessageRequestHeader)
 	if contentType := request.Get("Content-Type"); contentType != "" {
 		header.Set("Content-Type", contentType)
 	}

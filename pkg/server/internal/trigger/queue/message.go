@@ -18,6 +18,9 @@ const (
 func callFor(obj *api.MessageQueueTrigger, message api.Message) trigger.Call {
 	spec, header := &obj.Spec, portable(message.Header)
 	header.Set("Content-Type", cmp.Or(spec.ContentType, header.Get("Content-Type"), "application/json"))
+	if cause := header.Get(api.MessageRequestHeader); cause != "" {
+		header.Set(api.RequestIDHeader, cause)
+	}
 	header.Set("X-Fission-MQTrigger-Topic", spec.Topic)
 	header.Set("X-Fission-MQTrigger-RespTopic", spec.ResponseTopic)
 	header.Set("X-Fission-MQTrigger-ErrorTopic", spec.ErrorTopic)
@@ -43,7 +46,7 @@ func callFor(obj *api.MessageQueueTrigger, message api.Message) trigger.Call {
 
 // responseTo gives a response its message's key, unless the function names another.
 func responseTo(call trigger.Call, answer trigger.Answer) api.Message {
-	header := portable(answer.Header)
+	header := answer.Cause.AddTo(portable(answer.Header), api.MessageRequestHeader)
 	if key := header.Get("KEDA-" + api.MessageKeyHeader); key != "" {
 		header.Set(api.MessageKeyHeader, key)
 	}

@@ -1,0 +1,136 @@
+package router
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/async"
+	"fission.local/fission/pkg/server/internal/telemetry"
+)
+
+const (
+	// Of the calls that are neither failed nor slow, each function has a burst recorded and then this many a second.
+	sampleBurst, samplesPerSecond = 100, 10
+	maxRecordedCause              = 4 << 10
+	topicHeader                   = "X-Fission-Mqtrigger-Topic"
+)
+
+// sampling has one budget for refusals, so that a flood of them hides no other call.
+type sampling struct{ calls, refusals *rate.Limiter }
+
+func newSampling() sampling {
+	return sampling{rate.NewLimiter(samplesPerSecond, sampleBurst), rate.NewLimiter(samplesPerSecond, sampleBurst)}
+}
+
+// SendRecords passes the record of calls to the controller until ctx ends.
+func (rt *Router) SendRecords(ctx context.Context) { rt.config.Recorder.Run(ctx) }
+
+// begin is called once a request's function is known. Inside is set for a caller who may say what led to the call.
+func (rt *Router) begin(c *call, f *function, inside bool) {
+	header := c.request.Header
+	if c.function = f; f == nil {
+		return
+	}
+	if inside {
+		parent := header.Get(api.RequestIDHeader)
+		c.parent = parent[:min(len(parent), 64)]
+		if trace := header.Get(api.TraceHeader); trace != "" && header["Traceparent"] == nil {
+			header.Set("Traceparent", trace)
+		}
+		header.Del(api.TraceHeader)
+	}
+	c.span = rt.config.Telemetry.Begin(c.request, c.started, c.trusted && header[topicHeader] != nil)
+	if c.trusted && header["Traceparent"] != nil {
+		c.writer.Header()[api.TraceHeader] = header["Traceparent"]
+	}
+}
+
+// record tells of a call that has ended to all who want to know.
+func (rt *Router) record(c *call) {
+	f, took := c.function, time.Since(c.started)
+	if f == nil {
+		return
+	}
+	refused := c.failure != nil && c.status < http.StatusInternalServerError
+	important := c.status >= http.StatusInternalServerError || took > slowCall ||
+		c.background() && !refused && c.status >= http.StatusMultipleChoices
+	budget := f.sampling.calls
+	if refused {
+		budget = f.sampling.refusals
+	}
+	kept, listed := important || budget.Allow(), c.counted && rt.reporter.listRequests.Load()
+	if !kept && !listed && c.span == nil {
+		return
+	}
+	request := c.describe(took)
+	if listed {
+		rt.reporter.addRequest(request)
+	}
+	if c.span != nil {
+		route := ""
+		if c.route != nil {
+			route = c.route.Path
+		}
+		c.span.End(c.request, route, request)
+	}
+	if kept {
+		rt.config.Recorder.Record(request, important, c.note())
+	}
+}
+
+// describe leaves out the query, the headers and the bodies, any of which may hold a credential.
+func (c *call) describe(took time.Duration) api.Request {
+	const longestPath = 1000
+	path, _, _ := strings.Cut(c.uri, "?")
+	request := api.Request{
+		ID: c.id, Parent: c.parent, TraceID: telemetry.TraceID(c.request.Header), Time: c.started,
+		Namespace: c.function.key.Namespace, Function: c.function.key.Name, Route: c.routeName(), Caller: c.caller,
+		CallID: cmp.Or(c.storedID(), c.acceptedID), Method: c.request.Method, Status: c.status, Cold: c.cold,
+		Seconds: took.Seconds(), RunningSeconds: (took - c.waited).Seconds(),
+	}
+	if c.trusted {
+		header := c.request.Header
+		path, request.Topic, request.Timer = c.path, header.Get(topicHeader), header.Get("X-Fission-Timer-Name")
+	}
+	request.Path = path[:min(len(path), longestPath)]
+	if c.cold {
+		request.StartingSeconds = c.waited.Seconds()
+	} else if c.waited >= time.Millisecond {
+		request.WaitingSeconds = c.waited.Seconds()
+	}
+	if c.reached != nil {
+		request.Pod, request.Revision = c.reached.pod, c.revision
+	} else {
+		request.RunningSeconds = 0
+	}
+	if request.Cause, _ = url.QueryUnescape(c.reported); c.failure != nil {
+		request.Cause = strings.TrimSuffix(c.failure.message+": "+c.failure.cause, ": ")
+	}
+	request.Cause = request.Cause[:min(len(request.Cause), maxRecordedCause)]
+	return request
+}
+
+// note is what the platform has done to a call, if anything. The function's own output is in its log already.
+func (c *call) note() string {
+	if c.failure == nil {
+		return ""
+	}
+	cause, _, _ := strings.Cut(c.failure.cause, "\n")
+	return strings.TrimSuffix(c.failure.message+": "+strings.TrimSuffix(cause, "; its last output was:"), ": ")
+}
+
+func (c *call) routeName() string {
+	if c.route != nil {
+		return c.route.Key.Name
+	} else if c.storedID() != "" {
+		return c.request.Header.Get(async.RouteHeader)
+	}
+	return ""
+}
