@@ -15,12 +15,14 @@ import (
 	"fission.local/fission/pkg/cli/internal/dump"
 	"fission.local/fission/pkg/cli/internal/env"
 	"fission.local/fission/pkg/cli/internal/fn"
+	"fission.local/fission/pkg/cli/internal/observe"
 	"fission.local/fission/pkg/cli/internal/pkg"
 	"fission.local/fission/pkg/cli/internal/pods"
 	"fission.local/fission/pkg/cli/internal/route"
 	"fission.local/fission/pkg/cli/internal/scaffold"
 	"fission.local/fission/pkg/cli/internal/spec"
 	"fission.local/fission/pkg/cli/internal/stage/stagecmd"
+	"fission.local/fission/pkg/cli/internal/support"
 	"fission.local/fission/pkg/cli/internal/trigger"
 	"fission.local/fission/pkg/cli/internal/tui"
 )
@@ -71,6 +73,9 @@ fission fn test hello`,
 		stagecmd.Promote(f),
 		tui.Command(f),
 		pods.Command(f),
+		observe.Logs(f),
+		observe.Inspect(f),
+		observe.Top(f),
 	)
 	command.AddSection(root, "Move and back up",
 		dump.Dump(f),
@@ -80,7 +85,7 @@ fission fn test hello`,
 	)
 	root.AddCommand(
 		cluster.Version(f),
-		command.Refused("support", "for a diagnosis run: fission doctor"),
+		support.Command(f, doctor.Diagnose),
 	)
 	return f.Finish(root)
 }

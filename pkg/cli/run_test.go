@@ -60,7 +60,7 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 		says string
 	}{
 		{"functoon list", 2, `Did you mean "function"?`},
-		{"logs hello -f", 2, "For a function, run: fission function logs"},
+		{"revisions hello", 2, "For a function, run: fission function revisions"},
 		{"fn craete x --code y", 2, `Did you mean "create"?`},
 		{"fn create x --cod y", 2, `Did you mean "--code"?`},
 		{"fn test", 2, "For example: fission fn test hello"},
@@ -97,8 +97,6 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 		{"up --max-body-size 64m", 2, "64Mi"},
 		{"up --max-builds 0", 2, "from 1 up"},
 		{"up --kube-context production", 1, "only a local cluster"},
-		{"support dump", 1, `"fission support" is not supported`},
-		{"support dump", 1, `"fission support" is not supported`},
 	} {
 		code, stdout, stderr := run(t, c.line)
 		if code != c.code || stdout != "" || !strings.HasPrefix(stderr, "Error: ") || !strings.Contains(stderr, c.says) {

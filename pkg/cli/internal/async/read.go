@@ -119,6 +119,9 @@ func describe(f *command.Factory, call api.AsyncCall) {
 		field("Finished", f.IO.When(call.Finished, f.Now()))
 	}
 	field("Last error", call.LastError)
+	if call.RequestID != "" {
+		field("Inspect", "fission inspect "+call.RequestID)
+	}
 	if request := call.Request; request != nil {
 		field("Request", request.Method+" "+request.Path+"\n"+bodyText(request.CallBody))
 	}

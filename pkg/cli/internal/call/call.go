@@ -57,18 +57,23 @@ func explain(
 		cause = string(body)
 	}
 	report := strings.TrimSpace(fmt.Sprintf("function %q answered %s\n%s", target, response.Status, cause))
-	heading := "Request " + response.Header.Get("X-Fission-Request-Id") + " failed:"
+	id := response.Header.Get(api.RequestIDHeader)
+	heading := "Request " + id + " failed:"
 	var printed []string
 	for line, err := range client.Logs(ctx, namespace, target.Function, api.LogOptions{Tail: 40}) {
 		// The log repeats a stack trace, under a line that names the request.
 		repeated := line.Text == heading || strings.Contains(cause, strings.TrimSpace(line.Text)) ||
 			cause != "" && strings.HasSuffix(line.Text, ": "+view.FirstLine(cause))
-		if err == nil && !repeated && !line.Time.Before(began) {
+		ours := !line.Platform && (line.RequestID == id || line.RequestID == "")
+		if err == nil && ours && !repeated && !line.Time.Before(began) {
 			printed = append(printed, "  "+line.Text)
 		}
 	}
 	if len(printed) > 0 {
 		report += "\nIts log:\n" + strings.Join(printed, "\n")
+	}
+	if id != "" {
+		report += "\nSee more with: fission inspect " + id
 	}
 	return errors.New(report)
 }

@@ -34,13 +34,14 @@ func (a *AsyncFlags) Add(f *Factory, cmd *cobra.Command) {
 	a.flags.Var(Count{&a.given.MaxAttempts, 1}, "async-retry-max-attempts",
 		"Most attempts at an asynchronous call, the first included (default 5)")
 	a.flags.DurationVar(&a.age, "async-max-age", 0, "How long an asynchronous call may be tried for (default 6h)")
-	for outcome, to := range map[string]*api.CallDestination{"success": &a.given.OnSuccess,
-		"failure": &a.given.OnFailure} {
+	destination := func(outcome string, to *api.CallDestination) {
 		name := "async-on-" + outcome
 		a.flags.StringVar(&to.Function, name, "", "A `function` that gets each asynchronous call that ends in "+outcome)
 		f.CompleteFlag(cmd, name, api.KindFunction)
 		a.flags.StringVar(&to.Topic, name+"-topic", "", "A `topic` that gets each asynchronous call that ends in "+outcome)
 	}
+	destination("success", &a.given.OnSuccess)
+	destination("failure", &a.given.OnFailure)
 }
 
 // Apply changes what the flags name. An empty value or "-" takes a destination away.

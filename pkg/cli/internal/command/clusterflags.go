@@ -107,7 +107,9 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 	flags.StringVar(&settings.KafkaBrokers, "kafka-brokers", "",
 		"The `host:port,...` of the Kafka for triggers that name none")
 	AsSettings(flags, "workflow-url", "router-login", "kafka-brokers")
+	applyTelemetry := telemetryFlags(flags)
 	return func(remembered *server.Settings) {
+		applyTelemetry(&remembered.Telemetry)
 		Set(flags, "routes-only", &remembered.RoutesOnly, settings.RoutesOnly)
 		Set(flags, "kafka-brokers", &remembered.KafkaBrokers, settings.KafkaBrokers)
 		Set(flags, "router-login", &remembered.RouterLogin, settings.RouterLogin)

@@ -30,16 +30,6 @@ func Group(names, summary string, commands ...*cobra.Command) *cobra.Command {
 	return group
 }
 
-// Refused is a hidden command that Fission has and this program lacks.
-func Refused(name, instead string) *cobra.Command {
-	return &cobra.Command{
-		Use: name, Hidden: true, DisableFlagParsing: true, Args: cobra.ArbitraryArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return fmt.Errorf("%q is not supported: %s", cmd.CommandPath(), instead)
-		},
-	}
-}
-
 // Walk visits a command and all that are below it.
 func Walk(cmd *cobra.Command, visit func(*cobra.Command)) {
 	visit(cmd)

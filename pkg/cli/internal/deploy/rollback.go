@@ -86,7 +86,8 @@ func chooseRevision(
 func (d Deployer) planRollback(
 	ctx context.Context, fn *api.Function, p *api.Package, revision *api.FunctionRevisionSpec,
 ) (_ []*plan.Step, err error) {
-	if fn.Spec = revision.Function; fn.Spec.Executor() == api.Container {
+	fn.Spec = revision.Function
+	if fn.Spec.Debug = (api.Debug{}); fn.Spec.Executor() == api.Container {
 		return []*plan.Step{plan.Updating(fn, "")}, nil
 	}
 	own, write := p != nil && p.Annotations[api.OwnerAnnotation] == fn.Name, plan.Updating

@@ -16,7 +16,10 @@ func (s *session) deploy(ctx, latest context.Context, save watch.Save) {
 	began := s.Now()
 	s.warnOnce(save.Directory.Warnings)
 	var planned *plan.Plan
-	err := save.Err
+	err, serving := save.Err, func() {}
+	if err == nil && s.debugPorts != nil {
+		serving, err = s.enableDebugging(ctx, save.Directory)
+	}
 	if err == nil {
 		loading := func() func(error) { return s.beginAttempt().end }
 		publisher := project.Publisher{Session: s.Session, Options: s.reach, Loading: loading}
@@ -32,6 +35,7 @@ func (s *session) deploy(ctx, latest context.Context, save watch.Save) {
 		s.fail("not deployed; save again to retry", err)
 		return
 	}
+	serving()
 	changed := s.setEndpoints(endpointsOf(save.Directory, s.router))
 	if len(planned.Steps) == 0 {
 		s.say("%s up to date", term.Green("✓"))

@@ -21,6 +21,7 @@ type options struct {
 	flags   *pflag.FlagSet
 	app     func() *project.App
 	url     string
+	debug   bool
 	reach   plan.Options
 	cluster func() local.UpOptions
 }
@@ -46,6 +47,7 @@ good code goes on serving.`,
 	o.app = f.AppFlags(cmd)
 	o.flags.StringVar(&o.url, "url", "",
 		"Without specs: the `path` that it serves, with all below it (default /NAME; for an app, as with deploy)")
+	o.flags.BoolVar(&o.debug, "debug", false, "Let an editor attach: Node's inspector, debugpy or Delve, on 127.0.0.1")
 	o.flags.BoolVar(&o.reach.Delete, "delete", false, "With specs: also delete what is no longer in them")
 	o.flags.BoolVar(&o.reach.AllowConflicts, "allowconflicts", false,
 		"With specs: take over objects of the same name that they did not make")
@@ -71,6 +73,13 @@ func (o *options) run(ctx context.Context, path string) error {
 	}
 	if s.began, s.router, err = project.ReachCluster(ctx, o.Session, o.cluster()); err != nil {
 		return err
+	}
+	if o.debug {
+		if err := s.checkDebugging(ctx); err != nil {
+			return err
+		}
+		s.debugPorts = map[specdir.Key]*debugPort{}
+		defer s.disableDebugging(ctx)
 	}
 	if app.Router = s.router; specs == "" {
 		if err := o.prepare(ctx, app); err != nil {

@@ -42,6 +42,8 @@ type session struct {
 	followed map[specdir.Key]bool
 	warned   map[specdir.Problem]bool
 	chosen   int
+	// debugPorts belongs to that deployment too. It is nil without --debug.
+	debugPorts map[specdir.Key]*debugPort
 
 	attempt atomic.Pointer[attempt]
 

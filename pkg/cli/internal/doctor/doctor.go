@@ -35,6 +35,11 @@ func Command(f *command.Factory) *cobra.Command {
 	return cmd
 }
 
+// Diagnose makes every check.
+func Diagnose(ctx context.Context, f *command.Factory) []local.Finding {
+	return append(f.Home.CheckMachine(ctx), (&options{Factory: f}).checkCluster(ctx)...)
+}
+
 func (o *options) run(ctx context.Context) error {
 	stop := o.IO.Busy("Checking")
 	findings := o.Home.CheckMachine(ctx)

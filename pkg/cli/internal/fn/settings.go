@@ -100,6 +100,7 @@ func (s *settings) check() error {
 // apply changes what the flags name.
 func (s *settings) apply(fn *api.Function) (err error) {
 	flags, spec, given := s.flags, &fn.Spec, &s.given
+	spec.Debug = api.Debug{}
 	s.applyStart(spec)
 	command.Set(flags, "secret", &spec.Secrets, references(s.secrets))
 	command.Set(flags, "configmap", &spec.ConfigMaps, references(s.configMaps))

@@ -110,6 +110,7 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 		return o, err
 	}
 	o.function = &api.Function{ObjectMeta: statedMeta(a.Name, existing), Spec: existing.Spec}
+	o.function.Spec.Debug = api.Debug{} // A "fission dev" that was killed may have left it.
 	if err := a.applyStart(o.function, found, failure); err != nil {
 		return o, err
 	}

@@ -1,6 +1,7 @@
 package specdir
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -75,6 +76,26 @@ func (d *Directory) UploadOf(archive api.Archive) *Upload {
 		return d.Uploads[i]
 	}
 	return nil
+}
+
+// SourceOf returns a function's package in a packed directory, and the folder that its archive's paths
+// start from. The folder is "" if the code is not among the uploads.
+func (d *Directory) SourceOf(fn *api.Function) (*api.Package, string) {
+	for _, pkg := range Objects[*api.Package](d) {
+		for _, upload := range d.Uploads {
+			sum := cmp.Or(pkg.Spec.Source.SHA256(), pkg.Spec.Deployment.SHA256())
+			if (api.Reference{Namespace: pkg.Namespace, Name: pkg.Name}) != fn.Spec.Package.PackageRef.Reference ||
+				upload.content == nil || upload.content.Archive.SHA256() != sum {
+				continue
+			}
+			folder, _ := filepath.Abs(d.rootOf(upload))
+			if !upload.Project { // Each included path is packed under its own name.
+				folder = filepath.Dir(filepath.Join(folder, upload.Include[0]))
+			}
+			return pkg, folder
+		}
+	}
+	return nil, ""
 }
 
 // Uses reports whether a package names the upload.

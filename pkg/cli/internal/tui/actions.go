@@ -10,6 +10,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/call"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -19,6 +20,7 @@ type actions interface {
 	// logs sends lines until ctx ends. Pod may be "".
 	logs(ctx context.Context, namespace, function, pod string, lines chan<- string)
 	call(ctx context.Context, namespace string, target api.Target) (string, error)
+	inspect(ctx context.Context, id string) (string, error)
 	rollback(ctx context.Context, namespace, function string) (string, error)
 	deletePod(ctx context.Context, namespace, name string) (string, error)
 }
@@ -55,10 +57,25 @@ func (c cluster) call(ctx context.Context, namespace string, target api.Target) 
 		return "", err
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s in %s\n", response.Status, latency(time.Since(began).Seconds()))
+	fmt.Fprintf(&text, "%s in %s\n", response.Status, view.Latency(time.Since(began).Seconds()))
 	_ = response.Header.WriteSubset(&text, map[string]bool{api.ErrorHeader: true}) // A Builder never fails.
 	fmt.Fprintf(&text, "\n%s\n%s", body, api.FailureCause(response))
 	return strings.ReplaceAll(text.String(), "\r\n", "\n"), nil
+}
+
+func (c cluster) inspect(ctx context.Context, id string) (string, error) {
+	client, err := c.f.Client(ctx)
+	if err != nil {
+		return "", err
+	}
+	found, err := client.Inspect(ctx, id)
+	var text strings.Builder
+	for _, part := range view.Inspection(found) {
+		if part[1] != "" {
+			fmt.Fprintf(&text, "%-12s %s\n", part[0]+":", view.Indented(part[1]))
+		}
+	}
+	return text.String(), err
 }
 
 func (c cluster) rollback(ctx context.Context, namespace, function string) (string, error) {

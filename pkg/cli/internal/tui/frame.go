@@ -107,6 +107,6 @@ func (m *model) hints() string {
 		return list(m.width, k.up, k.down, k.last, k.filter, k.back)
 	}
 	always := list(m.width, k.help, k.quit)
-	return spread(list(m.width-ansi.StringWidth(always), k.details, k.logs, k.call, k.rollback,
+	return spread(list(m.width-ansi.StringWidth(always), k.details, k.inspect, k.logs, k.call, k.rollback,
 		k.evict, k.filter, k.yaml, k.namespace), always, m.width)
 }

@@ -179,15 +179,13 @@ func (m *model) act(pressed tea.KeyMsg) tea.Cmd {
 	case key.Matches(pressed, m.keys.logs):
 		return m.followLogs(r, target)
 	case key.Matches(pressed, m.keys.call):
-		p := m.open("GET " + r.function)
-		p.setText("Calling…")
-		return func() tea.Msg {
-			answer, err := actions.call(p.ctx, r.namespace, target)
-			if err != nil {
-				answer = err.Error()
-			}
-			return textMsg{p, answer}
-		}
+		return m.fetch("GET "+r.function, "Calling…", func(ctx context.Context) (string, error) {
+			return actions.call(ctx, r.namespace, target)
+		})
+	case key.Matches(pressed, m.keys.inspect):
+		return m.fetch("Last error of "+r.function, "Looking…", func(ctx context.Context) (string, error) {
+			return actions.inspect(ctx, r.failure)
+		})
 	case key.Matches(pressed, m.keys.rollback):
 		m.question = &question{fmt.Sprintf("Roll %s back by one revision?", r.function), func() (string, error) {
 			return actions.rollback(ctx, r.namespace, r.function)
@@ -199,6 +197,19 @@ func (m *model) act(pressed tea.KeyMsg) tea.Cmd {
 		}}
 	}
 	return nil
+}
+
+// fetch opens a pane for a text that takes a while to come.
+func (m *model) fetch(title, meanwhile string, get func(context.Context) (string, error)) tea.Cmd {
+	p := m.open(title)
+	p.setText(meanwhile)
+	return func() tea.Msg {
+		text, err := get(p.ctx)
+		if err != nil {
+			text = err.Error()
+		}
+		return textMsg{p, text}
+	}
 }
 
 func (m *model) followLogs(r *row, target api.Target) tea.Cmd {

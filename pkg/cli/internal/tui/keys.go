@@ -11,7 +11,7 @@ type keyMap struct {
 	up, down, pageUp, pageDown, first, last    key.Binding
 	views, next, previous, filter, namespace   key.Binding
 	details, logs, yaml, call, rollback, evict key.Binding
-	help, back, quit                           key.Binding
+	inspect, help, back, quit                  key.Binding
 }
 
 func newKeyMap() keyMap {
@@ -27,7 +27,8 @@ func newKeyMap() keyMap {
 		filter: bind("/", "filter", "/"), namespace: bind("n", "namespace", "n"),
 		details: bind("⏎", "details", "enter", "d"), logs: bind("l", "logs", "l"), yaml: bind("y", "yaml", "y"),
 		call: bind("t", "test", "t"), rollback: bind("r", "roll back", "r"), evict: bind("x", "delete", "x", "ctrl+d"),
-		help: bind("?", "keys", "?"), back: bind("esc", "back", "esc"), quit: bind("q", "quit", "q"),
+		inspect: bind("e", "last error", "e"),
+		help:    bind("?", "keys", "?"), back: bind("esc", "back", "esc"), quit: bind("q", "quit", "q"),
 	}
 }
 
@@ -38,6 +39,7 @@ func (k *keyMap) enableFor(r *row) {
 	k.logs.SetEnabled(r != nil && (r.function != "" || r.build != nil))
 	k.call.SetEnabled(r != nil && r.function != "")
 	k.rollback.SetEnabled(r != nil && r.function != "" && !strings.Contains(r.function, "@"))
+	k.inspect.SetEnabled(r != nil && r.failure != "")
 	k.evict.SetEnabled(r != nil && r.pod != "")
 }
 
@@ -47,7 +49,7 @@ func (k keyMap) manual() string {
 	columns := [][]key.Binding{
 		{k.up, k.down, k.pageUp, k.pageDown, k.first, k.last},
 		{k.views, k.next, k.previous, k.filter, k.namespace, k.back, k.quit},
-		{k.details, k.logs, k.yaml, k.call, k.rollback, k.evict},
+		{k.details, k.logs, k.inspect, k.yaml, k.call, k.rollback, k.evict},
 	}
 	fmt.Fprintf(&text, "%-24s%-24s%s\n\n", "Move", "Look", "The selected row")
 	for line := range len(columns[1]) {

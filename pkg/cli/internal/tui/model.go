@@ -78,15 +78,12 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		m.width, m.height = message.Width, message.Height
 	case tickMsg:
 		m.state.now, next = time.Time(message), tick()
-		if m.state.live.Calls != nil {
-			m.state.traffic.sample(m.state.live.Calls)
-		}
 	case liveMsg:
 		m.state.live, m.lost = api.Live(message), nil
 	case objectsMsg:
 		m.state.objects[message.kind] = message.objects
-	case callsMsg:
-		m.state.calls = message
+	case trafficMsg:
+		m.state.traffic = byFunction(message)
 	case lostMsg:
 		m.lost = message.cause
 	}

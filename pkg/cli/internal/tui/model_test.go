@@ -35,6 +35,10 @@ func (*fakeActions) call(_ context.Context, _ string, target api.Target) (string
 	return "200 OK in 2.0ms\n\nhello from " + target.String(), nil
 }
 
+func (*fakeActions) inspect(_ context.Context, id string) (string, error) {
+	return "Request: " + id, nil
+}
+
 func (f *fakeActions) rollback(_ context.Context, namespace, function string) (string, error) {
 	f.done = append(f.done, "rollback "+namespace+"/"+function)
 	return "", errors.New("there is no earlier revision")
@@ -119,7 +123,15 @@ func sampleModel(tb testing.TB, width, height int) (*model, *fakeActions) {
 	actions := &fakeActions{}
 	m := newModel(tb.Context(), actions, "kind http://127.0.0.1:31314", "", noon)
 	m.Update(tea.WindowSizeMsg{Width: width, Height: height})
-	m.Update(callsMsg{{Namespace: "default", Function: "orders", Failed: 2}})
+	traffic := api.Traffic{
+		Namespace: "default", Function: "orders", Rate: 600, Errors: 2, ColdStarts: 2, P50: 0.0017, P95: 0.012, P99: 1.3,
+		FailedCalls: 2, LastFailure: "r-17", LastFailureAt: noon, ErrorHistory: make([]int64, api.TrafficSeconds),
+	}
+	for second := range int64(api.TrafficSeconds) {
+		traffic.RequestHistory = append(traffic.RequestHistory, max(second-20, 0)*15)
+	}
+	traffic.ErrorHistory[50] = 2
+	m.Update(trafficMsg{traffic})
 	for kind, objects := range sampleObjects() {
 		m.Update(objectsMsg{kind, objects})
 	}

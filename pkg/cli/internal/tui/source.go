@@ -24,8 +24,8 @@ type (
 		kind    api.Kind
 		objects []api.Object
 	}
-	callsMsg []api.CallCounts
-	lostMsg  struct{ cause error }
+	trafficMsg []api.Traffic
+	lostMsg    struct{ cause error }
 )
 
 var triggerKinds = []api.Kind{api.KindHTTPTrigger, api.KindTimeTrigger,
@@ -43,7 +43,7 @@ func follow(ctx context.Context, connect func(context.Context) (*api.Client, err
 		}
 		watches, ctx := errgroup.WithContext(ctx)
 		watches.Go(func() error { return followLive(ctx, client, send) })
-		watches.Go(func() error { return followCalls(ctx, client, send) })
+		watches.Go(func() error { return followTraffic(ctx, client, send) })
 		for _, kind := range slices.Concat(triggerKinds, []api.Kind{api.KindFunction, api.KindEnvironment, api.KindPackage}) {
 			watches.Go(func() error { return followKind(ctx, client, kind, send) })
 		}
@@ -61,13 +61,11 @@ func followLive(ctx context.Context, client *api.Client, send func(tea.Msg)) err
 	return errors.New("the server ended the watch")
 }
 
-// followCalls ignores failures: the watches report a lost connection, and an earlier release has no such calls.
-func followCalls(ctx context.Context, client *api.Client, send func(tea.Msg)) error {
-	var last []api.CallCounts
-	for ticks, first := time.Tick(time.Second), true; ; first = false {
-		if counts, err := client.CountCalls(ctx, ""); err == nil && (first || !slices.Equal(counts, last)) {
-			last = counts
-			send(callsMsg(counts))
+// followTraffic ignores failures: the watches report a lost connection, and an earlier release has no such figures.
+func followTraffic(ctx context.Context, client *api.Client, send func(tea.Msg)) error {
+	for ticks := time.Tick(time.Second); ; {
+		if traffic, err := client.Traffic(ctx, ""); err == nil {
+			send(trafficMsg(traffic))
 		}
 		select {
 		case <-ticks:

@@ -3,6 +3,7 @@ package tui
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,8 +23,7 @@ type clusterState struct {
 	now     time.Time
 	live    api.Live
 	objects map[api.Kind][]api.Object
-	traffic traffic
-	calls   []api.CallCounts
+	traffic map[types.NamespacedName]api.Traffic
 }
 
 func (w *clusterState) age(since time.Time) string {
@@ -42,7 +42,9 @@ type row struct {
 	value any
 
 	function, pod string
-	build         *api.Package
+	// failure is the id of the function's last call that failed.
+	failure string
+	build   *api.Package
 }
 
 // tab is one of the views.
@@ -66,7 +68,8 @@ func views() []tab {
 			{
 				title: "NAME", shrinks: true}, {title: "ENV", dropped: 1}, {title: "STATE", toned: true},
 			{title: "PODS", right: true, dropped: 3},
-			{title: "REQUESTS/S"}, {title: "LATENCY"}, {title: "ERRORS"}, {title: "COLD"},
+			{title: "REQUESTS/S"}, {title: "ERRORS"},
+			{title: "P50", right: true}, {title: "P95", right: true}, {title: "P99", right: true}, {title: "COLD", right: true},
 		}, functionRows},
 		{"Triggers", "No triggers yet. Try: fission route create --function hello --url /hello", []column{
 			{
@@ -141,34 +144,29 @@ func nameOf(obj api.Object) types.NamespacedName {
 }
 
 func functionRows(w *clusterState, width int) (rows []row) {
-	instances, seconds := countPods(w, func(pod api.Pod) string {
-		return pod.Function
-	}), min(max((width-62)/4, 5), keptSeconds)
-	calls := map[types.NamespacedName]api.CallCounts{}
-	for _, counts := range w.calls {
-		calls[types.NamespacedName{Namespace: counts.Namespace, Name: counts.Function}] = counts
+	instances, chartWidth := countPods(w, func(pod api.Pod) string { return pod.Function }), 30
+	for _, narrower := range []int{20, 15, 10, 5} { // Each divides the minute evenly.
+		if width < 90+2*chartWidth {
+			chartWidth = narrower
+		}
 	}
 	for _, obj := range w.objects[api.KindFunction] {
 		fn, r := obj.(*api.Function), objectRow(obj)
-		history, total := w.traffic.history[nameOf(fn)], w.traffic.totals[nameOf(fn)]
-		var last counts
-		if len(history) > 0 {
-			last = history[len(history)-1]
-		}
-		graph := func(figure string, measure func(counts) float64) string {
-			return sparkline(history, seconds, measure) + " " + figure
+		traffic := w.traffic[nameOf(fn)]
+		if r.failure = traffic.LastFailure; r.note == "" && traffic.Errors > 0 {
+			r.note = "The last error was " + w.age(traffic.LastFailureAt) + " ago; e shows its cause"
 		}
 		state := view.State(fn)
 		if meta.IsStatusConditionFalse(fn.Status.Conditions, api.ConditionUpToDate) && view.Serving(fn) != "-" {
 			state += " (" + view.Serving(fn) + " serves)"
 		}
-		state += backlog(int64(calls[nameOf(fn)].Unfinished), int64(calls[nameOf(fn)].Failed))
+		state += backlog(traffic.Backlog, traffic.FailedCalls)
 		r.function, r.cells = fn.Name, []string{
 			fn.Name, cmp.Or(fn.Spec.Environment.Name, "-"), state, strconv.Itoa(instances[nameOf(fn)]),
-			graph(fmt.Sprintf("%-4s", quantity(last.requests)), func(c counts) float64 { return c.requests }),
-			graph(fmt.Sprintf("%-5s", latency(last.latency())), counts.latency),
-			graph(quantity(total.errors), func(c counts) float64 { return c.errors }),
-			graph(quantity(total.cold), func(c counts) float64 { return c.cold }),
+			fmt.Sprintf("%s %-4s", view.Chart(traffic.RequestHistory, chartWidth), quantity(math.Ceil(traffic.Rate))),
+			view.Chart(traffic.ErrorHistory, chartWidth) + " " + quantity(float64(traffic.Errors)),
+			view.Latency(traffic.P50), view.Latency(traffic.P95), view.Latency(traffic.P99),
+			quantity(float64(traffic.ColdStarts)),
 		}
 		rows = append(rows, r)
 	}

@@ -10,9 +10,13 @@ import (
 // Field prints one labelled part of a description, unless it is empty.
 func Field(streams *term.Streams, label, text string) {
 	if text != "" {
-		streams.Linef("%-12s %s", term.Bold(label+":"),
-			strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+strings.Repeat(" ", 13)))
+		streams.Linef("%-12s %s", term.Bold(label+":"), Indented(text))
 	}
+}
+
+// Indented lines up a field's further lines under its first.
+func Indented(text string) string {
+	return strings.ReplaceAll(strings.TrimSpace(text), "\n", "\n"+strings.Repeat(" ", 13))
 }
 
 // Shortened cuts an error short on a terminal, where a stack trace would make a table unreadable.
