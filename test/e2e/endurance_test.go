@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -62,6 +63,18 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 		}
 		return nil
 	})
+	c.run(t, "route", "delete", "fn-url")
+	live, err := c.client(t).Live(t.Context(), "default")
+	if text := scrape(); strings.Contains(text, "/users/") || len(live.Calls) > 0 || err != nil {
+		t.Errorf("the route's counts outlived it: %v (%v)\n%s", live.Calls, err, text)
+	}
+	dashboard := string(contentOf(t, "../../docs/grafana.json"))
+	for _, name := range regexp.MustCompile(`fission_\w+`).FindAllString(dashboard, -1) {
+		if !strings.Contains(string(contentOf(t, "../../docs/observability.md")),
+			"`"+strings.TrimSuffix(name, "_bucket")+"`") {
+			t.Errorf("the dashboard shows %s, which is not among the metrics", name)
+		}
+	}
 	c.run(t, "fn", "delete", "fn")
 	if text := scrape(); strings.Contains(text, function) {
 		t.Errorf("the function's series outlived it:\n%s", text)

@@ -21,7 +21,7 @@ import (
 func Installed(tb testing.TB, variable string) string {
 	tb.Helper()
 	if os.Getenv(variable) == "" {
-		prereq.Missing(tb, variable+` is not set; install the brokers with: eval "$(.ci/brokers FOLDER)"`)
+		prereq.Missing(tb, variable+` is not set; install it with: eval "$(.ci/servers FOLDER)"`)
 	}
 	return os.Getenv(variable)
 }

@@ -1,0 +1,59 @@
+package e2e
+
+import (
+	"archive/zip"
+	"io/fs"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestASupportDumpHasTheStateAndNoSecret(t *testing.T) {
+	t.Parallel()
+	t.Run("Embedded", func(t *testing.T) {
+		c := embedded.private(t)
+		checkSupportDump(t, c, "logs/server.log")
+		c.run(t, "down")
+		wantText(t, supportDump(t, c), "problems.txt")
+	})
+	t.Run("Kind", func(t *testing.T) { checkSupportDump(t, kind.shared(t), "logs/router-") })
+}
+
+func checkSupportDump(t *testing.T, c *cluster, log string) {
+	c.needs(t, "node")
+	c.run(t, "secret", "create", "db", "--from-literal", `PASSWORD=hunter2-"secret"`)
+	c.run(t, "fn", "create", "leaky", "--env-from-secret", "db", "--env-var", "KEY=hunter2-variable", "--code",
+		writeFile(t, "leaky.js", `// hunter2-code
+		module.exports = () => { console.log(process.env.PASSWORD, process.env.KEY); process.exit(1) }`))
+	c.run(t, "mqt", "create", "orders", "--function", "leaky", "--topic", "in", "--mqtype", "rabbitmq",
+		"--metadata", "host=amqp://app:hunter2@127.0.0.1:9/")
+	if _, err := c.try("fn", "test", "leaky"); err == nil || !strings.Contains(err.Error(), "hunter2") {
+		t.Fatalf("the crash should quote the function's output: %v", err)
+	}
+	report := supportDump(t, c)
+	wantParts(t, report, log, "doctor.json", `"name": "leaky"`, "exited with code 1")
+	if strings.Contains(report, c.client(t).Token) {
+		t.Error("the report has the token")
+	}
+}
+
+// supportDump returns each file's name and content.
+func supportDump(t *testing.T, c *cluster) (text string) {
+	file := filepath.Join(t.TempDir(), "report.zip")
+	c.run(t, "support", "dump", "--file", file)
+	archive, err := zip.OpenReader(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer archive.Close()
+	for _, entry := range archive.File {
+		content, _ := fs.ReadFile(archive, entry.Name)
+		for line := range strings.Lines(string(content)) {
+			if strings.Contains(line, "hunter2") {
+				t.Errorf("%s has a secret: %s", entry.Name, line)
+			}
+		}
+		text += entry.Name + "\n" + string(content)
+	}
+	return text
+}
