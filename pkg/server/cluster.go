@@ -19,6 +19,7 @@ import (
 	"fission.local/fission/internal/runtimes/binary"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/builder/buildpod"
 	"fission.local/fission/pkg/server/internal/driver/pod"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
@@ -153,6 +154,7 @@ func (p controlPod) runController(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer volume.calls.Close()
 	builds, err := buildpod.Start(ctx, buildpod.Config{
 		Client: client, Image: p.image(), Token: in.controller.Token, OpenArchive: volume.archives.Open, Limits: p.Limits,
 	})
@@ -217,5 +219,5 @@ func (p controlPod) runRouter(ctx context.Context) error {
 		return err
 	}
 	in := p.installation(token)
-	return in.runRouter(ctx, in.newRouter(p.name, archive.Guard{}), parts)
+	return in.runRouter(ctx, in.newRouter(p.name, archive.Guard{}, async.Client{Peer: in.controller}), parts)
 }

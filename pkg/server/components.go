@@ -76,6 +76,7 @@ type volume struct {
 	dir      string
 	archives *archive.Store
 	logs     *logs.Store
+	calls    *async.Calls
 }
 
 func (in installation) openVolume(
@@ -86,7 +87,7 @@ func (in installation) openVolume(
 	})
 	output := logs.New(ctx, filepath.Join(dir, "logs"), in.Limits.LogBytes, cache)
 	output.Export = in.telemetry.LogExporter()
-	return volume{dir, archives, output}, err
+	return volume{dir, archives, output, async.New(filepath.Join(dir, "calls-v1.db"), in.Limits)}, err
 }
 
 // controllerParts is what the controller takes from its backend.
@@ -145,7 +146,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	records := requests.NewStore(ctx, filepath.Join(parts.dir, "requests"), in.Limits.LogBytes, parts.cache, parts.logs)
 	mux.Handle("POST "+requests.IntakePath, web.Require(in.controller.Token, web.Handler(records.Intake)))
 	mux.Handle("GET /v2/requests/{id}", web.Require(parts.apiToken, web.Handler(records.Inspect)))
-	defer in.startTriggers(ctx, group, mux, parts)()
+	defer in.startTriggers(ctx, group, mux, parts).Close()
 	handler := orElse(mux, web.Require(parts.apiToken, control.Handler(ctx)))
 	group.Go(func() error { return web.Serve(ctx, parts.listener, handler, controlGrace) })
 	return group.Wait()
@@ -201,12 +202,12 @@ type routerParts struct {
 }
 
 // newRouter takes the guard that says where the routes' issuers may be.
-func (in installation) newRouter(name string, guard archive.Guard) *router.Router {
+func (in installation) newRouter(name string, guard archive.Guard, calls router.CallStore) *router.Router {
 	config := router.Config{
 		Name: name, PublicFunctionURLs: in.local && !in.RoutesOnly, MaxWaiting: in.Limits.WaitingRequests,
 		Connect: func(ctx context.Context) (*table.RouterEnd, error) { return table.Dial(ctx, in.executor, name) },
 		Fetch:   guard.Get, Metrics: in.metrics,
-		Calls: async.Client{Peer: in.controller}, MaxCallBytes: in.Limits.MessageBytes,
+		Calls: calls, MaxCallBytes: in.Limits.MessageBytes,
 		Recorder: requests.NewRecorder(name, in.controller), Telemetry: in.telemetry,
 	}
 	if in.RouterLogin != "" {

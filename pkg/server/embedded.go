@@ -15,6 +15,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/builder/buildprocess"
 	"fission.local/fission/pkg/server/internal/driver/process"
 	"fission.local/fission/pkg/server/internal/store"
@@ -57,7 +58,9 @@ func RunEmbedded(ctx context.Context, config EmbeddedConfig, ready func(Endpoint
 		return err
 	}
 	parts.apiToken = endpoints.Token
-	e, rt := in.newExecutor(objects, parts.cache, processes, false), in.newRouter("embedded", ports.guard())
+	defer parts.calls.Close() // The router still stores calls while the controller stops.
+	e := in.newExecutor(objects, parts.cache, processes, false)
+	rt := in.newRouter("embedded", ports.guard(), async.Local{Calls: parts.calls})
 	return stopInOrder(ctx,
 		func(ctx context.Context) error {
 			select {
@@ -121,7 +124,7 @@ func (in installation) embeddedParts(
 }
 
 // embeddedPorts are an embedded server's listeners. The components talk over HTTP as they
-// do between pods, so that one code path serves both backends.
+// do between pods, so that one code path serves both backends. Only asynchronous calls take a short cut.
 type embeddedPorts struct {
 	public, controller, executor, router net.Listener
 }

@@ -21,24 +21,24 @@ import (
 )
 
 // startTriggers adds the triggers, asynchronous calls and canaries to a controller's group, and
-// their routes to its mux. The caller closes their stores once the group has ended.
+// their routes to its mux. The caller closes the queues once the group has ended.
 func (in installation) startTriggers(
 	ctx context.Context, group *errgroup.Group, mux *http.ServeMux, parts controllerParts,
-) (closeStores func()) {
+) *queue.Queues {
 	calls := in.metrics.Counter("fission_trigger_calls_total", "Calls that timers, queues and watches have made.", "kind",
 		"failed")
 	router := trigger.Router{Peer: in.router, Called: func(kind api.Kind, err error) {
 		calls.WithLabelValues(string(kind), strconv.FormatBool(err != nil)).Inc()
 	}}
 	host := trigger.Host{Store: parts.store, Cache: parts.cache, Router: router, Grace: controlGrace}
-	stored := async.New(host, filepath.Join(parts.dir, "calls-v1.db"), in.Limits)
+	stored := parts.calls
 	queues := queue.New(host, queue.Config{
 		Dir: filepath.Join(parts.dir, "topics"), Limits: in.Limits, Brokers: in.brokers(), Calls: stored,
 	})
 	routers := executor.Client{Peer: in.executor}
 	for _, run := range []func(){
 		func() { queues.Run(ctx) },
-		func() { stored.Run(ctx, queues) },
+		func() { stored.Run(ctx, host, queues) },
 		func() { timer.Run(ctx, host) },
 		func() { trigger.Supervise(ctx, host, parts.watches) },
 		func() {
@@ -57,10 +57,7 @@ func (in installation) startTriggers(
 	mux.Handle(api.CallsPath+"/", management)
 	mux.Handle("GET /v2/traffic", web.Require(parts.apiToken, in.trafficHandler(parts.cache, stored)))
 	mux.Handle(async.IntakePath, web.Require(in.controller.Token, stored.Intake()))
-	return func() {
-		queues.Close()
-		stored.Close()
-	}
+	return queues
 }
 
 // triggerPolicy adds warnings about triggers that will not run, or that have settings with no effect.

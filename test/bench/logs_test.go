@@ -16,10 +16,10 @@ func BenchmarkLogSearch(b *testing.B) {
 		else for (let i = 0; i < 100; i++) console.log('handled order', i, 'for a customer in', Math.random(), 'seconds');
 		return { status: 200, body: 'ok' };
 	};`)
-	for range 363 { // A little under two files of 5 MiB.
+	for range 430 { // A little under two files of 5 MiB.
 		expect(b, url, "ok")
 	}
-	expect(b, url+"/needle", "ok")
+	expect(b, url+"?needle", "ok")
 	await(b, "the last line", func() bool { return strings.Contains(p.run(b, "logs", "--tail", "1"), "needle") })
 	id := strings.Fields(p.run(b, "logs", "--tail", "1"))[2]
 	for name, flag := range map[string]string{

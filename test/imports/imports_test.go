@@ -38,6 +38,7 @@ func rules() []rule {
 		{server + "archive", []string{module + server + "driver"}, belowDrivers},
 		{"cmd", []string{"k8s.io/client-go/kubernetes"},
 			"its scheme registers every API type at each start; use internal/kube"},
+		{"cmd", []string{"google.golang.org/grpc"}, "it would slow every start"},
 		{"cmd", []string{"testing"}, "test helpers do not belong in the program"},
 	}
 }

@@ -12,12 +12,10 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/trigger"
 )
 
 // Calls holds the asynchronous calls of an installation.
 type Calls struct {
-	host   trigger.Host
 	path   string
 	limits limits.Limits
 
@@ -75,8 +73,8 @@ type queue struct {
 }
 
 // New keeps the calls in a file. They run while Run does.
-func New(host trigger.Host, path string, bounds limits.Limits) *Calls {
-	return &Calls{host: host, path: path, limits: bounds.WithDefaults()}
+func New(path string, bounds limits.Limits) *Calls {
+	return &Calls{path: path, limits: bounds.WithDefaults()}
 }
 
 // lock takes c.mu unless it fails. It opens the file if need be, which may fail now and work later.

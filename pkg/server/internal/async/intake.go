@@ -36,6 +36,17 @@ func (c *Calls) Intake() http.Handler {
 	return mux
 }
 
+// Local is what a router in the same process uses in place of a Client.
+type Local struct{ Calls *Calls }
+
+// Accept is that of Calls.
+func (l Local) Accept(_ context.Context, s Submission) (api.AsyncCall, error) {
+	return l.Calls.Accept(s)
+}
+
+// Get is that of Calls.
+func (l Local) Get(_ context.Context, id string) (api.AsyncCall, error) { return l.Calls.Get(id) }
+
 // Client is a router's way to the Intake. It waits a while for a controller that is restarting.
 type Client struct{ web.Peer }
 

@@ -54,10 +54,10 @@ func withRig(t *testing.T, bounds limits.Limits, test func(r *rig)) {
 }
 
 func (r *rig) start() {
-	calls := New(r.host, r.path, r.limits)
+	calls := New(r.path, r.limits)
 	r.calls, r.stop = calls, triggertest.Start(r.T, func(ctx context.Context) {
 		defer calls.Close()
-		calls.Run(ctx, r)
+		calls.Run(ctx, r.host, r)
 	})
 }
 

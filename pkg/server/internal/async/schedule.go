@@ -22,6 +22,7 @@ type Topics interface {
 
 type runner struct {
 	*Calls
+	host   trigger.Host
 	topics Topics
 	// serving ends when the server is told to stop, and inFlight when its grace is used up.
 	serving, inFlight context.Context
@@ -29,10 +30,10 @@ type runner struct {
 }
 
 // Run makes the calls as they come due, until ctx ends and those in flight have finished.
-func (c *Calls) Run(ctx context.Context, topics Topics) {
+func (c *Calls) Run(ctx context.Context, host trigger.Host, topics Topics) {
 	inFlight, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	r := &runner{Calls: c, topics: topics, serving: ctx, inFlight: inFlight}
+	r := &runner{Calls: c, host: host, topics: topics, serving: ctx, inFlight: inFlight}
 	c.mu.Lock()
 	c.runner = r
 	for _, q := range c.queues {
@@ -49,7 +50,7 @@ func (c *Calls) Run(ctx context.Context, topics Topics) {
 	c.mu.Lock()
 	c.runner = nil
 	c.mu.Unlock()
-	defer time.AfterFunc(c.host.Grace, abandon).Stop()
+	defer time.AfterFunc(host.Grace, abandon).Stop()
 	r.workers.Wait()
 }
 

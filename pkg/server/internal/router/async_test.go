@@ -23,8 +23,8 @@ import (
 func (r *rig) storeCalls(t *testing.T) {
 	host := triggertest.NewHost(t, nil)
 	host.Router = trigger.Router{Peer: web.Peer{URL: r.internal.URL, Token: token}}
-	calls := async.New(host, filepath.Join(t.TempDir(), "calls.db"), limits.Limits{})
-	triggertest.Start(t, func(ctx context.Context) { defer calls.Close(); calls.Run(ctx, nil) })
+	calls := async.New(filepath.Join(t.TempDir(), "calls.db"), limits.Limits{})
+	triggertest.Start(t, func(ctx context.Context) { defer calls.Close(); calls.Run(ctx, host, nil) })
 	r.config.Calls, r.config.MaxCallBytes = async.Client{Peer: web.Peer{URL: r.listen(calls.Intake().ServeHTTP).URL}}, 10
 }
 

@@ -39,8 +39,7 @@ func (rt *Router) begin(c *call, f *function, inside bool) {
 		return
 	}
 	if inside {
-		parent := header.Get(api.RequestIDHeader)
-		c.parent = parent[:min(len(parent), 64)]
+		c.parent = shortened(header.Get(api.RequestIDHeader), 64)
 		if trace := header.Get(api.TraceHeader); trace != "" && header["Traceparent"] == nil {
 			header.Set("Traceparent", trace)
 		}
@@ -99,7 +98,7 @@ func (c *call) describe(took time.Duration) api.Request {
 		header := c.request.Header
 		path, request.Topic, request.Timer = c.path, header.Get(topicHeader), header.Get("X-Fission-Timer-Name")
 	}
-	request.Path = path[:min(len(path), longestPath)]
+	request.Path = shortened(path, longestPath)
 	if c.cold {
 		request.StartingSeconds = c.waited.Seconds()
 	} else if c.waited >= time.Millisecond {
@@ -113,7 +112,7 @@ func (c *call) describe(took time.Duration) api.Request {
 	if request.Cause, _ = url.QueryUnescape(c.reported); c.failure != nil {
 		request.Cause = strings.TrimSuffix(c.failure.message+": "+c.failure.cause, ": ")
 	}
-	request.Cause = request.Cause[:min(len(request.Cause), maxRecordedCause)]
+	request.Cause = shortened(request.Cause, maxRecordedCause)
 	return request
 }
 
@@ -133,4 +132,9 @@ func (c *call) routeName() string {
 		return c.request.Header.Get(async.RouteHeader)
 	}
 	return ""
+}
+
+// shortened also makes text valid UTF-8, without which OTLP would refuse a whole batch of spans.
+func shortened(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "?")
 }

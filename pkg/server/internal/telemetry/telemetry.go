@@ -3,7 +3,6 @@
 package telemetry
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"os"
@@ -12,22 +11,22 @@ import (
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlplog/otlploggrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlplog/otlploghttp"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
-	sdklog "go.opentelemetry.io/otel/sdk/log"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"golang.org/x/time/rate"
 
 	"fission.local/fission/internal/version"
+	"fission.local/fission/pkg/server/api"
 )
 
 // Telemetry is one process's exporters. A nil one exports nothing.
 type Telemetry struct {
-	traces *sdktrace.TracerProvider
-	logs   *sdklog.LoggerProvider
+	traces      *sdktrace.TracerProvider
+	lines       chan api.LogLine
+	stopLogs    context.CancelFunc
+	logsStopped chan struct{}
 }
 
 // Start takes the standard OTEL_ variables, as lines of NAME=VALUE. It makes them this
@@ -56,46 +55,29 @@ func Start(ctx context.Context, variables string) *Telemetry {
 		otel.Handle(err)
 	}
 	t := &Telemetry{}
-	if exporter, ok := open(ctx, "TRACES", "otlp", newSpanExporter); ok {
+	if to := newClient("traces", "trace.v1.TraceService", "otlp"); to != nil {
+		exporter := otlptrace.NewUnstarted(spanClient{to})
 		t.traces = sdktrace.NewTracerProvider(sdktrace.WithResource(source), sdktrace.WithBatcher(exporter))
 	}
-	if exporter, ok := open(ctx, "LOGS", "none", newLogExporter); ok {
-		t.logs = sdklog.NewLoggerProvider(sdklog.WithResource(source),
-			sdklog.WithProcessor(sdklog.NewBatchProcessor(exporter)))
+	if to := newClient("logs", "logs.v1.LogsService", "none"); to != nil {
+		exporting, stop := context.WithCancel(context.WithoutCancel(ctx))
+		t.lines, t.stopLogs, t.logsStopped = make(chan api.LogLine, queuedLines), stop, make(chan struct{})
+		go func() {
+			defer close(t.logsStopped)
+			t.exportLogs(exporting, to, source)
+		}()
 	}
 	return t
 }
 
-// open exports nothing without an endpoint, where the SDK would try localhost.
-func open[E any](
-	ctx context.Context, signal, standard string, create func(ctx context.Context, overGRPC bool) (E, error),
-) (exporter E, ok bool) {
-	setting := func(name string) string {
-		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
-	}
-	if setting("ENDPOINT") == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") ||
-		!strings.Contains(cmp.Or(os.Getenv("OTEL_"+signal+"_EXPORTER"), standard), "otlp") {
-		return exporter, false
-	}
-	exporter, err := create(ctx, setting("PROTOCOL") == "grpc")
-	if err != nil {
-		otel.Handle(err)
-	}
-	return exporter, err == nil
-}
+// spanClient is an otlptrace.Client.
+type spanClient struct{ *client }
 
-func newSpanExporter(ctx context.Context, overGRPC bool) (sdktrace.SpanExporter, error) {
-	if overGRPC {
-		return otlptracegrpc.New(ctx)
-	}
-	return otlptracehttp.New(ctx)
-}
+func (spanClient) Start(context.Context) error { return nil }
+func (spanClient) Stop(context.Context) error  { return nil }
 
-func newLogExporter(ctx context.Context, overGRPC bool) (sdklog.Exporter, error) {
-	if overGRPC {
-		return otlploggrpc.New(ctx)
-	}
-	return otlploghttp.New(ctx)
+func (c spanClient) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
+	return c.send(ctx, &tracepb.TracesData{ResourceSpans: spans})
 }
 
 // Stop sends what is queued, if that is quick.
@@ -105,7 +87,11 @@ func (t *Telemetry) Stop() {
 	if t != nil && t.traces != nil {
 		_ = t.traces.Shutdown(ctx)
 	}
-	if t != nil && t.logs != nil {
-		_ = t.logs.Shutdown(ctx)
+	if t != nil && t.lines != nil {
+		t.stopLogs()
+		select {
+		case <-t.logsStopped:
+		case <-ctx.Done():
+		}
 	}
 }

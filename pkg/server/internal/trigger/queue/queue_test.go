@@ -59,10 +59,10 @@ func newFixture(t *testing.T, bounds limits.Limits, handle function) *fixture {
 }
 
 func (f *fixture) start() {
-	calls := async.New(f.host, f.callsFile, f.limits)
+	calls := async.New(f.callsFile, f.limits)
 	queues, mux := New(f.host, Config{Dir: f.dir, Limits: f.limits, Calls: calls}), http.NewServeMux()
 	f.calls, f.queues = calls, queues
-	stopCalls := triggertest.Start(f.T, func(ctx context.Context) { calls.Run(ctx, queues) })
+	stopCalls := triggertest.Start(f.T, func(ctx context.Context) { calls.Run(ctx, f.host, queues) })
 	mux.Handle("/", queues.Handler(f.Context()))
 	mux.Handle(PublishPath, queues.PublishHandler("secret"))
 	server := httptest.NewServer(mux)
