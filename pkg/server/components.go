@@ -101,6 +101,8 @@ type controllerParts struct {
 	policy   driver.Policy
 	builder  driver.Builder
 	watches  trigger.Runner[*api.KubernetesWatchTrigger]
+	// toRouter, if set, carries the triggers' calls in place of the network.
+	toRouter http.RoundTripper
 	// reconcilers are the backend's own, and run beside the controller.
 	reconcilers []func(context.Context) error
 }

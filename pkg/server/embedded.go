@@ -61,6 +61,7 @@ func RunEmbedded(ctx context.Context, config EmbeddedConfig, ready func(Endpoint
 	defer parts.calls.Close() // The router still stores calls while the controller stops.
 	e := in.newExecutor(objects, parts.cache, processes, false)
 	rt := in.newRouter("embedded", ports.guard(), async.Local{Calls: parts.calls})
+	parts.toRouter = web.Direct{Handler: rt.Internal(in.router.Token), BodyBytes: max(in.Limits.MessageBytes+1, 1<<10)}
 	return stopInOrder(ctx,
 		func(ctx context.Context) error {
 			select {
@@ -124,7 +125,7 @@ func (in installation) embeddedParts(
 }
 
 // embeddedPorts are an embedded server's listeners. The components talk over HTTP as they
-// do between pods, so that one code path serves both backends. Only asynchronous calls take a short cut.
+// do between pods, so that one code path serves both backends. Only background work takes short cuts.
 type embeddedPorts struct {
 	public, controller, executor, router net.Listener
 }

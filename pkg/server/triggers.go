@@ -27,7 +27,7 @@ func (in installation) startTriggers(
 ) *queue.Queues {
 	calls := in.metrics.Counter("fission_trigger_calls_total", "Calls that timers, queues and watches have made.", "kind",
 		"failed")
-	router := trigger.Router{Peer: in.router, Called: func(kind api.Kind, err error) {
+	router := trigger.Router{Peer: in.router, Transport: parts.toRouter, Called: func(kind api.Kind, err error) {
 		calls.WithLabelValues(string(kind), strconv.FormatBool(err != nil)).Inc()
 	}}
 	host := trigger.Host{Store: parts.store, Cache: parts.cache, Router: router, Grace: controlGrace}

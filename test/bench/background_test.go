@@ -37,9 +37,10 @@ func BenchmarkBackground(b *testing.B) {
 	})
 }
 
-// drain gives a topic as many partitions as the baseline has connections. The time includes joining the group.
+// drain gives a topic as many partitions as the baseline has connections.
+// It times the middle of the work: counts come twice a second, and joining the group is no part of a rate.
 func (p *platform) drain(b *testing.B, server *kafkatest.Server, topic string) (perSecond float64) {
-	const partitions, count = 50, 50_000
+	const partitions, count = 50, 60_000
 	server.CreateTopic(b, topic, partitions)
 	records := make([]*kgo.Record, count)
 	for i := range records {
@@ -56,9 +57,15 @@ func (p *platform) drain(b *testing.B, server *kafkatest.Server, topic string) (
 	}
 	before := succeeded()
 	defer p.run(b, "mqt", "delete", topic)
-	return 1000 * count / milliseconds(func() {
-		p.run(b, strings.Fields(fmt.Sprintf("mqt create %s --function hello --topic %[1]s --metadata bootstrapServers=%s "+
-			"--metadata offsetResetPolicy=earliest", topic, server.Address))...)
-		await(b, "the backlog to drain", func() bool { return succeeded()-before >= count })
-	})
+	p.run(b, strings.Fields(fmt.Sprintf("mqt create %s --function hello --topic %[1]s --metadata bootstrapServers=%s "+
+		"--metadata offsetResetPolicy=earliest", topic, server.Address))...)
+	passing := func(mark int64) (done int64) {
+		await(b, "the backlog to drain", func() bool { done = succeeded() - before; return done >= mark })
+		return done
+	}
+	var last int64
+	first := passing(count / 10)
+	took := milliseconds(func() { last = passing(count * 7 / 10) })
+	passing(count)
+	return 1000 * float64(last-first) / took
 }

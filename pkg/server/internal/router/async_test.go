@@ -20,17 +20,25 @@ import (
 )
 
 // storeCalls gives the router a real store of calls, which runs them through it.
-func (r *rig) storeCalls(t *testing.T) {
+func (r *rig) storeCalls(t *testing.T, transport http.RoundTripper) {
 	host := triggertest.NewHost(t, nil)
-	host.Router = trigger.Router{Peer: web.Peer{URL: r.internal.URL, Token: token}}
+	host.Router = trigger.Router{Peer: web.Peer{URL: r.internal.URL, Token: token}, Transport: transport}
 	calls := async.New(filepath.Join(t.TempDir(), "calls.db"), limits.Limits{})
 	triggertest.Start(t, func(ctx context.Context) { defer calls.Close(); calls.Run(ctx, host, nil) })
 	r.config.Calls, r.config.MaxCallBytes = async.Client{Peer: web.Peer{URL: r.listen(calls.Intake().ServeHTTP).URL}}, 10
 }
 
 func TestAnAsynchronousCallReachesTheFunctionAsADirectOneWould(t *testing.T) {
-	r, seen := newRig(t), make(chan string, 2)
-	r.storeCalls(t)
+	t.Run("over the network", func(t *testing.T) { compareStoredWithDirect(t, newRig(t), nil) })
+	t.Run("in one process", func(t *testing.T) {
+		r := newRig(t)
+		compareStoredWithDirect(t, r, web.Direct{Handler: r.Internal(token)})
+	})
+}
+
+func compareStoredWithDirect(t *testing.T, r *rig, transport http.RoundTripper) {
+	seen := make(chan string, 2)
+	r.storeCalls(t, transport)
 	r.publish(entry("hello", r.listen(func(_ http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
 		for _, name := range []string{api.RequestIDHeader, api.CallIDHeader, api.CallAttemptHeader} {
@@ -56,7 +64,7 @@ func TestAnAsynchronousCallReachesTheFunctionAsADirectOneWould(t *testing.T) {
 
 func TestOnlyItsCallerSeesACallsStatus(t *testing.T) {
 	r := newRig(t)
-	r.storeCalls(t)
+	r.storeCalls(t, nil)
 	r.publish(entry("hello", r.listen(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "done") })))
 	route := routeTo("hello", "POST /hook")
 	route.Async, route.Access = true, &table.Access{
@@ -108,4 +116,26 @@ func TestBackgroundWorkLeavesRoomForCallersAndWaitsBehindThem(t *testing.T) {
 	r.want([]string{<-arrived, <-arrived, <-arrived, <-arrived}, "[/background /background /background /caller]")
 	finish <- struct{}{}
 	r.want(<-arrived, "/caller")
+}
+
+func TestATriggerInTheSameProcessSendsLargeBodiesAndSeesAnAnswerBreakOff(t *testing.T) {
+	r := newRig(t)
+	r.publish(entry("hello", r.listen(func(w http.ResponseWriter, request *http.Request) {
+		count, _ := io.Copy(io.Discard, request.Body)
+		if fmt.Fprint(w, count, " bytes"); request.URL.Path == "/break" {
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		}
+	})))
+	router := trigger.Router{
+		Peer: web.Peer{URL: "http://router", Token: token}, Transport: web.Direct{Handler: r.Internal(token), BodyBytes: 7},
+	}
+	call := trigger.Call{Body: make([]byte, 1<<20), AnswerBytes: 100}
+	if answer, err := router.Attempt(t.Context(), "default", "hello", call); err != nil ||
+		string(answer.Body) != "1048576" {
+		t.Errorf("got %q (%v)", answer.Body, err)
+	}
+	call.Path = "/break"
+	_, err := router.Attempt(t.Context(), "default", "hello", call)
+	r.want(err, "broke off")
 }
