@@ -20,7 +20,7 @@ import (
 
 func TestAFailingCallBacksOffAcrossRestartsAndCanBeRetried(t *testing.T) {
 	withRig(t, limits.Limits{}, func(r *rig) {
-		r.function("hello", api.AsyncPolicy{MaxAttempts: 4})
+		r.helloWith(api.AsyncPolicy{MaxAttempts: 4})
 		r.answerWith(http.StatusInternalServerError)
 		id := r.accept(submission("hello", "x"))
 		time.Sleep(2 * time.Second)
@@ -39,7 +39,7 @@ func TestAFailingCallBacksOffAcrossRestartsAndCanBeRetried(t *testing.T) {
 
 func TestAFunctionThatCannotStartUsesUpAgeAndNoAttempts(t *testing.T) {
 	withRig(t, limits.Limits{}, func(r *rig) {
-		r.function("hello", api.AsyncPolicy{MaxAge: "10m"})
+		r.helloWith(api.AsyncPolicy{MaxAge: "10m"})
 		r.serve(func(w http.ResponseWriter, _ *http.Request, _ string) {
 			w.Header().Set(api.UnsentHeader, "true")
 			w.Header().Set(api.ErrorHeader, "SyntaxError")
@@ -115,7 +115,7 @@ func TestCancellingDisconnectsARunningCallAndKeepsAWaitingOneFromRunning(t *test
 
 func TestResultsArePassedOnAndALoopEnds(t *testing.T) {
 	withRig(t, limits.Limits{MessageBytes: 4 << 10}, func(r *rig) {
-		r.function("hello", api.AsyncPolicy{
+		r.helloWith(api.AsyncPolicy{
 			MaxAttempts: 1, OnSuccess: api.CallDestination{Topic: "done"},
 			OnFailure: api.CallDestination{Function: "hello", Topic: "failed"},
 		})
@@ -164,7 +164,7 @@ func TestOneFunctionsBacklogLeavesOthersWorkersAndRoom(t *testing.T) {
 
 func TestFailedCallsAreNotDroppedForRoomButATriggersOldestMessagesAre(t *testing.T) {
 	withRig(t, limits.Limits{CallBytes: 40 << 10}, func(r *rig) {
-		r.function("hello", api.AsyncPolicy{MaxAttempts: 1})
+		r.helloWith(api.AsyncPolicy{MaxAttempts: 1})
 		r.answerWith(http.StatusTeapot)
 		orders := triggertest.Create(t, r.host, "orders", &api.MessageQueueTrigger{
 			Spec: api.MessageQueueTriggerSpec{Topic: "in", FunctionReference: api.FunctionReference{Name: "hello"}},

@@ -90,8 +90,8 @@ func (r *rig) answerWith(status int) {
 	})
 }
 
-func (r *rig) function(name string, policy api.AsyncPolicy) {
-	triggertest.Create(r.T, r.host, name, &api.Function{Spec: api.FunctionSpec{Async: policy}})
+func (r *rig) helloWith(policy api.AsyncPolicy) {
+	triggertest.Create(r.T, r.host, "hello", &api.Function{Spec: api.FunctionSpec{Async: policy}})
 	synctest.Wait()
 }
 
