@@ -3,6 +3,7 @@ package pack
 import (
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,8 +18,10 @@ type pattern struct {
 	gitignore.Pattern
 	// folder is where its path starts, and ends with a slash.
 	folder string
-	// byName is set if it has no path, and recursive if its path has "**".
-	byName, recursive bool
+	// byName is set if it has no path, and foldersOnly if it ends with a slash.
+	byName, foldersOnly bool
+	// segments are those of a path that has "**".
+	segments []string
 }
 
 // readPatterns reads an ignore file, if it exists, whose patterns start from folder.
@@ -36,10 +39,15 @@ func readPatterns(file, folder string) (patterns []pattern, _ error) {
 		if line = strings.ReplaceAll(line, "[!", "[^"); strings.HasSuffix(trimmed, "/**") {
 			line = strings.TrimRight(line, " ") + "/*"
 		}
-		patterns = append(patterns, pattern{
+		p := pattern{
 			Pattern: gitignore.ParsePattern(line, nil), folder: strings.TrimSuffix(folder, "/") + "/",
-			byName: !strings.Contains(strings.TrimSuffix(trimmed, "/"), "/"), recursive: strings.Contains(line, "**"),
-		})
+			byName: !strings.Contains(strings.TrimSuffix(trimmed, "/"), "/"), foldersOnly: strings.HasSuffix(trimmed, "/"),
+		}
+		if segments := strings.Split(strings.Trim(strings.TrimPrefix(line, "!"), "/ "), "/"); slices.Contains(segments,
+			"**") {
+			p.segments = segments
+		}
+		patterns = append(patterns, p)
 	}
 	return patterns, err
 }
@@ -54,10 +62,23 @@ func (p pattern) match(file string, isDir bool) gitignore.MatchResult {
 		return gitignore.NoMatch
 	case p.byName:
 		return p.Match(parts[last:], isDir)
-	case !p.recursive && p.Match(parts[:last], true) != gitignore.NoMatch:
+	case p.segments != nil && (!matchesWhole(p.segments, parts) || p.foldersOnly && !isDir),
+		p.segments == nil && p.Match(parts[:last], true) != gitignore.NoMatch:
 		return gitignore.NoMatch
 	}
 	return p.Match(parts, isDir)
+}
+
+// matchesWhole reports whether a pattern's segments match a path to its very end.
+func matchesWhole(segments, parts []string) bool {
+	switch {
+	case len(segments) == 0 || len(parts) == 0:
+		return len(segments) == len(parts)
+	case segments[0] == "**":
+		return matchesWhole(segments[1:], parts) || matchesWhole(segments, parts[1:])
+	}
+	matched, _ := path.Match(segments[0], parts[0])
+	return matched && matchesWhole(segments[1:], parts[1:])
 }
 
 // ignoredBy lets the last pattern that matches decide.

@@ -83,7 +83,8 @@ func TestAProjectHasTheFilesThatGitWouldAdd(t *testing.T) {
 	}
 	git("init", "--quiet")
 	const name = `(a|b|c|\*|\*\.log|x\.js|\[!a\]|\?)`
-	lines := rapid.SliceOfN(rapid.StringMatching(`!?/?`+name+`(/`+name+`)?/?|\*\*/`+name+`|!?[ab]/\*\*|# a|`), 0, 4)
+	lines := rapid.SliceOfN(rapid.StringMatching(`!?/?`+name+`(/`+name+`)?/?|!?([ab]/)?\*\*/`+name+`/?|!?[ab]/\*\*|# a|`),
+		0, 4)
 	rapid.Check(t, func(r *rapid.T) {
 		for _, file := range []string{".gitignore", "a/.gitignore"} {
 			text := strings.Join(lines.Draw(r, file), "\n") + "\n!/.gitignore\n"
