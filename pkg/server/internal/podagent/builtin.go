@@ -1,6 +1,7 @@
 package podagent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,10 @@ func newBuiltin(p *pod) (_ *builtin, err error) {
 		config.SecretsDir, config.ConfigsDir = p.location.secrets, p.location.configs
 		// Functions written for Fission open their files there.
 		config.CodeLink = filepath.Join(p.location.code, "deployarchive")
+	}
+	err = cmp.Or(p.location.removeTenantFiles(), supplyRoots(os.DirFS("/"), p.location.code, config.Variables))
+	if err != nil {
+		return nil, err
 	}
 	if b.host, err = agent.NewHost(config); err != nil {
 		return nil, err
@@ -120,14 +125,16 @@ func (b *builtin) awaitSpare(ctx context.Context) {
 
 func (b *builtin) load(ctx context.Context, request *LoadRequest) (*process, error) {
 	single := !b.pod.settings.Shared
+	if single {
+		if err := b.pod.location.noteTenant(request.Load.Key.Namespace); err != nil {
+			return nil, err
+		}
+	}
 	instance, err := b.agent.Load(ctx, request.ID, request.Load)
 	if err != nil {
 		err = errors.New(b.explain(err.Error()))
 		if single { // The next function must not find these.
-			namespace := request.Load.Key.Namespace
-			err = errors.Join(err,
-				os.RemoveAll(filepath.Join(b.pod.location.secrets, namespace)),
-				os.RemoveAll(filepath.Join(b.pod.location.configs, namespace)))
+			err = errors.Join(err, b.pod.location.removeTenantFiles())
 		}
 		return nil, err
 	}
