@@ -5,11 +5,14 @@ package kube
 
 import (
 	"cmp"
+	"net/http"
+	"net/url"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // For kubeconfigs with that auth-provider.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -48,6 +51,9 @@ func Load(path, context string) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := logIn(config); err != nil {
+		return nil, err
+	}
 	client, err := newClient(config)
 	if err != nil {
 		return nil, err
@@ -55,6 +61,29 @@ func Load(path, context string) (*Client, error) {
 	client.Kubeconfig, client.Context = rules.GetDefaultFilename(), cmp.Or(context, file.CurrentContext)
 	client.DefaultNamespace, _, err = chosen.Namespace()
 	return client, err
+}
+
+// logIn runs a kubeconfig's exec plugin now, and client-go keeps its answer. Within the first request,
+// a plugin that waits for its user to log in would use up that request's deadline.
+func logIn(config *rest.Config) error {
+	if config.ExecProvider == nil {
+		return nil
+	}
+	transport, err := rest.HTTPWrappersForConfig(config, sendNothing{})
+	if err != nil {
+		return err
+	}
+	response, err := transport.RoundTrip(&http.Request{URL: &url.URL{}, Header: http.Header{}})
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+type sendNothing struct{}
+
+func (sendNothing) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 }
 
 func newClient(config *rest.Config) (*Client, error) {
