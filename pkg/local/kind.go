@@ -101,7 +101,10 @@ func (t throughEngine) RoundTrip(request *http.Request) (*http.Response, error) 
 
 // kindObstacle says in one line why Auto should not choose kind, or returns nil.
 func kindObstacle(ctx context.Context, options UpOptions) error {
-	_, arch, err := nodes.FindEngine(ctx, "")
+	engine, arch, err := nodes.FindEngine(ctx, "")
+	if err == nil && options.NodeImage == "" && engine.HasCgroupV1(ctx) {
+		return errors.New("its default node image needs cgroup v2, which the engine lacks; \"fission doctor\" has the fix")
+	}
 	if err == nil && options.ServerImage == "" {
 		_, err = serverimage.Find(arch)
 	}

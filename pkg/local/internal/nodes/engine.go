@@ -67,6 +67,16 @@ func (e Engine) arch(ctx context.Context) (string, error) {
 	return "", fmt.Errorf("the container engine does not answer: %w\n%s", err, fix)
 }
 
+// HasCgroupV1 asks the engine, since that may run in a virtual machine or on another host.
+func (e Engine) HasCgroupV1(ctx context.Context) bool {
+	field := "{{.CgroupVersion}}"
+	if e == Podman {
+		field = "{{.Host.CgroupsVersion}}"
+	}
+	version, _ := e.run(ctx, "info", "--format", field)
+	return strings.TrimPrefix(version, "v") == "1"
+}
+
 // run returns what a command of the engine printed, or fails with its complaint.
 func (e Engine) run(ctx context.Context, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer

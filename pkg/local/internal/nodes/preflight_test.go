@@ -83,3 +83,12 @@ func TestATakenPortNamesItsHolder(t *testing.T) {
 		t.Errorf("free ports: %v, %v", ports, err)
 	}
 }
+
+func TestEachEngineIsAskedForItsCgroupVersion(t *testing.T) {
+	for answer, want := range map[string]bool{"echo 1": true, "echo v1": true, "echo 2": false, "exit 1": false} {
+		engines(t, map[Engine]string{Docker: answer})
+		if got := Docker.HasCgroupV1(t.Context()); got != want {
+			t.Errorf("%s: got %t", answer, got)
+		}
+	}
+}
