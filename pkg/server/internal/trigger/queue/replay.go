@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/pkg/server/api"
@@ -35,8 +36,8 @@ func (q *Queues) serveReplay(w http.ResponseWriter, r *http.Request) error {
 		triggers = slices.DeleteFunc(triggers, func(obj *api.MessageQueueTrigger) bool { return !failedInto(obj) })
 	}
 	if len(triggers) == 0 {
-		return web.Errorf(http.StatusNotFound,
-			"no such trigger of namespace %q reads %q or has it as its error topic", topic.Namespace, topic.Name)
+		return web.Errorf(http.StatusNotFound, "%s in namespace %q reads %q or has it as its error topic",
+			strings.TrimSpace("no trigger "+topic.Trigger), topic.Namespace, topic.Name)
 	}
 	q.replaying.Lock()
 	defer q.replaying.Unlock()
