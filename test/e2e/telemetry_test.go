@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -74,13 +75,7 @@ func startCollector(t *testing.T) *collector {
 		command := exec.Command(program, "--config", "env:CONFIG")
 		command.Env = []string{"CONFIG=" + fmt.Sprintf(collectorConfig, ports[0], ports[1], sink.URL)}
 		return command
-	}, func() error {
-		conn, err := net.Dial("tcp", strings.TrimPrefix(c.httpURL, "http://"))
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
+	}, func() error { return cmp.Or(brokertest.Listening(ports[0]), brokertest.Listening(ports[1])) })
 	return c
 }
 

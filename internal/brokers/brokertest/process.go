@@ -77,6 +77,15 @@ func (p *Process) Start() {
 // Kill is kill -9.
 func (p *Process) Kill() { p.kill() }
 
+// Listening fails unless a port of 127.0.0.1 takes connections.
+func Listening(port int) error {
+	conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", port))
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
 // FreePorts are below the range from which the system picks, so that none is taken while its server is down.
 func FreePorts(tb testing.TB, count int) (ports []int) {
 	for range 10_000 {

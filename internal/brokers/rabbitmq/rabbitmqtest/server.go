@@ -2,8 +2,8 @@
 package rabbitmqtest
 
 import (
+	"cmp"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,13 +60,7 @@ func Start(tb testing.TB) *Server {
 			return command
 		}
 	}
-	brokertest.StartProcess(tb, program("bin/epmd"), func() error {
-		conn, err := net.Dial("tcp", fmt.Sprint("127.0.0.1:", ports[3]))
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	})
+	brokertest.StartProcess(tb, program("bin/epmd"), func() error { return brokertest.Listening(ports[3]) })
 	s := &Server{
 		URL:       fmt.Sprint("amqp://app:sesame@127.0.0.1:", ports[0]),
 		SecureURL: fmt.Sprint("amqps://app:sesame@127.0.0.1:", ports[1]), Certificate: certificate,
@@ -76,7 +70,7 @@ func Start(tb testing.TB) *Server {
 		if err != nil {
 			return err
 		}
-		return conn.Close()
+		return cmp.Or(conn.Close(), brokertest.Listening(ports[1])) // That listener starts later.
 	})
 	return s
 }
