@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"archive/zip"
+	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"strings"
@@ -27,9 +29,14 @@ func checkSupportDump(t *testing.T, c *cluster, log string) {
 		module.exports = () => { console.log(process.env.PASSWORD, process.env.KEY); process.exit(1) }`))
 	c.run(t, "mqt", "create", "orders", "--function", "leaky", "--topic", "in", "--mqtype", "rabbitmq",
 		"--metadata", "host=amqp://app:hunter2@127.0.0.1:9/")
-	if _, err := c.try("fn", "test", "leaky"); err == nil || !strings.Contains(err.Error(), "hunter2") {
-		t.Fatalf("the crash should quote the function's output: %v", err)
-	}
+	_, _ = c.try("fn", "test", "leaky")
+	eventually(t, func() error {
+		live, err := c.client(t).Live(t.Context(), c.namespace)
+		if !strings.Contains(fmt.Sprint(live.Events), "hunter2") {
+			return errors.Join(err, errors.New("no event quotes the output of the crash"))
+		}
+		return nil
+	})
 	report := supportDump(t, c)
 	wantParts(t, report, log, "doctor.json", `"name": "leaky"`, "exited with code 1")
 	if strings.Contains(report, c.client(t).Token) {
