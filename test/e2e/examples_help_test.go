@@ -108,7 +108,7 @@ func clusterForExamples(t *testing.T, shared *cluster, command string) *cluster 
 	switch {
 	case command == "up":
 		return embedded.unstarted(t)
-	case slices.Contains([]string{"down", "doctor", "dump"}, command), strings.HasSuffix(command, "restore"):
+	case slices.Contains([]string{"down", "doctor", "dump", "deploy"}, command), strings.HasSuffix(command, "restore"):
 		return embedded.private(t)
 	}
 	own := shared.in(namespaceFor(t))
