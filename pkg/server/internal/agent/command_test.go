@@ -25,6 +25,8 @@ func TestMain(m *testing.M) {
 }
 
 const countingServer = `
+// Before it listens, since it may be stopped from then on.
+process.on('SIGTERM', () => setTimeout(() => { console.log('saved'); process.exit() }, 100));
 let count = 0;
 const server = require('http').createServer((request, response) => {
 	count++;
@@ -32,8 +34,7 @@ const server = require('http').createServer((request, response) => {
 	if (request.url === '/close') response.setHeader('Connection', 'close'), server.close(), setInterval(() => {}, 1000);
 	const folder = require('path').basename(process.cwd());
 	response.end(request.url === '/count' ? String(count) : request.url + ' in ' + folder);
-}).listen(process.env.PORT);
-process.on('SIGTERM', () => setTimeout(() => { console.log('saved'); process.exit() }, 100));`
+}).listen(process.env.PORT);`
 
 func command(line string) option {
 	return func(load *workload.Load) { load.Function.Spec.Command = line }
