@@ -228,6 +228,7 @@ func (in installation) runRouter(ctx context.Context, rt *router.Router, parts r
 	go rt.Follow(following)
 	recording.Go(func() { rt.SendRecords(following) })
 
+	defer rt.CloseWebSockets()
 	accepting, stopAccepting := context.WithCancel(following)
 	defer stopAccepting()
 	defer context.AfterFunc(ctx, func() {

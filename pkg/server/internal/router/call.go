@@ -40,6 +40,8 @@ type call struct {
 	id      string
 	started time.Time
 
+	webSockets *webSockets
+
 	// uri is the path and query as the caller wrote them. Path is what the function
 	// sees in place of the first, and query is empty or starts with "?".
 	uri, path, query string
@@ -83,7 +85,7 @@ func (rt *Router) newCall(w http.ResponseWriter, r *http.Request, trusted bool) 
 	}
 	c := &call{
 		writer: w, control: http.NewResponseController(w), request: r, trusted: trusted, started: time.Now(),
-		id: rt.idPrefix + strconv.FormatUint(firstID+rt.lastID.Add(1), 36), uri: r.RequestURI,
+		id: rt.idPrefix + strconv.FormatUint(firstID+rt.lastID.Add(1), 36), uri: r.RequestURI, webSockets: rt.webSockets,
 	}
 	w.Header()[api.RequestIDHeader] = []string{c.id}
 	if !strings.HasPrefix(c.uri, "/") {

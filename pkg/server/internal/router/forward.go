@@ -7,11 +7,13 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web"
 )
 
 // The request is written and the answer read on the handler's own goroutine. That is faster
@@ -168,6 +170,9 @@ func (x *exchange) broken(err error) outcome {
 		}
 		return result
 	}
+	if web.HostIsGone(err) {
+		return outcome{failure: unreachable(err), fault: table.Unreachable}
+	}
 	// A dying process closes its sockets a moment before the executor can say why it died.
 	const wait = 2 * time.Second
 	select {
@@ -200,7 +205,11 @@ func (x *exchange) switchProtocols(response *http.Response) outcome {
 		_, _ = io.Copy(x.conn.Conn, buffered.Reader)
 		_ = x.conn.Close()
 	})
-	_, _ = io.CopyBuffer(caller, x.conn.reader, x.buffer[:])
+	if strings.EqualFold(x.upgrade(), "websocket") {
+		x.webSockets.relay(caller, x.conn.reader, x.buffer[:])
+	} else {
+		_, _ = io.CopyBuffer(caller, x.conn.reader, x.buffer[:])
+	}
 	_ = caller.Close()
 	_ = x.conn.Close()
 	copies.Wait()

@@ -12,10 +12,10 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web"
 )
 
 const (
-	dialTimeout = 2 * time.Second
 	// slowDials is how many dials in a row must time out before an instance counts as
 	// unreachable. On a busy machine a single timeout is common.
 	slowDials = 3
@@ -71,12 +71,7 @@ func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duratio
 		}
 		_ = c.Close()
 	}
-	network := "tcp"
-	if strings.HasPrefix(i.address, "/") {
-		network = "unix"
-	}
-	dialer := net.Dialer{Timeout: dialTimeout}
-	conn, err := dialer.DialContext(ctx, network, i.address)
+	conn, err := i.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +83,21 @@ func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duratio
 	// A pod that vanishes closes nothing. The delay lets through what it had sent already.
 	cancelClose := context.AfterFunc(i.alive, func() { time.AfterFunc(time.Second, func() { _ = conn.Close() }) })
 	return &connection{Conn: conn, reader: bufio.NewReader(conn), raw: raw, cancelClose: cancelClose}, nil
+}
+
+// dial waits for room in a Unix socket's backlog. Linux says that it is full with EAGAIN, but macOS refuses the
+// connection as if nothing listened. So a refusal counts only once it has lasted, or the instance is known to be dead.
+func (i *instance) dial(ctx context.Context) (net.Conn, error) {
+	if !strings.HasPrefix(i.address, "/") {
+		return web.Dial(ctx, "tcp", i.address)
+	}
+	for began := time.Now(); ; time.Sleep(5 * time.Millisecond) {
+		conn, err := web.Dial(ctx, "unix", i.address)
+		mayBeFull := errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.ECONNREFUSED)
+		if !mayBeFull || i.alive.Err() != nil || time.Since(began) > web.DialTimeout {
+			return conn, err
+		}
+	}
 }
 
 // usable reports whether the other end has neither closed the connection nor written to it.
@@ -108,7 +118,6 @@ func (i *instance) dialFault(err error) (fault table.Fault, ours bool) {
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.EADDRNOTAVAIL):
 		return "", true
 	case errors.Is(err, syscall.EAGAIN): // A Unix socket's backlog is full.
-		time.Sleep(10 * time.Millisecond)
 		return "", false
 	case timeout != nil && timeout.Timeout() && i.timeouts.Add(1) < slowDials:
 		return "", false

@@ -54,6 +54,8 @@ type Router struct {
 	idPrefix string
 	lastID   atomic.Uint64
 
+	webSockets *webSockets
+
 	mu        sync.RWMutex
 	routes    routes
 	functions map[table.Key]*function
@@ -70,6 +72,7 @@ func New(config Config) *Router {
 		routes:    newRoutes(),
 		functions: map[table.Key]*function{},
 	}
+	rt.webSockets = newWebSockets()
 	rt.access = access.NewChecker(access.Config{Fetch: config.Fetch, IssuersChanged: rt.reporter.reportNow})
 	rt.reporter.issuers = func() map[string]string {
 		rt.mu.RLock()

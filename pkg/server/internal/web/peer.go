@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -18,9 +17,9 @@ import (
 )
 
 // Transport reaches other components directly, whatever HTTP_PROXY says, and leaves
-// encodings alone. Its short dial timeout suits a peer that is being replaced.
+// encodings alone.
 var Transport = &http.Transport{
-	DialContext:         (&net.Dialer{Timeout: 2 * time.Second, KeepAlive: 5 * time.Second}).DialContext,
+	DialContext:         Dial,
 	DisableCompression:  true,
 	MaxIdleConnsPerHost: 64,
 	IdleConnTimeout:     time.Minute,
