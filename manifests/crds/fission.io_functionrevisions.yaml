@@ -286,6 +286,25 @@ spec:
                           type: string
                       type: object
                     type: array
+                  streaming:
+                    properties:
+                      idleTimeoutSeconds:
+                        type: integer
+                      maxDurationSeconds:
+                        type: integer
+                      protocol:
+                        type: string
+                    type: object
+                  tool:
+                    properties:
+                      description:
+                        type: string
+                      inputSchema:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      toolName:
+                        type: string
+                    type: object
                 type: object
               functionName:
                 type: string
@@ -309,6 +328,24 @@ spec:
                       literal:
                         format: byte
                         type: string
+                      oci:
+                        properties:
+                          digest:
+                            type: string
+                          image:
+                            type: string
+                          imagePullSecrets:
+                            items:
+                              properties:
+                                name:
+                                  default: ""
+                                  type: string
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            type: array
+                          subPath:
+                            type: string
+                        type: object
                       type:
                         type: string
                       url:
@@ -337,6 +374,24 @@ spec:
                       literal:
                         format: byte
                         type: string
+                      oci:
+                        properties:
+                          digest:
+                            type: string
+                          image:
+                            type: string
+                          imagePullSecrets:
+                            items:
+                              properties:
+                                name:
+                                  default: ""
+                                  type: string
+                              type: object
+                              x-kubernetes-map-type: atomic
+                            type: array
+                          subPath:
+                            type: string
+                        type: object
                       type:
                         type: string
                       url:

@@ -292,6 +292,25 @@ spec:
                       type: string
                   type: object
                 type: array
+              streaming:
+                properties:
+                  idleTimeoutSeconds:
+                    type: integer
+                  maxDurationSeconds:
+                    type: integer
+                  protocol:
+                    type: string
+                type: object
+              tool:
+                properties:
+                  description:
+                    type: string
+                  inputSchema:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  toolName:
+                    type: string
+                type: object
             type: object
           status:
             properties:

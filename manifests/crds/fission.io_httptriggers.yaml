@@ -120,6 +120,40 @@ spec:
                 type: string
               relativeurl:
                 type: string
+              routeConfig:
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  gateway:
+                    properties:
+                      parentRefs:
+                        items:
+                          properties:
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            port:
+                              format: int32
+                              type: integer
+                            sectionName:
+                              type: string
+                          type: object
+                        type: array
+                    type: object
+                  hostnames:
+                    items:
+                      type: string
+                    type: array
+                  path:
+                    type: string
+                  provider:
+                    type: string
+                  tls:
+                    type: string
+                type: object
             type: object
           status:
             properties:

@@ -56,6 +56,24 @@ spec:
                   literal:
                     format: byte
                     type: string
+                  oci:
+                    properties:
+                      digest:
+                        type: string
+                      image:
+                        type: string
+                      imagePullSecrets:
+                        items:
+                          properties:
+                            name:
+                              default: ""
+                              type: string
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        type: array
+                      subPath:
+                        type: string
+                    type: object
                   type:
                     type: string
                   url:
@@ -84,6 +102,24 @@ spec:
                   literal:
                     format: byte
                     type: string
+                  oci:
+                    properties:
+                      digest:
+                        type: string
+                      image:
+                        type: string
+                      imagePullSecrets:
+                        items:
+                          properties:
+                            name:
+                              default: ""
+                              type: string
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        type: array
+                      subPath:
+                        type: string
+                    type: object
                   type:
                     type: string
                   url:

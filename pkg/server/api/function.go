@@ -52,6 +52,10 @@ type FunctionSpec struct {
 	InvokeStrategy InvokeStrategy              `json:"InvokeStrategy"`
 	// FunctionTimeout limits a request, in seconds. Zero means 60.
 	FunctionTimeout int `json:"functionTimeout,omitempty"`
+	// Streaming, if present, limits an answer that has begun, in place of FunctionTimeout.
+	Streaming *Streaming `json:"streaming,omitempty"`
+	// Tool offers the function as an MCP tool.
+	Tool *Tool `json:"tool,omitempty"`
 	// IdleTimeout is how many seconds an unused instance stays. Unset means 120.
 	IdleTimeout *int `json:"idletimeout,omitempty"`
 	// Concurrency is the most instances that poolmgr starts. Zero means 500.
@@ -192,11 +196,12 @@ func (f *Function) setDefaults() {
 }
 
 func (f *Function) validate(path *field.Path) field.ErrorList {
-	return f.Spec.validate(path, f.Namespace)
+	return append(f.Spec.validate(path, f.Namespace), f.validateDefaultToolName(path.Child("tool", "toolName"))...)
 }
 
 func (s *FunctionSpec) setDefaults(namespace string) {
 	s.Environment.defaultTo(namespace)
+	s.Tool.setDefaults()
 	s.Package.PackageRef.defaultTo(namespace)
 	for i := range s.Secrets {
 		s.Secrets[i].defaultTo(namespace)
@@ -229,6 +234,8 @@ func (s *FunctionSpec) validate(path *field.Path, namespace string) field.ErrorL
 		check(s.Debug == Debug{} || s.Debug.Port > 0 && s.Debug.Port < 1<<16 && filepath.IsAbs(s.Debug.Source),
 			path.Child("debug"), s.Debug, "needs a port and an absolute path"),
 		s.Async.validate(path.Child("async")),
+		s.Streaming.validate(path.Child("streaming")),
+		s.Tool.validate(path.Child("tool")),
 	)
 	if s.IdleTimeout != nil {
 		problems = append(problems, validateCount(path.Child("idletimeout"), *s.IdleTimeout)...)

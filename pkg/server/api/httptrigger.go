@@ -46,7 +46,9 @@ type HTTPTriggerSpec struct {
 	CORS          *CORS         `json:"corsConfig,omitempty"`
 	CreateIngress bool          `json:"createingress,omitempty"`
 	IngressConfig IngressConfig `json:"ingressconfig,omitzero"`
-	Access        Access        `json:"access,omitzero"`
+	// RouteConfig wins over CreateIngress and IngressConfig.
+	RouteConfig *RouteConfig `json:"routeConfig,omitempty"`
+	Access      Access       `json:"access,omitzero"`
 	// InvocationMode "async" answers 202 once the request is stored, and calls the function afterwards.
 	InvocationMode InvocationMode `json:"invocationMode,omitempty"`
 }
@@ -114,6 +116,7 @@ func (t *HTTPTrigger) setDefaults() {
 	spec := &t.Spec
 	t.markIfProtected()
 	spec.FunctionReference.setDefaults()
+	spec.RouteConfig.setDefaults()
 	spec.Host = strings.ToLower(spec.Host)
 	spec.Method = strings.ToUpper(spec.Method)
 	for i, method := range spec.Methods {
@@ -142,6 +145,7 @@ func (t *HTTPTrigger) validate(path *field.Path) field.ErrorList {
 			`must be a host name without a port, as in "api.example.com"`),
 		spec.validatePath(path),
 		t.validateAccess(path.Child("access")),
+		spec.RouteConfig.validate(path.Child("routeConfig")),
 		validateChoice(path.Child("invocationMode"), cmp.Or(spec.InvocationMode, InvokeSync), InvokeSync, InvokeAsync),
 	)
 	for _, method := range spec.AllMethods() {
@@ -152,7 +156,7 @@ func (t *HTTPTrigger) validate(path *field.Path) field.ErrorList {
 	if spec.CORS != nil {
 		problems = append(problems, spec.CORS.validate(path.Child("corsConfig"))...)
 	}
-	if spec.CreateIngress {
+	if spec.CreateIngress && spec.RouteConfig == nil {
 		problems = append(problems, spec.IngressConfig.validate(path.Child("ingressconfig"))...)
 	}
 	return problems

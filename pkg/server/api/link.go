@@ -34,6 +34,7 @@ func Links(obj Object) []Link {
 		l.addContainer("spec.builder.container", obj.Spec.Builder.Container)
 	case *Package:
 		l.add("spec.environment.name", KindEnvironment, obj.Spec.Environment)
+		l.addPullSecrets("spec", obj.Namespace, &obj.Spec)
 	case *Function:
 		l.add("spec.environment.name", KindEnvironment, obj.Spec.Environment)
 		l.add("spec.package.packageref.name", KindPackage, obj.Spec.Package.PackageRef.Reference)
@@ -43,6 +44,7 @@ func Links(obj Object) []Link {
 		l.addSettings("spec.function", &obj.Spec.Function)
 		l.add("spec.functionName", KindFunction, Reference{Name: obj.Spec.FunctionName})
 		l.addCopies(obj)
+		l.addPullSecrets("spec.package", obj.Spec.Function.Package.PackageRef.Namespace, &obj.Spec.Package)
 	case *HTTPTrigger:
 		l.add("spec.access.apiKeys", KindSecret, Reference{Name: obj.Spec.Access.APIKeys})
 	case *MessageQueueTrigger:
@@ -71,6 +73,15 @@ func (l *linkList) add(field string, kind Kind, to Reference) {
 func (l *linkList) addInPod(field string, kind Kind, name string) {
 	if name != "" {
 		l.links = append(l.links, Link{Field: field, Kind: kind, Reference: Reference{l.namespace, name}, InPod: true})
+	}
+}
+
+func (l *linkList) addPullSecrets(path, namespace string, spec *PackageSpec) {
+	if image := spec.Deployment.OCI; image != nil {
+		for i, secret := range image.ImagePullSecrets {
+			field := fmt.Sprintf("%s.deployment.oci.imagePullSecrets[%d].name", path, i)
+			l.add(field, KindSecret, Reference{namespace, secret.Name})
+		}
 	}
 }
 

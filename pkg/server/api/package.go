@@ -82,10 +82,10 @@ func (p *Package) Hold(command string) {
 	p.Status.BuildLog = command + " is replacing this package; if it was interrupted, run it again\n"
 }
 
-// Archive is a zip or a single file, held inline or behind a URL. A literal wins over a URL.
+// Archive is a zip or a single file, held inline, behind a URL or in an image. A literal wins over a URL.
 // +kubebuilder:object:generate=true
 type Archive struct {
-	// Type is "literal" or "url", and only advisory.
+	// Type is "literal", "url" or "oci", and only advisory.
 	Type     string   `json:"type,omitempty"`
 	Literal  []byte   `json:"literal,omitempty"`
 	URL      string   `json:"url,omitempty"`
@@ -93,6 +93,8 @@ type Archive struct {
 	// Filename is what a single file was called. It gives the file its extension
 	// when it is loaded, and its name in stack traces.
 	Filename string `json:"filename,omitempty"`
+	// OCI stands in place of Literal and URL, in a deployment archive.
+	OCI *OCIArchive `json:"oci,omitempty"`
 }
 
 // Checksum is the digest that an archive behind a URL must have.
@@ -127,9 +129,9 @@ func (a Archive) StoredID() (string, bool) {
 }
 
 // Empty reports whether the archive has no content.
-func (a Archive) Empty() bool { return len(a.Literal) == 0 && a.URL == "" }
+func (a Archive) Empty() bool { return len(a.Literal) == 0 && a.URL == "" && a.OCI == nil }
 
-// SHA256 is the content's digest in hex. It is "" for a URL without a checksum.
+// SHA256 is the content's digest in hex. It is "" for an image, and for a URL without a checksum.
 func (a Archive) SHA256() string {
 	if len(a.Literal) > 0 {
 		sum := sha256.Sum256(a.Literal)
@@ -146,7 +148,8 @@ func (a Archive) validate(path *field.Path) field.ErrorList {
 	_, stored := a.StoredID()
 	fetchable := stored || err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
 	return slices.Concat(
-		validateChoice(path.Child("type"), a.Type, "literal", "url"),
+		validateChoice(path.Child("type"), a.Type, "literal", "url", "oci"),
+		a.validateOCI(path),
 		validateChoice(path.Child("checksum", "type"), a.Checksum.Type, "sha256"),
 		check(len(a.Literal) <= MaxLiteralSize, path.Child("literal"), len(a.Literal),
 			fmt.Sprintf("a literal holds at most %d bytes; upload larger archives", MaxLiteralSize)),
@@ -179,6 +182,8 @@ func (p *Package) validate(path *field.Path) field.ErrorList {
 	return slices.Concat(
 		validateName(path.Child("environment", "name"), p.Spec.Environment.Name),
 		p.Spec.Source.validate(path.Child("source")),
+		check(p.Spec.Source.OCI == nil, path.Child("source", "oci"), field.OmitValueType{},
+			"an image holds code that is ready to run: make it the deployment"),
 		p.Spec.Deployment.validate(path.Child("deployment")),
 		check(p.Spec.Directory == "" || filepath.IsLocal(p.Spec.Directory), path.Child("directory"), p.Spec.Directory,
 			`must be a folder inside the archive, as in "apps/web"`),

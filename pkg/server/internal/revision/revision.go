@@ -80,7 +80,7 @@ func next(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
 func essence(spec api.FunctionRevisionSpec) []any {
 	spec.Function.Package.PackageRef = api.PackageRef{}
 	code := spec.Package.Deployment
-	return []any{spec.Function, cmp.Or(code.SHA256(), code.URL), spec.Package.Directory}
+	return []any{spec.Function, cmp.Or(code.SHA256(), code.URL), code.OCI, spec.Package.Directory}
 }
 
 // record adds a revision if the function has changed. Only then do the oldest ones go,

@@ -30,7 +30,7 @@ func (l *Load) Digest() string {
 func WithScaling(spec api.FunctionSpec, other *api.FunctionSpec) api.FunctionSpec {
 	spec.InvokeStrategy, spec.IdleTimeout = other.InvokeStrategy, other.IdleTimeout
 	spec.Concurrency, spec.RetainPods = other.Concurrency, other.RetainPods
-	spec.Async = other.Async
+	spec.Async, spec.Streaming, spec.Tool = other.Async, other.Streaming, other.Tool
 	return spec
 }
 
