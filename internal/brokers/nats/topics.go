@@ -40,8 +40,8 @@ func (n *namespace) create(ctx context.Context, subject string) (jetstream.Strea
 		return nil, err
 	}
 	if len(names) >= limits.Topics && !slices.Contains(names, streamName(subject)) {
-		return nil, fmt.Errorf("%w: namespace %q has its limit of %d topics; remove one with: fission topic delete",
-			broker.ErrFull, n.name, limits.Topics)
+		return nil, fmt.Errorf("%w: namespace %q has its limit of %d topics (--max-topics); "+
+			"remove one with: fission topic delete", broker.ErrFull, n.name, limits.Topics)
 	}
 	// Left to itself, the server would drop the oldest messages whether or not they were delivered.
 	return n.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
@@ -91,14 +91,14 @@ func (n *namespace) makeRoom(ctx context.Context, topic string) error {
 	}
 	state, limit := stream.CachedInfo().State, n.builtin.Limits.TopicBytes
 	if state.Msgs == 0 {
-		return fmt.Errorf("%w: a topic's limit is %d bytes", broker.ErrTooLarge, limit)
+		return fmt.Errorf("%w: a topic's limit is %d bytes (--max-topic-size)", broker.ErrTooLarge, limit)
 	}
 	finished, _, err := n.progress(ctx, n.prefix+topic, state)
 	if err != nil {
 		return err
 	}
 	if finished < state.FirstSeq {
-		return fmt.Errorf("%w: topic %q has reached its limit of %d bytes, "+
+		return fmt.Errorf("%w: topic %q has reached its limit of %d bytes (--max-topic-size), "+
 			"and a trigger has yet to finish its oldest message", broker.ErrFull, topic, limit)
 	}
 	return stream.Purge(ctx, jetstream.WithPurgeSequence(min(finished, state.FirstSeq+state.Msgs/4)+1))

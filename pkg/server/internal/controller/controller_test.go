@@ -149,15 +149,15 @@ func TestRefusalsNameTheCauseAndStoreNothing(t *testing.T) {
 	wrongSum := packageOf(named("p"), "")
 	wrongSum.Spec.Deployment = api.Archive{URL: "ftp://example.com/a.zip"}
 	for want, obj := range map[string]api.Object{
-		`"python" already exists`:       environment("python", api.Node),
-		"lower-case letters":            environment("Node_JS", api.Node),
-		"no Go here":                    environment("go", api.Go),
-		"is never closed":               route(named("r"), "/users/{id", hello),
-		"the router itself":             route(named("r"), "/fission-function/x", hello),
-		"http or https":                 wrongSum,
-		"zip":                           packageOf(named("p"), "PK\x03\x04 and no more"),
-		"a literal holds at most":       packageOf(named("p"), strings.Repeat("x", 300<<10)),
-		"larger than the limit of 1572": packageOf(named("p"), strings.Repeat("x", 1200<<10)),
+		`"python" already exists`:           environment("python", api.Node),
+		"lower-case letters":                environment("Node_JS", api.Node),
+		"no Go here":                        environment("go", api.Go),
+		"is never closed":                   route(named("r"), "/users/{id", hello),
+		"the router itself":                 route(named("r"), "/fission-function/x", hello),
+		"http or https":                     wrongSum,
+		"zip":                               packageOf(named("p"), "PK\x03\x04 and no more"),
+		"a literal holds at most":           packageOf(named("p"), strings.Repeat("x", 300<<10)),
+		"1572864 bytes (--max-object-size)": packageOf(named("p"), strings.Repeat("x", 1200<<10)),
 	} {
 		r.want(r.create(obj), want)
 	}

@@ -44,7 +44,7 @@ func (c *Controller) serveChange(w http.ResponseWriter, r *http.Request) error {
 	}
 	// The objects hold their small archives, so a change may be as large as an archive.
 	if err := web.Decode(w, r, max(c.Limits.ArchiveBytes, 64<<20), &body); err != nil {
-		return err
+		return namingLimit(err, "--max-archive-size")
 	}
 	ch, err := c.newChange(r, body.Writes...)
 	if err != nil {
@@ -56,7 +56,8 @@ func (c *Controller) serveChange(w http.ResponseWriter, r *http.Request) error {
 	for _, write := range ch.writes {
 		if text, _ := json.Marshal(write.Object); int64(len(text)) > c.Limits.ObjectBytes {
 			write.refuse(web.Errorf(http.StatusRequestEntityTooLarge,
-				"%s %q is larger than the limit of %d bytes", write.key.Kind.Noun(), write.key.Name, c.Limits.ObjectBytes))
+				"%s %q is larger than the limit of %d bytes (--max-object-size)",
+				write.key.Kind.Noun(), write.key.Name, c.Limits.ObjectBytes))
 		}
 	}
 	answer := struct {
@@ -72,10 +73,18 @@ func (c *Controller) serveChange(w http.ResponseWriter, r *http.Request) error {
 	return web.JSON(w, int(answer.Code), answer)
 }
 
+// namingLimit adds the flag that raises the limit to the refusal of a request that is too large.
+func namingLimit(err error, flag string) error {
+	if web.StatusOf(err).Code != http.StatusRequestEntityTooLarge {
+		return err
+	}
+	return web.Errorf(http.StatusRequestEntityTooLarge, "%v (%s)", err, flag)
+}
+
 func (o objects) create(w http.ResponseWriter, r *http.Request) error {
 	obj := o.kind.New()
 	if err := web.Decode(w, r, o.Limits.ObjectBytes, obj); err != nil {
-		return err
+		return namingLimit(err, "--max-object-size")
 	}
 	return o.serveWrite(w, r, api.Write{Action: api.Create, Object: obj})
 }
@@ -84,7 +93,7 @@ func (o objects) update(w http.ResponseWriter, r *http.Request) error {
 	obj := o.kind.New()
 	switch err := web.Decode(w, r, o.Limits.ObjectBytes, obj); {
 	case err != nil:
-		return err
+		return namingLimit(err, "--max-object-size")
 	case obj.GetName() != r.PathValue("name"):
 		return web.Errorf(http.StatusBadRequest, "the path names %q, and the object %q", r.PathValue("name"), obj.GetName())
 	case o.kind == api.KindFunctionRevision:

@@ -68,7 +68,7 @@ func (r *replicas) nextStep(pod *trackedPod, now time.Time) step {
 	case now.Before(deadline):
 		return step{waitUntil: deadline}
 	case !pod.used && pod.agent.dialled:
-		const late = "the pod %s did not start within %s (specializationtimeout): it is %s"
+		const late = "the pod %s did not start within %s (--specializationtimeout): it is %s"
 		return step{fail: fmt.Errorf(late, pod.Name, timeout, pod.waitingFor())}
 	}
 	return step{}

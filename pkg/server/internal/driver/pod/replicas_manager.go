@@ -92,7 +92,7 @@ func (m *replicaManager) load(r *replicas, a attempt) {
 			return
 		}
 		if ctx.Err() != nil {
-			err = fmt.Errorf("the function did not load within %s (specializationtimeout): %w", timeout, err)
+			err = fmt.Errorf("the function did not load within %s (--specializationtimeout): %w", timeout, err)
 		}
 		a.pod.loadFailure, r.reported = err.Error(), ""
 		m.fail(r, err)

@@ -98,7 +98,7 @@ func (d *Driver) fill(set *replicaSet) {
 
 func (d *Driver) startReplica(set *replicaSet, load *driver.Load) {
 	timeout := load.Function.Spec.StartTimeout()
-	tooLate := fmt.Errorf("the limit is %s, from specializationtimeout", timeout)
+	tooLate := fmt.Errorf("the limit is %s (--specializationtimeout)", timeout)
 	ctx, cancel := context.WithTimeoutCause(set.ctx, timeout, tooLate)
 	defer cancel()
 	started, err := d.load(ctx, load, load.Function.Spec.Executor())

@@ -280,7 +280,7 @@ func TestLimitsAreNamed(t *testing.T) {
 		to         api.TopicRef
 		data, want string
 	}{
-		{topic("in"), "0123456789x", "limit is 10 bytes"},
+		{topic("in"), "0123456789x", "limit is 10 bytes (--max-message-size)"},
 		{topic("third"), "", "limit of 2 topics"},
 		{topic("a.*"), "", "orders.created"},
 		{api.TopicRef{Namespace: "default.a", Name: "b"}, "", "not a namespace"},

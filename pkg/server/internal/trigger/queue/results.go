@@ -36,7 +36,7 @@ func (q *Queues) Respond(
 
 func (q *Queues) publishWithinLimit(ctx context.Context, b broker.Broker, topic string, message api.Message) error {
 	if limit := q.builtin.Limits.MessageBytes; int64(len(message.Data)) > limit {
-		return fmt.Errorf("%w: the limit is %d bytes", broker.ErrTooLarge, limit)
+		return fmt.Errorf("%w: the limit is %d bytes (--max-message-size)", broker.ErrTooLarge, limit)
 	}
 	return b.Publish(ctx, topic, message)
 }

@@ -119,7 +119,8 @@ func (q *Queues) publish(w http.ResponseWriter, r *http.Request, b broker.Broker
 	limit := q.builtin.Limits.MessageBytes
 	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return web.Errorf(http.StatusRequestEntityTooLarge, "%v: the limit is %d bytes", broker.ErrTooLarge, limit)
+		return web.Errorf(http.StatusRequestEntityTooLarge,
+			"%v: the limit is %d bytes (--max-message-size)", broker.ErrTooLarge, limit)
 	}
 	if err == nil {
 		err = b.Publish(r.Context(), topic, api.Message{Header: messageHeader(r.Header), Data: data})
