@@ -15,6 +15,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/access"
 	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/archivelink"
 	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/builder"
 	"fission.local/fission/pkg/server/internal/controller"
@@ -144,6 +145,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET "+healthPath, healthy)
 	mux.Handle("GET "+archive.LinkPath, parts.archives.Links(in.controller.Token))
+	mux.Handle(archivelink.Pattern, web.Require(parts.apiToken, archivelink.Make(in.controller.Token)))
 	mux.Handle("POST "+logs.IntakePath, parts.logs.Intake(in.controller.Token))
 	records := requests.NewStore(ctx, filepath.Join(parts.dir, "requests"), in.Limits.LogBytes, parts.cache, parts.logs)
 	mux.Handle("POST "+requests.IntakePath, web.Require(in.controller.Token, web.Handler(records.Intake)))
@@ -209,7 +211,7 @@ func (in installation) newRouter(name string, guard archive.Guard, calls router.
 		Name: name, PublicFunctionURLs: in.local && !in.RoutesOnly, MaxWaiting: in.Limits.WaitingRequests,
 		Connect: func(ctx context.Context) (*table.RouterEnd, error) { return table.Dial(ctx, in.executor, name) },
 		Fetch:   guard.Get, Metrics: in.metrics,
-		Calls: calls, MaxCallBytes: in.Limits.MessageBytes,
+		Calls: calls, MaxCallBytes: in.Limits.MessageBytes, ArchiveLinks: archivelink.Serve(in.controller),
 		Recorder: requests.NewRecorder(name, in.controller), Telemetry: in.telemetry,
 	}
 	if in.RouterLogin != "" {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"time"
 )
 
 func archivePath(id string) string { return "/v2/archives/" + url.PathEscape(id) }
@@ -34,6 +35,23 @@ func (c *Client) KeepArchive(ctx context.Context, id string) (ArchiveInfo, error
 // DownloadArchive streams content from the archive service.
 func (c *Client) DownloadArchive(ctx context.Context, id string) (io.ReadCloser, error) {
 	return c.open(ctx, http.MethodGet, archivePath(id), nil, nil)
+}
+
+// ArchiveLinkPrefix is the start of an ArchiveLink's path. The archive's id follows it.
+const ArchiveLinkPrefix = "/fission-function/-/archives/"
+
+// ArchiveLink lets anybody fetch one archive from the router for a time.
+type ArchiveLink struct {
+	// Path follows the router's URL. Its query is a credential.
+	Path    string    `json:"path"`
+	Expires time.Time `json:"expires"`
+}
+
+// LinkToArchive makes a link to content in the archive service.
+func (c *Client) LinkToArchive(ctx context.Context, id string) (ArchiveLink, error) {
+	var link ArchiveLink
+	err := c.call(ctx, http.MethodPost, archivePath(id)+"/link", nil, nil, &link)
+	return link, err
 }
 
 // ListArchives describes all that the archive service holds.

@@ -8,6 +8,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
+// FunctionUIDAnnotation holds the UID of the function that a revision belongs to. Only the server sets it.
+const FunctionUIDAnnotation = "fission.io/function-uid"
+
 // FunctionRevision is an immutable record of a function's spec and code at one time.
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status

@@ -82,11 +82,21 @@ func list(f *command.Factory) *cobra.Command {
 
 func getURL(f *command.Factory) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "get-url ID", Short: "Show the URL that names an archive in --deploy, --src or a spec",
+		Use: "get-url ID", Short: "Show a URL from which an archive can be fetched",
+		Long: `Show a URL from which anybody who has it can fetch an archive, for a day or until an embedded server
+restarts. It also names the archive in --deploy and --src. In a spec, write fission://archives/ID.`,
 		Example: "fission archive get-url $ID",
 	}
-	return withID(f, cmd, func(_ context.Context, _ *api.Client, id string) error {
-		f.IO.Linef("URL: %s", api.StoredArchive(id).URL)
+	return withID(f, cmd, func(ctx context.Context, client *api.Client, id string) error {
+		link, err := client.LinkToArchive(ctx, id)
+		if err != nil {
+			return err
+		}
+		status, err := f.Status(ctx)
+		if err != nil || status.RouterURL == "" {
+			f.IO.Warnf("the router's address is not known here; put it before this path")
+		}
+		f.IO.Linef("URL: %s%s", status.RouterURL, link.Path)
 		return nil
 	})
 }

@@ -22,7 +22,13 @@ var errEmpty = errors.New("the file is empty")
 
 // Archive turns an input into what a package holds, and uploads it if that is needed.
 func Archive(ctx context.Context, client *api.Client, streams *term.Streams, input Input) (api.Archive, error) {
-	if _, remote := input.URL(); remote {
+	if address, remote := input.URL(); remote {
+		// A link from "archive get-url" expires, so the package names the archive itself if it is here.
+		if _, id, linked := strings.Cut(download.Shown(address), api.ArchiveLinkPrefix); linked {
+			if _, err := client.KeepArchive(ctx, id); err == nil {
+				return api.StoredArchive(id), compare(id, input.Checksum)
+			}
+		}
 		return Remote(ctx, streams, input)
 	}
 	stop := streams.Busy("Packing " + strings.Join(input.Include, ", "))

@@ -32,7 +32,7 @@ func test(f *command.Factory) *cobra.Command {
 		Use:     "test NAME",
 		Aliases: []string{"call"},
 		Short:   "Call a function and print its answer",
-		Long: `Call a function, or a revision that a trigger pins, with no need of a route. Standard output gets the
+		Long: `Call a function, or a revision such as hello@3, with no need of a route. Standard output gets the
 body and nothing else. From status 400 up it gets nothing, and the cause goes to standard error.`,
 		Example: "fission fn test hello\nfission fn test hello --method POST -H 'Content-Type: text/plain' -b world",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },

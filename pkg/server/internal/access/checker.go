@@ -3,9 +3,13 @@
 package access
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"net/http"
+	"slices"
 
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
@@ -69,6 +73,22 @@ func (c *Checker) Policy(route table.Key) *Policy { return c.policies[route] }
 // Protects reports whether a protected route leads to a function, or to any revision of it.
 func (c *Checker) Protects(function table.Key) bool {
 	return len(c.functions) > 0 && c.functions[function.WithoutRevision()]
+}
+
+// PoliciesOf lists the policies of the protected routes that lead to a function, or to any revision of it.
+func (c *Checker) PoliciesOf(function table.Key) (policies []*Policy) {
+	if !c.Protects(function) {
+		return nil
+	}
+	leadsThere := func(target api.WeightedTarget) bool { return target.Function == function.Name }
+	for _, key := range slices.SortedFunc(maps.Keys(c.routes), func(a, b table.Key) int {
+		return cmp.Compare(a.Name, b.Name)
+	}) {
+		if key.Namespace == function.Namespace && slices.ContainsFunc(c.routes[key].Targets, leadsThere) {
+			policies = append(policies, c.policies[key])
+		}
+	}
+	return policies
 }
 
 // Issuers is the value of table.Report's field of that name.

@@ -31,6 +31,8 @@ func (c *Controller) admit(ctx context.Context, ch *change, w *write) (err error
 		more, err := c.admitPackage(ctx, earlier, obj, ch.dryRun)
 		w.Warnings = append(w.Warnings, more...)
 		return err
+	case *api.FunctionRevision: // One that a client writes may come from another installation.
+		delete(obj.Annotations, api.FunctionUIDAnnotation)
 	case *api.Function:
 		if earlier, ok := old.(*api.Function); ok && ch.waitsForBuild(earlier, obj) {
 			w.Warnings = append(w.Warnings, fmt.Sprintf("function %q will get its new variables, secrets and configmaps "+
@@ -69,6 +71,9 @@ func (c *Controller) support(obj api.Object, lookup func(store.Key) api.Object) 
 		if key.Kind == api.KindEnvironment && api.KindOf(obj) != api.KindFunctionRevision {
 			environment, _ = lookup(key).(*api.Environment)
 		}
+	}
+	if err := c.checkToolName(obj, lookup); err != nil {
+		return nil, err
 	}
 	return c.Policy.Admit(obj, environment)
 }

@@ -82,6 +82,11 @@ func (c *Controller) rollBack(ctx context.Context, undo []api.Write) error {
 		} else if !apierrors.IsNotFound(err) {
 			return fmt.Errorf("undoing an unfinished change: %w", err)
 		}
+		if w.Action == api.Create && w.old == nil && w.key.Kind == api.KindFunction {
+			if err := c.Revisions.Disown(ctx, w.key); err != nil {
+				return fmt.Errorf("undoing an unfinished change: %w", err)
+			}
+		}
 		if (w.Action == api.Create) == (w.old == nil) {
 			writes = append(writes, w)
 		}

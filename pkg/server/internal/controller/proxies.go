@@ -1,11 +1,14 @@
 package controller
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/executor"
+	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -22,10 +25,31 @@ func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set(api.ErrorHeader, url.QueryEscape(c.notFound(key).Error()))
 		return c.notFound(key)
 	}
+	if err := c.offerRevision(r.Context(), namespace, rest); err != nil {
+		w.Header().Set(api.ErrorHeader, url.QueryEscape(err.Error()))
+		return err
+	}
 	// A function may answer while its request's body is still arriving.
 	_ = http.NewResponseController(w).EnableFullDuplex()
 	c.Router.Proxy("the router", invokePrefix, "/fission-function/").ServeHTTP(w, r)
 	return nil
+}
+
+// offerRevision has a revision served, if a path starts with one that no trigger pins.
+func (c *Controller) offerRevision(ctx context.Context, namespace, path string) error {
+	name, _, _ := strings.Cut(path, "/")
+	target, _ := api.ParseTarget(name)
+	if target.Revision == 0 {
+		return nil
+	}
+	found := store.Get[*api.FunctionRevision](c.Cache, namespace, target.RevisionName())
+	if found == nil {
+		return web.Errorf(http.StatusNotFound, "function %q has no revision %d; list them with: fission fn revisions %[1]s",
+			target.Function, target.Revision)
+	} else if revision.Pinned(c.Cache, found) {
+		return nil
+	}
+	return executor.Client{Peer: c.Executor}.Offer(ctx, api.Reference{Namespace: namespace, Name: target.String()})
 }
 
 func (c *Controller) workflowProxy() http.Handler {

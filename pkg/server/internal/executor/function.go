@@ -24,6 +24,9 @@ type function struct {
 	calls     map[string]api.Calls // By route.
 	traffic   traffic              // With that of its pinned revisions.
 
+	// offeredUntil is set while a revision is served without a trigger that pins it.
+	offeredUntil time.Time
+
 	startsSucceeded, startsFailed int
 
 	// needed[n] is the last time that the function needed more than n instances.
@@ -60,6 +63,15 @@ func (f *function) need(count int, now time.Time) {
 		}
 		f.needed[n] = now
 	}
+}
+
+// forgetPast is for a function that has been deleted, so that a new one of its name inherits nothing.
+func (f *function) forgetPast(log *events) {
+	f.calls, f.traffic, f.startsSucceeded, f.startsFailed = nil, traffic{}, 0, 0
+	for _, i := range f.instances {
+		i.orphaned = true
+	}
+	log.forget(f)
 }
 
 func (f *function) addCalls(more api.Calls) {

@@ -106,7 +106,7 @@ func tableEntry(f *function, now time.Time) *table.Function {
 	entry := &table.Function{
 		Key: table.Key(f.key), UID: string(f.object.UID), ResourceVersion: f.object.ResourceVersion,
 		Timeout: spec.Timeout(), StartTimeout: spec.StartTimeout(), OnceOnly: spec.OnceOnly,
-		MaxInstances: spec.MaxInstances(), Revision: f.revision,
+		MaxInstances: spec.MaxInstances(), Revision: f.revision, Streaming: spec.Streaming, Private: f.latest.unpinned,
 	}
 	entry.Problem, entry.Delay = obstacle(f, now)
 	if next := candidate(f); next != nil { // A call may have to wait for it to fail, and then for the old version.
@@ -115,6 +115,14 @@ func tableEntry(f *function, now time.Time) *table.Function {
 	if f.load != nil {
 		entry.RequestsPerInstance = f.load.RequestsPerInstance
 		entry.Foreign, entry.KeepsConnections = f.builtin == "" && spec.Executor() != api.Container, f.builtin != ""
+		// Go's server keeps a connection open until its handler returns. Others hang up while it goes on.
+		entry.FinishesCalls = spec.RequestsPerPod > 0 && f.builtin != api.Go && f.builtin != api.Binary
+		if tool := spec.Tool; tool != nil && f.key.Name == f.object.Name {
+			entry.Tool = &table.Tool{
+				Name: f.load.Function.ToolName(), Description: tool.Description, Schema: tool.Schema(),
+				Created: f.object.CreationTimestamp.Unix(),
+			}
+		}
 	}
 	for _, i := range f.instances {
 		if i.state == serving && (i.router != "" || !entry.OnceOnly) {

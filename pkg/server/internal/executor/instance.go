@@ -29,6 +29,7 @@ type instance struct {
 	state    state
 	started  time.Time
 	adopted  bool
+	orphaned bool   // Its function has been deleted, and another may have the name.
 	router   string // The one that may use it, for a onceOnly function.
 
 	withdrawnIn uint64 // The first update without it, once that is known.

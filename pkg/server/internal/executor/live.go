@@ -35,6 +35,19 @@ func (es *events) add(f *function, warning bool, reason, message string) {
 	es.changed.Raise()
 }
 
+func (es *events) addAbout(i *instance, warning bool, reason, message string) {
+	if !i.orphaned {
+		es.add(i.function, warning, reason, message)
+	}
+}
+
+func (es *events) forget(f *function) {
+	es.recent = slices.DeleteFunc(es.recent, func(event api.Event) bool {
+		return event.Namespace == f.key.Namespace && event.Function == f.key.Name
+	})
+	es.changed.Raise()
+}
+
 // Live describes what is running in a namespace, or in all if it is "".
 func (e *Executor) Live(namespace string) (api.Live, error) {
 	live := api.Live{Pods: []api.Pod{}, Calls: []api.Calls{}, Events: []api.Event{}}

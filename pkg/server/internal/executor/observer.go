@@ -63,7 +63,7 @@ func (o observer) Exited(id, cause string) {
 		o.functions.forget(i)
 		o.routers.died(id, cause)
 		died(i, &o.events, cause, time.Now())
-		o.events.add(i.function, true, "Died", i.Pod+": "+cause)
+		o.events.addAbout(i, true, "Died", i.Pod+": "+cause)
 	})
 }
 

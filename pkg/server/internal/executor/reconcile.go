@@ -27,6 +27,7 @@ type reconciliation struct {
 // reconcile brings one function's instances and table entry into line with its load and its use.
 func reconcile(e *Executor, f *function, now time.Time) {
 	r := &reconciliation{e: e, f: f, now: now, use: e.routers.usage(f)}
+	r.expireOffer()
 	r.refresh()
 	retireUnfit(f, r.use, now)
 	r.prove()
@@ -42,7 +43,11 @@ func reconcile(e *Executor, f *function, now time.Time) {
 // refresh takes up what the store now says.
 func (r *reconciliation) refresh() {
 	if f := r.f; f.outdated && !r.e.holds.has(keyOf(api.KindFunction, f.key)) {
-		takeLatest(f, r.e.resolver, r.e.resolver.resolve(f.key))
+		latest := r.e.resolver.resolve(f.key, f.offered())
+		if f.object != nil && (latest.object == nil || latest.object.UID != f.object.UID) {
+			f.forgetPast(&r.e.events)
+		}
+		takeLatest(f, r.e.resolver, latest)
 		f.outdated = false
 	}
 }
@@ -126,7 +131,7 @@ func (r *reconciliation) stopDrained() {
 	f := r.f
 	for _, i := range r.drained {
 		r.e.config.Driver.Stop(i.ID)
-		r.e.events.add(f, false, "Stopped", i.Pod+" was stopped, as "+i.why)
+		r.e.events.addAbout(i, false, "Stopped", i.Pod+" was stopped, as "+i.why)
 	}
 	isReplica := func(i *instance) bool { return i.Executor != api.PoolManager }
 	if f.replicas != nil && replicaLoad(f) == nil && !slices.ContainsFunc(f.instances, isReplica) {
@@ -142,7 +147,7 @@ func (r *reconciliation) publish() {
 		if f.entry != nil {
 			next.RemovedFunctions = append(next.RemovedFunctions, table.Key(f.key))
 		}
-		f.entry, f.calls, f.traffic, f.startsSucceeded, f.startsFailed = nil, nil, traffic{}, 0, 0
+		f.entry, f.startsSucceeded, f.startsFailed = nil, 0, 0
 		return
 	}
 	if f.callHealth.since == 0 && len(f.current(serving)) > 0 {
@@ -160,7 +165,7 @@ func (r *reconciliation) publish() {
 // schedule keeps a function active while it has deadlines, and forgets it once nothing of it is left.
 func (r *reconciliation) schedule() {
 	f, all := r.f, &r.e.functions
-	if len(f.instances) > 0 || len(f.needed) > 0 || f.proof != nil || r.now.Before(f.backoff.RetryAt) {
+	if len(f.instances) > 0 || len(f.needed) > 0 || f.proof != nil || f.offered() || r.now.Before(f.backoff.RetryAt) {
 		all.active[f] = struct{}{}
 		return
 	}

@@ -26,6 +26,8 @@ type resolution struct {
 	load    *driver.Load
 	note    *note
 	builtin api.Builtin
+	// unpinned is set for a revision that is served only because it was offered.
+	unpinned bool
 	// reads holds the environment, Secrets and ConfigMaps of the load, and copied names those that are
 	// copies, or optional and absent.
 	reads  map[store.Key]api.Object
@@ -49,8 +51,8 @@ func missing(kind api.Kind, reference api.Reference) *note {
 		kind.Noun(), reference.Name, reference.Namespace)
 }
 
-// resolve returns the latest version of a function, or of a pinned revision.
-func (rs resolver) resolve(key driver.Key) resolution {
+// resolve returns the latest version of a function, or of a revision that is pinned or offered.
+func (rs resolver) resolve(key driver.Key, offered bool) resolution {
 	cache := rs.Cache
 	target, err := api.ParseTarget(key.Name)
 	fn := store.Get[*api.Function](cache, key.Namespace, target.Function)
@@ -59,11 +61,13 @@ func (rs resolver) resolve(key driver.Key) resolution {
 	}
 	if target.Revision != 0 {
 		pinned := store.Get[*api.FunctionRevision](cache, key.Namespace, target.RevisionName())
-		if pinned == nil || !revision.Pinned(cache, pinned) {
+		if pinned == nil || !revision.Belongs(pinned, fn) || !offered && !revision.Pinned(cache, pinned) {
 			return resolution{}
 		}
 		fn = withSpec(fn, pinned.Spec.Function)
-		return rs.build(key, fn, source{fn.Spec, pinned.Spec.Package, target.Revision}, cache.Lookup)
+		built := rs.build(key, fn, source{fn.Spec, pinned.Spec.Package, target.Revision}, cache.Lookup)
+		built.unpinned = !revision.Pinned(cache, pinned)
+		return built
 	}
 	if fn.Spec.Executor() == api.Container || api.Validate(fn) != nil {
 		return rs.build(key, fn, source{spec: fn.Spec}, cache.Lookup)

@@ -2,6 +2,7 @@ package revision
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -12,7 +13,7 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// orphanAge is how long revisions stay without their function, as a client may write them first.
+// orphanAge is how long revisions stay that have never had a function, as a client may write them first.
 const orphanAge = time.Hour
 
 // Recorder writes revisions: at once for changes through the controller, and from
@@ -42,10 +43,10 @@ func (r *Recorder) Run(ctx context.Context) {
 	r.queue.Run(ctx, 2, func(ctx context.Context, function store.Key) error {
 		defer r.lock(function)()
 		if fn, ok := r.cache.Lookup(function).(*api.Function); ok {
-			return r.record(ctx, fn)
+			return errors.Join(r.record(ctx, fn), r.setOwner(ctx, Of(r.cache, function), string(fn.UID)))
 		}
 		return r.remove(ctx, slices.DeleteFunc(Of(r.cache, function), func(revision *api.FunctionRevision) bool {
-			return time.Since(revision.CreationTimestamp.Time) < orphanAge
+			return ownerOf(revision) == "" && time.Since(revision.CreationTimestamp.Time) < orphanAge
 		}))
 	})
 }

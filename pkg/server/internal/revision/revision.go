@@ -21,6 +21,9 @@ const kept = 10
 // Of returns a function's revisions, oldest first.
 func Of(cache *store.Cache, function store.Key) []*api.FunctionRevision {
 	revisions := store.Referrers[*api.FunctionRevision](cache, function)
+	if fn, exists := cache.Lookup(function).(*api.Function); exists {
+		revisions = slices.DeleteFunc(revisions, func(revision *api.FunctionRevision) bool { return !Belongs(revision, fn) })
+	}
 	slices.SortFunc(revisions, func(a, b *api.FunctionRevision) int {
 		return cmp.Compare(a.Spec.Revision, b.Spec.Revision)
 	})
@@ -72,7 +75,10 @@ func next(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
 		spec.Revision = latest.Spec.Revision + 1
 	}
 	revision := &api.FunctionRevision{Spec: spec}
-	revision.ObjectMeta = metav1.ObjectMeta{Namespace: fn.Namespace, Name: revision.Target().RevisionName()}
+	revision.ObjectMeta = metav1.ObjectMeta{
+		Namespace: fn.Namespace, Name: revision.Target().RevisionName(),
+		Annotations: map[string]string{api.FunctionUIDAnnotation: string(fn.UID)},
+	}
 	return revision
 }
 
@@ -86,6 +92,9 @@ func essence(spec api.FunctionRevisionSpec) []any {
 // record adds a revision if the function has changed. Only then do the oldest ones go,
 // so a restore never loses one whose trigger it has yet to write.
 func (r *Recorder) record(ctx context.Context, fn *api.Function) error {
+	if err := r.removeForeign(ctx, fn); err != nil {
+		return err
+	}
 	revision := next(r.cache, fn)
 	if revision == nil {
 		return nil

@@ -10,22 +10,32 @@ import (
 	"fission.local/fission/pkg/server/internal/table"
 )
 
-// admit runs the checks of a policy, which may be nil, and answers a request that fails them. A route
-// that demands a credential of its own does not take the login's, since a request has room for only one.
+// admit runs the checks of a policy, which may be nil, and answers a request that fails them.
 func (rt *Router) admit(c *call, policy *access.Policy) bool {
 	var refusal *access.Refusal
-	if policy.Authenticates() {
-		c.caller, refusal = policy.Authenticate(c.request, c.started)
-	} else if rt.config.Login != nil {
-		c.caller, refusal = rt.config.Login.Authenticate(c.request, c.started)
-	}
-	if refusal == nil {
+	if c.caller, refusal = rt.authenticate(c, policy); refusal == nil {
 		refusal = policy.Limit(c.caller, c.started)
 	}
 	if refusal != nil {
 		rt.refuse(c, refusal)
 	}
 	return refusal == nil
+}
+
+// authenticate demands the credential of every policy that has one. Then it does not take the login's,
+// since a request has room for only one.
+func (rt *Router) authenticate(c *call, policies ...*access.Policy) (caller string, refusal *access.Refusal) {
+	demanded := false
+	for _, policy := range policies {
+		if policy.Authenticates() && refusal == nil {
+			caller, refusal = policy.Authenticate(c.request, c.started)
+			demanded = true
+		}
+	}
+	if !demanded && rt.config.Login != nil {
+		return rt.config.Login.Authenticate(c.request, c.started)
+	}
+	return caller, refusal
 }
 
 // refuse answers before the function is involved. So the request starts no instance, and is no failure to a canary.

@@ -54,6 +54,8 @@ type call struct {
 	status   int
 	waited   time.Duration
 	cold     bool
+	// abandoned is set if the call goes on in an instance without its caller.
+	abandoned *abandoned
 
 	// The rest is for the record.
 	function   *function
@@ -149,8 +151,9 @@ func (rt *Router) deliver(c *call, f *function) *failure {
 			return g.failure
 		}
 		c.reached, c.revision = g.instance, g.entry.Revision
-		last = c.forward(g)
-		f.release(g, last.fault)
+		if last = c.forward(g); c.abandoned == nil {
+			f.release(g, last.fault)
+		}
 		if c.sent = !last.unsent; c.sent {
 			break
 		}
@@ -198,5 +201,16 @@ func (rt *Router) finish(c *call, f *function) {
 		rt.meters.forgetRoute(c.route)
 	}
 	rt.mu.RUnlock()
-	f.count(c, took)
+	if c.abandoned != nil {
+		go rt.settleAbandoned(*c, f)
+	} else {
+		rt.count(c, f, took)
+	}
+}
+
+// count leaves out a call of a function that has been deleted, as another may have its name by now.
+func (rt *Router) count(c *call, f *function, took time.Duration) {
+	if rt.function(f.key) == f {
+		f.count(c, took)
+	}
 }

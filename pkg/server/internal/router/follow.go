@@ -38,6 +38,7 @@ func (rt *Router) follow(ctx context.Context, stream *table.RouterEnd) error {
 	connected, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(connected, stream.Close)
+	defer rt.noteExecutorGone()
 	for first := true; ; first = false {
 		update, err := stream.Receive()
 		if err != nil {
@@ -45,11 +46,22 @@ func (rt *Router) follow(ctx context.Context, stream *table.RouterEnd) error {
 		}
 		rt.apply(ctx, update)
 		if first {
+			rt.reporter.connected.Store(true)
 			reporting.Go(func() {
 				defer cancel()
 				rt.reporter.run(connected, stream)
 			})
 		}
+	}
+}
+
+// noteExecutorGone lets the waiting requests have the instances that nobody can replace now.
+func (rt *Router) noteExecutorGone() {
+	rt.reporter.connected.Store(false)
+	for _, f := range rt.reporter.activeFunctions() {
+		f.mu.Lock()
+		f.dispatch()
+		f.mu.Unlock()
 	}
 }
 
@@ -132,12 +144,16 @@ func (rt *Router) applyFunctions(update *table.Update) {
 			rt.functions[entry.Key] = f
 		}
 		f.update(entry, rt.config.Name)
+		if rt.tools[entry.Key] = entry.Tool; entry.Tool == nil {
+			delete(rt.tools, entry.Key)
+		}
 	}
 	for _, key := range update.RemovedFunctions {
 		if f := rt.functions[key]; f != nil {
 			// The reporter holds on to it for as long as it has requests in flight.
 			f.update(&table.Function{Key: key, Problem: "the function has been deleted"}, rt.config.Name)
 			delete(rt.functions, key)
+			delete(rt.tools, key)
 			rt.meters.forget(key)
 		}
 	}

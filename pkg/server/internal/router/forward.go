@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"strings"
@@ -18,6 +19,11 @@ import (
 
 // The request is written and the answer read on the handler's own goroutine. That is faster
 // than http.Transport, which would also send some requests a second time by itself.
+
+// maxHeaderBytes bounds all that comes before the body of an answer.
+const maxHeaderBytes = 1 << 20
+
+var errHeadersTooLarge = errors.New("the headers of the function's answer are larger than the limit of 1 MiB")
 
 type buffer [64 << 10]byte
 
@@ -38,6 +44,8 @@ type exchange struct {
 	conn   *connection
 	buffer *buffer
 	upload *upload
+	// interrupting is done once the caller's leaving has set its deadline, which must not replace a later one.
+	interrupting sync.WaitGroup
 }
 
 func (c *call) forward(g grant) outcome {
@@ -57,15 +65,29 @@ func (c *call) forward(g grant) outcome {
 	}
 	x := exchange{call: c, grant: g, conn: conn, buffer: buffers.Get().(*buffer)}
 	defer buffers.Put(x.buffer)
-	_ = conn.SetDeadline(now.Add(g.entry.Timeout))
-	cancelClose := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	deadline := now.Add(g.entry.Timeout)
+	_ = conn.SetDeadline(deadline)
+	x.interrupting.Add(1)
+	stopWatching := context.AfterFunc(ctx, func() {
+		defer x.interrupting.Done()
+		_ = conn.SetReadDeadline(now)
+	})
 	result, reusable := x.run()
+	goesOn := result.failure == callerLeft && c.status == 0
 	if x.upload != nil {
-		reusable = x.upload.finish(reusable)
+		whole := x.upload.finish(reusable || goesOn)
+		reusable, goesOn, deadline = reusable && whole, goesOn && whole, time.Now().Add(g.entry.Timeout)
 	}
-	if cancelClose() && reusable && conn.reader.Buffered() == 0 {
+	stayed := stopWatching()
+	if !stayed {
+		x.interrupting.Wait()
+	}
+	switch {
+	case stayed && reusable && conn.reader.Buffered() == 0:
 		g.instance.keep(conn, time.Now())
-	} else {
+	case goesOn:
+		c.abandoned = &abandoned{g, conn, deadline}
+	default:
 		_ = conn.Close()
 	}
 	return result
@@ -88,6 +110,8 @@ func (x *exchange) run() (result outcome, reusable bool) {
 	}
 	response, err := x.readResponse()
 	switch {
+	case errors.Is(err, errHeadersTooLarge):
+		return failed(http.StatusBadGateway, err.Error(), ""), false
 	case err != nil:
 		return x.broken(err), false
 	case response.StatusCode == http.StatusMisdirectedRequest && response.Header.Get("X-Fission-Misdirected") != "":
@@ -102,9 +126,13 @@ func (x *exchange) run() (result outcome, reusable bool) {
 
 // readResponse passes on informational answers, and returns the first that is not one.
 func (x *exchange) readResponse() (*http.Response, error) {
+	x.conn.allowance.N = maxHeaderBytes
+	defer func() { x.conn.allowance.N = math.MaxInt64 }()
 	for {
 		response, err := http.ReadResponse(x.conn.reader, x.request)
 		switch {
+		case err != nil && x.conn.allowance.N == 0:
+			return nil, errHeadersTooLarge
 		case err != nil:
 			return nil, err
 		case response.StatusCode < http.StatusContinue:
@@ -119,19 +147,28 @@ func (x *exchange) readResponse() (*http.Response, error) {
 	}
 }
 
-// relay copies the answer piece by piece. The function's timeout bounds the wait for each
-// piece and not for all of them, so a stream lasts as long as it flows.
+// relay copies the answer piece by piece. The wait for each piece is bounded and,
+// unless the function says so, not that for all of them, so a stream lasts as long as it flows.
 func (x *exchange) relay(response *http.Response) outcome {
 	x.copyHeaders(response)
 	x.status = response.StatusCode
-	_ = x.control.SetWriteDeadline(time.Now().Add(stallTimeout))
+	now := time.Now()
+	pace := paceOf(x.entry, now)
+	if x.upload != nil {
+		x.upload.setTimeout(pace.pause)
+	}
+	_ = x.control.SetWriteDeadline(now.Add(pace.pause))
 	x.writer.WriteHeader(response.StatusCode)
 	if response.ContentLength < 0 && x.conn.reader.Buffered() == 0 {
 		_ = x.control.Flush()
 	}
 	for {
+		// This would undo the deadline by which a caller's leaving ends the read, so look for that afterwards.
+		if _ = x.conn.SetDeadline(pace.next(now)); x.request.Context().Err() != nil {
+			return outcome{failure: callerLeft}
+		}
 		n, readErr := response.Body.Read(x.buffer[:])
-		if n > 0 {
+		if _ = x.control.SetWriteDeadline(time.Now().Add(pace.pause)); n > 0 {
 			if _, err := x.writer.Write(x.buffer[:n]); err != nil {
 				return outcome{failure: callerLeft}
 			}
@@ -141,13 +178,13 @@ func (x *exchange) relay(response *http.Response) outcome {
 				x.writer.Header()[http.TrailerPrefix+name] = values
 			}
 			return outcome{}
+		} else if errors.Is(readErr, os.ErrDeadlineExceeded) && x.entry.Streaming != nil && x.request.Context().Err() == nil {
+			return x.streamEnded(pace)
 		} else if readErr != nil {
 			return x.broken(readErr)
 		}
 		_ = x.control.Flush()
-		now := time.Now()
-		_ = x.conn.SetDeadline(now.Add(x.entry.Timeout))
-		_ = x.control.SetWriteDeadline(now.Add(x.entry.Timeout + stallTimeout))
+		now = time.Now()
 	}
 }
 
@@ -196,13 +233,18 @@ func (x *exchange) switchProtocols(response *http.Response) outcome {
 	defer caller.Close()
 	x.status = response.StatusCode
 	_ = x.conn.SetDeadline(time.Time{})
+	var received io.Reader = buffered.Reader
+	if x.entry.Streaming != nil {
+		paced := pacedSocket{caller, received, x.conn, paceOf(x.entry, time.Now())}
+		caller, received = paced, paced
+	}
 	response.Header.Set(api.RequestIDHeader, x.id)
 	if response.Write(caller) != nil {
 		return outcome{}
 	}
 	var copies sync.WaitGroup
 	copies.Go(func() {
-		_, _ = io.Copy(x.conn.Conn, buffered.Reader)
+		_, _ = io.Copy(x.conn.Conn, received)
 		_ = x.conn.Close()
 	})
 	if strings.EqualFold(x.upgrade(), "websocket") {

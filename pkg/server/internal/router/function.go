@@ -1,7 +1,6 @@
 package router
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -22,6 +21,7 @@ type function struct {
 	reporter  *reporter
 	sampling  sampling
 	accepting atomic.Int64 // The asynchronous calls that are being read or stored.
+	private   atomic.Bool  // As in the entry.
 
 	mu        sync.Mutex // Guards the rest, and the counts in the instances.
 	entry     *table.Function
@@ -54,6 +54,7 @@ func (f *function) update(entry *table.Function, self string) {
 	defer f.mu.Unlock()
 	name, _, _ := strings.Cut(entry.Key.Name, "@")
 	f.entry = entry
+	f.private.Store(entry.Private)
 	f.identity = "X-Fission-Function-Name: " + name + "\r\nX-Fission-Function-Namespace: " + entry.Key.Namespace +
 		"\r\nX-Fission-Function-Uid: " + entry.UID +
 		"\r\nX-Fission-Function-Resourceversion: " + entry.ResourceVersion + "\r\n"
@@ -152,15 +153,10 @@ func (f *function) take(background bool) (g grant, ok bool) {
 	if background && (len(f.waiting) > 0 || f.backgroundInFlight >= backgroundShare(f.entry)) {
 		return grant{}, false
 	}
-	var least *instance
-	f.turn++
-	for offset := range f.instances {
-		i := f.instances[(f.turn+offset)%len(f.instances)]
-		if i.fault == "" && i.inFlight < f.entry.RequestsPerInstance && (least == nil || i.inFlight < least.inFlight) {
-			if least = i; i.inFlight == 0 {
-				break
-			}
-		}
+	least := f.leastBusy("")
+	if least == nil && !f.entry.OnceOnly && !f.reporter.connected.Load() {
+		// An instance in which a request timed out may well be healthy, and no other can be had without the executor.
+		least = f.leastBusy(table.TimedOut)
 	}
 	if least == nil {
 		return grant{}, false
@@ -170,6 +166,20 @@ func (f *function) take(background bool) (g grant, ok bool) {
 		f.backgroundInFlight++
 	}
 	return grant{instance: least, entry: f.entry, identity: f.identity, background: background}, true
+}
+
+// leastBusy chooses among the instances that have room and this fault.
+func (f *function) leastBusy(fault table.Fault) (least *instance) {
+	f.turn++
+	for offset := range f.instances {
+		i := f.instances[(f.turn+offset)%len(f.instances)]
+		if i.fault == fault && i.inFlight < f.entry.RequestsPerInstance && (least == nil || i.inFlight < least.inFlight) {
+			if least = i; i.inFlight == 0 {
+				break
+			}
+		}
+	}
+	return least
 }
 
 // backgroundShare is the most background requests in flight. It leaves callers a quarter
@@ -206,7 +216,9 @@ func (f *function) release(g grant, fault table.Fault) {
 	if i.inFlight--; g.background {
 		f.backgroundInFlight--
 	}
-	i.fault = cmp.Or(i.fault, fault)
+	if i.fault == "" || fault == table.Unreachable {
+		i.fault = fault
+	}
 	f.addDemand(-1)
 	if at := slices.Index(f.withdrawn, i); at >= 0 && i.inFlight == 0 {
 		f.withdrawn = slices.Delete(f.withdrawn, at, at+1)

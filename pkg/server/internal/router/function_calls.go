@@ -35,7 +35,7 @@ func (rt *Router) serveFromFunction(c *call, secret string) {
 		return
 	}
 	f := rt.function(table.Key{Namespace: namespace, Name: name})
-	if f == nil {
+	if f == nil || f.private.Load() {
 		c.fail(&failure{status: http.StatusNotFound, message: "there is no such function in namespace " + namespace})
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"strings"
 	"sync"
@@ -53,6 +54,7 @@ func (i *instance) die(cause string) { i.kill(errors.New(cause)) }
 type connection struct {
 	net.Conn
 	reader      *bufio.Reader
+	allowance   io.LimitedReader // What reader reads from.
 	raw         syscall.RawConn
 	lastUsed    time.Time
 	cancelClose func() bool
@@ -82,7 +84,9 @@ func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duratio
 	}
 	// A pod that vanishes closes nothing. The delay lets through what it had sent already.
 	cancelClose := context.AfterFunc(i.alive, func() { time.AfterFunc(time.Second, func() { _ = conn.Close() }) })
-	return &connection{Conn: conn, reader: bufio.NewReader(conn), raw: raw, cancelClose: cancelClose}, nil
+	c := &connection{Conn: conn, allowance: io.LimitedReader{R: conn}, raw: raw, cancelClose: cancelClose}
+	c.reader = bufio.NewReader(&c.allowance)
+	return c, nil
 }
 
 // dial waits for room in a Unix socket's backlog. Linux says that it is full with EAGAIN, but macOS refuses the

@@ -23,6 +23,7 @@ const (
 // reporter tells the executor how functions are being used.
 type reporter struct {
 	applied      atomic.Uint64 // The last update.
+	connected    atomic.Bool
 	listRequests atomic.Bool
 	issuers      func() map[string]string
 	due          chan struct{} // Something cannot wait for the interval.

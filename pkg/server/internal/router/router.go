@@ -34,6 +34,8 @@ type Config struct {
 	// Calls keeps asynchronous calls, whose bodies MaxCallBytes bounds.
 	Calls        CallStore
 	MaxCallBytes int64
+	// ArchiveLinks serves the paths below api.ArchiveLinkPrefix, which carry their own credential.
+	ArchiveLinks http.Handler
 	// Login, if set, is demanded on every path but the health checks.
 	Login *access.Login
 	// Fetch gets the documents of the routes' issuers.
@@ -59,6 +61,7 @@ type Router struct {
 	mu        sync.RWMutex
 	routes    routes
 	functions map[table.Key]*function
+	tools     map[table.Key]*table.Tool
 	access    *access.Checker
 }
 
@@ -71,6 +74,7 @@ func New(config Config) *Router {
 		idPrefix:  strings.ToLower(rand.Text()[:8]) + "-",
 		routes:    newRoutes(),
 		functions: map[table.Key]*function{},
+		tools:     map[table.Key]*table.Tool{},
 	}
 	rt.webSockets = newWebSockets()
 	rt.access = access.NewChecker(access.Config{Fetch: config.Fetch, IssuersChanged: rt.reporter.reportNow})
@@ -140,23 +144,31 @@ func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	c := rt.newCall(w, r, false)
-	if rt.config.PublicFunctionURLs && strings.HasPrefix(c.path, functionPrefix) {
+	switch {
+	case c.path == ownToolsPath:
+		rt.serveTools(c)
+	case rt.config.ArchiveLinks != nil && strings.HasPrefix(c.path, api.ArchiveLinkPrefix):
+		rt.config.ArchiveLinks.ServeHTTP(w, r)
+	case rt.config.PublicFunctionURLs && strings.HasPrefix(c.path, functionPrefix):
 		if rt.admit(c, nil) {
 			rt.serveByName(c)
 		}
-		return
-	}
-	if c.asksForStatus() {
+	case c.asksForStatus():
 		rt.serveRoutedStatus(c)
-		return
+	case !rt.servePreflight(c) && !rt.serveLogin(c):
+		rt.serveByRoutes(c)
 	}
-	if rt.servePreflight(c) || rt.serveLogin(c) {
-		return
-	}
+}
+
+// serveByRoutes leaves the router only the paths that no route takes.
+func (rt *Router) serveByRoutes(c *call) {
+	w, r := c.writer, c.request
 	found, allowed := rt.match(c, r.Method)
 	switch {
 	case found.route != nil:
 		rt.serveRoute(c, found)
+	case rt.asksForTools(c, allowed):
+		rt.serveTools(c)
 	case c.path == "/" && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		// Load balancers check this path, and an empty 200 is all that they want.
 	case !rt.admit(c, nil): // The login hides which paths exist.
@@ -219,7 +231,7 @@ func (rt *Router) serveByName(c *call) {
 	if f == nil && !c.trusted {
 		f, segments = rt.function(table.Key{Namespace: "default", Name: first}), 2
 	}
-	if f == nil || !prefixed {
+	if f == nil || !prefixed || !c.trusted && f.private.Load() {
 		cause := "function " + key.String() + " does not exist"
 		if target, err := api.ParseTarget(second); err == nil && target.Revision != 0 {
 			cause = "revision " + key.String() + " is served only while a trigger pins it"

@@ -95,6 +95,13 @@ func (u *upload) Read(piece []byte) (int, error) {
 	return n, err
 }
 
+// setTimeout replaces the function's timeout, once its answer has begun.
+func (u *upload) setTimeout(timeout time.Duration) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.timeout = timeout
+}
+
 // callerFault is why the caller's body broke off, if it did.
 func (u *upload) callerFault() error {
 	u.mu.Lock()

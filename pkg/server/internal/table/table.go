@@ -5,6 +5,7 @@
 package table
 
 import (
+	"encoding/json"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
@@ -55,10 +56,25 @@ type Function struct {
 	// KeepsConnections is set for instances that never close an idle connection.
 	KeepsConnections bool       `json:"keepsConnections,omitempty"`
 	Instances        []Instance `json:"instances,omitempty"`
+	// FinishesCalls keeps from an instance that a caller has left, so that the end of the call can be seen.
+	FinishesCalls bool `json:"finishesCalls,omitempty"`
+	// Private functions are served only to callers with the installation's token.
+	Private   bool           `json:"private,omitempty"`
+	Streaming *api.Streaming `json:"streaming,omitempty"`
+	Tool      *Tool          `json:"tool,omitempty"`
 	// Problem is why the function has no instance and will get none for now. Calls fail with it.
 	Problem string `json:"problem,omitempty"`
 	// Delay is why an instance is slow to come. Calls wait, and fail with it if they time out.
 	Delay string `json:"delay,omitempty"`
+}
+
+// Tool describes a function to MCP clients.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema"`
+	// Created is the function's Unix time of creation.
+	Created int64 `json:"created"`
 }
 
 // Instance is somewhere to send a function's requests.

@@ -14,6 +14,7 @@ import (
 func Clean(obj api.Object) {
 	api.Default(obj)
 	// kubectl's copy of the object would hold on to old values, a Secret's among them.
+	delete(obj.GetAnnotations(), api.FunctionUIDAnnotation)
 	delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
 	delete(obj.GetAnnotations(), api.FailedAnnotation) // Like a status, it says what happened here.
 	*obj.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta) = metav1.ObjectMeta{

@@ -1,0 +1,32 @@
+package controller
+
+import (
+	"cmp"
+	"fmt"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
+)
+
+// checkToolName refuses a function that takes the name of another's MCP tool. If kubectl
+// has given two functions one name, the routers serve the older, so only the other is refused.
+func (c *Controller) checkToolName(obj api.Object, lookup func(store.Key) api.Object) error {
+	fn, _ := obj.(*api.Function)
+	if fn == nil || fn.Spec.Tool == nil {
+		return nil
+	}
+	key, name := store.KeyOf(fn), fn.ToolName()
+	stored := store.Get[*api.Function](c.Cache, fn.Namespace, fn.Name)
+	for _, other := range store.All[*api.Function](c.Cache) {
+		otherKey := store.KeyOf(other)
+		if after, _ := lookup(otherKey).(*api.Function); otherKey == key || after == nil || after.ToolName() != name {
+			continue
+		}
+		if stored == nil || stored.ToolName() != name || cmp.Or(other.CreationTimestamp.Compare(stored.CreationTimestamp.Time),
+			cmp.Compare(otherKey.String(), key.String())) < 0 {
+			return fmt.Errorf("function %q in namespace %q is the MCP tool %q already; choose another --tool-name",
+				other.Name, other.Namespace, name)
+		}
+	}
+	return nil
+}
