@@ -20,14 +20,14 @@ import (
 type program struct {
 	name            string
 	argv, variables []string
-	bodyBytes       int64
+	load            gohost.Load
 }
 
 func (p *program) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A program must not act on half of a body, and is told its length.
 	body, err := io.ReadAll(r.Body)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		gohost.RefuseBody(w, p.bodyBytes)
+		gohost.RefuseBody(w, p.load.BodyBytes)
 		return
 	}
 	if err != nil {
@@ -37,12 +37,12 @@ func (p *program) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	command := exec.Command(p.argv[0], p.argv[1:]...)
 	// The function's own variables come last, so that no caller can replace one.
 	command.Env, command.Stdin = append(requestVariables(r, len(body)), p.variables...), bytes.NewReader(body)
-	output, stderr := &boundedOutput{limit: p.bodyBytes}, &procgroup.Tail{Size: 2 << 10}
+	output, stderr := &boundedOutput{limit: p.load.BodyBytes}, &procgroup.Tail{Size: 2 << 10}
 	log := io.MultiWriter(stderr, gohost.CallOutput{File: os.Stderr, Request: r})
 	if err := procgroup.Unrecorded().Run(r.Context(), command, output, log); err != nil {
 		cause := p.explain(err)
 		gohost.Log(r, cause)
-		gohost.Fail(w, strings.TrimSpace(cause+"\n"+stderr.String()))
+		gohost.Fail(w, p.load.WithAdvice(strings.TrimSpace(cause+"\n"+stderr.String())))
 		return
 	}
 	w.Header().Set("Content-Length", strconv.Itoa(len(output.content)))
@@ -71,7 +71,7 @@ func requestVariables(r *http.Request, length int) []string {
 		// Fission keeps the hyphens, but a shell can read only the name without them.
 		name := strings.ToUpper(header)
 		portable := strings.ReplaceAll(name, "-", "_")
-		spoofed := strings.Contains(name, "_") &&
+		spoofed := strings.Contains(name, "_") && !strings.HasPrefix(name, "X-FISSION-PARAMS-") &&
 			(strings.HasPrefix(portable, "X_FISSION_") || strings.HasPrefix(portable, "X_FORWARDED_"))
 		// HTTP_PROXY would let a caller redirect the function's own requests.
 		if name != "PROXY" && !spoofed {

@@ -48,7 +48,7 @@ func load(call gohost.Load) (http.Handler, error) {
 	// As in Fission, a function finds the other programs of its package by name.
 	searched := strings.Join(slices.Concat([]string{os.Getenv("PATH"), dir}, call.Folders), ":")
 	variables := append(os.Environ(), "PATH="+searched)
-	return &program{name: filepath.Base(path), argv: argv, variables: variables, bodyBytes: call.BodyBytes}, nil
+	return &program{name: filepath.Base(path), argv: argv, variables: variables, load: call}, nil
 }
 
 func findProgram(call gohost.Load) (string, error) {

@@ -93,11 +93,14 @@ type Interpreter struct {
 }
 
 // Library is a dependency that is built once for an environment. A process asks for it by answering a load with
-// its Name in "needs", and finds its folder in Variable and in the next load's "libraries".
+// its Name in "needs", and the next process finds it through either Variable or Link.
 type Library struct {
 	// Name is in lower case, and Title is for messages.
 	Name, Title string
-	Variable    string
+	// Variable is set to the library's folder, which is then also in each load's "libraries".
+	Variable string
+	// Link is a path in the library. The folder that holds all functions' code gets a link to it, at the same path.
+	Link string
 	// The build's source is one file of the name Manifest, with this Content.
 	Manifest, Content string
 	// Advice says what to do if the build fails.

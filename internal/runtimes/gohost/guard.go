@@ -56,7 +56,7 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		r.Body = http.MaxBytesReader(w, r.Body, g.load.BodyBytes)
 	}
 	answer := &response{ResponseWriter: w}
-	defer answer.reportPanic(r)
+	defer answer.reportPanic(r, &g.load)
 	g.handler.ServeHTTP(answer, r)
 }
 
@@ -111,13 +111,13 @@ func (r *response) CloseNotify() <-chan bool {
 
 func (r *response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
-func (r *response) reportPanic(request *http.Request) {
+func (r *response) reportPanic(request *http.Request, load *Load) {
 	value := recover()
 	if value == nil {
 		return
 	}
 	if value != any(http.ErrAbortHandler) {
-		cause := fmt.Sprintf("panic: %v\n%s", value, functionStack())
+		cause := load.WithAdvice(fmt.Sprintf("panic: %v", value)) + "\n" + functionStack()
 		Log(request, cause)
 		if !r.begun {
 			Fail(r.ResponseWriter, cause)

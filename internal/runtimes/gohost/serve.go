@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"syscall"
 )
 
@@ -42,12 +43,30 @@ type Load struct {
 	TimeoutSeconds int64 `json:"timeoutSeconds"`
 	// Variables are those of the function, which a spare does not have yet.
 	Variables map[string]string `json:"variables"`
+	// MissingFolders says what to use in place of each of Fission's folders that this process lacks.
+	MissingFolders map[string]string `json:"missingFolders,omitempty"`
 	// Requests is how many may run at once. The rest wait.
 	Requests  int   `json:"requests"`
 	BodyBytes int64 `json:"bodyBytes"`
 	// Libraries has the folder of each library that has been installed for the environment, by name.
 	Libraries map[string]string `json:"libraries"`
 	Debug     *Debug            `json:"debug,omitempty"`
+}
+
+// WithAdvice adds to an error's text what to use instead, if that is about a file in one of the MissingFolders.
+func (l *Load) WithAdvice(cause string) string {
+	lower := strings.ToLower(cause)
+	if !strings.Contains(lower, "no such file") && !strings.Contains(lower, "cannot find") {
+		return cause
+	}
+	for _, word := range strings.FieldsFunc(cause, func(r rune) bool { return strings.ContainsRune(" \n'\":", r) }) {
+		for folder, advice := range l.MissingFolders {
+			if strings.HasPrefix(word+"/", folder+"/") {
+				return cause + "\n" + advice
+			}
+		}
+	}
+	return cause
 }
 
 // Serve answers the agent's load call with the handler that find gives, and serves

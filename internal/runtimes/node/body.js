@@ -1,7 +1,7 @@
 // Reads a request's body according to its type.
 'use strict';
 
-const querystring = require('node:querystring');
+const { charsetOf, decode, decodeForm } = require('./charset');
 const { RequestError } = require('./failure');
 
 /**
@@ -36,9 +36,9 @@ async function readBody(request, limit) {
   if (!parse) return;
   request.rawBody = await collect(request, limit);
   try {
-    const charset = /charset="?([\w-]+)/i.exec(request.headers['content-type'] ?? '')?.[1];
-    request.body = parse(inflate(request.rawBody, request.headers['content-encoding'], limit), charset);
+    request.body = parse(inflate(request.rawBody, request.headers['content-encoding'], limit), charsetOf(request));
   } catch (error) {
+    if (error instanceof RequestError) throw error;
     const { code, message } = Object(error);
     if (code === 'ERR_BUFFER_TOO_LARGE') throw tooLarge(limit);
     throw new RequestError(400, `The request's body cannot be read as ${request.mediaType}: ${message}`);
@@ -54,21 +54,12 @@ function parserFor(type) {
     case 'application/json':
       return (bytes, charset) => (bytes.length > 0 ? JSON.parse(decode(bytes, charset)) : {});
     case 'application/x-www-form-urlencoded':
-      return (bytes, charset) => ({ ...querystring.parse(decode(bytes, charset), '&', '=', { maxKeys: 0 }) });
+      return decodeForm;
     case 'application/octet-stream':
       return (bytes) => bytes;
     default:
       return type.startsWith('text/') ? decode : undefined;
   }
-}
-
-/**
- * @param {Buffer} bytes
- * @param {string} [charset]
- * @returns {string}
- */
-function decode(bytes, charset) {
-  return new TextDecoder(charset).decode(bytes);
 }
 
 /**

@@ -7,6 +7,10 @@ const { pathToFileURL } = require('node:url');
 const { inspect } = require('node:util');
 
 const MAX_HEADER_BYTES = 8000;
+const MISSING_MODULE = /^Cannot find (?:module|package) '(.+?)'(?: imported from (.+))?/;
+
+/** @type {Record<string, string>} what to use in place of each of Fission's folders that is not here */
+let missingFolders = {};
 
 /** An error in how a function is written or deployed. It is shown without a stack. */
 class UserError extends Error {}
@@ -43,7 +47,7 @@ function describe(error, root) {
  */
 function describeLoadFailure(error, request) {
   const root = request.folders.length > 0 ? request.root ?? request.path : path.dirname(request.path);
-  const missing = /^Cannot find (?:module|package) '(.+?)'(?: imported from (.+))?/.exec(Object(error).message);
+  const missing = MISSING_MODULE.exec(Object(error).message);
   if (!missing) {
     const description = describe(error, root);
     // Node quotes the faulty line, where a UTF-16 byte order mark shows as two replacement characters.
@@ -56,6 +60,15 @@ function describeLoadFailure(error, request) {
     ? 'To include other files, deploy their folder with --deploy.'
     : 'List it in package.json, and deploy the folder with --src.';
   return `${place}${describe(error, root)}\n${fix}`;
+}
+
+/**
+ * @param {unknown} error
+ * @returns {string | undefined} the module that is missing, if the agent can install it for the environment
+ */
+function suppliedModuleFor(error) {
+  const name = MISSING_MODULE.exec(Object(error).message)?.[1].split('/')[0];
+  return name && Object.hasOwn(require('./supplied.json'), name) ? name : undefined;
 }
 
 /**
@@ -81,6 +94,21 @@ function hidesLocation(error) {
   return /^SyntaxError: .*\n\s+at .*node:internal\/modules\/esm/.test(error.stack ?? '');
 }
 
+/** @param {Record<string, string>} advice by folder */
+function adviseOnFolders(advice) {
+  missingFolders = advice;
+}
+
+/**
+ * @param {string} description
+ * @returns {string} with what to use instead, if it is about a file in a missing folder
+ */
+function withAdvice(description) {
+  if (!/no such file|cannot find/i.test(description)) return description;
+  const named = Object.keys(missingFolders).find((folder) => new RegExp(`[\\s'"]${folder}\\b`).test(description));
+  return named ? `${description}\n${missingFolders[named]}` : description;
+}
+
 /**
  * Logs a function's failure, and returns the headers that carry it to the router.
  * @param {unknown} error
@@ -89,7 +117,7 @@ function hidesLocation(error) {
  * @returns {Record<string, string>}
  */
 function reportFailure(error, request, root) {
-  const description = describe(error, root);
+  const description = withAdvice(describe(error, root));
   const id = request.headers['x-fission-request-id'];
   console.error(id ? `Request ${id} failed:\n${description}` : description);
   // Converting to bytes and back replaces a split surrogate pair, on which encodeURIComponent would throw.
@@ -97,4 +125,6 @@ function reportFailure(error, request, root) {
   return { 'X-Fission-Error': escaped.slice(0, MAX_HEADER_BYTES).replace(/%.?$/, '') };
 }
 
-module.exports = { UserError, RequestError, describeLoadFailure, hidesLocation, reportFailure };
+module.exports = {
+  UserError, RequestError, adviseOnFolders, describeLoadFailure, hidesLocation, reportFailure, suppliedModuleFor,
+};

@@ -6,12 +6,13 @@ const { randomUUID } = require('node:crypto');
 const http = require('node:http');
 const { inspect } = require('node:util');
 const { bodyLimit, collect, hasBody } = require('./body');
+const { charsetOf, decode } = require('./charset');
 const { UserError } = require('./failure');
+const { routeParameters } = require('./request');
 const { finish } = require('./response');
 
 /** @typedef {{ bodyBytes: number, timeoutSeconds?: number }} Settings */
 
-const PARAMETER_PREFIX = 'x-fission-params-';
 const TEXT_TYPES = /^text\/|json|xml|javascript|yaml|graphql/i;
 const DEFAULT_TIMEOUT_SECONDS = 60;
 
@@ -95,7 +96,10 @@ function describeCall(request, bytes, v1) {
   const pairs = rawHeaders.flatMap((name, at) => (at % 2 ? [] : [[name, rawHeaders[at + 1]]]));
   if (!headers['x-forwarded-proto']) pairs.push(['X-Forwarded-Proto', 'http']);
   const isText = (v1 || TEXT_TYPES.test(headers['content-type'] ?? '')) && !headers['content-encoding'];
-  const isBase64Encoded = Boolean(bytes?.length) && !(isText && isUtf8(bytes));
+  // A form's escapes are in its charset too, and the handler decodes those.
+  const charset = isText && TEXT_TYPES.test(headers['content-type'] ?? '') ? charsetOf(request) : undefined;
+  const isBase64Encoded = Boolean(bytes?.length) && !charset && !(isText && isUtf8(bytes));
+  const body = bytes && (charset ? decode(bytes, charset) : bytes.toString(isBase64Encoded ? 'base64' : 'utf8'));
   const now = new Date();
   const [, day, month, year, time] = now.toUTCString().split(' ');
   const domainName = (headers.host ?? '').replace(/:\d+$/, '');
@@ -103,8 +107,8 @@ function describeCall(request, bytes, v1) {
     request, path, query, isBase64Encoded,
     headers: group(v1 ? pairs : pairs.map(([name, value]) => [name.toLowerCase(), value])),
     parameters: group(new URLSearchParams(query)),
-    pathParameters: pathParametersOf(headers),
-    body: bytes?.length ? bytes.toString(isBase64Encoded ? 'base64' : 'utf8') : undefined,
+    pathParameters: routeParameters(request),
+    body: body || undefined,
     time: `${day}/${month}/${year}:${time} +0000`,
     epoch: now.getTime(),
     caller: { sourceIp: request.socket.remoteAddress, userAgent: headers['user-agent'] ?? '' },
@@ -116,21 +120,6 @@ function describeCall(request, bytes, v1) {
 }
 
 /** @typedef {ReturnType<typeof describeCall>} Call */
-
-/**
- * A route's parameters arrive as headers, whose names have no letter case. So any spelling of a name finds its value.
- * @param {http.IncomingHttpHeaders} headers
- * @returns {Record<string, string> | undefined}
- */
-function pathParametersOf(headers) {
-  const entries = Object.entries(headers)
-    .filter(([name]) => name.startsWith(PARAMETER_PREFIX))
-    .map(([name, value]) => [name.slice(PARAMETER_PREFIX.length), Buffer.from(String(value), 'latin1').toString()]);
-  if (entries.length === 0) return undefined;
-  return new Proxy(Object.fromEntries(entries), {
-    get: (values, name) => values[name] ?? values[String(name).toLowerCase()],
-  });
-}
 
 /**
  * @param {Call} call

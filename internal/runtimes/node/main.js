@@ -8,10 +8,11 @@ if (Number.parseInt(process.versions.node, 10) < 18) {
 
 const net = require('node:net');
 const calls = require('./calls');
-const { describeLoadFailure, hidesLocation } = require('./failure');
+const { adviseOnFolders, describeLoadFailure, hidesLocation, suppliedModuleFor } = require('./failure');
 const { loadCode } = require('./load');
 const { FunctionServer } = require('./server');
 const { warmUp } = require('./warm');
+const { checkHasWs } = require('./websocket');
 
 /**
  * @typedef {object} LoadRequest
@@ -22,6 +23,7 @@ const { warmUp } = require('./warm');
  * @property {string[]} folders
  * @property {string} entrypoint
  * @property {Record<string, string>} variables
+ * @property {Record<string, string>} [missingFolders]
  * @property {number} requests
  * @property {number} bodyBytes
  * @property {{ port: number, source: string }} [debug]
@@ -62,19 +64,24 @@ async function load(request) {
   Object.assign(process.env, request.variables);
   try {
     if (request.debug) require('./debug').listenForDebugger(request.root ?? request.path, request.debug);
-    server.serve(await loadCode({ ...request, idle }), request);
+    const loaded = await loadCode({ ...request, idle });
+    if ('handler' in loaded) checkHasWs(loaded.handler, loaded.file);
+    server.serve(loaded, request);
   } catch (error) {
     if (hidesLocation(error)) {
       // Crash, so that Node prints the place and the agent shows it. Node's own stack frames are left out.
       throw Object.assign(Object(error), { stack: String(error) });
     }
     const description = describeLoadFailure(error, request);
-    console.error(description);
-    report({ error: description });
+    const needs = suppliedModuleFor(error);
+    // The agent may install that module and load again, so this is not logged as a failure.
+    if (!needs) console.error(description);
+    report({ error: description, needs });
     return;
   } finally {
     for (const handle of handles) handle.ref();
   }
+  adviseOnFolders(request.missingFolders ?? {});
   // As in Fission, a stray error in one request's callback does not end the others.
   process.on('uncaughtException', logUncaught).on('unhandledRejection', logUncaught);
   report({ loaded: true });

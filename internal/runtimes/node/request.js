@@ -5,15 +5,25 @@ const http = require('node:http');
 const querystring = require('node:querystring');
 const { mediaTypeOf } = require('./media');
 
+const PARAMETER_PREFIX = 'x-fission-params-';
+
 class Request extends http.IncomingMessage {
   /** @type {any} */
   body = {};
   /** @type {Buffer | undefined} */
   rawBody;
-  /** @type {Record<string, string>} */
-  params = {};
+  /** @type {Record<string, string> | undefined} */
+  #params;
   /** @type {querystring.ParsedUrlQuery | undefined} */
   #query;
+
+  get params() {
+    return (this.#params ??= routeParameters(this) ?? {});
+  }
+
+  set params(params) {
+    this.#params = params;
+  }
 
   get query() {
     return (this.#query ??= { ...querystring.parse(/\?(.*)/.exec(this.originalUrl)?.[1] ?? '') });
@@ -101,4 +111,20 @@ function clientAddress({ headers }) {
   return chain?.slice(chain.lastIndexOf(',') + 1).trim();
 }
 
-module.exports = { Request, clientAddress };
+/**
+ * A route's parameters arrive as headers, whose names have no letter case. So any spelling of a name finds its value.
+ * The values are UTF-8, which Node reads as Latin-1.
+ * @param {http.IncomingMessage} request
+ * @returns {Record<string, string> | undefined}
+ */
+function routeParameters({ headers }) {
+  const entries = Object.entries(headers)
+    .filter(([name]) => name.startsWith(PARAMETER_PREFIX))
+    .map(([name, value]) => [name.slice(PARAMETER_PREFIX.length), Buffer.from(String(value), 'latin1').toString()]);
+  if (entries.length === 0) return undefined;
+  return new Proxy(Object.fromEntries(entries), {
+    get: (values, name) => values[name] ?? values[String(name).toLowerCase()],
+  });
+}
+
+module.exports = { Request, clientAddress, routeParameters };

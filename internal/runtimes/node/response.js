@@ -162,7 +162,13 @@ class Response extends http.ServerResponse {
  */
 function finish(response, content, type) {
   if (response.statusCode === 204 || response.statusCode === 304) return response.end();
-  if (type && !response.hasHeader('content-type')) response.setHeader('Content-Type', type);
+  const chosen = response.getHeader('content-type');
+  if (chosen === undefined) {
+    if (type) response.setHeader('Content-Type', type);
+  } else if (content && typeof content === 'string') {
+    // A string is sent as UTF-8, even by a function that has copied the request's Content-Type.
+    response.setHeader('Content-Type', String(chosen).replace(/(;\s*charset=)(?!"?utf-8)[^;]*/i, '$1utf-8'));
+  }
   // A Transfer-Encoding that the function copied from another response would conflict with Content-Length.
   if (response.hasHeader('transfer-encoding')) response.removeHeader('transfer-encoding');
   response.setHeader('Content-Length', Buffer.byteLength(content));

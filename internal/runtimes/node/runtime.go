@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	//go:embed *.js
+	//go:embed *.js supplied.json
 	server embed.FS
 	//go:embed scaffold
 	scaffold embed.FS
@@ -49,6 +49,7 @@ func Runtime() *descriptor.Runtime {
 		Requests:         1000,
 		Kinds:            []api.FunctionKind{api.App, api.Lambda, api.LambdaV1},
 		CommandVariables: commandVariables,
+		Libraries:        libraries(),
 	}
 }
 

@@ -1,4 +1,4 @@
-// Calls fn(ws, clients), with the "ws" package that the function brings.
+// Calls fn(ws, clients), with the "ws" package of the function, or else of its environment.
 'use strict';
 
 const { STATUS_CODES } = require('node:http');
@@ -8,9 +8,24 @@ const { UserError, reportFailure } = require('./failure');
 /** @typedef {import('node:stream').Duplex} Duplex */
 
 const INTERNAL_ERROR = 1011;
+const USUAL_PARAMETERS = /^(?:[^(=]*\(\s*|async )?(?:_?(?:ws|websocket|socket)\s*[,)=]|\w+\s*,\s*_?clients\b)/i;
 
 /** @type {any} made at the first upgrade */
 let webSockets;
+
+/**
+ * Only while a function loads can "ws" be installed, and only its parameters show that it takes WebSockets.
+ * @param {Function} handler
+ * @param {string} file
+ */
+function checkHasWs(handler, file) {
+  if (handler.length === 0 || !USUAL_PARAMETERS.test(String(handler))) return;
+  try {
+    createRequire(file).resolve('ws');
+  } catch {
+    throw new UserError("Cannot find package 'ws', which fn(ws, clients) needs.");
+  }
+}
 
 /**
  * @param {import('./server').Served} served
@@ -46,7 +61,8 @@ function requireWs(file) {
     return createRequire(file)('ws');
   } catch (error) {
     if (Object(error).code !== 'MODULE_NOT_FOUND') throw error;
-    throw new UserError('WebSockets need the package "ws". List it in package.json, and deploy the folder with --src.');
+    throw new UserError('WebSockets need the package "ws". Name the parameters (ws, clients) to have it supplied, ' +
+      'or list it in package.json and deploy the folder with --src.');
   }
 }
 
@@ -76,4 +92,4 @@ function refuseUpgrade(socket, status, text, headers) {
   socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\n${lines.join('')}\r\n${text}`, () => socket.destroy());
 }
 
-module.exports = { acceptWebSocket, refuseUpgrade };
+module.exports = { acceptWebSocket, checkHasWs, refuseUpgrade };

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	//go:embed *.py fission_runtime/*.py
+	//go:embed *.py fission_runtime/*.py fission_runtime/for_children/*.py
 	server embed.FS
 	//go:embed installer/*.py installer/fission_installer/*.py
 	installer embed.FS

@@ -16,6 +16,7 @@ from .libraries import INSTALLED
 from .shapes import Target
 
 MAX_LISTED = 30
+FOR_CHILDREN = os.path.join(os.path.dirname(__file__), "for_children")
 
 APP_NAMES = ("app", "application", "create_app", "make_app")
 LAMBDA_NAMES = ("lambda_handler", "handler")
@@ -126,8 +127,12 @@ def is_shadowed(top: str, folder: str) -> bool:
 
 def run_source(file: str, name: str) -> types.ModuleType:
     """Import a file whatever it is called, without hiding another module of that name."""
-    if not name or name in sys.modules or importlib.util.find_spec(name):
-        name = "user"
+    folder, filename = os.path.split(file)
+    if filename != name + ".py" or name == "user" or name in sys.modules or importlib.util.find_spec(name):
+        name, folder = "user", FOR_CHILDREN
+        os.environ["FISSION_USER_MODULE"] = file
+    # A child that multiprocessing spawns gets this path, and imports the module again by its name.
+    sys.path.append(folder)
     module = sys.modules[name] = types.ModuleType(name)
     module.__file__ = file
     with open(file, "rb") as source:

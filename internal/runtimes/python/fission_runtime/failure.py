@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import traceback
 from typing import NoReturn
@@ -11,6 +12,9 @@ from urllib.parse import quote_from_bytes
 from . import calls
 
 MAX_HEADER_BYTES = 8000
+
+# What to use in place of each of Fission's folders that is not here.
+missing_folders: dict[str, str] = {}
 
 
 class UsageError(Exception):
@@ -37,9 +41,17 @@ def describe(error: BaseException, root: str) -> str:
     return "".join(report.format()).replace(root + "/", "").rstrip()
 
 
+def with_advice(description: str) -> str:
+    """Add what to use instead, if an error is about a file in a missing folder."""
+    for folder, advice in missing_folders.items():
+        if "No such file" in description and re.search(rf"""[\s'"]{folder}\b""", description):
+            return f"{description}\n{advice}"
+    return description
+
+
 def report(error: BaseException, request_id: str | None, root: str) -> tuple[str, str]:
     """Log a function's failure, and return the header that carries it to the router."""
-    description = describe(error, root)
+    description = with_advice(describe(error, root))
     text = f"Request {request_id} failed:\n{description}\n" if request_id else description + "\n"
     calls.write(2, text.encode(errors="backslashreplace"), "error")
     # Keep the end of a long traceback, which has the exception.

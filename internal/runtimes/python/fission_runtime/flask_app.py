@@ -9,7 +9,7 @@ import os
 import sys
 from typing import Any
 
-from . import libraries
+from . import libraries, wire
 from .server import App
 from .shapes import Target
 
@@ -53,8 +53,15 @@ def get() -> Any:
 
 
 def wrap(app: Any, function: Target) -> App:
+    request = sys.modules["flask"].request
+
+    def dispatch(*_: object) -> Any:
+        if parameters := wire.route_parameters(request.environ):
+            request.view_args = parameters
+        return function()
+
     # Every path and method goes to the function, regardless of Flask's routing.
-    app.dispatch_request = lambda *_: function()
+    app.dispatch_request = dispatch
     app.root_path = os.getcwd()
     wsgi: App = app
     return wsgi

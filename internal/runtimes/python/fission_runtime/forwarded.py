@@ -2,7 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from typing import Any
 from urllib.parse import unquote
+
+PARAMETER = "x-fission-params-"
+
+
+class Parameters(dict[str, str]):
+    """A route's parameters arrive as headers, whose names have no letter case. So any spelling finds a value."""
+
+    def __missing__(self, name: str) -> str:
+        if name == name.lower():
+            raise KeyError(name)
+        return self[name.lower()]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return super().get(name.lower(), default)
+
+
+def route_parameters(headers: Iterable[tuple[str, str]]) -> Parameters:
+    """The values are UTF-8, which HTTP servers read as Latin-1."""
+    return Parameters(
+        (name[len(PARAMETER) :].lower(), value.strip(" \t").encode("latin-1").decode(errors="replace"))
+        for name, value in headers
+        if name.lower().startswith(PARAMETER)
+    )
 
 
 def client_address(forwarded_for: str) -> str:

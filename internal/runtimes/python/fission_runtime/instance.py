@@ -57,6 +57,7 @@ class Instance:
         """Carry out the agent's load request, and report on it."""
         root = request["root"]
         os.environ.update(request["variables"])
+        failure.missing_folders.update(request.get("missingFolders", {}))
         os.chdir(request["folders"][0] if request["folders"] else root)
         try:
             app, shape = loader.load(request)

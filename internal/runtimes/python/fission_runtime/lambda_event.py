@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import re
 import time
 from collections.abc import Iterable
 from email.utils import formatdate
@@ -11,11 +12,11 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from . import forwarded, wire
+from .failure import RequestRefused
 from .wire import Environ
 
 Event = dict[str, Any]
 
-PARAMETER = "x-fission-params-"
 TEXT_TYPES = ("text/", "json", "xml", "javascript", "yaml", "graphql")
 
 
@@ -28,7 +29,7 @@ def version_2(environ: Environ) -> Event:
     optional = {
         "cookies": cookies,
         "queryStringParameters": {name: ",".join(values) for name, values in query_of(environ).items()},
-        "pathParameters": path_parameters(environ),
+        "pathParameters": wire.route_parameters(environ),
         "body": body,
     }
     return {
@@ -68,7 +69,7 @@ def version_1(environ: Environ) -> Event:
         "multiValueHeaders": headers,
         "queryStringParameters": {name: values[-1] for name, values in query.items()} or None,
         "multiValueQueryStringParameters": query or None,
-        "pathParameters": path_parameters(environ) or None,
+        "pathParameters": wire.route_parameters(environ) or None,
         "stageVariables": None,
         "requestContext": {
             **common_context(environ),
@@ -118,24 +119,23 @@ def query_of(environ: Environ) -> dict[str, list[str]]:
     return group(parse_qsl(environ["QUERY_STRING"], keep_blank_values=True))
 
 
-def path_parameters(environ: Environ) -> dict[str, str]:
-    # The router capitalises the first letter of a name, as it does for any header.
-    pairs = ((name[len(PARAMETER) :], value) for name, value in headers_of(environ) if is_parameter(name))
-    return {name.lower(): value for name, value in pairs}
-
-
-def is_parameter(header: str) -> bool:
-    return header.lower().startswith(PARAMETER)
-
-
 def body_of(environ: Environ) -> tuple[str, bool]:
     """Return the body, and whether it is in base64."""
     body: bytes = environ["wsgi.input"].read()
-    media_type = environ.get("CONTENT_TYPE", "").partition(";")[0].lower()
+    media_type, _, options = environ.get("CONTENT_TYPE", "").lower().partition(";")
     if not body or not media_type or any(text in media_type for text in TEXT_TYPES):
-        with contextlib.suppress(UnicodeDecodeError):
-            return body.decode(), False
+        charset = re.search(r"""\bcharset\s*=\s*["']?([^\s;"']+)""", options)
+        with contextlib.suppress(UnicodeError):
+            return decode(body, charset[1] if charset else "utf-8"), False
     return base64.b64encode(body).decode(), True
+
+
+def decode(body: bytes, charset: str) -> str:
+    try:
+        return body.decode(charset)
+    except LookupError:
+        text = f'The charset "{charset}" is not supported. Send UTF-8.'
+        raise RequestRefused("415 Unsupported Media Type", text) from None
 
 
 def group(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from . import shapes
+from . import forwarded, shapes
 from .failure import UsageError
 
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE"]
@@ -16,7 +16,9 @@ def wrap(function: shapes.Target) -> Any:
     run_in_thread = importlib.import_module("fastapi.concurrency").run_in_threadpool
     is_async = shapes.is_async(function)
 
-    async def endpoint(request: object) -> object:
+    async def endpoint(request: Any) -> object:
+        if parameters := forwarded.route_parameters(request.headers.items()):
+            request.scope["path_params"] = parameters
         result = await (function(request) if is_async else run_in_thread(function, request))
         if hasattr(result, "__await__"):  # an async function under a decorator that is not
             result = await result

@@ -66,6 +66,7 @@ def load_sample(server: Server) -> bytes:
     uid = os.urandom(8).hex()
     _, function = shapes.identify(*entrypoint.load(SAMPLE, [], "main", ""))
     del sys.modules[function.__module__]
+    sys.path.pop()  # the sample's folder
     try:
         flask = flask_app.get()
     except Exception:

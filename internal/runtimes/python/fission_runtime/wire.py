@@ -103,9 +103,14 @@ def new_environ(request_line: str) -> Environ:
 def environ_key(name: str) -> str:
     """Return "" for a header that must be dropped."""
     key = name.upper().replace("-", "_")
-    if "_" in name and key.startswith(PROTECTED):
+    if "_" in name and key.startswith(PROTECTED) and not name.lower().startswith(forwarded.PARAMETER):
         return ""
     return key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else "HTTP_" + key
+
+
+def route_parameters(environ: Environ) -> forwarded.Parameters:
+    lines = (line for line in environ[HEADER_LINES] if line.startswith("X-Fission-Params-"))
+    return forwarded.route_parameters(line.partition(":")[::2] for line in lines)
 
 
 def read_body(reader: io.BufferedReader, environ: Environ, limit: int) -> None:

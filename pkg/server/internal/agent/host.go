@@ -31,8 +31,8 @@ type Config struct {
 	Listen func() (net.Listener, error)
 	// SecretsDir and ConfigsDir are for a host with one function. Without them, each has its own.
 	SecretsDir, ConfigsDir string
-	// CodeLink is for such a host too. It becomes a link to the function's code.
-	CodeLink string
+	// CodeLinks are for such a host too. Each becomes a link to the function's code.
+	CodeLinks []string
 	// Changed is called, with no lock held, when a spare comes, goes, or fails to start.
 	Changed func()
 }

@@ -1,14 +1,19 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"io/fs"
 	"maps"
+	"os"
+	"path/filepath"
 
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
 )
 
-// supply gets a library that is installed once for an environment, and replaces the spares with ones that have it.
+// supply gets a library that is installed once for an environment, so that the next process finds it.
 func (a *Agent) supply(ctx context.Context, library descriptor.Library, environment *api.Environment) error {
 	installed, err := a.host.code.acquire(ctx, library.Archive(environment), false, "")
 	if err != nil {
@@ -17,6 +22,9 @@ func (a *Agent) supply(ctx context.Context, library descriptor.Library, environm
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// The tree is never released, as instances import from it for as long as they run.
+	if library.Link != "" {
+		return a.host.linkLibrary(installed.path, library.Link)
+	}
 	if a.variables[library.Variable] == "" {
 		a.variables = maps.Clone(a.variables)
 		a.variables[library.Variable] = installed.path
@@ -25,6 +33,16 @@ func (a *Agent) supply(ctx context.Context, library descriptor.Library, environm
 		a.wake.Raise()
 	}
 	return nil
+}
+
+// linkLibrary keeps a link that is there already, since running processes import through it.
+func (h *Host) linkLibrary(folder, path string) error {
+	link := filepath.Join(h.scratch, path)
+	err := cmp.Or(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(filepath.Join(folder, path), link))
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
 }
 
 // suppliedLibraries returns the folders of libraries by name.

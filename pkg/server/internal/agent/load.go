@@ -70,7 +70,7 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 	if err != nil {
 		return nil, fmt.Errorf("getting the function's code: %w", err)
 	}
-	if link := a.host.config.CodeLink; link != "" {
+	for _, link := range a.host.config.CodeLinks {
 		_ = os.Remove(link)
 		if err := os.Symlink(code.path, link); err != nil {
 			a.host.code.release(code)
@@ -105,7 +105,8 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 	if failure := instance.load(ctx, request); failure != nil {
 		// Paths are shown as they are in the package.
 		asURL := url.URL{Scheme: "file", Path: code.dir + "/"}
-		failure.message = strings.NewReplacer(asURL.String(), "", asURL.Path, "").Replace(failure.message)
+		shorten := strings.NewReplacer(asURL.String(), "", asURL.Path, "")
+		failure.message = request.WithAdvice(shorten.Replace(failure.message))
 		return nil, failure
 	}
 	return instance, nil
@@ -114,7 +115,24 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 const (
 	secretsVariable = "FISSION_SECRETS_DIR"
 	configsVariable = "FISSION_CONFIGS_DIR"
+	codeVariable    = "FISSION_CODE_DIR"
 )
+
+// missingFolders returns advice for code that opens Fission's folders where a host cannot provide them.
+func (h *Host) missingFolders() map[string]string {
+	if h.config.SecretsDir != "" {
+		return nil
+	}
+	advice := map[string]string{}
+	for folder, variable := range map[string]string{
+		"/secrets": secretsVariable, "/configs": configsVariable,
+		"/userfunc/deployarchive": codeVariable, "/userfunc/user": codeVariable,
+	} {
+		advice[folder] = "Only a pod that holds one function has " + folder +
+			". Use the folder that the variable " + variable + " names, which works everywhere."
+	}
+	return advice
+}
 
 func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *descriptor.Load {
 	spec, variables := &load.Function.Spec, map[string]string{}
@@ -123,6 +141,7 @@ func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *
 	}
 	variables[secretsVariable] = cmp.Or(h.config.SecretsDir, filepath.Join(private, "secrets"))
 	variables[configsVariable] = cmp.Or(h.config.ConfigsDir, filepath.Join(private, "configs"))
+	variables[codeVariable] = code.dir
 	var debug *gohost.Debug
 	if spec.Debug != (api.Debug{}) {
 		debug, variables[gohost.DebugVariable] = new(gohost.Debug(spec.Debug)), strconv.Itoa(spec.Debug.Port)
@@ -131,7 +150,7 @@ func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *
 		UID: string(load.Function.UID), Path: code.path, Root: code.dir, Folders: code.folders,
 		Entrypoint: spec.Package.FunctionName, Kind: string(spec.Kind), Command: spec.Command,
 		StartSeconds: int64(spec.StartTimeout().Seconds()), TimeoutSeconds: int64(spec.Timeout().Seconds()),
-		Variables: variables, Debug: debug,
+		Variables: variables, MissingFolders: h.missingFolders(), Debug: debug,
 		Requests: max(load.RequestsPerInstance, 1), BodyBytes: h.config.Limits.BodyBytes,
 	}
 }

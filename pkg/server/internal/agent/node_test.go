@@ -136,5 +136,6 @@ func TestNodeHandsWebSocketsToThePackagesWs(t *testing.T) {
 	if echo, err := bufio.NewReader(response.Body).ReadString('\n'); echo != "1 ping\n" {
 		t.Errorf("got %q, %v", echo, err)
 	}
-	wantText(t, r.mustLoad(t, file("a.js", handler)).call(t, "GET /", nil, upgrade...).cause, `"ws"`, "package.json")
+	unusual := r.mustLoad(t, file("a.js", "module.exports = (peer, all) => {}"))
+	wantText(t, unusual.call(t, "GET /", nil, upgrade...).cause, `"ws"`, "(ws, clients)", "package.json")
 }

@@ -64,7 +64,7 @@ func openStored(ctx context.Context, open workload.OpenArchive, archive api.Arch
 // PlaceSecrets writes a function's Secrets and ConfigMaps as <dir>/<namespace>/<name>/<key>.
 // Anyone who can enter the folders can read them, since an image may run as any user.
 func PlaceSecrets(load *workload.Load, secretsDir, configsDir string) error {
-	var err error
+	err := errors.Join(os.MkdirAll(secretsDir, 0o755), os.MkdirAll(configsDir, 0o755))
 	write := func(dir, namespace, name, key string, value []byte) {
 		if !filepath.IsLocal(key) {
 			err = errors.Join(err, errors.New(name+" has a key that cannot name a file: "+key))

@@ -123,7 +123,7 @@ def main():
 
 // markedFlask is as much of Flask as the runtime uses.
 const markedFlask = `
-import contextlib, logging, types
+import collections, contextlib, logging, types
 mark = "marked"
 class Flask:
     app_context = contextlib.nullcontext
@@ -133,7 +133,7 @@ class Flask:
     def __call__(self, environ, start_response):
         start_response("200 OK", [])
         return [str(self.dispatch_request()).encode()]
-request = types.SimpleNamespace(method="GET")
+request = types.SimpleNamespace(method="GET", environ=collections.defaultdict(list))
 `
 
 func TestAPackagesOwnFlaskWins(t *testing.T) {

@@ -37,7 +37,7 @@ func newBuiltin(p *pod) (_ *builtin, err error) {
 	if !p.settings.Shared {
 		config.SecretsDir, config.ConfigsDir = p.location.secrets, p.location.configs
 		// Functions written for Fission open their files there.
-		config.CodeLink = filepath.Join(p.location.code, "deployarchive")
+		config.CodeLinks = []string{filepath.Join(p.location.code, "deployarchive"), filepath.Join(p.location.code, "user")}
 	}
 	err = cmp.Or(p.location.removeTenantFiles(), supplyRoots(os.DirFS("/"), p.location.code, config.Variables))
 	if err != nil {
