@@ -111,7 +111,7 @@ type controllerParts struct {
 // runController serves the API, and does the work that goes on behind it, until ctx ends.
 func (in installation) runController(ctx context.Context, parts controllerParts) error {
 	builds, err := builder.New(builder.Config{
-		Store: parts.store, Cache: parts.cache, Archives: parts.archives, Driver: parts.builder,
+		Store: parts.store, Cache: parts.cache, Archives: parts.archives, Driver: parts.builder, Policy: parts.policy,
 		Limits: in.Limits, Dir: filepath.Join(parts.dir, "builds"),
 	})
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -27,6 +26,7 @@ type Config struct {
 	Cache    *store.Cache
 	Archives *archive.Store
 	Driver   driver.Builder
+	Policy   driver.Policy
 	Limits   limits.Limits
 	// Dir keeps the record of earlier builds, and each environment's libraries.
 	Dir string
@@ -38,8 +38,12 @@ type Builder struct {
 	history            history
 	libraries, partial string
 	queue              store.Queue
-	slots              chan struct{} // Holds a token for each build that runs.
 	installs           singleflight.Group
+
+	// quickSlot lets a package with nothing to build pass the builds that hold the slots.
+	slots, quickSlot slots
+	// hasWork lists the waiting packages that may not take it. Only the queue's worker uses this.
+	hasWork map[store.Key]inputs
 
 	// Builds outlive the call that started them, and end with Run.
 	lifetime context.Context
@@ -61,7 +65,9 @@ func New(config Config) (*Builder, error) {
 		libraries: filepath.Join(dir, firstLibrary),
 		partial:   filepath.Join(dir, "partial"),
 		queue:     store.NewQueue(),
-		slots:     make(chan struct{}, config.Limits.Builds),
+		slots:     make(slots, config.Limits.Builds),
+		quickSlot: make(slots, 1),
+		hasWork:   map[store.Key]inputs{},
 		running:   map[store.Key]*job{},
 	}
 	b.lifetime, b.stop = context.WithCancel(context.Background())
@@ -79,31 +85,6 @@ func (b *Builder) Run(ctx context.Context) {
 	b.queue.Run(ctx, 1, b.reconcile)
 	b.stop()
 	b.builds.Wait()
-}
-
-// takeSlot reports whether a build may start. If not, key is queued again when one ends.
-func (b *Builder) takeSlot(key store.Key) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	select {
-	case b.slots <- struct{}{}:
-		return true
-	default:
-		if !slices.Contains(b.waiting, key) {
-			b.waiting = append(b.waiting, key)
-		}
-		return false
-	}
-}
-
-func (b *Builder) freeSlot() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	<-b.slots
-	for _, key := range b.waiting {
-		b.queue.Add(key)
-	}
-	b.waiting = nil
 }
 
 // bounded gives a build its time limit.

@@ -21,6 +21,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/driver/process"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/storetest"
 )
@@ -67,6 +68,7 @@ func withRig(t *testing.T, test func(r *rig)) {
 		}
 		r := &rig{T: t}
 		r.config = Config{Archives: archives, Driver: r, Dir: t.TempDir(), Limits: limits.Limits{Builds: 1, BuildSeconds: 60}}
+		r.config.Policy = process.Policy{}
 		r.config.Store, r.config.Cache = storetest.New(t)
 		r.start()
 		defer func() { r.stop() }()

@@ -71,7 +71,7 @@ func (b *Builder) libraryPath(library descriptor.Library, environment *api.Envir
 func (b *Builder) installLibrary(library descriptor.Library, environment *api.Environment, path string) error {
 	select {
 	case b.slots <- struct{}{}:
-		defer b.freeSlot()
+		defer b.freeSlot(b.slots)
 	case <-b.lifetime.Done():
 		return b.lifetime.Err()
 	}

@@ -26,6 +26,7 @@ func (b *Builder) reconcile(ctx context.Context, key store.Key) error {
 		return nil
 	}
 	if pkg == nil {
+		delete(b.hasWork, key)
 		return nil
 	}
 	err := b.advance(ctx, pkg.DeepCopy())
@@ -79,13 +80,15 @@ func buildable(pkg *api.Package) error {
 
 func (b *Builder) start(ctx context.Context, build driver.Build, now inputs) error {
 	pkg, key := build.Package, store.KeyOf(build.Package)
-	if !b.takeSlot(key) {
+	slot := b.takeSlot(ctx, build, now)
+	if slot == nil {
 		return b.write(ctx, pkg, api.BuildPending,
 			fmt.Sprintf("Waiting for other builds: the limit is %d at once (--max-builds).\n", b.config.Limits.Builds))
 	}
+	delete(b.hasWork, key)
 	pkg.Status.BuildInputs = now.String()
 	if err := b.write(ctx, pkg, api.BuildRunning, ""); err != nil {
-		b.freeSlot()
+		b.freeSlot(slot)
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -96,7 +99,7 @@ func (b *Builder) start(ctx context.Context, build driver.Build, now inputs) err
 	b.builds.Go(func() {
 		defer cancel()
 		err := started.run(ctx)
-		b.freeSlot()
+		b.freeSlot(slot)
 		b.mu.Lock()
 		delete(b.running, key)
 		b.mu.Unlock()
