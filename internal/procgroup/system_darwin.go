@@ -22,3 +22,7 @@ func startTime(pid int) string {
 
 // Memory is a process's resident size in bytes, or 0 if that is unknown, as it is without cgo.
 func Memory(int) int64 { return 0 }
+
+func becomeSubreaper() bool { return false }
+
+func children() map[int]bool { return nil }

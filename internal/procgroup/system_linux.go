@@ -42,3 +42,18 @@ func statField(pid, number int) string {
 	}
 	return fields[number-3]
 }
+
+func becomeSubreaper() bool { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == nil }
+
+// children returns the ids of this process's children, and whether each is a zombie.
+func children() map[int]bool {
+	found, self := map[int]bool{}, strconv.Itoa(os.Getpid())
+	processes, _ := os.ReadDir("/proc")
+	for _, process := range processes {
+		const state, parent = 3, 4
+		if pid, err := strconv.Atoi(process.Name()); err == nil && statField(pid, parent) == self {
+			found[pid] = statField(pid, state) == "Z"
+		}
+	}
+	return found
+}

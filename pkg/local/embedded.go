@@ -17,8 +17,12 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// drainTime is how long a server may spend on the requests in flight before it is killed.
-const drainTime = 2 * time.Minute
+const (
+	// answerTime is how long a server may take to answer before it counts as stuck.
+	answerTime = 20 * time.Second
+	// hurrySignal tells a server not to wait for the requests in flight when it stops.
+	hurrySignal = syscall.SIGUSR1
+)
 
 // embedded is a cluster that is one background process, with the functions as its children.
 type embedded struct {
@@ -112,7 +116,8 @@ func (e embedded) up(ctx context.Context, options UpOptions, progress Progress) 
 		RouterAddress: net.JoinHostPort(options.Listen, strconv.Itoa(*options.Port)),
 	}}
 	// A record that cannot be read is replaced by the restart.
-	switch running, _ := e.serving(); {
+	running, _ := e.serving()
+	switch {
 	case running == nil:
 	case running.Launch.Program != program:
 		progress.Notef("The server is another build of fission, so it restarts")
@@ -121,20 +126,18 @@ func (e embedded) up(ctx context.Context, options UpOptions, progress Progress) 
 	case answers(ctx, running.client()):
 		return nil
 	}
-	if err := e.down(ctx, progress); err != nil {
+	port, err := e.stopAndListen(ctx, running, wanted.Config.RouterAddress, progress)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return errPortTaken(options.Listen, *options.Port)
+	} else if err != nil {
 		return err
 	}
-	return progress.Step("Starting the server", func() error {
-		err := e.start(ctx, wanted)
-		if errors.Is(err, syscall.EADDRINUSE) {
-			return errPortTaken(options.Listen, *options.Port)
-		}
-		return err
-	})
+	defer port.Close()
+	return progress.Step("Starting the server", func() error { return e.start(ctx, wanted, port) })
 }
 
 func answers(ctx context.Context, client *api.Client) bool {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	_, err := client.Info(ctx)
 	return err == nil
@@ -148,16 +151,28 @@ func (e embedded) down(ctx context.Context, progress Progress) error {
 	case pid <= 0:
 		return fmt.Errorf("the server of %s runs in another container or on another machine\nStop it there", e.dir)
 	}
+	limit := stopTime
+	if running, _ := e.serving(); running != nil {
+		// A server may wait before it hands its port over, and then for the callers of each of three listeners.
+		limit += 4 * longestTimeout(ctx, running.client())
+	}
 	return progress.Step("Stopping the server", func() error {
-		limited, cancel := context.WithTimeout(ctx, drainTime)
+		defer explainWait(progress, 2*time.Second)()
+		limited, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
 		err := e.end(limited, pid, syscall.SIGTERM)
 		if errors.Is(err, context.DeadlineExceeded) {
-			progress.Notef("The server has not finished in %s, so it is killed", drainTime)
+			progress.Notef("The server has not finished in %s, so it is killed", limit)
 			return e.end(ctx, pid, syscall.SIGKILL)
 		}
 		return err
 	})
+}
+
+func (e embedded) hurry(context.Context) {
+	if pid, alive, _ := e.runLock().holder(); alive && pid > 0 {
+		_ = syscall.Kill(pid, hurrySignal)
+	}
 }
 
 func (e embedded) end(ctx context.Context, pid int, signal syscall.Signal) error {

@@ -16,12 +16,14 @@ import (
 
 // startReport is the one thing that a server tells the command that started it.
 type startReport struct {
-	Error     string `json:"error,omitempty"`
-	PortTaken bool   `json:"portTaken,omitempty"`
+	Error string `json:"error,omitempty"`
 }
 
-// reportFD is where a server finds the first of exec.Cmd.ExtraFiles.
-const reportFD = 3
+// These are where a server finds exec.Cmd.ExtraFiles.
+const (
+	reportFD = 3
+	portFD   = 4
+)
 
 // programID tells builds apart by content: "go run" gives one build many paths and times.
 func programID() (string, error) {
@@ -40,7 +42,7 @@ func programID() (string, error) {
 }
 
 // start runs this program as a server that outlives it and its terminal, and returns once that serves.
-func (e embedded) start(ctx context.Context, wanted launch) error {
+func (e embedded) start(ctx context.Context, wanted launch, port *os.File) error {
 	// An old record would send commands to the old address, with the token.
 	if err := errors.Join(os.MkdirAll(e.dataDir(), 0o700), os.RemoveAll(e.recordFile())); err != nil {
 		return err
@@ -54,7 +56,7 @@ func (e embedded) start(ctx context.Context, wanted launch) error {
 	if err != nil {
 		return err
 	}
-	process, reports, err := e.spawn(wanted, log)
+	process, reports, err := e.spawn(wanted, log, port)
 	if err != nil {
 		return err
 	}
@@ -69,8 +71,6 @@ func (e embedded) start(ctx context.Context, wanted launch) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case report.PortTaken:
-		return syscall.EADDRINUSE
 	case silent:
 		output, _ := io.ReadAll(io.NewSectionReader(log, logged, 4<<10))
 		return fmt.Errorf("the server ended as it started: %s\n%s", process.ProcessState, strings.TrimSpace(string(output)))
@@ -78,7 +78,7 @@ func (e embedded) start(ctx context.Context, wanted launch) error {
 	return fmt.Errorf("the server cannot start: %s", report.Error)
 }
 
-func (e embedded) spawn(wanted launch, log *os.File) (process *exec.Cmd, reports *os.File, err error) {
+func (e embedded) spawn(wanted launch, log, port *os.File) (process *exec.Cmd, reports *os.File, err error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, nil, err
@@ -94,7 +94,7 @@ func (e embedded) spawn(wanted launch, log *os.File) (process *exec.Cmd, reports
 	defer reporter.Close()
 	process = exec.Command(program, ServerCommand, string(Embedded), e.dir)
 	process.Dir, process.Stdin, process.Stdout, process.Stderr = e.dir, bytes.NewReader(input), log, log
-	process.ExtraFiles = []*os.File{reporter}
+	process.ExtraFiles = []*os.File{reporter, port}
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := process.Start(); err != nil {
 		reports.Close()

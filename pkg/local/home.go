@@ -70,6 +70,8 @@ type ownCluster interface {
 	// these options. Their Port and Listen are set, and a port that is new was free just now.
 	up(ctx context.Context, options UpOptions, progress Progress) error
 	down(ctx context.Context, progress Progress) error
+	// hurry keeps a down, whether under way or about to begin, from waiting for requests. It needs no lock.
+	hurry(ctx context.Context)
 	// remove stops the cluster, and deletes all that up made, or began to.
 	remove(ctx context.Context, progress Progress) error
 }

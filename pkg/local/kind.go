@@ -151,13 +151,28 @@ func (k kind) down(ctx context.Context, progress Progress) error {
 	}
 	if client, err := kube.Load(k.kubeconfig(), ""); err == nil &&
 		record.Token != "" && install.Reach(ctx, client) == nil {
-		limited, cancel := context.WithTimeout(ctx, drainTime)
+		limited, cancel := context.WithTimeout(ctx, stopTime+longestTimeout(ctx, record.client()))
 		defer cancel()
 		// A cluster that cannot drain must stop all the same.
-		_ = progress.Step("Finishing the requests in flight", func() error { return install.StopRouters(limited, client) })
+		_ = progress.Step("Finishing the requests in flight", func() error {
+			defer explainWait(progress, 10*time.Second)()
+			return install.StopRouters(limited, client)
+		})
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	record.Token = ""
 	return errors.Join(k.write(record), progress.Step("Stopping the nodes", func() error { return record.Stop(ctx) }))
+}
+
+func (k kind) hurry(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	record, _ := k.read()
+	if client, err := kube.Load(k.kubeconfig(), ""); err == nil && record.Token != "" {
+		_ = install.KillRouters(ctx, client) // If this fails, so does the drain, and the nodes stop all the same.
+	}
 }
 
 func (k kind) remove(ctx context.Context, progress Progress) error {

@@ -3,13 +3,15 @@ package local
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
+	"os/signal"
 	"sync"
 	"syscall"
 
+	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server"
 )
 
@@ -28,13 +30,14 @@ func Serve(ctx context.Context, args []string) error {
 // serve is the other end of start.
 func (e embedded) serve(ctx context.Context) error {
 	syscall.CloseOnExec(reportFD)
+	syscall.CloseOnExec(portFD)
 	reporter := os.NewFile(reportFD, "report")
 	var once sync.Once
 	report := func(err error) {
 		once.Do(func() {
 			var report startReport
 			if err != nil {
-				report = startReport{err.Error(), errors.Is(err, syscall.EADDRINUSE)}
+				report.Error = err.Error()
 			}
 			// If nobody listens any more, the next up finds the record.
 			_ = json.NewEncoder(reporter).Encode(report)
@@ -53,21 +56,35 @@ func (e embedded) serveAndReport(ctx context.Context, report func(error)) error 
 	if err := json.NewDecoder(os.Stdin).Decode(&wanted); err != nil {
 		return fmt.Errorf("this command is for \"fission up\" to run: %w", err)
 	}
+	hurry, stopListening := signal.NotifyContext(context.Background(), hurrySignal)
+	defer stopListening()
+	// Each "fission down" sends this signal, and a second one would otherwise end the process in the middle of its drain.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM)
 	release, err := e.runLock().hold()
 	if err != nil {
 		return err
 	}
 	defer release()
+	defer procgroup.AdoptOrphans()()
 	defer os.Remove(e.recordFile())
 	slog.SetDefault(slog.New(slog.NewTextHandler(&boundedLog{file: os.Stderr, path: e.logFile(), limit: 5 << 20}, nil)))
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	return server.RunEmbedded(ctx, wanted.Config, func(endpoints server.Endpoints) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	port := os.NewFile(portFD, "port")
+	listener, err := net.FileListener(port)
+	if err != nil {
+		return err
+	}
+	if err := offerPort(ctx, port, stop); err != nil {
+		slog.Warn("a restart may refuse some requests, as the router's port cannot be handed over", "error", err)
+	}
+	ready := func(endpoints server.Endpoints) {
 		err := writeJSON(e.recordFile(), record{Version: stateVersion, Launch: wanted, Endpoints: endpoints})
 		if report(err); err != nil {
-			stop()
+			stop(err)
 		}
-	})
+	}
+	return server.EmbeddedServer{Config: wanted.Config, Listener: listener, Ready: ready, Hurry: hurry.Done()}.Run(ctx)
 }
 
 // boundedLog keeps a file that is open for appending under a limit, with what came before in a

@@ -211,7 +211,7 @@ func (p controlPod) runRouter(ctx context.Context) error {
 	if err := incluster.TrustPublicRoots(); err != nil {
 		return err
 	}
-	parts := routerParts{linger: routerLinger, grace: routerGrace}
+	parts := routerParts{linger: routerLinger, keepWaiting: web.Within(routerGrace)}
 	if parts.public, err = listenOn(kube.RouterPort); err != nil {
 		return err
 	}

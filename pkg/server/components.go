@@ -104,6 +104,8 @@ type controllerParts struct {
 	watches  trigger.Runner[*api.KubernetesWatchTrigger]
 	// toRouter, if set, carries the triggers' calls in place of the network.
 	toRouter http.RoundTripper
+	// keepWaiting, if set, replaces controlGrace for the API's requests, among which are the calls of "fn test".
+	keepWaiting web.KeepWaiting
 	// reconcilers are the backend's own, and run beside the controller.
 	reconcilers []func(context.Context) error
 }
@@ -152,7 +154,10 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	mux.Handle("GET /v2/requests/{id}", web.Require(parts.apiToken, web.Handler(records.Inspect)))
 	defer in.startTriggers(ctx, group, mux, parts).Close()
 	handler := orElse(mux, web.Require(parts.apiToken, control.Handler(ctx)))
-	group.Go(func() error { return web.Serve(ctx, parts.listener, handler, controlGrace) })
+	if parts.keepWaiting == nil {
+		parts.keepWaiting = web.Within(controlGrace)
+	}
+	group.Go(func() error { return web.ServeAndDrain(ctx, parts.listener, handler, parts.keepWaiting) })
 	return group.Wait()
 }
 
@@ -199,10 +204,12 @@ func (in installation) runExecutor(
 
 // routerParts is what a router takes from its backend.
 type routerParts struct {
+	// public is nil if the backend calls servePublic itself.
 	public, internal net.Listener
 	// linger is how long a router that was told to stop must have had no request before it stops
-	// listening, and grace how long those in flight then get.
-	linger, grace time.Duration
+	// listening, and keepWaiting how long those in flight then get.
+	linger      time.Duration
+	keepWaiting web.KeepWaiting
 }
 
 // newRouter takes the guard that says where the routes' issuers may be.
@@ -238,14 +245,22 @@ func (in installation) runRouter(ctx context.Context, rt *router.Router, parts r
 		stopAccepting()
 	})()
 	group, accepting := errgroup.WithContext(accepting)
-	group.Go(func() error { return web.Serve(accepting, parts.internal, rt.Internal(in.router.Token), parts.grace) })
 	group.Go(func() error {
-		// Until there is a table, callers wait in the listener's backlog rather than get a 404.
-		select {
-		case <-rt.Ready():
-		case <-accepting.Done():
-		}
-		return web.Serve(accepting, web.Limit(parts.public, in.Limits.Connections), rt.Public(), parts.grace)
+		return web.ServeAndDrain(accepting, parts.internal, rt.Internal(in.router.Token), parts.keepWaiting)
 	})
+	if parts.public != nil {
+		group.Go(func() error { return in.servePublic(accepting, rt, parts.public, rt.Public(), parts.keepWaiting) })
+	}
 	return group.Wait()
+}
+
+func (in installation) servePublic(
+	ctx context.Context, rt *router.Router, listener net.Listener, handler http.Handler, keepWaiting web.KeepWaiting,
+) error {
+	// Until there is a table, callers wait in the listener's backlog rather than get a 404.
+	select {
+	case <-rt.Ready():
+	case <-ctx.Done():
+	}
+	return web.ServeAndDrain(ctx, web.Limit(listener, in.Limits.Connections), handler, keepWaiting)
 }

@@ -9,9 +9,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
@@ -25,13 +22,30 @@ import (
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-// embeddedGrace is how long requests in flight get to finish when an embedded server stops.
-const embeddedGrace = 20 * time.Second
-
 // RunEmbedded runs every component in this process until ctx ends, and then drains them.
 // It calls ready once they all serve, and logs through the default slog logger.
 func RunEmbedded(ctx context.Context, config EmbeddedConfig, ready func(Endpoints)) error {
-	ports, err := listenEmbedded(config.RouterAddress)
+	listener, err := net.Listen("tcp", config.RouterAddress)
+	if err != nil {
+		return err
+	}
+	return EmbeddedServer{Config: config, Listener: listener, Ready: ready}.Run(ctx)
+}
+
+// EmbeddedServer is RunEmbedded for a caller that has the router's port, or may not want to wait for a drain.
+type EmbeddedServer struct {
+	Config EmbeddedConfig
+	// Listener is a TCP listener, which takes the place of the config's RouterAddress. Run closes it.
+	Listener net.Listener
+	Ready    func(Endpoints)
+	// Hurry, once closed, keeps Run from waiting for requests in flight when it stops.
+	Hurry <-chan struct{}
+}
+
+// Run serves until ctx ends. The requests in flight then get until their functions' timeout.
+func (s EmbeddedServer) Run(ctx context.Context) error {
+	config := s.Config
+	ports, err := listenEmbedded(s.Listener)
 	defer ports.close()
 	if err != nil {
 		return err
@@ -62,42 +76,34 @@ func RunEmbedded(ctx context.Context, config EmbeddedConfig, ready func(Endpoint
 	e := in.newExecutor(objects, parts.cache, processes, false)
 	rt := in.newRouter("embedded", ports.guard(), async.Local{Calls: parts.calls})
 	parts.toRouter = web.Direct{Handler: rt.Internal(in.router.Token), BodyBytes: max(in.Limits.MessageBytes+1, 1<<10)}
+	callers := &drain{router: rt, hurry: s.Hurry}
+	parts.keepWaiting = callers.keepWaiting
+	public := callers.count(rt.Public())
 	return stopInOrder(ctx,
 		func(ctx context.Context) error {
 			select {
 			case <-rt.Ready():
-				ready(endpoints)
+				s.Ready(endpoints)
 			case <-ctx.Done():
 			}
-			<-ctx.Done()
+			if <-ctx.Done(); errors.Is(context.Cause(ctx), ErrReplaced) {
+				callers.prepareHandover()
+			}
 			return nil
 		},
-		// The triggers need the router to drain, and the router the executor.
+		func(ctx context.Context) error {
+			return in.servePublic(ctx, rt, ports.public, public, callers.keepWaitingForPublic)
+		},
+		// Each needs the next in order to drain, since functions publish to topics and call other functions.
 		func(ctx context.Context) error { return in.runController(ctx, parts) },
 		func(ctx context.Context) error {
-			return in.runRouter(ctx, rt, routerParts{public: ports.public, internal: ports.router, grace: embeddedGrace})
+			return in.runRouter(ctx, rt, routerParts{internal: ports.router, keepWaiting: callers.keepWaiting})
 		},
 		func(ctx context.Context) error {
 			defer processes.Wait()
 			return in.runExecutor(ctx, e, ports.executor, http.NewServeMux())
 		},
 	)
-}
-
-// stopInOrder runs stages side by side. When ctx ends or one fails, the first is told to
-// stop, and each other once the one before it has.
-func stopInOrder(ctx context.Context, stages ...func(context.Context) error) error {
-	group, turn := errgroup.WithContext(ctx)
-	for _, stage := range stages {
-		own := turn
-		next, done := context.WithCancel(context.WithoutCancel(ctx))
-		group.Go(func() error {
-			defer context.AfterFunc(own, done)
-			return stage(own)
-		})
-		turn = next
-	}
-	return group.Wait()
 }
 
 func (in installation) embeddedParts(
@@ -130,14 +136,13 @@ type embeddedPorts struct {
 	public, controller, executor, router net.Listener
 }
 
-func listenEmbedded(routerAddress string) (ports embeddedPorts, err error) {
-	listen := func(address string) net.Listener {
-		listener, listenErr := net.Listen("tcp", address)
+func listenEmbedded(public net.Listener) (ports embeddedPorts, err error) {
+	listen := func() net.Listener {
+		listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
 		err = errors.Join(err, listenErr)
 		return listener
 	}
-	const anyPort = "127.0.0.1:0"
-	ports = embeddedPorts{listen(routerAddress), listen(anyPort), listen(anyPort), listen(anyPort)}
+	ports = embeddedPorts{public, listen(), listen(), listen()}
 	return ports, err
 }
 

@@ -13,7 +13,7 @@ import (
 
 type downOptions struct {
 	*command.Factory
-	delete, yes bool
+	delete, now, yes bool
 }
 
 // Down is "fission down".
@@ -23,19 +23,21 @@ func Down(f *command.Factory) *cobra.Command {
 		Use:   "down",
 		Short: "Stop the cluster on this machine",
 		Long: "Stop the cluster on this machine, once the requests in flight are answered.\n" +
+			"Each gets until its function's timeout, unless --now is given.\n" +
 			"It keeps its functions and its URL for the next \"fission up\".",
-		Example: "fission down\nfission down --delete --yes",
+		Example: "fission down\nfission down --now\nfission down --delete --yes",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	cmd.Flags().BoolVar(&o.delete, "delete", false, "Delete the cluster and all that it holds")
+	cmd.Flags().BoolVar(&o.now, "now", false, "Cut the requests in flight short")
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "Do not ask before deleting")
 	return cmd
 }
 
 func (o *downOptions) run(ctx context.Context) error {
-	stop, done := o.Home.Down, "The cluster is stopped. Bring it back with: fission up"
+	done := "The cluster is stopped. Bring it back with: fission up"
 	if o.delete {
-		stop, done = o.Home.Delete, "The cluster is deleted."
+		done = "The cluster is deleted."
 	}
 	if o.delete && !o.yes {
 		question := fmt.Sprintf("Delete the cluster of %s, with all its functions?", o.Home.Dir)
@@ -43,7 +45,7 @@ func (o *downOptions) run(ctx context.Context) error {
 			return err
 		}
 	}
-	switch err := stop(ctx, o.IO); {
+	switch err := o.stop(ctx); {
 	case errors.Is(err, local.ErrNoCluster):
 		done = fmt.Sprintf("There is no cluster in %s.", o.Home.Dir)
 	case err != nil:
@@ -51,4 +53,17 @@ func (o *downOptions) run(ctx context.Context) error {
 	}
 	o.IO.Linef("%s", done)
 	return nil
+}
+
+func (o *downOptions) stop(ctx context.Context) error {
+	switch {
+	case o.now && o.delete:
+		_ = o.Home.DownNow(ctx, o.IO) // Even a cluster that cannot be stopped can be deleted.
+		return o.Home.Delete(ctx, o.IO)
+	case o.now:
+		return o.Home.DownNow(ctx, o.IO)
+	case o.delete:
+		return o.Home.Delete(ctx, o.IO)
+	}
+	return o.Home.Down(ctx, o.IO)
 }

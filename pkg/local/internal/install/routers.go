@@ -3,6 +3,7 @@ package install
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
@@ -16,8 +17,7 @@ import (
 
 // StopRouters returns once the routers have finished their requests and gone. Apply brings them back.
 func StopRouters(ctx context.Context, client *kube.Client) error {
-	none := map[string]any{"spec": map[string]any{"replicas": 0}}
-	if _, err := client.Deployments().Patch(ctx, kube.Namespace, kube.Router, types.MergePatchType, none); err != nil {
+	if err := scaleRoutersToZero(ctx, client); err != nil {
 		return err
 	}
 	return untilGone(ctx, func(ctx context.Context) (string, error) {
@@ -29,6 +29,27 @@ func StopRouters(ctx context.Context, client *kube.Client) error {
 		}
 		return "pod " + pods[0].Name, nil
 	})
+}
+
+// KillRouters is StopRouters without the wait for requests.
+func KillRouters(ctx context.Context, client *kube.Client) error {
+	if err := scaleRoutersToZero(ctx, client); err != nil {
+		return err
+	}
+	pods, _, err := client.Pods().List(ctx, kube.Namespace, metav1.ListOptions{
+		LabelSelector: kube.ComponentLabel + "=" + kube.Router,
+	})
+	for _, pod := range pods {
+		atOnce := metav1.DeleteOptions{GracePeriodSeconds: new(int64)}
+		err = errors.Join(err, client.Pods().Delete(ctx, kube.Namespace, pod.Name, atOnce))
+	}
+	return err
+}
+
+func scaleRoutersToZero(ctx context.Context, client *kube.Client) error {
+	none := map[string]any{"spec": map[string]any{"replicas": 0}}
+	_, err := client.Deployments().Patch(ctx, kube.Namespace, kube.Router, types.MergePatchType, none)
+	return err
 }
 
 // RouterURL is the outermost address of the routers: a load balancer's, a node's, or the Service's name.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"fission.local/fission/internal/pack"
+	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -52,7 +53,7 @@ func runInPod(ctx context.Context, settings Settings) error {
 		return err
 	}
 	if os.Getpid() == 1 {
-		go reapOrphans()
+		go procgroup.ReapOrphans()
 	}
 	if settings.Builtin == "" && settings.ContainerPort == 0 {
 		go ignoreWebSocketEvents()

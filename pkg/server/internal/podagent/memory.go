@@ -2,6 +2,7 @@ package podagent
 
 import (
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 )
@@ -37,4 +38,17 @@ func oomKills() int {
 		}
 	}
 	return 0
+}
+
+// processFiles reads one file of each visible process, and returns the fields that follow its name, if it has one.
+func processFiles(name string) map[int][]string {
+	files := map[int][]string{}
+	paths, _ := filepath.Glob("/proc/[0-9]*/" + name) // Only a bad pattern is an error.
+	for _, path := range paths {
+		pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(path)))
+		if text, err := os.ReadFile(path); err == nil {
+			files[pid] = strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+		}
+	}
+	return files
 }

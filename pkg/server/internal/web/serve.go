@@ -5,19 +5,42 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
 // Serve answers on a listener until ctx ends, and then gives the requests in flight
 // up to grace to finish.
 func Serve(ctx context.Context, listener net.Listener, handler http.Handler, grace time.Duration) error {
+	return ServeAndDrain(ctx, listener, handler, Within(grace))
+}
+
+// KeepWaiting says whether a server that has stopped accepting goes on waiting for its requests in flight.
+type KeepWaiting func(waited time.Duration) bool
+
+// Within waits for a fixed time.
+func Within(grace time.Duration) KeepWaiting {
+	return func(waited time.Duration) bool { return waited < grace }
+}
+
+// ServeAndDrain is Serve with a grace that is not known beforehand.
+func ServeAndDrain(ctx context.Context, listener net.Listener, handler http.Handler, keepWaiting KeepWaiting) error {
+	var open atomic.Int64
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
 		MaxHeaderBytes:    64 << 10,
-		ConnState:         noteState,
-		IdleTimeout:       2 * time.Minute,
-		ErrorLog:          slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
+		ConnState: func(conn net.Conn, state http.ConnState) {
+			noteState(conn, state)
+			switch state {
+			case http.StateNew:
+				open.Add(1)
+			case http.StateClosed, http.StateHijacked:
+				open.Add(-1)
+			}
+		},
+		IdleTimeout: 2 * time.Minute,
+		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -26,12 +49,14 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, gra
 		return err
 	case <-ctx.Done():
 	}
-	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
-	defer cancel()
-	if server.Shutdown(deadline) != nil {
-		return server.Close()
+	// server.Shutdown would drop the request of a connection that has been accepted and not yet read.
+	_ = listener.Close()
+	<-failed
+	for began := time.Now(); open.Load() > 0 && keepWaiting(time.Since(began)); {
+		server.SetKeepAlivesEnabled(false) // This closes the idle connections.
+		time.Sleep(min(time.Millisecond+time.Since(began)/10, 100*time.Millisecond))
 	}
-	return nil
+	return server.Close()
 }
 
 // Until ends a handler's requests with ctx. It is for streams, which would otherwise
