@@ -1,9 +1,13 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -69,7 +73,7 @@ func (s *Schedule) parse(line string) error {
 	}
 	parser := cron.NewParser(
 		cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
-	parsed, err := parser.Parse(line)
+	parsed, err := parser.Parse(withSundayAsZero(line))
 	if err != nil {
 		return err
 	}
@@ -79,6 +83,39 @@ func (s *Schedule) parse(line string) error {
 	}
 	s.fields = f
 	return nil
+}
+
+// withSundayAsZero rewrites the days of the week that end on Sunday, such as "7" and "mon-sun", as lists.
+// The library knows Sunday only as the week's first day.
+func withSundayAsZero(line string) string {
+	fields := strings.Fields(line)
+	if len(fields) < 5 {
+		return line
+	}
+	toSunday := regexp.MustCompile(`^(?:7|([0-7]|sun|mon|tue|wed|thu|fri|sat)-(7|sun))(?:/([1-9]\d?))?$`)
+	names := []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}
+	items := strings.Split(fields[len(fields)-1], ",")
+	for i, item := range items {
+		parts := toSunday.FindStringSubmatch(item)
+		if parts == nil {
+			continue
+		}
+		first, err := strconv.Atoi(cmp.Or(parts[1], "7"))
+		if err != nil {
+			first = slices.Index(names, parts[1])
+		}
+		if first == 0 && parts[2] == "sun" {
+			continue // It is Sunday alone, and not the whole week.
+		}
+		step, _ := strconv.Atoi(cmp.Or(parts[3], "1")) // The pattern has let only digits through.
+		var days []string
+		for day := first; day <= 7; day += step {
+			days = append(days, names[day%7])
+		}
+		items[i] = strings.Join(days, ",")
+	}
+	fields[len(fields)-1] = strings.Join(items, ",")
+	return strings.Join(fields, " ")
 }
 
 // Next returns the first tick that is later than after.

@@ -51,6 +51,28 @@ func TestScheduleTicks(t *testing.T) {
 	}
 }
 
+func TestSundayMayEndTheWeek(t *testing.T) {
+	for days, want := range map[string]string{
+		"7": "Su", "0": "Su", "SUN-SUN": "Su", "7-7": "Su", "1,7": "MoSu", "5-7": "FrSaSu", "sat-Sun": "SaSu",
+		"MON-SUN": "MoTuWeThFrSaSu", "0-7": "MoTuWeThFrSaSu", "1-7/2": "MoWeFrSu", "2-7/2": "TuThSa", "1/2": "MoWeFr",
+		"8": "refused", "1-8": "refused", "7-1": "refused", "1-7/0": "refused",
+	} {
+		for _, line := range []string{"0 9 * * " + days, "0 0 9 * * " + days} {
+			monday := time.Date(2027, 1, 4, 0, 0, 0, 0, time.UTC)
+			got := "refused"
+			if schedule, err := (&TimeTriggerSpec{Cron: line}).Schedule(monday); err == nil {
+				got = ""
+				for at := schedule.Next(monday); at.Before(monday.AddDate(0, 0, 7)); at = schedule.Next(at) {
+					got += at.Weekday().String()[:2]
+				}
+			}
+			if got != want {
+				t.Errorf("%q: got %s, want %s", line, got, want)
+			}
+		}
+	}
+}
+
 func TestDailyScheduleTicksOnceADay(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		spec := TimeTriggerSpec{
@@ -74,7 +96,7 @@ func TestDailyScheduleTicksOnceADay(t *testing.T) {
 
 func FuzzSchedule(f *testing.F) {
 	for _, line := range []string{"0 1 * * *", "@every 1h", "TZ=UTC", "TZ=UTC TZ=UTC", ", * * * * *",
-		"0 0 30 2 *", "CRON_TZ=Asia/Tokyo @daily"} {
+		"0 0 30 2 *", "0 9 * * 7,mon-sun/2", "CRON_TZ=Asia/Tokyo @daily"} {
 		f.Add(line)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
