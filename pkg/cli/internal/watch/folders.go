@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -17,6 +18,8 @@ import (
 const (
 	quietTime   = 12 * time.Millisecond
 	longestWait = 500 * time.Millisecond
+	// No event tells that a folder is back, unless its parent is watched too.
+	outermostInterval = 500 * time.Millisecond
 )
 
 // folders reports changes in a set of folders. It watches no single file, since a save by
@@ -24,30 +27,55 @@ const (
 type folders struct {
 	*fsnotify.Watcher
 	outputs []fs.FileInfo
+	// covered holds the folder that each watched path led to, as a watch stays with a folder that is replaced.
+	covered map[string]fs.FileInfo
+	// outermost holds the same for each path that was ever watched without its parent. It is nil for one that has gone.
+	outermost map[string]fs.FileInfo
 }
+
+// stat is nil for a path that leads nowhere.
+func stat(path string) fs.FileInfo {
+	info, _ := os.Stat(path)
+	return info
+}
+
+func sameFolder(a, b fs.FileInfo) bool { return a == nil && b == nil || os.SameFile(a, b) }
 
 // cover makes these the folders that are watched, and reports whether any is new.
 func (f *folders) cover(paths []string) (grew bool, err error) {
-	stale := map[string]bool{}
-	for _, path := range f.WatchList() {
-		stale[path] = true
-	}
+	wanted, kept := map[string]fs.FileInfo{}, map[string]bool{}
 	for _, path := range paths {
-		if stale[path] {
-			delete(stale, path)
-			continue
+		wanted[path] = stat(path)
+	}
+	// Removals come first, as a folder that was moved has one watch under both of its names.
+	for _, path := range f.WatchList() {
+		if kept[path] = wanted[path] != nil && sameFolder(f.covered[path], wanted[path]); !kept[path] {
+			_ = f.Remove(path) // It fails for a folder that has gone, and its watch with it.
 		}
+	}
+	f.covered = wanted
+	for _, path := range paths {
+		if wanted[filepath.Dir(path)] == nil {
+			f.outermost[path] = wanted[path]
+		}
+		// A kept watch is added again, since a new folder may have the inode number of a deleted one.
 		switch err := f.Add(path); {
 		case err == nil:
-			grew = true
+			grew = grew || !kept[path]
 		case !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission):
 			return grew, explainLimit(fmt.Errorf("watching %s: %w", path, err))
 		}
 	}
-	for path := range stale {
-		_ = f.Remove(path) // It fails for a folder that has gone, and its watch with it.
-	}
 	return grew, nil
+}
+
+// outermostChanged reports whether one of the outermost folders has gone, come back or been replaced.
+func (f *folders) outermostChanged() (changed bool) {
+	for path, before := range f.outermost {
+		f.outermost[path] = stat(path)
+		changed = changed || !sameFolder(before, f.outermost[path])
+	}
+	return changed
 }
 
 func explainLimit(err error) error {
@@ -65,8 +93,13 @@ func explainLimit(err error) error {
 // await returns once changes have settled, or again is signalled, or ctx ends.
 func (f *folders) await(ctx context.Context, again <-chan struct{}) (asked bool) {
 	var quiet, deadline <-chan time.Time
+	checks := time.Tick(outermostInterval)
 	for {
 		select {
+		case <-checks:
+			if !f.outermostChanged() {
+				continue
+			}
 		case event := <-f.Events:
 			if f.isNoise(event.Name) {
 				continue

@@ -4,6 +4,7 @@ package watch
 import (
 	"context"
 	"io"
+	"io/fs"
 	"os"
 	"sync"
 	"time"
@@ -39,7 +40,8 @@ func (l Loop) Run(ctx context.Context) error {
 		return explainLimit(err)
 	}
 	defer watcher.Close()
-	watched := &folders{Watcher: watcher}
+	watched := &folders{Watcher: watcher, outermost: map[string]fs.FileInfo{}}
+	workingDirectory, _ := os.Getwd() // Without one, only absolute paths work, and those need none.
 	for _, output := range l.Outputs {
 		if file, ok := output.(*os.File); ok {
 			if info, err := file.Stat(); err == nil {
@@ -50,6 +52,10 @@ func (l Loop) Run(ctx context.Context) error {
 	stop, last := func() {}, ""
 	defer func() { stop() }()
 	for asked := true; ctx.Err() == nil; asked = watched.await(ctx, l.Again) {
+		watched.outermostChanged() // What is missing now must be noticed when it is back.
+		if now := stat(workingDirectory); now != nil && !sameFolder(now, stat(".")) {
+			_ = os.Chdir(workingDirectory) // It has been replaced. If this fails, Load reports what is missing.
+		}
 		save, err := l.load(watched)
 		if err != nil {
 			return err
