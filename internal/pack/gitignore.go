@@ -26,7 +26,7 @@ type pattern struct {
 
 // readPatterns reads an ignore file, if it exists, whose patterns start from folder.
 func readPatterns(file, folder string) (patterns []pattern, _ error) {
-	text, err := textfile.Read(file)
+	text, err := textfile.ReadPatterns(file)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	}

@@ -5,19 +5,15 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/joho/godotenv"
 )
 
 // ReadEnv reads a dotenv file. A "$" in a value stays as it is, and no error shows a value.
 func ReadEnv(path string) (map[string]string, error) {
-	text, err := Read(path)
+	text, err := ReadUTF8(path)
 	if err != nil {
 		return nil, err
-	}
-	if !utf8.Valid(text) {
-		return nil, fmt.Errorf("%s is not UTF-8; save it as that", path)
 	}
 	values, ok := parseEnv(string(text))
 	if !ok {

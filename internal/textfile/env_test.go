@@ -64,7 +64,7 @@ func TestABadEnvFileIsRefusedByLineWithoutShowingAValue(t *testing.T) {
 		"two words=swordfish\n":              ".env:1: write KEY=VALUE",
 		"A=1\n\n=swordfish\n":                ".env:3: write KEY=VALUE",
 		"A=1\nB='sword' swordfish\n":         ".env:2: write KEY=VALUE",
-		"A=swordfish\nB=caf\xe9 swordfish\n": "is not UTF-8",
+		"A=swordfish\nB=caf\xe9 swordfish\n": ":2: this line is not UTF-8, but probably Windows-1252",
 	} {
 		_, err := readEnvText(t, text)
 		if message := fmt.Sprint(err); !strings.Contains(message, want) || strings.Contains(message, "swordfish") {

@@ -122,15 +122,15 @@ func homeDir(chosen string) (string, error) {
 }
 
 func (f *Factory) readConfig(settings *viper.Viper, file string, root *cobra.Command) error {
-	text, err := textfile.Read(file)
+	text, err := textfile.ReadUTF8(file)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if err == nil {
-		settings.SetConfigType("yaml")
-		err = settings.ReadConfig(bytes.NewReader(text))
-	}
 	if err != nil {
+		return err
+	}
+	settings.SetConfigType("yaml")
+	if err := settings.ReadConfig(bytes.NewReader(text)); err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	known := settingNames(root)
