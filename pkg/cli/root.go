@@ -48,7 +48,7 @@ fission fn test hello`,
 	)
 	command.AddSection(root, "Functions",
 		app.Command(f),
-		fn.Command(f),
+		fn.Command(f, dev.RunLocal(f)),
 		env.Command(f),
 		pkg.Command(f),
 		data.Secret(f),
@@ -86,6 +86,7 @@ fission fn test hello`,
 	root.AddCommand(
 		cluster.Version(f),
 		support.Command(f, doctor.Diagnose),
+		command.Refused("tenant", "every namespace can hold functions without one; choose it with --namespace"),
 	)
 	return f.Finish(root)
 }

@@ -69,7 +69,7 @@ func TestMistakesAreNamedAndHaveTheirExitCode(t *testing.T) {
 		{"fn test a -H nocolon", 2, "--header"},
 		{"fn list extra", 2, `unexpected argument "extra"`},
 		{"fn list -o jsno", 2, `Did you mean "json"?`},
-		{"fn create x", 2, "--code, --deploy or --src"},
+		{"fn create x", 2, "--code, --deploy, --src or --oci"},
 		{"fn create x --code a --deploy b", 2, "either --code or --deploy"},
 		{"fn create x --code a --method POST", 2, "needs --url or --prefix"},
 		{"fn create x --code a --env-var swordfish", 2, "--env-var takes KEY=VALUE, or KEY- to remove one\n"},

@@ -44,7 +44,7 @@ const currentObjects = `
  "spec":{"environment":{"name":"node","namespace":"shop"},
   "package":{"packageref":{"name":"cart","namespace":"shop","resourceversion":"12"}},
   "secrets":[{"name":"key","namespace":"shop"}],"configmaps":[{"name":"settings","namespace":"shop"}],
-  "tool":{"toolName":"cart"},
+  "tool":{"toolName":"cart","description":"Lists the cart"},"streaming":{"protocol":"sse"},"later":true,
   "InvokeStrategy":{"ExecutionStrategy":{"ExecutorType":"poolmgr"},"StrategyType":"execution"},"requestsPerPod":1}}
 {"apiVersion":"fission.io/v1","kind":"HTTPTrigger","metadata":{"name":"cart","namespace":"shop"},
  "spec":{"relativeurl":"","prefix":"/cart","method":"","methods":["GET"],
@@ -115,8 +115,8 @@ func dumpFromARealAPIServer(t *testing.T, kubeconfig string) {
 		c.needs(t, "node")
 		file := c.dump(t, append(source, "--secrets")...)
 		objects := dumpedObjects(t, file)
-		wantText(t, objects, `"cron":"0 3 1 1 *"`, "no equivalent: spec.tool.toolName", `"mode":"live"`,
-			api.CanaryOutcomeAnnotation)
+		wantText(t, objects, `"cron":"0 3 1 1 *"`, "no equivalent: spec.later", `"mode":"live"`,
+			`"toolName":"cart"`, api.CanaryOutcomeAnnotation)
 		results := c.restore(t, file)
 		if len(results["created"]) != 8 || !slices.Equal(results["converted"], []string{"Function/cart"}) {
 			t.Errorf("got %v", results)

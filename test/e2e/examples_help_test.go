@@ -24,7 +24,7 @@ var onlyParsed = map[string]string{
 // commands that match its pattern, but for the command that makes the same thing.
 var helpFixture = []struct{ pattern, line, madeBy string }{
 	{"environment|function|package|httptrigger|canary|pods", "fission env create node --poolsize 1", ""},
-	{"function|httptrigger|canary|(timetrigger|mqtrigger|watch) create",
+	{"function|httptrigger|canary|(timetrigger|mqtrigger|watch) (create|wait)",
 		"fission fn create hello --code first.js", "function create"},
 	{"function|httptrigger|canary", "fission fn update hello --code hello.js", "function create"},
 	{"package", "fission pkg create tools --deploy app", "package create"},

@@ -42,7 +42,7 @@ func Save(ctx context.Context, client *api.Client, streams *term.Streams, archiv
 }
 
 func show(ctx context.Context, client *api.Client, streams *term.Streams, archive api.Archive) error {
-	if !streams.OutTerminal {
+	if !streams.OutTerminal || archive.OCI != nil {
 		return Fetch(ctx, client, streams, archive, streams.Out)
 	}
 	if len(archive.Literal) == 0 || !utf8.Valid(archive.Literal) || bytes.Contains(archive.Literal, []byte{0}) {

@@ -107,6 +107,9 @@ func Fetch(ctx context.Context, client *api.Client, streams *term.Streams, archi
 }
 
 func open(ctx context.Context, client *api.Client, archive api.Archive) (body io.ReadCloser, size int64, err error) {
+	if archive.OCI != nil {
+		return nil, 0, fmt.Errorf("the code is in the image %s; pull that from its registry", archive.OCI.Image)
+	}
 	if len(archive.Literal) > 0 {
 		return io.NopCloser(bytes.NewReader(archive.Literal)), int64(len(archive.Literal)), nil
 	}

@@ -14,6 +14,7 @@ func CodeFlags(flags *pflag.FlagSet, c *deploy.Code) {
 	Alias(flags, "deployarchive", "deploy")
 	flags.StringArrayVar(&c.Source, "sourcearchive", nil, "To be built first: a `path`, a glob or a URL; repeat for more")
 	Alias(flags, "sourcearchive", "source", "src")
+	flags.StringVar(&c.Image, "oci", "", "Ready to run: an `image` whose files are the code")
 	const buildHelp = "The `command` that builds the source, in place of the environment's"
 	flags.Func("buildcmd", buildHelp, func(text string) error {
 		c.BuildCommand = &text

@@ -20,7 +20,8 @@ type Match struct {
 func (m *Match) AddFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&m.URL, "url", "", "The `path` to serve, such as /hello or /users/{id}")
 	cmd.Flags().StringVar(&m.Prefix, "prefix", "", "Serve this `path` and all below it")
-	cmd.Flags().StringSliceVar(&m.Methods, "method", nil, "An HTTP `method` to serve; repeat for more (default GET)")
+	cmd.Flags().StringSliceVar(&m.Methods, "method", nil,
+		"An HTTP `method` to serve, or ANY; repeat for more (default GET)")
 }
 
 // Given reports whether there is a path to serve.
@@ -61,6 +62,13 @@ func (m *Match) Apply(streams *term.Streams, spec *api.HTTPTriggerSpec) {
 	}
 	if len(m.Methods) > 0 {
 		spec.Method, spec.Methods = "", m.Methods
+	}
+}
+
+// NoteMethods tells that a new route with a prefix takes only GET, as the app below one mostly needs more.
+func (m *Match) NoteMethods(streams *term.Streams) {
+	if m.Prefix != "" && len(m.Methods) == 0 {
+		streams.Notef("The route takes GET only. For every method, give it --method ANY")
 	}
 }
 

@@ -30,6 +30,14 @@ func Group(names, summary string, commands ...*cobra.Command) *cobra.Command {
 	return group
 }
 
+// Refused answers a command that Fission has and this program lacks, whatever follows it.
+func Refused(name, why string) *cobra.Command {
+	return &cobra.Command{
+		Use: name, Short: "Not supported: " + why, Hidden: true, DisableFlagParsing: true, Args: cobra.ArbitraryArgs,
+		RunE: func(*cobra.Command, []string) error { return Usagef("%q is not supported: %s", name, why) },
+	}
+}
+
 // Walk visits a command and all that are below it.
 func Walk(cmd *cobra.Command, visit func(*cobra.Command)) {
 	visit(cmd)

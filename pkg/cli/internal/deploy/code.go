@@ -17,6 +17,8 @@ type Code struct {
 	Deploy, Source                 []string
 	DeployChecksum, SourceChecksum string
 	Insecure                       bool
+	// Image holds the deployment, in place of any files.
+	Image string
 	// BuildCommand is nil to leave the package's as it is.
 	BuildCommand *string
 	// NoWait returns without following the build.
@@ -24,7 +26,9 @@ type Code struct {
 }
 
 // HasFiles reports whether any code is named.
-func (c *Code) HasFiles() bool { return c.File != "" || len(c.Deploy)+len(c.Source) > 0 }
+func (c *Code) HasFiles() bool {
+	return c.File != "" || c.Image != "" || len(c.Deploy)+len(c.Source) > 0
+}
 
 // Given reports whether there is anything to change in a package.
 func (c *Code) Given() bool { return c.HasFiles() || c.BuildCommand != nil }
@@ -34,6 +38,8 @@ func (c *Code) Check() error {
 	switch {
 	case c.File != "" && len(c.Deploy) > 0:
 		return session.Usagef("give either --code or --deploy")
+	case c.Image != "" && (c.File != "" || len(c.Deploy)+len(c.Source) > 0):
+		return session.Usagef("--oci is all of the code, so it goes with none of --code, --deploy and --src")
 	case c.DeployChecksum != "" && c.File == "" && len(c.Deploy) == 0:
 		return session.Usagef("--deploychecksum goes with --code or --deploy")
 	case c.SourceChecksum != "" && len(c.Source) == 0:
@@ -60,6 +66,15 @@ func (c *Code) Main() code.Input {
 	return deployment
 }
 
+// withImage keeps the folder and the pull secrets of an archive that is an image already, as no flag states those.
+func withImage(old api.Archive, image string) api.Archive {
+	archive := api.ImageArchive(image)
+	if old.OCI != nil {
+		archive.OCI.SubPath, archive.OCI.ImagePullSecrets = old.OCI.SubPath, old.OCI.ImagePullSecrets
+	}
+	return archive
+}
+
 // fill packs code for an environment, puts it in a package, and asks for a build if one is due.
 // It reports whether that has changed the package.
 func (d Deployer) fill(ctx context.Context, p *api.Package, c *Code, environment *api.Environment) (bool, error) {
@@ -76,6 +91,9 @@ func (d Deployer) fill(ctx context.Context, p *api.Package, c *Code, environment
 	}
 	if newDeployment && err == nil {
 		spec.Deployment, err = d.To.Archive(ctx, deployment)
+	}
+	if c.Image != "" {
+		newDeployment, spec.Source, spec.Deployment = true, api.Archive{}, withImage(spec.Deployment, c.Image)
 	}
 	if newSource || newDeployment {
 		spec.Directory = directory

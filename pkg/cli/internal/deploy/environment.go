@@ -10,6 +10,8 @@ import (
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/session"
+	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -31,6 +33,9 @@ func (d Deployer) ChooseEnvironment(
 ) (*api.Environment, []*plan.Step, error) {
 	if name != "" {
 		return d.environmentNamed(ctx, name, false)
+	}
+	if len(input.Include) == 0 {
+		return nil, nil, session.Usagef("an image does not show its language, so name the environment with --env")
 	}
 	language, err := code.Language(input)
 	if err != nil {
@@ -56,6 +61,9 @@ func (d Deployer) environmentNamed(
 		return made, nil, nil // Specs may count on an environment that is kept elsewhere.
 	case made.Spec.Runtime.Builtin == "":
 		return nil, nil, fmt.Errorf("%w\nList them with: fission env list", err)
+	case !d.To.Live():
+		// Other code of the language uses it too, and may have made it on the cluster already.
+		made.Annotations = map[string]string{specdir.SharedAnnotation: "true"}
 	}
 	return made, []*plan.Step{plan.Creating(made, fmt.Sprintf("environment '%s' created", name))}, nil
 }

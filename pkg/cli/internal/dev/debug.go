@@ -1,6 +1,7 @@
 package dev
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,9 +95,9 @@ func (s *session) debugPortOf(ctx context.Context, directory *specdir.Directory,
 		return nil, fmt.Errorf("%s is not on PATH; get it with: %s", debugger.Name, debugger.Install)
 	}
 	port := &debugPort{}
-	for number := debugger.Port; port.listener == nil; number++ {
+	for number := cmp.Or(s.chosenDebugPort, debugger.Port); port.listener == nil; number++ {
 		if port.listener, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", number)); err != nil &&
-			number > debugger.Port+100 {
+			(number > debugger.Port+100 || s.chosenDebugPort != 0) {
 			return nil, err
 		}
 	}

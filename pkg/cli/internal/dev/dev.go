@@ -1,4 +1,4 @@
-// Package dev holds "fission dev", which deploys each save and shows requests and logs.
+// Package dev holds "fission dev", which deploys each save and shows requests and logs, and "fission fn run-local".
 package dev
 
 import (
@@ -42,8 +42,7 @@ good code goes on serving.`,
 		},
 	}
 	o.flags = cmd.Flags()
-	o.cluster = command.UpFlags(cmd)
-	o.flags.VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "driver" && flag.Name != "port" })
+	o.cluster = clusterFlags(cmd)
 	o.app = f.AppFlags(cmd)
 	o.flags.StringVar(&o.url, "url", "",
 		"Without specs: the `path` that it serves, with all below it (default /NAME; for an app, as with deploy)")
@@ -52,6 +51,13 @@ good code goes on serving.`,
 	o.flags.BoolVar(&o.reach.AllowConflicts, "allowconflicts", false,
 		"With specs: take over objects of the same name that they did not make")
 	return cmd
+}
+
+// clusterFlags adds the flags of "fission up" to a command that has no others yet, and shows only the common ones.
+func clusterFlags(cmd *cobra.Command) func() local.UpOptions {
+	wanted := command.UpFlags(cmd)
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "driver" && flag.Name != "port" })
+	return wanted
 }
 
 func (o *options) run(ctx context.Context, path string) error {
@@ -82,7 +88,7 @@ func (o *options) run(ctx context.Context, path string) error {
 		defer s.disableDebugging(ctx)
 	}
 	if app.Router = s.router; specs == "" {
-		if err := o.prepare(ctx, app); err != nil {
+		if err := prepare(ctx, o.Factory, app); err != nil {
 			return err
 		}
 	}
@@ -95,8 +101,8 @@ func (o *options) run(ctx context.Context, path string) error {
 	return nil
 }
 
-func (o *options) prepare(ctx context.Context, app *project.App) error {
-	d, err := deploy.InCluster(ctx, o.Session)
+func prepare(ctx context.Context, f *command.Factory, app *project.App) error {
+	d, err := deploy.InCluster(ctx, f.Session)
 	if err == nil {
 		err = app.Prepare(ctx, d)
 	}

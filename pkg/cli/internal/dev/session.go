@@ -44,6 +44,8 @@ type session struct {
 	chosen   int
 	// debugPorts belongs to that deployment too. It is nil without --debug.
 	debugPorts map[specdir.Key]*debugPort
+	// chosenDebugPort is 0 for the debugger's usual port, or the next that is free.
+	chosenDebugPort int
 
 	attempt atomic.Pointer[attempt]
 

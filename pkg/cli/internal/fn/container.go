@@ -41,7 +41,11 @@ func runContainer(f *command.Factory) *cobra.Command {
 			return err
 		}
 		stated := &deploy.Function{Name: o.name, Route: o.route.Route(f.IO), Edit: o.initialize}
-		return deploy.Deployer{Session: f.Session, To: to}.Create(cmd.Context(), stated)
+		if err := (deploy.Deployer{Session: f.Session, To: to}).Create(cmd.Context(), stated); err != nil {
+			return err
+		}
+		o.route.NoteMethods(f.IO)
+		return nil
 	}
 	return cmd
 }

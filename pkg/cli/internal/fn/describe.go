@@ -103,6 +103,8 @@ func (d *description) print(f *command.Factory) {
 	field("Command", spec.Command)
 	field("Scaling", scaling(spec))
 	field("Timeouts", fmt.Sprintf("%s for a request, %s idle", spec.Timeout(), spec.IdleAfter()))
+	field("Streaming", describeStreaming(spec.Streaming))
+	field("MCP tool", d.Function.ToolName())
 	field("Variables", variables.Describe(spec))
 	field("Secrets", view.Names(spec.Secrets))
 	field("ConfigMaps", view.Names(spec.ConfigMaps))

@@ -11,8 +11,8 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// Command is "fission function".
-func Command(f *command.Factory) *cobra.Command {
+// Command is "fission function". Its command run-local is made with that of "fission dev".
+func Command(f *command.Factory, runLocal *cobra.Command) *cobra.Command {
 	resource := command.Resource[*api.Function]{Command: "fn", Sample: "hello", Columns: view.FunctionColumns()}
 	remove := resource.Delete(f)
 	remove.Short = "Delete a function, with the package and the route that were made for it"
@@ -20,7 +20,7 @@ func Command(f *command.Factory) *cobra.Command {
 	pods.Short = "List the pods, or the processes, that hold a function"
 	return command.Group("function fn", "Create, call and inspect functions",
 		create(f), update(f), test(f), logs(f), resource.List(f), describe(f), get(f), getMeta(f), pods,
-		revisions(f), rollback(f), runContainer(f), updateContainer(f), remove)
+		revisions(f), rollback(f), tools(f), resource.Wait(f), runLocal, runContainer(f), updateContainer(f), remove)
 }
 
 // isOf reports whether a target such as "hello@3" is the function or one of its revisions.

@@ -1,12 +1,10 @@
 package fn
 
 import (
-	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
-	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
 	"fission.local/fission/pkg/cli/internal/command"
@@ -34,6 +32,12 @@ func TestFlagsChangeOnlyWhatTheyName(t *testing.T) {
 			deployed + `, resources: {requests: {cpu: 100m, memory: 64Mi}, limits: {cpu: "1", memory: 64Mi}}}`},
 		{`{env: [{name: A, value: a}, {name: B}, {name: C}]}`, "--env-var B=x,z --env-var C- --env-var D=-",
 			pooled + `, env: [{name: A, value: a}, {name: B, value: "x,z"}, {name: D, value: "-"}]}`},
+		{`{}`, "--streaming", pooled + `, streaming: {}}`},
+		{`{streaming: {protocol: sse}}`, "--streamingmaxduration 9",
+			pooled + `, streaming: {protocol: sse, maxDurationSeconds: 9}}`},
+		{`{streaming: {}, tool: {description: a}}`, "--streaming=false --expose-as-mcp=false", pooled + `}`},
+		{`{tool: {description: a, inputSchema: {}}}`, "--tool-name b --tool-input-schema=",
+			pooled + `, tool: {description: a, toolName: b}}`},
 		{`{secrets: [{name: a}], configmaps: [{name: b}]}`, "--secret=", pooled + `, configmaps: [{name: b}]}`},
 	} {
 		cmd, s := &cobra.Command{}, &settings{}
@@ -53,19 +57,4 @@ func TestFlagsChangeOnlyWhatTheyName(t *testing.T) {
 			t.Errorf("%s: got\n%swant\n%s", c.flags, gotText, wantText)
 		}
 	}
-}
-
-func TestAQueryArrivesAsItWasGiven(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		value := rapid.String().Draw(t, "value")
-		path, err := requestPath("a b/c%2Fd?first=1", []string{"key=" + value})
-		if err != nil {
-			t.Fatal(err)
-		}
-		address, err := url.Parse(path)
-		if err != nil || address.Query().Get("key") != value || address.Query().Get("first") != "1" ||
-			!strings.HasPrefix(address.Path, "/a b/c") {
-			t.Fatalf("got %q, %v", path, err)
-		}
-	})
 }

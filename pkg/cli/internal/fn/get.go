@@ -49,6 +49,10 @@ func get(f *command.Factory) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if image := p.Spec.Deployment.OCI; image != nil {
+			f.IO.Notef("The code is in the image %s", image.Image)
+			return nil
+		}
 		for _, archive := range []api.Archive{p.Spec.Deployment, p.Spec.Source} {
 			if len(archive.Literal) > 0 {
 				return code.Save(ctx, nil, f.IO, archive, "")

@@ -107,6 +107,9 @@ func codeOf(revision *api.FunctionRevisionSpec) string {
 		pod != nil && len(pod.Containers) > 0 {
 		return pod.Containers[0].Image
 	}
+	if image := revision.Package.Deployment.OCI; image != nil {
+		return image.Image
+	}
 	return fmt.Sprintf("%.12s", cmp.Or(revision.Package.Deployment.SHA256(), "unchecked"))
 }
 

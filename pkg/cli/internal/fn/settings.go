@@ -30,6 +30,8 @@ type settings struct {
 	secrets, configMaps, variables []string
 	sources                        variables.Flags
 	async                          command.AsyncFlags
+	streaming                      streamingFlags
+	tool                           toolFlags
 	resources                      command.ResourceFlags
 	meta                           command.MetaFlags
 }
@@ -77,6 +79,8 @@ func (s *settings) addCommonFlags(f *command.Factory, cmd *cobra.Command) {
 	flags.IntVar(&s.targetCPU, "targetcpu", 0,
 		"Not poolmgr: scale to this CPU use, in `percent`, and not by requests in flight")
 	s.async.Add(f, cmd)
+	s.streaming.add(cmd)
+	s.tool.add(flags)
 	s.resources.Add(flags)
 	s.meta.Add(flags)
 }
@@ -117,7 +121,7 @@ func (s *settings) apply(fn *api.Function) (err error) {
 	spec.Env, err = command.Variables("env-var", s.variables, spec.Env,
 		func(variable api.EnvVar) string { return variable.Name },
 		func(name, value string) api.EnvVar { return api.EnvVar{Name: name, Value: value} })
-	return cmp.Or(s.check(), err, s.async.Apply(&spec.Async),
+	return cmp.Or(s.check(), err, s.async.Apply(&spec.Async), s.streaming.apply(flags, spec), s.tool.apply(flags, spec),
 		s.applyScaling(&spec.InvokeStrategy.ExecutionStrategy), s.meta.Apply(fn))
 }
 

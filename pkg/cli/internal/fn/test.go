@@ -4,11 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"net/url"
-	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,10 +15,10 @@ import (
 
 type testOptions struct {
 	*command.Factory
-	name, method, subpath, body, bodyFile string
-	headers, query                        []string
-	timeout, delay                        time.Duration
-	async                                 bool
+	name           string
+	requestFlags   command.RequestFlags
+	timeout, delay time.Duration
+	async          bool
 }
 
 func test(f *command.Factory) *cobra.Command {
@@ -38,14 +33,8 @@ body and nothing else. From status 400 up it gets nothing, and the cause goes to
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	f.Existing(cmd, api.KindFunction, &o.name)
+	o.requestFlags.Add(cmd)
 	flags := cmd.Flags()
-	flags.StringVarP(&o.method, "method", "X", http.MethodGet, "The request's method")
-	flags.StringArrayVarP(&o.headers, "header", "H", nil, "A header, as `'Name: value'`; repeat for more")
-	flags.StringVarP(&o.body, "body", "b", "", "The request's body")
-	flags.StringVar(&o.bodyFile, "body-file", "", "A `file` with the request's body, or - for standard input")
-	cmd.MarkFlagsMutuallyExclusive("body", "body-file")
-	flags.StringArrayVarP(&o.query, "query", "q", nil, "A query parameter, as `KEY=VALUE`; repeat for more")
-	flags.StringVar(&o.subpath, "subpath", "", "The `path` that the function sees")
 	flags.DurationVarP(&o.timeout, "timeout", "t", 0, "Give up sooner than the function's own timeout")
 	flags.BoolVar(&o.async, "async", false, "Store the call, print its id and state, and let it run in the background")
 	flags.DurationVar(&o.delay, "delay", 0, "With --async: wait this long before the first attempt")
@@ -78,12 +67,8 @@ func (o *testOptions) run(ctx context.Context) error {
 }
 
 func (o *testOptions) request() (request api.Call, err error) {
-	request = api.Call{Method: strings.ToUpper(o.method), Body: strings.NewReader(o.body)}
-	if request.Header, err = command.Headers(o.headers); err != nil {
+	if request, err = o.requestFlags.Request(o.IO.In); err != nil {
 		return request, err
-	}
-	if request.Header.Get("Host") != "" {
-		return request, command.Usagef("the Host header cannot be set here; call the function's route with curl")
 	}
 	if o.async {
 		request.Header.Set(api.InvokeModeHeader, string(api.InvokeAsync))
@@ -93,31 +78,5 @@ func (o *testOptions) request() (request api.Call, err error) {
 	} else if o.delay != 0 {
 		request.Header.Set(api.DelayHeader, o.delay.String())
 	}
-	if request.Path, err = requestPath(o.subpath, o.query); err != nil {
-		return request, command.Usagef("--subpath: %w", errors.Unwrap(err))
-	}
-	switch o.bodyFile {
-	case "":
-	case "-":
-		request.Body = io.NopCloser(o.IO.In)
-	default:
-		// The HTTP client closes it.
-		request.Body, err = os.Open(o.bodyFile)
-	}
-	return request, err
-}
-
-// requestPath keeps the escapes and the query that a subpath has, and the order of the parameters.
-func requestPath(subpath string, query []string) (string, error) {
-	address, err := url.ParseRequestURI("/" + strings.TrimPrefix(subpath, "/"))
-	if err != nil {
-		return "", err
-	}
-	parameters := []string{strings.ReplaceAll(address.RawQuery, " ", "%20")}
-	for _, pair := range query {
-		key, value, _ := strings.Cut(pair, "=")
-		parameters = append(parameters, url.QueryEscape(key)+"="+url.QueryEscape(value))
-	}
-	address.RawQuery = strings.TrimPrefix(strings.Join(parameters, "&"), "&")
-	return address.RequestURI(), nil
+	return request, nil
 }

@@ -26,14 +26,18 @@ fission fn create shop --src app --entrypoint index.list --env-var MODE=test --p
 	return writing(f, cmd, stated, func(ctx context.Context, d deploy.Deployer) error {
 		switch err := match.Check(); {
 		case stated.Package == "" && !stated.Code.HasFiles():
-			return command.Usagef("give the code with --code, --deploy or --src, or name a package with --pkg")
+			return command.Usagef("give the code with --code, --deploy, --src or --oci, or name a package with --pkg")
 		case stated.Package != "" && stated.Code.Given():
 			return command.Usagef("--pkg brings its own code; to change that, use: fission pkg update %s", stated.Package)
 		case err != nil:
 			return err
 		}
 		stated.Route = match.Route(f.IO)
-		return d.Create(ctx, stated)
+		if err := d.Create(ctx, stated); err != nil {
+			return err
+		}
+		match.NoteMethods(f.IO)
+		return nil
 	})
 }
 

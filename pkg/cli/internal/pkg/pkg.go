@@ -20,7 +20,7 @@ func Command(f *command.Factory) *cobra.Command {
 	}
 	return command.Group("package pkg", "Manage packages, the code that functions run",
 		create(f), update(f), rebuild(f), info(f), resource.Get(f), list(f, resource), getSource(f), getDeployment(f),
-		remove(f, resource))
+		resource.Wait(f), remove(f, resource))
 }
 
 func list(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Command {

@@ -27,13 +27,13 @@ func create(f *command.Factory) *cobra.Command {
 	destination := f.Destination(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !p.Code.HasFiles() {
-			return command.Usagef("give the code with --code, --deploy or --src")
+			return command.Usagef("give the code with --code, --deploy, --src or --oci")
 		}
 		to, err := destination(cmd.Context())
 		if err := cmp.Or(p.Code.Check(), err); err != nil {
 			return err
 		}
-		file, _, _ := strings.Cut(p.Code.Main().Include[0], "?")
+		file, _, _ := strings.Cut(append(p.Code.Main().Include, p.Code.Image)[0], "?")
 		p.Name = cmp.Or(p.Name, fmt.Sprintf("%.58s-%s", specdir.Label(filepath.Base(file), "package"), rand.String(4)))
 		return deploy.Deployer{Session: f.Session, To: to}.CreatePackage(cmd.Context(), p)
 	}
@@ -54,7 +54,7 @@ func update(f *command.Factory) *cobra.Command {
 		Example: "fission pkg update tools --deploy app",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !p.Code.Given() && p.Environment == "" {
-				return command.Usagef("say what to change: --code, --deploy, --src, --buildcmd or --env")
+				return command.Usagef("say what to change: --code, --deploy, --src, --oci, --buildcmd or --env")
 			}
 			d, err := deploy.InCluster(cmd.Context(), f.Session)
 			if err := cmp.Or(p.Code.Check(), err); err != nil {

@@ -11,8 +11,41 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// Check has the controller check the steps without storing them, and returns all that it refuses.
-func (p *Plan) Check(ctx context.Context) error { return p.submit(ctx, p.Steps, api.DryRun) }
+// Check has the controller check the steps without storing them, and returns all that it refuses. A function that
+// stays as it is gets checked too if its environment changes, as that may no longer be able to run it.
+func (p *Plan) Check(ctx context.Context) error {
+	_, err := p.checkWith(ctx, func(unchanged api.Object) bool {
+		fn, ok := unchanged.(*api.Function)
+		return ok && p.steps[specdir.Key{Kind: api.KindEnvironment, Reference: fn.Spec.Environment}] != nil
+	})
+	return err
+}
+
+// Review is Check for all that the specs state, changed or not. It also returns what the cluster would not honour.
+func (p *Plan) Review(ctx context.Context) (warnings specdir.Problems, _ error) {
+	// A package that is unchanged has nothing to warn of, and may be large.
+	steps, err := p.checkWith(ctx, func(unchanged api.Object) bool { return api.KindOf(unchanged) != api.KindPackage })
+	for _, step := range steps {
+		for _, warning := range step.Warnings {
+			warnings = append(warnings, step.source.Problem("", "%s", warning))
+		}
+	}
+	return warnings, err
+}
+
+// checkWith makes a dry run of the steps, and of writing again those unchanged objects that are wanted.
+func (p *Plan) checkWith(ctx context.Context, wanted func(unchanged api.Object) bool) ([]*Step, error) {
+	steps := slices.Clone(p.Steps)
+	for _, document := range p.Directory.Documents {
+		if key := specdir.KeyOf(document.Object); p.steps[key] == nil && p.live[key] != nil && wanted(p.live[key]) {
+			step := Updating(p.live[key].DeepCopyObject().(api.Object), "")
+			step.Object.SetResourceVersion("")
+			step.source = document.Source
+			steps = append(steps, step)
+		}
+	}
+	return steps, p.submit(ctx, steps, api.DryRun)
+}
 
 // RollTogether has Apply move none of the specs' functions until all have loaded. With nothing
 // to write, that concerns only those whose latest version is not known to serve.

@@ -58,7 +58,7 @@ func flatten(obj api.Object) map[string]string {
 		obj.Spec.Package.PackageRef.ResourceVersion = ""
 	case *api.Package:
 		fields["spec.source"], fields["spec.deployment"] = summary(obj.Spec.Source), summary(obj.Spec.Deployment)
-		obj.Spec.Source, obj.Spec.Deployment = api.Archive{}, api.Archive{}
+		obj.Spec.Source, obj.Spec.Deployment = api.Archive{}, api.Archive{OCI: obj.Spec.Deployment.OCI}
 	}
 	for name, value := range obj.GetLabels() {
 		fields["metadata.labels."+name] = toJSON(value)
@@ -90,8 +90,9 @@ func addFields(fields map[string]string, path string, value any) {
 }
 
 // summary is equal for archives with the same content and file name, wherever they are held.
+// It is "" for an image, whose fields are compared one by one.
 func summary(archive api.Archive) string {
-	if archive.Empty() {
+	if archive.Empty() || archive.OCI != nil {
 		return ""
 	}
 	var address, digest string

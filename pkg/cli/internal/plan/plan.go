@@ -87,6 +87,7 @@ func (p *Plan) compare(document *specdir.Document, allowConflicts bool) {
 	}
 	if ours := p.Directory.Deployment; !ours.Owns(step.Live) && !ours.Adopts(step.Live) && !allowConflicts {
 		if document.Object.GetAnnotations()[specdir.SharedAnnotation] == "true" {
+			p.warnOfUnappliedSpec(document, step.Live)
 			return
 		}
 		p.problems = append(p.problems, document.Problem("metadata.name",
@@ -97,6 +98,14 @@ func (p *Plan) compare(document *specdir.Document, allowConflicts bool) {
 	if step.Changes = changes(step.Live, step.Object); len(step.Changes) > 0 {
 		step.Action = api.Update
 		p.steps[key] = step
+	}
+}
+
+// warnOfUnappliedSpec is for a shared object that is left to its owner.
+func (p *Plan) warnOfUnappliedSpec(document *specdir.Document, live api.Object) {
+	if (&Step{Changes: changes(live, document.Object)}).changesMoreThanMetadata() {
+		p.Warnings = append(p.Warnings, document.Problem("spec",
+			"differs from the shared %s, which stays as it is; to take that over, add --allowconflicts", specdir.KeyOf(live)))
 	}
 }
 

@@ -38,6 +38,8 @@ type App struct {
 	// DevPath, if set, serves a plain function under this path or, if that is "", under its name. An app keeps
 	// its usual route unless a path is given.
 	DevPath *string
+	// Build builds the code even if it seems to need none.
+	Build bool
 	// EditFunction and EditRoute, if set, apply further flags.
 	EditFunction func(*api.Function) error
 	EditRoute    func(*api.HTTPTrigger) error

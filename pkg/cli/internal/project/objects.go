@@ -65,10 +65,6 @@ func (a *App) Save(ctx context.Context) error {
 		return err
 	}
 	steps := a.newEnvironment
-	for _, step := range steps {
-		// Other apps of the language use it too, and may have made it already.
-		step.Object.SetAnnotations(map[string]string{specdir.SharedAnnotation: "true"})
-	}
 	for _, obj := range o.all() {
 		write := plan.Creating
 		if _, err := a.deployer.To.Get(ctx, api.KindOf(obj), a.deployer.Namespace(), obj.GetName()); err == nil {
@@ -134,7 +130,8 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 
 // needsBuild is false wherever it can be, as a build makes each save slower.
 func (a *App) needsBuild(found descriptor.Project) bool {
-	return found.Root != "" || runtimes.Get(cmp.Or(a.language, api.Binary)).NeedsBuild(filepath.Join(a.dir, a.file))
+	return a.Build || found.Root != "" ||
+		runtimes.Get(cmp.Or(a.language, api.Binary)).NeedsBuild(filepath.Join(a.dir, a.file))
 }
 
 func statedMeta(name string, existing api.Object) metav1.ObjectMeta {

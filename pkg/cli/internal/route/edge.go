@@ -74,17 +74,13 @@ func (i *ingressFlags) apply(flags *pflag.FlagSet, streams *term.Streams, spec *
 	case flags.Changed("ingressrule"):
 		return command.Usagef("--ingressrule takes host=path, as in api.example.com=/hello or '*=/hello'")
 	}
-	if command.Set(flags, "ingresstls", &config.TLS, i.tls); i.tls == reset {
-		config.TLS = ""
-	}
+	command.Set(flags, "ingresstls", &config.TLS, unlessReset(i.tls))
 	given := command.Changed(flags, "ingressrule", "ingressannotation", "ingresstls")
-	if len(given) > 0 && !spec.CreateIngress {
+	if spec.RouteConfig != nil && (len(given) > 0 || i.create) {
+		streams.Warnf("--%s has no effect while the route has a --route-provider", append(given, "createingress")[0])
+	} else if len(given) > 0 && !spec.CreateIngress {
 		streams.Warnf("--%s has no effect until the route has --createingress", given[0])
 	}
-	pairs := i.annotations
-	if at := slices.Index(pairs, reset); at >= 0 {
-		config.Annotations, pairs = nil, pairs[at+1:]
-	}
-	config.Annotations, err = command.Pairs("ingressannotation", pairs, config.Annotations)
+	config.Annotations, err = applyAnnotations("ingressannotation", i.annotations, config.Annotations)
 	return err
 }

@@ -19,11 +19,11 @@ func Command(f *command.Factory) *cobra.Command {
 		Deleted: func(_, name string) string { return "trigger '" + name + "' deleted" },
 	}
 	if f.IO.OutTerminal {
-		// A terminal is spared the PATH column, where scripts find a prefix.
+		// A terminal is spared the HOST column, so the URL shows the host.
 		resource.Columns[2].Value = func(t *api.HTTPTrigger) string { return view.Address(&t.Spec) }
 	}
 	return command.Group("httptrigger route ht", "Manage routes, which send HTTP requests to functions",
-		create(f), update(f), resource.Get(f), list(f, resource), remove(f, resource))
+		create(f), update(f), resource.Get(f), list(f, resource), resource.Wait(f), remove(f, resource))
 }
 
 func functionFlag(f *command.Factory, cmd *cobra.Command, function *string, usage string) {

@@ -27,6 +27,7 @@ type writeOptions struct {
 	applyMode  func(*api.HTTPTriggerSpec)
 	cors       corsFlags
 	ingress    ingressFlags
+	provider   providerFlags
 	meta       command.MetaFlags
 }
 
@@ -65,6 +66,7 @@ func (o *writeOptions) create(
 	if err := d.CreateTrigger(ctx, route, "trigger '%s' created"); err != nil {
 		return err
 	}
+	o.match.NoteMethods(o.IO)
 	if to.Live() {
 		deploy.Announce(ctx, o.Session, &route.Spec)
 		o.access.Warn(ctx, o.Session, route.Name)
@@ -78,7 +80,7 @@ func update(f *command.Factory) *cobra.Command {
 		Use:   "update NAME",
 		Short: "Change a route",
 		Long: `Change what the flags name. The value "-" resets --api-keys, --oidc-issuer,
---rate-limit, --cors-origin and each ingress flag.`,
+--rate-limit, --cors-origin and each --ingress and --route flag.`,
 		Example: "fission route update greeting --method GET --method POST",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if _, err := command.Modify(cmd.Context(), f, o.name, o.apply); err != nil {
@@ -109,6 +111,7 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	o.applyMode = command.InvocationModeFlag(cmd)
 	o.cors.add(o.flags)
 	o.ingress.add(o.flags)
+	o.provider.add(cmd)
 	o.meta.Add(o.flags)
 }
 
@@ -131,7 +134,8 @@ func (o *writeOptions) apply(route *api.HTTPTrigger) (err error) {
 	}
 	o.applyMode(spec)
 	o.cors.apply(o.flags, spec)
-	return cmp.Or(o.access.Apply(route), o.ingress.apply(o.flags, o.IO, spec), o.meta.Apply(route))
+	return cmp.Or(o.access.Apply(route), o.provider.apply(o.flags, spec), o.ingress.apply(o.flags, o.IO, spec),
+		o.meta.Apply(route))
 }
 
 func reference(functions []string, weights []int) (none api.FunctionReference, _ error) {

@@ -16,7 +16,7 @@ import (
 
 type applyOptions struct {
 	planner
-	wait, watch bool
+	wait, watch, dryRun bool
 }
 
 func applyCommand(f *command.Factory) *cobra.Command {
@@ -32,11 +32,21 @@ what is the same already is left alone. No function switches until all of them h
 	cmd.Flags().BoolVar(&o.wait, "wait", false,
 		"Wait for the builds, and fail if one does or if a new function does not load")
 	cmd.Flags().BoolVar(&o.watch, "watch", false, "Apply again whenever a spec or a packed file changes")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Check and show what would change, as diff does, and write nothing")
 	o.addApplyFlags(cmd)
 	return cmd
 }
 
 func (o *applyOptions) run(ctx context.Context) error {
+	if o.dryRun {
+		if o.watch {
+			return command.Usagef("give either --dry-run or --watch")
+		} else if o.wait {
+			o.IO.Warnf("--wait has no effect: a dry run builds and loads nothing")
+		}
+		o.review = true
+		return (&diffOptions{planner: o.planner}).run(ctx)
+	}
 	if o.watch {
 		return o.keepApplying(ctx)
 	}
@@ -76,7 +86,9 @@ func (o *applyOptions) apply(ctx, latest context.Context, save watch.Save) error
 	if err != nil {
 		return err
 	}
-	o.printValid(save.Directory)
+	if !o.IO.OutTerminal { // Scripts search for Fission's counts, which would only hide the changes from a person.
+		o.printValid(save.Directory)
+	}
 	err = planned.Upload(latest, o.IO, func(upload *specdir.Upload, sent bool) {
 		if sent {
 			o.IO.Linef("uploading archive %s", upload.Archive().URL)

@@ -19,6 +19,8 @@ type planner struct {
 	commitLabel bool
 	// validation is "false" to let objects refer to what the directory lacks.
 	validation string
+	// review warns of what the cluster would not honour. A real write does that by itself.
+	review bool
 }
 
 func newPlanner(f *command.Factory) planner {
@@ -66,7 +68,12 @@ func (p *planner) plan(ctx context.Context, directory *specdir.Directory) (*plan
 		if planned, err = plan.Make(ctx, client, directory, p.reach); planned == nil {
 			return err
 		}
-		return errors.Join(err, planned.Check(ctx))
+		if !p.review {
+			return errors.Join(err, planned.Check(ctx))
+		}
+		warnings, refusals := planned.Review(ctx)
+		planned.Warnings = append(planned.Warnings, warnings...)
+		return errors.Join(err, refusals)
 	})
 	if planned != nil {
 		p.warn(planned.Warnings)

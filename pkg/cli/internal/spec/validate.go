@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/internal/brokers"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
@@ -32,6 +33,7 @@ func wordings() []wording {
 
 func validateCommand(f *command.Factory) *cobra.Command {
 	p := newPlanner(f)
+	p.review = true
 	cmd := &cobra.Command{
 		Use:   "validate",
 		Short: "Check the specs, and change nothing",
@@ -52,12 +54,25 @@ func (p *planner) validate(ctx context.Context) error {
 	}
 	if _, err := p.Client(ctx); err != nil {
 		reason, _, _ := strings.Cut(err.Error(), "\n")
-		p.IO.Notef("Only the files were checked: %s", reason)
+		p.IO.Notef("Only the files were checked, and not whether a cluster can run them: %s", reason)
+		p.warn(queueWarnings(directory))
 	} else if err := p.validateOnCluster(ctx, directory); err != nil {
 		return err
 	}
 	p.printValid(directory)
 	return ctx.Err()
+}
+
+// queueWarnings tells of the queue triggers that no cluster would run. Only a server knows its default brokers.
+func queueWarnings(directory *specdir.Directory) (warnings specdir.Problems) {
+	for _, document := range directory.Documents {
+		if trigger, ok := document.Object.(*api.MessageQueueTrigger); ok {
+			if _, _, err := (brokers.Defaults{KafkaBrokers: "unknown"}).For(&trigger.Spec); err != nil {
+				warnings = append(warnings, document.Problem("", "%v", err))
+			}
+		}
+	}
+	return warnings
 }
 
 func (p *planner) validateOnCluster(ctx context.Context, directory *specdir.Directory) error {

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"fission.local/fission/internal/pack"
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
@@ -46,6 +48,7 @@ func (d *Directory) Pack() error {
 	_ = group.Wait()
 	var problems Problems
 	for i, err := range failures {
+		d.warnOfTwoZips(d.Uploads[i])
 		if err != nil {
 			problems = append(problems, d.Uploads[i].Problem("include", "%v", err))
 		} else if warning := d.Uploads[i].content.Warning(); warning != "" {
@@ -61,6 +64,43 @@ func (d *Directory) Pack() error {
 }
 
 func (d *Directory) rootOf(upload *Upload) string {
+	if d.Path != "" && upload.isZipIn(".") {
+		return "." // Fission looks for a single zip in the working directory first.
+	}
+	return d.statedRoot(upload)
+}
+
+// isZipIn reports whether all that the upload includes is one zip, which is in this folder.
+func (u *Upload) isZipIn(folder string) bool {
+	if u.Project || len(u.Include) != 1 || filepath.IsAbs(u.Include[0]) {
+		return false
+	}
+	path := filepath.Join(folder, u.Include[0])
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return pack.IsZip(file)
+}
+
+// warnOfTwoZips tells which file is used where the working directory hides another of the same name.
+func (d *Directory) warnOfTwoZips(upload *Upload) {
+	if d.rootOf(upload) == d.statedRoot(upload) {
+		return
+	}
+	hidden := filepath.Join(d.statedRoot(upload), upload.Include[0])
+	used, _ := os.Stat(upload.Include[0])
+	if other, err := os.Stat(hidden); err == nil && !os.SameFile(used, other) {
+		d.Warnings = append(d.Warnings, upload.Problem("include",
+			"%s is taken from the working directory, and not from %s", upload.Include[0], hidden))
+	}
+}
+
+func (d *Directory) statedRoot(upload *Upload) string {
 	if upload.Project && !filepath.IsAbs(upload.RootDir) {
 		return filepath.Join(d.Root, upload.RootDir)
 	} else if upload.RootDir != "" {

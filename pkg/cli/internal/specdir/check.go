@@ -89,7 +89,7 @@ func Validate(obj api.Object) error {
 
 func (c *checker) checkArchives(source Source, pkg *api.Package) {
 	if pkg.Spec.Source.Empty() && pkg.Spec.Deployment.Empty() {
-		c.fail(source, "spec", "a package needs a source or a deployment archive, each with a url or a literal")
+		c.fail(source, "spec", "a package needs a source or a deployment archive, each with a url, a literal or oci")
 	}
 	for _, archive := range archivesOf(pkg) {
 		if name, local := uploadName(*archive.Archive); local && c.uploads[name] == nil {

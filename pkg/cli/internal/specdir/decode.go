@@ -149,6 +149,8 @@ func customForm(goType reflect.Type) string {
 	switch goType.Name() {
 	case "Quantity":
 		return "a quantity such as 100m or 128Mi"
+	case "RawExtension":
+		return "a JSON Schema whose keys are all text"
 	case "Time":
 		return "a time such as 2006-01-02T15:04:05Z"
 	}

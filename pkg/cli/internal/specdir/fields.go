@@ -10,7 +10,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"fission.local/fission/internal/suggest"
-	"fission.local/fission/pkg/server/api"
 )
 
 // fieldsOf returns a struct's fields by their JSON names, with those of its inline parts.
@@ -69,32 +68,15 @@ func isIrrelevant(path string) bool {
 func (d decoder) unknownField(path string, entry entry, known []string) {
 	message := "unknown field, which is ignored"
 	nearest, misspelt := suggest.Nearest(entry.key.Value, known)
-	switch instead := laterField(path); {
-	case isEmpty(entry.value) && (instead != "" || !misspelt):
+	switch {
+	case isEmpty(entry.value) && !misspelt:
 		return // Each release of Fission writes the empty values of fields of its own.
-	case instead != "":
-		message = "has no effect: " + instead
 	case misspelt:
 		message += fmt.Sprintf(". Did you mean %q?", nearest)
 	case path == entry.key.Value && slices.Contains(known, "spec"):
 		message += ". Should it be indented, under spec or metadata?"
 	}
 	d.Warnings = append(d.Warnings, d.source.Problem(path, "%s", message))
-}
-
-// laterField says what stands in for a field that only Fission's later releases have.
-func laterField(path string) string {
-	switch strings.ToLower(path) {
-	case "spec.streaming":
-		return "every answer is streamed as it is written, within functionTimeout"
-	case "spec.tool":
-		return "functions are not offered as MCP tools"
-	case "spec.routeconfig":
-		return "for an Ingress, set createingress and ingressconfig"
-	case "spec.deployment.oci", "spec.source.oci":
-		return "code in an OCI image is not supported; use an archive, or the " + string(api.Container) + " executor type"
-	}
-	return ""
 }
 
 func isEmpty(node *yaml.Node) bool {

@@ -35,7 +35,7 @@ func (r *reader) parse(file string, text []byte) {
 			err = document.Decode(new(any))
 		}
 		if err != nil {
-			r.problems = append(r.problems, syntaxProblem(file, max(document.Line, 1), err))
+			r.problems = append(r.problems, blameTab(syntaxProblem(file, max(document.Line, 1), err), text))
 			return
 		}
 		root := document.Content[0]
@@ -59,6 +59,19 @@ func syntaxProblem(file string, line int, err error) Problem {
 		line = number
 	}
 	return Problem{File: file, Line: line, Message: "not valid YAML: " + parts[2]}
+}
+
+// blameTab names a tab in the indentation, which the library reports at an earlier line or as any other character.
+func blameTab(problem Problem, text []byte) Problem {
+	for i, line := range strings.Split(string(text), "\n") {
+		near := i+1 == problem.Line && strings.Contains(problem.Message, "cannot start any token") ||
+			i+1 >= problem.Line && strings.Contains(problem.Message, "tab character")
+		if near && strings.HasPrefix(strings.TrimLeft(line, " -"), "\t") {
+			problem.Line, problem.Message = i+1, "not valid YAML: this line is indented with a tab; use spaces"
+			break
+		}
+	}
+	return problem
 }
 
 func (r *reader) addPending() {
@@ -98,6 +111,8 @@ func (r *reader) skip(source Source, root *yaml.Node, kind string) {
 		misspelt = lookup(root, "metadata") != nil
 	case strings.EqualFold(kind, string(api.KindSecret)) || strings.EqualFold(kind, string(api.KindConfigMap)):
 		warning.Message += ". Make it with: fission " + strings.ToLower(kind) + " create"
+	case strings.EqualFold(kind, "FissionTenant"):
+		warning.Message = "a FissionTenant is not supported, and is skipped: every namespace can hold functions without one"
 	case misspelt:
 		warning.Message += ". Did you mean " + strconv.Quote(nearest) + "?"
 	}

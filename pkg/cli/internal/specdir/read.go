@@ -73,7 +73,10 @@ func Read(options Options) (*Directory, error) {
 func (r *reader) parseFiles() error {
 	files, err := yamlFiles(r.options)
 	for _, file := range files {
-		if text, err := readFile(file); err != nil {
+		text, err := readFile(file)
+		if encoding, ok := errors.AsType[*textfile.EncodingError](err); ok {
+			r.problems = append(r.problems, Problem{File: file, Line: encoding.Line, Message: encoding.Advice})
+		} else if err != nil {
 			r.problems = append(r.problems, Problem{File: file, Message: err.Error()})
 		} else {
 			r.parse(file, text)
@@ -104,7 +107,7 @@ func readFile(file string) ([]byte, error) {
 	case info.Size() > maxFileBytes:
 		return nil, fmt.Errorf("the file is past the limit of %d MiB for one spec file", maxFileBytes>>20)
 	}
-	return textfile.Read(file)
+	return textfile.ReadUTF8(file)
 }
 
 func yamlFiles(options Options) (files []string, err error) {
@@ -137,7 +140,7 @@ func readIgnoreFile(options Options) (*gitignore.GitIgnore, error) {
 	if !filepath.IsAbs(file) {
 		file = filepath.Join(options.Path, file)
 	}
-	text, err := textfile.Read(file)
+	text, err := textfile.ReadPatterns(file)
 	if err != nil && (name != DefaultIgnoreFile || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, fmt.Errorf("reading the list of specs to skip: %w", err)
 	}
@@ -155,7 +158,10 @@ func Exists(path string) bool {
 	}
 	files, _ := yamlFiles(Options{Path: path})
 	return slices.ContainsFunc(files, func(file string) bool {
-		text, _ := readFile(file)
+		text, err := readFile(file)
+		if _, ok := errors.AsType[*textfile.EncodingError](err); ok {
+			text, _ = textfile.Read(file)
+		}
 		return bytes.Contains(bytes.ToLower(text), bytes.ToLower([]byte(kindDeployment)))
 	})
 }

@@ -172,7 +172,7 @@ func TestProblemsNameFileLineAndField(t *testing.T) {
 			`warning app.yaml:25: spec.functionTimout: unknown field, which is ignored. Did you mean "functionTimeout"?`},
 		{"  functionTimeout", "functionTimeout",
 			`warning app.yaml:25: functionTimeout: unknown field, which is ignored. Should it be indented`},
-		{"30", "30\n  streaming: {protocol: sse}", `warning app.yaml:26: spec.streaming: has no effect`},
+		{"30", "30\n  streaming: {protocol: fax}", `app.yaml:26: spec.streaming.protocol: `},
 		{"HTTPTrigger", "HTTPTriger",
 			`warning app.yaml:27: kind: specs do not deploy a "HTTPTriger", so this document is skipped. ` +
 				`Did you mean "HTTPTrigger"?`},

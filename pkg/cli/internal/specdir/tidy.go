@@ -32,6 +32,9 @@ func (r *reader) addObject(source Source, root *yaml.Node, obj api.Object) {
 	case *api.MessageQueueTrigger:
 		dropKEDADefaults(&obj.Spec)
 	case *api.HTTPTrigger:
+		if config := lookup(root, "spec", "routeConfig"); config != nil && isEmpty(config) {
+			obj.Spec.RouteConfig = nil // Its defaults would ask for an Ingress.
+		}
 		r.Stage.PlaceRoute(&obj.Spec)
 	case *api.TimeTrigger:
 		if lookup(root, "metadata", "creationTimestamp") != nil {
@@ -98,7 +101,10 @@ func tidyPackage(pkg *api.Package, stated *yaml.Node) {
 	for _, archive := range archivesOf(pkg) {
 		lower(&archive.Type)
 		lower(&archive.Checksum.Type)
-		if archive.Empty() && archive.Type != "oci" {
+		if reflect.DeepEqual(archive.OCI, &api.OCIArchive{}) {
+			archive.OCI = nil
+		}
+		if archive.Empty() {
 			*archive.Archive = api.Archive{}
 		}
 	}
@@ -110,6 +116,9 @@ func tidyPackage(pkg *api.Package, stated *yaml.Node) {
 func tidyFunction(spec *api.FunctionSpec) {
 	lower(&spec.InvokeStrategy.StrategyType)
 	lower(&spec.InvokeStrategy.ExecutionStrategy.ExecutorType)
+	if spec.Streaming != nil {
+		lower(&spec.Streaming.Protocol)
+	}
 	spec.Package.PackageRef.ResourceVersion = ""
 	unnamed := func(reference api.Reference) bool { return reference.Name == "" }
 	spec.Secrets = slices.DeleteFunc(spec.Secrets, unnamed)

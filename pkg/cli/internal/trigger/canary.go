@@ -33,6 +33,7 @@ func Canary(f *command.Factory) *cobra.Command {
 				"--step 25 --increment-interval 1m"),
 		getCommand(f, resource),
 		edit.update(f, "Change a canary; one that has ended starts again", "fission canary update rollout --threshold 5"),
+		resource.Wait(f),
 		resource.Delete(f),
 		resource.List(f),
 	)

@@ -28,6 +28,7 @@ func Queue(f *command.Factory) *cobra.Command {
 			"fission mqt create orders --function hello --topic orders --resptopic done --errortopic failed"),
 		getCommand(f, resource),
 		edit.update(f, "Change a message queue trigger", "fission mqt update orders --maxretries 3 --metadata parallelism=4"),
+		resource.Wait(f),
 		resource.Delete(f),
 		listCommand(f, resource),
 	)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -78,7 +80,12 @@ func shown(message api.Message) shownMessage {
 func (o *readOptions) print(message api.Message) error {
 	var line bytes.Buffer
 	if o.format == command.Wide {
-		fmt.Fprintf(&line, "%d %s %v ", message.Sequence, message.Time.Format(time.RFC3339), message.Header)
+		fmt.Fprintf(&line, "%d %s ", message.Sequence, message.Time.Format(time.RFC3339))
+		for _, name := range slices.Sorted(maps.Keys(message.Header)) {
+			for _, value := range message.Header[name] {
+				fmt.Fprintf(&line, "%s=%q ", name, value)
+			}
+		}
 	} else if cause := message.Header.Get(api.MessageErrorHeader); cause != "" {
 		defer o.streams.Notef("  failed: %s", cause)
 	}

@@ -28,6 +28,7 @@ func Timer(f *command.Factory) *cobra.Command {
 fission timer create often --function hello --cron '@every 30s'`),
 		getCommand(f, resource),
 		edit.update(f, "Change a time trigger", `fission timer update nightly --cron '0 2 * * *'`),
+		resource.Wait(f),
 		resource.Delete(f),
 		listCommand(f, resource),
 		runTimer(f),

@@ -26,6 +26,7 @@ func Watch(f *command.Factory) *cobra.Command {
 			"fission watch create web-pods --function hello --type pod --labels app=web"),
 		getCommand(f, resource),
 		edit.update(f, "Change a watch trigger", "fission watch update web-pods --labels app=web,tier=front"),
+		resource.Wait(f),
 		resource.Delete(f),
 		listCommand(f, resource),
 	)

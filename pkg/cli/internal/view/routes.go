@@ -17,17 +17,31 @@ func RouteColumns() []Column[*api.HTTPTrigger] {
 	return []Column[route]{
 		NameColumn[route](),
 		{"METHOD", func(r route) string { return fmt.Sprint(r.Spec.AllMethods()) }, Always},
-		{"URL", func(r route) string { return r.Spec.RelativeURL }, Always},
+		{"URL", func(r route) string { return r.Spec.Path() }, Always},
 		{"FUNCTION(s)", func(r route) string { return Functions(r.Spec.FunctionReference) }, Always},
-		{"INGRESS", func(r route) string { return strconv.FormatBool(r.Spec.CreateIngress) }, InPipes},
-		{"HOST", func(r route) string { return cmp.Or(r.Spec.IngressConfig.Host, r.Spec.Host, "*") }, InPipes},
-		{"PATH", func(r route) string { return cmp.Or(r.Spec.IngressConfig.Path, r.Spec.Path()) }, InPipes},
-		{"TLS", func(r route) string { return r.Spec.IngressConfig.TLS }, InPipes},
+		{"INGRESS", func(r route) string {
+			return strconv.FormatBool(r.Spec.CreateIngress || r.Spec.RouteConfig != nil)
+		}, InPipes},
+		{"HOST", func(r route) string { return cmp.Or(edgeOf(r).Host, r.Spec.Host, "*") }, InPipes},
+		{"PATH", func(r route) string { return cmp.Or(edgeOf(r).Path, r.Spec.Path()) }, InPipes},
+		{"TLS", func(r route) string { return edgeOf(r).TLS }, InPipes},
 		{"ANNOTATIONS", ingressAnnotations, InPipes},
 		NamespaceColumn[route](),
 		statusColumn[route](),
 		{"ACCESS", routeAccess, WhenWide},
 		{"MODE", func(r route) string { return string(cmp.Or(r.Spec.InvocationMode, api.InvokeSync)) }, WhenWide},
+	}
+}
+
+// edgeOf is what a route states about its Ingress or its HTTPRoute, in either field.
+func edgeOf(route *api.HTTPTrigger) api.IngressConfig {
+	config := route.Spec.RouteConfig
+	if config == nil {
+		return route.Spec.IngressConfig
+	}
+	return api.IngressConfig{
+		Host: strings.Join(config.Hostnames, ","), Path: cmp.Or(config.Path, "/"), TLS: config.TLS,
+		Annotations: config.Annotations,
 	}
 }
 
@@ -44,8 +58,8 @@ func routeAccess(route *api.HTTPTrigger) string {
 
 func ingressAnnotations(route *api.HTTPTrigger) string {
 	var pairs []string
-	for _, key := range slices.Sorted(maps.Keys(route.Spec.IngressConfig.Annotations)) {
-		pairs = append(pairs, key+": "+route.Spec.IngressConfig.Annotations[key])
+	for _, key := range slices.Sorted(maps.Keys(edgeOf(route).Annotations)) {
+		pairs = append(pairs, key+": "+edgeOf(route).Annotations[key])
 	}
 	return strings.Join(pairs, ", ")
 }

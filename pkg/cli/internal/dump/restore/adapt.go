@@ -113,6 +113,9 @@ func (a *Adapter) files(ctx context.Context, pkg *api.Package) (_ fs.FS, err err
 	if code.Empty() {
 		code = pkg.Spec.Source
 	}
+	if code.OCI != nil {
+		return &zip.Reader{}, nil // It is a folder, whose files are not known here.
+	}
 	var content io.ReaderAt = bytes.NewReader(code.Literal)
 	size := int64(len(code.Literal))
 	if stored := a.snapshot.Archives[code.SHA256()]; size == 0 && stored.Open != nil {

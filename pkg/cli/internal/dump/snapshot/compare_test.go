@@ -52,8 +52,8 @@ func TestDifference(t *testing.T) {
 
 func TestDecodeLosesNothingSilently(t *testing.T) {
 	entry := decode(api.KindFunction,
-		`{"metadata":{"name":"f"},"spec":{"Concurrency":5,"tool":{"toolName":"t"},"streaming":{"protocol":""}}}`)
-	if want := []string{"dropped what has no equivalent: spec.tool.toolName"}; !slices.Equal(entry.Converted, want) ||
+		`{"metadata":{"name":"f"},"spec":{"Concurrency":5,"later":{"name":"t"},"unset":{"protocol":""}}}`)
+	if want := []string{"dropped what has no equivalent: spec.later.name"}; !slices.Equal(entry.Converted, want) ||
 		entry.Original == nil {
 		t.Errorf("got %q, want %q and the original", entry.Converted, want)
 	}

@@ -21,7 +21,8 @@ func FunctionSpecOf(obj api.Object) *api.FunctionSpec {
 	return nil
 }
 
-// ArchivesOf points to the archives of a package or a revision, leaving out empty ones.
+// ArchivesOf points to the archives of a package or a revision, leaving out empty ones and images,
+// whose content stays in their registry.
 func ArchivesOf(obj api.Object) []*api.Archive {
 	var spec *api.PackageSpec
 	switch obj := obj.(type) {
@@ -32,7 +33,9 @@ func ArchivesOf(obj api.Object) []*api.Archive {
 	default:
 		return nil
 	}
-	return slices.DeleteFunc([]*api.Archive{&spec.Source, &spec.Deployment}, (*api.Archive).Empty)
+	return slices.DeleteFunc([]*api.Archive{&spec.Source, &spec.Deployment}, func(archive *api.Archive) bool {
+		return archive.Empty() || archive.OCI != nil
+	})
 }
 
 // ContentIDs lists, in order, the archives of objects whose content the snapshot has.

@@ -27,6 +27,9 @@ func AddSettings(ctx context.Context, s *snapshot.Snapshot, get Get, secrets boo
 		if user.Object == nil {
 			continue
 		}
+		if pkg, ok := user.Object.(*api.Package); ok && pkg.Spec.Deployment.OCI != nil {
+			s.Warn("%s uses the image %s, which stays in its registry", user.ID, pkg.Spec.Deployment.OCI.Image)
+		}
 		for _, id := range snapshot.Needs(user.Object) {
 			if held[id] != nil || seen[id] {
 				continue

@@ -64,7 +64,16 @@ spec:
       name: latest
       namespace: ""
   resources: {}
-  streaming: null
+  streaming:
+    idleTimeoutSeconds: 60
+    protocol: auto
+  tool:
+    description: Says hello
+    inputSchema:
+      properties:
+        name:
+          type: string
+      type: object
 status: {}
 ---
 apiVersion: fission.io/v1

@@ -1,0 +1,79 @@
+package fn
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"fission.local/fission/internal/textfile"
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/view"
+	"fission.local/fission/pkg/server/api"
+)
+
+type toolFlags struct {
+	on    bool
+	given api.Tool
+}
+
+func (t *toolFlags) add(flags *pflag.FlagSet) {
+	flags.BoolVar(&t.on, "expose-as-mcp", false, "Offer it as an MCP tool, at the router's /mcp")
+	flags.StringVar(&t.given.Description, "tool-description", "", "What the tool does, by which a model chooses it")
+	flags.Func("tool-input-schema", "A `file` with the JSON Schema of the tool's arguments (default: any object)",
+		t.readSchema)
+	flags.StringVar(&t.given.ToolName, "tool-name", "", "The tool's name (default NAMESPACE-NAME)")
+}
+
+// readSchema takes "" for none.
+func (t *toolFlags) readSchema(file string) error {
+	if t.given.InputSchema = nil; file == "" {
+		return nil
+	}
+	text, err := textfile.ReadUTF8(file)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, new(any)); err != nil {
+		return fmt.Errorf("the file is not JSON: %w", err)
+	}
+	t.given.InputSchema = &runtime.RawExtension{Raw: text}
+	return nil
+}
+
+// apply offers a function as a tool only if --expose-as-mcp says so, since that lets others call it.
+func (t *toolFlags) apply(flags *pflag.FlagSet, spec *api.FunctionSpec) error {
+	if t.on {
+		spec.Tool = cmp.Or(spec.Tool, &api.Tool{})
+	} else if flags.Changed("expose-as-mcp") || spec.Tool == nil {
+		spec.Tool = nil
+		return command.Refuse(flags, "the function is a tool only with --expose-as-mcp",
+			"tool-description", "tool-input-schema", "tool-name")
+	}
+	command.Set(flags, "tool-description", &spec.Tool.Description, t.given.Description)
+	command.Set(flags, "tool-input-schema", &spec.Tool.InputSchema, t.given.InputSchema.DeepCopy())
+	command.Set(flags, "tool-name", &spec.Tool.ToolName, t.given.ToolName)
+	return nil
+}
+
+func tools(f *command.Factory) *cobra.Command {
+	type function = *api.Function
+	resource := command.Resource[function]{Columns: []view.Column[function]{
+		{Header: "TOOL", Value: function.ToolName},
+		{Header: "FUNCTION", Value: function.GetName},
+		view.NamespaceColumn[function](),
+		{Header: "STATUS", Value: func(fn function) string { return view.State(fn) }},
+		{Header: "DESCRIPTION", Value: func(fn function) string { return view.FirstLine(fn.Spec.Tool.Description) }},
+	}}
+	cmd := resource.List(f, func(_ context.Context, functions []function) ([]function, error) {
+		return slices.DeleteFunc(functions, func(fn function) bool { return fn.Spec.Tool == nil }), nil
+	})
+	cmd.Use, cmd.Aliases, cmd.Short = "tools", nil, "List the functions that are MCP tools"
+	cmd.Example = "fission fn tools\nfission fn tools -A -o json"
+	return cmd
+}
