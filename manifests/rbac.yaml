@@ -51,13 +51,16 @@ metadata: {name: "fission:controller"}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "fission:controller"}
 subjects: [{kind: ServiceAccount, name: controller, namespace: fission}]
 ---
-# An Ingress must be in the namespace of the Service that it leads to.
+# An Ingress or an HTTPRoute must be in the namespace of the Service that it leads to.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: controller, namespace: fission}
 rules:
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes]
     verbs: [list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -42,7 +42,8 @@ func (g Guard) Check(target netip.AddrPort) error {
 	return nil
 }
 
-func (g Guard) client() *http.Client {
+// Transport makes only the connections that the guard allows.
+func (g Guard) Transport() http.RoundTripper {
 	dialer := &net.Dialer{Timeout: 10 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
 		target, err := netip.ParseAddrPort(address)
 		if err != nil {
@@ -50,13 +51,13 @@ func (g Guard) client() *http.Client {
 		}
 		return g.Check(target)
 	}}
-	return &http.Client{Timeout: 15 * time.Minute, Transport: &http.Transport{
+	return &http.Transport{
 		Proxy:                 g.proxy,
 		DialContext:           dialer.DialContext,
 		DisableKeepAlives:     true,
 		TLSHandshakeTimeout:   10 * time.Second,
 		ResponseHeaderTimeout: 30 * time.Second,
-	}}
+	}
 }
 
 // proxy judges an address written in the URL, since behind a proxy it is not the one dialled.
@@ -75,7 +76,7 @@ func (g Guard) Get(ctx context.Context, address string) (*http.Response, error) 
 	if err != nil {
 		return nil, errors.New("the address is not a URL")
 	}
-	response, err := g.client().Do(request)
+	response, err := (&http.Client{Timeout: 15 * time.Minute, Transport: g.Transport()}).Do(request)
 	if err != nil {
 		return nil, errors.Unwrap(err) // The wrapper repeats the whole URL.
 	}

@@ -23,6 +23,7 @@ import (
 	"fission.local/fission/pkg/server/internal/executor"
 	"fission.local/fission/pkg/server/internal/logs"
 	"fission.local/fission/pkg/server/internal/metrics"
+	"fission.local/fission/pkg/server/internal/oci"
 	"fission.local/fission/pkg/server/internal/requests"
 	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/router"
@@ -86,6 +87,7 @@ func (in installation) openVolume(
 	archives, err := archive.New(archive.Config{
 		Dir: filepath.Join(dir, "archives"), MaxBytes: in.Limits.ArchiveBytes, Guard: guard,
 	})
+	archives.Images = &oci.Images{Dir: filepath.Join(dir, "images", "v1"), Cache: cache, Guard: guard, Limits: in.Limits}
 	output := logs.New(ctx, filepath.Join(dir, "logs"), in.Limits.LogBytes, cache)
 	output.Export = in.telemetry.LogExporter()
 	return volume{dir, archives, output, async.New(filepath.Join(dir, "calls-v1.db"), in.Limits)}, err

@@ -15,7 +15,7 @@ import (
 type OCIArchive struct {
 	// Image is such as "registry.example.com/team/hello:v1".
 	Image string `json:"image"`
-	// Digest, as in "sha256:…", is what the image must have. With it, a tag that moves changes nothing.
+	// Digest, as in "sha256:…", is what the image must have. The controller fills it in from the tag.
 	Digest string `json:"digest,omitempty"`
 	// SubPath is the folder of the image that holds the code. Empty means all of it.
 	SubPath string `json:"subPath,omitempty"`

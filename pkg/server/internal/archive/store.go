@@ -19,6 +19,7 @@ import (
 
 	"fission.local/fission/internal/download"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/oci"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -26,6 +27,9 @@ import (
 type Store struct {
 	// OpenLibrary opens the archives of runtimes' libraries. The builder sets it.
 	OpenLibrary func(ctx context.Context, archive api.Archive) (path string, err error)
+
+	// Images opens the archives that are images.
+	Images *oci.Images
 
 	stored, copies, partial string // Folders. Copies are of literals and of what was downloaded.
 	maxBytes                int64
@@ -132,6 +136,9 @@ func (s *Store) CheckSize(size int64) error {
 func (s *Store) Open(ctx context.Context, archive api.Archive) (path string, err error) {
 	if id, ok := archive.StoredID(); ok {
 		return s.Path(id)
+	}
+	if oci.Located(archive) {
+		return s.Images.Open(ctx, archive)
 	}
 	if len(archive.Literal) == 0 && strings.HasPrefix(archive.URL, "fission://") {
 		return s.OpenLibrary(ctx, archive)

@@ -16,6 +16,7 @@ import (
 	"fission.local/fission/internal/pack"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/oci"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -81,7 +82,10 @@ func (c *Controller) admitPackage(ctx context.Context, old, pkg *api.Package, dr
 		if content.Empty() || equality.Semantic.DeepEqual(before[i], content) || dryRun && stored {
 			continue
 		}
-		unavailable, err := c.checkArchive(ctx, content)
+		if content.OCI != nil {
+			c.Archives.Images.Pin(ctx, pkg.Namespace, content.OCI)
+		}
+		unavailable, err := c.checkArchive(ctx, oci.Locate(content, pkg.Namespace))
 		if err != nil {
 			return nil, invalid("package %q: %v", pkg.Name, err)
 		} else if unavailable != nil {

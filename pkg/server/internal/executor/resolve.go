@@ -9,6 +9,7 @@ import (
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/oci"
 	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/variables"
@@ -100,7 +101,8 @@ func (rs resolver) build(key driver.Key, object *api.Function, from source, find
 	}
 	fn, code := withScalingOf(object, from.spec), from.code
 	r := resolution{object: object, source: from, reads: map[store.Key]api.Object{}}
-	load := &driver.Load{Key: key, Function: fn, Code: code.Deployment, Directory: code.Directory}
+	archive := oci.Locate(code.Deployment, fn.Spec.Package.PackageRef.Namespace)
+	load := &driver.Load{Key: key, Function: fn, Code: archive, Directory: code.Directory}
 	r.note = rs.gather(load, func(key store.Key) api.Object {
 		obj := find(key)
 		if _, again := r.reads[key]; !again && (obj == nil || isCopy(obj)) {

@@ -2,6 +2,7 @@ package ingress
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	networkingv1 "k8s.io/api/networking/v1"
@@ -12,7 +13,7 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// These labels mark an Ingress as ours, and name its route.
+// These labels mark an Ingress or an HTTPRoute as ours, and name its route.
 const (
 	routeLabel          = "fission.io/route"
 	routeNamespaceLabel = "fission.io/route-namespace"
@@ -32,28 +33,68 @@ func routeNamed(ingress string) store.Key {
 	return store.Key{Kind: api.KindHTTPTrigger, Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Name: name}
 }
 
+func labelsOf(route *api.HTTPTrigger) map[string]string {
+	return map[string]string{kube.ManagedLabel: "true", routeLabel: route.Name, routeNamespaceLabel: route.Namespace}
+}
+
+func wantsIngress(route *api.HTTPTrigger) bool {
+	return route != nil && !wantsHTTPRoute(route) && (route.Spec.CreateIngress || route.Spec.RouteConfig != nil)
+}
+
+// hostsOf is for a route with a RouteConfig. No hosts means all.
+func hostsOf(spec *api.HTTPTriggerSpec) []string {
+	if hosts := spec.RouteConfig.Hostnames; len(hosts) > 0 && !slices.Contains(hosts, "*") {
+		return hosts
+	}
+	return strings.Fields(spec.Host)
+}
+
+// settings is what an Ingress is made of, from either of a route's ways to say so.
+type settings struct {
+	host, path, tls string
+	pathType        networkingv1.PathType
+	annotations     map[string]string
+}
+
+func settingsOf(spec *api.HTTPTriggerSpec) settings {
+	config := spec.RouteConfig
+	if config == nil {
+		older := spec.IngressConfig
+		s := settings{host: older.Host, tls: older.TLS, annotations: older.Annotations}
+		if s.path, s.pathType = pathOf(spec); s.host == "" || s.host == "*" {
+			s.host = spec.Host
+		}
+		return s
+	}
+	s := settings{
+		path: cmp.Or(config.Path, "/"), pathType: networkingv1.PathTypePrefix, tls: config.TLS,
+		annotations: config.Annotations,
+	}
+	if hosts := hostsOf(spec); len(hosts) > 0 {
+		s.host = hosts[0]
+	}
+	if strings.ContainsAny(s.path, "*([{$") { // It is a pattern, whose meaning is left to the ingress controller.
+		s.pathType = networkingv1.PathTypeImplementationSpecific
+	}
+	return s
+}
+
 // desired is in the installation's namespace, because an Ingress can lead only to a Service beside it.
 func desired(route *api.HTTPTrigger) *networkingv1.Ingress {
-	config := route.Spec.IngressConfig
-	host := config.Host
-	if host == "" || host == "*" {
-		host = route.Spec.Host
-	}
-	path, pathType := pathOf(&route.Spec)
-	rule := networkingv1.IngressRule{Host: host}
+	config := settingsOf(&route.Spec)
+	rule := networkingv1.IngressRule{Host: config.host}
 	router := &networkingv1.IngressServiceBackend{Name: kube.Router, Port: networkingv1.ServiceBackendPort{Number: 80}}
 	rule.HTTP = &networkingv1.HTTPIngressRuleValue{Paths: []networkingv1.HTTPIngressPath{
-		{Path: path, PathType: &pathType, Backend: networkingv1.IngressBackend{Service: router}},
+		{Path: config.path, PathType: &config.pathType, Backend: networkingv1.IngressBackend{Service: router}},
 	}}
 	ingress := &networkingv1.Ingress{Spec: networkingv1.IngressSpec{Rules: []networkingv1.IngressRule{rule}}}
 	ingress.ObjectMeta = metav1.ObjectMeta{
-		Namespace: kube.Namespace, Name: nameOf(store.KeyOf(route)), Annotations: config.Annotations,
-		Labels: map[string]string{kube.ManagedLabel: "true", routeLabel: route.Name, routeNamespaceLabel: route.Namespace},
+		Namespace: kube.Namespace, Name: nameOf(store.KeyOf(route)), Annotations: config.annotations, Labels: labelsOf(route),
 	}
-	if config.TLS != "" {
-		ingress.Spec.TLS = []networkingv1.IngressTLS{{SecretName: config.TLS}}
-		if host != "" {
-			ingress.Spec.TLS[0].Hosts = []string{host}
+	if config.tls != "" {
+		ingress.Spec.TLS = []networkingv1.IngressTLS{{SecretName: config.tls}}
+		if config.host != "" {
+			ingress.Spec.TLS[0].Hosts = []string{config.host}
 		}
 	}
 	return ingress

@@ -1,4 +1,4 @@
-// Package ingress keeps an Ingress for each route that asks for one.
+// Package ingress keeps an Ingress, or an HTTPRoute of the Gateway API, for each route that asks for one.
 package ingress
 
 import (
@@ -21,7 +21,7 @@ import (
 // condition is the type of the route's condition that describes its Ingress.
 const condition = "Ingress"
 
-// Run makes, repairs and removes Ingresses until ctx ends.
+// Run makes, repairs and removes Ingresses and HTTPRoutes until ctx ends.
 func Run(ctx context.Context, client *kube.Client, s store.Store, c *store.Cache) error {
 	resource := networkingv1.SchemeGroupVersion.WithResource("ingresses")
 	r := &reconciler{store: s, cache: c, ingresses: kube.For[*networkingv1.Ingress](client, resource)}
@@ -29,31 +29,38 @@ func Run(ctx context.Context, client *kube.Client, s store.Store, c *store.Cache
 	ingresses, secrets := r.ingresses.Informer(kube.Namespace, ""), client.Secrets().Informer(kube.Namespace, "")
 	r.existing, r.secrets = ingresses.GetStore(), secrets.GetStore()
 	queue := store.NewQueue()
-	enqueue := func(item any) {
-		if name, err := cache.DeletionHandlingObjectToName(item); err == nil {
-			queue.Add(routeNamed(name.Name))
-		}
-	}
+	handler := enqueueRoutes(queue)
 	enqueueAll := func(any) { // A certificate may have come or gone.
 		for _, ingress := range r.existing.List() {
-			enqueue(ingress)
+			handler.AddFunc(ingress)
 		}
 	}
-	_, err := ingresses.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: enqueue, UpdateFunc: func(_, latest any) { enqueue(latest) }, DeleteFunc: enqueue,
-	})
+	_, err := ingresses.AddEventHandler(handler)
 	_, failure := secrets.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueueAll, DeleteFunc: enqueueAll})
 	if err := cmp.Or(err, failure); err != nil {
 		return err
 	}
 	var group sync.WaitGroup
 	defer group.Wait()
+	group.Go(func() { runGateways(ctx, client, s, c) })
 	group.Go(func() { ingresses.RunWithContext(ctx) })
 	group.Go(func() { secrets.RunWithContext(ctx) })
 	cache.WaitFor(ctx, "", ingresses.HasSyncedChecker(), secrets.HasSyncedChecker())
 	queue.Follow(ctx, c, api.KindHTTPTrigger)
 	queue.Run(ctx, 2, r.reconcile)
 	return nil
+}
+
+// enqueueRoutes queues the route that an Ingress or an HTTPRoute is named after, whenever that changes.
+func enqueueRoutes(queue store.Queue) cache.ResourceEventHandlerFuncs {
+	enqueue := func(item any) {
+		if name, err := cache.DeletionHandlingObjectToName(item); err == nil {
+			queue.Add(routeNamed(name.Name))
+		}
+	}
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc: enqueue, UpdateFunc: func(_, latest any) { enqueue(latest) }, DeleteFunc: enqueue,
+	}
 }
 
 type reconciler struct {
@@ -68,7 +75,7 @@ func (r *reconciler) reconcile(ctx context.Context, key store.Key) error {
 	route := store.Get[*api.HTTPTrigger](r.cache, key.Namespace, key.Name)
 	item, _, _ := r.existing.GetByKey(kube.Namespace + "/" + nameOf(key))
 	have, _ := item.(*networkingv1.Ingress)
-	if route == nil || !route.Spec.CreateIngress || api.Validate(route) != nil {
+	if !wantsIngress(route) || api.Validate(route) != nil {
 		return r.remove(ctx, route, have)
 	}
 	want := desired(route)
@@ -87,15 +94,19 @@ func (r *reconciler) reconcile(ctx context.Context, key store.Key) error {
 		}
 		return err
 	}
-	tls := route.Spec.IngressConfig.TLS
+	tls := settingsOf(&route.Spec).tls
 	if _, found, _ := r.secrets.GetByKey(kube.Namespace + "/" + tls); tls != "" && !found {
 		return report(false, "SecretNotFound",
 			fmt.Sprintf("Ingress %s needs the secret %q in its own namespace, %s", name, tls, kube.Namespace))
 	}
-	return report(true, "Created", "Ingress "+name+" leads to the router")
+	message := "Ingress " + name + " leads to the router"
+	if config := route.Spec.RouteConfig; config != nil && len(config.Hostnames) > 1 {
+		message += ", for the first host name only"
+	}
+	return report(true, "Created", message)
 }
 
-func ours(ingress *networkingv1.Ingress) bool { return ingress.Labels[routeLabel] != "" }
+func ours(obj metav1.Object) bool { return obj.GetLabels()[routeLabel] != "" }
 
 func (r *reconciler) remove(ctx context.Context, route *api.HTTPTrigger, have *networkingv1.Ingress) error {
 	if have != nil && ours(have) {
@@ -104,10 +115,14 @@ func (r *reconciler) remove(ctx context.Context, route *api.HTTPTrigger, have *n
 			return err
 		}
 	}
+	return removeCondition(ctx, r.store, route, condition)
+}
+
+func removeCondition(ctx context.Context, s store.Store, route *api.HTTPTrigger, condition string) error {
 	if route == nil || meta.FindStatusCondition(route.Status.Conditions, condition) == nil {
 		return nil
 	}
-	return store.ChangeStatus(ctx, r.store, route, func(latest *api.HTTPTrigger) bool {
+	return store.ChangeStatus(ctx, s, route, func(latest *api.HTTPTrigger) bool {
 		return meta.RemoveStatusCondition(&latest.Status.Conditions, condition)
 	})
 }

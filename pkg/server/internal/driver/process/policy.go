@@ -42,7 +42,8 @@ func (p Policy) Admit(obj api.Object, environment *api.Environment) (warnings []
 	case *api.Function:
 		return functionWarnings(&obj.Spec), p.refuseToRun(obj, environment)
 	case *api.HTTPTrigger:
-		return withoutEffect(setting{"createingress", obj.Spec.CreateIngress}), nil
+		return withoutEffect(
+			setting{"createingress", obj.Spec.CreateIngress}, setting{"routeConfig", obj.Spec.RouteConfig != nil}), nil
 	case *api.KubernetesWatchTrigger:
 		return []string{
 			"an embedded cluster has no Kubernetes objects to watch, so this trigger never fires; " + useKind,
