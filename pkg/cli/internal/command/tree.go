@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -34,7 +35,12 @@ func Group(names, summary string, commands ...*cobra.Command) *cobra.Command {
 func Refused(name, why string) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Short: "Not supported: " + why, Hidden: true, DisableFlagParsing: true, Args: cobra.ArbitraryArgs,
-		RunE: func(*cobra.Command, []string) error { return Usagef("%q is not supported: %s", name, why) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if slices.Contains(args, "--help") {
+				return cmd.Help()
+			}
+			return Usagef("%q is not supported: %s", name, why)
+		},
 	}
 }
 

@@ -18,29 +18,30 @@ import (
 )
 
 type toolFlags struct {
-	on    bool
-	given api.Tool
+	on         bool
+	given      api.Tool
+	schemaFile string
 }
 
 func (t *toolFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&t.on, "expose-as-mcp", false, "Offer it as an MCP tool, at the router's /mcp")
 	flags.StringVar(&t.given.Description, "tool-description", "", "What the tool does, by which a model chooses it")
-	flags.Func("tool-input-schema", "A `file` with the JSON Schema of the tool's arguments (default: any object)",
-		t.readSchema)
+	flags.StringVar(&t.schemaFile, "tool-input-schema", "",
+		"A `file` with the JSON Schema of the tool's arguments (default: any object)")
 	flags.StringVar(&t.given.ToolName, "tool-name", "", "The tool's name (default NAMESPACE-NAME)")
 }
 
-// readSchema takes "" for none.
-func (t *toolFlags) readSchema(file string) error {
-	if t.given.InputSchema = nil; file == "" {
+// readSchema reads the file only once, as it may be a pipe.
+func (t *toolFlags) readSchema() error {
+	if t.schemaFile == "" || t.given.InputSchema != nil {
 		return nil
 	}
-	text, err := textfile.ReadUTF8(file)
+	text, err := textfile.ReadUTF8(t.schemaFile)
 	if err != nil {
 		return err
 	}
 	if err := json.Unmarshal(text, new(any)); err != nil {
-		return fmt.Errorf("the file is not JSON: %w", err)
+		return fmt.Errorf("%s is not JSON: %w", t.schemaFile, err)
 	}
 	t.given.InputSchema = &runtime.RawExtension{Raw: text}
 	return nil
@@ -54,6 +55,9 @@ func (t *toolFlags) apply(flags *pflag.FlagSet, spec *api.FunctionSpec) error {
 		spec.Tool = nil
 		return command.Refuse(flags, "the function is a tool only with --expose-as-mcp",
 			"tool-description", "tool-input-schema", "tool-name")
+	}
+	if err := t.readSchema(); err != nil {
+		return fmt.Errorf("--tool-input-schema: %w", err)
 	}
 	command.Set(flags, "tool-description", &spec.Tool.Description, t.given.Description)
 	command.Set(flags, "tool-input-schema", &spec.Tool.InputSchema, t.given.InputSchema.DeepCopy())

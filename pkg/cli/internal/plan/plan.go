@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 
+	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
@@ -124,6 +125,7 @@ func (p *Plan) keepProgress(step *Step) {
 		if stated.Status.BuildStatus == api.BuildPending {
 			stated.Spec.Deployment = live.Spec.Deployment
 		}
+		code.KeepDigest(&stated.Spec.Deployment, live.Spec.Deployment)
 		stated.Status.BuildInputs = cmp.Or(stated.Status.BuildInputs, live.Status.BuildInputs)
 	case *api.CanaryConfig:
 		if outcome, ended := step.Live.GetAnnotations()[api.CanaryOutcomeAnnotation]; ended {

@@ -9,10 +9,10 @@ import (
 
 // ConditionTypes lists the conditions that Condition knows for a kind.
 func ConditionTypes(kind api.Kind) []string {
-	if kind == api.KindFunction {
-		return []string{api.ConditionReady, api.ConditionUpToDate, api.ConditionAccepted}
+	own := map[api.Kind][]string{
+		api.KindFunction: {api.ConditionUpToDate}, api.KindHTTPTrigger: {"Ingress", "HTTPRoute"},
 	}
-	return []string{api.ConditionReady, api.ConditionAccepted}
+	return append([]string{api.ConditionReady, api.ConditionAccepted}, own[kind]...)
 }
 
 // Condition returns how an object stands with its present spec. The status is Unknown until the server has seen that.

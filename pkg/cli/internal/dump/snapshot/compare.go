@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -20,6 +21,7 @@ func Difference(existing, dumped api.Object) string {
 	delete(existing.GetAnnotations(), api.ServingAnnotation)
 	delete(dumped.GetAnnotations(), api.ServingAnnotation)
 	if pkg, ok := dumped.(*api.Package); ok {
+		code.KeepDigest(&pkg.Spec.Deployment, existing.(*api.Package).Spec.Deployment)
 		ignoreBuild(existing.(*api.Package), pkg)
 	}
 	if have, want := ArchivesOf(existing), ArchivesOf(dumped); len(have) == len(want) {

@@ -43,6 +43,10 @@ func TestDifference(t *testing.T) {
 			`{"spec":{` + source + `,"deployment":{"literal":"aG8="}},"status":{"buildInputs":"amd"}}`, ""},
 		{api.KindPackage, `{"spec":{` + source + `,"deployment":{"literal":"aGk="}}}`,
 			`{"spec":{` + source + `,"deployment":{"literal":"aG8="}}}`, "spec.deployment.literal"},
+		{api.KindPackage, `{"spec":{"deployment":{"oci":{"image":"a:1","digest":"sha256:0"}}}}`,
+			`{"spec":{"deployment":{"oci":{"image":"a:1"}}}}`, ""},
+		{api.KindPackage, `{"spec":{"deployment":{"oci":{"image":"a:1"}}}}`,
+			`{"spec":{"deployment":{"oci":{"image":"a:2"}}}}`, "spec.deployment.oci.image"},
 	} {
 		if got := snapshot.Difference(decode(c.kind, c.existing).Object, decode(c.kind, c.dumped).Object); got != c.want {
 			t.Errorf("%s against %s: got %q, want %q", c.existing, c.dumped, got, c.want)
