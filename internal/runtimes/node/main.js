@@ -96,3 +96,4 @@ control.on('error', () => {}).on('close', () => process.kill(0, 'SIGKILL'));
 
 const address = process.argv.splice(2)[0];
 if (address) warmUp(server, address, warming.signal).then(() => report({ ready: true }));
+else report({ ready: true });

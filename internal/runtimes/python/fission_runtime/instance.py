@@ -30,7 +30,7 @@ def run(listener_fd: int, control_fd: int, lifeline_fd: int, address: str) -> No
     with contextlib.suppress(ConnectionError):
         if address:
             warm.spare(instance.server, address, instance.control)
-            instance.report(ready=True)
+        instance.report(ready=True)
         if line := instance.lines.readline():
             instance.load(json.loads(line))
     instance.end_with_agent()

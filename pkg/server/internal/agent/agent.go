@@ -115,7 +115,11 @@ func (a *Agent) startProcess(ctx context.Context, request *descriptor.Load) (*In
 			return instance, err
 		}
 	}
-	return a.host.start(a.environment, a.host.execute(argv, environ(a.currentVariables(), own), dir, spare))
+	launch := a.host.execute(argv, environ(a.currentVariables(), own), dir, spare)
+	if spare || a.runtime.Interpreter == nil || request.Command != "" {
+		return a.host.start(a.environment, launch)
+	}
+	return a.host.startInTurn(ctx, a.environment, launch)
 }
 
 func (a *Agent) currentVariables() map[string]string {

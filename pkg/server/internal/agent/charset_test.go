@@ -42,5 +42,6 @@ func TestNodeDecodesTextAsItIsDeclared(t *testing.T) {
 }
 
 func TestAPythonLambdaHandlerGetsTextAsItIsDeclared(t *testing.T) {
-	wantTextDecoded(t, newRig(t, api.Python).mustLoad(t, file("a.py", "def handler(event, context): return event['body']")))
+	code := file("a.py", "def handler(event, context): return event['body']")
+	wantTextDecoded(t, newRig(t, api.Python).mustLoad(t, code))
 }

@@ -48,6 +48,7 @@ type Host struct {
 	interpreters sync.Map // from a program's name to its real path
 	// loads counts those that are in progress or have just ended, during which no spare is started.
 	loads atomic.Int32
+	turns turns
 
 	ctx     context.Context // ends every process
 	cancel  context.CancelFunc
@@ -63,7 +64,7 @@ func NewHost(config Config) (host *Host, err error) {
 	if config.Changed == nil {
 		config.Changed = func() {}
 	}
-	host = &Host{config: config}
+	host = &Host{config: config, turns: newTurns()}
 	if host.ledger, err = procgroup.OpenLedger(filepath.Join(config.Dir, "groups")); err != nil {
 		return nil, err
 	}

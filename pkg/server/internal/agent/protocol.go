@@ -8,8 +8,8 @@ package agent
 //	5     a pipe that it leaves open, through which it is killed if the agent dies
 //
 // It reads one descriptor.Load and answers with one report. When the control socket closes, it
-// kills its process group. A spare is also given its own address as its last argument; it
-// calls itself there to warm its request path, and reports that it is ready.
+// kills its process group. An interpreter first reports that it is ready. A spare is given its own
+// address as its last argument, and calls itself there before that, to warm its request path.
 //
 // To say which call some output belongs to, it writes this, all at once:
 //

@@ -48,6 +48,9 @@ func (a *Agent) lacksSpare() bool {
 
 func (a *Agent) awaitLoads() {
 	for began := time.Now(); a.host.loads.Load() > 0 && a.ctx.Err() == nil && time.Since(began) < maxRefillPause; {
+		if a.host.turns.allTaken() { // In a burst, a spare would only delay the processes that callers wait for.
+			began = time.Now()
+		}
 		a.sleep(refillPause)
 	}
 }
