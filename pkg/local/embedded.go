@@ -51,7 +51,9 @@ type record struct {
 	Version   int              `json:"version"`
 	Launch    launch           `json:"launch"`
 	Endpoints server.Endpoints `json:"endpoints"`
-	pid       int
+	// Stopping is set once the server drains, during which its API still answers.
+	Stopping bool `json:"stopping,omitempty"`
+	pid      int
 }
 
 func (r *record) client() *api.Client {
@@ -118,7 +120,7 @@ func (e embedded) up(ctx context.Context, options UpOptions, progress Progress) 
 	// A record that cannot be read is replaced by the restart.
 	running, _ := e.serving()
 	switch {
-	case running == nil:
+	case running == nil || running.Stopping:
 	case running.Launch.Program != program:
 		progress.Notef("The server is another build of fission, so it restarts")
 	case running.Launch != wanted:

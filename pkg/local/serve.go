@@ -78,11 +78,20 @@ func (e embedded) serveAndReport(ctx context.Context, report func(error)) error 
 	if err := offerPort(ctx, port, stop); err != nil {
 		slog.Warn("a restart may refuse some requests, as the router's port cannot be handed over", "error", err)
 	}
+	var recording sync.WaitGroup
+	defer recording.Wait()
+	defer stop(nil)
 	ready := func(endpoints server.Endpoints) {
-		err := writeJSON(e.recordFile(), record{Version: stateVersion, Launch: wanted, Endpoints: endpoints})
+		saved := record{Version: stateVersion, Launch: wanted, Endpoints: endpoints}
+		err := writeJSON(e.recordFile(), saved)
 		if report(err); err != nil {
 			stop(err)
 		}
+		recording.Go(func() {
+			<-ctx.Done()
+			saved.Stopping = true
+			_ = writeJSON(e.recordFile(), saved) // A full disk must not keep the server from stopping.
+		})
 	}
 	return server.EmbeddedServer{Config: wanted.Config, Listener: listener, Ready: ready, Hurry: hurry.Done()}.Run(ctx)
 }

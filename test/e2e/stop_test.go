@@ -13,10 +13,11 @@ import (
 	"testing"
 )
 
-func (c *cluster) createSleeper(t *testing.T) {
+func (c *cluster) createSleeper(t *testing.T, flags ...string) {
 	t.Helper()
 	c.needs(t, "node")
-	c.run(t, "fn", "create", "sleeper", "--code", writeFile(t, "fn.js", sleeper), "--fntimeout", "7200")
+	code := writeFile(t, "fn.js", sleeper)
+	c.run(t, append([]string{"fn", "create", "sleeper", "--code", code, "--fntimeout", "7200"}, flags...)...)
 }
 
 // beginSleep returns once the function "sleeper" has got a call of that length, which send makes.
@@ -108,6 +109,28 @@ func TestDownSaysThatItWaitsAndNowCutsThatShort(t *testing.T) {
 	if c.status(t).Running {
 		t.Error("the server still runs")
 	}
+}
+
+func TestUpAfterAnInterruptedDownLetsTheCallFinishAndThenServes(t *testing.T) {
+	t.Parallel()
+	c := embedded.private(t)
+	c.createSleeper(t)
+	draining := c.status(t).PID
+	call := c.beginSleep(t, 5000, c.postToSleeper)
+	if err := syscall.Kill(draining, syscall.SIGTERM); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, func() error {
+		if _, err := post(patientClient, c.routerURL, ""); !errors.Is(err, syscall.ECONNREFUSED) {
+			return errors.New("the router still takes requests")
+		}
+		return nil
+	})
+	c.run(t, "up")
+	if err := <-call; err != nil || c.status(t).PID == draining {
+		t.Errorf("the call gave %v, and the server is %+v", err, c.status(t))
+	}
+	c.call(t, "sleeper", "")
 }
 
 func TestADetachedChildEndsAtDown(t *testing.T) {
