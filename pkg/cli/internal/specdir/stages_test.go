@@ -90,6 +90,24 @@ func TestLocalHostsMoveWithTheStage(t *testing.T) {
 	}
 }
 
+func TestAPreviewLeavesGatewayHostsAndToolNamesToTheOtherStages(t *testing.T) {
+	text := strings.NewReplacer(
+		"host: www.example.com", "routeConfig: {hostnames: [www.example.com]}",
+		"  env:", "  tool: {toolName: search}\n  env:").Replace(staged)
+	for stage, want := range map[string]string{
+		"production": "www.example.com search", "pr-1": "pr-1.www.example.com pr-1-search",
+	} {
+		d, err := readStaged(t, text, stage)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := Objects[*api.HTTPTrigger](d)[1].Spec.RouteConfig.Hostnames[0] + " " + Objects[*api.Function](d)[0].ToolName()
+		if got != want {
+			t.Errorf("stage %q: got %s, want %s", stage, got, want)
+		}
+	}
+}
+
 func TestAValueStaysOneValueWhateverItHolds(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{
 		"", "null", "~", "1e3", "007", "no", "a: b", "\n", "---", "- x", "#", "*a", `"`, "'", "\\", "{", "]", " ", "é",

@@ -29,6 +29,7 @@ func (r *reader) addObject(source Source, root *yaml.Node, obj api.Object) {
 		tidyPackage(obj, lookup(root, "status", "buildstatus"))
 	case *api.Function:
 		tidyFunction(&obj.Spec)
+		r.Stage.PlaceTool(obj.Spec.Tool)
 	case *api.MessageQueueTrigger:
 		dropKEDADefaults(&obj.Spec)
 	case *api.HTTPTrigger:

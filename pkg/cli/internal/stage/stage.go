@@ -74,6 +74,18 @@ func (s Stage) PlaceRoute(route *api.HTTPTriggerSpec) {
 		route.Host = s.subdomain(route.Host)
 	}
 	route.IngressConfig.Host = s.subdomain(route.IngressConfig.Host)
+	if config := route.RouteConfig; config != nil {
+		for i, host := range config.Hostnames {
+			config.Hostnames[i] = s.subdomain(host)
+		}
+	}
+}
+
+// PlaceTool keeps a preview off the tool name that the specs state, which all namespaces share.
+func (s Stage) PlaceTool(tool *api.Tool) {
+	if s.Preview && tool != nil && tool.ToolName != "" {
+		tool.ToolName = s.Name + "-" + tool.ToolName
+	}
 }
 
 // subdomain keeps a preview, which has no values of its own, off the hosts that the specs state.

@@ -74,6 +74,10 @@ func (m *promotion) localize(fn *api.Function) {
 			references[i].Namespace = fn.Namespace
 		}
 	}
+	if tool := fn.Spec.Tool; tool != nil && tool.ToolName != "" {
+		tool.ToolName = ""
+		m.IO.Warnf("all stages share the names of tools, so this one is %s; change that with --tool-name", fn.ToolName())
+	}
 	fn.Spec.Env = slices.DeleteFunc(fn.Spec.Env, func(variable api.EnvVar) bool {
 		_, declared := m.to.Values[variable.Name]
 		if declared || variable.ValueFrom != nil {
@@ -93,6 +97,7 @@ func (m *promotion) routesOf(fn *api.Function) (steps []*plan.Step) {
 				step := m.counterpart(route)
 				copied := &step.Object.(*api.HTTPTrigger).Spec
 				copied.Host, copied.CreateIngress, copied.IngressConfig = m.to.Host(fn.Name), false, api.IngressConfig{}
+				copied.RouteConfig = nil
 				steps = append(steps, step)
 			}
 		}
