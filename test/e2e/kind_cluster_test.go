@@ -199,7 +199,8 @@ func upAgain(t *testing.T, c *cluster) {
 }
 
 func stopAndStartNodes(t *testing.T, c *cluster) {
-	c.run(t, "down")
+	c.createSleeper(t, "--env", "on0")
+	c.downDuringALongCall(t, c.postToSleeper)
 	if running := containersOf(t, c.recordedName(), "--filter=status=running"); len(running) > 0 {
 		t.Errorf("down left %v running", running)
 	}
@@ -222,7 +223,7 @@ func killAndStartNodes(t *testing.T, c *cluster) {
 
 func deleteNodes(t *testing.T, c *cluster) {
 	name := c.recordedName()
-	c.run(t, "down", "--delete", "--yes")
+	c.cutALongCallShort(t, "--delete", "--yes")
 	if left := containersOf(t, name); len(left) > 0 {
 		t.Errorf("these remain: %v", left)
 	}
