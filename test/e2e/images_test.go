@@ -51,8 +51,8 @@ func TestAnImageIsAPackageAndItsRevisionsOutlastItsTag(t *testing.T) {
 		}
 		image, packages := host+"/hello:latest", api.Of[*api.Package](c.client(t))
 		pkg := func(digest string) *api.Package {
-			p := &api.Package{Spec: api.PackageSpec{Environment: api.Reference{Name: "node"}, Deployment: api.ImageArchive(image)}}
-			p.Namespace, p.Name = c.namespace, "code"
+			p := &api.Package{Spec: api.PackageSpec{Deployment: api.ImageArchive(image)}}
+			p.Namespace, p.Name, p.Spec.Environment.Name = c.namespace, "code", "node"
 			p.Spec.Deployment.OCI.SubPath, p.Spec.Deployment.OCI.Digest = "app", digest
 			return p
 		}

@@ -43,7 +43,8 @@ func Serve(controller web.Peer) http.Handler {
 		expires, _ := strconv.ParseInt(query.Get("expires"), 10, 64)
 		signed := hmac.Equal([]byte(query.Get("signature")), []byte(sign(controller.Token, id, query.Get("expires"))))
 		if !signed || time.Now().Unix() > expires {
-			return web.Errorf(http.StatusForbidden, "this link is not valid, or no longer; get one with: fission archive get-url")
+			return web.Errorf(http.StatusForbidden,
+				"this link is not valid, or no longer; get one with: fission archive get-url")
 		}
 		source, err := url.Parse(archive.Link(controller, api.StoredArchive(id)))
 		if err != nil {

@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"context"
 	"net/http"
 	"net/url"
 	"strings"
@@ -25,7 +24,7 @@ func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set(api.ErrorHeader, url.QueryEscape(c.notFound(key).Error()))
 		return c.notFound(key)
 	}
-	if err := c.offerRevision(r.Context(), namespace, rest); err != nil {
+	if err := c.offerRevision(r, namespace, rest); err != nil {
 		w.Header().Set(api.ErrorHeader, url.QueryEscape(err.Error()))
 		return err
 	}
@@ -36,7 +35,7 @@ func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
 }
 
 // offerRevision has a revision served, if a path starts with one that no trigger pins.
-func (c *Controller) offerRevision(ctx context.Context, namespace, path string) error {
+func (c *Controller) offerRevision(r *http.Request, namespace, path string) error {
 	name, _, _ := strings.Cut(path, "/")
 	target, _ := api.ParseTarget(name)
 	if target.Revision == 0 {
@@ -49,7 +48,12 @@ func (c *Controller) offerRevision(ctx context.Context, namespace, path string) 
 	} else if revision.Pinned(c.Cache, found) {
 		return nil
 	}
-	return executor.Client{Peer: c.Executor}.Offer(ctx, api.Reference{Namespace: namespace, Name: target.String()})
+	if strings.EqualFold(r.Header.Get(api.InvokeModeHeader), string(api.InvokeAsync)) {
+		return web.Errorf(http.StatusConflict,
+			"an asynchronous call may run much later, so it can go to revision %s only while a trigger pins that", target)
+	}
+	offered := api.Reference{Namespace: namespace, Name: target.String()}
+	return executor.Client{Peer: c.Executor}.Offer(r.Context(), offered)
 }
 
 func (c *Controller) workflowProxy() http.Handler {

@@ -22,11 +22,15 @@ func (c *Controller) checkToolName(obj api.Object, lookup func(store.Key) api.Ob
 		if after, _ := lookup(otherKey).(*api.Function); otherKey == key || after == nil || after.ToolName() != name {
 			continue
 		}
-		if stored == nil || stored.ToolName() != name || cmp.Or(other.CreationTimestamp.Compare(stored.CreationTimestamp.Time),
-			cmp.Compare(otherKey.String(), key.String())) < 0 {
+		if stored == nil || stored.ToolName() != name || isOlder(other, stored) {
 			return fmt.Errorf("function %q in namespace %q is the MCP tool %q already; choose another --tool-name",
 				other.Name, other.Namespace, name)
 		}
 	}
 	return nil
+}
+
+func isOlder(a, b *api.Function) bool {
+	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
+		cmp.Compare(a.Namespace+"/"+a.Name, b.Namespace+"/"+b.Name)) < 0
 }

@@ -38,9 +38,9 @@ func Serve(w http.ResponseWriter, r *http.Request, tools []Tool) {
 }
 
 func add(server *sdk.Server, tool Tool, caller *http.Request) {
-	handler := func(_ context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	handler := sdk.ToolHandler(func(_ context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		return tool.call(caller, request.Params.Arguments), nil
-	}
+	})
 	described := sdk.Tool{Name: tool.Name, Description: tool.Description, InputSchema: tool.Schema}
 	// The SDK panics at a schema with a bad x-mcp-header, which must not take the other tools with it.
 	defer func() {

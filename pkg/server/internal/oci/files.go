@@ -3,6 +3,7 @@ package oci
 import (
 	"archive/tar"
 	"archive/zip"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -31,7 +32,8 @@ type file struct {
 }
 
 func tooLarge(what string, limit int64, flag string) error {
-	return web.Errorf(http.StatusRequestEntityTooLarge, "the image has more than the limit of %d %s (%s)", limit, what, flag)
+	return web.Errorf(http.StatusRequestEntityTooLarge,
+		"the image has more than the limit of %d %s (%s)", limit, what, flag)
 }
 
 // writeZip packs one folder of an image. The limits on an archive hold for the whole image.
@@ -69,7 +71,7 @@ func readFiles(image v1.Image, scratch *os.File, bounds limits.Limits) (files, e
 	for {
 		header, err := reader.Next()
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			// A layer's wrong digest is reported only after the end of the tar.
 			_, err = io.Copy(io.Discard, flattened)
 			return all, err

@@ -198,7 +198,8 @@ func TestAPrivateImageNeedsAPullSecretOfItsNamespace(t *testing.T) {
 		return corev1.LocalObjectReference{Name: name}
 	}
 	image := api.OCIArchive{Image: r.image, ImagePullSecrets: []corev1.LocalObjectReference{
-		secret("stale", r.host, "wrong"), secret("elsewhere", "localhost:1", "right"), secret("others", r.host+"/te", "right"),
+		secret("stale", r.host, "wrong"), secret("elsewhere", "localhost:1", "right"),
+		secret("others", r.host+"/te", "right"),
 	}}
 	r.want(r.open("team", image), "needs oci.imagePullSecrets")
 	image.ImagePullSecrets = append(image.ImagePullSecrets, secret("good", "https://"+r.host+"/team", "right"))

@@ -54,7 +54,7 @@ func (im *Images) digestOf(ctx context.Context, s source) (string, error) {
 	return found.Digest.String(), nil
 }
 
-// fetch finds an image by its digest. The library checks the manifest against that, and each layer against the manifest.
+// fetch finds an image by its digest. The library checks the manifest and each layer as it reads them.
 func (im *Images) fetch(ctx context.Context, s source) (v1.Image, error) {
 	reference, err := name.ParseReference(s.Image)
 	if err != nil {

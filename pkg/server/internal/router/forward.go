@@ -173,14 +173,15 @@ func (x *exchange) relay(response *http.Response) outcome {
 				return outcome{failure: callerLeft}
 			}
 		}
-		if readErr == io.EOF {
+		switch {
+		case errors.Is(readErr, io.EOF):
 			for name, values := range response.Trailer {
 				x.writer.Header()[http.TrailerPrefix+name] = values
 			}
 			return outcome{}
-		} else if errors.Is(readErr, os.ErrDeadlineExceeded) && x.entry.Streaming != nil && x.request.Context().Err() == nil {
+		case errors.Is(readErr, os.ErrDeadlineExceeded) && x.entry.Streaming != nil && x.request.Context().Err() == nil:
 			return x.streamEnded(pace)
-		} else if readErr != nil {
+		case readErr != nil:
 			return x.broken(readErr)
 		}
 		_ = x.control.Flush()

@@ -80,7 +80,7 @@ func TestStreamingLimitsEndWebSockets(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			defer socket.CloseNow()
+			defer func() { _ = socket.CloseNow() }()
 			for ; err == nil; time.Sleep(10 * time.Millisecond) {
 				if name == "busy" {
 					_ = socket.Write(t.Context(), websocket.MessageText, []byte("more"))

@@ -34,7 +34,8 @@ func (c *toolClient) RoundTrip(request *http.Request) (*http.Response, error) {
 func (r *rig) dialTools(path, token string) (c *toolClient, err error) {
 	c = &toolClient{rig: r, token: token}
 	transport := &sdk.StreamableClientTransport{Endpoint: r.public.URL + path, HTTPClient: &http.Client{Transport: c}}
-	if c.session, err = sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(r.Context(), transport, nil); err == nil {
+	client := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil)
+	if c.session, err = client.Connect(r.Context(), transport, nil); err == nil {
 		r.Cleanup(func() { _ = c.session.Close() })
 	}
 	return c, err
@@ -95,7 +96,9 @@ func TestFunctionsAreListedAndCalledAsTools(t *testing.T) {
 	r.publish(entry("plain"), younger, r.toolEntry("weather", "{"+needsCity, show),
 		r.toolEntry("old", `{"$schema":"http://json-schema.org/draft-04/schema#",`+needsCity, show),
 		r.toolEntry("odd", `{"type":"object","properties":{"a":{"type":"object","x-mcp-header":"no good"}}}`, show),
-		r.toolEntry("fails", anyObject, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "no luck", 500) }),
+		r.toolEntry("fails", anyObject, func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "no luck", http.StatusInternalServerError)
+		}),
 		r.toolEntry("picture", anyObject, func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(w, "\x89PNG\r\n\x1a\n")
 		}),
