@@ -83,7 +83,7 @@ rules:
     verbs: [update]
   - apiGroups: [""]
     resources: [secrets, configmaps]
-    verbs: [list, watch, create, delete]
+    verbs: [get, list, watch, create, delete]
   # Instances.
   - apiGroups: [""]
     resources: [pods]
@@ -91,9 +91,9 @@ rules:
   - apiGroups: [""]
     resources: [pods/log, namespaces]
     verbs: [get]
-  # Only events say why a volume cannot be mounted.
+  # Only events say why a volume cannot be mounted. The agent's container must fit a namespace's limits.
   - apiGroups: [""]
-    resources: [events]
+    resources: [events, limitranges]
     verbs: [list]
   # The server image's pull secret is copied to where functions run.
   - apiGroups: [""]

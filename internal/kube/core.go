@@ -4,6 +4,7 @@ import (
 	"context"
 
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,11 @@ func (c *Client) Services() Resource[*corev1.Service] { return Core[*corev1.Serv
 // Deployments returns the resource of that name.
 func (c *Client) Deployments() Resource[*appsv1.Deployment] {
 	return For[*appsv1.Deployment](c, appsv1.SchemeGroupVersion.WithResource("deployments"))
+}
+
+// Leases returns the resource of that name.
+func (c *Client) Leases() Resource[*coordinationv1.Lease] {
+	return For[*coordinationv1.Lease](c, coordinationv1.SchemeGroupVersion.WithResource("leases"))
 }
 
 // EnsureNamespace creates a namespace unless it exists.

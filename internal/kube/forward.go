@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,12 +25,36 @@ func (c *Client) Dial(ctx context.Context, component string, port int) (net.Conn
 	if err != nil {
 		return nil, err
 	}
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil })
+	err = fmt.Errorf("no %s pod is running in namespace %q", component, Namespace)
+	// A pod on a lost node counts as running for a while, and its dial hangs. So all are dialled, and the first wins.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	conns, failures := make(chan net.Conn), make(chan error, len(pods))
 	for _, pod := range pods {
-		if pod.DeletionTimestamp == nil {
-			return c.DialPod(Namespace, pod.Name, port)
+		go func() {
+			conn, err := c.DialPod(Namespace, pod.Name, port)
+			if err != nil {
+				failures <- err
+				return
+			}
+			select {
+			case conns <- conn:
+			case <-ctx.Done():
+				_ = conn.Close()
+			}
+		}()
+	}
+	for range pods {
+		select {
+		case conn := <-conns:
+			return conn, nil
+		case err = <-failures:
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 	}
-	return nil, fmt.Errorf("no %s pod is running in namespace %q", component, Namespace)
+	return nil, err
 }
 
 // DialPod is Dial for any pod.

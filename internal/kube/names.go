@@ -18,6 +18,8 @@ const (
 	// pods, Deployments, Services and so on. NetworkPolicies select by it, and so does uninstall.
 	ManagedLabel = "fission.io/managed"
 
+	// LostLabel marks the pods of a node that has gone. With high availability, ours keep away from such a pod's node.
+	LostLabel = "fission.io/lost"
 	// InstalledLabel, with the value FieldManager, is on all that the installer makes.
 	InstalledLabel = "app.kubernetes.io/managed-by"
 
@@ -25,6 +27,11 @@ const (
 	Program = "/fission"
 	// User is the user and group that the server image runs as.
 	User = 65532
+
+	// StorageJob is the role of the pod that checks shared storage, and copies a volume there.
+	StorageJob = "storage"
+	// PodIPVariable tells the program in a pod its address.
+	PodIPVariable = "FISSION_POD_IP"
 
 	// TokenSecret holds the credential of the API under APIToken, and the one that the
 	// components show each other under InternalToken.
@@ -40,6 +47,8 @@ const (
 	RouterPort         = 8888
 	RouterInternalPort = 8889
 	MetricsPort        = 9090
+	// LeaderPort is where the replicas of the controller or the executor reach the one that leads.
+	LeaderPort = 8081
 )
 
 // The components' Services, as pods of any namespace reach them.

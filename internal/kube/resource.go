@@ -27,6 +27,8 @@ type Resource[T Object] struct {
 	client *Client
 	name   schema.GroupVersionResource
 	decode func([]byte) (T, error)
+
+	metadataOnly bool
 }
 
 // For returns a resource whose Go type is T, as in
@@ -38,7 +40,13 @@ func For[T Object](client *Client, name schema.GroupVersionResource) Resource[T]
 
 // Decoding is For with a decoder of the caller's own.
 func Decoding[T Object](client *Client, name schema.GroupVersionResource, decode func([]byte) (T, error)) Resource[T] {
-	return Resource[T]{client, name, decode}
+	return Resource[T]{client: client, name: name, decode: decode}
+}
+
+// MetadataOnly is the resource with lists and watches in which the server sends no more than each object's metadata.
+func (r Resource[T]) MetadataOnly() Resource[T] {
+	r.metadataOnly = true
+	return r
 }
 
 func decodeAs[T Object](text []byte) (T, error) {
@@ -93,8 +101,13 @@ func (r Resource[T]) List(ctx context.Context, namespace string, options metav1.
 }
 
 func (r Resource[T]) collection(namespace string, options metav1.ListOptions) *rest.Request {
-	return r.Request(http.MethodGet, namespace, "").
-		SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
+	request := r.Request(http.MethodGet, namespace, "")
+	if form := "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadata"; r.metadataOnly && options.Watch {
+		request.SetHeader("Accept", form)
+	} else if r.metadataOnly {
+		request.SetHeader("Accept", form+"List")
+	}
+	return request.SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion)
 }
 
 // Create stores a new object.

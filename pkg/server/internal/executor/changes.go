@@ -18,7 +18,7 @@ func onlyStatusChanged(old, latest api.Object) bool {
 // named by its target, such as "hello@3". Old is the object's earlier form, if that is known.
 func dependents(cache *store.Cache, key store.Key, old api.Object) []store.Key {
 	keys := []store.Key{key}
-	for _, obj := range append(cache.AllReferrers(key), old, cache.Lookup(key)) {
+	for _, obj := range append(cache.AllReferrers(key), old, cache.Metadata(key)) {
 		add := func(target string) {
 			keys = append(keys, store.Key{Kind: api.KindFunction, Namespace: obj.GetNamespace(), Name: target})
 		}

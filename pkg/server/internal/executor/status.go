@@ -160,7 +160,7 @@ func (s *statuses) written(ctx context.Context) func(api.Object, error) error {
 func (s *statuses) deleteUnusedCopy(ctx context.Context, key store.Key) error {
 	s.copying.Lock()
 	defer s.copying.Unlock()
-	obj := s.cache.Lookup(key)
+	obj := s.cache.Metadata(key)
 	if key.Kind == api.KindEnvironment || !isCopy(obj) || len(s.cache.AllReferrers(key)) > 0 {
 		return nil
 	}

@@ -24,6 +24,7 @@ import (
 type Cache struct {
 	informers map[api.Kind]cache.SharedIndexInformer
 	changed   notify.Signal
+	values    *values // Nil unless the store is Shared.
 
 	mu   sync.Mutex
 	seen map[api.Kind]uint64 // The highest resourceVersion that each informer has applied.
@@ -37,6 +38,9 @@ const (
 // NewCache returns once the cache is full. It follows the store until ctx ends.
 func NewCache(ctx context.Context, s Store) (*Cache, error) {
 	c := &Cache{informers: map[api.Kind]cache.SharedIndexInformer{}, seen: map[api.Kind]uint64{}}
+	if shared, ok := s.(Shared); ok {
+		c.values, s = &values{ctx: ctx, store: s, byKey: map[Key]heldValue{}}, shared.MetadataOnly()
+	}
 	var filled []cache.DoneChecker
 	for _, kind := range api.Kinds() {
 		informer := cache.NewSharedIndexInformer(listWatch{s, kind}.build(), kind.New(), 0, indexers(kind))
@@ -52,6 +56,10 @@ func NewCache(ctx context.Context, s Store) (*Cache, error) {
 	}
 	for kind := range c.informers {
 		c.OnChange(ctx, kind, func(old, latest api.Object) { c.saw(kind, cmp.Or(latest, old).GetResourceVersion()) })
+	}
+	if c.values != nil {
+		c.values.fill(c)
+		go c.values.forgetUnused(c)
 	}
 	return c, nil
 }
@@ -138,6 +146,16 @@ func (c *Cache) follow(ctx context.Context, kind api.Kind, withExisting bool, ha
 
 // Lookup returns the object with a key, or nil.
 func (c *Cache) Lookup(key Key) api.Object {
+	obj := c.Metadata(key)
+	if obj != nil && c.values != nil && hasValues(key.Kind) {
+		return c.values.of(obj)
+	}
+	return obj
+}
+
+// Metadata is Lookup for a caller that needs no values of a Secret or a ConfigMap, nor its annotations.
+// OnChange and All give no more than this either.
+func (c *Cache) Metadata(key Key) api.Object {
 	item, _, _ := c.informers[key.Kind].GetIndexer().GetByKey(key.Namespace + "/" + key.Name)
 	obj, _ := item.(api.Object)
 	return obj
@@ -238,7 +256,7 @@ func (c *Cache) Await(ctx context.Context, write Write) error {
 }
 
 func (c *Cache) reflects(write Write) bool {
-	obj := c.Lookup(write.Key)
+	obj := c.Metadata(write.Key)
 	if write.Deleted != "" {
 		return obj == nil || obj.GetUID() != write.Deleted
 	}

@@ -14,15 +14,29 @@ import (
 
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
 )
 
 // Store implements store.Store.
-type Store struct{ client *kube.Client }
+type Store struct {
+	client       *kube.Client
+	metadataOnly bool
+}
 
 // New returns the store of the cluster that client talks to.
-func New(client *kube.Client) *Store { return &Store{client} }
+func New(client *kube.Client) *Store { return &Store{client: client} }
+
+// MetadataOnly implements store.Shared.
+func (s *Store) MetadataOnly() store.Store { return &Store{s.client, true} }
 
 func (s *Store) resource(kind api.Kind) kube.Resource[api.Object] {
+	if s.metadataOnly && shared(kind) {
+		return kube.Decoding(s.client, kind.Resource(), func(text []byte) (api.Object, error) {
+			obj := decode(kind, text)
+			obj.SetAnnotations(nil) // kubectl keeps a copy of the values there.
+			return obj, nil
+		}).MetadataOnly()
+	}
 	return kube.Decoding(s.client, kind.Resource(), func(text []byte) (api.Object, error) {
 		return decode(kind, text), nil
 	})
