@@ -19,6 +19,10 @@ type Runtime struct {
 	VersionCommand []string
 	// Image runs functions on Kubernetes. It builds them too, unless there is a BuilderImage.
 	Image, BuilderImage string
+	// BuilderImageWith replaces BuilderImage for an environment whose builder has a variable, given as NAME=VALUE.
+	BuilderImageWith map[string]string
+	// BuilderEnv is set in builder pods, over the image's own variables.
+	BuilderEnv []string
 
 	// Suffixes and Manifests are the file endings and file names, in lower case, that show a project's language.
 	Suffixes, Manifests []string

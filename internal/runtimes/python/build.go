@@ -92,7 +92,12 @@ func install(ctx context.Context, b *descriptor.Build, needs *dependencies, pyth
 		// These spare a build the calls and notices that concern only a person at a terminal.
 		"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1", "PIP_PROGRESS_BAR=off", "PIP_ROOT_USER_ACTION=ignore")
 	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("installing the dependencies in %s failed", filepath.Base(needs.manifest))
+		advice := ""
+		if b.Run(ctx, b.Deploy, "command -v cc", io.Discard) != nil {
+			advice = "\nThe builder has no C compiler. If a package above has no wheel and needs one, install it for an " +
+				"embedded cluster, or on Kubernetes run: fission env update NAME --builder python:3.13"
+		}
+		return fmt.Errorf("installing the dependencies in %s failed%s", filepath.Base(needs.manifest), advice)
 	}
 	return err
 }

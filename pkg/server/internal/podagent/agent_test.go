@@ -232,3 +232,24 @@ func TestOutputKeepsTheLatestLinesAndTellsOfTheRest(t *testing.T) {
 		t.Errorf("%d of %d lines are kept, and %d follow the 99th", len(all), total, len(latest))
 	}
 }
+
+func TestALoadTravelsEncryptedForOneAgent(t *testing.T) {
+	b, other := newFixture(t, false), newFixture(t, false)
+	var before State
+	if err := b.Call(t.Context(), http.MethodDelete, InstancesPath+"/none", nil, &before); err != nil {
+		t.Fatal(err)
+	}
+	seal := func(request *LoadRequest) {
+		secret := request.Load.Secrets[0].Name
+		*request, _ = request.Seal(before.LoadKey)
+		if sent, _ := json.Marshal(request); request.Load != nil || strings.Contains(string(sent), `"`+secret+`"`) {
+			t.Errorf("this is sent: %s", sent)
+		}
+	}
+	if _, err := other.load(t, seal); err == nil {
+		t.Error("another agent could read the load")
+	}
+	if state := b.mustLoad(t, seal); len(state.Instances) != 1 {
+		t.Errorf("the pod holds %v", state.Instances)
+	}
+}

@@ -41,6 +41,9 @@ func (p *pod) serveLoad(w http.ResponseWriter, r *http.Request) error {
 	if err := web.Decode(w, r, maxLoadBytes, &request); err != nil {
 		return err
 	}
+	if err := request.unseal(p.loadKey); err != nil {
+		return web.Errorf(http.StatusConflict, "the load is for an earlier agent of this pod: %v", err)
+	}
 	if request.ID == "" || request.Load == nil || request.Load.Function == nil {
 		return web.Errorf(http.StatusBadRequest, "a load needs an ID and a function")
 	}

@@ -77,7 +77,12 @@ func run(ctx context.Context, listener net.Listener, settings Settings, at locat
 	defer group.Wait()
 	defer end()
 
+	key, err := newLoadKey()
+	if err != nil {
+		return err
+	}
 	p := newPod(settings, at)
+	p.loadKey, p.state.LoadKey = key, key.PublicKey().Bytes()
 	if settings.Builtin == "" {
 		p.runtime = newSidecar(p)
 	} else {

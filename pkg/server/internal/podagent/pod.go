@@ -2,6 +2,7 @@ package podagent
 
 import (
 	"context"
+	"crypto/hpke"
 	"maps"
 	"net/http"
 	"slices"
@@ -41,6 +42,7 @@ type pod struct {
 	archives *archives
 	output   *output
 	changed  notify.Signal
+	loadKey  hpke.PrivateKey
 	// drained is closed when the pod's containers may stop.
 	drained chan struct{}
 

@@ -3,6 +3,7 @@ package podagent
 import (
 	"time"
 
+	"fission.local/fission/internal/kube"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/workload"
@@ -62,7 +63,7 @@ const (
 const (
 	PodNameVariable = "FISSION_POD_NAME"
 	PodUIDVariable  = "FISSION_POD_UID"
-	PodIPVariable   = "FISSION_POD_IP"
+	PodIPVariable   = kube.PodIPVariable
 )
 
 // Settings are the same for all pods of one template, and hold nothing secret.
@@ -103,6 +104,8 @@ type State struct {
 	// It is empty for a load that failed. Such an image cannot be made to forget a function.
 	SentVersions map[string]string `json:"imprints,omitempty"`
 	MemoryBytes  int64             `json:"memoryBytes,omitempty"`
+	// LoadKey is the public key to Seal loads for.
+	LoadKey []byte `json:"loadKey,omitempty"`
 }
 
 // Instance is a function that the pod holds.
@@ -128,4 +131,6 @@ type LoadRequest struct {
 	Load *workload.Load `json:"load"`
 	// Links says where to download the archives that are not literals, by their URL.
 	Links map[string]string `json:"links,omitempty"`
+	// Sealed, if set, holds all the rest.
+	Sealed []byte `json:"sealed,omitempty"`
 }

@@ -26,8 +26,11 @@ import (
 
 // Config configures a Builder.
 type Config struct {
-	Client *kube.Client
-	Image  podspec.Image
+	Client  *kube.Client
+	Image   podspec.Image
+	Cluster podspec.Cluster
+	// Variables go to every build, as NAME=VALUE.
+	Variables []string
 	// Token is the internal one. Each pod gets only a credential derived from it.
 	Token       string
 	OpenArchive driver.OpenArchive
@@ -67,7 +70,7 @@ func Start(ctx context.Context, config Config) (*Builder, error) {
 
 // Build implements driver.Builder.
 func (b *Builder) Build(ctx context.Context, build driver.Build, log, artifact io.Writer) error {
-	wanted := template(build.Environment, b.config.Image)
+	wanted := template(build.Environment, b.config)
 	if wanted.Spec.Containers[0].Image == "" {
 		return fmt.Errorf("environment %q has no builder: give it one with `fission env update %[1]s --builder IMAGE`, "+
 			"or deploy code that needs no build with --code or --deploy", build.Environment.Name)
@@ -150,7 +153,7 @@ func (b *Builder) await(ctx context.Context, key driver.Key, wanted func(*corev1
 		if pod == nil || pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded {
 			return errors.New("it was deleted or stopped; `fission pkg rebuild` tries again")
 		}
-		if trouble := podspec.Stuck(pod); trouble != nil {
+		if trouble := b.config.Cluster.Patient(podspec.Stuck(pod)); trouble != nil {
 			remaining := trouble.Remaining(time.Now())
 			if remaining <= 0 {
 				return trouble

@@ -124,10 +124,18 @@ func (b *Builder) removeUnused(ctx context.Context) {
 		}
 		b.forgetGone()
 		b.removeFree(ctx, func(pod *corev1.Pod, used use) bool {
-			return time.Since(used.last) > idle || pod.Status.Phase == corev1.PodFailed ||
+			return time.Since(used.last) > idle && !b.isKept(pod, used) || pod.Status.Phase == corev1.PodFailed ||
 				pod.Status.Phase == corev1.PodSucceeded
 		})
 	}
+}
+
+// isKept reports whether a pod has keepLabel, and no other like it has been used since. It needs the lock.
+func (b *Builder) isKept(pod *corev1.Pod, used use) bool {
+	return pod.Labels[keepLabel] != "" && !slices.ContainsFunc(b.pods.GetStore().List(), func(item any) bool {
+		other := item.(*corev1.Pod)
+		return other.Labels[templateLabel] == pod.Labels[templateLabel] && b.use[keyOf(other)].last.After(used.last)
+	})
 }
 
 // forgetGone drops the records of pods that are gone, and of failed deletions, which makes those pods free again.

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,6 +19,8 @@ import (
 const (
 	// templateLabel is the same on all pods that would build alike.
 	templateLabel = "fission.io/builder-template"
+	// keepLabel is on the pods of a compiler, whose caches take a minute to fill. The one used last outstays idleness.
+	keepLabel = "fission.io/keep-idle"
 	// workDir is where Fission's build server looks for sources.
 	workDir  = "/packages"
 	cacheDir = "/.fission-cache"
@@ -25,22 +28,31 @@ const (
 
 // imageOf is empty for an environment that has no builder.
 func imageOf(spec *api.EnvironmentSpec) string {
-	runtime := runtimes.Get(spec.Runtime.Builtin)
+	runtime := *runtimes.Get(spec.Runtime.Builtin)
 	if runtime.Name == "" {
 		return spec.Builder.Image
+	}
+	if container := spec.Builder.Container; container != nil {
+		for _, variable := range container.Env {
+			runtime.BuilderImage = cmp.Or(runtime.BuilderImageWith[variable.Name+"="+variable.Value], runtime.BuilderImage)
+		}
 	}
 	// What is built on the runtime's own image is sure to run there.
 	return cmp.Or(spec.Builder.Image, runtime.BuilderImage, spec.Runtime.Image, runtime.Image)
 }
 
 // template is an environment's builder pod, without its name and its credential.
-func template(environment *api.Environment, server podspec.Image) *corev1.Pod {
+func template(environment *api.Environment, config Config) *corev1.Pod {
 	builder, builtin := &environment.Spec.Builder, environment.Spec.Runtime.Builtin != ""
 	spec := podspec.New(corev1.Container{Name: "builder", Image: imageOf(&environment.Spec)})
 	addFolder(&spec, "packages", workDir)
 	if builtin {
 		addFolder(&spec, "fission-cache", cacheDir)
 		spec.Containers[0].Env = []corev1.EnvVar{{Name: "HOME", Value: cacheDir}, {Name: "GOPATH", Value: cacheDir + "/go"}}
+	}
+	for _, variable := range slices.Concat(runtimes.Get(environment.Spec.Runtime.Builtin).BuilderEnv, config.Variables) {
+		name, value, _ := strings.Cut(strings.ReplaceAll(variable, "$", "$$"), "=")
+		spec.Containers[0].Env = append(spec.Containers[0].Env, corev1.EnvVar{Name: name, Value: value})
 	}
 	spec = podspec.Merge(spec, builder.Container, builder.PodSpec)
 	container := &spec.Containers[0]
@@ -50,13 +62,17 @@ func template(environment *api.Environment, server podspec.Image) *corev1.Pod {
 	} else {
 		role = append(role, serverCommand(container)...)
 	}
-	server.AddProgram(&spec, container, role...)
+	config.Image.AddProgram(&spec, container, role...)
 	podspec.AddPullSecret(&spec, environment.Spec.ImagePullSecret)
 	spec.RestartPolicy, spec.TerminationGracePeriodSeconds = corev1.RestartPolicyNever, new(int64(1))
 	// This makes the pod's pause process PID 1, which reaps the orphans of builds.
 	spec.ShareProcessNamespace = new(!spec.HostPID)
 
+	config.Cluster.Adapt(&spec)
 	pod := &corev1.Pod{ObjectMeta: podspec.Meta(environment, api.RoleBuilder), Spec: spec}
+	if runtimes.Get(environment.Spec.Runtime.Builtin).Compiled {
+		pod.Labels[keepLabel] = "true"
+	}
 	pod.Namespace = environment.Namespace
 	pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: api.KindEnvironment.Resource().GroupVersion().String(),
 		Kind: string(api.KindEnvironment), Name: environment.Name, UID: environment.UID}}

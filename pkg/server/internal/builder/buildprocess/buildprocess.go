@@ -25,6 +25,8 @@ type Config struct {
 	OpenArchive driver.OpenArchive
 	Policy      driver.Policy
 	Limits      limits.Limits
+	// Variables go to every build, as NAME=VALUE.
+	Variables []string
 	// List shows a build among the pods until done is called. Deleting that pod calls stop.
 	List func(build driver.Build, stop func()) (started func(pid int), done func())
 }
@@ -43,6 +45,7 @@ func New(config Config) (*Builder, error) {
 	}
 	site := recipe.Site{Dir: filepath.Join(dir, "work"), Cache: filepath.Join(dir, "cache")}
 	site.Variables = slices.DeleteFunc(os.Environ(), func(variable string) bool { return !concernsTools(variable) })
+	site.Variables = append(site.Variables, config.Variables...)
 	if site.Ledger, err = procgroup.OpenLedger(filepath.Join(dir, "processes")); err != nil {
 		return nil, err
 	}

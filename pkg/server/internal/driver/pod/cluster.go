@@ -8,20 +8,24 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
 	"fission.local/fission/pkg/server/internal/store"
 )
 
 // cluster reads and writes Kubernetes objects. It needs no lock.
 type cluster struct {
-	client *kube.Client
-	image  podspec.Image
+	client   *kube.Client
+	image    podspec.Image
+	traits   podspec.Cluster
+	isolated bool
 	// executorID tells this run of the executor from others.
 	executorID string
 
@@ -94,7 +98,44 @@ func (c *cluster) keepDeployment(ctx context.Context, owner store.Key, desired *
 		return err
 	}
 	desired.Annotations[executorAnnotation] = c.executorID
+	if err := c.fitSidecar(ctx, owner.Namespace, &desired.Spec.Template.Spec); err != nil {
+		return err
+	}
 	_, err := c.deployments.Apply(ctx, desired)
+	return err
+}
+
+// fitSidecar brings the resources of the agent's own container within the namespace's limits.
+func (c *cluster) fitSidecar(ctx context.Context, namespace string, pod *corev1.PodSpec) error {
+	sidecar := &pod.Containers[len(pod.Containers)-1]
+	if sidecar.Name != sidecarName || len(sidecar.Resources.Requests) == 0 {
+		return nil
+	}
+	ranges, _, err := kube.Core[*corev1.LimitRange](c.client, "limitranges").List(ctx, namespace, metav1.ListOptions{})
+	podspec.Fit(sidecar, ranges)
+	return err
+}
+
+// keepService also opens the function's pods to the callers of its Service, if they are closed.
+func (c *cluster) keepService(ctx context.Context, owner store.Key, load *driver.Load) error {
+	desired := desiredService(load)
+	if existing, ok := c.services.of(owner); ok && sameInputs(existing, desired) {
+		return nil
+	}
+	if c.isolated { // The Service's inputs go on last, so that a failure in between is tried again.
+		unfinished := desired.DeepCopy()
+		unfinished.Annotations[inputsAnnotation] = ""
+		service, err := c.services.Apply(ctx, unfinished)
+		if err != nil {
+			return err
+		}
+		policies := networkingv1.SchemeGroupVersion.WithResource("networkpolicies")
+		_, err = kube.For[*networkingv1.NetworkPolicy](c.client, policies).Apply(ctx, desiredServicePolicy(load, service))
+		if err != nil {
+			return err
+		}
+	}
+	_, err := c.services.Apply(ctx, desired)
 	return err
 }
 

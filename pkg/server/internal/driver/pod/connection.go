@@ -103,9 +103,10 @@ func (c connector) keepConnected(pod *trackedPod) {
 	}
 }
 
-func (c connector) readStates(pod *trackedPod, peer web.Peer) (answered bool, _ error) {
-	stream, disconnect := context.WithCancel(pod.ctx)
-	defer disconnect()
+func (c connector) readStates(pod *trackedPod, peer web.Peer) (answered bool, err error) {
+	stream, end := context.WithCancelCause(pod.ctx)
+	defer func() { end(err) }()
+	disconnect := func() { end(nil) }
 	watchdog := time.AfterFunc(unreachableAfter, disconnect)
 	defer watchdog.Stop()
 	body, err := peer.Open(stream, http.MethodGet, podagent.StatePath, nil)

@@ -22,8 +22,11 @@ import (
 
 // Config configures a Driver.
 type Config struct {
-	Client *kube.Client
-	Image  podspec.Image
+	Client  *kube.Client
+	Image   podspec.Image
+	Cluster podspec.Cluster
+	// Isolated is set if a NetworkPolicy closes the pods to all but the components.
+	Isolated bool
 	// Token is the components' own. Agents' credentials are derived from it.
 	Token string
 	// URL is where pods reach Announcements.
@@ -45,8 +48,9 @@ type Driver struct {
 // New returns a driver that does nothing until it is started.
 func New(config Config) *Driver {
 	signer, cluster := podagent.NewSigner(config.Token), newCluster(config.Client, config.Image)
+	cluster.traits, cluster.isolated = config.Cluster, config.Isolated
 	agent := podagent.Settings{PublicKey: signer.PublicKey(), Executor: config.URL, Limits: config.Limits}
-	templates, logs := templates{config.Image, agent}, logReader{config.Client, config.Logs}
+	templates, logs := templates{config.Image, agent, config.Cluster}, logReader{config.Client, config.Logs}
 	t := newTracker(cluster, logs)
 	loader := loader{t, logs, config.Link}
 	d := &Driver{

@@ -16,6 +16,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/podagent"
+	"fission.local/fission/pkg/server/internal/web"
 )
 
 // exitReasonWait is how long the kubelet gets to say why a container has died.
@@ -38,12 +39,13 @@ type attempt struct {
 	id    string
 	began time.Time
 	agent connection
+	key   []byte
 }
 
 // newAttempt claims a pod that canLoad. It needs the lock, and run must follow.
 func newAttempt(pod *trackedPod, load *driver.Load) attempt {
 	pod.loading, pod.tenant = append(pod.loading, load), load.Key.Namespace
-	return attempt{pod, load, pod.Name + "-" + rand.String(6), time.Now(), pod.agent}
+	return attempt{pod, load, pod.Name + "-" + rand.String(6), time.Now(), pod.agent, pod.state.LoadKey}
 }
 
 // run returns nil once the instance has been reported as started. It passes the
@@ -54,7 +56,10 @@ func (l loader) run(ctx context.Context, a attempt, finish func(error)) error {
 	defer cancel()
 	defer context.AfterFunc(a.agent.stream, cancel)()
 	var state podagent.State
-	err := a.agent.peer.Call(call, http.MethodPost, podagent.InstancesPath, l.loadRequest(a), &state)
+	request, err := l.loadRequest(a).Seal(a.key)
+	if err == nil {
+		err = a.agent.peer.Call(call, http.MethodPost, podagent.InstancesPath, request, &state)
+	}
 	if err != nil {
 		err = l.explain(ctx, a, err)
 	}
@@ -108,21 +113,22 @@ func (l loader) explain(ctx context.Context, a attempt, err error) error {
 		var log containerLog
 		l.locked(func() { log = containerLogOf(pod, a.load.Key, a.id) })
 		return errors.New(strings.TrimSpace(refusal.Error() + "\n" + l.logs.lastOutput(ctx, log, a.began)))
-	case answered, isDialFailure(err):
+	case answered, isDialFailure(err), web.HostIsGone(err), web.HostIsGone(context.Cause(a.agent.stream)):
 		return fmt.Errorf("%w: %w", errBadPod, err)
 	}
 	// The agent died during the load. Where the kernel kills whole containers, the function may be why.
 	ctx, cancel := context.WithTimeout(ctx, exitReasonWait)
 	defer cancel()
 	var cause string
+	var outOfMemory bool
 	l.await(ctx, func() bool {
 		if pod.isLeaving() || pod.ctx.Err() != nil {
 			return true
 		}
-		cause = pod.causeOfDeath(a.began)
+		cause, outOfMemory = pod.causeOfDeath(a.began), pod.ranOutOfMemory(a.began)
 		return cause != ""
 	})
-	if strings.Contains(cause, "out of memory") {
+	if outOfMemory {
 		return errors.New(cause)
 	}
 	return fmt.Errorf("%w: %w", errBadPod, err)

@@ -7,6 +7,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -68,7 +69,28 @@ func desiredService(load *driver.Load) *corev1.Service {
 		Selector: map[string]string{deploymentLabel: objectName(owner)},
 		Ports:    []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromInt32(servingPort(load))}},
 	}
-	return &corev1.Service{ObjectMeta: objectMeta(owner, digest(spec)), Spec: spec}
+	return &corev1.Service{ObjectMeta: objectMeta(owner, digest(spec, takesLoadCalls(load))), Spec: spec}
+}
+
+// takesLoadCalls reports whether the port that serves a function would also take other code, as a foreign image's does.
+func takesLoadCalls(load *driver.Load) bool {
+	return load.Environment != nil && load.Environment.Spec.Runtime.Builtin == ""
+}
+
+// desiredServicePolicy admits the pods of a function's own namespace to its Service, and goes when that does.
+func desiredServicePolicy(load *driver.Load, service *corev1.Service) *networkingv1.NetworkPolicy {
+	policy := &networkingv1.NetworkPolicy{ObjectMeta: objectMeta(replicaOwner(load.Key), "")}
+	policy.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "v1", Kind: "Service", Name: service.Name, UID: service.UID},
+	}
+	policy.Spec.PodSelector.MatchLabels = service.Spec.Selector
+	if !takesLoadCalls(load) {
+		policy.Spec.Ingress = []networkingv1.NetworkPolicyIngressRule{{
+			From:  []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{}}},
+			Ports: []networkingv1.NetworkPolicyPort{{Port: &service.Spec.Ports[0].TargetPort}},
+		}}
+	}
+	return policy
 }
 
 func desiredAutoscaler(load *driver.Load) *autoscalingv2.HorizontalPodAutoscaler {

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
@@ -21,6 +22,7 @@ type trackedPod struct {
 	podObject
 	owner   store.Key
 	manager manager
+	cluster podspec.Cluster
 	// ctx ends when the pod is gone.
 	ctx         context.Context
 	cancel      context.CancelFunc
@@ -81,12 +83,13 @@ func (p *trackedPod) canLoad() bool {
 // isLost reports whether the pod or its node has gone. An agent that does not answer may only be busy, so
 // Kubernetes must call the pod unready too. That says nothing of a replica that was never loaded.
 func (p *trackedPod) isLost(now time.Time) bool {
-	return p.hasEnded() || p.agent.isUnreachable(now) && !isReady(p.Pod) && (!p.isReplica() || p.used)
+	return p.hasEnded() || p.Labels[kube.LostLabel] != "" ||
+		p.agent.isUnreachable(now) && !isReady(p.Pod) && (!p.isReplica() || p.used)
 }
 
 // trouble says why the pod can take no function, unless it only needs time.
 func (p *trackedPod) trouble(now time.Time) *podspec.Trouble {
-	switch stuck := podspec.Stuck(p.Pod); {
+	switch stuck := p.cluster.Patient(podspec.Stuck(p.Pod)); {
 	case stuck != nil:
 		return stuck
 	case p.state.Problem != "":
@@ -104,6 +107,8 @@ func (p *trackedPod) trouble(now time.Time) *podspec.Trouble {
 // waitingFor says what a pod that is not in trouble has yet to do.
 func (p *trackedPod) waitingFor() string {
 	switch {
+	case p.Spec.NodeName == "" && podspec.Stuck(p.Pod) != nil:
+		return "waiting for a new node, as " + podspec.Stuck(p.Pod).Message
 	case p.Spec.NodeName == "":
 		return "waiting for a node"
 	case p.warning != nil && p.Status.PodIP == "":

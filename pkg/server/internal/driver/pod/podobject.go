@@ -51,12 +51,23 @@ func (p podObject) causeOfDeath(since time.Time) string {
 	if p.hasEnded() && p.Status.Reason != "" {
 		return fmt.Sprintf("its pod was ended (%s): %s", p.Status.Reason, p.Status.Message)
 	}
+	if ended := p.ending(since); ended != nil {
+		return podspec.Ending(p.Pod, p.runtimeContainer(), ended)
+	}
+	return ""
+}
+
+func (p podObject) ranOutOfMemory(since time.Time) bool {
+	return p.ending(since) != nil && p.ending(since).Reason == podspec.OOMKilled
+}
+
+func (p podObject) ending(since time.Time) *corev1.ContainerStateTerminated {
 	status := p.status(p.runtimeContainer())
 	ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
 	if ended == nil || ended.FinishedAt.Time.Before(since.Truncate(time.Second)) {
-		return ""
+		return nil
 	}
-	return podspec.Ending(p.Pod, status.Name, ended)
+	return ended
 }
 
 func isReady(pod *corev1.Pod) bool {

@@ -113,6 +113,13 @@ func (p poolPass) createExtras(ctx context.Context) error {
 	template := p.pool.template
 	count := p.pool.shortfall(p.podsOf[p.owner], podsRefused(p.cluster.deployment(p.owner), &template) == nil)
 	p.mu.Unlock()
+	if count <= 0 {
+		return nil
+	}
+	template = *template.DeepCopy()
+	if err := p.cluster.fitSidecar(ctx, p.owner.Namespace, &template.Spec); err != nil {
+		return err
+	}
 	return p.writePods(ctx, count, func(_ int, owners []metav1.OwnerReference) error {
 		extra := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 		extra.Namespace, extra.GenerateName, extra.OwnerReferences = p.owner.Namespace, objectName(p.owner)+"-extra-", owners

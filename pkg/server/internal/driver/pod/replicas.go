@@ -63,11 +63,11 @@ func (r *replicas) nextStep(pod *trackedPod, now time.Time) step {
 		return step{fail: trouble}
 	case ready:
 		return step{load: true}
-	case trouble != nil:
+	case trouble != nil && !trouble.AwaitsNode:
 		return step{waitUntil: now.Add(trouble.Remaining(now))}
 	case now.Before(deadline):
 		return step{waitUntil: deadline}
-	case !pod.used && pod.agent.dialled:
+	case !pod.used && (pod.agent.dialled || trouble != nil):
 		const late = "the pod %s did not start within %s (--specializationtimeout): it is %s"
 		return step{fail: fmt.Errorf(late, pod.Name, timeout, pod.waitingFor())}
 	}

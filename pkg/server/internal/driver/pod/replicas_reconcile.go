@@ -40,7 +40,7 @@ func (m *replicaManager) reconcile(ctx context.Context, owner store.Key) error {
 		}
 	})
 	// The function works without its Service, so a refusal of that is only logged.
-	return errors.Join(err, c.services.keep(ctx, owner, desiredService(pass.desired.load)))
+	return errors.Join(err, c.keepService(ctx, owner, pass.desired.load))
 }
 
 // lowerDeletionCosts makes the retired pods the first that their ReplicaSet removes.

@@ -13,6 +13,7 @@ func replicasOf(t *testing.T, count int) *replicas {
 
 func TestTheNextStepOfAnEmptyReplica(t *testing.T) {
 	used := func(p *trackedPod) { p.used = true }
+	mayGrow := func(p *trackedPod) { p.cluster.MayGrow = true }
 	loadedImage := func(p *trackedPod) { p.state.SentVersions = map[string]string{"uid": ""} }
 	for name, c := range map[string]struct {
 		pod            []change
@@ -26,6 +27,8 @@ func TestTheNextStepOfAnEmptyReplica(t *testing.T) {
 		"a bad image":            {pod: []change{badImage}, want: "fail ErrImagePull"},
 		"no room for a moment":   {pod: []change{unschedulable}, want: "wait 8s"},
 		"no room for long":       {pod: []change{unschedulable}, after: time.Minute, want: "fail Unschedulable"},
+		"a node may come":        {pod: []change{unschedulable, mayGrow}, after: time.Minute, want: "wait 1m0s"},
+		"none has come":          {pod: []change{unschedulable, mayGrow}, after: time.Hour, want: "fail the pod a did not"},
 		"killed while serving":   {pod: []change{used, killed}, want: "retire"},
 		"an image has been sent": {pod: []change{loadedImage}, want: "retire"},
 		"the same, in a backoff": {pod: []change{loadedImage}, backoff: time.Second, want: "wait 1s"},

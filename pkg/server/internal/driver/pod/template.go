@@ -25,7 +25,8 @@ const sharedSpares = 3
 type templates struct {
 	image podspec.Image
 	// agent holds the settings that all agents share.
-	agent podagent.Settings
+	agent   podagent.Settings
+	cluster podspec.Cluster
 }
 
 // pool is the template of an environment's generic pods, which may take grace to end.
@@ -38,6 +39,7 @@ func (t templates) pool(environment *api.Environment, grace time.Duration) corev
 	}
 	pod := environmentPod(environment)
 	t.addAgent(&pod, environment.Spec.Runtime.Builtin, grace)
+	t.cluster.Adapt(&pod)
 	meta.Annotations[inputsAnnotation] = digest(meta, pod)
 	return newTemplate(meta, pod)
 }
@@ -77,6 +79,7 @@ func (t templates) replica(load *driver.Load) corev1.PodTemplateSpec {
 		}
 	}
 
+	t.cluster.Adapt(&pod)
 	meta.Labels[functionLabel], meta.Labels[executorTypeLabel] = load.Function.Name, string(spec.Executor())
 	meta.Annotations[targetAnnotation], meta.Annotations[versionAnnotation] = load.Key.Name, load.Version
 	// The version stands for the pod. The part that we add is left out, so an upgrade rolls nothing.

@@ -108,7 +108,7 @@ func (t *tracker) track(object *corev1.Pod) {
 		return
 	}
 	pod := &trackedPod{
-		podObject: podObject{object}, owner: owner, manager: t.managers[owner.Kind],
+		podObject: podObject{object}, owner: owner, manager: t.managers[owner.Kind], cluster: t.cluster.traits,
 		agent: connection{redial: make(chan struct{}, 1)}, instances: map[string]*instance{}, stopping: map[string]bool{},
 	}
 	pod.ctx, pod.cancel = context.WithCancel(t.instances.ctx)

@@ -3,7 +3,9 @@ package podspec
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -53,7 +55,14 @@ func (i Image) Container(pod *corev1.PodSpec, name string, role ...string) corev
 func (i Image) AddProgram(pod *corev1.PodSpec, container *corev1.Container, role ...string) {
 	install := i.Container(pod, "fission-install", podagent.InstallRole, Program)
 	install.VolumeMounts = []corev1.VolumeMount{{Name: programVolume, MountPath: programDir}}
-	install.Resources = Beside(container.Resources)
+	// With the container's own CPU and memory it fits the same LimitRange, and adds nothing to what a quota counts.
+	install.Resources = *container.Resources.DeepCopy()
+	install.Resources.Claims = nil
+	for _, list := range []corev1.ResourceList{install.Resources.Requests, install.Resources.Limits} {
+		maps.DeleteFunc(list, func(name corev1.ResourceName, _ resource.Quantity) bool {
+			return strings.Contains(string(name), "/") // A device, such as a GPU.
+		})
+	}
 	pod.InitContainers = append(pod.InitContainers, install)
 	pod.Volumes = append(pod.Volumes, corev1.Volume{
 		Name: programVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
@@ -63,7 +72,7 @@ func (i Image) AddProgram(pod *corev1.PodSpec, container *corev1.Container, role
 	container.Command, container.Args = append([]string{Program, "server"}, role...), nil
 }
 
-// Beside sizes a container of ours. It states each resource that the user's container states,
+// Beside sizes a sidecar of ours. It states each resource that the user's container states,
 // since quotas and autoscalers want a resource from all of a pod's containers or from none.
 func Beside(user corev1.ResourceRequirements) corev1.ResourceRequirements {
 	ours := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}

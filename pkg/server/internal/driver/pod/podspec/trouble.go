@@ -20,13 +20,17 @@ type Trouble struct {
 	Message string
 	// Since is set for trouble that may pass by itself, and says when it began.
 	Since time.Time
+	// AwaitsNode is set for trouble that is worth waiting out however long it has lasted.
+	AwaitsNode bool
 }
 
 func (t *Trouble) Error() string { return t.Reason + ": " + t.Message }
 
 // Remaining is how much longer the trouble is worth waiting out. From zero down, it is not.
 func (t *Trouble) Remaining(now time.Time) time.Duration {
-	if t.Since.IsZero() {
+	if t.AwaitsNode {
+		return Patience
+	} else if t.Since.IsZero() {
 		return 0
 	}
 	return Patience - now.Sub(t.Since)
@@ -48,7 +52,9 @@ func Stuck(pod *corev1.Pod) *Trouble {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
 			why, _, _ := strings.Cut(condition.Message, " preemption:")
-			return &Trouble{condition.Reason, "no node can take the pod: " + why, condition.LastTransitionTime.Time}
+			return &Trouble{
+				Reason: condition.Reason, Message: "no node can take the pod: " + why, Since: condition.LastTransitionTime.Time,
+			}
 		}
 	}
 	if pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "" {
@@ -113,7 +119,7 @@ const OOMKilled = "OOMKilled"
 func Unmountable(event *corev1.Event) *Trouble {
 	for _, sign := range []string{"not found", "non-existent", "type check failed"} {
 		if event.Reason == "FailedMount" && strings.Contains(event.Message, sign) {
-			return &Trouble{event.Reason, event.Message, event.FirstTimestamp.Time}
+			return &Trouble{Reason: event.Reason, Message: event.Message, Since: event.FirstTimestamp.Time}
 		}
 	}
 	return nil
