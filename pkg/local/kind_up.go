@@ -10,6 +10,7 @@ import (
 
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/local/internal/install"
+	"fission.local/fission/pkg/local/internal/serverimage"
 	"fission.local/fission/pkg/server"
 	"fission.local/fission/pkg/server/api"
 )
@@ -69,9 +70,15 @@ func (k kind) up(ctx context.Context, options UpOptions, progress Progress) erro
 	if err := k.write(record); err != nil {
 		return err
 	}
-	return progress.Step("Waiting for the components", func() error {
+	err = progress.Step("Waiting for the components", func() error {
 		return install.Wait(ctx, client, func(ctx context.Context) error { return k.serves(ctx, record.client()) })
 	})
+	if err == nil && !plan.create { // Kind turns the kubelet's own collection of images off.
+		if inUse, err := install.ImagesInUse(ctx, client); err == nil {
+			record.Prune(ctx, serverimage.LocalRepository, inUse)
+		}
+	}
+	return err
 }
 
 func (k kind) runNodes(ctx context.Context, plan kindPlan, progress Progress) error {

@@ -20,7 +20,7 @@ func CheckInotify(root fs.FS, count int) error {
 	for _, limit := range []struct {
 		name    string
 		perNode int
-	}{{"max_user_instances", 40}, {"max_user_watches", 2500}} {
+	}{{"max_user_instances", instancesPerNode(root)}, {"max_user_watches", 2500}} {
 		text, _ := fs.ReadFile(root, "proc/sys/fs/inotify/"+limit.name)
 		if value, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && value < limit.perNode*count {
 			low = append(low,
@@ -31,6 +31,33 @@ func CheckInotify(root fs.FS, count int) error {
 		return nil
 	}
 	return fmt.Errorf("inotify's limits are too low for this cluster: %s\n%s", strings.Join(low, "; "), inotifyFix)
+}
+
+// With cgroup v2, containerd's shims hold an inotify instance for each container, the pause containers included.
+const instancesPerPod = 2
+
+func hasCgroupV2(root fs.FS) bool {
+	_, err := fs.Stat(root, "sys/fs/cgroup/cgroup.controllers")
+	return err == nil
+}
+
+// instancesPerNode allows for the node's own programs, and with cgroup v2 for the pods of Kubernetes and of ours.
+func instancesPerNode(root fs.FS) int {
+	if hasCgroupV2(root) {
+		return 40 + 20*instancesPerPod
+	}
+	return 40
+}
+
+// CheckInotifyForPods warns of a limit under which the nodes start, but run out once there are some dozen functions.
+func CheckInotifyForPods(root fs.FS, count int) error {
+	text, _ := fs.ReadFile(root, "proc/sys/fs/inotify/max_user_instances")
+	limit, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	pods := (limit - instancesPerNode(root)*count) / instancesPerPod
+	if err != nil || !hasCgroupV2(root) || pods < 0 || pods >= 100 {
+		return nil
+	}
+	return fmt.Errorf("inotify's limits leave room for about %d pods of functions\n%s", pods, inotifyFix)
 }
 
 // FreePorts returns the ports of mappings, with a free one in place of each 0. It fails if

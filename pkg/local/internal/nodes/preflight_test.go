@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -90,5 +91,18 @@ func TestEachEngineIsAskedForItsCgroupVersion(t *testing.T) {
 		if got := Docker.HasCgroupV1(t.Context()); got != want {
 			t.Errorf("%s: got %t", answer, got)
 		}
+	}
+}
+
+func TestCgroupV2NeedsInotifyInstancesForEachPod(t *testing.T) {
+	machine := func(instances string) fstest.MapFS {
+		return fstest.MapFS{
+			"proc/sys/fs/inotify/max_user_instances": {Data: []byte(instances)}, "sys/fs/cgroup/cgroup.controllers": {},
+		}
+	}
+	wantError(t, CheckInotify(machine("128"), 3), "at least 240")
+	wantError(t, CheckInotifyForPods(machine("128"), 1), "about 24 pods", "sudo sysctl")
+	if err := errors.Join(CheckInotify(machine("128"), 1), CheckInotifyForPods(machine("512"), 3)); err != nil {
+		t.Error(err)
 	}
 }
