@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/kind/pkg/apis/config/v1alpha4"
 	"sigs.k8s.io/kind/pkg/cluster"
 	"sigs.k8s.io/yaml"
 
@@ -38,7 +40,10 @@ func Engine(tb testing.TB) {
 
 // Kubeconfig returns the path of the kubeconfig of a cluster as plain kind makes it, which
 // lasts until the test ends. FISSION_TEST_KUBECONFIG names one to use instead.
-func Kubeconfig(tb testing.TB) string {
+func Kubeconfig(tb testing.TB) string { return WithWorkers(tb, 0) }
+
+// WithWorkers is Kubeconfig for a cluster with more nodes. The first then takes no ordinary pods.
+func WithWorkers(tb testing.TB, count int) string {
 	tb.Helper()
 	if path := os.Getenv("FISSION_TEST_KUBECONFIG"); path != "" {
 		return path
@@ -51,7 +56,10 @@ func Kubeconfig(tb testing.TB) string {
 			tb.Error(err)
 		}
 	})
+	nodes := append([]v1alpha4.Node{{Role: v1alpha4.ControlPlaneRole}},
+		slices.Repeat([]v1alpha4.Node{{Role: v1alpha4.WorkerRole}}, count)...)
 	err := provider.Create(name, cluster.CreateWithKubeconfigPath(path),
+		cluster.CreateWithV1Alpha4Config(&v1alpha4.Cluster{Nodes: nodes}),
 		cluster.CreateWithNodeImage(os.Getenv("FISSION_NODE_IMAGE")))
 	if err != nil {
 		tb.Fatal(err)

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/pkg/local/internal/install"
 	"fission.local/fission/pkg/local/internal/nodes"
 	"fission.local/fission/pkg/local/internal/serverimage"
 )
@@ -67,9 +68,31 @@ func (h Home) CheckMachine(ctx context.Context) []Finding {
 			Judge("server image", "it can be made from this program", forKind, err),
 			Judge("inotify", "the limits suit a kind cluster", forKind, nodes.CheckInotify(os.DirFS("/"), 1+options.Workers)),
 			checkCgroups(os.DirFS("/")))
+		if err := nodes.CheckInotifyForPods(os.DirFS("/"), 1+options.Workers); err != nil {
+			findings = append(findings, Judge("inotify", "", Warning, err))
+		}
 	}
 	if options.Driver != Kind {
 		findings = append(findings, checkLanguages(ctx)...)
+	}
+	return findings
+}
+
+// CheckKubernetes reports what may surprise in the cluster that commands go to, if that is an installation.
+// It finds nothing for a user who may not look at the nodes.
+func (h Home) CheckKubernetes(ctx context.Context) (findings []Finding) {
+	current, _ := h.current()
+	target, isInstalled := current.(installed)
+	if !isInstalled {
+		return nil
+	}
+	client, err := target.load()
+	if err != nil {
+		return nil
+	}
+	cautions, _ := install.Cautions(ctx, client)
+	for _, caution := range cautions {
+		findings = append(findings, Judge("kubernetes", "", Warning, caution))
 	}
 	return findings
 }

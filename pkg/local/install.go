@@ -20,6 +20,8 @@ type InstallOptions struct {
 	InstallChoices
 	// TurnOff is as in UpOptions.
 	TurnOff func(*server.Settings)
+	// WithoutHA is set if the user has asked for that, and not only left HA unset.
+	WithoutHA bool
 }
 
 // InstallChoices are what a cluster remembers of its installation: the server's settings, and
@@ -35,6 +37,7 @@ func (h Home) Install(ctx context.Context, given InstallOptions, progress Progre
 	}
 	var options install.Options
 	var token string
+	var leavesVolume bool
 	push := func() error {
 		architectures, err := install.Architectures(ctx, client)
 		if err == nil {
@@ -43,7 +46,7 @@ func (h Home) Install(ctx context.Context, given InstallOptions, progress Progre
 		return err
 	}
 	err = progress.Step(fmt.Sprintf("Checking the cluster of context %q", client.Context), func() (err error) {
-		options, err = checkInstall(ctx, client, given)
+		options, leavesVolume, err = checkInstall(ctx, client, given)
 		return err
 	})
 	if err == nil && given.Image == "" && options.Registry != "" {
@@ -51,6 +54,12 @@ func (h Home) Install(ctx context.Context, given InstallOptions, progress Progre
 	}
 	if err == nil {
 		err = progress.Step("Trying the server image", func() error { return install.TryImage(ctx, client, options) })
+	}
+	if err == nil && options.HA {
+		err = progress.Step("Trying S3 and NATS", func() error { return install.TryStorage(ctx, client, options) })
+	}
+	if err == nil && leavesVolume {
+		err = progress.Step("Copying the volume there", func() error { return install.LeaveVolume(ctx, client, options) })
 	}
 	if err == nil {
 		err = progress.Step("Applying the manifests", func() (err error) {
@@ -69,6 +78,9 @@ func (h Home) Install(ctx context.Context, given InstallOptions, progress Progre
 	if err != nil {
 		return Status{}, err
 	}
+	if leavesVolume {
+		progress.Notef("The volume is no longer used. Delete it with: kubectl delete pvc archives -n %s", kube.Namespace)
+	}
 	if local, _ := h.readState(); local.Driver != "" && h.KubeContext == "" {
 		progress.Notef("Commands still go to your local cluster. For this one, add: --kube-context %s", client.Context)
 	}
@@ -78,10 +90,21 @@ func (h Home) Install(ctx context.Context, given InstallOptions, progress Progre
 }
 
 // checkInstall returns the options to install with, unless something stands in the way.
-func checkInstall(ctx context.Context, client *kube.Client, given InstallOptions) (install.Options, error) {
-	options, err := checkAccess(ctx, client)
-	if err != nil {
-		return options, err
+func checkInstall(
+	ctx context.Context, client *kube.Client, given InstallOptions,
+) (options install.Options, leavesVolume bool, err error) {
+	if options, err = checkAccess(ctx, client); err != nil {
+		return options, false, err
+	}
+	if options.HA && given.WithoutHA {
+		return options, false, errors.New("an installation cannot go back from --ha to a volume\n" +
+			"Run \"fission dump\" and \"fission uninstall --delete\", install again, and run \"fission restore\"")
+	}
+	if given.HA && !options.HA {
+		if leavesVolume, err = install.HasVolume(ctx, client); err != nil {
+			return options, false, err
+		}
+		options.RouterReplicas = max(options.RouterReplicas, 2)
 	}
 	options.Choices = install.Merge(options.Choices, given.InstallChoices)
 	if given.TurnOff != nil {
@@ -91,8 +114,13 @@ func checkInstall(ctx context.Context, client *kube.Client, given InstallOptions
 		err = errors.New("the cluster has to pull the server image from somewhere\n" +
 			"Name a registry to push it to with --registry, or an image that is there already with --server-image")
 	}
-	storage := install.CheckStorage(ctx, client, options.StorageClass)
-	return options, errors.Join(install.CheckOwner(ctx, client), storage, err)
+	if !options.HA {
+		err = errors.Join(install.CheckStorage(ctx, client, options.StorageClass), err)
+	} else if given.StorageClass+given.StorageSize != "" {
+		err = errors.Join(errors.New("--ha uses no volume, so --storage-class and --storage-size do not apply"), err)
+	}
+	err = errors.Join(install.CheckOwner(ctx, client), options.Validate(), install.FitCluster(ctx, client, &options), err)
+	return options, leavesVolume, err
 }
 
 // checkAccess returns the options of the last Install, if the cluster is one that we can and may change.
@@ -114,9 +142,14 @@ func checkAccess(ctx context.Context, client *kube.Client) (install.Options, err
 // Export writes the manifests that Install would apply to an empty cluster. It asks no cluster,
 // so an image that it pushes is for this machine's architecture.
 func Export(ctx context.Context, w io.Writer, options InstallOptions, progress Progress) error {
+	if err := options.Validate(); err != nil {
+		return err
+	}
+	var architecture string
 	switch {
 	case options.Image != "":
 	case options.Registry != "":
+		architecture = runtime.GOARCH
 		title := fmt.Sprintf("Pushing the server image for linux/%s to %s", runtime.GOARCH, options.Registry)
 		err := progress.Step(title, func() (err error) {
 			options.Image, err = serverimage.Push(ctx, options.Registry, []string{runtime.GOARCH})
@@ -130,7 +163,7 @@ func Export(ctx context.Context, w io.Writer, options InstallOptions, progress P
 			"add --registry or --server-image.")
 	}
 	options.Image = cmp.Or(options.Image, serverimage.LocalRepository)
-	return install.Export(w, install.Options{Choices: options.InstallChoices})
+	return install.Export(w, install.Options{Choices: options.InstallChoices, Architecture: architecture})
 }
 
 // Uninstall removes the components and the functions' pods from the cluster that the user's

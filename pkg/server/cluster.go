@@ -26,8 +26,10 @@ import (
 	"fission.local/fission/pkg/server/internal/incluster"
 	"fission.local/fission/pkg/server/internal/ingress"
 	"fission.local/fission/pkg/server/internal/logs"
+	"fission.local/fission/pkg/server/internal/lostnodes"
 	"fission.local/fission/pkg/server/internal/metrics"
 	"fission.local/fission/pkg/server/internal/podagent"
+	"fission.local/fission/pkg/server/internal/statefile"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/kubestore"
 	"fission.local/fission/pkg/server/internal/telemetry"
@@ -62,6 +64,8 @@ func RunInPod(ctx context.Context, args []string) error {
 	switch {
 	case args[0] == buildpod.Role:
 		return buildpod.Main(ctx, args[1:])
+	case args[0] == kube.StorageJob && len(args) == 2:
+		return runStorageJob(ctx, args[1])
 	case args[0] == apphost.Role:
 		return apphost.Main()
 	case args[0] == binary.Role:
@@ -120,27 +124,39 @@ func mountedToken() ([]byte, error) {
 
 func listenOn(port int) (net.Listener, error) { return net.Listen("tcp", fmt.Sprintf(":%d", port)) }
 
-// openStore returns once this is the component's only active pod, and has read every object.
-func (p controlPod) openStore(ctx context.Context) (*kube.Client, store.Store, *store.Cache, error) {
-	client, err := kube.InCluster()
-	if err != nil {
-		return nil, nil, nil, err
-	}
-	if err := incluster.AwaitTurn(ctx, client, p.component, p.name); err != nil {
-		return nil, nil, nil, err
-	}
+func (p controlPod) cluster() podspec.Cluster {
+	return podspec.Cluster{AssignsUsers: p.OpenShift, AvoidsLostNodes: p.HA, MayGrow: !p.Local}
+}
+
+// openStore returns once it has read every object.
+func openStore(ctx context.Context, client *kube.Client) (store.Store, *store.Cache, error) {
 	objects := kubestore.New(client)
 	cache, err := store.NewCache(ctx, objects)
-	return client, objects, cache, err
+	return objects, cache, err
 }
 
 func (p controlPod) runController(ctx context.Context) error {
 	if err := incluster.TrustPublicRoots(); err != nil {
 		return err
 	}
-	client, objects, cache, err := p.openStore(ctx)
+	return p.runAlone(ctx, kube.ControllerPort, p.leadControllers)
+}
+
+func (p controlPod) leadControllers(ctx context.Context, client *kube.Client, port int) error {
+	objects, cache, err := openStore(ctx, client)
 	if err != nil {
 		return err
+	}
+	var shared shared
+	if p.HA {
+		// What an earlier run of this container left is out of date, if another replica has led since.
+		leftovers, _ := filepath.Glob(filepath.Join(dataFolder, "*"))
+		for _, path := range leftovers {
+			_ = os.RemoveAll(path)
+		}
+		if shared, err = p.openShared(ctx, client); err != nil {
+			return err
+		}
 	}
 	// Manifests that were applied by another tool came without the tokens.
 	tokens, err := client.EnsureTokens(ctx)
@@ -150,26 +166,29 @@ func (p controlPod) runController(ctx context.Context) error {
 	in := p.installation(tokens.Data[kube.InternalToken])
 	self := fmt.Sprintf("http://%s:%d", p.name, kube.ControllerPort)
 	own := incluster.OwnAddresses(ctx, p.ControllerURL, p.ExecutorURL, p.RouterURL, client.Host(), self)
-	volume, err := in.openVolume(ctx, dataFolder, cache, archive.Guard{Own: own})
+	data, err := in.openStorage(ctx, dataFolder, shared, cache, archive.Guard{Own: own})
 	if err != nil {
 		return err
 	}
-	defer volume.calls.Close()
+	defer data.calls.Close()
 	builds, err := buildpod.Start(ctx, buildpod.Config{
-		Client: client, Image: p.image(), Token: in.controller.Token, OpenArchive: volume.archives.Open, Limits: p.Limits,
+		Client: client, Image: p.image(), Token: in.controller.Token, OpenArchive: data.archives.Open, Limits: p.Limits,
+		Cluster: p.cluster(), Variables: p.buildVariables(),
 	})
 	if err != nil {
 		return err
 	}
-	listener, err := listenOn(kube.ControllerPort)
+	listener, err := listenOn(port)
 	if err != nil {
 		return err
 	}
 	return in.runController(ctx, controllerParts{
-		volume: volume, listener: listener, apiToken: string(tokens.Data[kube.APIToken]),
+		storage: data, listener: listener, apiToken: string(tokens.Data[kube.APIToken]),
 		store: objects, cache: cache, policy: pod.Policy{}, builder: builds,
-		info:    api.ServerInfo{Backend: "kubernetes", RunsImages: true},
-		watches: watcher.Watcher{Kube: client, AnyNamespace: p.WatchAnyNamespace},
+		info: api.ServerInfo{Backend: "kubernetes", RunsImages: true},
+		watches: watcher.Watcher{Kube: client, AnyNamespace: p.WatchAnyNamespace, Memory: &watcher.Memory{
+			File: statefile.File{Folder: data.files, Name: watchesFile}, Cache: cache,
+		}},
 		reconcilers: []func(context.Context) error{
 			func(ctx context.Context) error { return ingress.Run(ctx, client, objects, cache) },
 		},
@@ -177,24 +196,32 @@ func (p controlPod) runController(ctx context.Context) error {
 }
 
 func (p controlPod) runExecutor(ctx context.Context) error {
+	return p.runAlone(ctx, kube.ExecutorPort, p.leadExecutors)
+}
+
+func (p controlPod) leadExecutors(ctx context.Context, client *kube.Client, port int) error {
+	if p.HA {
+		go lostnodes.Evict(ctx, client)
+	}
 	token, err := mountedToken()
 	if err != nil {
 		return err
 	}
-	client, objects, cache, err := p.openStore(ctx)
+	objects, cache, err := openStore(ctx, client)
 	if err != nil {
 		return err
 	}
 	in := p.installation(token)
 	pods := pod.New(pod.Config{
 		Client: client, Image: p.image(), Token: string(token), URL: p.ExecutorURL, Limits: p.Limits,
+		Cluster: p.cluster(), Isolated: !p.Local,
 		Logs: logs.Ship(ctx, in.controller),
 		Link: func(code api.Archive) string { return archive.Link(in.controller, code) },
 	})
 	if !p.Local {
 		go incluster.Isolate(ctx, client, cache)
 	}
-	listener, err := listenOn(kube.ExecutorPort)
+	listener, err := listenOn(port)
 	if err != nil {
 		return err
 	}

@@ -16,17 +16,16 @@ import (
 	"fission.local/fission/pkg/server/internal/access"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/archivelink"
-	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/builder"
 	"fission.local/fission/pkg/server/internal/controller"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/executor"
 	"fission.local/fission/pkg/server/internal/logs"
 	"fission.local/fission/pkg/server/internal/metrics"
-	"fission.local/fission/pkg/server/internal/oci"
 	"fission.local/fission/pkg/server/internal/requests"
 	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/router"
+	"fission.local/fission/pkg/server/internal/statefile"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/telemetry"
@@ -73,29 +72,9 @@ func serveMetrics(ctx context.Context, address string) (*metrics.Registry, error
 
 func healthy(http.ResponseWriter, *http.Request) {}
 
-// volume is the state that the controller keeps in files.
-type volume struct {
-	dir      string
-	archives *archive.Store
-	logs     *logs.Store
-	calls    *async.Calls
-}
-
-func (in installation) openVolume(
-	ctx context.Context, dir string, cache *store.Cache, guard archive.Guard,
-) (volume, error) {
-	archives, err := archive.New(archive.Config{
-		Dir: filepath.Join(dir, "archives"), MaxBytes: in.Limits.ArchiveBytes, Guard: guard,
-	})
-	archives.Images = &oci.Images{Dir: filepath.Join(dir, "images", "v1"), Cache: cache, Guard: guard, Limits: in.Limits}
-	output := logs.New(ctx, filepath.Join(dir, "logs"), in.Limits.LogBytes, cache)
-	output.Export = in.telemetry.LogExporter()
-	return volume{dir, archives, output, async.New(filepath.Join(dir, "calls-v1.db"), in.Limits)}, err
-}
-
 // controllerParts is what the controller takes from its backend.
 type controllerParts struct {
-	volume
+	storage
 	info     api.ServerInfo
 	listener net.Listener
 	apiToken string
@@ -116,7 +95,7 @@ type controllerParts struct {
 func (in installation) runController(ctx context.Context, parts controllerParts) error {
 	builds, err := builder.New(builder.Config{
 		Store: parts.store, Cache: parts.cache, Archives: parts.archives, Driver: parts.builder, Policy: parts.policy,
-		Limits: in.Limits, Dir: filepath.Join(parts.dir, "builds"),
+		Limits: in.Limits, Dir: filepath.Join(parts.dir, buildsFolder), Bucket: parts.bucket.Folder(buildsFolder),
 	})
 	if err != nil {
 		return err
@@ -131,7 +110,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		Store: parts.store, Cache: parts.cache, Policy: triggerPolicy{parts.policy, parts.watches, in.brokers()},
 		Archives: parts.archives, Logs: parts.logs, Revisions: revisions,
 		Publisher: executor.Client{Peer: in.executor}, Executor: in.executor, Router: in.router,
-		Journal: controller.Journal(filepath.Join(parts.dir, "undo-v1.json")),
+		Journal: statefile.File{Folder: parts.files, Name: journalFile},
 	})
 	control.Register(in.metrics)
 	for _, reconcile := range parts.reconcilers {
@@ -142,6 +121,9 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		revisions.Run(ctx)
 	})
 	background(func(ctx context.Context) { access.MarkForOldReleases(ctx, parts.store, parts.cache, in.local) })
+	for _, mirror := range parts.mirrors {
+		background(mirror)
+	}
 	background(builds.Run)
 	background(control.MarkUnaccepted)
 	background(func(ctx context.Context) { parts.archives.Collect(ctx, parts.cache) })
@@ -151,9 +133,8 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	mux.Handle("GET "+archive.LinkPath, parts.archives.Links(in.controller.Token))
 	mux.Handle(archivelink.Pattern, web.Require(parts.apiToken, archivelink.Make(in.controller.Token)))
 	mux.Handle("POST "+logs.IntakePath, parts.logs.Intake(in.controller.Token))
-	records := requests.NewStore(ctx, filepath.Join(parts.dir, "requests"), in.Limits.LogBytes, parts.cache, parts.logs)
-	mux.Handle("POST "+requests.IntakePath, web.Require(in.controller.Token, web.Handler(records.Intake)))
-	mux.Handle("GET /v2/requests/{id}", web.Require(parts.apiToken, web.Handler(records.Inspect)))
+	mux.Handle("POST "+requests.IntakePath, web.Require(in.controller.Token, web.Handler(parts.records.Intake)))
+	mux.Handle("GET /v2/requests/{id}", web.Require(parts.apiToken, web.Handler(parts.records.Inspect)))
 	defer in.startTriggers(ctx, group, mux, parts).Close()
 	handler := orElse(mux, web.Require(parts.apiToken, control.Handler(ctx)))
 	if parts.keepWaiting == nil {

@@ -29,11 +29,26 @@ type Settings struct {
 	RouterLogin string `json:"routerLogin,omitempty"`
 	// KafkaBrokers is where the Kafka triggers that name no servers read from, as host:port with commas between.
 	KafkaBrokers string `json:"kafkaBrokers,omitempty"`
+	// BuildProxy is the URL of the HTTP proxy through which builds download, except from the hosts in BuildNoProxy.
+	BuildProxy   string `json:"buildProxy,omitempty"`
+	BuildNoProxy string `json:"buildNoProxy,omitempty"`
 	// Telemetry holds the OTEL_ variables of the OpenTelemetry SDK, as lines of NAME=VALUE.
 	Telemetry string `json:"telemetry,omitempty"`
 }
 
 func (s Settings) brokers() brokers.Defaults { return brokers.Defaults{KafkaBrokers: s.KafkaBrokers} }
+
+// buildVariables has both letter cases, as the tools differ in which they read.
+func (s Settings) buildVariables() (variables []string) {
+	for _, variable := range [][2]string{
+		{"HTTP_PROXY", s.BuildProxy}, {"HTTPS_PROXY", s.BuildProxy}, {"NO_PROXY", s.BuildNoProxy},
+	} {
+		if name, value := variable[0], variable[1]; value != "" {
+			variables = append(variables, name+"="+value, strings.ToLower(name)+"="+value)
+		}
+	}
+	return variables
+}
 
 func (s Settings) loginSecret() api.Reference {
 	if namespace, name, qualified := strings.Cut(s.RouterLogin, "/"); qualified {
@@ -67,10 +82,28 @@ type ClusterConfig struct {
 	ImagePullSecret string `json:"imagePullSecret,omitempty"`
 	// Local is set for a cluster on the user's own machine, whose public port serves /fission-function/ too.
 	Local bool `json:"local,omitempty"`
+	// OpenShift leaves the pods' user and group to the cluster.
+	OpenShift bool `json:"openShift,omitempty"`
+	// HA is set if each component has several replicas, which use SharedStorage in place of a volume.
+	HA bool `json:"ha,omitempty"`
+	SharedStorage
 	// These lead to the components' Services. RouterURL is that of the internal listener.
 	ControllerURL string `json:"controllerURL"`
 	ExecutorURL   string `json:"executorURL"`
 	RouterURL     string `json:"routerURL"`
+}
+
+// SharedStorage is where an installation keeps its data if no node may hold the only copy.
+type SharedStorage struct {
+	// Archives is s3://BUCKET/PREFIX, for archives and logs. S3Endpoint is the server's URL, unless that is Amazon's.
+	Archives   string `json:"archives,omitempty"`
+	S3Endpoint string `json:"s3Endpoint,omitempty"`
+	S3Region   string `json:"s3Region,omitempty"`
+	// NATS has the URLs of a cluster for topics and asynchronous calls, with commas between.
+	NATS string `json:"nats,omitempty"`
+	// These name Secrets in the components' namespace. Without the first, the pod's own identity is used.
+	S3Secret   string `json:"s3Secret,omitempty"`
+	NATSSecret string `json:"natsSecret,omitempty"`
 }
 
 // StockImage is the image that a built-in runtime runs on in a pod.

@@ -113,7 +113,7 @@ func (in installation) embeddedParts(
 	if err != nil {
 		return controllerParts{}, nil, err
 	}
-	files, err := in.openVolume(ctx, dir, cache, ports.guard())
+	files, err := in.openStorage(ctx, dir, shared{}, cache, ports.guard())
 	if err != nil {
 		return controllerParts{}, nil, err
 	}
@@ -122,10 +122,10 @@ func (in installation) embeddedParts(
 	})
 	builds, err := buildprocess.New(buildprocess.Config{
 		Dir: filepath.Join(dir, "building"), OpenArchive: files.archives.Open, Policy: processes, Limits: in.Limits,
-		List: processes.ListBuild,
+		List: processes.ListBuild, Variables: in.buildVariables(),
 	})
 	return controllerParts{
-		volume: files, listener: ports.controller, store: objects, cache: cache, policy: processes, builder: builds,
+		storage: files, listener: ports.controller, store: objects, cache: cache, policy: processes, builder: builds,
 		info: api.ServerInfo{Backend: "embedded"}, watches: watcher.Unavailable{},
 	}, processes, err
 }

@@ -30,10 +30,13 @@ func (in installation) startTriggers(
 	router := trigger.Router{Peer: in.router, Transport: parts.toRouter, Called: func(kind api.Kind, err error) {
 		calls.WithLabelValues(string(kind), strconv.FormatBool(err != nil)).Inc()
 	}}
-	host := trigger.Host{Store: parts.store, Cache: parts.cache, Router: router, Grace: controlGrace}
+	host := trigger.Host{
+		Store: parts.store, Cache: parts.cache, Router: router, Grace: controlGrace, Replicated: parts.cluster != nil,
+	}
 	stored := parts.calls
 	queues := queue.New(host, queue.Config{
-		Dir: filepath.Join(parts.dir, "topics"), Limits: in.Limits, Brokers: in.brokers(), Calls: stored,
+		Dir: filepath.Join(parts.dir, topicsFolder), Cluster: parts.cluster, Limits: in.Limits, Brokers: in.brokers(),
+		Calls: stored,
 	})
 	routers := executor.Client{Peer: in.executor}
 	for _, run := range []func(){

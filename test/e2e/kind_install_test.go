@@ -32,7 +32,7 @@ func TestKindMadeWithoutUs(t *testing.T) {
 	}
 }
 
-// serveRegistry starts an image registry that this machine and the cluster's node reach by the same address,
+// serveRegistry starts an image registry that this machine and the cluster's nodes reach by the same address,
 // which is the machine's own on the node's network.
 func serveRegistry(t *testing.T, c *cluster) (address string) {
 	node := c.controlPlane(t)
@@ -46,7 +46,9 @@ func serveRegistry(t *testing.T, c *cluster) (address string) {
 	t.Cleanup(func() { service.Close() })
 	address = listener.Addr().String()
 	const allowHTTP = `mkdir -p "$1" && printf 'server = "%s"\n[host."%s"]\n' "$2" "$2" > "$1/hosts.toml"`
-	docker(t, "exec", node, "sh", "-c", allowHTTP, "sh", "/etc/containerd/certs.d/"+address, "http://"+address)
+	for _, node := range append(c.workers(t), node) {
+		docker(t, "exec", node, "sh", "-c", allowHTTP, "sh", "/etc/containerd/certs.d/"+address, "http://"+address)
+	}
 	return address
 }
 
@@ -161,6 +163,10 @@ func installAndServe(t *testing.T, c *cluster, _ string) {
 		t.Error(err)
 	}
 	c.mustKubectl(t, "", "wait", "--for=create", "networkpolicy/fission-functions", "--timeout=3m")
+	c.run(t, "fn", "create", "replica", "--code", saying(t, "in"), "--executortype", "newdeploy")
+	c.awaitField(t, "networkpolicies", "functionName=replica", ".spec.ingress[*].ports[*].port", "8888")
+	c.run(t, "fn", "delete", "replica")
+	c.awaitField(t, "networkpolicies", "functionName=replica", ".metadata.name", "")
 	// This warns of each running pod that the level would refuse.
 	said := c.mustKubectl(t, "", "label", "--dry-run=server", "--overwrite", "namespace", kube.Namespace, "default",
 		"pod-security.kubernetes.io/enforce=restricted")
@@ -169,6 +175,7 @@ func installAndServe(t *testing.T, c *cluster, _ string) {
 	}
 	c.mustKubectl(t, c.run(t, "install", "--export", "--server-image", "any"), "apply", "--server-side",
 		"--force-conflicts", "--dry-run=server", "-f", "-")
+	c.mustRefuse(t, "install --ha --archives s3://bucket --nats nats://nats:4222", "two Linux nodes")
 }
 
 func refuseBadUpgrade(t *testing.T, c *cluster, registry string) {

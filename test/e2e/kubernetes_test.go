@@ -87,3 +87,9 @@ func answersOver(transport *http.Transport, url string, wantStatus int, wantBody
 	}
 	return err
 }
+
+// workers names the containers of a kind cluster's other nodes.
+func (c *cluster) workers(tb testing.TB) []string {
+	return docker(tb, "ps", "--all", "--format={{.Names}}", "--filter=label=io.x-k8s.kind.role=worker",
+		"--filter=label=io.x-k8s.kind.cluster="+strings.TrimPrefix(c.kubernetes(tb).Context, "kind-"))
+}

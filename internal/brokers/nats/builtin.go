@@ -16,12 +16,13 @@ import (
 	"fission.local/fission/internal/limits"
 )
 
-// Builtin is a NATS server inside this process. It listens on no port, and costs
-// nothing until it is first used.
+// Builtin is a NATS server inside this process, or else its part of a Cluster. It listens on
+// no port, and costs nothing until it is first used.
 type Builtin struct {
-	// Dir holds the topics.
-	Dir    string
-	Limits limits.Limits
+	// Dir holds the topics, unless Cluster is set.
+	Dir     string
+	Cluster *Cluster
+	Limits  limits.Limits
 	// Readers names the subscriptions that a topic must keep its messages for,
 	// including any that have not begun.
 	Readers func(namespace, topic string) []string
@@ -47,6 +48,29 @@ func (b *Builtin) open(name string) (_ *namespace, err error) {
 	if b.closed {
 		return nil, errors.New("the built-in broker has stopped")
 	}
+	if b.Cluster != nil && (b.conn == nil || b.conn.alive.Err() != nil) {
+		b.conn, err = b.Cluster.connect()
+		b.writable = context.Background()
+	} else if b.Cluster == nil {
+		err = b.keepRunning()
+	}
+	if err != nil {
+		return nil, err
+	}
+	n := &namespace{jetStream{connection: b.conn, prefix: b.root() + name + "."}, b, name, b.writable}
+	n.ensure = n.create
+	return n, nil
+}
+
+// root is what every subject begins with.
+func (b *Builtin) root() string {
+	if b.Cluster != nil {
+		return clusterRoot
+	}
+	return ""
+}
+
+func (b *Builtin) keepRunning() (err error) {
 	// JetStream turns itself off when it may not write. A restart on a disk that is still
 	// full would forget which messages are finished, and deliver them again.
 	if b.server != nil && (!b.server.JetStreamEnabled() || b.writable.Err() != nil && b.hasRoom()) {
@@ -55,17 +79,13 @@ func (b *Builtin) open(name string) (_ *namespace, err error) {
 	if b.server == nil {
 		if err := b.start(); err != nil {
 			b.stop()
-			return nil, fmt.Errorf("starting the built-in broker in %s: %w", b.Dir, err)
+			return fmt.Errorf("starting the built-in broker in %s: %w", b.Dir, err)
 		}
 	}
 	if b.conn == nil || b.conn.alive.Err() != nil {
-		if b.conn, err = connect("", nats.InProcessServer(b.server), nats.Timeout(time.Minute)); err != nil {
-			return nil, err
-		}
+		b.conn, err = connect("", nats.InProcessServer(b.server), nats.Timeout(time.Minute))
 	}
-	n := &namespace{jetStream{connection: b.conn, prefix: name + "."}, b, name, b.writable}
-	n.ensure = n.create
-	return n, nil
+	return err
 }
 
 func (b *Builtin) start() (err error) {

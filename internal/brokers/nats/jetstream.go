@@ -19,7 +19,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// connection is to a NATS server. It does not reconnect, so that a trigger can report the outage.
+// connection is to a NATS server. Only a Cluster's reconnects, so that a trigger can report the outage.
 type connection struct {
 	js jetstream.JetStream
 	// alive ends with the connection, and has the cause.
@@ -29,10 +29,11 @@ type connection struct {
 
 func connect(address string, options ...nats.Option) (*connection, error) {
 	alive, lose := context.WithCancelCause(context.Background())
-	conn, err := nats.Connect(address, append(options, nats.Name("fission"), nats.NoReconnect(),
+	conn, err := nats.Connect(address, append([]nats.Option{nats.Name("fission"), nats.NoReconnect(),
 		// Without a handler the library prints to stderr. Each of these errors also fails a call.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
-		nats.ClosedHandler(func(conn *nats.Conn) { lose(errors.Join(broker.ErrDisconnected, conn.LastError())) }))...)
+		nats.ClosedHandler(func(conn *nats.Conn) { lose(errors.Join(broker.ErrDisconnected, conn.LastError())) }),
+	}, options...)...)
 	if err != nil {
 		lose(err)
 		return nil, err
@@ -71,10 +72,12 @@ func streamName(subject string) string {
 	return fmt.Sprintf("fission-%x", sum[:10])
 }
 
+var errNoJetStream = errors.New("the server has no JetStream: start it with --jetstream")
+
 func (j *jetStream) find(ctx context.Context, subject string) (jetstream.Stream, error) {
 	name, err := j.js.StreamNameBySubject(ctx, subject)
 	if errors.Is(err, nats.ErrNoResponders) {
-		return nil, errors.New("the server has no JetStream: start it with --jetstream")
+		return nil, errNoJetStream
 	}
 	if err != nil {
 		return nil, err

@@ -43,13 +43,25 @@ func (n *namespace) create(ctx context.Context, subject string) (jetstream.Strea
 		return nil, fmt.Errorf("%w: namespace %q has its limit of %d topics (--max-topics); "+
 			"remove one with: fission topic delete", broker.ErrFull, n.name, limits.Topics)
 	}
+	replicas := 1
+	if n.builtin.Cluster != nil {
+		replicas = Replicas(n.js)
+	}
+	return n.js.CreateOrUpdateStream(ctx, topicConfig(subject, limits.TopicBytes, replicas))
+}
+
+func topicConfig(subject string, maxBytes int64, replicas int) jetstream.StreamConfig {
 	// Left to itself, the server would drop the oldest messages whether or not they were delivered.
-	return n.js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-		Name: streamName(subject), Subjects: []string{subject}, MaxBytes: limits.TopicBytes, Discard: jetstream.DiscardNew,
-	})
+	return jetstream.StreamConfig{
+		Name: streamName(subject), Subjects: []string{subject}, MaxBytes: maxBytes, Discard: jetstream.DiscardNew,
+		Replicas: replicas,
+	}
 }
 
 func (n *namespace) Publish(ctx context.Context, topic string, message api.Message) (err error) {
+	if n.builtin.Cluster != nil {
+		return Persist(ctx, func(ctx context.Context) error { return n.publishMakingRoom(ctx, topic, message) })
+	}
 	if n.writable.Err() == nil {
 		ctx, cancel := during(ctx, n.writable)
 		defer cancel()
@@ -109,7 +121,7 @@ func (n *namespace) progress(
 	ctx context.Context, subject string, state jetstream.StreamState,
 ) (finished, waiting uint64, _ error) {
 	finished = state.LastSeq
-	namespace, topic, _ := strings.Cut(subject, ".")
+	namespace, topic, _ := strings.Cut(strings.TrimPrefix(subject, n.builtin.root()), ".")
 	for _, name := range n.builtin.Readers(namespace, topic) {
 		consumer, err := n.js.Consumer(ctx, streamName(subject), name)
 		if errors.Is(err, jetstream.ErrConsumerNotFound) {
@@ -132,10 +144,10 @@ func (b *Builtin) Topics(ctx context.Context, namespace string) ([]api.Topic, er
 		return nil, err
 	}
 	topics := []api.Topic{}
-	streams := n.js.ListStreams(ctx, jetstream.WithStreamListSubject(cmp.Or(namespace, "*")+".>"))
+	streams := n.js.ListStreams(ctx, jetstream.WithStreamListSubject(b.root()+cmp.Or(namespace, "*")+".>"))
 	for info := range streams.Info() {
 		topic := api.Topic{Messages: info.State.Msgs, Bytes: info.State.Bytes, LastMessage: info.State.LastTime}
-		topic.Namespace, topic.Name, _ = strings.Cut(info.Config.Subjects[0], ".")
+		topic.Namespace, topic.Name, _ = strings.Cut(strings.TrimPrefix(info.Config.Subjects[0], b.root()), ".")
 		var failure error
 		_, topic.Waiting, failure = n.progress(ctx, info.Config.Subjects[0], info.State)
 		topics, err = append(topics, topic), cmp.Or(err, failure)

@@ -30,8 +30,13 @@ func Install(f *command.Factory) *cobra.Command {
 The server image is made from this program, and pushed to --registry with your Docker
 credentials. The cluster remembers the flags, so an upgrade needs none.`,
 		Example: "fission install --registry registry.example.com/team\n" +
-			"fission install --server-image registry.example.com/team/fission-server:1 --export",
-		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+			"fission install --server-image registry.example.com/team/fission-server:1 --export\n" +
+			"fission install --server-image registry.example.com/team/fission-server:1 --export " +
+			"--ha --archives s3://my-bucket/fission --nats nats://nats.nats.svc:4222",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			o.cluster.WithoutHA = cmd.Flags().Changed("ha") && !o.cluster.HA
+			return o.run(cmd.Context())
+		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.cluster.Registry, "registry", "", "Where to push the server image, as `host/path`")
@@ -46,7 +51,19 @@ credentials. The cluster remembers the flags, so an upgrade needs none.`,
 	flags.StringVar(&o.cluster.StorageClass, "storage-class", "",
 		"The `class` of the archive volume (default: the cluster's)")
 	flags.Var(command.Size{Value: &o.storageSize}, "storage-size", "The size of the archive volume (default 8Gi)")
-	command.AsSettings(flags, "registry", "server-image", "image-pull-secret", "router-replicas",
+	flags.BoolVar(&o.cluster.OpenShift, "openshift", false,
+		"Leave the pods' user IDs to the cluster (default: if it is OpenShift; --export cannot tell)")
+	flags.BoolVar(&o.cluster.HA, "ha", false, "Run two of each component, so that a node can be lost")
+	flags.StringVar(&o.cluster.Archives, "archives", "", "With --ha, where archives and logs go, as `s3://bucket/prefix`")
+	flags.StringVar(&o.cluster.S3Endpoint, "s3-endpoint", "", "The `URL` of the S3 server (default: Amazon's)")
+	flags.StringVar(&o.cluster.S3Region, "s3-region", "", "The bucket's `region` (default: as the server says)")
+	flags.StringVar(&o.cluster.S3Secret, "s3-secret", "",
+		"The `secret` in namespace fission with the S3 keys (default: the pod's identity)")
+	flags.StringVar(&o.cluster.NATS, "nats", "",
+		"With --ha, the `URLs` of a NATS cluster for topics and asynchronous calls")
+	flags.StringVar(&o.cluster.NATSSecret, "nats-secret", "", "The `secret` in namespace fission with its credentials")
+	command.AsSettings(flags, "openshift", "ha", "archives", "s3-endpoint", "s3-region", "s3-secret",
+		"nats", "nats-secret", "registry", "server-image", "image-pull-secret", "router-replicas",
 		"router-service-type", "storage-class", "storage-size")
 	flags.BoolVar(&o.export, "export", false, "Print the manifests and change no cluster")
 	o.cluster.TurnOff = command.InstallationFlags(flags, &o.cluster.Settings)
@@ -104,7 +121,7 @@ func (o *uninstallOptions) run(ctx context.Context) error {
 		return err
 	}
 	if o.delete {
-		o.IO.Linef("Fission is deleted, with its functions and archives.")
+		o.IO.Linef("Fission is deleted, with its functions and its volume. What it kept in S3 or NATS is left to you.")
 	} else {
 		o.IO.Linef("Fission is uninstalled. Its functions and archives are kept for the next: fission install")
 	}

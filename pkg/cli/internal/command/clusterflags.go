@@ -106,12 +106,22 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 		})
 	flags.StringVar(&settings.KafkaBrokers, "kafka-brokers", "",
 		"The `host:port,...` of the Kafka for triggers that name none")
-	AsSettings(flags, "workflow-url", "router-login", "kafka-brokers")
+	flags.Func("build-proxy", "The `URL` of an HTTP proxy through which builds download", func(text string) error {
+		if address, err := url.Parse(text); text != "" && (err != nil || address.Host == "") {
+			return errors.New("write a URL such as http://proxy.example.com:3128")
+		}
+		settings.BuildProxy = text
+		return nil
+	})
+	flags.StringVar(&settings.BuildNoProxy, "build-no-proxy", "", "The `host,...` that builds reach without that proxy")
+	AsSettings(flags, "build-proxy", "build-no-proxy", "workflow-url", "router-login", "kafka-brokers")
 	applyTelemetry := telemetryFlags(flags)
 	return func(remembered *server.Settings) {
 		applyTelemetry(&remembered.Telemetry)
 		Set(flags, "routes-only", &remembered.RoutesOnly, settings.RoutesOnly)
 		Set(flags, "kafka-brokers", &remembered.KafkaBrokers, settings.KafkaBrokers)
+		Set(flags, "build-proxy", &remembered.BuildProxy, settings.BuildProxy)
+		Set(flags, "build-no-proxy", &remembered.BuildNoProxy, settings.BuildNoProxy)
 		Set(flags, "router-login", &remembered.RouterLogin, settings.RouterLogin)
 		Set(flags, "watch-any-namespace", &remembered.WatchAnyNamespace, settings.WatchAnyNamespace)
 		Set(flags, "workflow-url", &remembered.WorkflowURL, settings.WorkflowURL)

@@ -33,7 +33,7 @@ func Reach(ctx context.Context, client *kube.Client) error {
 
 // CheckRights names every right that installing needs and the kubeconfig lacks.
 func CheckRights(ctx context.Context, client *kube.Client) error {
-	objects, err := load(false)
+	objects, err := load(Options{})
 	if err != nil {
 		return err
 	}
@@ -87,7 +87,7 @@ func CheckRights(ctx context.Context, client *kube.Client) error {
 
 // CheckOwner refuses a cluster that holds the CRDs or components of another installation.
 func CheckOwner(ctx context.Context, client *kube.Client) error {
-	objects, err := load(false)
+	objects, err := load(Options{})
 	if err != nil {
 		return err
 	}

@@ -54,9 +54,5 @@ func Architectures(ctx context.Context, client *kube.Client) ([]string, error) {
 	if len(nodes) == 0 {
 		return nil, errors.New("the cluster has no Linux node to run on")
 	}
-	found := map[string]bool{}
-	for _, node := range nodes {
-		found[node.Status.NodeInfo.Architecture] = true
-	}
-	return slices.Sorted(maps.Keys(found)), nil
+	return slices.Sorted(maps.Keys(countArchitectures(nodes))), nil
 }

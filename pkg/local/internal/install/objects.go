@@ -35,6 +35,8 @@ type Options struct {
 	Choices
 	// Kind is set for a cluster that "fission up" made.
 	Kind bool `json:"kind,omitempty"`
+	// Architecture is that of the nodes which our pods run on. It is empty if any will do.
+	Architecture string `json:"architecture,omitempty"`
 }
 
 // Choices are the options that are the user's to make. Zero stands for the default.
@@ -48,6 +50,10 @@ type Choices struct {
 	RouterServiceType corev1.ServiceType `json:"routerServiceType,omitempty"`
 	StorageClass      string             `json:"storageClass,omitempty"`
 	StorageSize       string             `json:"storageSize,omitempty"`
+	// These are as in server.ClusterConfig.
+	OpenShift bool `json:"openShift,omitempty"`
+	HA        bool `json:"ha,omitempty"`
+	server.SharedStorage
 }
 
 type object = unstructured.Unstructured
@@ -85,7 +91,7 @@ func Export(w io.Writer, options Options) error {
 // render returns the objects of an installation, in the order of their stages. A change
 // of tokensUID restarts the pods.
 func render(options Options, tokensUID string) ([]*object, error) {
-	objects, err := load(options.Kind)
+	objects, err := load(options)
 	if err != nil {
 		return nil, err
 	}
@@ -109,11 +115,12 @@ func render(options Options, tokensUID string) ([]*object, error) {
 		case kindCRD:
 			admitOldFields(obj)
 		case kindDeployment:
-			options.fillPod(obj, fmt.Sprintf("%.8x", sha256.Sum256(append(config, tokensUID...))))
+			err = errors.Join(err, options.fillDeployment(obj, fmt.Sprintf("%.8x", sha256.Sum256(append(config, tokensUID...)))))
 		}
 	}
+	objects = slices.DeleteFunc(objects, func(obj *object) bool { return options.HA && obj.GetKind() == kindClaim })
 	slices.SortStableFunc(objects, func(a, b *object) int { return stage(a) - stage(b) })
-	return objects, nil
+	return objects, err
 }
 
 func (o Options) config(objects []*object) server.ClusterConfig {
@@ -125,33 +132,27 @@ func (o Options) config(objects []*object) server.ClusterConfig {
 	}
 	return server.ClusterConfig{
 		Settings: o.Settings, Image: o.Image, ImagePullSecret: o.ImagePullSecret, Local: o.Kind,
+		OpenShift: o.OpenShift, HA: o.HA, SharedStorage: o.SharedStorage,
 		ControllerURL: address(kube.Controller, kube.ControllerURL),
 		ExecutorURL:   address(kube.Executor, kube.ExecutorURL),
 		RouterURL:     address("router-internal", kube.RouterInternalURL),
 	}
 }
 
-func (o Options) fillPod(deployment *object, digest string) {
-	set(deployment, digest, "spec", "template", "metadata", "annotations", digestAnnotation)
-	pod := child(deployment.Object, "spec", "template", "spec")
-	container := pod["containers"].([]any)[0].(map[string]any)
-	container["image"], container["imagePullPolicy"] = o.Image, string(corev1.PullIfNotPresent)
-	if o.ImagePullSecret != "" {
-		pod["imagePullSecrets"] = []any{map[string]any{"name": o.ImagePullSecret}}
-	}
-}
-
-func load(forKind bool) ([]*object, error) {
+func load(options Options) ([]*object, error) {
 	files, err := fs.Glob(manifests.Files, "crds/*.yaml")
 	if err != nil {
 		return nil, err
 	}
 	files = append(files, "namespace.yaml", "rbac.yaml",
 		"settings.yaml", "controller.yaml", "executor.yaml", "router.yaml")
-	if forKind {
+	if options.Kind {
 		files = append(files, "kind.yaml")
 	} else {
 		files = append(files, "network.yaml")
+	}
+	if options.HA {
+		files = append(files, "ha.yaml")
 	}
 	var objects []*object
 	for _, name := range files {

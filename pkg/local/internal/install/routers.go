@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -17,12 +18,25 @@ import (
 
 // StopRouters returns once the routers have finished their requests and gone. Apply brings them back.
 func StopRouters(ctx context.Context, client *kube.Client) error {
-	if err := scaleRoutersToZero(ctx, client); err != nil {
+	return stop(ctx, client, kube.Router)
+}
+
+func scale(ctx context.Context, client *kube.Client, component string, replicas int) error {
+	count := map[string]any{"spec": map[string]any{"replicas": replicas}}
+	_, err := client.Deployments().Patch(ctx, kube.Namespace, component, types.MergePatchType, count)
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func stop(ctx context.Context, client *kube.Client, component string) error {
+	if err := scale(ctx, client, component, 0); err != nil {
 		return err
 	}
 	return untilGone(ctx, func(ctx context.Context) (string, error) {
 		pods, _, err := client.Pods().List(ctx, kube.Namespace, metav1.ListOptions{
-			LabelSelector: kube.ComponentLabel + "=" + kube.Router, FieldSelector: "status.phase=Running",
+			LabelSelector: kube.ComponentLabel + "=" + component, FieldSelector: "status.phase=Running",
 		})
 		if len(pods) == 0 {
 			return "", err
@@ -33,7 +47,7 @@ func StopRouters(ctx context.Context, client *kube.Client) error {
 
 // KillRouters is StopRouters without the wait for requests.
 func KillRouters(ctx context.Context, client *kube.Client) error {
-	if err := scaleRoutersToZero(ctx, client); err != nil {
+	if err := scale(ctx, client, kube.Router, 0); err != nil {
 		return err
 	}
 	pods, _, err := client.Pods().List(ctx, kube.Namespace, metav1.ListOptions{
@@ -43,12 +57,6 @@ func KillRouters(ctx context.Context, client *kube.Client) error {
 		atOnce := metav1.DeleteOptions{GracePeriodSeconds: new(int64)}
 		err = errors.Join(err, client.Pods().Delete(ctx, kube.Namespace, pod.Name, atOnce))
 	}
-	return err
-}
-
-func scaleRoutersToZero(ctx context.Context, client *kube.Client) error {
-	none := map[string]any{"spec": map[string]any{"replicas": 0}}
-	_, err := client.Deployments().Patch(ctx, kube.Namespace, kube.Router, types.MergePatchType, none)
 	return err
 }
 

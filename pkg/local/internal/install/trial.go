@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,32 +22,43 @@ func TryImage(ctx context.Context, client *kube.Client, options Options) error {
 	} else if err != nil {
 		return err
 	}
-	spec := router.Spec.Template.Spec
-	container := &spec.Containers[0]
-	if router.Status.AvailableReplicas == 0 || container.Image == options.Image {
+	pod := asJob(router.Spec.Template.Spec, "version", "--client-only")
+	if router.Status.AvailableReplicas == 0 || pod.Containers[0].Image == options.Image {
 		return nil
 	}
-	container.Image, container.Args = options.Image, []string{"version", "--client-only"}
-	container.ReadinessProbe, container.LivenessProbe, container.Lifecycle = nil, nil, nil
-	spec.RestartPolicy, spec.TopologySpreadConstraints = corev1.RestartPolicyNever, nil
+	pod.Containers[0].Image = options.Image
 	if options.ImagePullSecret != "" {
-		spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: options.ImagePullSecret}}
+		pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: options.ImagePullSecret}}
 	}
-	trial, err := client.Pods().Create(ctx,
-		&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: kube.Namespace, GenerateName: "image-trial-"}, Spec: spec})
+	return runJob(ctx, client, job{
+		prefix: "image-trial-", pod: pod, limit: slowLimit, failure: options.Image + " does not run as a server image",
+	})
+}
+
+// job is a pod that must succeed before an installation is changed.
+type job struct {
+	// prefix begins the pod's name, and failure the message if it fails.
+	prefix, failure string
+	pod             corev1.PodSpec
+	limit           time.Duration
+}
+
+func runJob(ctx context.Context, client *kube.Client, j job) error {
+	pod, err := client.Pods().Create(ctx,
+		&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: kube.Namespace, GenerateName: j.prefix}, Spec: j.pod})
 	if err != nil {
-		return fmt.Errorf("making a pod to try %s: %w", options.Image, err)
+		return fmt.Errorf("making a pod of %s: %w", j.pod.Containers[0].Image, err)
 	}
 	defer func() {
-		_ = client.Pods().Delete(context.WithoutCancel(ctx), kube.Namespace, trial.Name, *metav1.NewDeleteOptions(0))
+		_ = client.Pods().Delete(context.WithoutCancel(ctx), kube.Namespace, pod.Name, *metav1.NewDeleteOptions(0))
 	}()
-	if err := waitOut(ctx, func() []obstacle { return trialObstacles(ctx, client, trial.Name) }); err != nil {
+	if err := waitOut(ctx, func() []obstacle { return j.obstacles(ctx, client, pod.Name) }); err != nil {
 		return fmt.Errorf("%w\nThe installation is left as it was", err)
 	}
 	return nil
 }
 
-func trialObstacles(ctx context.Context, client *kube.Client, name string) []obstacle {
+func (j job) obstacles(ctx context.Context, client *kube.Client, name string) []obstacle {
 	pod, err := client.Pods().Get(ctx, kube.Namespace, name)
 	switch {
 	case err != nil:
@@ -60,10 +72,8 @@ func trialObstacles(ctx context.Context, client *kube.Client, name string) []obs
 				cause = fmt.Sprintf("exit code %d: %s", ended.ExitCode, strings.TrimSpace(ended.Message))
 			}
 		}
-		return []obstacle{
-			{key: "failed", cause: fmt.Sprintf("%s does not run as a server image: %s", pod.Spec.Containers[0].Image, cause)},
-		}
+		return []obstacle{{key: "failed", cause: j.failure + ": " + cause}}
 	}
 	return append(podObstacles(pod, func() bool { return nodeStarting(ctx, client) }),
-		obstacle{key: name, cause: fmt.Sprintf("pod %s, which tries the image, has not finished", name), limit: slowLimit})
+		obstacle{key: name, cause: fmt.Sprintf("pod %s has not finished", name), limit: j.limit})
 }

@@ -17,7 +17,7 @@ import (
 // Uninstall removes the components, and all that they made to run functions. It keeps the CRDs,
 // the archives and the options unless told to delete the data too.
 func Uninstall(ctx context.Context, client *kube.Client, deleteData bool) error {
-	objects, err := render(Options{}, "")
+	objects, err := load(Options{Choices: Choices{HA: true}}) // That has every object.
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -37,6 +38,7 @@ func Wait(ctx context.Context, client *kube.Client, answers func(context.Context
 
 // waitOut returns once there is no obstacle, or fails with the first that exceeds its limit.
 func waitOut(ctx context.Context, find func() []obstacle) error {
+	byLimit := func(a, b obstacle) int { return cmp.Compare(a.limit, b.limit) }
 	started, since := time.Now(), map[string]time.Time{}
 	for {
 		obstacles := find()
@@ -46,7 +48,8 @@ func waitOut(ctx context.Context, find func() []obstacle) error {
 		lasting := map[string]time.Time{}
 		for _, o := range obstacles {
 			lasting[o.key] = cmp.Or(since[o.key], time.Now())
-			if time.Since(lasting[o.key]) >= o.limit || time.Since(started) > 2*slowLimit {
+			if time.Since(lasting[o.key]) >= o.limit ||
+				time.Since(started) > max(2*slowLimit, slices.MaxFunc(obstacles, byLimit).limit) {
 				return errors.New(strings.TrimSpace(o.cause + "\n" + o.fix))
 			}
 		}
@@ -136,6 +139,8 @@ func podObstacles(pod *corev1.Pod, nodeStarting func() bool) (obstacles []obstac
 			// Nodes that are starting and volumes that are being made take their time.
 			if strings.Contains(condition.Message, "unbound immediate") || nodeStarting() {
 				o.key, o.limit = pod.Name+"/early", 2*time.Minute
+			} else if regexp.MustCompile(`Insufficient|Too many pods|topology spread`).MatchString(condition.Message) {
+				o.key, o.limit = pod.Name+"/full", slowLimit // An autoscaler may be adding a node.
 			}
 			obstacles = append(obstacles, o)
 		}

@@ -34,14 +34,19 @@ func Users(cache *store.Cache) map[string]store.Key {
 
 // Collect removes archives that nothing refers to, from time to time until ctx ends.
 func (s *Store) Collect(ctx context.Context, cache *store.Cache) {
-	for ticks := time.Tick(gracePeriod / 6); ; {
+	for ticks, began := time.Tick(gracePeriod/6), time.Now(); ; {
 		select {
 		case <-ticks:
 		case <-ctx.Done():
 			return
 		}
 		users := Users(cache)
-		if err := errors.Join(s.sweep(s.stored, users), s.sweep(s.copies, users)); err != nil {
+		err := errors.Join(s.sweep(s.stored, users), s.sweep(s.copies, users))
+		// Which archives the last leader renewed is unknown here, so each counts as renewed at the takeover.
+		if s.bucket != nil && time.Since(began) > gracePeriod {
+			err = errors.Join(err, s.sweepBucket(users))
+		}
+		if err != nil {
 			slog.Warn("collecting archives", "error", err)
 		}
 	}

@@ -19,5 +19,5 @@ func (s *Store) download(ctx context.Context, archive api.Archive) (id string, e
 	if err := s.CheckSize(response.ContentLength); err != nil {
 		return "", err
 	}
-	return s.receive(s.copies, response.Body, archive.SHA256())
+	return s.receive(s.copies, response.Body, archive.SHA256(), nil)
 }

@@ -3,6 +3,7 @@ package archive
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -17,8 +18,11 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"fission.local/fission/internal/download"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/bucket"
 	"fission.local/fission/pkg/server/internal/oci"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -34,6 +38,8 @@ type Store struct {
 	stored, copies, partial string // Folders. Copies are of literals and of what was downloaded.
 	maxBytes                int64
 	guard                   Guard
+	bucket                  *bucket.Bucket
+	fetching                singleflight.Group
 
 	// renewing keeps collection from removing a file whose age is being renewed.
 	renewing sync.Mutex
@@ -47,6 +53,8 @@ type Config struct {
 	MaxBytes int64
 	// Guard says from where archives may be downloaded.
 	Guard Guard
+	// Bucket, if set, keeps what is stored.
+	Bucket *bucket.Bucket
 }
 
 // New opens a folder of archives, or makes it.
@@ -54,7 +62,7 @@ func New(config Config) (*Store, error) {
 	dir := filepath.Join(config.Dir, "v1")
 	s := &Store{
 		stored: filepath.Join(dir, "stored"), copies: filepath.Join(dir, "copies"), partial: filepath.Join(dir, "partial"),
-		maxBytes: config.MaxBytes, guard: config.Guard,
+		maxBytes: config.MaxBytes, guard: config.Guard, bucket: config.Bucket.Folder("v1"),
 	}
 	return s, errors.Join(os.RemoveAll(s.partial), os.MkdirAll(s.stored, 0o700), os.MkdirAll(s.copies, 0o700),
 		os.MkdirAll(s.partial, 0o700))
@@ -62,15 +70,15 @@ func New(config Config) (*Store, error) {
 
 // Put stores content durably. If wantID is not "", it refuses content with another SHA-256.
 func (s *Store) Put(content io.Reader, wantID string) (api.ArchiveInfo, error) {
-	id, err := s.receive(s.stored, content, wantID)
+	id, err := s.receive(s.stored, content, wantID, s.bucket)
 	if err != nil {
 		return api.ArchiveInfo{}, err
 	}
 	return s.Keep(id)
 }
 
-// receive moves content into a folder once all of it has arrived.
-func (s *Store) receive(dir string, content io.Reader, wantID string) (id string, err error) {
+// receive moves content into a folder once all of it has arrived, and is in the bucket if one is given.
+func (s *Store) receive(dir string, content io.Reader, wantID string, also *bucket.Bucket) (id string, err error) {
 	file, err := os.CreateTemp(s.partial, "")
 	if err != nil {
 		return "", err
@@ -94,7 +102,12 @@ func (s *Store) receive(dir string, content io.Reader, wantID string) (id string
 		// A copy that a crash damages is noticed by verify and made again.
 		return id, s.place(file, path)
 	}
-	if err := file.Sync(); err != nil {
+	if also != nil {
+		err = also.PutFile(id, file.Name())
+	} else {
+		err = file.Sync()
+	}
+	if err != nil {
 		return "", err
 	}
 	if err := s.place(file, path); err != nil {
@@ -153,8 +166,13 @@ func (s *Store) Open(ctx context.Context, archive api.Archive) (path string, err
 			return path, nil
 		}
 	}
+	if len(archive.Literal) == 0 && s.bucket != nil {
+		if path, err = s.Path(id); err == nil {
+			return path, nil
+		}
+	}
 	if len(archive.Literal) > 0 {
-		id, err = s.receive(s.copies, bytes.NewReader(archive.Literal), "")
+		id, err = s.receive(s.copies, bytes.NewReader(archive.Literal), "", nil)
 	} else if id, err = s.download(ctx, archive); err != nil {
 		return "", fmt.Errorf("downloading %s: %w", download.Shown(archive.URL), err)
 	}
@@ -178,6 +196,9 @@ func (s *Store) Path(id string) (string, error) {
 	}
 	path := filepath.Join(s.stored, strings.ToLower(id))
 	err := s.verify(path)
+	if err != nil && s.bucket != nil {
+		err = s.fetch(strings.ToLower(id))
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", notFound(id)
 	}
@@ -222,7 +243,11 @@ func (s *Store) Keep(id string) (api.ArchiveInfo, error) {
 	}
 	s.renewing.Lock()
 	defer s.renewing.Unlock()
-	if err := os.Chtimes(path, time.Time{}, time.Now()); errors.Is(err, fs.ErrNotExist) {
+	err = os.Chtimes(path, time.Time{}, time.Now())
+	if err == nil && s.bucket != nil {
+		err = s.bucket.Stat(strings.ToLower(id))
+	}
+	if errors.Is(err, fs.ErrNotExist) {
 		return api.ArchiveInfo{}, notFound(id)
 	} else if err != nil {
 		return api.ArchiveInfo{}, err
@@ -241,6 +266,9 @@ func describe(info fs.FileInfo) api.ArchiveInfo {
 
 // List describes the stored archives.
 func (s *Store) List() ([]api.ArchiveInfo, error) {
+	if s.bucket != nil {
+		return s.listBucket()
+	}
 	entries, err := os.ReadDir(s.stored)
 	infos := []api.ArchiveInfo{}
 	for _, entry := range entries {
@@ -256,7 +284,11 @@ func (s *Store) Delete(id string) error {
 	if !validID(id) {
 		return notFound(id)
 	}
-	err := s.remove(filepath.Join(s.stored, strings.ToLower(id)))
+	id = strings.ToLower(id)
+	err := s.remove(filepath.Join(s.stored, id))
+	if s.bucket != nil {
+		err = cmp.Or(s.bucket.Stat(id), s.bucket.Remove(id))
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return notFound(id)
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -83,7 +84,11 @@ func (c *Calls) add(r record, request []byte) (api.AsyncCall, error) {
 		c.mu.Unlock()
 		return state, diskError(written.wait())
 	}
-	r.RequestBytes = int64(len(request))
+	if r.RequestBytes = int64(len(request)); len(request) > c.disk.maxValueBytes() {
+		c.mu.Unlock()
+		return api.AsyncCall{}, web.Errorf(http.StatusRequestEntityTooLarge,
+			"the call, with its headers, is larger than the %d bytes that NATS takes (max_payload)", c.disk.maxValueBytes())
+	}
 	if err := c.makeRoom(c.queueOf(r.owner()), r.size(), r.State == api.CallFailed); err != nil {
 		c.mu.Unlock()
 		return api.AsyncCall{}, err
@@ -109,7 +114,7 @@ func diskError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return web.Errorf(http.StatusServiceUnavailable, "the calls cannot be written to disk: %v", err)
+	return web.Errorf(http.StatusServiceUnavailable, "the calls cannot be written to their storage: %v", err)
 }
 
 func encodePost(header http.Header, body []byte) []byte {
@@ -120,11 +125,13 @@ func encodePost(header http.Header, body []byte) []byte {
 	return request.Bytes()
 }
 
+var errUnreadable = errors.New("the stored calls cannot be read now")
+
 // request reads a call's request from disk.
 func (c *Calls) request(number uint64) (trigger.Call, error) {
 	stored, err := c.disk.get(requests, number)
 	if err != nil {
-		return trigger.Call{}, err
+		return trigger.Call{}, fmt.Errorf("%w: %w", errUnreadable, err)
 	}
 	parsed, err := http.ReadRequest(bufio.NewReaderSize(bytes.NewReader(stored), 512))
 	if err != nil {

@@ -10,13 +10,15 @@ import (
 	"sync"
 	"time"
 
+	"fission.local/fission/internal/brokers/nats"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Calls holds the asynchronous calls of an installation.
 type Calls struct {
-	path   string
+	place  string // For errors.
+	open   func() (storage, error)
 	limits limits.Limits
 
 	mu         sync.Mutex
@@ -74,7 +76,16 @@ type queue struct {
 
 // New keeps the calls in a file. They run while Run does.
 func New(path string, bounds limits.Limits) *Calls {
-	return &Calls{path: path, limits: bounds.WithDefaults()}
+	return &Calls{place: path, open: func() (storage, error) { return openBolt(path) }, limits: bounds.WithDefaults()}
+}
+
+// NewInCluster is New for calls that outlast this machine. Only one process at a time may use them.
+func NewInCluster(cluster nats.Cluster, bounds limits.Limits) *Calls {
+	return &Calls{
+		place: "NATS", open: func() (storage, error) { return openNATS(cluster) }, limits: bounds.WithDefaults(),
+		// Numbers that no earlier leader has come near keep its last writes, should they be late, off the calls of this one.
+		lastNumber: uint64(time.Now().UnixMicro()),
+	}
 }
 
 // lock takes c.mu unless it fails. It opens the file if need be, which may fail now and work later.
@@ -85,13 +96,13 @@ func (c *Calls) lock() error {
 	}
 	if err := c.load(); err != nil {
 		c.mu.Unlock()
-		return fmt.Errorf("opening the asynchronous calls in %s: %w", c.path, err)
+		return fmt.Errorf("opening the asynchronous calls in %s: %w", c.place, err)
 	}
 	return nil
 }
 
 func (c *Calls) load() error {
-	opened, err := openDisk(c.path)
+	opened, err := c.open()
 	if err != nil {
 		return err
 	}
@@ -101,12 +112,12 @@ func (c *Calls) load() error {
 		return json.Unmarshal(value, &stored[len(stored)-1].record)
 	})
 	if err != nil {
-		_ = opened.close()
+		_ = opened.Close()
 		return err
 	}
-	c.disk, c.byID, c.byKey, c.queues = opened, map[string]*call{}, map[string]*call{}, map[owner]*queue{}
+	c.disk, c.byID, c.byKey, c.queues = newDisk(opened), map[string]*call{}, map[string]*call{}, map[owner]*queue{}
 	for _, found := range stored {
-		c.lastNumber = found.number
+		c.lastNumber = max(c.lastNumber, found.number)
 		c.insert(found)
 		c.schedule(found)
 	}

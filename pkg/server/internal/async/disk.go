@@ -1,13 +1,8 @@
 package async
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"sync"
-	"time"
-
-	bolt "go.etcd.io/bbolt"
 )
 
 // The buckets. Each is keyed by a call's number, so that new calls go at the end.
@@ -17,10 +12,20 @@ const (
 	results  = "results"  // An api.CallResult, as JSON.
 )
 
+// storage is a file, or a NATS cluster.
+type storage interface {
+	apply(writes []write) error
+	// get returns nil for what is not there.
+	get(bucket string, number uint64) ([]byte, error)
+	// each visits in the order of the numbers.
+	each(bucket string, visit func(number uint64, value []byte) error) error
+	maxValueBytes() int
+	Close() error
+}
+
 // disk writes in batches: whatever is added while one batch is being synced shares the next sync.
-// The built-in broker syncs once for each message, which is why calls are not kept there.
 type disk struct {
-	db      *bolt.DB
+	storage
 	due     chan struct{}
 	stopped chan struct{}
 
@@ -51,18 +56,11 @@ func (b *batch) wait() error {
 	return b.err
 }
 
-func openDisk(path string) (*disk, error) {
-	db, err := bolt.Open(path, 0o600,
-		&bolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bolt.FreelistMapType})
-	if err != nil {
-		return nil, err
-	}
-	d := &disk{db: db, due: make(chan struct{}, 1), stopped: make(chan struct{})}
+func newDisk(s storage) *disk {
+	d := &disk{storage: s, due: make(chan struct{}, 1), stopped: make(chan struct{})}
 	go d.run()
-	return d, nil
+	return d
 }
-
-func key(number uint64) []byte { return binary.BigEndian.AppendUint64(nil, number) }
 
 // add writes in the order of its calls.
 func (d *disk) add(writes ...write) *batch {
@@ -88,49 +86,10 @@ func (d *disk) run() {
 		b := d.next
 		d.next = nil
 		d.mu.Unlock()
-		b.err = d.db.Update(func(tx *bolt.Tx) error { return apply(tx, b.writes) })
+		b.err = d.apply(b.writes)
 		b.writes = nil
 		close(b.done)
 	}
-}
-
-func apply(tx *bolt.Tx, writes []write) error {
-	for _, w := range writes {
-		bucket, err := tx.CreateBucketIfNotExists([]byte(w.bucket))
-		if err != nil {
-			return err
-		}
-		if bucket.FillPercent = 0.9; w.value == nil {
-			err = bucket.Delete(key(w.number))
-		} else {
-			err = bucket.Put(key(w.number), w.value)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// get returns nil for what is not there.
-func (d *disk) get(bucket string, number uint64) (value []byte, err error) {
-	err = d.db.View(func(tx *bolt.Tx) error {
-		if found := tx.Bucket([]byte(bucket)); found != nil {
-			value = bytes.Clone(found.Get(key(number)))
-		}
-		return nil
-	})
-	return value, err
-}
-
-func (d *disk) each(bucket string, visit func(number uint64, value []byte) error) error {
-	return d.db.View(func(tx *bolt.Tx) error {
-		found := tx.Bucket([]byte(bucket))
-		if found == nil {
-			return nil
-		}
-		return found.ForEach(func(key, value []byte) error { return visit(binary.BigEndian.Uint64(key), value) })
-	})
 }
 
 // close first writes what has been added.
@@ -142,5 +101,5 @@ func (d *disk) close() error {
 	}
 	d.mu.Unlock()
 	<-d.stopped
-	return d.db.Close()
+	return d.Close()
 }

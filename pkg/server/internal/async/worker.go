@@ -40,7 +40,10 @@ func (w *worker) run(ctx context.Context) {
 
 	var answer trigger.Answer
 	var err error
-	w.request, err = w.Calls.request(w.call.number)
+	trigger.Retry(patience, func() bool {
+		w.request, err = w.Calls.request(w.call.number)
+		return !errors.Is(err, errUnreadable)
+	})
 	if err == nil {
 		answer, err = w.deliver(ctx, patience, deadline)
 	}
@@ -147,7 +150,7 @@ func (w *worker) commit() {
 	}
 	w.call.attempt = nil
 	if w.result != nil && w.result.Header != nil { // Only a success has headers, and a body of any size.
-		if w.makeRoom(w.call.queue, int64(len(result)), false) != nil {
+		if len(result) > w.disk.maxValueBytes() || w.makeRoom(w.call.queue, int64(len(result)), false) != nil {
 			result, _ = json.Marshal(api.CallResult{Status: w.result.Status, CallBody: api.CallBody{Truncated: true}})
 		}
 		w.record.ResultBytes = int64(len(result))

@@ -16,6 +16,7 @@ import (
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/bucket"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/store"
 )
@@ -30,6 +31,8 @@ type Config struct {
 	Limits   limits.Limits
 	// Dir keeps the record of earlier builds, and each environment's libraries.
 	Dir string
+	// Bucket, if set, keeps the libraries too.
+	Bucket *bucket.Bucket
 }
 
 // Builder runs the builds of one installation.

@@ -64,6 +64,7 @@ func (b *Builder) collectGarbage(ctx context.Context) {
 			}
 		}
 		removeUnless(b.libraries, func(path string) bool { return current[path] })
+		b.removeUploadsUnless(current)
 		select {
 		case <-ticks:
 		case <-ctx.Done():

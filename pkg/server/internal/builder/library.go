@@ -46,9 +46,10 @@ func (b *Builder) awaitLibrary(
 	path := b.libraryPath(library, environment)
 	// The installation goes on if its callers give up, so that a later one finds it done.
 	installed := b.installs.DoChan(path, func() (any, error) {
-		if _, err := os.Stat(path); err == nil {
+		if _, err := os.Stat(path); err == nil || b.downloadLibrary(path) {
 			return nil, nil
 		}
+		defer b.uploadLibrary(path)
 		return nil, b.installLibrary(library, environment, path)
 	})
 	select {

@@ -37,13 +37,13 @@ func (c *Controller) commit(ctx context.Context, ch *change) (hold string, err e
 	}
 	journaled := len(keys) > 1
 	if journaled {
-		err = c.Journal.write(undo)
+		err = c.Journal.Write(undo)
 	}
 	if err == nil {
 		err = c.storeAll(ctx, ch.writes)
 	}
 	if err == nil && journaled {
-		err = c.Journal.write(nil)
+		err = c.Journal.Write(nil)
 	}
 	if c.recovered = err == nil; c.recovered {
 		return hold, nil

@@ -17,6 +17,7 @@ import (
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/logs"
 	"fission.local/fission/pkg/server/internal/revision"
+	"fission.local/fission/pkg/server/internal/statefile"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -33,7 +34,8 @@ type Config struct {
 	Logs      *logs.Store
 	Revisions *revision.Recorder
 	Publisher Publisher
-	Journal   Journal
+	// Journal holds the writes that would undo a change, while that is being stored.
+	Journal statefile.File
 	// Router is the routers' internal listener.
 	Executor, Router web.Peer
 	WorkflowURL      string

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,6 +26,7 @@ import (
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/logs"
 	"fission.local/fission/pkg/server/internal/revision"
+	"fission.local/fission/pkg/server/internal/statefile"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/storetest"
 	"fission.local/fission/pkg/server/internal/web"
@@ -64,7 +64,7 @@ func newRig(t *testing.T, adjust ...func(*controller.Config)) *rig {
 	config := controller.Config{
 		Limits: limits.Default(), Store: s, Cache: cache, Policy: pickyPolicy{}, Archives: archives,
 		Logs: logs.New(t.Context(), t.TempDir(), 1<<20, cache), Revisions: revision.NewRecorder(s, cache),
-		Publisher: &publisher{}, Journal: controller.Journal(filepath.Join(t.TempDir(), "undo")),
+		Publisher: &publisher{}, Journal: statefile.File{Folder: statefile.Local(t.TempDir()), Name: "undo"},
 	}
 	for _, change := range adjust {
 		change(&config)

@@ -2,44 +2,14 @@ package controller
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
 )
-
-// Journal is the path of a file. While a change is being stored, it holds the writes that would undo it.
-type Journal string
-
-func (j Journal) write(undo []api.Write) error {
-	file, err := os.OpenFile(string(j), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if len(undo) > 0 {
-		err = json.NewEncoder(file).Encode(undo)
-	}
-	return errors.Join(err, file.Sync(), file.Close())
-}
-
-func (j Journal) read() (undo []api.Write, err error) {
-	text, err := os.ReadFile(string(j))
-	// A journal that was not written to its end belongs to a change that had stored nothing yet.
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !json.Valid(text) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	err = json.Unmarshal(text, &undo)
-	return undo, err
-}
 
 // lock lets one change at a time be checked and stored. It first undoes one that was interrupted.
 func (c *Controller) lock(ctx context.Context) (unlock func(), err error) {
@@ -50,8 +20,8 @@ func (c *Controller) lock(ctx context.Context) (unlock func(), err error) {
 	if c.recovered {
 		return unlock, nil
 	}
-	undo, err := c.Journal.read()
-	if err == nil {
+	var undo []api.Write
+	if err = c.Journal.Read(&undo); err == nil {
 		err = c.rollBack(ctx, undo)
 	}
 	if err != nil {
@@ -93,7 +63,7 @@ func (c *Controller) rollBack(ctx context.Context, undo []api.Write) error {
 	}
 	err := c.storeAll(ctx, writes)
 	if err == nil {
-		err = c.Journal.write(nil)
+		err = c.Journal.Write(nil)
 	}
 	if err != nil {
 		return fmt.Errorf("undoing an unfinished change: %w", err)

@@ -42,6 +42,8 @@ type Store struct {
 type log struct {
 	path  string // Of the current file. The earlier one has ".old" added.
 	grown notify.Signal
+	// download is set if the files are in a bucket.
+	download func(*log)
 
 	mu       sync.Mutex
 	latest   map[string]time.Time // By instance. Nil until the files have been read.
@@ -67,11 +69,16 @@ func New(ctx context.Context, dir string, maxBytes int64, cache *store.Cache) *S
 func (s *Store) findFiles() {
 	files, _ := fs.Glob(os.DirFS(s.dir), "*/*.log*")
 	for _, file := range files {
-		namespace, name, _ := strings.Cut(strings.TrimSuffix(strings.TrimSuffix(file, ".old"), ".log"), "/")
+		namespace, name := functionOf(file)
 		if s.log(namespace, name) == nil {
 			s.remove(store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name})
 		}
 	}
+}
+
+func functionOf(file string) (namespace, name string) {
+	namespace, name, _ = strings.Cut(strings.TrimSuffix(strings.TrimSuffix(file, ".old"), ".log"), "/")
+	return namespace, name
 }
 
 // log is nil for a function that does not exist, so no file path is made from unchecked text.
@@ -176,6 +183,9 @@ func (l *log) remember(line api.LogLine) bool {
 // measure finds the end of what an earlier server wrote. After a crash, the next write replaces half a line.
 func (l *log) measure() {
 	if !l.measured {
+		if l.download != nil {
+			l.download(l)
+		}
 		content, _ := os.ReadFile(l.path)
 		l.size, l.measured = int64(bytes.LastIndexByte(content, '\n')+1), true
 	}

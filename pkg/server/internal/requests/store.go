@@ -3,12 +3,14 @@ package requests
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/bucket"
 	"fission.local/fission/pkg/server/internal/logs"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/web"
@@ -23,6 +25,17 @@ func NewStore(ctx context.Context, dir string, logBytes int64, cache *store.Cach
 		important: logs.New(ctx, filepath.Join(dir, "important"), logBytes, cache),
 		sampled:   logs.New(ctx, filepath.Join(dir, "sampled"), logBytes/5, cache), output: output,
 	}
+}
+
+// Mirror is that of logs.Store, for both kinds of record.
+func (s *Store) Mirror(b *bucket.Bucket) []func(context.Context) {
+	return []func(context.Context){s.important.Mirror(b.Folder("important")), s.sampled.Mirror(b.Folder("sampled"))}
+}
+
+// Upload is logs.Upload for the folder of a Store.
+func Upload(dir string, b *bucket.Bucket) error {
+	return errors.Join(logs.Upload(filepath.Join(dir, "important"), b.Folder("important")),
+		logs.Upload(filepath.Join(dir, "sampled"), b.Folder("sampled")))
 }
 
 // Intake serves IntakePath, and checks no credential.

@@ -85,15 +85,15 @@ func (r *Run) Call(ctx context.Context, call Call) (answer Answer, err error) {
 	began, target := Stamp(time.Now()), TargetOf(r.trigger).String()
 	r.Note(func(status *api.TriggerStatus) { status.LastRun = began })
 	Retry(ctx, func() bool {
-		if answer, err = r.router.Attempt(r.calls, r.trigger.GetNamespace(), target, call); err != nil {
+		if answer, err = r.host.Router.Attempt(r.calls, r.trigger.GetNamespace(), target, call); err != nil {
 			r.Failed(err)
 		} else {
 			r.Note(func(status *api.TriggerStatus) { status.LastError = "" })
 		}
 		return !errors.Is(err, ErrNotDelivered)
 	})
-	if r.router.Called != nil {
-		r.router.Called(api.KindOf(r.trigger), err)
+	if r.host.Router.Called != nil {
+		r.host.Router.Called(api.KindOf(r.trigger), err)
 	}
 	return answer, err
 }

@@ -82,6 +82,9 @@ func merge(into, from *api.TriggerStatus) bool {
 	}
 	*into = *from
 	into.Conditions = conditions
+	if before.LastRun != nil && (into.LastRun == nil || into.LastRun.Before(before.LastRun)) {
+		into.LastRun = before.LastRun // Claim relies on its never going back.
+	}
 	return !equality.Semantic.DeepEqual(before, into)
 }
 

@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 type Run struct {
 	trigger api.Object
 	record  *record
-	router  Router
+	host    Host
 	current context.Context // Ends when another run takes over.
 	calls   context.Context
 }
@@ -44,6 +45,25 @@ func (r *Run) Note(apply func(status *api.TriggerStatus)) {
 		apply(status)
 		return false
 	})
+}
+
+// Claim reports whether this replica may act for a moment in time, which no other then does. The Lease alone does
+// not ensure that, as a leader that was frozen acts once more before it notices, and two nodes' clocks may differ.
+func (r *Run) Claim(ctx context.Context, moment time.Time) (claimed bool) {
+	if !r.host.Replicated {
+		return true
+	}
+	err := store.ChangeStatus(ctx, r.host.Store, r.trigger, func(latest api.Object) bool {
+		status := api.TriggerStatusOf(latest)
+		if claimed = status.LastRun == nil || status.LastRun.Before(Stamp(moment)); claimed {
+			status.LastRun = Stamp(moment)
+		}
+		return claimed
+	})
+	if err != nil {
+		r.Failed(fmt.Errorf("skipped a tick, as it could not be recorded: %w", err))
+	}
+	return claimed && err == nil
 }
 
 // Failed records the trigger's last error.

@@ -22,6 +22,8 @@ type Host struct {
 	Router Router
 	// Grace is how long the calls in flight may take to finish when the server stops.
 	Grace time.Duration
+	// Replicated is set if another replica may take the triggers over.
+	Replicated bool
 }
 
 // Runner does the work of one kind of trigger.
@@ -119,7 +121,7 @@ func (s *supervisor[T]) inputs(trigger T) string {
 func (s *supervisor[T]) restart(ctx context.Context, trigger T, record *record) {
 	record.stop()
 	ctx, record.stop = context.WithCancel(ctx)
-	run := &Run{trigger: trigger, record: record, router: s.host.Router, current: ctx, calls: s.calls}
+	run := &Run{trigger: trigger, record: record, host: s.host, current: ctx, calls: s.calls}
 	if blocker, found := s.blocker(trigger); found {
 		run.setReady(blocker)
 		return

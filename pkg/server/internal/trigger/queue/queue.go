@@ -24,8 +24,9 @@ import (
 
 // Config configures Queues.
 type Config struct {
-	// Dir holds the built-in broker's topics.
+	// Dir holds the built-in broker's topics, unless Cluster is set.
 	Dir     string
+	Cluster *nats.Cluster
 	Limits  limits.Limits
 	Brokers brokers.Defaults
 	// Calls keeps the failed messages that have no error topic, and runs those that are replayed.
@@ -45,7 +46,9 @@ type Queues struct {
 // New starts nothing.
 func New(host trigger.Host, config Config) *Queues {
 	q := &Queues{host: host, brokers: config.Brokers, calls: config.Calls}
-	q.builtin = &nats.Builtin{Dir: config.Dir, Limits: config.Limits.WithDefaults(), Readers: q.readers}
+	q.builtin = &nats.Builtin{
+		Dir: config.Dir, Cluster: config.Cluster, Limits: config.Limits.WithDefaults(), Readers: q.readers,
+	}
 	return q
 }
 

@@ -77,7 +77,7 @@ func (t *timer) fire(ctx context.Context, tick time.Time) time.Time {
 	case t.calling.Swap(true):
 		reason = "the call before was still running"
 	default:
-		t.calls.Go(func() { t.call(ctx, min(next.Sub(now)/2, maxLateness)) })
+		t.calls.Go(func() { t.call(ctx, tick, min(next.Sub(now)/2, maxLateness)) })
 		return next
 	}
 	t.run.Note(func(status *api.TriggerStatus) { t.skip(status, tick, now, reason) })
@@ -85,10 +85,13 @@ func (t *timer) fire(ctx context.Context, tick time.Time) time.Time {
 }
 
 // call retries a call that does not reach the function, until the timeout.
-func (t *timer) call(ctx context.Context, timeout time.Duration) {
+func (t *timer) call(ctx context.Context, tick time.Time, timeout time.Duration) {
 	defer t.calling.Store(false)
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	if !t.run.Claim(ctx, tick) {
+		return
+	}
 	call := t.spec.Call()
 	// The outcome is in the status, and a failed tick is not repeated.
 	_, _ = t.run.Call(ctx, trigger.Call{Method: call.Method, Path: call.Path, Header: call.Header})

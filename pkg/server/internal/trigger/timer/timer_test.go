@@ -168,3 +168,15 @@ func TestStatusIsNotWrittenForEachCall(t *testing.T) {
 		}
 	})
 }
+
+// A leader that was frozen may run beside its successor for a moment.
+func TestTwoReplicasFireEachTickOnce(t *testing.T) {
+	inBubble(t, api.TimeTriggerSpec{Cron: "@every 10s"}, succeed, func(f *fixture) {
+		f.stop()
+		f.host.Replicated = true
+		f.start()
+		f.start()
+		time.Sleep(45 * time.Second)
+		f.wantCalls("00:00:10", "00:00:20", "00:00:30", "00:00:40")
+	})
+}

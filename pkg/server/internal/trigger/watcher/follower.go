@@ -27,7 +27,7 @@ type follower struct {
 	known   map[types.UID]identity
 }
 
-// identity is what is remembered of an object.
+// identity is what is remembered of an object. One from an earlier run has no version.
 type identity struct{ name, version string }
 
 // follow delivers the changes of one watch, from where the last one ended.
@@ -89,7 +89,7 @@ func (f *follower) catchUp(ctx context.Context) error {
 		}
 	}
 	for _, object := range objects {
-		if old, known := f.known[object.GetUID()]; !known {
+		if old := f.known[object.GetUID()]; old.version == "" {
 			f.changed(watch.Added, object)
 		} else if old.version != object.GetResourceVersion() {
 			f.changed(watch.Modified, object)

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"fission.local/fission/internal/kube"
@@ -36,6 +35,7 @@ type Watcher struct {
 	Kube *kube.Client
 	// AnyNamespace lets a trigger watch a namespace other than its own.
 	AnyNamespace bool
+	Memory       *Memory
 }
 
 // Refuse says why a trigger cannot run here.
@@ -49,11 +49,11 @@ func (w Watcher) Refuse(obj *api.KubernetesWatchTrigger) error {
 
 // Run calls the function for each change, in order and one at a time.
 func (w Watcher) Run(ctx context.Context, obj *api.KubernetesWatchTrigger, run *trigger.Run) {
-	kind := kindOf(obj.Spec.Type)
+	kind, scope := kindOf(obj.Spec.Type), scopeOf(obj)
+	defer w.Memory.save()
 	f := follower{
 		source:    kube.For[*unstructured.Unstructured](w.Kube, kind.GroupVersion().WithResource(obj.Spec.Type+"s")),
 		namespace: obj.Spec.Namespace,
-		known:     map[types.UID]identity{},
 		selector:  labels.SelectorFromSet(obj.Spec.LabelSelector).String(),
 		connected: func() { run.Up(fmt.Sprintf("watches %ss in namespace %s", obj.Spec.Type, obj.Spec.Namespace)) },
 		deliver: func(change watch.EventType, object *unstructured.Unstructured) {
@@ -61,10 +61,22 @@ func (w Watcher) Run(ctx context.Context, obj *api.KubernetesWatchTrigger, run *
 			if ctx.Err() == nil {
 				call(ctx, run, change, object)
 			}
+			if change != watch.Deleted {
+				w.Memory.note(scope, object.GetUID(), object.GetName())
+			} else if ctx.Err() == nil { // Otherwise it may not have arrived, and the next run tells of it.
+				w.Memory.note(scope, object.GetUID(), "")
+			}
 		},
 	}
 	trigger.Retry(ctx, func() bool {
-		if err := f.follow(ctx); err != nil {
+		var err error
+		if f.known == nil {
+			f.known, err = w.Memory.recall(scope)
+		}
+		if err == nil {
+			err = f.follow(ctx)
+		}
+		if err != nil {
 			run.Down("WatchFailed", err)
 		}
 		return false

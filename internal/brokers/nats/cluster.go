@@ -1,0 +1,91 @@
+package nats
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/mod/semver"
+)
+
+// clusterRoot keeps the built-in broker's subjects apart from others in the same cluster.
+const clusterRoot = "fission.topics.v1."
+
+// Cluster is the user's own NATS, where an installation with no volume keeps its topics and asynchronous calls.
+type Cluster struct {
+	// URL may name several servers, with commas between.
+	URL string
+	// Secret has the credentials, as a trigger's does.
+	Secret map[string][]byte
+}
+
+// connect moves to another server of the cluster by itself, within seconds of losing one.
+func (c Cluster) connect() (*connection, error) {
+	options, err := credentials(c.Secret)
+	if err != nil && c.Secret != nil {
+		return nil, fmt.Errorf("the secret for NATS: %w", err)
+	}
+	conn, err := connect(c.URL, append(options,
+		func(o *nats.Options) error { o.AllowReconnect = true; return nil },
+		nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.PingInterval(2*time.Second),
+		nats.Timeout(2*time.Second), nats.FlusherTimeout(10*time.Second))...)
+	if err != nil {
+		return nil, fmt.Errorf("connecting to NATS at %s: %w", c.URL, err)
+	}
+	// Earlier ones cannot expire a single message, which is how a call is deleted.
+	if version := conn.js.Conn().ConnectedServerVersion(); semver.Compare("v"+version, "v2.11.0") < 0 {
+		conn.js.Conn().Close()
+		return nil, fmt.Errorf("NATS at %s is version %s, and must be 2.11 or later", c.URL, version)
+	}
+	return conn, nil
+}
+
+// Connect returns a connection, which the caller closes.
+func (c Cluster) Connect() (jetstream.JetStream, error) {
+	conn, err := c.connect()
+	if err != nil {
+		return nil, err
+	}
+	return conn.js, nil
+}
+
+// Replicas is how many servers keep each stream of ours. Three is the least that survives the loss of one.
+func Replicas(js jetstream.JetStream) int {
+	if js.Conn().ConnectedClusterName() == "" && js.Conn().IsConnected() {
+		return 1
+	}
+	return 3
+}
+
+// Persist repeats an attempt while the cluster may be choosing new leaders after the loss of a server.
+func Persist(ctx context.Context, attempt func(context.Context) error) error {
+	const patience = 25 * time.Second
+	for began, timeout := time.Now(), 2*time.Second; ; timeout += time.Second {
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		err := attempt(limited)
+		cancel()
+		if !isTransient(err) || ctx.Err() != nil || time.Since(began) > patience {
+			return err
+		}
+		time.Sleep(200 * time.Millisecond)
+	}
+}
+
+func isTransient(err error) bool {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return refusal.Code == 503 && !noRoom(err) && !strings.Contains(refusal.Description, "not enabled")
+	}
+	for _, transient := range []error{
+		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrReconnectBufExceeded,
+		jetstream.ErrNoStreamResponse, jetstream.ErrNoHeartbeat, errNoJetStream,
+	} {
+		if errors.Is(err, transient) {
+			return true
+		}
+	}
+	return false
+}
