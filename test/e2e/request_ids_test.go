@@ -88,7 +88,8 @@ func TestEachLineOfFiftyCallsAtOnceHasItsOwnCallsID(t *testing.T) {
 					mu.Lock()
 					defer mu.Unlock()
 					for line := 1; line <= 4; line++ {
-						want = append(want, fmt.Sprintf("%s %d /?n=%d", response.Header.Get(api.RequestIDHeader), line, n))
+						id := response.Header.Get(api.RequestIDHeader)
+						want = append(want, fmt.Sprint(id, " ", line), fmt.Sprint(id, " /?n=", n))
 					}
 				})
 			}
@@ -97,8 +98,12 @@ func TestEachLineOfFiftyCallsAtOnceHasItsOwnCallsID(t *testing.T) {
 			eventually(t, func() error {
 				got = nil
 				for line, err := range c.client(t).Logs(t.Context(), "default", name, api.LogOptions{Tail: -1}) {
-					if got = append(got, line.RequestID+" "+line.Text); err != nil {
+					if err != nil {
 						return err
+					}
+					// Words are compared, since a busy machine can pause a line for so long that its start is logged alone.
+					for word := range strings.FieldsSeq(line.Text) {
+						got = append(got, line.RequestID+" "+word)
 					}
 				}
 				if len(got) < len(want) {

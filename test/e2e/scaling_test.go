@@ -20,9 +20,9 @@ const sleeper = `
 const self = require('crypto').randomUUID();
 module.exports = async ({request}) => {
 	if (request.body === 'exit') process.exit(3);
-	if (request.body === 'exit soon') setTimeout(() => process.exit(0), 100);
 	console.log('called with ' + request.body);
 	await new Promise(done => setTimeout(done, parseInt(request.body) || 0));
+	if (request.body === 'exit soon') setTimeout(() => process.exit(0), 100);
 	return {status: 200, body: self};
 };`
 

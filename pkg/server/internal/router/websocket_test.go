@@ -17,7 +17,7 @@ func TestAStoppingRouterClosesWebSocketsBetweenTwoFrames(t *testing.T) {
 		if err != nil {
 			return
 		}
-		defer socket.CloseNow()
+		defer func() { _ = socket.CloseNow() }()
 		go func() {
 			for i := 0; ; i++ {
 				if socket.Write(t.Context(), websocket.MessageBinary, bytes.Repeat([]byte{7}, sizes[i%len(sizes)])) != nil {
