@@ -36,17 +36,36 @@ func TestKindHighAvailability(t *testing.T) {
 		return
 	}
 	work := h.startWork(t)
+	t.Run("a restart of every component fails no request", func(t *testing.T) {
+		load := probe(t, h.routerURL(t)+"/steady")
+		h.mustKubectl(t, "", "rollout", "restart", "deployments", "--namespace=fission")
+		eventually(t, func() error {
+			for _, component := range []string{kube.Controller, kube.Executor, kube.Router} {
+				for _, pod := range h.componentPods(t, component) {
+					if pod.Annotations["kubectl.kubernetes.io/restartedAt"] == "" {
+						return fmt.Errorf("%s is still there", pod.Name)
+					}
+				}
+			}
+			return nil
+		})
+		h.awaitOutput(t, "fn test steady", "steady")
+		load.finish(t)
+	})
 	for round := range longOr(len(h.nodes), 1) {
 		// The shortened test takes the node that matters most.
 		node := longOr(h.nodes[round], h.leaderNode(t, kube.Executor))
 		if !t.Run("a node is lost", func(t *testing.T) { h.loseNode(t, node, round) }) {
 			return
 		}
-		if round+1 < longOr(len(h.nodes), 1) {
+		if longOr(true, false) {
 			h.bringBack(t, node)
 		}
 	}
 	t.Run("nothing acknowledged is lost", func(t *testing.T) { work.finish(t, h) })
+	if longOr(true, false) {
+		t.Run("uninstall --delete leaves nothing", func(t *testing.T) { uninstallForGood(t, c, "") })
+	}
 }
 
 // ledger writes each request's body, or "tick", to the topic "seen". The comment keeps its archive from being inlined.
@@ -98,6 +117,9 @@ func (h haCluster) routerURL(t *testing.T) string {
 
 func (h haCluster) moveOffVolume(t *testing.T) {
 	h.run(t, "install", "--registry", serveRegistry(t, h.cluster), "--router-service-type", "NodePort")
+	if findings, _ := h.try("doctor"); !strings.Contains(findings, "fission install --ha") {
+		t.Errorf("doctor says:\n%s", findings)
+	}
 	h.mustKubectl(t, onControlPlane+"---"+ownNodeService, "apply", "-f", "-")
 	h.run(t, "env", "create", "node", "--runtime", "node", "--poolsize", "2")
 	h.run(t, "fn", "create", "ledger", "--env", "node", "--code", ledger(t), "--async-retry-max-attempts", "20")
