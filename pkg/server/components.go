@@ -245,5 +245,5 @@ func (in installation) servePublic(
 	case <-rt.Ready():
 	case <-ctx.Done():
 	}
-	return web.ServeAndDrain(ctx, web.Limit(listener, in.Limits.Connections), handler, keepWaiting)
+	return web.ServeCallers(ctx, web.Limit(listener, in.Limits.Connections), handler, keepWaiting)
 }

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 // Serve answers on a listener until ctx ends, and then gives the requests in flight
@@ -25,8 +27,26 @@ func Within(grace time.Duration) KeepWaiting {
 
 // ServeAndDrain is Serve with a grace that is not known beforehand.
 func ServeAndDrain(ctx context.Context, listener net.Listener, handler http.Handler, keepWaiting KeepWaiting) error {
+	return serve(ctx, listener, handler, keepWaiting, func(standard *http.Server) server { return standard })
+}
+
+// ServeCallers is ServeAndDrain for the router's public port, where the cost of each request counts.
+func ServeCallers(ctx context.Context, listener net.Listener, handler http.Handler, keepWaiting KeepWaiting) error {
+	return serve(ctx, listener, handler, keepWaiting, func(standard *http.Server) server { return http1.New(standard) })
+}
+
+type server interface {
+	Serve(net.Listener) error
+	SetKeepAlivesEnabled(bool)
+	Close() error
+}
+
+func serve(
+	ctx context.Context, listener net.Listener, handler http.Handler, keepWaiting KeepWaiting,
+	choose func(*http.Server) server,
+) error {
 	var open atomic.Int64
-	server := &http.Server{
+	server := choose(&http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
 		MaxHeaderBytes:    64 << 10,
@@ -41,7 +61,7 @@ func ServeAndDrain(ctx context.Context, listener net.Listener, handler http.Hand
 		},
 		IdleTimeout: 2 * time.Minute,
 		ErrorLog:    slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
-	}
+	})
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {

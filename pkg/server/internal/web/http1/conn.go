@@ -1,0 +1,132 @@
+package http1
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// watchAfter is how long a request runs before anything looks for its caller's leaving. Most are over by then.
+	watchAfter = 10 * time.Millisecond
+	// firstRequestGrace is how long a server that drains waits for a new connection to begin its request.
+	firstRequestGrace = 5 * time.Second
+)
+
+type conn struct {
+	net.Conn
+	server *Server
+	ctx    context.Context
+	remote string
+	// idleFrom is when it may be closed for a drain, in Unix nanoseconds. It is zero during a request.
+	idleFrom atomic.Int64
+
+	// received is what has been read and not yet served. It is the start of buffer.
+	received, buffer []byte
+	head             bytes.Reader
+	parser           *bufio.Reader
+	writer           *bufio.Writer
+
+	watch watch
+}
+
+func newConn(s *Server, accepted net.Conn) *conn {
+	c := &conn{Conn: accepted, server: s, remote: accepted.RemoteAddr().String(), buffer: make([]byte, maxRequestBytes)}
+	c.ctx = context.WithValue(context.WithValue(context.Background(),
+		http.ServerContextKey, s.full), http.LocalAddrContextKey, accepted.LocalAddr())
+	c.received, c.parser, c.writer = c.buffer[:0], bufio.NewReaderSize(&c.head, 512), bufio.NewWriter(accepted)
+	c.idleFrom.Store(time.Now().Add(firstRequestGrace).UnixNano())
+	return c
+}
+
+// takeIfIdle reports whether the connection is idle, and if so keeps a request from beginning on it.
+func (c *conn) takeIfIdle() bool {
+	from := c.idleFrom.Load()
+	return from > 0 && from <= time.Now().UnixNano() && c.idleFrom.CompareAndSwap(from, -1)
+}
+
+// serve returns when the connection should be closed, or at a request that is not plain.
+func (c *conn) serve() (unusual bool) {
+	afterPost := false
+	for patience := c.server.full.ReadHeaderTimeout; ; patience = c.server.full.IdleTimeout {
+		if len(c.received) == 0 {
+			if _ = c.SetReadDeadline(time.Now().Add(patience)); c.fill() != nil {
+				return false
+			}
+		}
+		if c.idleFrom.Swap(0) < 0 {
+			return false
+		}
+		if afterPost && !c.skipLineEnds() {
+			return false
+		}
+		request, size, err := c.readRequest()
+		if request == nil {
+			return !errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, net.ErrClosed)
+		}
+		afterPost = request.Method == http.MethodPost
+		c.server.setState(c.Conn, http.StateActive)
+		if !c.answer(request) {
+			return false
+		}
+		c.consume(size)
+		c.received = append(c.received, c.watch.take()...)
+		c.server.setState(c.Conn, http.StateIdle)
+		if len(c.received) == 0 {
+			c.idleFrom.Store(1)
+		}
+	}
+}
+
+func (c *conn) fill() error {
+	n, err := c.Read(c.buffer[len(c.received):])
+	c.received = c.buffer[:len(c.received)+n]
+	return err
+}
+
+func (c *conn) consume(size int) { c.received = c.buffer[:copy(c.buffer, c.received[size:])] }
+
+// skipLineEnds drops the few that old clients send after the body of a POST, as net/http does.
+// It reports whether the connection is still open.
+func (c *conn) skipLineEnds() bool {
+	const most = 4
+	if len(c.received) < most {
+		c.idleFrom.Store(1)
+		_ = c.SetReadDeadline(time.Now().Add(c.server.full.IdleTimeout))
+		for len(c.received) < most && c.fill() == nil {
+		}
+		if c.idleFrom.Swap(0) < 0 || len(c.received) < most {
+			return false
+		}
+	}
+	c.consume(most - len(bytes.TrimLeft(c.received[:most], "\r\n")))
+	return true
+}
+
+// answer reports whether the connection can take another request.
+func (c *conn) answer(request *http.Request) (reusable bool) {
+	ctx, cancel := context.WithCancel(c.ctx)
+	defer cancel()
+	c.watch.begin(c.Conn, cancel)
+	defer c.watch.end()
+	defer func() {
+		if cause := recover(); cause != nil {
+			_ = c.writer.Flush()
+			if cause != http.ErrAbortHandler { //nolint:errorlint // As net/http compares it.
+				slog.Error("a request's handler panicked", "cause", cause, "stack", string(debug.Stack()))
+			}
+		}
+	}()
+	w := &response{conn: c, header: make(http.Header, 8), length: -1}
+	request.RemoteAddr = c.remote
+	c.server.full.Handler.ServeHTTP(w, request.WithContext(ctx))
+	return w.finish()
+}
