@@ -24,6 +24,8 @@ const (
 	logLinger = 3 * time.Second
 	// logDelay is how long a line may take to get from a container into its log.
 	logDelay = 200 * time.Millisecond
+	// batchPause is how long lines gather after some have been delivered.
+	batchPause = 100 * time.Millisecond
 )
 
 // logReader passes on functions' output, from agents and from the Kubernetes log API.
@@ -73,10 +75,13 @@ func (r logReader) followContainer(ctx context.Context, log containerLog, from t
 		case <-ctx.Done():
 		}
 	}()
+	arrived := make(chan []api.LogLine, 512)
+	defer close(arrived)
+	go deliverInBatches(arrived, r.deliver)
 	for {
 		r.read(ctx, log, from, "follow", "true", func(lines []api.LogLine) {
 			from = lines[len(lines)-1].Time
-			r.deliver(lines)
+			arrived <- lines
 		})
 		select {
 		case <-time.After(2 * time.Second):
@@ -85,6 +90,17 @@ func (r logReader) followContainer(ctx context.Context, log containerLog, from t
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+// deliverInBatches spares the controller a call for each line of an image that logs every request.
+func deliverInBatches(arrived <-chan []api.LogLine, deliver driver.Logs) {
+	for lines := range arrived {
+		for range len(arrived) {
+			lines = append(lines, <-arrived...)
+		}
+		deliver(lines)
+		time.Sleep(batchPause)
 	}
 }
 

@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -44,4 +45,17 @@ func FuzzParseLog(f *testing.F) {
 			last = line.Time
 		}
 	})
+}
+
+func TestLinesThatArriveTogetherAreDeliveredAsOneBatch(t *testing.T) {
+	arrived := make(chan []api.LogLine, 3)
+	for _, text := range []string{"a", "b", "c"} {
+		arrived <- []api.LogLine{{Text: text}}
+	}
+	close(arrived)
+	var batches [][]api.LogLine
+	deliverInBatches(arrived, func(lines []api.LogLine) { batches = append(batches, lines) })
+	if want := [][]api.LogLine{{{Text: "a"}, {Text: "b"}, {Text: "c"}}}; !reflect.DeepEqual(batches, want) {
+		t.Errorf("got %v", batches)
+	}
 }
