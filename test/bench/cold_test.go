@@ -50,12 +50,20 @@ func (p *platform) interpretersInPod(b *testing.B, l language, count int) func()
 }
 
 // coldStarts times the first calls of new functions, all at once, to the last answer.
+// Of several, it also reports how much of that time the median caller waits.
 func (p *platform) coldStarts(b *testing.B, l language, count int) func() float64 {
+	var shares []float64
 	return func() float64 {
 		names := p.hellos(b, l, count)
 		p.settle(b)
 		expect(b, p.RouterURL, "") // The connection to the router is no part of a cold start.
-		took := milliseconds(func() { atOnce(count, func(i int) { expect(b, p.RouterURL+"/"+names[i], names[i]) }) })
+		waits := make([]float64, count)
+		took := milliseconds(func() {
+			atOnce(count, func(i int) { waits[i] = milliseconds(func() { expect(b, p.RouterURL+"/"+names[i], names[i]) }) })
+		})
+		if shares = append(shares, median(waits)/took); count > 1 {
+			b.ReportMetric(median(shares), "median/last")
+		}
 		p.deleteFunctions(b)
 		p.settle(b)
 		return took
@@ -109,8 +117,7 @@ func (p *platform) benchmarkGo(b *testing.B) {
 	b.Run("Update/go", func(b *testing.B) { p.benchmarkUpdate(b, golang) })
 	b.Run("Warm/go", func(b *testing.B) {
 		p.environment(b, golang)
-		url := p.deploy(b, golang, "hello", fmt.Sprintf(golang.hello, "hello"))
-		measure(b, "req/s", func() float64 { return wrk(b, url, 50).rate })
+		compareRates(b, p.deploy(b, golang, "hello", fmt.Sprintf(golang.hello, "hello")), bareGo(b), 50)
 	})
 }
 

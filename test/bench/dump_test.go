@@ -18,17 +18,21 @@ import (
 )
 
 // BenchmarkDumpAndRestore dumps functions, each with a package, a revision and a route, from an
-// embedded cluster, and restores them into a new cluster until they are ready.
+// embedded cluster, and restores them into a new cluster until they serve. With a timeout, restore also
+// waits until each function has been loaded once.
 func BenchmarkDumpAndRestore(b *testing.B) {
 	for _, target := range []struct {
 		driver    local.Driver
 		functions int
-	}{{local.Embedded, 1000}, {local.Embedded, 10_000}, {local.Kind, 1000}} {
-		b.Run(fmt.Sprint(target.driver, "-", target.functions), func(b *testing.B) {
+		timeout   string
+	}{
+		{local.Embedded, 1000, "0"}, {local.Embedded, 1000, "10m"}, {local.Embedded, 10_000, "0"}, {local.Kind, 1000, "0"},
+	} {
+		b.Run(fmt.Sprint(target.driver, "-", target.functions, "-timeout-", target.timeout), func(b *testing.B) {
 			from := newPlatform(b, local.Embedded)
 			from.run(b, "env", "create", "node", "--runtime", "node")
 			from.hellos(b, node, target.functions)
-			moveAndMeasure(b, from, target.driver)
+			moveAndMeasure(b, from, target.driver, "--timeout", target.timeout)
 		})
 	}
 }
@@ -49,10 +53,10 @@ func BenchmarkDumpAndRestoreArchive(b *testing.B) {
 	}
 }
 
-func moveAndMeasure(b *testing.B, from *platform, driver local.Driver) {
+func moveAndMeasure(b *testing.B, from *platform, driver local.Driver, restoreFlags ...string) {
 	file, samples := filepath.Join(b.TempDir(), "dump.tgz"), map[string][]float64{}
-	sample := func(p *platform, verb string) {
-		command := exec.Command(builtProgram(), verb, "--file", file)
+	sample := func(p *platform, verb string, flags ...string) {
+		command := exec.Command(builtProgram(), append([]string{verb, "--file", file}, flags...)...)
 		command.Env = append(os.Environ(), "FISSION_HOME="+p.home.Dir)
 		samples[verb+"-ms"] = append(samples[verb+"-ms"], milliseconds(func() { must(command.Output()) }))
 		samples[verb+"-MiB"] = append(samples[verb+"-MiB"], peakMebibytes(command.ProcessState))
@@ -60,7 +64,7 @@ func moveAndMeasure(b *testing.B, from *platform, driver local.Driver) {
 	for b.Loop() {
 		to := newPlatform(b, driver)
 		sample(from, "dump")
-		sample(to, "restore")
+		sample(to, "restore", restoreFlags...)
 		to.run(b, "down", "--delete", "--yes")
 	}
 	for unit, values := range samples {

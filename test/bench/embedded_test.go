@@ -45,9 +45,14 @@ func (p *platform) residentKiB(b *testing.B) float64 {
 	return must(strconv.ParseFloat(strings.TrimSpace(string(printed(b, "ps", "-o", "rss=", "-p", fmt.Sprint(p.PID)))), 64))
 }
 
-// BenchmarkTenThousand compares a cluster of 10,000 functions and routes with a cluster of one.
-func BenchmarkTenThousand(b *testing.B) {
-	const count = 10_000
+// BenchmarkManyFunctions compares a cluster of many functions and routes with a cluster of one.
+func BenchmarkManyFunctions(b *testing.B) {
+	for _, count := range []int{10_000, 100_000} {
+		b.Run(strconv.Itoa(count), func(b *testing.B) { benchmarkManyFunctions(b, count) })
+	}
+}
+
+func benchmarkManyFunctions(b *testing.B, count int) {
 	one, many := newPlatform(b, local.Embedded), newPlatform(b, local.Embedded)
 	for _, p := range []*platform{one, many} {
 		p.run(b, "env", "create", "node", "--runtime", "node")
@@ -57,7 +62,7 @@ func BenchmarkTenThousand(b *testing.B) {
 	b.Run("Up", func(b *testing.B) { measure(b, "ms", func() float64 { return many.restart(b) }) })
 	b.Run("Memory", func(b *testing.B) {
 		time.Sleep(5 * time.Second)
-		measure(b, "KiB/function", func() float64 { return (many.residentKiB(b) - one.residentKiB(b)) / count })
+		measure(b, "KiB/function", func() float64 { return (many.residentKiB(b) - one.residentKiB(b)) / float64(count) })
 	})
 	b.Run("Warm", func(b *testing.B) { compareRates(b, many.RouterURL+"/hello", one.RouterURL+"/hello", 50) })
 	b.Run("Update", func(b *testing.B) {

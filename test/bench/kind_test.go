@@ -3,7 +3,6 @@ package bench
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,6 +28,7 @@ func BenchmarkKind(b *testing.B) {
 		})
 	})
 	b.Run("Warm/node", func(b *testing.B) { p.benchmarkWarmPod(b, cluster) })
+	b.Run("ForeignLogs", func(b *testing.B) { p.benchmarkForeignLogs(b, cluster) })
 	b.Run("NewDeployFromZero", func(b *testing.B) {
 		p.environment(b, node, "--poolsize", "0")
 		compare(b, "ms", func() float64 {
@@ -43,29 +43,7 @@ func BenchmarkKind(b *testing.B) {
 	})
 }
 
-// benchmarkWarmPod sends both loads from the node, which alone can reach a pod directly.
-func (p *platform) benchmarkWarmPod(b *testing.B, cluster *kube.Client) {
-	p.environment(b, node)
-	fromHost := p.deploy(b, node, "hello", fmt.Sprintf(node.hello, "hello"))
-	expect(b, fromHost, "hello")
-	pod := p.pods(api.RoleSpecialized)[0]
-	onNode := []string{"nsenter", "--net", "--target", strings.TrimSpace(string(printed(b, "docker", "inspect",
-		"--format", "{{.State.Pid}}", pod.Node))),
-		// A runtime answers only requests that name its function.
-		"wrk", "--header", "X-Fission-Function-Uid: " +
-			string(must(api.Of[*api.Function](p.client).Get(b.Context(), "default", "hello")).UID)}
-	routed := "http://" + must(cluster.Services().Get(b.Context(), kube.Namespace, kube.Router)).Spec.ClusterIP + "/hello"
-	direct := "http://" + pod.IP + ":8888/"
-	for _, connections := range []int{50, 500} {
-		b.Run(fmt.Sprint(connections), func(b *testing.B) {
-			compare(b, "req/s", func() float64 { return wrk(b, routed, connections, onNode...).rate },
-				func() float64 { return wrk(b, direct, connections, onNode...).rate })
-		})
-	}
-	b.Run("FromHost", func(b *testing.B) { measure(b, "req/s", func() float64 { return wrk(b, fromHost, 50).rate }) })
-}
-
-// barePods times pods of the Node image, each with an init container that does nothing, until all run.
+// barePods times pods of the Node image until all run.
 func barePods(b *testing.B, cluster *kube.Client, count int) func() float64 {
 	image, pods := server.StockImage(api.Node), cluster.Pods()
 	list := func() []*corev1.Pod {
@@ -83,7 +61,6 @@ func barePods(b *testing.B, cluster *kube.Client, count int) func() float64 {
 					},
 					Spec: corev1.PodSpec{
 						TerminationGracePeriodSeconds: new(int64(1)),
-						InitContainers:                []corev1.Container{{Name: "nothing", Image: image, Command: []string{"true"}}},
 						Containers: []corev1.Container{
 							{Name: "node", Image: image, Command: []string{"node", "-e", "require('http').createServer().listen(8888)"}},
 						},

@@ -54,12 +54,12 @@ func printed(b *testing.B, program string, args ...string) []byte {
 	return stdout
 }
 
-// timeBareCluster times what "kind create cluster" does, which does not wait for a ready node.
+// timeBareCluster times what "kind create cluster" does, until the node is ready.
 func timeBareCluster(b *testing.B, kubeconfig string) time.Duration {
 	provider, name := cluster.NewProvider(cluster.ProviderWithDocker()), "fission-bench-"+strconv.Itoa(os.Getpid())
 	began := time.Now()
 	err := provider.Create(name, cluster.CreateWithKubeconfigPath(kubeconfig),
-		cluster.CreateWithNodeImage(os.Getenv("FISSION_NODE_IMAGE")))
+		cluster.CreateWithNodeImage(os.Getenv("FISSION_NODE_IMAGE")), cluster.CreateWithWaitForReady(5*time.Minute))
 	took := time.Since(began)
 	if err == nil {
 		err = provider.Delete(name, kubeconfig)

@@ -91,6 +91,25 @@ func bareNode(b *testing.B, handler string) (url string) {
 	}))
 }
 
+const goHello = `package main
+
+import (
+	"net/http"
+	"os"
+)
+
+func main() {
+	hello := func(w http.ResponseWriter, _ *http.Request) { w.Write([]byte("hello")) }
+	panic(http.ListenAndServe(os.Args[1], http.HandlerFunc(hello)))
+}
+`
+
+func bareGo(b *testing.B) (url string) {
+	program := filepath.Join(b.TempDir(), "hello")
+	printed(b, "go", "build", "-o", program, saved("hello.go", goHello))
+	return behindNginx(b, serve(b, func(address string) *exec.Cmd { return exec.Command(program, address) }))
+}
+
 func compareRates(b *testing.B, ours, baseline string, connections int) {
 	expect(b, ours, "hello")
 	expect(b, baseline, "hello")
