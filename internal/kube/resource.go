@@ -116,6 +116,13 @@ func (r Resource[T]) Create(ctx context.Context, obj T) (T, error) {
 		runtime.ContentTypeJSON, r.withKind(obj)))
 }
 
+// DryRunCreate returns the error that Create would, and stores nothing.
+func (r Resource[T]) DryRunCreate(ctx context.Context, obj T) error {
+	request := r.Request(http.MethodPost, obj.GetNamespace(), "").Param("dryRun", metav1.DryRunAll)
+	_, err := r.decoded(send(ctx, request, runtime.ContentTypeJSON, r.withKind(obj)))
+	return err
+}
+
 // Update replaces an object, or with a subresource such as "status", that part of it.
 func (r Resource[T]) Update(ctx context.Context, obj T, subresource ...string) (T, error) {
 	request := r.Request(http.MethodPut, obj.GetNamespace(), "").Name(obj.GetName()).SubResource(subresource...)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path"
 	"sync"
 	"time"
 
@@ -14,6 +15,9 @@ import (
 	"fission.local/fission/pkg/server"
 	"fission.local/fission/pkg/server/api"
 )
+
+// programsFolder, on each node, has a folder for each version of this program that a function's pod may mount.
+const programsFolder = "/var/lib/fission-programs"
 
 // up does not wait for one step before it begins the next: the image is loaded while Kubernetes
 // starts, and the manifests go in as soon as that answers. The steps only report in order.
@@ -38,10 +42,10 @@ func (k kind) up(ctx context.Context, options UpOptions, progress Progress) erro
 	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var image, token string
+	var image, folder, token string
 	var client *kube.Client
 	loaded := sync.OnceValue(func() (err error) {
-		image, err = plan.loadServerImage(ctx, options.ServerImage)
+		image, folder, err = plan.loadServerImage(ctx, options.ServerImage)
 		return err
 	})
 	applied := sync.OnceValue(func() (err error) {
@@ -49,7 +53,7 @@ func (k kind) up(ctx context.Context, options UpOptions, progress Progress) erro
 			return err
 		}
 		if client, err = k.awaitKubernetes(ctx, plan); err == nil {
-			token, err = install.Apply(ctx, client, install.Options{Kind: true, Choices: install.Choices{
+			token, err = install.Apply(ctx, client, install.Options{Kind: true, NodeFolder: folder, Choices: install.Choices{
 				Image: image, Settings: options.Settings, RouterReplicas: options.RouterReplicas,
 			}})
 		}
@@ -74,8 +78,9 @@ func (k kind) up(ctx context.Context, options UpOptions, progress Progress) erro
 		return install.Wait(ctx, client, func(ctx context.Context) error { return k.serves(ctx, record.client()) })
 	})
 	if err == nil && !plan.create { // Kind turns the kubelet's own collection of images off.
-		if inUse, err := install.ImagesInUse(ctx, client); err == nil {
-			record.Prune(ctx, serverimage.LocalRepository, inUse)
+		if images, folders, err := install.InUse(ctx, client); err == nil {
+			record.Prune(ctx, serverimage.LocalRepository, images)
+			record.PruneFolders(ctx, programsFolder, append(folders, folder))
 		}
 	}
 	return err
@@ -97,26 +102,31 @@ func (k kind) runNodes(ctx context.Context, plan kindPlan, progress Progress) er
 	return nil
 }
 
-// loadServerImage returns the name of the image that the nodes now have.
-func (p kindPlan) loadServerImage(ctx context.Context, named string) (string, error) {
+// loadServerImage returns the name of the image that the nodes now have. If it is this
+// program's own, they also have its files in a folder.
+func (p kindPlan) loadServerImage(ctx context.Context, named string) (name, folder string, _ error) {
 	cluster := p.record.Cluster
 	if err := cluster.AwaitRuntimes(ctx, p.nodes); err != nil {
-		return "", err
+		return "", "", err
 	}
 	if err := cluster.MakeFolder(ctx, install.KindDataFolder); err != nil {
-		return "", err
+		return "", "", err
 	}
 	if p.create {
 		cluster.Prefetch(ctx, server.StockImage(api.Node), server.StockImage(api.Python))
 	}
 	if named != "" {
-		return named, cluster.Fetch(ctx, named)
+		return named, "", cluster.Fetch(ctx, named)
 	}
 	image, err := p.program.Build(ctx)
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	return image.LocalName(), cluster.Load(ctx, image.LocalName(), false, image.WriteArchive)
+	folder = path.Join(programsFolder, image.Tag())
+	if err := cluster.Unpack(ctx, folder, image.Files()); err != nil {
+		return "", "", err
+	}
+	return image.LocalName(), folder, cluster.Load(ctx, image.LocalName(), false, image.WriteArchive)
 }
 
 // awaitKubernetes returns a client once the cluster can take the manifests.

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"k8s.io/klog/v2"
@@ -115,7 +116,9 @@ func (p controlPod) installation(token []byte) installation {
 }
 
 func (p controlPod) image() podspec.Image {
-	return podspec.Image{Name: p.Image, PullPolicy: "IfNotPresent", PullSecret: p.ImagePullSecret}
+	return podspec.Image{
+		Name: p.Image, PullPolicy: "IfNotPresent", PullSecret: p.ImagePullSecret, NodeFolder: p.NodeFolder,
+	}
 }
 
 func mountedToken() ([]byte, error) {
@@ -125,7 +128,11 @@ func mountedToken() ([]byte, error) {
 func listenOn(port int) (net.Listener, error) { return net.Listen("tcp", fmt.Sprintf(":%d", port)) }
 
 func (p controlPod) cluster() podspec.Cluster {
-	return podspec.Cluster{AssignsUsers: p.OpenShift, AvoidsLostNodes: p.HA, MayGrow: !p.Local}
+	cluster := podspec.Cluster{AssignsUsers: p.OpenShift, AvoidsLostNodes: p.HA, MayGrow: !p.Local}
+	if p.Local {
+		cluster.StartsAtOnce = 2 * runtime.NumCPU() // All nodes share this machine's.
+	}
+	return cluster
 }
 
 // openStore returns once it has read every object.

@@ -80,6 +80,8 @@ type ClusterConfig struct {
 	// Image is the server image, from which function and build pods take this program.
 	Image           string `json:"image"`
 	ImagePullSecret string `json:"imagePullSecret,omitempty"`
+	// NodeFolder, if set, is where every node has the image's files, so that functions' pods need not copy them.
+	NodeFolder string `json:"nodeFolder,omitempty"`
 	// Local is set for a cluster on the user's own machine, whose public port serves /fission-function/ too.
 	Local bool `json:"local,omitempty"`
 	// OpenShift leaves the pods' user and group to the cluster.

@@ -11,16 +11,21 @@ import (
 	"fission.local/fission/internal/kube"
 )
 
-// ImagesInUse lists those that a pod has, or that a ReplicaSet may still start one with.
-func ImagesInUse(ctx context.Context, client *kube.Client) (images []string, _ error) {
+// InUse lists the images and the nodes' folders that a pod has, or that a ReplicaSet may still start one with.
+func InUse(ctx context.Context, client *kube.Client) (images, folders []string, _ error) {
 	add := func(pod *corev1.PodSpec) {
 		for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
 			images = append(images, container.Image)
 		}
+		for _, volume := range pod.Volumes {
+			if volume.HostPath != nil {
+				folders = append(folders, volume.HostPath.Path)
+			}
+		}
 	}
 	pods, _, err := client.Pods().List(ctx, "", metav1.ListOptions{})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, pod := range pods {
 		add(&pod.Spec)
@@ -31,5 +36,5 @@ func ImagesInUse(ctx context.Context, client *kube.Client) (images []string, _ e
 	for _, set := range sets {
 		add(&set.Spec.Template.Spec)
 	}
-	return images, err
+	return images, folders, err
 }

@@ -35,6 +35,8 @@ type Options struct {
 	Choices
 	// Kind is set for a cluster that "fission up" made.
 	Kind bool `json:"kind,omitempty"`
+	// NodeFolder is as in server.ClusterConfig.
+	NodeFolder string `json:"-"`
 	// Architecture is that of the nodes which our pods run on. It is empty if any will do.
 	Architecture string `json:"architecture,omitempty"`
 }
@@ -132,7 +134,7 @@ func (o Options) config(objects []*object) server.ClusterConfig {
 	}
 	return server.ClusterConfig{
 		Settings: o.Settings, Image: o.Image, ImagePullSecret: o.ImagePullSecret, Local: o.Kind,
-		OpenShift: o.OpenShift, HA: o.HA, SharedStorage: o.SharedStorage,
+		OpenShift: o.OpenShift, HA: o.HA, SharedStorage: o.SharedStorage, NodeFolder: o.NodeFolder,
 		ControllerURL: address(kube.Controller, kube.ControllerURL),
 		ExecutorURL:   address(kube.Executor, kube.ExecutorURL),
 		RouterURL:     address("router-internal", kube.RouterInternalURL),

@@ -57,6 +57,12 @@ func (p Program) Build(ctx context.Context) (*Image, error) {
 
 func tagOf(content []byte) string { return fmt.Sprintf("%.8x", sha256.Sum256(content)) }
 
+// Tag is a digest of the program.
+func (i *Image) Tag() string { return i.tag }
+
+// Files is a tar file of all that the image holds.
+func (i *Image) Files() []byte { return i.layer }
+
 // LocalName is what the image is called once a node has loaded it.
 func (i *Image) LocalName() string { return LocalRepository + ":" + i.tag }
 

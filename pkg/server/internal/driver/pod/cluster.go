@@ -79,7 +79,7 @@ func rolloutSettings(deployment *appsv1.Deployment) patch {
 
 // hasTemplate looks at the template and not at the Deployment, since `kubectl rollout undo` can put back an old one.
 func hasTemplate(deployment *appsv1.Deployment, template *corev1.PodTemplateSpec) bool {
-	return deployment != nil && sameInputs(&deployment.Spec.Template, template)
+	return deployment != nil && sameInputs(&deployment.Spec.Template, template) && !needsRefitting(deployment)
 }
 
 // keepDeployment leaves a template alone while its inputs stay the same.
@@ -98,21 +98,10 @@ func (c *cluster) keepDeployment(ctx context.Context, owner store.Key, desired *
 		return err
 	}
 	desired.Annotations[executorAnnotation] = c.executorID
-	if err := c.fitSidecar(ctx, owner.Namespace, &desired.Spec.Template.Spec); err != nil {
+	if err := c.fit(ctx, owner.Namespace, &desired.Spec.Template); err != nil {
 		return err
 	}
 	_, err := c.deployments.Apply(ctx, desired)
-	return err
-}
-
-// fitSidecar brings the resources of the agent's own container within the namespace's limits.
-func (c *cluster) fitSidecar(ctx context.Context, namespace string, pod *corev1.PodSpec) error {
-	sidecar := &pod.Containers[len(pod.Containers)-1]
-	if sidecar.Name != sidecarName || len(sidecar.Resources.Requests) == 0 {
-		return nil
-	}
-	ranges, _, err := kube.Core[*corev1.LimitRange](c.client, "limitranges").List(ctx, namespace, metav1.ListOptions{})
-	podspec.Fit(sidecar, ranges)
 	return err
 }
 
@@ -171,12 +160,17 @@ func podsRefused(deployment *appsv1.Deployment, template *corev1.PodTemplateSpec
 		deployment.Status.UpdatedReplicas >= *deployment.Spec.Replicas {
 		return nil
 	}
-	for _, condition := range deployment.Status.Conditions {
-		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
-			return podspec.Refusal(condition.Message, condition.LastTransitionTime.Time)
-		}
+	if failure := replicaFailure(deployment); failure.Message != "" {
+		return podspec.Refusal(failure.Message, failure.LastTransitionTime.Time)
 	}
 	return nil
+}
+
+// replicaFailure is zero unless the API server refuses a Deployment's pods.
+func replicaFailure(deployment *appsv1.Deployment) appsv1.DeploymentCondition {
+	return find(deployment.Status.Conditions, func(condition appsv1.DeploymentCondition) bool {
+		return condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue
+	})
 }
 
 // writeRefused is the trouble that the error of a write stands for, given the trouble of the last attempt.

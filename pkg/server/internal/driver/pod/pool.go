@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -34,17 +35,38 @@ type pool struct {
 	// waiting counts the calls that wait for a pod. Those with the same key can share one.
 	waiting    map[string]int
 	lastWaited time.Time
+	// line has those calls' loads in the order that they came.
+	line []*driver.Load
 	// refusal is why the Deployment, or an extra pod, was not created.
 	refusal *podspec.Trouble
 }
 
 func newPool(grace time.Duration) *pool { return &pool{grace: grace, waiting: map[string]int{}} }
 
-func (p *pool) addWaiting(key string, calls int) {
-	if p.waiting[key] += calls; p.waiting[key] == 0 {
+func (p *pool) addWaiting(key string, load *driver.Load) {
+	p.waiting[key]++
+	p.line, p.lastWaited = append(p.line, load), time.Now()
+}
+
+func (p *pool) removeWaiting(key string, load *driver.Load) {
+	if p.waiting[key]--; p.waiting[key] == 0 {
 		delete(p.waiting, key)
 	}
-	p.lastWaited = time.Now()
+	at := slices.Index(p.line, load)
+	p.line, p.lastWaited = slices.Delete(p.line, at, at+1), time.Now()
+}
+
+// owesEarlier reports whether a pod should go to a load that has waited longer than this one.
+func (p *pool) owesEarlier(pod *trackedPod, load *driver.Load) bool {
+	for _, earlier := range p.line {
+		if earlier == load {
+			break
+		}
+		if best, _ := p.choose([]*trackedPod{pod}, earlier); best != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // isCurrent reports whether a pod was made for the environment as it is now.
@@ -118,9 +140,10 @@ func isFinal(trouble *podspec.Trouble, now time.Time) bool {
 	return trouble != nil && trouble.Remaining(now) <= 0
 }
 
-// shortfall is how many more pods the waiting calls need than exist, or than the Deployment is about to make.
-func (p *pool) shortfall(pods []*trackedPod, deploymentWorks bool) int {
-	var generic, unusable, extras int
+// shortfall is how many pods to create now for the waiting calls, beyond those that the Deployment is about to make.
+// StartsAtOnce is as in podspec.Cluster.
+func (p *pool) shortfall(pods []*trackedPod, deploymentWorks bool, startsAtOnce int) int {
+	var generic, unusable, extras, starting int
 	for _, pod := range pods {
 		disconnected := pod.isGeneric() && pod.agent.stream == nil && pod.state.Serial > 0
 		switch {
@@ -133,13 +156,15 @@ func (p *pool) shortfall(pods []*trackedPod, deploymentWorks bool) int {
 		case pod.inDeployment():
 			generic++
 		default:
-			extras++
+			if extras++; !pod.state.Ready && !pod.runtimeIsRunning() {
+				starting++
+			}
 		}
 	}
 	if deploymentWorks {
 		generic = max(generic, p.size-unusable)
 	}
-	return min(len(p.waiting)-generic, maxExtras) - extras
+	return min(min(len(p.waiting)-generic, maxExtras)-extras, cmp.Or(startsAtOnce, maxExtras)-starting)
 }
 
 // keepsExtra reports whether an idle extra pod may still be needed. The pool is nil if it has been dropped.

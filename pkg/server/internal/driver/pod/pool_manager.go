@@ -95,8 +95,9 @@ func (m *poolManager) claim(ctx context.Context, load *driver.Load) (a attempt, 
 	var waitingAt *pool
 	stopWaiting := func() {
 		if waitingAt != nil {
-			waitingAt.addWaiting(key, -1)
+			waitingAt.removeWaiting(key, load)
 			waitingAt = nil
+			m.changed.Raise() // It is the next call's turn.
 			m.queue.AddAfter(owner, refillPause)
 		}
 	}
@@ -108,7 +109,7 @@ func (m *poolManager) claim(ctx context.Context, load *driver.Load) (a attempt, 
 		} else if p := m.pools[owner]; p != nil && p != waitingAt {
 			stopWaiting()
 			waitingAt = p
-			p.addWaiting(key, 1)
+			p.addWaiting(key, load)
 			m.queue.Add(owner)
 		}
 		return pod != nil || err != nil
@@ -138,7 +139,9 @@ func (m *poolManager) findPod(owner store.Key, load *driver.Load) (*trackedPod, 
 		m.setTemplate(owner, load.Grace())
 	}
 	best, replace := p.choose(m.podsOf[owner], load)
-	if best != nil {
+	if best != nil && p.owesEarlier(best, load) {
+		return nil, nil
+	} else if best != nil {
 		return best, nil
 	}
 	if replace != nil {

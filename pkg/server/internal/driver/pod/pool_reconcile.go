@@ -111,13 +111,14 @@ func (p poolPass) dropDeployment(ctx context.Context) error {
 func (p poolPass) createExtras(ctx context.Context) error {
 	p.mu.Lock()
 	template := p.pool.template
-	count := p.pool.shortfall(p.podsOf[p.owner], podsRefused(p.cluster.deployment(p.owner), &template) == nil)
+	deploymentWorks := podsRefused(p.cluster.deployment(p.owner), &template) == nil
+	count := p.pool.shortfall(p.podsOf[p.owner], deploymentWorks, p.cluster.traits.StartsAtOnce)
 	p.mu.Unlock()
 	if count <= 0 {
 		return nil
 	}
 	template = *template.DeepCopy()
-	if err := p.cluster.fitSidecar(ctx, p.owner.Namespace, &template.Spec); err != nil {
+	if err := p.cluster.fit(ctx, p.owner.Namespace, &template); err != nil {
 		return err
 	}
 	return p.writePods(ctx, count, func(_ int, owners []metav1.OwnerReference) error {

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
 )
 
@@ -13,7 +14,7 @@ func poolOf(t *testing.T, size, waiting int) *pool {
 	p.environment, p.size = environmentOf(t, `runtime: {builtin: node}`), size
 	p.template = templates{}.pool(p.environment, p.grace)
 	for i := range waiting {
-		p.addWaiting(strconv.Itoa(i), 1)
+		p.addWaiting(strconv.Itoa(i), &driver.Load{})
 	}
 	return p
 }
@@ -50,6 +51,7 @@ func TestAPoolChoosesThePodThatCostsLeast(t *testing.T) {
 func TestAPoolGrowsByWhatWaitingCallsLack(t *testing.T) {
 	for name, c := range map[string]struct {
 		size, waiting, want int
+		atOnce              int
 		refused             bool
 		pods                [][]change
 	}{
@@ -61,11 +63,31 @@ func TestAPoolGrowsByWhatWaitingCallsLack(t *testing.T) {
 		"a serving pod is":                {size: 1, waiting: 1, pods: [][]change{{serving}}},
 		"the Deployment is refused":       {size: 3, waiting: 2, refused: true, want: 2},
 		"a bounded burst":                 {waiting: 1000, want: maxExtras},
+		"a few at a time":                 {waiting: 30, atOnce: 4, pods: [][]change{{extra, starting}, {extra}}, want: 3},
 	} {
 		p := poolOf(t, c.size, c.waiting)
-		if got := p.shortfall(podsOf(p.template, c.pods), !c.refused); got != c.want {
+		if got := p.shortfall(podsOf(p.template, c.pods), !c.refused, c.atOnce); got != c.want {
 			t.Errorf("%s: it grows by %d, want %d", name, got, c.want)
 		}
+	}
+}
+
+func TestAPodGoesToTheCallThatHasWaitedLongestAndCanUseIt(t *testing.T) {
+	p := poolOf(t, 1, 0)
+	first, second, late := replicaLoad(t), replicaLoad(t), replicaLoad(t)
+	first.Key.Namespace = "other"
+	p.addWaiting("first", first)
+	p.addWaiting("second", second)
+	pods := podsOf(p.template, [][]change{{}, {func(p *trackedPod) { p.tenant = "ns" }}})
+	fresh, used := pods[0], pods[1]
+	if p.owesEarlier(fresh, first) || !p.owesEarlier(fresh, second) || !p.owesEarlier(used, late) {
+		t.Error("a call could pass one that came before it")
+	}
+	if p.owesEarlier(used, second) {
+		t.Error("a pod is kept for a call that cannot use it")
+	}
+	if p.removeWaiting("first", first); p.owesEarlier(fresh, second) {
+		t.Error("a pod is kept for a call that has left")
 	}
 }
 

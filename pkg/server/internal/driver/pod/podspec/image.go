@@ -18,6 +18,7 @@ import (
 const (
 	programVolume = "fission-program"
 	programDir    = "/.fission"
+	installName   = "fission-install"
 	// Program is where AddProgram puts this program.
 	Program = programDir + "/fission"
 
@@ -30,6 +31,8 @@ type Image struct {
 	PullPolicy corev1.PullPolicy
 	// PullSecret names a Secret in the components' namespace, or is empty.
 	PullSecret string
+	// NodeFolder, if set, is where every node has the image's files.
+	NodeFolder string
 }
 
 // Container returns a container that runs this program in a role, and lets the pod pull its image.
@@ -53,7 +56,7 @@ func (i Image) Container(pod *corev1.PodSpec, name string, role ...string) corev
 // AddProgram makes a container of the pod run this program in a role, whatever its image.
 // Call it after Merge.
 func (i Image) AddProgram(pod *corev1.PodSpec, container *corev1.Container, role ...string) {
-	install := i.Container(pod, "fission-install", podagent.InstallRole, Program)
+	install := i.Container(pod, installName, podagent.InstallRole, Program)
 	install.VolumeMounts = []corev1.VolumeMount{{Name: programVolume, MountPath: programDir}}
 	// With the container's own CPU and memory it fits the same LimitRange, and adds nothing to what a quota counts.
 	install.Resources = *container.Resources.DeepCopy()
