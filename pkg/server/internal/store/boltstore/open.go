@@ -29,9 +29,12 @@ var (
 // Store implements store.Store. A write has reached the disk when it returns.
 type Store struct {
 	db *bbolt.DB
-	// writing spans a transaction and its event, so that events are in the order of their versions.
+	// writing spans a transaction and its events, so that events are in the order of their versions.
 	writing sync.Mutex
 	history history
+
+	queueing sync.Mutex
+	pending  []*pendingWrite
 }
 
 // Open opens the file, or creates it. It refuses a damaged one and leaves it as it is.
