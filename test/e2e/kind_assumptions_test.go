@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -172,7 +173,12 @@ exec %[3]s "$@"
 	if !strings.Contains(images(), image) {
 		t.Fatalf("the node has %s", images())
 	}
+	const programs = "/var/lib/fission-programs"
+	docker(t, "exec", c.controlPlane(t), "mkdir", programs+"/unused")
 	must(t, c.up())
+	if left := docker(t, "exec", c.controlPlane(t), "ls", programs); len(left) == 0 || slices.Contains(left, "unused") {
+		t.Errorf("the node has the programs %q", left)
+	}
 	if left := images(); strings.Contains(left, image) || !strings.Contains(left, "fission-server:") {
 		t.Errorf("the node still has %s", left)
 	}

@@ -92,6 +92,29 @@ module.exports = ({request}) => {
 	c.awaitOutput(t, "env pods foreign", "FailedCreate")
 }
 
+func TestKindPodsMountTheProgramUntilTheirNamespaceForbidsIt(t *testing.T) {
+	t.Parallel()
+	c := kind.shared(t)
+	const initContainers = ".spec.initContainers[*].name"
+	c.run(t, "env", "create", "node", "--runtime", "node", "--poolsize", "1")
+	c.run(t, "fn", "create", "before", "--env", "node", "--code", saying(t, "mounted"))
+	c.wantAnswer(t, "before", "mounted")
+	c.awaitField(t, "pods", "functionName=before", ".spec.containers[*].name", "node")
+	c.awaitField(t, "pods", "functionName=before", initContainers, "")
+
+	c.mustKubectl(t, "", "label", "namespace", c.namespace, "pod-security.kubernetes.io/enforce=baseline")
+	eventually(t, func() error { // The API server takes a moment to see the label.
+		c.mustKubectl(t, "", "delete", "pods", "--namespace", c.namespace, "--selector", "fission.io/role=generic")
+		if c.get(t, "deployments", "fission.io/environment=node", ".spec.template"+initContainers) == "" {
+			return errors.New("the pool still mounts the program")
+		}
+		return nil
+	})
+	c.run(t, "fn", "create", "after", "--env", "node", "--code", saying(t, "copied"))
+	c.wantAnswer(t, "after", "copied")
+	c.awaitField(t, "pods", "functionName=after", initContainers, "fission-install")
+}
+
 func TestKindStuckPodsGiveTheirReason(t *testing.T) {
 	t.Parallel()
 	c := kind.shared(t)
