@@ -14,6 +14,7 @@ import (
 
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/web/deadline"
 )
 
 const (
@@ -52,7 +53,7 @@ func (i *instance) die(cause string) { i.kill(errors.New(cause)) }
 
 // connection is used by one request at a time.
 type connection struct {
-	net.Conn
+	deadline.Coarse
 	reader      *bufio.Reader
 	allowance   io.LimitedReader // What reader reads from.
 	raw         syscall.RawConn
@@ -84,8 +85,8 @@ func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duratio
 	}
 	// A pod that vanishes closes nothing. The delay lets through what it had sent already.
 	cancelClose := context.AfterFunc(i.alive, func() { time.AfterFunc(time.Second, func() { _ = conn.Close() }) })
-	c := &connection{Conn: conn, allowance: io.LimitedReader{R: conn}, raw: raw, cancelClose: cancelClose}
-	c.reader = bufio.NewReader(&c.allowance)
+	c := &connection{allowance: io.LimitedReader{R: conn}, raw: raw, cancelClose: cancelClose}
+	c.Conn, c.reader = conn, bufio.NewReader(&c.allowance)
 	return c, nil
 }
 

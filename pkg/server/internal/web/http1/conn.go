@@ -12,17 +12,15 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 	"time"
+
+	"fission.local/fission/pkg/server/internal/web/deadline"
 )
 
-const (
-	// watchAfter is how long a request runs before anything looks for its caller's leaving. Most are over by then.
-	watchAfter = 10 * time.Millisecond
-	// firstRequestGrace is how long a server that drains waits for a new connection to begin its request.
-	firstRequestGrace = 5 * time.Second
-)
+// firstRequestGrace is how long a server that drains waits for a new connection to begin its request.
+const firstRequestGrace = 5 * time.Second
 
 type conn struct {
-	net.Conn
+	deadline.Coarse
 	server *Server
 	ctx    context.Context
 	remote string
@@ -39,7 +37,8 @@ type conn struct {
 }
 
 func newConn(s *Server, accepted net.Conn) *conn {
-	c := &conn{Conn: accepted, server: s, remote: accepted.RemoteAddr().String(), buffer: make([]byte, maxRequestBytes)}
+	c := &conn{server: s, remote: accepted.RemoteAddr().String(), buffer: make([]byte, maxRequestBytes)}
+	c.Conn, c.watch.conn, c.watch.after = accepted, c, s.watchAfter
 	c.ctx = context.WithValue(context.WithValue(context.Background(),
 		http.ServerContextKey, s.full), http.LocalAddrContextKey, accepted.LocalAddr())
 	c.received, c.parser, c.writer = c.buffer[:0], bufio.NewReaderSize(&c.head, 512), bufio.NewWriter(accepted)
@@ -115,7 +114,7 @@ func (c *conn) skipLineEnds() bool {
 func (c *conn) answer(request *http.Request) (reusable bool) {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
-	c.watch.begin(c.Conn, cancel)
+	c.watch.begin(cancel)
 	defer c.watch.end()
 	defer func() {
 		if cause := recover(); cause != nil {

@@ -18,6 +18,31 @@ import (
 	"pgregory.net/rapid"
 )
 
+const watchAfter = 2 * time.Millisecond
+
+// lingering closes a connection only once its caller has. Unread data would otherwise
+// cause a reset, which may or may not destroy answers that the caller has yet to read.
+type lingering struct{ net.Listener }
+
+type lingeringConn struct{ *net.TCPConn }
+
+func (l lingering) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return lingeringConn{conn.(*net.TCPConn)}, nil
+}
+
+func (c lingeringConn) Close() error {
+	go func() {
+		_ = c.SetReadDeadline(time.Time{})
+		_, _ = io.Copy(io.Discard, c.TCPConn)
+		c.TCPConn.Close()
+	}()
+	return c.CloseWrite()
+}
+
 // start serves on loopback, with this package or with net/http alone.
 func start(tb testing.TB, own bool, handler http.HandlerFunc) (address string, _ *Server) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -30,12 +55,13 @@ func start(tb testing.TB, own bool, handler http.HandlerFunc) (address string, _
 	}
 	tb.Cleanup(func() { listener.Close() })
 	if !own {
-		go func() { _ = full.Serve(listener) }()
+		go func() { _ = full.Serve(lingering{listener}) }()
 		return listener.Addr().String(), nil
 	}
 	server := New(full)
+	server.watchAfter = watchAfter
 	tb.Cleanup(func() { server.Close() })
-	go func() { _ = server.Serve(listener) }()
+	go func() { _ = server.Serve(lingering{listener}) }()
 	return listener.Addr().String(), server
 }
 
@@ -75,7 +101,7 @@ func describe(w http.ResponseWriter, r *http.Request) {
 				defer fmt.Fprint(w, strings.Repeat("large", 2000))
 			}
 		case "slow":
-			time.Sleep(2 * watchAfter)
+			time.Sleep(3 * watchAfter)
 		}
 	}
 	fmt.Fprint(w, answer)
@@ -148,7 +174,7 @@ func TestCallersCannotTellItFromNetHTTP(t *testing.T) {
 		sent := []byte(strings.Join(rapid.SliceOfN(rapid.Custom(drawRequest), 1, 4).Draw(t, "requests"), ""))
 		cut := rapid.IntRange(0, len(sent)).Draw(t, "cut")
 		if diff := cmp.Diff(converse(t, standard, sent), converse(t, own, sent[:cut], sent[cut:])); diff != "" {
-			t.Errorf("%q\n%s", sent, diff)
+			t.Error(diff)
 		}
 	})
 	if servedHere.Load() == before {

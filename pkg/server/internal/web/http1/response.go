@@ -48,6 +48,9 @@ func (w *response) WriteHeader(status int) {
 	if w.status != 0 {
 		return
 	}
+	if !w.hasDeadline {
+		_ = w.conn.SetWriteDeadline(time.Time{}) // An earlier request may have left one.
+	}
 	text, left := http.StatusText(status), framing
 	if text == "" {
 		text = "status code " + strconv.Itoa(status)
@@ -155,9 +158,6 @@ func (w *response) finish() (reusable bool) {
 		w.line()
 	}
 	err := w.conn.writer.Flush()
-	if w.hasDeadline {
-		_ = w.conn.SetWriteDeadline(time.Time{})
-	}
 	return err == nil && !w.closes && (!w.hasBody() || w.length < 0 || w.written == w.length)
 }
 
@@ -180,9 +180,9 @@ func (w *response) trailer() (trailer http.Header) {
 }
 
 // SetWriteDeadline is for http.ResponseController.
-func (w *response) SetWriteDeadline(deadline time.Time) error {
+func (w *response) SetWriteDeadline(when time.Time) error {
 	w.hasDeadline = true
-	return w.conn.SetWriteDeadline(deadline)
+	return w.conn.SetWriteDeadline(when)
 }
 
 // SetReadDeadline has nothing to do, since the request's body has arrived already.

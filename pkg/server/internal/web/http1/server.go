@@ -25,6 +25,8 @@ type Server struct {
 	closing  context.Context
 	close    context.CancelFunc
 	draining atomic.Bool
+	// watchAfter is longer than most requests take, which then need no watching.
+	watchAfter time.Duration
 
 	mu    sync.Mutex
 	conns map[*conn]struct{}
@@ -33,6 +35,7 @@ type Server struct {
 // New takes over a server that has not started, and has a Handler, ConnState, ReadHeaderTimeout and IdleTimeout.
 func New(full *http.Server) *Server {
 	s := &Server{full: full, setState: full.ConnState, handover: make(chan net.Conn), conns: map[*conn]struct{}{}}
+	s.watchAfter = 100 * time.Millisecond
 	s.closing, s.close = context.WithCancel(context.Background())
 	full.ConnState = func(c net.Conn, state http.ConnState) {
 		if state != http.StateNew { // It was new when it was accepted.

@@ -10,53 +10,67 @@ import (
 )
 
 // watch cancels a slow request whose caller leaves. It finds that out by reading from the connection.
+// Its timer is left running between requests, since Go wakes a thread whenever one is set.
 type watch struct {
-	timer   *time.Timer
-	conn    net.Conn
-	cancel  context.CancelFunc
-	reading sync.WaitGroup
+	conn net.Conn
+	// after is how long a request runs before it is watched. It may be up to twice that.
+	after time.Duration
 	// early is the start of the caller's next request, if that came in place of its leaving.
 	early []byte
 
-	mu    sync.Mutex
-	ended bool
+	mu     sync.Mutex
+	cancel context.CancelFunc // Nil between requests.
+	// armed is set while the timer runs, and young if the request began after that was set.
+	armed, young bool
+	// reading is closed when the read for this request has returned, and is nil if none was started.
+	reading chan struct{}
 }
 
-func (w *watch) begin(conn net.Conn, cancel context.CancelFunc) {
-	w.conn, w.cancel, w.ended = conn, cancel, false
-	w.reading.Add(1)
-	if w.timer == nil {
-		w.timer = time.AfterFunc(watchAfter, w.read)
-	} else {
-		w.timer.Reset(watchAfter)
-	}
-}
-
-func (w *watch) read() {
-	defer w.reading.Done()
+func (w *watch) begin(cancel context.CancelFunc) {
 	w.mu.Lock()
-	if !w.ended {
-		_ = w.conn.SetReadDeadline(time.Time{})
+	defer w.mu.Unlock()
+	if w.cancel, w.young = cancel, true; !w.armed {
+		w.arm()
 	}
+}
+
+func (w *watch) arm() {
+	w.armed, w.young = true, false
+	time.AfterFunc(w.after, w.check)
+}
+
+func (w *watch) check() {
+	w.mu.Lock()
+	cancel := w.cancel
+	if w.armed = false; cancel != nil && w.young {
+		w.arm()
+	}
+	if cancel == nil || w.armed {
+		w.mu.Unlock()
+		return
+	}
+	w.reading = make(chan struct{})
+	defer close(w.reading)
+	_ = w.conn.SetReadDeadline(time.Time{})
 	w.mu.Unlock()
+
 	var one [1]byte
 	n, err := w.conn.Read(one[:])
 	if w.early = one[:n]; err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-		w.cancel()
+		cancel()
 	}
 }
 
 // end returns once nothing reads from the connection any more.
 func (w *watch) end() {
-	if w.timer.Stop() {
-		w.reading.Done()
-		return
-	}
 	w.mu.Lock()
-	w.ended = true
-	_ = w.conn.SetReadDeadline(time.Unix(1, 0))
+	reading := w.reading
+	w.cancel, w.reading = nil, nil
 	w.mu.Unlock()
-	w.reading.Wait()
+	if reading != nil {
+		_ = w.conn.SetReadDeadline(time.Unix(1, 0))
+		<-reading
+	}
 }
 
 func (w *watch) take() (early []byte) {
