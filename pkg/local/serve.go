@@ -8,8 +8,10 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
+	"time"
 
 	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server"
@@ -87,6 +89,8 @@ func (e embedded) serveAndReport(ctx context.Context, report func(error)) error 
 		if report(err); err != nil {
 			stop(err)
 		}
+		// Reading many functions leaves as much garbage as data, which Go would keep for minutes.
+		time.AfterFunc(3*time.Second, debug.FreeOSMemory)
 		recording.Go(func() {
 			<-ctx.Done()
 			saved.Stopping = true

@@ -121,10 +121,13 @@ func nameCopies(load *workload.Load, reads map[store.Key]api.Object) {
 }
 
 // withScalingOf returns an earlier spec with the scales of the function's latest, if they suit it.
-func withScalingOf(fn *api.Function, spec api.FunctionSpec) *api.Function {
-	scaled := withSpec(fn, workload.WithScaling(spec, &fn.Spec))
+func withScalingOf(fn *api.Function, spec *api.FunctionSpec) *api.Function {
+	if spec == &fn.Spec {
+		return fn
+	}
+	scaled := withSpec(fn, workload.WithScaling(*spec, &fn.Spec))
 	if fn.Spec.Executor() != spec.Executor() || api.Validate(scaled) != nil {
-		return withSpec(fn, spec)
+		return withSpec(fn, *spec)
 	}
 	return scaled
 }
@@ -196,14 +199,7 @@ func recoverState(f *function, rs resolver, latest resolution) {
 	status := fn.Status.Rollout
 	rev, r := lastServing(rs.Cache, latest)
 	if r.Serving {
-		old := rs.build(f.key, fn, source{rev.Spec.Function, rev.Spec.Package, rev.Spec.Revision}, r.lookup(rs.Cache))
-		// If a Secret changed while no executor ran, only the running instances still have the old values.
-		running := slices.ContainsFunc(f.instances, func(i *instance) bool { return i.Version == status.ServingVersion })
-		if old.load != nil && running {
-			old.load.Version = status.ServingVersion
-		}
-		serve(f, old)
-		f.withNewData = new(rs.build(f.key, fn, f.source, rs.Cache.Lookup)).version()
+		serveRevision(f, rs, latest, rev, r)
 		f.loaded = f.load != nil && (f.version() == status.ServingVersion || rev.Annotations[api.ServingAnnotation] != "")
 	}
 	if f.terms.justSet {
@@ -221,4 +217,21 @@ func recoverState(f *function, rs resolver, latest resolution) {
 	} else if c := meta.FindStatusCondition(fn.Status.Conditions, api.ConditionUpToDate); c != nil {
 		f.rejected = map[string]*note{status.FailedVersion: {c.Reason, c.Message}}
 	}
+}
+
+// serveRevision serves what a revision ran with, as far as its record has kept that.
+func serveRevision(f *function, rs resolver, latest resolution, rev *api.FunctionRevision, r record) {
+	fn, served := latest.object, latest.object.Status.Rollout.ServingVersion
+	// If a Secret changed while no executor ran, only the running instances still have the old values.
+	running := slices.ContainsFunc(f.instances, func(i *instance) bool { return i.Version == served })
+	if latest.revision == rev.Spec.Revision && r.Copies == nil && r.Environment == nil && !running {
+		serve(f, latest) // It is the same, and a start would take much longer if each function were resolved again.
+		return
+	}
+	old := rs.build(f.key, fn, source{&rev.Spec.Function, &rev.Spec.Package, rev.Spec.Revision}, r.lookup(rs.Cache))
+	if old.load != nil && running {
+		old.load.Version = served
+	}
+	serve(f, old)
+	f.withNewData = new(rs.build(f.key, fn, f.source, rs.Cache.Lookup)).version()
 }

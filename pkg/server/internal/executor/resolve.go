@@ -35,10 +35,10 @@ type resolution struct {
 	copied []store.Key
 }
 
-// source is the part of a version that a revision records.
+// source is the part of a version that a revision records. It points into the cache's objects.
 type source struct {
-	spec     api.FunctionSpec
-	code     api.PackageSpec
+	spec     *api.FunctionSpec
+	code     *api.PackageSpec
 	revision int // Zero until one is recorded.
 }
 
@@ -66,18 +66,18 @@ func (rs resolver) resolve(key driver.Key, offered bool) resolution {
 			return resolution{}
 		}
 		fn = withSpec(fn, pinned.Spec.Function)
-		built := rs.build(key, fn, source{fn.Spec, pinned.Spec.Package, target.Revision}, cache.Lookup)
+		built := rs.build(key, fn, source{&fn.Spec, &pinned.Spec.Package, target.Revision}, cache.Lookup)
 		built.unpinned = !revision.Pinned(cache, pinned)
 		return built
 	}
 	if fn.Spec.Executor() == api.Container || api.Validate(fn) != nil {
-		return rs.build(key, fn, source{spec: fn.Spec}, cache.Lookup)
+		return rs.build(key, fn, source{spec: &fn.Spec, code: &api.PackageSpec{}}, cache.Lookup)
 	}
 	switch pkg, _ := cache.Lookup(packageOf(fn)).(*api.Package); {
 	case pkg == nil:
 		return resolution{object: fn, note: missing(api.KindPackage, fn.Spec.Package.PackageRef.Reference)}
 	case pkg.Deployable():
-		return rs.build(key, fn, source{spec: fn.Spec, code: pkg.Spec}, cache.Lookup)
+		return rs.build(key, fn, source{spec: &fn.Spec, code: &pkg.Spec}, cache.Lookup)
 	case pkg.Status.BuildStatus.InProgress():
 		return resolution{object: fn, note: notef(reasonBuilding, "package %q is being built", pkg.Name)}
 	default:
@@ -97,7 +97,7 @@ type lookup func(store.Key) api.Object
 // build gathers all else that an instance with this source is loaded with.
 func (rs resolver) build(key driver.Key, object *api.Function, from source, find lookup) resolution {
 	if from.revision == 0 {
-		from.revision = revision.Find(rs.Cache, object, from.spec, from.code)
+		from.revision = revision.Find(rs.Cache, object, *from.spec, *from.code)
 	}
 	fn, code := withScalingOf(object, from.spec), from.code
 	r := resolution{object: object, source: from, reads: map[store.Key]api.Object{}}

@@ -22,7 +22,7 @@ func (e *Executor) Try(ctx context.Context, trial api.Trial) error {
 	}
 	// A pool is the quick way to an instance, whichever executor type the function has.
 	fn.Spec.InvokeStrategy.ExecutionStrategy.ExecutorType = api.PoolManager
-	from := source{spec: fn.Spec, code: api.PackageSpec{Deployment: trial.Code, Directory: trial.Directory}}
+	from := source{spec: &fn.Spec, code: &api.PackageSpec{Deployment: trial.Code, Directory: trial.Directory}}
 	r := e.resolver.build(nameOf(store.KeyOf(fn)), fn, from, e.config.Cache.Lookup)
 	if r.load == nil {
 		return errors.New(r.note.message)

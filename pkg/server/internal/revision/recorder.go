@@ -37,7 +37,9 @@ func (r *Recorder) Run(ctx context.Context) {
 	r.cache.OnChange(ctx, api.KindFunctionRevision, func(_, latest api.Object) {
 		if revision, ok := latest.(*api.FunctionRevision); ok {
 			function := store.Key{Kind: api.KindFunction, Namespace: revision.Namespace, Name: revision.Spec.FunctionName}
-			r.queue.AddAfter(function, orphanAge+time.Minute)
+			if ownerOf(revision) == "" || r.cache.Lookup(function) == nil {
+				r.queue.AddAfter(function, orphanAge+time.Minute)
+			}
 		}
 	})
 	r.queue.Run(ctx, 2, func(ctx context.Context, function store.Key) error {
