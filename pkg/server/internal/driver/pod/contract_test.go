@@ -18,6 +18,7 @@ import (
 
 	"fission.local/fission/internal/kindtest"
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/drivertest"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
@@ -47,6 +48,7 @@ func TestContract(t *testing.T) {
 		return drivertest.Backend{
 			Driver: New(Config{
 				Client: client, Image: podspec.Image{Name: image, PullPolicy: corev1.PullNever}, Token: "token", Logs: logs,
+				Link: func(archive api.Archive) string { return archive.URL }, // The contract's functions need no library.
 			}),
 			Namespace: newNamespace(t, client), RolloutTime: 5 * time.Second,
 			Dial: func(ctx context.Context, to driver.Instance) (net.Conn, error) { return dial(ctx, "tcp", to.Address) },
