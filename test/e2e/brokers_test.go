@@ -87,8 +87,8 @@ func runKEDASpec(t *testing.T, c *cluster, broker, metadata string) {
 	for _, body := range []string{"good", "bad"} {
 		c.run(t, "topic", "publish", "orders", "--mqtrigger", "orders", "--data", body, "--key", "k7", "-H", "Trace: abc")
 	}
-	shows("topic read shipped --mqtrigger orders -o wide", `Message-Key:\[k7\].* good orders k7 abc`)
-	shows("topic read failed --mqtrigger orders -o wide", `not today.*Recyclecounter:\[2\].* bad`)
+	shows("topic read shipped --mqtrigger orders -o wide", `Message-Key="k7".* good orders k7 abc`)
+	shows("topic read failed --mqtrigger orders -o wide", `not today.*Recyclecounter="2".* bad`)
 	shows("mqt list", `(?m)^orders .* Ready .* 0 +1$`)
 	c.run(t, "fn", "update", "ship", "--env-var", "FIXED=yes")
 	wantText(t, c.run(t, "topic", "replay", "failed"), "1 message replayed")
