@@ -29,7 +29,7 @@ func (c *cluster) beginSleep(t *testing.T, milliseconds int, send func(body stri
 		result <- err
 	}()
 	eventually(t, func() error {
-		log, err := c.try("fn", "logs", "sleeper")
+		log, err := c.try("fn", "logs", "sleeper", "--grep", "called with "+body) // Other calls may log much.
 		if !strings.Contains(log, "called with "+body) {
 			return errors.Join(errors.New("the call has not arrived"), err)
 		}
