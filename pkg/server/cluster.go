@@ -245,6 +245,9 @@ func (p controlPod) runRouter(ctx context.Context) error {
 	if err := incluster.TrustPublicRoots(); err != nil {
 		return err
 	}
+	if err := incluster.StopPreempting(); err != nil {
+		slog.Info("the kernel keeps its usual scheduling, which is slower under load", "error", err)
+	}
 	parts := routerParts{linger: routerLinger, keepWaiting: web.Within(routerGrace)}
 	if parts.public, err = listenOn(kube.RouterPort); err != nil {
 		return err
