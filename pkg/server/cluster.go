@@ -130,7 +130,7 @@ func listenOn(port int) (net.Listener, error) { return net.Listen("tcp", fmt.Spr
 func (p controlPod) cluster() podspec.Cluster {
 	cluster := podspec.Cluster{AssignsUsers: p.OpenShift, AvoidsLostNodes: p.HA, MayGrow: !p.Local}
 	if p.Local {
-		cluster.StartsAtOnce = 2 * runtime.NumCPU() // All nodes share this machine's.
+		cluster.StartsAtOnce = runtime.NumCPU() // All nodes share this machine's.
 	}
 	return cluster
 }

@@ -33,7 +33,9 @@ func BenchmarkKind(b *testing.B) {
 		p.environment(b, node, "--poolsize", "0")
 		compare(b, "ms", func() float64 {
 			defer p.deleteFunctions(b)
-			url := p.deploy(b, node, "hello", fmt.Sprintf(node.hello, "hello"), "--executortype", "newdeploy", "--minscale", "0")
+			url := p.deploy(b, node, "hello", fmt.Sprintf(node.hello, "hello"), "--executortype", "newdeploy",
+				"--minscale", "0", "--idletimeout", "1")
+			await(b, "the pod that proved it to go", func() bool { return len(p.pods(api.RoleSpecialized)) == 0 })
 			return milliseconds(func() { expect(b, url, "hello") })
 		}, barePods(b, cluster, 1))
 	})
