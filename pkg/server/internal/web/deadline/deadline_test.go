@@ -41,8 +41,8 @@ func TestADeadlineIsNeverEarlyAndOnlyALittleLate(t *testing.T) {
 func TestADeadlineThatCreepsForwardIsSetOnce(t *testing.T) {
 	inner, first := &recorder{}, time.Now().Add(time.Hour)
 	conn := &Coarse{Conn: inner}
-	for step := range time.Duration(100) {
-		_ = conn.SetReadDeadline(first.Add(step * time.Millisecond))
+	for step := range 100 {
+		_ = conn.SetReadDeadline(first.Add(time.Duration(step) * time.Millisecond))
 	}
 	if inner.changes != 1 {
 		t.Errorf("it was set %d times", inner.changes)

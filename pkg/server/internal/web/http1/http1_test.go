@@ -185,7 +185,7 @@ func TestCallersCannotTellItFromNetHTTP(t *testing.T) {
 func FuzzCallersCannotTellItFromNetHTTP(f *testing.F) {
 	own, _ := start(f, true, describe)
 	standard, _ := start(f, false, describe)
-	f.Add([]byte("GET /length HTTP/1.1\r\nHost: a\r\n\r\nPOST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\nhi\r\nGET"))
+	f.Add([]byte(get + "POST /length HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\nhi\r\nGET"))
 	f.Add([]byte("PUT /flush HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n0\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		if bytes.Contains(sent, []byte("slow")) {

@@ -54,7 +54,7 @@ func (c *conn) readRequest() (_ *http.Request, size int, _ error) {
 	return request, end, nil
 }
 
-// headSize is zero until the empty line has come. A head is plain only if all its lines end in CRLF, and none is folded.
+// headSize is zero until the empty line has come. In a plain head all lines end in CRLF, and none is folded.
 func headSize(received []byte) (size int, plain bool) {
 	for line := range bytes.Lines(received) {
 		switch size += len(line); {
