@@ -54,24 +54,14 @@ func (c *conn) takeIfIdle() bool {
 
 // serve returns when the connection should be closed, or at a request that is not plain.
 func (c *conn) serve() (unusual bool) {
-	afterPost := false
-	for patience := c.server.full.ReadHeaderTimeout; ; patience = c.server.full.IdleTimeout {
-		if len(c.received) == 0 {
-			if _ = c.SetReadDeadline(time.Now().Add(patience)); c.fill() != nil {
-				return false
-			}
-		}
-		if c.idleFrom.Swap(0) < 0 {
-			return false
-		}
-		if afterPost && !c.skipLineEnds() {
-			return false
-		}
+	if !c.await(1, c.server.full.ReadHeaderTimeout) {
+		return false
+	}
+	for {
 		request, size, err := c.readRequest()
 		if request == nil {
 			return !errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, net.ErrClosed)
 		}
-		afterPost = request.Method == http.MethodPost
 		c.server.setState(c.Conn, http.StateActive)
 		if !c.answer(request) {
 			return false
@@ -79,10 +69,30 @@ func (c *conn) serve() (unusual bool) {
 		c.consume(size)
 		c.received = append(c.received, c.watch.take()...)
 		c.server.setState(c.Conn, http.StateIdle)
-		if len(c.received) == 0 {
+
+		// As in net/http, a later request begins with its fourth byte, and old clients may add line ends to a POST.
+		const lead = 4
+		if len(c.received) < lead {
 			c.idleFrom.Store(1)
 		}
+		if !c.await(lead, c.server.full.IdleTimeout) {
+			return false
+		}
+		if request.Method == http.MethodPost {
+			c.consume(lead - len(bytes.TrimLeft(c.received[:lead], "\r\n")))
+		}
 	}
+}
+
+// await reports whether so many bytes of a request have come, in time and before a drain has taken the connection.
+func (c *conn) await(count int, patience time.Duration) bool {
+	_ = c.SetReadDeadline(time.Now().Add(patience))
+	for len(c.received) < count {
+		if c.fill() != nil {
+			return false
+		}
+	}
+	return c.idleFrom.Swap(0) >= 0
 }
 
 func (c *conn) fill() error {
@@ -92,23 +102,6 @@ func (c *conn) fill() error {
 }
 
 func (c *conn) consume(size int) { c.received = c.buffer[:copy(c.buffer, c.received[size:])] }
-
-// skipLineEnds drops the few that old clients send after the body of a POST, as net/http does.
-// It reports whether the connection is still open.
-func (c *conn) skipLineEnds() bool {
-	const most = 4
-	if len(c.received) < most {
-		c.idleFrom.Store(1)
-		_ = c.SetReadDeadline(time.Now().Add(c.server.full.IdleTimeout))
-		for len(c.received) < most && c.fill() == nil {
-		}
-		if c.idleFrom.Swap(0) < 0 || len(c.received) < most {
-			return false
-		}
-	}
-	c.consume(most - len(bytes.TrimLeft(c.received[:most], "\r\n")))
-	return true
-}
 
 // answer reports whether the connection can take another request.
 func (c *conn) answer(request *http.Request) (reusable bool) {

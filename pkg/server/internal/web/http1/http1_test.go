@@ -187,6 +187,7 @@ func FuzzCallersCannotTellItFromNetHTTP(f *testing.F) {
 	standard, _ := start(f, false, describe)
 	f.Add([]byte(get + "POST /length HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\nhi\r\nGET"))
 	f.Add([]byte("PUT /flush HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n0\r\n\r\n"))
+	f.Add([]byte(get + "GE"))
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		if bytes.Contains(sent, []byte("slow")) {
 			t.Skip()
