@@ -103,7 +103,11 @@ func (h Home) Connect(ctx context.Context) (*api.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return current.connect(ctx)
+	client, err := current.connect(ctx)
+	if err != nil && ctx.Err() != nil {
+		return nil, context.Cause(ctx) // A probe that was interrupted says nothing about the cluster.
+	}
+	return client, err
 }
 
 // Status says which cluster commands go to, and whether it runs.

@@ -1,6 +1,8 @@
 package local
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -66,5 +68,19 @@ func TestTheServerLogKeepsItsLatestLinesWithinTwiceItsLimit(t *testing.T) {
 	newer, _ := os.ReadFile(path)
 	if len(older) > 10 || len(newer) > 10 || !strings.HasSuffix(string(older)+string(newer), "96\n97\n98\n99\n") {
 		t.Errorf("got %q and %q", older, newer)
+	}
+}
+
+func TestAnInterruptedConnectDoesNotCallTheClusterStopped(t *testing.T) {
+	home := Home{Dir: t.TempDir()}
+	err := errors.Join(writeJSON(home.stateFile(), state{stateVersion, UpOptions{Driver: Kind, Port: new(0)}}),
+		newKind(home, UpOptions{Port: new(0)}).write(kindRecord{Token: "token"}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	if _, err := home.Connect(ctx); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }
