@@ -105,7 +105,12 @@ func TestExampleSignedLinks(t *testing.T) {
 		must(t, c.up())
 		signedLinks(t, c, wheels)
 	})
-	t.Run("Kind", func(t *testing.T) { signedLinks(t, kind.shared(t), flaskWheels(t)) })
+	t.Run("Kind", func(t *testing.T) {
+		if !longOr(true, false) {
+			t.Skip("FISSION_TEST_FULL runs this long case; builds_pip.txtar also covers pip in a pod")
+		}
+		signedLinks(t, kind.shared(t), flaskWheels(t))
+	})
 }
 
 func flaskWheels(tb testing.TB) (dir string) {

@@ -36,6 +36,9 @@ func runScripts(t *testing.T, b *backend) {
 		RequireExplicitExec: true,
 		Cmds:                scriptCommands(),
 		Condition: func(name string) (bool, error) {
+			if name == "full" {
+				return longOr(true, false), nil
+			}
 			if name != string(local.Embedded) && name != string(local.Kind) {
 				return false, os.ErrInvalid
 			}
