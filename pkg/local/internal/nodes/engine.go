@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strings"
@@ -79,9 +80,13 @@ func (e Engine) HasCgroupV1(ctx context.Context) bool {
 
 // run returns what a command of the engine printed, or fails with its complaint.
 func (e Engine) run(ctx context.Context, args ...string) (string, error) {
+	return e.runWithInput(ctx, nil, args...)
+}
+
+func (e Engine) runWithInput(ctx context.Context, input io.Reader, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	command := exec.CommandContext(ctx, string(e), args...)
-	command.Stdout, command.Stderr, command.WaitDelay = &stdout, &stderr, time.Second
+	command.Stdin, command.Stdout, command.Stderr, command.WaitDelay = input, &stdout, &stderr, time.Second
 	if err := command.Run(); ctx.Err() != nil {
 		return "", context.Cause(ctx)
 	} else if err != nil {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"os/exec"
 	"slices"
 	"strings"
 )
@@ -16,10 +15,9 @@ func (c Cluster) Unpack(ctx context.Context, folder string, archive []byte) erro
 		mv "$0.new" "$0"; }`
 	nodes, err := c.Nodes(ctx)
 	for _, node := range nodes {
-		command := exec.CommandContext(ctx, string(c.Engine), "exec", "--interactive", node.Name, "sh", "-c", unpack, folder)
-		command.Stdin = bytes.NewReader(archive)
-		if output, err := command.CombinedOutput(); err != nil {
-			return fmt.Errorf("writing %s on node %s: %w: %s", folder, node.Name, err, bytes.TrimSpace(output))
+		args := []string{"exec", "--interactive", node.Name, "sh", "-c", unpack, folder}
+		if _, err := c.Engine.runWithInput(ctx, bytes.NewReader(archive), args...); err != nil {
+			return fmt.Errorf("writing %s on node %s: %w", folder, node.Name, err)
 		}
 	}
 	return err
