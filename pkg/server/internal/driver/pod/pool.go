@@ -32,37 +32,46 @@ type pool struct {
 	grace       time.Duration
 	template    corev1.PodTemplateSpec
 
-	// waiting counts the calls that wait for a pod. Those with the same key can share one.
-	waiting    map[string]int
+	// waiting has the calls that wait for a pod, in the order that they came.
+	waiting    []waiter
 	lastWaited time.Time
-	// line has those calls' loads in the order that they came.
-	line []*driver.Load
 	// refusal is why the Deployment, or an extra pod, was not created.
 	refusal *podspec.Trouble
 }
 
-func newPool(grace time.Duration) *pool { return &pool{grace: grace, waiting: map[string]int{}} }
+// waiter is a call that waits for a pod. Those with the same key can share one.
+type waiter struct {
+	key  string
+	load *driver.Load
+}
+
+func newPool(grace time.Duration) *pool { return &pool{grace: grace} }
 
 func (p *pool) addWaiting(key string, load *driver.Load) {
-	p.waiting[key]++
-	p.line, p.lastWaited = append(p.line, load), time.Now()
+	p.waiting, p.lastWaited = append(p.waiting, waiter{key, load}), time.Now()
 }
 
 func (p *pool) removeWaiting(key string, load *driver.Load) {
-	if p.waiting[key]--; p.waiting[key] == 0 {
-		delete(p.waiting, key)
+	at := slices.Index(p.waiting, waiter{key, load})
+	p.waiting, p.lastWaited = slices.Delete(p.waiting, at, at+1), time.Now()
+}
+
+// podsWanted is how many pods the waiting calls need.
+func (p *pool) podsWanted() int {
+	keys := map[string]bool{}
+	for _, call := range p.waiting {
+		keys[call.key] = true
 	}
-	at := slices.Index(p.line, load)
-	p.line, p.lastWaited = slices.Delete(p.line, at, at+1), time.Now()
+	return len(keys)
 }
 
 // owesEarlier reports whether a pod should go to a load that has waited longer than this one.
 func (p *pool) owesEarlier(pod *trackedPod, load *driver.Load) bool {
-	for _, earlier := range p.line {
-		if earlier == load {
+	for _, earlier := range p.waiting {
+		if earlier.load == load {
 			break
 		}
-		if best, _ := p.choose([]*trackedPod{pod}, earlier); best != nil {
+		if best, _ := p.choose([]*trackedPod{pod}, earlier.load); best != nil {
 			return true
 		}
 	}
@@ -164,7 +173,7 @@ func (p *pool) shortfall(pods []*trackedPod, deploymentWorks bool, startsAtOnce 
 	if deploymentWorks {
 		generic = max(generic, p.size-unusable)
 	}
-	return min(min(len(p.waiting)-generic, maxExtras)-extras, cmp.Or(startsAtOnce, maxExtras)-starting)
+	return min(min(p.podsWanted()-generic, maxExtras)-extras, cmp.Or(startsAtOnce, maxExtras)-starting)
 }
 
 // keepsExtra reports whether an idle extra pod may still be needed. The pool is nil if it has been dropped.
