@@ -59,11 +59,13 @@ func (i *issuer) run(ctx context.Context) {
 		if i.refresh(ctx) != nil {
 			pause = retryInterval
 		}
-		gap := time.After(minFetchGap)
 		select {
-		case <-time.After(pause):
+		case <-time.After(minFetchGap):
+		case <-ctx.Done():
+		}
+		select {
+		case <-time.After(pause - minFetchGap):
 		case <-i.wanted:
-			<-gap
 		case <-ctx.Done():
 		}
 	}
