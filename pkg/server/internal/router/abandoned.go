@@ -21,8 +21,8 @@ type abandoned struct {
 // timesOut waits for the function to finish.
 func (a *abandoned) timesOut() bool {
 	defer a.conn.Close()
-	if socket, ok := a.conn.Conn.(interface{ CloseWrite() error }); ok && !a.entry.FinishesCalls {
-		_ = socket.CloseWrite() // To the function, this is its caller leaving.
+	if !a.entry.FinishesCalls {
+		_ = a.conn.CloseWrite() // To the function, this is its caller leaving.
 	}
 	_ = a.conn.SetReadDeadline(a.deadline)
 	_, err := a.conn.reader.Peek(1)

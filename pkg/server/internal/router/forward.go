@@ -245,7 +245,7 @@ func (x *exchange) switchProtocols(response *http.Response) outcome {
 	}
 	var copies sync.WaitGroup
 	copies.Go(func() {
-		_, _ = io.Copy(x.conn.Conn, received)
+		_, _ = io.Copy(x.conn, received)
 		_ = x.conn.Close()
 	})
 	if strings.EqualFold(x.upgrade(), "websocket") {

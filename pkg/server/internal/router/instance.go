@@ -14,7 +14,7 @@ import (
 
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
-	"fission.local/fission/pkg/server/internal/web/deadline"
+	"fission.local/fission/pkg/server/internal/web/socket"
 )
 
 const (
@@ -53,10 +53,9 @@ func (i *instance) die(cause string) { i.kill(errors.New(cause)) }
 
 // connection is used by one request at a time.
 type connection struct {
-	deadline.Coarse
+	*socket.Conn
 	reader      *bufio.Reader
 	allowance   io.LimitedReader // What reader reads from.
-	raw         syscall.RawConn
 	lastUsed    time.Time
 	cancelClose func() bool
 }
@@ -69,7 +68,7 @@ func (c *connection) Close() error {
 // connect returns a connection that was open a moment ago.
 func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duration) (*connection, error) {
 	for c := i.takeIdle(); c != nil; c = i.takeIdle() {
-		if now.Sub(c.lastUsed) < keep && c.usable() {
+		if now.Sub(c.lastUsed) < keep && c.Quiet() {
 			return c, nil
 		}
 		_ = c.Close()
@@ -79,14 +78,10 @@ func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duratio
 		return nil, err
 	}
 	i.timeouts.Store(0)
-	raw, err := conn.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
 	// A pod that vanishes closes nothing. The delay lets through what it had sent already.
 	cancelClose := context.AfterFunc(i.alive, func() { time.AfterFunc(time.Second, func() { _ = conn.Close() }) })
-	c := &connection{allowance: io.LimitedReader{R: conn}, raw: raw, cancelClose: cancelClose}
-	c.Conn, c.reader = conn, bufio.NewReader(&c.allowance)
+	c := &connection{Conn: socket.New(conn), cancelClose: cancelClose}
+	c.allowance.R, c.reader = c.Conn, bufio.NewReader(&c.allowance)
 	return c, nil
 }
 
@@ -103,16 +98,6 @@ func (i *instance) dial(ctx context.Context) (net.Conn, error) {
 			return conn, err
 		}
 	}
-}
-
-// usable reports whether the other end has neither closed the connection nor written to it.
-func (c *connection) usable() bool {
-	var peekErr error
-	err := c.raw.Control(func(fd uintptr) {
-		var one [1]byte
-		_, _, peekErr = syscall.Recvfrom(int(fd), one[:], syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
-	})
-	return err == nil && errors.Is(peekErr, syscall.EAGAIN)
 }
 
 // dialFault says what a failed dial shows about the instance. Ours means that the router

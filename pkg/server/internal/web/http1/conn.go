@@ -13,15 +13,17 @@ import (
 	"sync/atomic"
 	"time"
 
-	"fission.local/fission/pkg/server/internal/web/deadline"
+	"fission.local/fission/pkg/server/internal/web/socket"
 )
 
 // firstRequestGrace is how long a server that drains waits for a new connection to begin its request.
 const firstRequestGrace = 5 * time.Second
 
 type conn struct {
-	deadline.Coarse
-	server *Server
+	*socket.Conn
+	accepted net.Conn
+	server   *Server
+	// ctx is that of all the connection's requests. It ends with the connection, or when its caller leaves.
 	ctx    context.Context
 	remote string
 	// idleFrom is when it may be closed for a drain, in Unix nanoseconds. It is zero during a request.
@@ -33,15 +35,17 @@ type conn struct {
 	parser           *bufio.Reader
 	writer           *bufio.Writer
 
-	watch watch
+	response response
+	watch    watch
 }
 
 func newConn(s *Server, accepted net.Conn) *conn {
 	c := &conn{server: s, remote: accepted.RemoteAddr().String(), buffer: make([]byte, maxRequestBytes)}
-	c.Conn, c.watch.conn, c.watch.after = accepted, c, s.watchAfter
-	c.ctx = context.WithValue(context.WithValue(context.Background(),
-		http.ServerContextKey, s.full), http.LocalAddrContextKey, accepted.LocalAddr())
-	c.received, c.parser, c.writer = c.buffer[:0], bufio.NewReaderSize(&c.head, 512), bufio.NewWriter(accepted)
+	c.Conn, c.accepted, c.watch.conn, c.watch.after = socket.New(accepted), accepted, c, s.watchAfter
+	c.ctx, c.watch.cancel = context.WithCancel(context.WithValue(context.WithValue(context.Background(),
+		http.ServerContextKey, s.full), http.LocalAddrContextKey, accepted.LocalAddr()))
+	c.response.header = http.Header{}
+	c.received, c.parser, c.writer = c.buffer[:0], bufio.NewReaderSize(&c.head, 512), bufio.NewWriter(c.Conn)
 	c.idleFrom.Store(time.Now().Add(firstRequestGrace).UnixNano())
 	return c
 }
@@ -54,6 +58,7 @@ func (c *conn) takeIfIdle() bool {
 
 // serve returns when the connection should be closed, or at a request that is not plain.
 func (c *conn) serve() (unusual bool) {
+	defer c.watch.cancel()
 	if !c.await(1, c.server.full.ReadHeaderTimeout) {
 		return false
 	}
@@ -62,13 +67,13 @@ func (c *conn) serve() (unusual bool) {
 		if request == nil {
 			return !errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, net.ErrClosed)
 		}
-		c.server.setState(c.Conn, http.StateActive)
+		c.server.setState(c.accepted, http.StateActive)
 		if !c.answer(request) {
 			return false
 		}
 		c.consume(size)
 		c.received = append(c.received, c.watch.take()...)
-		c.server.setState(c.Conn, http.StateIdle)
+		c.server.setState(c.accepted, http.StateIdle)
 
 		// As in net/http, a later request begins with its fourth byte, and old clients may add line ends to a POST.
 		const lead = 4
@@ -105,9 +110,7 @@ func (c *conn) consume(size int) { c.received = c.buffer[:copy(c.buffer, c.recei
 
 // answer reports whether the connection can take another request.
 func (c *conn) answer(request *http.Request) (reusable bool) {
-	ctx, cancel := context.WithCancel(c.ctx)
-	defer cancel()
-	c.watch.begin(cancel)
+	c.watch.begin()
 	defer c.watch.end()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -117,8 +120,11 @@ func (c *conn) answer(request *http.Request) (reusable bool) {
 			}
 		}
 	}()
-	w := &response{conn: c, header: make(http.Header, 8), length: -1}
+	w := &c.response
+	clear(w.header)
+	*w = response{conn: c, header: w.header, length: -1}
+	*request = *request.WithContext(c.ctx) // The copy stays on the stack.
 	request.RemoteAddr = c.remote
-	c.server.full.Handler.ServeHTTP(w, request.WithContext(ctx))
+	c.server.full.Handler.ServeHTTP(w, request)
 	return w.finish()
 }

@@ -82,14 +82,9 @@ func isPlain(r *http.Request) bool {
 		r.Host == "" || !httpguts.ValidHostHeader(r.Host) {
 		return false
 	}
-	for name, values := range r.Header {
+	for name := range r.Header { // The parser has checked the values, but lets a name have spaces.
 		if name == "Expect" || name == "Upgrade" || !httpguts.ValidHeaderFieldName(name) {
 			return false
-		}
-		for _, value := range values {
-			if !httpguts.ValidHeaderFieldValue(value) {
-				return false
-			}
 		}
 	}
 	return true

@@ -73,13 +73,13 @@ func (s *Server) serve(c *conn) {
 	if unusual {
 		_ = c.SetDeadline(time.Time{})
 		select {
-		case s.handover <- &replayed{c.Conn, c.received}:
+		case s.handover <- &replayed{c.accepted, c.received}:
 			return
 		case <-s.closing.Done():
 		}
 	}
 	_ = c.Close()
-	s.setState(c.Conn, http.StateClosed)
+	s.setState(c.accepted, http.StateClosed)
 }
 
 // SetKeepAlivesEnabled, with false, closes the idle connections, and each other after its request.

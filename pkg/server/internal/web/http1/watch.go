@@ -12,24 +12,25 @@ import (
 // watch cancels a slow request whose caller leaves. It finds that out by reading from the connection.
 // Its timer is left running between requests, since Go wakes a thread whenever one is set.
 type watch struct {
-	conn net.Conn
+	conn   net.Conn
+	cancel context.CancelFunc
 	// after is how long a request runs before it is watched. It may be up to twice that.
 	after time.Duration
 	// early is the start of the caller's next request, if that came in place of its leaving.
 	early []byte
 
-	mu     sync.Mutex
-	cancel context.CancelFunc // Nil between requests.
+	mu      sync.Mutex
+	serving bool // A request is under way.
 	// armed is set while the timer runs, and young if the request began after that was set.
 	armed, young bool
 	// reading is closed when the read for this request has returned, and is nil if none was started.
 	reading chan struct{}
 }
 
-func (w *watch) begin(cancel context.CancelFunc) {
+func (w *watch) begin() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.cancel, w.young = cancel, true; !w.armed {
+	if w.serving, w.young = true, true; !w.armed {
 		w.arm()
 	}
 }
@@ -41,11 +42,10 @@ func (w *watch) arm() {
 
 func (w *watch) check() {
 	w.mu.Lock()
-	cancel := w.cancel
-	if w.armed = false; cancel != nil && w.young {
+	if w.armed = false; w.serving && w.young {
 		w.arm()
 	}
-	if cancel == nil || w.armed {
+	if !w.serving || w.armed {
 		w.mu.Unlock()
 		return
 	}
@@ -57,7 +57,7 @@ func (w *watch) check() {
 	var one [1]byte
 	n, err := w.conn.Read(one[:])
 	if w.early = one[:n]; err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-		cancel()
+		w.cancel()
 	}
 }
 
@@ -65,7 +65,7 @@ func (w *watch) check() {
 func (w *watch) end() {
 	w.mu.Lock()
 	reading := w.reading
-	w.cancel, w.reading = nil, nil
+	w.serving, w.reading = false, nil
 	w.mu.Unlock()
 	if reading != nil {
 		_ = w.conn.SetReadDeadline(time.Unix(1, 0))
