@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"fission.local/fission/internal/gcpace"
 	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server"
 )
@@ -68,6 +69,7 @@ func (e embedded) serveAndReport(ctx context.Context, report func(error)) error 
 	}
 	defer release()
 	defer procgroup.AdoptOrphans()()
+	gcpace.Start()
 	defer os.Remove(e.recordFile())
 	slog.SetDefault(slog.New(slog.NewTextHandler(&boundedLog{file: os.Stderr, path: e.logFile(), limit: 5 << 20}, nil)))
 	ctx, stop := context.WithCancelCause(ctx)

@@ -20,6 +20,7 @@ const (
 	goroutines  = "go_goroutines"
 	descriptors = "process_open_fds"
 	heapGoal    = "go_memstats_next_gc_bytes"
+	gcPercent   = "go_gc_gogc_percent"
 	diskBytes   = "bytes on disk"
 
 	// leakRounds is above the allowed growth, so that one goroutine or descriptor lost in each round shows.
@@ -59,13 +60,14 @@ func startMeasured(t *testing.T) (*cluster, func() usage) {
 			return err
 		})
 		now, text := usage{diskBytes: diskUse(c.home)}, scrape()
-		for _, name := range []string{goroutines, descriptors, heapGoal} {
+		for _, name := range []string{goroutines, descriptors, heapGoal, gcPercent} {
 			match := regexp.MustCompile(`(?m)^` + name + ` (.*)`).FindStringSubmatch(text)
 			if match == nil {
 				t.Fatalf("there is no metric %s", name)
 			}
 			now[name], _ = strconv.ParseFloat(match[1], 64)
 		}
+		now[heapGoal] *= 200 / (100 + now[gcPercent]) // A busy server gives garbage more room, which is no leak.
 		return now
 	}
 }
