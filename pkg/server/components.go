@@ -240,10 +240,13 @@ func (in installation) runRouter(ctx context.Context, rt *router.Router, parts r
 func (in installation) servePublic(
 	ctx context.Context, rt *router.Router, listener net.Listener, handler http.Handler, keepWaiting web.KeepWaiting,
 ) error {
-	// Until there is a table, callers wait in the listener's backlog rather than get a 404.
+	awaitTable(ctx, rt) // Until then, callers wait in the listener's backlog rather than get a 404.
+	return web.ServeCallers(ctx, web.Limit(listener, in.Limits.Connections), handler, keepWaiting)
+}
+
+func awaitTable(ctx context.Context, rt *router.Router) {
 	select {
 	case <-rt.Ready():
 	case <-ctx.Done():
 	}
-	return web.ServeCallers(ctx, web.Limit(listener, in.Limits.Connections), handler, keepWaiting)
 }

@@ -95,7 +95,10 @@ func (s EmbeddedServer) Run(ctx context.Context) error {
 			return in.servePublic(ctx, rt, ports.public, public, callers.keepWaitingForPublic)
 		},
 		// Each needs the next in order to drain, since functions publish to topics and call other functions.
-		func(ctx context.Context) error { return in.runController(ctx, parts) },
+		func(ctx context.Context) error {
+			awaitTable(ctx, rt) // The controller begins by checking every object, which would delay the table.
+			return in.runController(ctx, parts)
+		},
 		func(ctx context.Context) error {
 			return in.runRouter(ctx, rt, routerParts{internal: ports.router, keepWaiting: callers.keepWaiting})
 		},

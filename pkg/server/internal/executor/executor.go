@@ -8,8 +8,12 @@ package executor
 import (
 	"cmp"
 	"context"
+	"maps"
+	"runtime"
 	"slices"
 	"time"
+
+	"k8s.io/client-go/util/workqueue"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
@@ -150,8 +154,21 @@ func (e *Executor) adopt(ctx context.Context) error {
 		f.replicas = &driver.Replicas{Count: count}
 		f.need(count, time.Now())
 	}
+	e.loop.runPosted() // The driver has reported its instances, which tell what version a function served.
+	e.resolveAll(ctx)
 	e.pass()
 	return nil
+}
+
+// resolveAll reads every function from the store on all processors, as that is most of a start.
+func (e *Executor) resolveAll(ctx context.Context) {
+	all := slices.Collect(maps.Values(e.functions.byKey))
+	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(all), func(i int) {
+		if f := all[i]; !e.holds.has(keyOf(api.KindFunction, f.key)) {
+			takeLatest(f, e.resolver, e.resolver.resolve(f.key, f.offered()))
+			f.outdated = false
+		}
+	})
 }
 
 // changed has functions, routes and pools brought up to date with the store, and returns the functions.

@@ -70,14 +70,13 @@ func (rs resolver) resolve(key driver.Key, offered bool) resolution {
 		built.unpinned = !revision.Pinned(cache, pinned)
 		return built
 	}
-	if fn.Spec.Executor() == api.Container || api.Validate(fn) != nil {
-		return rs.build(key, fn, source{spec: &fn.Spec, code: &api.PackageSpec{}}, cache.Lookup)
-	}
 	switch pkg, _ := cache.Lookup(packageOf(fn)).(*api.Package); {
+	case fn.Spec.Executor() != api.Container && pkg != nil && pkg.Deployable():
+		return rs.build(key, fn, source{spec: &fn.Spec, code: &pkg.Spec}, cache.Lookup)
+	case fn.Spec.Executor() == api.Container || api.Validate(fn) != nil:
+		return rs.build(key, fn, source{spec: &fn.Spec, code: &api.PackageSpec{}}, cache.Lookup)
 	case pkg == nil:
 		return resolution{object: fn, note: missing(api.KindPackage, fn.Spec.Package.PackageRef.Reference)}
-	case pkg.Deployable():
-		return rs.build(key, fn, source{spec: &fn.Spec, code: &pkg.Spec}, cache.Lookup)
 	case pkg.Status.BuildStatus.InProgress():
 		return resolution{object: fn, note: notef(reasonBuilding, "package %q is being built", pkg.Name)}
 	default:
