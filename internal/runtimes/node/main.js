@@ -40,7 +40,7 @@ const server = new FunctionServer(LISTENER_FD);
 const control = new net.Socket({ fd: CONTROL_FD, readable: true, writable: true });
 /** These keep the process alive. */
 const handles = [server.listener, control];
-const warming = new AbortController();
+let received = '';
 
 /** @param {object} message */
 function report(message) {
@@ -59,14 +59,18 @@ function idle() {
 }
 
 /** @param {LoadRequest} request */
-async function load(request) {
-  warming.abort(null);
+async function serve(request) {
   Object.assign(process.env, request.variables);
+  if (request.debug) require('./debug').listenForDebugger(request.root ?? request.path, request.debug);
+  const loaded = await loadCode({ ...request, idle });
+  if ('handler' in loaded) checkHasWs(loaded.handler, loaded.file);
+  server.serve(loaded, request);
+}
+
+/** @param {LoadRequest} request */
+async function load(request) {
   try {
-    if (request.debug) require('./debug').listenForDebugger(request.root ?? request.path, request.debug);
-    const loaded = await loadCode({ ...request, idle });
-    if ('handler' in loaded) checkHasWs(loaded.handler, loaded.file);
-    server.serve(loaded, request);
+    await serve(request);
   } catch (error) {
     if (hidesLocation(error)) {
       // Crash, so that Node prints the place and the agent shows it. Node's own stack frames are left out.
@@ -87,7 +91,6 @@ async function load(request) {
   report({ loaded: true });
 }
 
-let received = '';
 control.setEncoding('utf8').on('data', (text) => {
   received += text;
   if (received.endsWith('\n')) load(JSON.parse(received));
@@ -95,5 +98,5 @@ control.setEncoding('utf8').on('data', (text) => {
 control.on('error', () => {}).on('close', () => process.kill(0, 'SIGKILL'));
 
 const address = process.argv.splice(2)[0];
-if (address) warmUp(server, address, warming.signal).then(() => report({ ready: true }));
+if (address) warmUp(serve, address, () => received !== '').then(() => report({ ready: true }));
 else report({ ready: true });

@@ -2,7 +2,6 @@
 'use strict';
 
 const { STATUS_CODES } = require('node:http');
-const { createRequire } = require('node:module');
 const { UserError, reportFailure } = require('./failure');
 
 /** @typedef {import('node:stream').Duplex} Duplex */
@@ -14,6 +13,15 @@ const USUAL_PARAMETERS = /^(?:[^(=]*\(\s*|async )?(?:_?(?:ws|websocket|socket)\s
 let webSockets;
 
 /**
+ * Node takes milliseconds to load node:module, which most functions never need.
+ * @param {string} file
+ * @returns {NodeJS.Require}
+ */
+function requireFrom(file) {
+  return require('node:module').createRequire(file);
+}
+
+/**
  * Only while a function loads can "ws" be installed, and only its parameters show that it takes WebSockets.
  * @param {Function} handler
  * @param {string} file
@@ -21,7 +29,7 @@ let webSockets;
 function checkHasWs(handler, file) {
   if (handler.length === 0 || !USUAL_PARAMETERS.test(String(handler))) return;
   try {
-    createRequire(file).resolve('ws');
+    requireFrom(file).resolve('ws');
   } catch {
     throw new UserError("Cannot find package 'ws', which fn(ws, clients) needs.");
   }
@@ -58,7 +66,7 @@ function acceptWebSocket(served, request, socket, head) {
  */
 function requireWs(file) {
   try {
-    return createRequire(file)('ws');
+    return requireFrom(file)('ws');
   } catch (error) {
     if (Object(error).code !== 'MODULE_NOT_FOUND') throw error;
     throw new UserError('WebSockets need the package "ws". Name the parameters (ws, clients) to have it supplied, ' +
