@@ -100,7 +100,7 @@ func (c *Controller) apply(ctx context.Context, ch *change) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ch.timeout())
 	defer cancel()
 	// Admission may download archives, so it comes before the lock.
-	_ = inParallel(ch.writes, func(w *write) error {
+	_ = inParallel(checksAtOnce, ch.writes, func(w *write) error {
 		w.refuse(c.admit(ctx, ch, w))
 		return nil
 	})
@@ -144,7 +144,7 @@ func (c *Controller) recordRevisions(ctx context.Context, writes []*write) error
 			}
 		}
 	}
-	return inParallel(functions, func(function store.Key) error { return c.Revisions.Record(ctx, function) })
+	return inParallel(writesAtOnce, functions, func(function store.Key) error { return c.Revisions.Record(ctx, function) })
 }
 
 func storedOf(writes []*write) (stored []store.Write) {
@@ -165,10 +165,16 @@ func where(writes []*write, keep func(*write) bool) (kept []*write) {
 	return kept
 }
 
+const (
+	checksAtOnce = 16
+	// writesAtOnce is high because the writes that wait together share a sync, in bbolt and in etcd.
+	writesAtOnce = 128
+)
+
 // inParallel starts no more items once one has failed, and waits for those that have started.
-func inParallel[T any](items []T, do func(T) error) error {
+func inParallel[T any](atOnce int, items []T, do func(T) error) error {
 	group, failed := errgroup.WithContext(context.Background())
-	group.SetLimit(16)
+	group.SetLimit(atOnce)
 	for _, item := range items {
 		group.Go(func() error {
 			if failed.Err() != nil {

@@ -18,7 +18,8 @@ import (
 // check refuses the writes that do not fit what is stored, or the state that the change ends in.
 func (c *Controller) check(ctx context.Context, ch *change) error {
 	admitted := where(ch.writes, func(w *write) bool { return w.Refusal == nil })
-	if err := inParallel(admitted, func(w *write) error { return c.checkStored(ctx, w) }); err != nil || ch.force {
+	err := inParallel(checksAtOnce, admitted, func(w *write) error { return c.checkStored(ctx, w) })
+	if err != nil || ch.force {
 		return err
 	}
 	routes := map[string][]*api.HTTPTrigger{}

@@ -87,7 +87,7 @@ func (c *Controller) storeAll(ctx context.Context, writes []*write) error {
 	for _, deleting := range []bool{false, true} {
 		for _, kind := range kinds {
 			phase := where(writes, func(w *write) bool { return w.key.Kind == kind && (w.Action == api.Delete) == deleting })
-			if err := inParallel(phase, func(w *write) error { return c.store(ctx, w) }); err != nil {
+			if err := inParallel(writesAtOnce, phase, func(w *write) error { return c.store(ctx, w) }); err != nil {
 				return err
 			}
 		}
