@@ -223,6 +223,15 @@ func TestARequestEndsWhenItsCallerLeaves(t *testing.T) {
 	<-ended
 }
 
+func TestARequestInheritsNothingFromTheOneBeforeIt(t *testing.T) {
+	address, _ := start(t, true, describe)
+	alone := converse(t, address, []byte(get))
+	after := converse(t, address, []byte("GET /odd/announce/untyped/404/flush HTTP/1.1\r\nHost: b\r\nA: b\r\n\r\n"+get))
+	if len(after) != 2 || after[1] != alone[0] {
+		t.Errorf("got %q, want it to end with %q", after, alone)
+	}
+}
+
 func TestAnAnswerThatBreaksOffIsNotTakenForWhole(t *testing.T) {
 	for _, length := range []string{"", "100"} {
 		address, _ := start(t, true, func(w http.ResponseWriter, _ *http.Request) {

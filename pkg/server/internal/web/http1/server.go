@@ -3,6 +3,8 @@
 //
 // At the first request that is not plain, a connection goes to net/http for good, with none of that request consumed.
 // So this package never decides where an unusual request ends, and never refuses one.
+//
+// Unlike in net/http, a request's context lasts until its connection ends or goes to net/http.
 package http1
 
 import (
