@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/store/storetest"
 	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/web"
@@ -49,11 +50,15 @@ func Start(t *testing.T, run func(ctx context.Context)) (stop func()) {
 }
 
 // Create stores an object under a name, in the default namespace unless it has another.
+// It returns once the cache has it, as each kind reaches the cache at its own pace.
 func Create[T api.Object](t *testing.T, host trigger.Host, name string, obj T) T {
 	t.Helper()
 	obj.SetName(name)
 	api.Default(obj)
 	created, err := host.Store.Create(t.Context(), obj)
+	if err == nil {
+		err = host.Cache.Await(t.Context(), store.Wrote(created))
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
