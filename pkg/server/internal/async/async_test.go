@@ -166,7 +166,7 @@ func TestFailedCallsAreNotDroppedForRoomButATriggersOldestMessagesAre(t *testing
 	withRig(t, limits.Limits{CallBytes: 40 << 10}, func(r *rig) {
 		r.helloWith(api.AsyncPolicy{MaxAttempts: 1})
 		r.answerWith(http.StatusTeapot)
-		orders := triggertest.Create(t, r.host, "orders", &api.MessageQueueTrigger{
+		orders := triggertest.Create(r.T, r.host, "orders", &api.MessageQueueTrigger{
 			Spec: api.MessageQueueTriggerSpec{Topic: "in", FunctionReference: api.FunctionReference{Name: "hello"}},
 		})
 		for _, body := range strings.Fields("1 2 3 4 5 6") {
