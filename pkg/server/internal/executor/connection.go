@@ -17,7 +17,7 @@ func (e *Executor) ServeRouter(ctx context.Context, name string, stream *table.E
 	context.AfterFunc(ctx, stream.Close)
 	c := connection{e, name, &router{stream: stream, updates: make(chan *table.Update, backlog)}}
 	select {
-	case <-e.ready: // An earlier table would lack instances that are serving.
+	case <-e.loop.ready: // An earlier table would lack instances that are serving.
 	case <-ctx.Done():
 		return
 	}

@@ -44,7 +44,6 @@ type Config struct {
 // Executor serves while Run runs.
 type Executor struct {
 	config     Config
-	ready      chan struct{}
 	loop       loop
 	resolver   resolver
 	conditions *conditions
@@ -70,8 +69,7 @@ func New(config Config) *Executor {
 	conditions := newConditions(config.Store, config.Cache)
 	e := &Executor{
 		config:     config,
-		ready:      make(chan struct{}),
-		loop:       loop{posted: make(chan struct{}, 1), stopped: make(chan struct{})},
+		loop:       loop{ready: make(chan struct{}), posted: make(chan struct{}, 1), stopped: make(chan struct{})},
 		resolver:   resolver{config},
 		conditions: conditions,
 		statuses:   newStatuses(config.Store, config.Cache),
@@ -88,7 +86,7 @@ func New(config Config) *Executor {
 }
 
 // Ready is closed once the executor has adopted what exists and has a whole table.
-func (e *Executor) Ready() <-chan struct{} { return e.ready }
+func (e *Executor) Ready() <-chan struct{} { return e.loop.ready }
 
 // tick is how often deadlines are checked, while there are any.
 const tick = 250 * time.Millisecond
@@ -103,7 +101,7 @@ func (e *Executor) Run(ctx context.Context) error {
 	}
 	e.loop.background.Go(func() { e.conditions.run(ctx) })
 	e.loop.background.Go(func() { e.statuses.run(ctx) })
-	close(e.ready)
+	close(e.loop.ready)
 
 	var ticks <-chan time.Time
 	for heartbeats := time.Tick(table.Heartbeat); ; {
@@ -164,10 +162,9 @@ func (e *Executor) adopt(ctx context.Context) error {
 func (e *Executor) resolveAll(ctx context.Context) {
 	all := slices.Collect(maps.Values(e.functions.byKey))
 	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(all), func(i int) {
-		if f := all[i]; !e.holds.has(keyOf(api.KindFunction, f.key)) {
-			takeLatest(f, e.resolver, e.resolver.resolve(f.key, f.offered()))
-			f.outdated = false
-		}
+		f := all[i]
+		takeLatest(f, e.resolver, e.resolver.resolve(f.key, f.offered()))
+		f.outdated = false
 	})
 }
 

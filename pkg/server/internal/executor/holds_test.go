@@ -1,10 +1,13 @@
 package executor_test
 
 import (
+	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/executor"
 	"fission.local/fission/pkg/server/internal/store"
 )
 
@@ -33,6 +36,31 @@ func TestAHeldFunctionIgnoresWritesUntilReleaseOrTheEndOfTheLease(t *testing.T) 
 			if served = r.call(0, 0).code; served != next {
 				t.Errorf("%q answered after the hold was %s", served, next)
 			}
+		}
+	})
+}
+
+func TestAHoldThatMeetsAStartingExecutorStopsNoInstance(t *testing.T) {
+	onEachType(t, func(t *testing.T, r *rig, spec api.FunctionSpec) {
+		r.deploy(spec)
+		r.call(0, 0)
+		before, held := r.instances(), make(chan error)
+		r.stop()
+		r.startAfter(func(e *executor.Executor) {
+			keys := []store.Key{{Kind: api.KindPackage, Namespace: "default", Name: "pkg"}}
+			go func() { held <- e.Hold("id", keys, time.Minute) }()
+			synctest.Wait()
+		})
+		if err := <-held; err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(5 * time.Second)
+		if after := r.instances(); len(after) == 0 || !slices.Equal(after, before) {
+			t.Fatalf("the instances were %v, and are %v", before, after)
+		}
+		r.put(code("pkg", "two"))
+		if got := r.call(0, 0).code; got != "one" {
+			t.Errorf("%q answered during the hold", got)
 		}
 	})
 }

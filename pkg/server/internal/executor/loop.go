@@ -12,6 +12,7 @@ var errStopped = errors.New("the executor is stopping")
 type loop struct {
 	ctx        context.Context
 	background sync.WaitGroup // Run waits for these goroutines.
+	ready      chan struct{}  // Closed once what exists has been adopted.
 	stopped    chan struct{}
 
 	mu     sync.Mutex
@@ -31,7 +32,13 @@ func (l *loop) post(work func()) {
 }
 
 // do is post that waits for the work. It fails if the executor has stopped.
+// The work waits for the first table. A hold, for one, would otherwise keep its functions and routes out of that.
 func (l *loop) do(work func()) error {
+	select {
+	case <-l.ready:
+	case <-l.stopped:
+		return errStopped
+	}
 	done := make(chan struct{})
 	l.post(func() {
 		defer close(done)

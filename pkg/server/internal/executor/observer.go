@@ -12,7 +12,7 @@ type observer struct{ *Executor }
 func (o observer) Started(started driver.Instance) {
 	adopted := true
 	select {
-	case <-o.ready:
+	case <-o.loop.ready:
 		adopted = false
 	default:
 	}

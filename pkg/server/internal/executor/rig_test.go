@@ -81,9 +81,13 @@ func newRig(t *testing.T, routers int) *rig {
 	return r
 }
 
-func (r *rig) start() {
+func (r *rig) start() { r.startAfter(func(*executor.Executor) {}) }
+
+// startAfter lets requests reach the executor before it has adopted anything.
+func (r *rig) startAfter(early func(*executor.Executor)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	e := executor.New(executor.Config{Store: r.store, Cache: r.cache, Driver: r, PoolIdle: time.Hour, Check: check})
+	early(e)
 	var group sync.WaitGroup
 	group.Go(func() { _ = e.Run(ctx) })
 	<-e.Ready()
