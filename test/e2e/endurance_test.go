@@ -163,7 +163,7 @@ func TestAHungFunctionHarmsNoOtherAndRecovers(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "timeout of 3s") {
 			t.Errorf("got %v", err)
 		}
-		c.call(t, "wild", "")
+		c.callAfterTimeout(t, "wild", "")
 		c.awaitInstances(t, "wild", 1)
 		load.finish(t)
 	})

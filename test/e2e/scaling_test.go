@@ -152,7 +152,7 @@ func TestOnlyTheFunctionsOwnTimeoutEndsACall(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "504") || !strings.Contains(err.Error(), "timeout of 2s") {
 			t.Errorf("got %v", err)
 		}
-		c.call(t, "fn", "0")
+		c.callAfterTimeout(t, "fn", "0")
 	})
 }
 
