@@ -35,7 +35,7 @@ type Runner[T api.Object] interface {
 	Run(ctx context.Context, trigger T, run *Run)
 }
 
-// Supervise keeps one run going for each trigger of type T that has all that it refers to,
+// Supervise keeps one run going for each trigger of type T that is not paused and has all that it refers to,
 // and begins another when its spec or its Secret changes. It returns once ctx and all runs have ended.
 func Supervise[T api.Object](ctx context.Context, host Host, runner Runner[T]) {
 	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
@@ -106,7 +106,7 @@ func (s *supervisor[T]) recordOf(key store.Key, obj api.Object) *record {
 // inputs changes whenever a run must begin again. A change to the function is not among
 // them: the router follows that.
 func (s *supervisor[T]) inputs(trigger T) string {
-	inputs := fmt.Sprint(trigger.GetGeneration())
+	inputs := fmt.Sprint(trigger.GetGeneration(), api.PauseOf(trigger))
 	for _, key := range store.References(trigger) {
 		switch other := s.host.Cache.Lookup(key); {
 		case other == nil:
@@ -122,6 +122,12 @@ func (s *supervisor[T]) restart(ctx context.Context, trigger T, record *record) 
 	record.stop()
 	ctx, record.stop = context.WithCancel(ctx)
 	run := &Run{trigger: trigger, record: record, host: s.host, current: ctx, calls: s.calls}
+	if api.PauseOf(trigger) != api.NotPaused {
+		// A paused timer waits for no tick, so it has missed none when it is resumed.
+		run.Note(func(status *api.TriggerStatus) { status.NextRun = nil })
+		run.setReady(paused(trigger))
+		return
+	}
 	if blocker, found := s.blocker(trigger); found {
 		run.setReady(blocker)
 		return
@@ -143,4 +149,12 @@ func (s *supervisor[T]) blocker(trigger T) (metav1.Condition, bool) {
 		}
 	}
 	return metav1.Condition{}, false
+}
+
+func paused(trigger api.Object) metav1.Condition {
+	cause := map[api.Pause]string{
+		api.PausedByUser: "paused", api.PausedByRestore: "paused by a restore", api.PausedInPreview: "paused in a preview",
+	}[api.PauseOf(trigger)]
+	message := cause + "; start it with: " + api.ResumeCommand(trigger)
+	return store.Condition(api.ConditionReady, false, api.ReasonPaused, message)
 }
