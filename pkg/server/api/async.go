@@ -36,7 +36,7 @@ const MaxCallWait = 7 * 24 * time.Hour
 
 // AsyncPolicy says how a function's asynchronous calls are run.
 type AsyncPolicy struct {
-	// MaxAttempts counts the first too. Zero means 5.
+	// MaxAttempts counts the first too. Zero means as many as it takes to outlast half an hour of failures.
 	MaxAttempts int `json:"maxAttempts,omitempty"`
 	// MaxAge is how long after it is first due a call may still be tried. Unset means "6h".
 	MaxAge    string          `json:"maxAge,omitempty"`
@@ -52,8 +52,11 @@ type CallDestination struct {
 	Topic string `json:"topic,omitempty"`
 }
 
-// Attempts is the most that a call gets.
-func (p AsyncPolicy) Attempts() int { return cmp.Or(p.MaxAttempts, 5) }
+// DefaultAttempts span half an hour, with waits that double from a second up to a minute.
+const DefaultAttempts = 36
+
+// Attempts is MaxAttempts, with its default.
+func (p AsyncPolicy) Attempts() int { return cmp.Or(p.MaxAttempts, DefaultAttempts) }
 
 // Age is MaxAge, with its default.
 func (p AsyncPolicy) Age() time.Duration {
@@ -90,10 +93,12 @@ const (
 	CallSucceeded CallState = "succeeded"
 	CallFailed    CallState = "failed"
 	CallCancelled CallState = "cancelled"
+	// CallPaused is a call that was restored, and does not run until it is resumed.
+	CallPaused CallState = "paused"
 )
 
 // Finished reports whether nothing more happens to a call unless it is retried.
-func (s CallState) Finished() bool { return s != CallWaiting && s != CallRunning }
+func (s CallState) Finished() bool { return s != CallWaiting && s != CallRunning && s != CallPaused }
 
 // AsyncCall is a request that is stored, and run in the background.
 type AsyncCall struct {
@@ -106,6 +111,8 @@ type AsyncCall struct {
 	Caller string `json:"caller,omitempty"`
 	// Trigger is set for a message on which that queue trigger has failed.
 	Trigger string `json:"trigger,omitempty"`
+	// Timer is set for a tick of that time trigger.
+	Timer string `json:"timer,omitempty"`
 	// Parent is the call whose result this one passes on.
 	Parent    string    `json:"parent,omitempty"`
 	State     CallState `json:"state"`
@@ -155,12 +162,28 @@ func NewCallBody(data []byte, limit int64) CallBody {
 	return CallBody{Binary: kept, Truncated: len(kept) < len(data)}
 }
 
-// CallCounts counts the calls of one function, or the kept messages of one queue trigger.
+// CallCounts counts the calls of one function, the kept messages of one queue trigger, or the ticks of one timer.
 type CallCounts struct {
 	Namespace string `json:"namespace"`
 	Function  string `json:"function,omitempty"`
 	Trigger   string `json:"trigger,omitempty"`
-	// Unfinished calls are waiting or running.
+	Timer     string `json:"timer,omitempty"`
+	// Unfinished calls are waiting, running or paused.
 	Unfinished int `json:"unfinished"`
+	Paused     int `json:"paused,omitempty"`
 	Failed     int `json:"failed"`
+}
+
+// SavedCall is an unfinished or failed call, with all that another installation needs to run it.
+type SavedCall struct {
+	// AsyncCall has no Request. Its state is waiting, paused or failed.
+	AsyncCall
+	// HTTP is the request as HTTP/1.1 writes it, with its body.
+	HTTP []byte `json:"http"`
+	// Omitted names the headers that were left out of HTTP because they hold credentials.
+	Omitted []string `json:"omitted,omitempty"`
+	// Key is a digest of the call's idempotency key and its scope.
+	Key string `json:"key,omitempty"`
+	// Depth counts the call's ancestors.
+	Depth int `json:"depth,omitempty"`
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"iter"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -15,11 +16,13 @@ type CallFilter struct {
 	// ID selects one call, whatever the other fields say.
 	ID                           string
 	Namespace, Function, Trigger string
+	Timer                        string
 	States                       []CallState
 }
 
 func (f CallFilter) query() url.Values {
 	query := url.Values{"id": {f.ID}, "namespace": {f.Namespace}, "function": {f.Function}, "trigger": {f.Trigger}}
+	query.Set("timer", f.Timer)
 	for _, state := range f.States {
 		query.Add("state", string(state))
 	}
@@ -51,12 +54,15 @@ type CallAction string
 
 // The values of CallAction.
 const (
-	// RetryCalls gives failed and cancelled calls new attempts and a new age, and makes waiting ones due.
+	// RetryCalls gives failed and cancelled calls new attempts and a new age, and makes
+	// waiting and paused ones due.
 	RetryCalls CallAction = "retry"
-	// CancelCalls ends waiting and running calls.
+	// CancelCalls ends unfinished calls.
 	CancelCalls CallAction = "cancel"
 	// PurgeCalls deletes finished calls.
 	PurgeCalls CallAction = "purge"
+	// ResumeCalls lets paused calls run, with a new age. One that is delayed still waits for its time.
+	ResumeCalls CallAction = "resume"
 )
 
 // Affected is the answer to a request that acts on several things.
@@ -70,6 +76,47 @@ func (c *Client) ChangeCalls(ctx context.Context, action CallAction, filter Call
 	var affected Affected
 	err := c.call(ctx, http.MethodPost, CallsPath+"/"+string(action), filter.query(), nil, &affected)
 	return affected.Count, err
+}
+
+// ExportCalls yields the unfinished and failed calls of some namespaces, or of all if none is named, oldest first.
+// The headers that hold credentials, such as Authorization, Cookie and X-API-Key, come only if asked for.
+func (c *Client) ExportCalls(ctx context.Context, namespaces []string, credentials bool) iter.Seq2[SavedCall, error] {
+	query := url.Values{"namespace": namespaces, "credentials": {strconv.FormatBool(credentials)}}
+	return stream[SavedCall](ctx, c, CallsPath+"/export", query)
+}
+
+// ImportCalls stores calls that were exported, and counts those that were new. One whose id is already there is left
+// as it is, so an import can be repeated. With paused set, the waiting calls wait for ResumeCalls.
+func (c *Client) ImportCalls(ctx context.Context, calls iter.Seq2[SavedCall, error], paused bool) (int, error) {
+	const batchCalls, batchBytes = 1000, 4 << 20
+	var batch []SavedCall
+	var added, size int
+	send := func() error {
+		var affected Affected
+		query := url.Values{"paused": {strconv.FormatBool(paused)}}
+		err := c.call(ctx, http.MethodPost, CallsPath+"/import", query, batch, &affected)
+		added += affected.Count
+		batch, size = nil, 0
+		return err
+	}
+	for call, err := range calls {
+		if err != nil {
+			return added, err
+		}
+		batch = append(batch, call)
+		size += len(call.HTTP)
+		if len(batch) < batchCalls && size < batchBytes {
+			continue
+		}
+		if err := send(); err != nil {
+			return added, err
+		}
+	}
+	if len(batch) == 0 {
+		return added, nil
+	}
+	err := send()
+	return added, err
 }
 
 // ReplayTopic gives each failed message to the trigger that failed on it, as an asynchronous call, and counts them.

@@ -1,6 +1,7 @@
 package async
 
 import (
+	"errors"
 	"log/slog"
 	"net/http"
 	"slices"
@@ -9,6 +10,9 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/web"
 )
+
+// ErrFull marks a refusal for lack of room. Nothing was stored, and the error names the limit.
+var ErrFull = errors.New("there is no room")
 
 const (
 	// overhead is what a call counts for besides its request and a successful result. It

@@ -45,7 +45,7 @@ type Call struct {
 // BackgroundHeader marks a Repeatable call for the router.
 const BackgroundHeader = "X-Fission-Background"
 
-// Answer is what a function replied. For a status outside 200 to 299 it has no headers, and only the start of the body.
+// Answer is what a function replied. For a status outside 200 to 399 it has no headers, and only the start of the body.
 type Answer struct {
 	Status int
 	Header http.Header
@@ -98,7 +98,7 @@ func (r *Run) Call(ctx context.Context, call Call) (answer Answer, err error) {
 	return answer, err
 }
 
-// Attempt calls a function once. It fails unless the status is from 200 to 299.
+// Attempt calls a function once. It fails unless the status is from 200 to 399.
 func (r Router) Attempt(ctx context.Context, namespace, target string, call Call) (Answer, error) {
 	request, err := r.newRequest(ctx, "/fission-function/"+namespace+"/"+target, call)
 	if err != nil {
@@ -112,7 +112,7 @@ func (r Router) Attempt(ctx context.Context, namespace, target string, call Call
 		return Answer{}, fmt.Errorf("the router gave no answer: %w", err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusMultipleChoices {
+	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusBadRequest {
 		return failure(response)
 	}
 	body, err := io.ReadAll(io.LimitReader(response.Body, call.AnswerBytes))
