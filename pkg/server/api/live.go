@@ -116,6 +116,8 @@ type ServerInfo struct {
 	Time    time.Time `json:"time"`
 	// RunsImages is false where built-in runtimes stand in for Fission's well-known images.
 	RunsImages bool `json:"runsImages"`
+	// Settings is nil for a server of an earlier release.
+	Settings *ServerSettings `json:"settings,omitempty"`
 }
 
 // BuildInfo identifies a build of this program, in Fission's spelling.
