@@ -110,14 +110,35 @@ spec:
                 type: integer
               lastError:
                 type: string
+              lastLoss:
+                type: string
               lastRun:
                 format: date-time
                 type: string
               lastSkip:
                 type: string
+              lostMessages:
+                format: int64
+                type: integer
               nextRun:
                 format: date-time
                 type: string
+              positions:
+                items:
+                  properties:
+                    broker:
+                      type: string
+                    next:
+                      items:
+                        format: int64
+                        type: integer
+                      type: array
+                    origin:
+                      type: string
+                    topic:
+                      type: string
+                  type: object
+                type: array
               rollout:
                 properties:
                   failedVersion:

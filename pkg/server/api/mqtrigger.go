@@ -41,8 +41,11 @@ type MessageQueueTriggerSpec struct {
 	ResponseTopic string `json:"respTopic,omitempty"`
 	// ErrorTopic gets each message that failed every time.
 	ErrorTopic string `json:"errorTopic,omitempty"`
-	// MaxRetries counts the attempts after the first.
+	// MaxRetries counts the attempts after the first, whatever the failure.
 	MaxRetries int `json:"maxRetries,omitempty"`
+	// RetryFor, in place of MaxRetries, is how long an outage a message survives, such as "30m". A 4xx other
+	// than 408 and 429 is then not retried, and the trigger slows down while its function fails everything.
+	RetryFor string `json:"retryFor,omitempty"`
 	// ContentType is that of each call. It defaults to the message's own, or else to "application/json".
 	ContentType string `json:"contentType,omitempty"`
 	// Metadata holds the broker's settings, such as its address.
@@ -124,7 +127,8 @@ func (t *MessageQueueTrigger) validate(path *field.Path) field.ErrorList {
 		validateChoice(path.Child("messageQueueType"), spec.MessageQueueType, QueueJetStream, QueueNATSStreaming,
 			QueueKafka, "aws-sqs-queue", "aws-kinesis-stream", "azure-storage-queue", "gcp-pubsub", "stan",
 			QueueRabbitMQ, "redis"),
-		validateCount(path.Child("maxRetries"), spec.MaxRetries))
+		validateCount(path.Child("maxRetries"), spec.MaxRetries),
+		spec.validateRetryFor(path.Child("retryFor")))
 	if !spec.onNATS() || spec.Kind == QueueKindKEDA {
 		return problems // Any trigger of Fission's can be stored. Unsupported tells of its mistakes.
 	}

@@ -40,6 +40,9 @@ func (s *MessageQueueTriggerSpec) QueueSettings() QueueSettings {
 
 func (s *MessageQueueTriggerSpec) readMetadata(path *field.Path) (settings QueueSettings, problems field.ErrorList) {
 	settings = QueueSettings{Parallelism: 16, AckWait: 15 * time.Second}
+	if s.Kind == QueueKindKEDA {
+		settings.Parallelism = 1 // As KEDA's connector, so that order holds.
+	}
 	for _, key := range slices.Sorted(maps.Keys(s.Metadata)) {
 		value, at := s.Metadata[key], path.Key(key)
 		var found field.ErrorList
@@ -50,7 +53,7 @@ func (s *MessageQueueTriggerSpec) readMetadata(path *field.Path) (settings Queue
 			settings.Stream, found = value, s.validateServerObject(at, value)
 		case "consumer":
 			settings.Consumer, found = value, s.validateServerObject(at, value)
-		case "parallelism":
+		case "parallelism", "concurrent":
 			settings.Parallelism, _ = strconv.Atoi(value)
 			found = check(settings.Parallelism >= 1 && settings.Parallelism <= 256, at, value,
 				`must be between 1 and 256, such as "16"`)
@@ -100,7 +103,7 @@ func onlyForKEDA(key string) bool {
 }
 
 func (s *MessageQueueTriggerSpec) ignoredMetadata() (names []string) {
-	used := []string{serverKey, "stream", "consumer", "parallelism", "ackWait", "deliverPolicy"}
+	used := []string{serverKey, "stream", "consumer", "parallelism", "concurrent", "ackWait", "deliverPolicy"}
 	for key := range s.Metadata {
 		if s.onNATS() && !slices.Contains(used, key) {
 			names = append(names, "metadata."+key)

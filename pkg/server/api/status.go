@@ -35,6 +35,13 @@ type TriggerStatus struct {
 	Backlog int64 `json:"backlog,omitempty"`
 	// Failures counts the messages for which a queue trigger has used up its attempts.
 	Failures int64 `json:"failures,omitempty"`
+	// Positions say how far a queue trigger has come on an outside broker. It goes on there if the broker
+	// has no record of it, as after a restore.
+	Positions []QueuePosition `json:"positions,omitempty"`
+	// LostMessages counts those that the broker deleted before a queue trigger had read them.
+	LostMessages int64 `json:"lostMessages,omitempty"`
+	// LastLoss says when that last happened, and where.
+	LastLoss string `json:"lastLoss,omitempty"`
 	// NextRun is the tick that a time trigger waits for.
 	NextRun *metav1.Time `json:"nextRun,omitempty"`
 	// SkippedTicks counts the ticks at which a time trigger made no call.
