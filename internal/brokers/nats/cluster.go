@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/mod/semver"
@@ -61,6 +62,20 @@ func Replicas(js jetstream.JetStream) int {
 	return 3
 }
 
+// CheckReplicated refuses a server that is no part of a cluster.
+func (c Cluster) CheckReplicated() error {
+	js, err := c.Connect()
+	if err != nil {
+		return err
+	}
+	defer js.Conn().Close()
+	if Replicas(js) == 1 {
+		return fmt.Errorf("NATS at %s is a single server, so a crash of its machine can lose messages and calls "+
+			"that were accepted; use a cluster of three, or add --nats-single-server", c.URL)
+	}
+	return nil
+}
+
 // Persist repeats an attempt while the cluster may be choosing new leaders after the loss of a server.
 func Persist(ctx context.Context, attempt func(context.Context) error) error {
 	const patience = 25 * time.Second
@@ -76,6 +91,9 @@ func Persist(ctx context.Context, attempt func(context.Context) error) error {
 }
 
 func isTransient(err error) bool {
+	if refused(err, server.JSStreamDuplicateMessageConflict) { // The last attempt is still being stored.
+		return true
+	}
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return refusal.Code == 503 && !noRoom(err) && !strings.Contains(refusal.Description, "not enabled")
 	}
