@@ -82,6 +82,7 @@ func merge(into, from *api.TriggerStatus) bool {
 	}
 	*into = *from
 	into.Conditions = conditions
+	into.Positions = before.Positions // A restore writes them too, so a run stores them by itself.
 	if before.LastRun != nil && (into.LastRun == nil || into.LastRun.Before(before.LastRun)) {
 		into.LastRun = before.LastRun // Claim relies on its never going back.
 	}
