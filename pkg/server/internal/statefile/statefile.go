@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/google/renameio/v2"
+
 	"fission.local/fission/pkg/server/internal/bucket"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -54,13 +56,23 @@ type Local string
 
 func (l Local) read(name string) ([]byte, error) { return os.ReadFile(filepath.Join(string(l), name)) }
 
+// write leaves the old content or the new, whenever it is killed.
 func (l Local) write(name string, content []byte) error {
-	file, err := os.OpenFile(filepath.Join(string(l), name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	path := filepath.Join(string(l), name)
+	if len(content) == 0 { // Emptying a file is one step already, and needs no room on the disk.
+		return syncFile(os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600))
+	}
+	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(string(l))); err != nil {
+		return err
+	}
+	return syncFile(os.Open(string(l))) // A rename is durable once its folder is.
+}
+
+func syncFile(file *os.File, err error) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(file.Sync(), file.Close())
 }
 
 type sealed struct {
