@@ -98,6 +98,9 @@ func (o *dumpOptions) read(ctx context.Context, foreign source.Foreign) (s *snap
 		if foreign == nil {
 			s, err = o.readOwn(ctx)
 		} else if _, s, err = o.readForeign(ctx, foreign); err == nil {
+			if cluster, ok := foreign.(*source.Cluster); ok {
+				cluster.AddPullSecrets(ctx, s)
+			}
 			err = source.AddSettings(ctx, s, foreign.Get, o.secrets)
 		}
 		return err
