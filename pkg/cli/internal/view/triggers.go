@@ -27,12 +27,13 @@ func QueueColumns(s *session.Session) []Column[*api.MessageQueueTrigger] {
 		{"TOPIC", func(q queue) string { return q.Spec.Topic }, Always},
 		{"RESPONSE_TOPIC", func(q queue) string { return q.Spec.ResponseTopic }, Always},
 		{"ERROR_TOPIC", func(q queue) string { return q.Spec.ErrorTopic }, Always},
-		{"MAX_RETRIES", func(q queue) string { return strconv.Itoa(q.Spec.MaxRetries) }, InPipes},
+		{"MAX_RETRIES", func(q queue) string { return cmp.Or(q.Spec.RetryFor, strconv.Itoa(q.Spec.MaxRetries)) }, InPipes},
 		{"PUB_MSG_CONTENT_TYPE", func(q queue) string { return q.Spec.ContentType }, InPipes},
 		NamespaceColumn[queue](),
 	}, runColumns[queue](s), []Column[queue]{
 		{"BACKLOG", func(q queue) string { return strconv.FormatInt(q.Status.Backlog, 10) }, Always},
 		{"FAILURES", func(q queue) string { return strconv.FormatInt(q.Status.Failures, 10) }, Always},
+		{"LAST_LOSS", func(q queue) string { return q.Status.LastLoss }, WhenWide},
 	})
 }
 

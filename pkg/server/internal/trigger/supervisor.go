@@ -35,6 +35,12 @@ type Runner[T api.Object] interface {
 	Run(ctx context.Context, trigger T, run *Run)
 }
 
+// Waiter is a Runner that has something to do for a trigger that is paused or blocked.
+type Waiter[T api.Object] interface {
+	// Wait calls report once the trigger's status may say why it does not run.
+	Wait(ctx context.Context, trigger T, report func())
+}
+
 // Supervise keeps one run going for each trigger of type T that is not paused and has all that it refers to,
 // and begins another when its spec or its Secret changes. It returns once ctx and all runs have ended.
 func Supervise[T api.Object](ctx context.Context, host Host, runner Runner[T]) {
@@ -125,14 +131,22 @@ func (s *supervisor[T]) restart(ctx context.Context, trigger T, record *record) 
 	if api.PauseOf(trigger) != api.NotPaused {
 		// A paused timer waits for no tick, so it has missed none when it is resumed.
 		run.Note(func(status *api.TriggerStatus) { status.NextRun = nil })
-		run.setReady(paused(trigger))
+		s.wait(ctx, trigger, run, paused(trigger))
 		return
 	}
 	if blocker, found := s.blocker(trigger); found {
-		run.setReady(blocker)
+		s.wait(ctx, trigger, run, blocker)
 		return
 	}
 	s.runs.Go(func() { s.runner.Run(ctx, trigger, run) })
+}
+
+func (s *supervisor[T]) wait(ctx context.Context, trigger T, run *Run, why metav1.Condition) {
+	if waiter, ok := s.runner.(Waiter[T]); ok {
+		s.runs.Go(func() { waiter.Wait(ctx, trigger, func() { run.setReady(why) }) })
+		return
+	}
+	run.setReady(why)
 }
 
 func (s *supervisor[T]) blocker(trigger T) (metav1.Condition, bool) {
