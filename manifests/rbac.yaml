@@ -26,6 +26,11 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [create]
+  # Its UID marks the S3 prefix as this installation's.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [fission]
+    verbs: [get]
   # Builds.
   - apiGroups: [""]
     resources: [pods]

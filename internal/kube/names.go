@@ -57,3 +57,6 @@ const (
 	ExecutorURL       = "http://executor.fission.svc"
 	RouterInternalURL = "http://router-internal.fission.svc"
 )
+
+// TelemetryVariable gives a component's pod the OTEL_ variables, as lines of NAME=VALUE, from a Secret.
+const TelemetryVariable = "FISSION_TELEMETRY"

@@ -22,6 +22,8 @@ type InstallOptions struct {
 	TurnOff func(*server.Settings)
 	// WithoutHA is set if the user has asked for that, and not only left HA unset.
 	WithoutHA bool
+	// TakeOverArchives claims an S3 prefix that another installation has used. It is not remembered.
+	TakeOverArchives bool
 }
 
 // InstallChoices are what a cluster remembers of its installation: the server's settings, and
@@ -106,9 +108,17 @@ func checkInstall(
 		}
 		options.RouterReplicas = max(options.RouterReplicas, 2)
 	}
+	before := options.SharedStorage
 	options.Choices = install.Merge(options.Choices, given.InstallChoices)
-	if given.TurnOff != nil {
-		given.TurnOff(&options.Settings)
+	if err := turnOff(given.TurnOff, &options.Settings); err != nil {
+		return options, false, err
+	}
+	options.PrefixClaim = server.PrefixClaim{
+		InUse:    options.Archives == before.Archives && options.S3Endpoint == before.S3Endpoint,
+		TakeOver: given.TakeOverArchives,
+	}
+	if given.TakeOverArchives && !options.HA {
+		return options, false, errors.New("--take-over-archives is for an installation with --ha")
 	}
 	if options.Image == "" && options.Registry == "" {
 		err = errors.New("the cluster has to pull the server image from somewhere\n" +
@@ -142,8 +152,15 @@ func checkAccess(ctx context.Context, client *kube.Client) (install.Options, err
 // Export writes the manifests that Install would apply to an empty cluster. It asks no cluster,
 // so an image that it pushes is for this machine's architecture.
 func Export(ctx context.Context, w io.Writer, options InstallOptions, progress Progress) error {
-	if err := options.Validate(); err != nil {
+	if err := errors.Join(turnOff(options.TurnOff, &options.Settings), options.Validate()); err != nil {
 		return err
+	}
+	if options.TakeOverArchives {
+		return errors.New("--export changes nothing, so it cannot take over a prefix; leave out one of the two flags")
+	}
+	if options.Telemetry != "" {
+		progress.Notef("These manifests turn on OpenTelemetry export. " +
+			"Their Secret \"telemetry\" holds the OTEL_ variables, with any credentials in them.")
 	}
 	var architecture string
 	switch {

@@ -69,8 +69,8 @@ func (h Home) complete(
 	ctx context.Context, given, remembered UpOptions, progress Progress,
 ) (options UpOptions, err error) {
 	options = install.Merge(install.Merge(options, remembered), given)
-	if given.TurnOff != nil {
-		given.TurnOff(&options.Settings)
+	if err := turnOff(given.TurnOff, &options.Settings); err != nil {
+		return options, err
 	}
 	options.NodeImage, options.ServerImage = given.NodeImage, given.ServerImage
 	options.Listen = cmp.Or(options.Listen, "127.0.0.1")

@@ -92,7 +92,7 @@ func RunInPod(ctx context.Context, args []string) error {
 	if self.metrics, err = serveMetrics(context.WithoutCancel(ctx), fmt.Sprintf(":%d", kube.MetricsPort)); err != nil {
 		return err
 	}
-	self.telemetry = telemetry.Start(ctx, self.Telemetry)
+	self.telemetry = telemetry.Start(ctx, os.Getenv(kube.TelemetryVariable))
 	defer self.telemetry.Stop()
 	if err := run(self, ctx); ctx.Err() == nil {
 		return err
@@ -165,6 +165,11 @@ func (p controlPod) leadControllers(ctx context.Context, client *kube.Client, po
 		if shared, err = p.openShared(ctx, client); err != nil {
 			return err
 		}
+		// "fission install" has claimed the prefix by now. Manifests that another tool applies come without that step.
+		claim := PrefixClaim{InUse: len(store.All[*api.Function](cache)) > 0}
+		if err := claim.apply(shared.bucket); err != nil {
+			return err
+		}
 	}
 	// Manifests that were applied by another tool came without the tokens.
 	tokens, err := client.EnsureTokens(ctx)
@@ -193,7 +198,7 @@ func (p controlPod) leadControllers(ctx context.Context, client *kube.Client, po
 	return in.runController(ctx, controllerParts{
 		storage: data, listener: listener, apiToken: string(tokens.Data[kube.APIToken]),
 		store: objects, cache: cache, policy: pod.Policy{}, builder: builds,
-		info: api.ServerInfo{Backend: "kubernetes", RunsImages: true},
+		info: api.ServerInfo{Backend: "kubernetes", RunsImages: true, Settings: in.describe()},
 		watches: watcher.Watcher{Kube: client, AnyNamespace: p.WatchAnyNamespace, Memory: &watcher.Memory{
 			File: statefile.File{Folder: data.files, Name: watchesFile}, Cache: cache,
 		}},
@@ -204,13 +209,24 @@ func (p controlPod) leadControllers(ctx context.Context, client *kube.Client, po
 }
 
 func (p controlPod) runExecutor(ctx context.Context) error {
-	return p.runAlone(ctx, kube.ExecutorPort, p.leadExecutors)
+	if !p.HA {
+		return p.runAlone(ctx, kube.ExecutorPort, p.leadExecutors)
+	}
+	client, err := kube.InCluster()
+	if err != nil {
+		return err
+	}
+	renewals, err := lostnodes.Watch(ctx, client)
+	if err != nil {
+		return err
+	}
+	return p.runAlone(ctx, kube.ExecutorPort, func(ctx context.Context, client *kube.Client, port int) error {
+		go lostnodes.Evict(ctx, client, renewals)
+		return p.leadExecutors(ctx, client, port)
+	})
 }
 
 func (p controlPod) leadExecutors(ctx context.Context, client *kube.Client, port int) error {
-	if p.HA {
-		go lostnodes.Evict(ctx, client)
-	}
 	token, err := mountedToken()
 	if err != nil {
 		return err

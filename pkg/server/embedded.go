@@ -129,7 +129,7 @@ func (in installation) embeddedParts(
 	})
 	return controllerParts{
 		storage: files, listener: ports.controller, store: objects, cache: cache, policy: processes, builder: builds,
-		info: api.ServerInfo{Backend: "embedded"}, watches: watcher.Unavailable{},
+		info: api.ServerInfo{Backend: "embedded", Settings: in.describe()}, watches: watcher.Unavailable{},
 	}, processes, err
 }
 

@@ -40,7 +40,7 @@ type shared struct {
 	cluster *nats.Cluster
 }
 
-// openShared reads the credentials, and makes no other request.
+// openShared reads the credentials, and makes no request to the storage.
 func (s SharedStorage) openShared(ctx context.Context, client *kube.Client) (opened shared, err error) {
 	read := func(name string) map[string][]byte {
 		if name == "" || err != nil {
@@ -53,7 +53,10 @@ func (s SharedStorage) openShared(ctx context.Context, client *kube.Client) (ope
 		}
 		return secret.Data
 	}
-	config := bucket.Config{URL: s.Archives, Endpoint: s.S3Endpoint, Region: s.S3Region, Secret: read(s.S3Secret)}
+	owner, err := installationID(ctx, client)
+	config := bucket.Config{
+		URL: s.Archives, Endpoint: s.S3Endpoint, Region: s.S3Region, Secret: read(s.S3Secret), Owner: owner,
+	}
 	if opened.cluster = (&nats.Cluster{URL: s.NATS, Secret: read(s.NATSSecret)}); err == nil {
 		opened.bucket, err = bucket.Open(config)
 	}
@@ -96,9 +99,9 @@ func (in installation) openStorage(
 	return s, err
 }
 
-// runStorageJob checks that shared storage can be used, and copies the volume there if its pod has one.
+// runStorageJob checks that shared storage can be used, claims its prefix, and copies the volume there if its pod has one.
 func runStorageJob(ctx context.Context, configJSON string) error {
-	var config SharedStorage
+	var config StorageJob
 	if err := errors.Join(json.Unmarshal([]byte(configJSON), &config), incluster.TrustPublicRoots()); err != nil {
 		return err
 	}
@@ -110,7 +113,15 @@ func runStorageJob(ctx context.Context, configJSON string) error {
 	if err != nil {
 		return err
 	}
+	if !config.NATSSingleServer {
+		if err := to.cluster.CheckReplicated(); err != nil {
+			return err
+		}
+	}
 	if err := errors.Join(to.bucket.Check(), async.Check(*to.cluster)); err != nil {
+		return err
+	}
+	if err := config.apply(to.bucket); err != nil {
 		return err
 	}
 	if _, err := os.Stat(filepath.Join(dataFolder, archivesFolder)); err != nil {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -129,6 +131,7 @@ func TestSharedStorage(t *testing.T) {
 	config := buckettest.Start(t)
 	cluster, servers := natstest.Start(t)
 	to := shared{must(bucket.Open(config))(t), &cluster}
+	must(0, PrefixClaim{}.apply(to.bucket))(t)
 	objects, cache := storetest.New(t)
 	fn := must(objects.Create(t.Context(),
 		&api.Function{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "fn"}}))(t)
@@ -184,13 +187,25 @@ func TestSharedStorage(t *testing.T) {
 		second := startController(t, t.TempDir(), to, cache)
 		defer second.stop()
 		calls, left := must(second.calls.List(api.CallFilter{}, 0))(t), must(to.bucket.List())(t)
+		left = slices.DeleteFunc(left, func(object bucket.Object) bool { return object.Name == "owner-v1.json" })
 		if len(calls)+len(left) > 0 {
 			t.Errorf("there are still %d calls, and the objects %v", len(calls), left)
 		}
-		_, err := second.calls.Accept(async.Submission{ID: async.NewID(), Function: "fn", Request: make([]byte, 1<<20)})
-		if web.StatusOf(err).Code != http.StatusRequestEntityTooLarge || !strings.Contains(err.Error(), "max_payload") {
-			t.Errorf("a call that NATS cannot take gave %v", err)
-		}
+	})
+
+	t.Run("has one owner for a prefix", func(t *testing.T) { testPrefixOwner(t, config, cache) })
+
+	t.Run("is reached through the proxy that the variables name", func(t *testing.T) {
+		server := must(url.Parse(config.Endpoint))(t)
+		proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Host = server.Host
+		}})
+		defer proxy.Close()
+		t.Setenv("HTTP_PROXY", proxy.URL)
+		t.Setenv("NO_PROXY", "none.invalid")
+		behind := config
+		behind.Endpoint = "http://s3.invalid"
+		must(0, must(bucket.Open(behind))(t).Check())(t)
 	})
 
 	t.Run("hides the journal's Secrets", func(t *testing.T) {

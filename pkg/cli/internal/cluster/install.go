@@ -62,7 +62,11 @@ credentials. The cluster remembers the flags, so an upgrade needs none.`,
 	flags.StringVar(&o.cluster.NATS, "nats", "",
 		"With --ha, the `URLs` of a NATS cluster for topics and asynchronous calls")
 	flags.StringVar(&o.cluster.NATSSecret, "nats-secret", "", "The `secret` in namespace fission with its credentials")
-	command.AsSettings(flags, "openshift", "ha", "archives", "s3-endpoint", "s3-region", "s3-secret",
+	flags.BoolVar(&o.cluster.NATSSingleServer, "nats-single-server", false,
+		"With --ha, accept one NATS server, whose loss or crash loses messages and calls")
+	flags.BoolVar(&o.cluster.TakeOverArchives, "take-over-archives", false,
+		"With --ha, claim an S3 prefix from an installation that is gone, and delete what this one does not use")
+	command.AsSettings(flags, "nats-single-server", "openshift", "ha", "archives", "s3-endpoint", "s3-region", "s3-secret",
 		"nats", "nats-secret", "registry", "server-image", "image-pull-secret", "router-replicas",
 		"router-service-type", "storage-class", "storage-size")
 	flags.BoolVar(&o.export, "export", false, "Print the manifests and change no cluster")

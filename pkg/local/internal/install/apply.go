@@ -57,7 +57,11 @@ func Remembered(ctx context.Context, client *kube.Client) (options Options, _ er
 	if err != nil {
 		return options, err
 	}
-	return options, json.Unmarshal([]byte(settings.Data[optionsKey]), &options)
+	if err := json.Unmarshal([]byte(settings.Data[optionsKey]), &options); err != nil {
+		return options, err
+	}
+	err = options.readTelemetry(ctx, client)
+	return options, err
 }
 
 // Merge returns latest, with earlier's choice wherever it makes none.
@@ -90,6 +94,11 @@ func Apply(ctx context.Context, client *kube.Client, options Options) (token str
 	}
 	if err := applyStage(ctx, client, objects, stagePods); err != nil {
 		return "", err
+	}
+	if options.Telemetry == "" {
+		if err := removeTelemetry(ctx, client); err != nil {
+			return "", err
+		}
 	}
 	if options.Kind {
 		speedUpBinding(ctx, client)

@@ -41,6 +41,7 @@ func CheckRights(ctx context.Context, client *kube.Client) error {
 	needed := map[right]bool{
 		{"get", "", "secrets", kube.Namespace}:    true,
 		{"create", "", "secrets", kube.Namespace}: true,
+		{"patch", "", "secrets", kube.Namespace}:  true,
 		{"list", "", "pods", kube.Namespace}:      true,
 		{"create", "", "pods", kube.Namespace}:    true,
 		{"list", "", "nodes", ""}:                 true,

@@ -39,6 +39,10 @@ type Options struct {
 	NodeFolder string `json:"-"`
 	// Architecture is that of the nodes which our pods run on. It is empty if any will do.
 	Architecture string `json:"architecture,omitempty"`
+	// TelemetryInSecret is what the ConfigMap has in place of the setting Telemetry.
+	TelemetryInSecret bool `json:"telemetryInSecret,omitempty"`
+	// PrefixClaim holds for one installation or upgrade alone.
+	PrefixClaim server.PrefixClaim `json:"-"`
 }
 
 // Choices are the options that are the user's to make. Zero stands for the default.
@@ -56,6 +60,8 @@ type Choices struct {
 	OpenShift bool `json:"openShift,omitempty"`
 	HA        bool `json:"ha,omitempty"`
 	server.SharedStorage
+	// NATSSingleServer is as in server.StorageJob.
+	NATSSingleServer bool `json:"natsSingleServer,omitempty"`
 }
 
 type object = unstructured.Unstructured
@@ -97,11 +103,11 @@ func render(options Options, tokensUID string) ([]*object, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := json.Marshal(options.config(objects))
+	config, err := json.Marshal(options.withoutTelemetry().config(objects))
 	if err != nil {
 		return nil, err
 	}
-	remembered, err := json.Marshal(options)
+	remembered, err := json.Marshal(options.withoutTelemetry())
 	if err != nil {
 		return nil, err
 	}
@@ -111,13 +117,17 @@ func render(options Options, tokensUID string) ([]*object, error) {
 	set(named(objects, "Service", kube.Router), string(options.RouterServiceType), "spec", "type")
 	set(named(objects, kindClaim, claimName), options.StorageClass, "spec", "storageClassName")
 	set(named(objects, kindClaim, claimName), options.StorageSize, "spec", "resources", "requests", "storage")
+	if options.Telemetry != "" {
+		objects = append(objects, options.telemetryObject())
+	}
+	digest := sha256.Sum256(append(config, tokensUID+options.Telemetry...))
 	for _, obj := range objects {
 		set(obj, kube.FieldManager, "metadata", "labels", kube.InstalledLabel)
 		switch obj.GetKind() {
 		case kindCRD:
 			admitOldFields(obj)
 		case kindDeployment:
-			err = errors.Join(err, options.fillDeployment(obj, fmt.Sprintf("%.8x", sha256.Sum256(append(config, tokensUID...)))))
+			err = errors.Join(err, options.fillDeployment(obj, fmt.Sprintf("%.8x", digest)))
 		}
 	}
 	objects = slices.DeleteFunc(objects, func(obj *object) bool { return options.HA && obj.GetKind() == kindClaim })

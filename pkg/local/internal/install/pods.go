@@ -33,6 +33,9 @@ func (o Options) fillDeployment(obj *object, digest string) (err error) {
 	if security := pod.SecurityContext; o.OpenShift {
 		security.RunAsUser, security.RunAsGroup, security.FSGroup = nil, nil, nil
 	}
+	if o.Telemetry != "" {
+		pod.Containers[0].Env = append(pod.Containers[0].Env, telemetryVariable())
+	}
 	if o.HA {
 		replicate(&deployment)
 	}

@@ -23,7 +23,7 @@ import (
 // Validate refuses choices that do not go together, and addresses that cannot be right.
 func (c Choices) Validate() error {
 	switch {
-	case !c.HA && c.SharedStorage != (server.SharedStorage{}):
+	case !c.HA && (c.SharedStorage != server.SharedStorage{} || c.NATSSingleServer):
 		return errors.New("--archives, --nats and their settings are for an installation with --ha")
 	case !c.HA:
 		return nil
@@ -105,7 +105,12 @@ func runStorageJob(ctx context.Context, client *kube.Client, options Options, wi
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(rendered, &controller); err != nil {
 		return err
 	}
-	config, _ := json.Marshal(options.SharedStorage) // It has only strings.
+	config, err := json.Marshal(server.StorageJob{
+		SharedStorage: options.SharedStorage, PrefixClaim: options.PrefixClaim, NATSSingleServer: options.NATSSingleServer,
+	})
+	if err != nil {
+		return err
+	}
 	pod, limit := asJob(controller.Spec.Template.Spec, "server", kube.StorageJob, string(config)), slowLimit
 	for i := range pod.Volumes {
 		source := corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}} // The settings may not exist yet.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"golang.org/x/net/http/httpproxy"
 
 	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/pkg/server/internal/web"
@@ -30,12 +31,16 @@ type Config struct {
 	URL, Endpoint, Region string
 	// Secret has the keys. Without any, the pod's own identity is used.
 	Secret map[string][]byte
+	// Owner identifies the installation.
+	Owner string
 }
 
 // Bucket is a folder of a bucket. Its methods take no context: they fail by themselves if the server falls silent.
 type Bucket struct {
 	client       *minio.Client
 	name, prefix string
+	// topPrefix is the one that was opened, which owner must have claimed.
+	topPrefix, owner string
 }
 
 // Open makes no request.
@@ -55,15 +60,19 @@ func Open(config Config) (*Bucket, error) {
 	} else if config.Secret != nil && (id+key != "" || trust.RootCAs == nil) {
 		return nil, fmt.Errorf("the secret for %s needs the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY", config.URL)
 	}
+	proxy := httpproxy.FromEnvironment().ProxyFunc()
 	client, err := minio.New(endpoint.Host, &minio.Options{
 		Creds: keys, Secure: endpoint.Scheme == "https", Region: config.Region, MaxRetries: 5,
 		Transport: &http.Transport{
-			DialContext: web.Dial, TLSClientConfig: trust, TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true,
+			Proxy:       func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
+			DialContext: web.DialFar, TLSClientConfig: trust, TLSHandshakeTimeout: 10 * time.Second, DisableCompression: true,
 			ResponseHeaderTimeout: time.Minute, MaxIdleConnsPerHost: 16, IdleConnTimeout: time.Minute,
 		},
 	})
 	name, prefix, _ := strings.Cut(strings.TrimPrefix(config.URL, "s3://"), "/")
-	return (&Bucket{client: client, name: name}).Folder(prefix), err
+	opened := (&Bucket{client: client, name: name, owner: config.Owner}).Folder(prefix)
+	opened.topPrefix = opened.prefix
+	return opened, err
 }
 
 // Folder is the part of a bucket under a path. That of a nil Bucket is nil.
@@ -71,7 +80,9 @@ func (b *Bucket) Folder(name string) *Bucket {
 	if b == nil {
 		return nil
 	}
-	return &Bucket{b.client, b.name, strings.TrimPrefix(path.Join("/", b.prefix, name), "/")}
+	folder := *b
+	folder.prefix = strings.TrimPrefix(path.Join("/", b.prefix, name), "/")
+	return &folder
 }
 
 func (b *Bucket) key(name string) string { return path.Join(b.prefix, name) }
@@ -134,8 +145,15 @@ func (b *Bucket) Stat(name string) error {
 	return b.explain("looking for", name, err)
 }
 
-// Remove deletes an object, if there is one.
+// Remove deletes an object, if there is one. It checks the owner each time, as the prefix may have been taken over.
 func (b *Bucket) Remove(name string) error {
+	if err := b.CheckOwner(); err != nil {
+		return fmt.Errorf("not deleting %s: %w", b.key(name), err)
+	}
+	return b.remove(name)
+}
+
+func (b *Bucket) remove(name string) error {
 	err := b.client.RemoveObject(context.Background(), b.name, b.key(name), minio.RemoveObjectOptions{})
 	return b.explain("deleting", name, err)
 }
@@ -168,5 +186,5 @@ func (b *Bucket) Check() error {
 	}
 	_, readErr := folder.Read(name)
 	_, listErr := folder.List()
-	return cmp.Or(readErr, listErr, folder.Remove(name))
+	return cmp.Or(readErr, listErr, folder.remove(name))
 }

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,17 +21,9 @@ import (
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-const (
-	// A kubelet renews its Lease every 10 s. After leftToKubernetes, the node has been tainted.
-	overdue          = 12 * time.Second
-	leftToKubernetes = 2 * time.Minute
-)
-
 // Evict works until ctx ends. A node is lost when its kubelet's Lease is overdue and none of our pods there answers.
 // Either alone may be a fault of the API server, or of the network around this pod.
-func Evict(ctx context.Context, client *kube.Client) {
-	leases := client.Leases().Informer(corev1.NamespaceNodeLease, "")
-	go leases.RunWithContext(ctx)
+func Evict(ctx context.Context, client *kube.Client, renewals *Renewals) {
 	for ticks := time.Tick(time.Second); ; {
 		select {
 		case <-ticks:
@@ -40,15 +31,10 @@ func Evict(ctx context.Context, client *kube.Client) {
 			return
 		}
 		var checks sync.WaitGroup
-		for _, item := range leases.GetStore().List() {
-			lease := item.(*coordinationv1.Lease)
-			if renewed := lease.Spec.RenewTime; renewed == nil || time.Since(renewed.Time) < overdue ||
-				time.Since(renewed.Time) > leftToKubernetes {
-				continue
-			}
+		for _, node := range renewals.overdue() {
 			checks.Go(func() {
-				if err := evictIfSilent(ctx, client, lease.Name); err != nil && ctx.Err() == nil {
-					slog.Warn("cannot look at a node that may be lost", "node", lease.Name, "error", err)
+				if err := evictIfSilent(ctx, client, node); err != nil && ctx.Err() == nil {
+					slog.Warn("cannot look at a node that may be lost", "node", node, "error", err)
 				}
 			})
 		}

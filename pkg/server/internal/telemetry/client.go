@@ -3,8 +3,10 @@ package telemetry
 import (
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,6 +25,7 @@ type client struct {
 	url      string
 	header   http.Header
 	overGRPC bool
+	compress bool
 	http     http.Client
 }
 
@@ -37,7 +40,13 @@ func newClient(signal, service, standardExporter string) *client {
 		strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") {
 		return nil
 	}
-	c := &client{url: setting("ENDPOINT"), header: http.Header{}, overGRPC: setting("PROTOCOL") == "grpc"}
+	c := &client{
+		url: setting("ENDPOINT"), header: http.Header{},
+		overGRPC: strings.EqualFold(setting("PROTOCOL"), "grpc"), compress: strings.EqualFold(setting("COMPRESSION"), "gzip"),
+	}
+	if c.compress {
+		c.header.Set(map[bool]string{true: "Grpc-Encoding", false: "Content-Encoding"}[c.overGRPC], "gzip")
+	}
 	for pair := range strings.SplitSeq(setting("HEADERS"), ",") {
 		if name, value, found := strings.Cut(pair, "="); found {
 			decoded, _ := url.PathUnescape(strings.TrimSpace(value))
@@ -67,28 +76,49 @@ func newClient(signal, service, standardExporter string) *client {
 
 // send takes a TracesData or a LogsData, each of which is encoded as its signal's export request is.
 func (c *client) send(ctx context.Context, data proto.Message) error {
-	var body []byte
-	if c.overGRPC { // A flag that says "not compressed", and the length.
-		body = binary.BigEndian.AppendUint32([]byte{0}, uint32(proto.Size(data)))
-	}
-	body, err := proto.MarshalOptions{}.MarshalAppend(body, data)
+	body, err := c.encode(data)
 	if err != nil {
 		return err
 	}
+	return retry(ctx, func(ctx context.Context) error { return c.post(ctx, body) })
+}
+
+func (c *client) encode(data proto.Message) ([]byte, error) {
+	body, err := proto.Marshal(data)
+	var compressedFlag byte
+	if c.compress {
+		var compressed bytes.Buffer
+		writer := gzip.NewWriter(&compressed)
+		_, _ = writer.Write(body) // A buffer takes everything.
+		_ = writer.Close()
+		body, compressedFlag = compressed.Bytes(), 1
+	}
+	if c.overGRPC {
+		body = append(binary.BigEndian.AppendUint32([]byte{compressedFlag}, uint32(len(body))), body...)
+	}
+	return body, err
+}
+
+// post keeps the URL out of its errors, as that may hold a credential.
+func (c *client) post(ctx context.Context, body []byte) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
 	if err != nil {
-		return err
+		return errors.New("the collector's endpoint is not a URL")
 	}
 	request.Header = c.header.Clone()
 	response, err := c.http.Do(request)
 	if err != nil {
-		return err
+		return transient{error: fmt.Errorf("%s: %w", request.URL.Host, errors.Unwrap(err))}
 	}
 	defer response.Body.Close()
-	_, err = io.Copy(io.Discard, io.LimitReader(response.Body, 1<<20))
-	field := func(name string) string { return cmp.Or(response.Trailer.Get(name), response.Header.Get(name)) }
-	if response.StatusCode >= http.StatusMultipleChoices || c.overGRPC && field("Grpc-Status") != "0" {
-		return fmt.Errorf("%s answered %s %s", request.URL.Host, response.Status, field("Grpc-Message"))
+	_, _ = io.Copy(io.Discard, io.LimitReader(response.Body, 1<<20)) // The trailers come after it.
+	return c.refusal(response)
+}
+
+func (c *client) host() string {
+	address, err := url.Parse(c.url)
+	if err != nil || address.Host == "" {
+		return "an endpoint that is not a URL"
 	}
-	return err
+	return address.Host
 }

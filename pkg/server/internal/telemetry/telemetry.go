@@ -27,6 +27,7 @@ type Telemetry struct {
 	lines       chan api.LogLine
 	stopLogs    context.CancelFunc
 	logsStopped chan struct{}
+	collectors  map[string]string
 }
 
 // Start takes the standard OTEL_ variables, as lines of NAME=VALUE. It makes them this
@@ -54,12 +55,14 @@ func Start(ctx context.Context, variables string) *Telemetry {
 	if err != nil {
 		otel.Handle(err)
 	}
-	t := &Telemetry{}
+	t := &Telemetry{collectors: map[string]string{}}
 	if to := newClient("traces", "trace.v1.TraceService", "otlp"); to != nil {
+		t.collectors["traces"] = to.host()
 		exporter := otlptrace.NewUnstarted(spanClient{to})
 		t.traces = sdktrace.NewTracerProvider(sdktrace.WithResource(source), sdktrace.WithBatcher(exporter))
 	}
 	if to := newClient("logs", "logs.v1.LogsService", "none"); to != nil {
+		t.collectors["logs"] = to.host()
 		exporting, stop := context.WithCancel(context.WithoutCancel(ctx))
 		t.lines, t.stopLogs, t.logsStopped = make(chan api.LogLine, queuedLines), stop, make(chan struct{})
 		go func() {
@@ -68,6 +71,14 @@ func Start(ctx context.Context, variables string) *Telemetry {
 		}()
 	}
 	return t
+}
+
+// Collectors has the host to which each exported signal goes.
+func (t *Telemetry) Collectors() map[string]string {
+	if t == nil {
+		return nil
+	}
+	return t.collectors
 }
 
 // spanClient is an otlptrace.Client.

@@ -19,8 +19,17 @@ const (
 // Dial connects within the cluster. A node that is lost closes nothing, and by default its connections would hang
 // for a quarter of an hour. These fail within seconds, with an error that HostIsGone recognises.
 func Dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return dial(ctx, network, address, DialTimeout)
+}
+
+// DialFar is Dial for a server that may be outside the cluster, where finding it and connecting can take longer.
+func DialFar(ctx context.Context, network, address string) (net.Conn, error) {
+	return dial(ctx, network, address, 30*time.Second)
+}
+
+func dial(ctx context.Context, network, address string, timeout time.Duration) (net.Conn, error) {
 	const idle, interval = 2 * time.Second, time.Second
-	dialer := net.Dialer{Timeout: DialTimeout, KeepAliveConfig: net.KeepAliveConfig{
+	dialer := net.Dialer{Timeout: timeout, KeepAliveConfig: net.KeepAliveConfig{
 		Enable: true, Idle: idle, Interval: interval, Count: int((hostTimeout - idle) / interval),
 	}}
 	conn, err := dialer.DialContext(ctx, network, address)

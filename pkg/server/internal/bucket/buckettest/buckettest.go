@@ -51,7 +51,7 @@ func Start(tb testing.TB) bucket.Config {
 
 	// SeaweedFS makes a bucket when its administrator first writes to it.
 	config := bucket.Config{
-		URL: "s3://tests/some/prefix", Endpoint: "http://127.0.0.1:" + port, Region: "us-east-1",
+		URL: "s3://tests/some/prefix", Endpoint: "http://127.0.0.1:" + port, Region: "us-east-1", Owner: "tester",
 		Secret: map[string][]byte{"AWS_ACCESS_KEY_ID": []byte("tester"), "AWS_SECRET_ACCESS_KEY": []byte("secret\n")},
 	}
 	opened, err := bucket.Open(config)

@@ -1,0 +1,13 @@
+package server
+
+import "fission.local/fission/pkg/server/api"
+
+// describe is what clients are told of the settings.
+func (in installation) describe() *api.ServerSettings {
+	exposure := api.Exposure{RoutesOnly: in.RoutesOnly, FunctionURLs: in.local && !in.RoutesOnly}
+	if in.RouterLogin != "" {
+		secret := in.loginSecret()
+		exposure.RouterLogin = secret.Namespace + "/" + secret.Name
+	}
+	return &api.ServerSettings{Exposure: exposure, Telemetry: in.telemetry.Collectors()}
+}
