@@ -45,6 +45,9 @@ func (in installation) trafficHandler(cache *store.Cache, calls *async.Calls) we
 			if obj := store.Get[*api.MessageQueueTrigger](cache, count.Namespace, count.Trigger); obj != nil {
 				count.Function = obj.Spec.FunctionReference.Name
 			}
+			if obj := store.Get[*api.TimeTrigger](cache, count.Namespace, count.Timer); obj != nil {
+				count.Function = obj.Spec.FunctionReference.Name
+			}
 			add(api.Reference{Namespace: count.Namespace, Name: count.Function}, int64(count.Unfinished), int64(count.Failed))
 		}
 		for _, obj := range store.All[*api.MessageQueueTrigger](cache) {

@@ -27,9 +27,13 @@ func (in installation) startTriggers(
 ) *queue.Queues {
 	calls := in.metrics.Counter("fission_trigger_calls_total", "Calls that timers, queues and watches have made.", "kind",
 		"failed")
-	router := trigger.Router{Peer: in.router, Transport: parts.toRouter, Called: func(kind api.Kind, err error) {
-		calls.WithLabelValues(string(kind), strconv.FormatBool(err != nil)).Inc()
-	}}
+	routers := executor.Client{Peer: in.executor}
+	router := trigger.Router{
+		Peer: in.router, Transport: parts.toRouter, Offer: routers.Offer,
+		Called: func(kind api.Kind, err error) {
+			calls.WithLabelValues(string(kind), strconv.FormatBool(err != nil)).Inc()
+		},
+	}
 	host := trigger.Host{
 		Store: parts.store, Cache: parts.cache, Router: router, Grace: controlGrace, Replicated: parts.cluster != nil,
 	}
@@ -38,11 +42,10 @@ func (in installation) startTriggers(
 		Dir: filepath.Join(parts.dir, topicsFolder), Cluster: parts.cluster, Limits: in.Limits, Brokers: in.brokers(),
 		Calls: stored,
 	})
-	routers := executor.Client{Peer: in.executor}
 	for _, run := range []func(){
 		func() { queues.Run(ctx) },
 		func() { stored.Run(ctx, host, queues) },
-		func() { timer.Run(ctx, host) },
+		func() { timer.Run(ctx, host, stored) },
 		func() { trigger.Supervise(ctx, host, parts.watches) },
 		func() {
 			canary.Run(ctx, canary.Config{Store: parts.store, Cache: parts.cache, Live: routers.Live, Await: routers.Sync})

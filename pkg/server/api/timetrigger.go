@@ -38,6 +38,8 @@ type TimeTriggerSpec struct {
 	Method string `json:"method,omitempty"`
 	// Subpath is the path, and perhaps the query, that the function sees. It defaults to "/".
 	Subpath string `json:"subpath,omitempty"`
+	// SkipMissed drops the ticks that were missed while the server was down. Otherwise the last of them runs, late.
+	SkipMissed bool `json:"skipMissed,omitempty"`
 }
 
 // Call is the request that each tick makes.

@@ -23,6 +23,8 @@ func filterFlags(f *command.Factory, cmd *cobra.Command, states ...api.CallState
 	f.CompleteFlag(cmd, "function", api.KindFunction)
 	cmd.Flags().StringVar(&filter.Trigger, "mqtrigger", "", "Only the messages that this `trigger` has failed on")
 	f.CompleteFlag(cmd, "mqtrigger", api.KindMessageQueueTrigger)
+	cmd.Flags().StringVar(&filter.Timer, "timer", "", "Only the ticks of this `timer`")
+	f.CompleteFlag(cmd, "timer", api.KindTimeTrigger)
 	command.Choice(cmd, &state, "state", "", "Only the calls in this state", states...)
 	return func() api.CallFilter {
 		if filter.Namespace = namespace(); state != "" {

@@ -21,7 +21,8 @@ type action struct {
 func retry(f *command.Factory) *cobra.Command {
 	return action{
 		name: api.RetryCalls, done: "queued again", allUsage: "Retry every failed call",
-		allowed: []api.CallState{api.CallFailed, api.CallCancelled, api.CallWaiting}, all: []api.CallState{api.CallFailed},
+		allowed: []api.CallState{api.CallFailed, api.CallCancelled, api.CallWaiting, api.CallPaused},
+		all:     []api.CallState{api.CallFailed},
 	}.command(f, &cobra.Command{
 		Use: "retry [ID]", Short: "Run a failed or cancelled call again, or a waiting one now",
 		Example: "fission call retry --all --function hello",
@@ -29,9 +30,9 @@ func retry(f *command.Factory) *cobra.Command {
 }
 
 func cancel(f *command.Factory) *cobra.Command {
-	unfinished := []api.CallState{api.CallWaiting, api.CallRunning}
+	unfinished := []api.CallState{api.CallWaiting, api.CallRunning, api.CallPaused}
 	return action{
-		name: api.CancelCalls, done: "cancelled", allUsage: "Cancel every waiting and running call",
+		name: api.CancelCalls, done: "cancelled", allUsage: "Cancel every waiting, running and paused call",
 		allowed: unfinished, all: unfinished,
 	}.command(f, &cobra.Command{
 		Use: "cancel [ID]", Short: "Cancel a call; one that is running is disconnected, and may still finish its work",
@@ -58,7 +59,8 @@ func (a action) command(f *command.Factory, cmd *cobra.Command) *cobra.Command {
 		filter := readFilter()
 		switch filter.ID = id; {
 		case id != "":
-			if err := command.Refuse(cmd.Flags(), "an id names one call", "all", "function", "mqtrigger", "state"); err != nil {
+			err := command.Refuse(cmd.Flags(), "an id names one call", "all", "function", "mqtrigger", "timer", "state")
+			if err != nil {
 				return err
 			}
 		case !*all && a.bare == nil:

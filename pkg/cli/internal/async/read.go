@@ -3,6 +3,7 @@ package async
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,10 +23,11 @@ func list(f *command.Factory) *cobra.Command {
 	var format command.Format
 	var limit int
 	cmd := &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List asynchronous calls and kept messages, oldest first",
+		Use: "list", Aliases: []string{"ls"}, Short: "List asynchronous calls, ticks and kept messages, oldest first",
 		Example: "fission call list\nfission call list --function hello --state failed",
 	}
-	filter := filterFlags(f, cmd, api.CallWaiting, api.CallRunning, api.CallSucceeded, api.CallFailed, api.CallCancelled)
+	filter := filterFlags(f, cmd,
+		api.CallWaiting, api.CallRunning, api.CallPaused, api.CallSucceeded, api.CallFailed, api.CallCancelled)
 	cmd.Flags().Var(command.Count{Value: &limit}, "limit",
 		"Only this many of the newest; 0 is all (default 50 in a terminal)")
 	command.OutputFlag(cmd, &format)
@@ -45,10 +47,15 @@ func list(f *command.Factory) *cobra.Command {
 		if shortened && len(calls) == screenful {
 			defer f.IO.Notef("These are the newest %d; --limit 0 shows all.", screenful)
 		}
+		if !format.Structured() && slices.ContainsFunc(calls, isPaused) {
+			defer f.IO.Notef("The paused calls were restored; start them with: fission resume")
+		}
 		return command.Print(f.IO, format, columns(f), calls)
 	}
 	return cmd
 }
+
+func isPaused(call api.AsyncCall) bool { return call.State == api.CallPaused }
 
 func columns(f *command.Factory) []view.Column[api.AsyncCall] {
 	type call = api.AsyncCall
@@ -68,6 +75,8 @@ func origin(call api.AsyncCall) string {
 	switch {
 	case call.Trigger != "":
 		return "queue trigger " + call.Trigger
+	case call.Timer != "":
+		return "timer " + call.Timer
 	case call.Parent != "":
 		return "call " + call.Parent
 	case call.Caller != "":

@@ -32,7 +32,7 @@ type AsyncFlags struct {
 func (a *AsyncFlags) Add(f *Factory, cmd *cobra.Command) {
 	a.flags = cmd.Flags()
 	a.flags.Var(Count{&a.given.MaxAttempts, 1}, "async-retry-max-attempts",
-		"Most attempts at an asynchronous call, the first included (default 5)")
+		"Most attempts at an asynchronous call, the first included (default: enough for 30 minutes)")
 	a.flags.DurationVar(&a.age, "async-max-age", 0, "How long an asynchronous call may be tried for (default 6h)")
 	destination := func(outcome string, to *api.CallDestination) {
 		name := "async-on-" + outcome

@@ -74,7 +74,9 @@ func timerFlags(f *command.Factory, cmd *cobra.Command) func(*api.TimeTrigger) e
 	scheduleFlags(cmd, &given)
 	flags.StringVar(&given.Method, "method", "", "HTTP method of the call (default POST)")
 	flags.StringVar(&given.Subpath, "subpath", "", "The path that the function sees (default /)")
+	flags.BoolVar(&given.SkipMissed, "skip-missed", false, "Do not run, late, a tick that was missed while down")
 	return func(obj *api.TimeTrigger) error {
+		command.Set(flags, "skip-missed", &obj.Spec.SkipMissed, given.SkipMissed)
 		command.Set(flags, "cron", &obj.Spec.Cron, given.Cron)
 		command.Set(flags, "timezone", &obj.Spec.TimeZone, given.TimeZone)
 		command.Set(flags, "method", &obj.Spec.Method, given.Method)

@@ -1,20 +1,17 @@
 package async
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/durable"
 	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -59,86 +56,52 @@ func (s *Submission) record() record {
 	}
 }
 
-// Accept returns once the call is on disk. For a repeated id or idempotency key, it returns the first call.
-func (c *Calls) Accept(s Submission) (api.AsyncCall, error) { return c.add(s.record(), s.Request) }
+// Accept returns once the call is on disk. For a repeated id or idempotency key it returns the first
+// call, unless the key comes with another request, whose sender must not learn that call's id.
+func (c *Calls) Accept(s Submission) (api.AsyncCall, error) {
+	for {
+		call, repeat, err := c.add(s.record(), s.Request)
+		if err != nil || !repeat || call.ID == s.ID {
+			return call, err
+		}
+		for first, err := range c.queue.Read(durable.Filter{ID: call.ID}) {
+			switch {
+			case err != nil:
+				return api.AsyncCall{}, err
+			case first.Payload == nil:
+				return api.AsyncCall{}, web.Errorf(http.StatusServiceUnavailable, "the key's call is being deleted")
+			case !sameRequest(s.Caller, first.Payload, s.Request):
+				return api.AsyncCall{}, web.Errorf(http.StatusUnprocessableEntity,
+					"this Idempotency-Key was used for another request; give each request a key of its own")
+			}
+			return shown(first), nil
+		}
+		// The first call has just been deleted, so the key is free.
+	}
+}
 
-// Keep stores the call that a queue trigger makes for a message. With a cause it is kept as
-// failed, after that many attempts. With none it runs.
+// Keep stores the call that a queue trigger makes for a message, whatever its size. With a cause it is kept as
+// failed, after that many attempts. With none it runs. After any error, such as ErrFull, the message has no copy here.
 func (c *Calls) Keep(obj *api.MessageQueueTrigger, request trigger.Call, attempts int, cause error) error {
 	s := Submission{ID: NewID(), Namespace: obj.Namespace, Function: trigger.TargetOf(obj).String()}
 	kept := s.record()
-	if kept.Trigger = obj.Name; cause != nil {
+	kept.Trigger = obj.Name
+	if cause != nil {
 		kept.State, kept.Attempts, kept.LastError = api.CallFailed, attempts, trigger.Brief(cause.Error())
 		kept.Due, kept.Finished = time.Time{}, kept.Created
 	}
-	_, err := c.add(kept, encodePost(request.Header, request.Body))
+	_, _, err := c.add(kept, encodePost(request.Header, request.Body))
 	return err
 }
 
-func (c *Calls) add(r record, request []byte) (api.AsyncCall, error) {
-	if err := c.lock(); err != nil {
-		return api.AsyncCall{}, err
-	}
-	if first := cmp.Or(c.byID[r.ID], c.byKey[r.Key]); first != nil {
-		state, written := first.AsyncCall, first.written
-		c.mu.Unlock()
-		return state, diskError(written.wait())
-	}
-	if r.RequestBytes = int64(len(request)); len(request) > c.disk.maxValueBytes() {
-		c.mu.Unlock()
-		return api.AsyncCall{}, web.Errorf(http.StatusRequestEntityTooLarge,
-			"the call, with its headers, is larger than the %d bytes that NATS takes (max_payload)", c.disk.maxValueBytes())
-	}
-	if err := c.makeRoom(c.queueOf(r.owner()), r.size(), r.State == api.CallFailed); err != nil {
-		c.mu.Unlock()
-		return api.AsyncCall{}, err
-	}
-	c.lastNumber++
-	added := &call{record: r, number: c.lastNumber}
-	c.insert(added)
-	written := c.save(added, write{requests, added.number, request})
-	c.mu.Unlock()
-
-	err := written.wait()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if added.queue != nil && err != nil {
-		c.remove(added)
-	} else if added.queue != nil {
-		c.schedule(added)
-	}
-	return r.AsyncCall, diskError(err)
-}
-
-func diskError(err error) error {
+func (c *Calls) add(r record, request []byte) (_ api.AsyncCall, repeat bool, _ error) {
+	r.RequestBytes = int64(len(request))
+	receipt, err := c.queue.Add(r, request, nil)
 	if err == nil {
-		return nil
+		err = receipt.Wait()
 	}
-	return web.Errorf(http.StatusServiceUnavailable, "the calls cannot be written to their storage: %v", err)
-}
-
-func encodePost(header http.Header, body []byte) []byte {
-	request := bytes.NewBufferString(fmt.Sprintf("POST / HTTP/1.1\r\nContent-Length: %d\r\n", len(body)))
-	_ = header.Write(request)
-	request.WriteString("\r\n")
-	request.Write(body)
-	return request.Bytes()
-}
-
-var errUnreadable = errors.New("the stored calls cannot be read now")
-
-// request reads a call's request from disk.
-func (c *Calls) request(number uint64) (trigger.Call, error) {
-	stored, err := c.disk.get(requests, number)
 	if err != nil {
-		return trigger.Call{}, fmt.Errorf("%w: %w", errUnreadable, err)
+		return api.AsyncCall{}, false, explain(err, r.owner())
 	}
-	parsed, err := http.ReadRequest(bufio.NewReaderSize(bytes.NewReader(stored), 512))
-	if err != nil {
-		return trigger.Call{}, fmt.Errorf("reading the stored request: %w", err)
-	}
-	body, err := io.ReadAll(parsed.Body)
-	return trigger.Call{
-		Method: parsed.Method, Path: parsed.RequestURI, Host: parsed.Host, Header: parsed.Header, Body: body,
-	}, err
+	return receipt.Record.AsyncCall, receipt.Repeat, nil
 }

@@ -162,29 +162,34 @@ func TestOneFunctionsBacklogLeavesOthersWorkersAndRoom(t *testing.T) {
 	})
 }
 
-func TestFailedCallsAreNotDroppedForRoomButATriggersOldestMessagesAre(t *testing.T) {
+func TestFailedCallsAndMessagesAreNeitherEvictedNorExpired(t *testing.T) {
 	withRig(t, limits.Limits{CallBytes: 40 << 10}, func(r *rig) {
-		r.helloWith(api.AsyncPolicy{MaxAttempts: 1})
 		r.answerWith(http.StatusTeapot)
 		orders := triggertest.Create(r.T, r.host, "orders", &api.MessageQueueTrigger{
 			Spec: api.MessageQueueTriggerSpec{Topic: "in", FunctionReference: api.FunctionReference{Name: "hello"}},
 		})
 		for _, body := range strings.Fields("1 2 3 4 5 6") {
-			_, err := r.calls.Accept(submission("hello", body))
-			if synctest.Wait(); (err == nil) != (body <= "4") {
-				t.Errorf("call %s: %v", body, err)
-			}
-			if err := r.calls.Keep(orders, trigger.Call{Body: []byte(body)}, 1, io.EOF); err != nil {
-				t.Fatal(err)
+			_, refusal := r.calls.Accept(submission("hello", body))
+			synctest.Wait()
+			for _, err := range []error{refusal, r.calls.Keep(orders, trigger.Call{Body: []byte(body)}, 1, io.EOF)} {
+				full := errors.Is(err, ErrFull) && strings.Contains(err.Error(), "10240 bytes (a quarter of --max-calls-size)")
+				if body <= "4" && err != nil || body > "4" && !full {
+					t.Errorf("call %s: %v", body, err)
+				}
 			}
 		}
-		kept, _ := r.calls.List(api.CallFilter{Trigger: "orders"}, 0)
-		if oldest, _ := r.calls.Get(kept[0].ID); len(kept) != 4 || oldest.Request.Text != "3" {
-			t.Errorf("%d messages are kept, from %+v on", len(kept), oldest.Request)
+		err := r.calls.Keep(orders, trigger.Call{Body: make([]byte, 20<<10)}, 1, io.EOF)
+		if !errors.Is(err, ErrFull) || !strings.Contains(err.Error(), "--max-calls-size") {
+			t.Errorf("a message above the trigger's share gave %v", err)
 		}
-		time.Sleep(keepFailed + time.Hour)
-		if left, _ := r.calls.List(api.CallFilter{}, 0); len(left) > 0 {
-			t.Errorf("%d calls outlived their time", len(left))
+		time.Sleep(20 * 24 * time.Hour)
+		r.restart()
+		var bodies string
+		for _, call := range r.list(api.CallFilter{States: []api.CallState{api.CallFailed}}) {
+			bodies += r.expect(call.ID, api.CallFailed, 1, "").Request.Text
+		}
+		if bodies != "11223344" {
+			t.Errorf("the failed calls are %q", bodies)
 		}
 	})
 }
@@ -219,8 +224,8 @@ func TestEveryAcceptedCallEndsAndTheCountsStayRight(t *testing.T) {
 			}
 			r.restart()
 			r.apply(api.PurgeCalls, api.CallFilter{}, len(ids))
-			if r.calls.bytes != 0 {
-				t.Errorf("seed %d: an empty store counts %d bytes", seed, r.calls.bytes)
+			if left := r.list(api.CallFilter{}); len(left) > 0 {
+				t.Errorf("seed %d: a purge has left %+v", seed, left)
 			}
 		})
 	}

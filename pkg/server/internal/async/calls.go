@@ -1,195 +1,115 @@
-// Package async stores asynchronous calls and runs them, each at least once. The state of every call is in memory,
-// and each change of it follows to disk. Requests and results are only on disk.
+// Package async runs the calls that are stored: asynchronous ones, timers' ticks, and the messages on which a queue
+// trigger has failed. Package durable keeps them, and this one makes the requests and decides what follows from each.
 package async
 
 import (
-	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"fission.local/fission/internal/brokers/nats"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/durable"
+	"fission.local/fission/pkg/server/internal/web"
 )
 
-// Calls holds the asynchronous calls of an installation.
+const (
+	streamName = "calls"
+	// ownerShare is the part of all the room that one function, queue trigger or timer may take: a quarter.
+	ownerShare = 4
+	// maxWorkers is the most calls of one function that are with the router at once.
+	maxWorkers = 64
+)
+
+// Calls holds the stored calls of an installation.
 type Calls struct {
-	place  string // For errors.
-	open   func() (storage, error)
+	queue  *durable.Queue[record]
 	limits limits.Limits
-
-	mu         sync.Mutex
-	disk       *disk // Nil until it has been opened.
-	runner     *runner
-	byID       map[string]*call
-	byKey      map[string]*call
-	queues     map[owner]*queue
-	bytes      int64
-	lastNumber uint64
-}
-
-// record is what is stored of a call, besides its request and its result.
-type record struct {
-	api.AsyncCall
-	// Key is the digest of an idempotency key and its scope.
-	Key string `json:"key,omitempty"`
-	// Depth counts the call's ancestors.
-	Depth int `json:"depth,omitempty"`
-	// Start is when it was first due, or last retried by hand. Its age counts from then.
-	Start        time.Time `json:"start"`
-	RequestBytes int64     `json:"requestBytes"`
-	ResultBytes  int64     `json:"resultBytes,omitempty"`
-}
-
-type call struct {
-	record
-	number  uint64
-	queue   *queue // Nil once the call has been removed.
-	written *batch // Holds its latest change.
-	timer   *time.Timer
-	attempt *attempt // Set while a worker has it.
-}
-
-type attempt struct{ abort context.CancelFunc }
-
-// owner is a function, or a queue trigger. Each has workers and room of its own, so that none holds back another.
-type owner struct{ namespace, function, trigger string }
-
-func (r *record) owner() owner {
-	if r.Trigger != "" {
-		return owner{namespace: r.Namespace, trigger: r.Trigger}
-	}
-	name, _, _ := strings.Cut(r.Function, "@")
-	return owner{namespace: r.Namespace, function: name}
-}
-
-// queue is one owner's calls. Its lists may hold calls that have moved on since, so each is checked when it is taken.
-type queue struct {
-	due, disposable []*call
-	workers         int
-	bytes           int64
-	states          map[api.CallState]int
+	ticked atomic.Pointer[func(api.AsyncCall)]
 }
 
 // New keeps the calls in a file. They run while Run does.
 func New(path string, bounds limits.Limits) *Calls {
-	return &Calls{place: path, open: func() (storage, error) { return openBolt(path) }, limits: bounds.WithDefaults()}
+	return newCalls(durable.File(path), bounds.WithDefaults())
 }
 
 // NewInCluster is New for calls that outlast this machine. Only one process at a time may use them.
 func NewInCluster(cluster nats.Cluster, bounds limits.Limits) *Calls {
-	return &Calls{
-		place: "NATS", open: func() (storage, error) { return openNATS(cluster) }, limits: bounds.WithDefaults(),
-		// Numbers that no earlier leader has come near keep its last writes, should they be late, off the calls of this one.
-		lastNumber: uint64(time.Now().UnixMicro()),
-	}
+	bounds = bounds.WithDefaults()
+	return newCalls(durable.Stream(cluster, streamName, bounds.CallBytes), bounds)
 }
 
-// lock takes c.mu unless it fails. It opens the file if need be, which may fail now and work later.
-func (c *Calls) lock() error {
-	c.mu.Lock()
-	if c.disk != nil {
-		return nil
+func newCalls(place durable.Place, bounds limits.Limits) *Calls {
+	config := durable.Config{
+		Bytes: bounds.CallBytes, OwnerBytes: bounds.CallBytes / ownerShare, Keep: 24 * time.Hour, Workers: workersOf,
 	}
-	if err := c.load(); err != nil {
-		c.mu.Unlock()
-		return fmt.Errorf("opening the asynchronous calls in %s: %w", c.place, err)
-	}
-	return nil
+	return &Calls{queue: durable.New[record](place, config), limits: bounds}
 }
 
-func (c *Calls) load() error {
-	opened, err := c.open()
-	if err != nil {
-		return err
+// workersOf keeps a timer's ticks from overlapping even when many are replayed.
+func workersOf(group durable.Group) int {
+	if group.Kind == ofTimer {
+		return 1
 	}
-	var stored []*call
-	err = opened.each(states, func(number uint64, value []byte) error {
-		stored = append(stored, &call{number: number})
-		return json.Unmarshal(value, &stored[len(stored)-1].record)
-	})
-	if err != nil {
-		_ = opened.Close()
-		return err
-	}
-	c.disk, c.byID, c.byKey, c.queues = newDisk(opened), map[string]*call{}, map[string]*call{}, map[owner]*queue{}
-	for _, found := range stored {
-		c.lastNumber = max(c.lastNumber, found.number)
-		c.insert(found)
-		c.schedule(found)
-	}
-	return nil
+	return maxWorkers
 }
 
 // Close is for when Run has returned, and nothing accepts calls any more.
 func (c *Calls) Close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.disk != nil {
-		_ = c.disk.close() // Whoever needed a write to be on disk has been told its outcome.
+	_ = c.queue.Close() // Whoever needed a write to be on disk has been told its outcome.
+}
+
+// Check makes the stream that the calls need, which shows that the cluster can be used.
+func Check(cluster nats.Cluster) error { return durable.Stream(cluster, streamName, 0).Check() }
+
+// CopyTo gives a cluster the calls of a volume. Nothing else may use either meanwhile.
+func CopyTo(cluster nats.Cluster, path string) error {
+	file, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
 	}
+	return durable.Copy(durable.Stream(cluster, streamName, file.Size()), path)
 }
 
-// The remaining methods of this file need c.mu.
+// ErrFull marks a refusal for lack of room. Nothing was stored, and the error names the limit.
+var ErrFull = errors.New("there is no room")
 
-func (c *Calls) queueOf(o owner) *queue {
-	if c.queues[o] == nil {
-		c.queues[o] = &queue{states: map[api.CallState]int{}}
+// refusal is ErrFull, with a status for the caller.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() []error { return []error{r.error, ErrFull} }
+
+// explain words an error of the queue for users.
+func explain(err error, owner durable.Owner) error {
+	full, isFull := errors.AsType[*durable.FullError](err)
+	switch {
+	case errors.Is(err, durable.ErrNotStored):
+		return web.Errorf(http.StatusServiceUnavailable, "the calls cannot be written: %v", err)
+	case !isFull:
+		return err
+	case full.TooLarge:
+		return refusal{web.Errorf(http.StatusRequestEntityTooLarge,
+			"the call is larger than the %d bytes that one %s's calls may take (a quarter of --max-calls-size)",
+			full.Limit, owner.Kind)}
 	}
-	return c.queues[o]
-}
-
-func (c *Calls) insert(added *call) {
-	added.queue, c.byID[added.ID] = c.queueOf(added.owner()), added
-	if added.Key != "" {
-		c.byKey[added.Key] = added
+	whose, flag, list := "the "+owner.Kind+"'s", "a quarter of --max-calls-size", "fission call list"
+	if full.Shared {
+		whose, flag, list = "the", "--max-calls-size", list+" -A"
 	}
-	c.count(added, 1)
+	text := fmt.Sprintf("%s unfinished and failed calls have reached their limit of %d bytes (%s)", whose, full.Limit, flag)
+	return refusal{web.Errorf(http.StatusTooManyRequests, "%s; retry or purge the failed ones, after: %s", text, list)}
 }
 
-func (c *Calls) count(counted *call, sign int) {
-	bytes := int64(sign) * counted.size()
-	counted.queue.states[counted.State] += sign
-	counted.queue.bytes += bytes
-	c.bytes += bytes
-}
-
-// change edits a call in memory, and keeps the counts right.
-func (c *Calls) change(changed *call, edit func(*record)) {
-	c.count(changed, -1)
-	edit(&changed.record)
-	c.count(changed, 1)
-}
-
-// save writes a call's record, in one transaction with the other writes.
-func (c *Calls) save(saved *call, with ...write) *batch {
-	value, _ := json.Marshal(saved.record)
-	saved.written = c.disk.add(append(with, write{states, saved.number, value})...)
-	return saved.written
-}
-
-func (c *Calls) remove(removed *call) *batch {
-	removed.interrupt()
-	c.count(removed, -1)
-	removed.queue = nil
-	delete(c.byID, removed.ID)
-	if c.byKey[removed.Key] == removed {
-		delete(c.byKey, removed.Key)
-	}
-	number := removed.number
-	return c.disk.add(write{states, number, nil}, write{requests, number, nil}, write{results, number, nil})
-}
-
-// interrupt takes a call away from its timer or its worker.
-func (c *call) interrupt() {
-	if c.timer != nil {
-		c.timer.Stop()
-	}
-	if c.attempt != nil {
-		c.attempt.abort()
-	}
-	c.timer, c.attempt = nil, nil
+// functionOf takes the revision off a target.
+func functionOf(target string) string {
+	name, _, _ := strings.Cut(target, "@")
+	return name
 }

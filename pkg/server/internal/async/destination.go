@@ -63,7 +63,7 @@ func (w *worker) callNext(function string, cause trigger.Cause) error {
 	}
 	next := s.record()
 	next.Parent, next.Depth = w.record.ID, w.record.Depth+1
-	_, err := w.add(next, encodePost(cause.AddTo(jsonHeader(), api.RequestIDHeader), w.report()))
+	_, _, err := w.add(next, encodePost(cause.AddTo(jsonHeader(), api.RequestIDHeader), w.report()))
 	return err
 }
 
@@ -83,13 +83,4 @@ func (w *worker) report() []byte {
 		text, _ = json.Marshal(call)
 	}
 	return text
-}
-
-func shownRequest(request trigger.Call) *api.CallRequest {
-	header := request.Header.Clone()
-	for _, credential := range []string{"Authorization", "Cookie", "X-Api-Key"} {
-		header.Del(credential)
-	}
-	body := api.NewCallBody(request.Body, int64(len(request.Body)))
-	return &api.CallRequest{Method: request.Method, Path: request.Path, Header: header, CallBody: body}
 }

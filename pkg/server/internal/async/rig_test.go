@@ -15,6 +15,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/trigger/triggertest"
 )
@@ -134,4 +135,25 @@ func (r *rig) expectAttempts(want ...string) {
 	if !slices.Equal(r.seen, want) {
 		r.Errorf("the attempts were %q, want %q", r.seen, want)
 	}
+}
+
+func (r *rig) list(filter api.CallFilter) []api.AsyncCall {
+	r.Helper()
+	synctest.Wait()
+	calls, err := r.calls.List(filter, 0)
+	if err != nil {
+		r.Fatal(err)
+	}
+	return calls
+}
+
+// release says in a function's status, as the executor does, that another version serves.
+func (r *rig) release(function, version string) {
+	r.Helper()
+	fn := triggertest.Latest(r.T, r.host, store.Get[*api.Function](r.host.Cache, "default", function))
+	fn.Status.Rollout.ServingVersion = version
+	if _, err := r.host.Store.UpdateStatus(r.Context(), fn); err != nil {
+		r.Fatal(err)
+	}
+	synctest.Wait()
 }

@@ -1,6 +1,10 @@
 package async
 
 import (
+	"encoding/json"
+	"io"
+	"iter"
+	"log/slog"
 	"net/http"
 	"strconv"
 
@@ -11,9 +15,26 @@ import (
 // Handler serves the calls' part of the control API, and checks no credential.
 func (c *Calls) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET "+api.CallsPath, answer(func(r *http.Request) (any, error) {
+	mux.Handle("GET "+api.CallsPath, web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
-		return c.List(filterOf(r), limit)
+		return send(w, asArray, c.matching(filterOf(r), limit))
+	}))
+	mux.Handle("GET "+api.CallsPath+"/export", web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+		query := r.URL.Query()
+		return send(w, asLines, c.Export(query["namespace"], query.Get("credentials") == "true"))
+	}))
+	mux.Handle("POST "+api.CallsPath+"/import", web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+		// This is room for one call of the largest size, as base64, after an almost full batch.
+		limit := 2*c.limits.CallBytes/ownerShare + 32<<20
+		var calls []api.SavedCall
+		if err := web.Decode(w, r, limit, &calls); err != nil {
+			return err
+		}
+		count, err := c.Import(calls, r.URL.Query().Get("paused") == "true")
+		if err != nil {
+			return err
+		}
+		return web.JSON(w, http.StatusOK, api.Affected{Count: count})
 	}))
 	mux.Handle("GET "+api.CallsPath+"/counts", answer(func(r *http.Request) (any, error) {
 		return c.Counts(filterOf(r).Namespace)
@@ -37,11 +58,47 @@ func answer(find func(r *http.Request) (any, error)) web.Handler {
 	}
 }
 
+// framing is what stands around and between the JSON values of a long answer.
+type framing struct{ contentType, open, between, close string }
+
+var (
+	asArray = framing{"application/json", "[", ",", "]\n"}
+	asLines = framing{contentType: "application/x-ndjson"}
+)
+
+// send writes values as they are read. After a late error it breaks the connection, so that no part passes for the whole.
+func send[T any](w http.ResponseWriter, f framing, values iter.Seq2[T, error]) error {
+	w.Header().Set("Content-Type", f.contentType)
+	encoder, begun := json.NewEncoder(w), false
+	for value, err := range values {
+		switch {
+		case err != nil && !begun:
+			return err
+		case err != nil:
+			slog.Error("cannot read the asynchronous calls", "error", err)
+			panic(http.ErrAbortHandler)
+		case begun:
+			_, _ = io.WriteString(w, f.between)
+		default:
+			_, _ = io.WriteString(w, f.open)
+		}
+		begun = true
+		if encoder.Encode(value) != nil {
+			panic(http.ErrAbortHandler)
+		}
+	}
+	if !begun {
+		_, _ = io.WriteString(w, f.open)
+	}
+	_, _ = io.WriteString(w, f.close) // A caller that has left needs no error.
+	return nil
+}
+
 func filterOf(r *http.Request) api.CallFilter {
 	query := r.URL.Query()
 	filter := api.CallFilter{
 		ID: query.Get("id"), Namespace: query.Get("namespace"),
-		Function: query.Get("function"), Trigger: query.Get("trigger"),
+		Function: query.Get("function"), Trigger: query.Get("trigger"), Timer: query.Get("timer"),
 	}
 	for _, state := range query["state"] {
 		filter.States = append(filter.States, api.CallState(state))

@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"log/slog"
 	"strconv"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/durable"
+	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/trigger"
 )
@@ -20,37 +22,37 @@ const RouteHeader = "X-Fission-Call-Route"
 // has cancelled the call meanwhile.
 type worker struct {
 	*runner
-	call    *call
-	attempt *attempt
-	record  record
+	job    *durable.Job[record]
+	record record
 
-	policy  api.AsyncPolicy
-	source  *api.MessageQueueTrigger // For a message.
-	request trigger.Call
-	result  *api.CallResult
+	policy       api.AsyncPolicy
+	source       *api.MessageQueueTrigger // For a message.
+	timer        *api.TimeTrigger         // For a tick.
+	triedVersion string
+	request      trigger.Call
+	result       *api.CallResult
 }
 
 // run leaves the call waiting if the server stops before there is an outcome.
 func (w *worker) run(ctx context.Context) {
-	w.findPolicy()
-	deadline := w.record.Start.Add(w.policy.Age())
 	patience, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(w.serving, stop)()
 
 	var answer trigger.Answer
 	var err error
-	trigger.Retry(patience, func() bool {
-		w.request, err = w.Calls.request(w.call.number)
-		return !errors.Is(err, errUnreadable)
-	})
-	if err == nil {
-		answer, err = w.deliver(ctx, patience, deadline)
+	if w.request, err = decode(w.job.Payload); err == nil {
+		answer, err = w.deliver(ctx, patience)
 	}
-	if err != nil && patience.Err() != nil { // Our own stopping may be the cause.
+	answeredTick := w.record.Timer != "" && answer.Status != 0 && !errors.Is(err, trigger.ErrInterrupted)
+	if err != nil && patience.Err() != nil && !answeredTick { // Our own stopping may be the cause.
 		return
 	}
-	if w.note(answer, err, deadline); w.record.State.Finished() {
+	if called := w.host.Router.Called; called != nil && w.record.Timer != "" {
+		called(api.KindTimeTrigger, err)
+	}
+	w.note(answer, err)
+	if w.record.State == api.CallSucceeded || w.record.State == api.CallFailed {
 		if err := w.passOn(patience, answer); err != nil && patience.Err() != nil {
 			return
 		} else if err != nil {
@@ -58,26 +60,48 @@ func (w *worker) run(ctx context.Context) {
 			w.record.LastError = trigger.Brief(errors.Join(err, errors.New(w.record.LastError)).Error())
 		}
 	}
-	w.commit()
+	w.finish()
+	w.reportTick()
 }
 
-func (w *worker) findPolicy() {
-	o := w.record.owner()
-	if fn := store.Get[*api.Function](w.host.Cache, o.namespace, o.function); fn != nil {
-		w.policy = fn.Spec.Async
+// findSettings sends a message or a tick to the function that its trigger
+// has now, since the fix may have been to change that.
+func (w *worker) findSettings() {
+	r, cache := &w.record, w.host.Cache
+	switch {
+	case r.Trigger != "":
+		w.source = store.Get[*api.MessageQueueTrigger](cache, r.Namespace, r.Trigger)
+		if w.source != nil && api.Validate(w.source) == nil {
+			r.Function = trigger.TargetOf(w.source).String()
+		}
+	case r.Timer != "":
+		w.timer = store.Get[*api.TimeTrigger](cache, r.Namespace, r.Timer)
+		if w.timer != nil && api.Validate(w.timer) == nil {
+			r.Function = trigger.TargetOf(w.timer).String()
+		}
 	}
-	// A message goes to the function that its trigger has now, since the fix may have been to change that.
-	if w.source = store.Get[*api.MessageQueueTrigger](w.host.Cache, o.namespace, o.trigger); w.source != nil &&
-		api.Validate(w.source) == nil {
-		w.policy.MaxAttempts, w.record.Function = w.source.Spec.MaxRetries+1, trigger.TargetOf(w.source).String()
+	if fn := w.function(); fn != nil {
+		w.triedVersion = fn.Status.Rollout.ServingVersion
+		if r.Trigger == "" { // A message has its trigger's attempts and topics.
+			w.policy = fn.Spec.Async
+		}
 	}
 }
 
-var errTooOld = errors.New("the call is older than --async-max-age")
+func (w *worker) function() *api.Function {
+	return store.Get[*api.Function](w.host.Cache, w.record.Namespace, functionOf(w.record.Function))
+}
+
+func (w *worker) servingVersion() string {
+	if fn := w.function(); fn != nil {
+		return fn.Status.Rollout.ServingVersion
+	}
+	return ""
+}
 
 // deliver holds on to a call that does not reach the function. So while a function
 // cannot start, only a few of its calls are tried, however many wait.
-func (w *worker) deliver(ctx, patience context.Context, deadline time.Time) (answer trigger.Answer, err error) {
+func (w *worker) deliver(ctx, patience context.Context) (answer trigger.Answer, err error) {
 	request := w.request
 	request.Header, request.Repeatable, request.AnswerBytes = request.Header.Clone(), true, w.limits.MessageBytes+1
 	request.Header.Set(api.CallIDHeader, w.record.ID)
@@ -86,8 +110,13 @@ func (w *worker) deliver(ctx, patience context.Context, deadline time.Time) (ans
 		request.Header.Set(RouteHeader, w.record.Route)
 	}
 	trigger.Retry(patience, func() bool {
-		if time.Now().After(deadline) {
+		w.findSettings()
+		switch {
+		case time.Now().After(w.deadline()):
 			err = errTooOld
+			return true
+		case err != nil && w.record.Timer != "" && w.timer == nil:
+			err = errTimerGone
 			return true
 		}
 		w.show(api.CallRunning)
@@ -96,70 +125,58 @@ func (w *worker) deliver(ctx, patience context.Context, deadline time.Time) (ans
 			w.record.Attempts++
 			return true
 		}
-		w.record.LastError = trigger.Brief(err.Error())
-		w.show(api.CallWaiting)
+		if patience.Err() == nil {
+			w.record.LastError = trigger.Brief(err.Error())
+			w.show(api.CallWaiting)
+			w.reportTick()
+			w.offerRevision(patience)
+		}
 		return false
 	})
 	return answer, err
 }
 
+// offerRevision has the call's revision served, if the trigger that pinned it has moved on.
+func (w *worker) offerRevision(ctx context.Context) {
+	target, _ := api.ParseTarget(w.record.Function)
+	if target.Revision == 0 || w.host.Router.Offer == nil {
+		return
+	}
+	found := store.Get[*api.FunctionRevision](w.host.Cache, w.record.Namespace, target.RevisionName())
+	if found == nil || revision.Pinned(w.host.Cache, found) {
+		return
+	}
+	err := w.host.Router.Offer(ctx, api.Reference{Namespace: w.record.Namespace, Name: w.record.Function})
+	if err != nil && ctx.Err() == nil {
+		slog.Warn("cannot have a revision served for its calls", "revision", w.record.Function, "error", err)
+	}
+}
+
 // show changes the call in memory alone. After a restart it is waiting, as it should be.
 func (w *worker) show(state api.CallState) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.call.attempt == w.attempt {
-		w.change(w.call, func(r *record) { r.State, r.LastError = state, w.record.LastError })
-	}
+	w.record.State = state
+	w.job.Show(w.record)
 }
 
-// note decides what follows from an attempt. The pause before the next doubles from a second up to ten minutes.
-func (w *worker) note(answer trigger.Answer, err error, deadline time.Time) {
-	r, now := &w.record, time.Now().UTC()
-	if answer.Status != 0 {
-		r.RequestID = answer.Cause.RequestID
-		body := api.NewCallBody(answer.Body, w.limits.MessageBytes)
-		w.result = &api.CallResult{Status: answer.Status, Header: answer.Header, CallBody: body}
-	}
-	next := now.Add(min(time.Second/2<<min(r.Attempts, 11), 10*time.Minute))
-	r.State, r.Due, r.Finished = api.CallFailed, time.Time{}, now
-	switch {
-	case err == nil:
-		r.State, r.LastError = api.CallSucceeded, ""
-	case errors.Is(err, errTooOld) && r.LastError != "":
-		r.LastError = trigger.Brief(fmt.Sprintf("%v; before that: %s", err, r.LastError))
-	case errors.Is(err, errTooOld) || r.Attempts == 0 || r.Attempts >= w.policy.Attempts():
-		r.LastError = trigger.Brief(err.Error())
-	default: // If the age ends before the pause does, the call comes due then, to fail.
-		r.State, r.LastError, r.Finished = api.CallWaiting, trigger.Brief(err.Error()), time.Time{}
-		if r.Due = next; next.After(deadline) {
-			r.Due = deadline.Add(time.Millisecond)
-		}
-	}
-}
-
-// commit does not wait for the disk: if the write is lost, the call is made again.
-func (w *worker) commit() {
+// finish keeps only the status of a result for which there is no room.
+func (w *worker) finish() {
 	var result []byte
 	if w.result != nil {
 		result, _ = json.Marshal(w.result)
+		w.record.ResultBytes = countedBytes(w.result, result)
 	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.call.attempt != w.attempt {
+	if w.job.Finish(w.record, result) == nil {
 		return
 	}
-	w.call.attempt = nil
-	if w.result != nil && w.result.Header != nil { // Only a success has headers, and a body of any size.
-		if len(result) > w.disk.maxValueBytes() || w.makeRoom(w.call.queue, int64(len(result)), false) != nil {
-			result, _ = json.Marshal(api.CallResult{Status: w.result.Status, CallBody: api.CallBody{Truncated: true}})
-		}
-		w.record.ResultBytes = int64(len(result))
+	result, _ = json.Marshal(api.CallResult{Status: w.result.Status, CallBody: api.CallBody{Truncated: true}})
+	w.record.ResultBytes = 0
+	_ = w.job.Finish(w.record, result) // It cannot fail, as the call has not grown.
+}
+
+// countedBytes is 0 for a failure, which has no headers and whose short body is part of the overhead.
+func countedBytes(result *api.CallResult, encoded []byte) int64 {
+	if result.Header == nil {
+		return 0
 	}
-	w.change(w.call, func(r *record) { *r = w.record })
-	if result != nil {
-		w.save(w.call, write{results, w.call.number, result})
-	} else {
-		w.save(w.call)
-	}
-	w.schedule(w.call)
+	return int64(len(encoded))
 }

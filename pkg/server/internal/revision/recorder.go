@@ -19,6 +19,9 @@ const orphanAge = time.Hour
 // Recorder writes revisions: at once for changes through the controller, and from
 // watches for builds and for changes by kubectl.
 type Recorder struct {
+	// InUse, if set, reports whether stored work is for a revision, which then stays.
+	InUse func(revision *api.FunctionRevision) bool
+
 	store store.Store
 	cache *store.Cache
 	queue store.Queue

@@ -15,7 +15,7 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// kept is how many of a function's latest revisions stay, besides the pinned ones and the one that serves.
+// kept is how many of a function's latest revisions stay, besides those that are pinned, in use or serving.
 const kept = 10
 
 // Of returns a function's revisions, oldest first.
@@ -110,7 +110,7 @@ func (r *Recorder) record(ctx context.Context, fn *api.Function) error {
 	old := revisions[:max(len(revisions)-kept, 0)]
 	return r.remove(ctx, slices.DeleteFunc(old, func(revision *api.FunctionRevision) bool {
 		return Pinned(r.cache, revision) || revision.Spec.Revision == fn.Status.Rollout.ServingRevision ||
-			revision.Annotations[api.ServingAnnotation] != ""
+			revision.Annotations[api.ServingAnnotation] != "" || r.InUse != nil && r.InUse(revision)
 	}))
 }
 

@@ -142,10 +142,10 @@ func (c *call) submission(function table.Key, limit int64) (s async.Submission, 
 	return s, nil
 }
 
-// failToStore passes on a refusal that names a limit, and hides any other cause.
+// failToStore passes on a refusal that names a limit or a key's misuse, and hides any other cause.
 func (c *call) failToStore(err error) {
 	switch status := web.StatusOf(err); status.Code {
-	case http.StatusTooManyRequests, http.StatusRequestEntityTooLarge:
+	case http.StatusTooManyRequests, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
 		c.fail(&failure{status: int(status.Code), message: status.Message})
 	default:
 		slog.Warn("cannot reach the asynchronous calls", "request", c.id, "cause", err)
@@ -199,6 +199,9 @@ func (c *call) hide() bool {
 func (c *call) sendStatus(status int, of api.AsyncCall) {
 	if c.applyCORS(); c.route != nil && c.route.CORS != nil {
 		c.writer.Header().Add("Access-Control-Expose-Headers", "Location")
+	}
+	if of.State == api.CallPaused { // A caller polls for as long as the state is waiting or running.
+		of.State = api.CallWaiting
 	}
 	_ = web.JSON(c.writer, status, callStatus{of.ID, of.State, of.Attempts, of.Created, of.Finished, of.Result})
 }

@@ -24,6 +24,8 @@ type Router struct {
 	Transport http.RoundTripper
 	// Called, if set, is told the outcome of each call.
 	Called func(kind api.Kind, err error)
+	// Offer, if set, has a revision such as "hello@3" served for a while, although no trigger pins it.
+	Offer func(ctx context.Context, revision api.Reference) error
 }
 
 // Call is a request to a trigger's function.
@@ -79,6 +81,14 @@ func TargetOf(trigger api.Object) api.Target {
 // ErrNotDelivered marks a call that failed on its way, or found the function busy or unable to start.
 var ErrNotDelivered = errors.New("the call did not reach the function")
 
+// ErrInterrupted marks a call whose instance went away before it had answered in full.
+var ErrInterrupted = errors.New("the call was interrupted")
+
+// interrupted keeps the text of its cause.
+type interrupted struct{ error }
+
+func (i interrupted) Unwrap() []error { return []error{i.error, ErrInterrupted} }
+
 // Call calls the function, and records the run and its outcome. While the call does not get
 // through it tries again, until ctx ends. The end of ctx leaves an attempt in flight alone.
 func (r *Run) Call(ctx context.Context, call Call) (answer Answer, err error) {
@@ -120,7 +130,7 @@ func (r Router) Attempt(ctx context.Context, namespace, target string, call Call
 		_, err = io.Copy(io.Discard, response.Body) // The function is not done until its answer is.
 	}
 	if err != nil {
-		return Answer{}, fmt.Errorf("the function's answer broke off: %w", err)
+		return Answer{}, interrupted{fmt.Errorf("the function's answer broke off: %w", err)}
 	}
 	return Answer{response.StatusCode, response.Header, body, CauseOf(response.Header)}, nil
 }
@@ -158,6 +168,9 @@ func failure(response *http.Response) (Answer, error) {
 	err := errors.New(strings.TrimSuffix(response.Status+": "+Brief(cmp.Or(cause, string(body))), ": "))
 	if cause != "" { // The body may repeat the cause, which is only for those who hold the token.
 		body = nil
+	}
+	if cause != "" && response.StatusCode == http.StatusBadGateway {
+		err = interrupted{err}
 	}
 	return Answer{Status: response.StatusCode, Body: body, Cause: CauseOf(response.Header)}, err
 }

@@ -2,7 +2,6 @@ package trigger
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -49,9 +48,9 @@ func (r *Run) Note(apply func(status *api.TriggerStatus)) {
 
 // Claim reports whether this replica may act for a moment in time, which no other then does. The Lease alone does
 // not ensure that, as a leader that was frozen acts once more before it notices, and two nodes' clocks may differ.
-func (r *Run) Claim(ctx context.Context, moment time.Time) (claimed bool) {
+func (r *Run) Claim(ctx context.Context, moment time.Time) (claimed bool, _ error) {
 	if !r.host.Replicated {
-		return true
+		return true, nil
 	}
 	err := store.ChangeStatus(ctx, r.host.Store, r.trigger, func(latest api.Object) bool {
 		status := api.TriggerStatusOf(latest)
@@ -60,10 +59,7 @@ func (r *Run) Claim(ctx context.Context, moment time.Time) (claimed bool) {
 		}
 		return claimed
 	})
-	if err != nil {
-		r.Failed(fmt.Errorf("skipped a tick, as it could not be recorded: %w", err))
-	}
-	return claimed && err == nil
+	return claimed && err == nil, err
 }
 
 // Failed records the trigger's last error.

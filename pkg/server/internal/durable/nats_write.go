@@ -1,0 +1,110 @@
+package durable
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"strconv"
+	"time"
+
+	natsgo "github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"fission.local/fission/internal/brokers/nats"
+)
+
+// apply bounds the messages that have been sent and not yet confirmed.
+func (s *natsStream) apply(writes []write) error {
+	writes = lastOfEachKey(writes)
+	for messages := s.messages(writes); len(messages) > 0; {
+		count := 0
+		for size := 0; count < min(len(messages), batchItems) && size < batchBytes; count++ {
+			size += len(messages[count].Data)
+		}
+		err := nats.Persist(context.Background(), func(ctx context.Context) error { return s.publish(ctx, messages[:count]) })
+		if err != nil {
+			return err
+		}
+		messages = messages[count:]
+	}
+	for _, w := range writes {
+		if len(w.value) <= s.pieceBytes {
+			delete(s.pieces, w.key)
+		}
+	}
+	return nil
+}
+
+// lastOfEachKey drops the writes that a later one replaces. Were one of those
+// to be stored only at a second attempt, it would replace the later one.
+func lastOfEachKey(writes []write) []write {
+	last := make(map[key]int, len(writes))
+	for i, w := range writes {
+		last[w.key] = i
+	}
+	kept := make([]write, 0, len(last))
+	for i, w := range writes {
+		if last[w.key] == i {
+			kept = append(kept, w)
+		}
+	}
+	return kept
+}
+
+// messages puts a value's further pieces before its first, so that whoever finds the first finds all.
+func (s *natsStream) messages(writes []write) (messages []*natsgo.Msg) {
+	batchID := rand.Text()
+	for i, w := range writes {
+		first := &natsgo.Msg{Subject: s.subject(w.key, 0), Data: w.value, Header: natsgo.Header{}}
+		further := 0
+		if len(w.value) > s.pieceBytes {
+			first.Data = w.value[:s.pieceBytes]
+			for piece := range slices.Chunk(w.value[s.pieceBytes:], s.pieceBytes) {
+				further++
+				messages = append(messages, &natsgo.Msg{Subject: s.subject(w.key, further), Data: piece})
+			}
+			first.Header.Set(piecesHeader, strconv.Itoa(further))
+			s.pieces[w.key] = max(s.pieces[w.key], further)
+		}
+		if w.bucket == records { // Or an attempt that was given up could arrive late, and undo a later change.
+			first.Header.Set(jetstream.MsgIDHeader, batchID+strconv.Itoa(i))
+		}
+		messages = append(messages, first)
+		for piece := further + 1; piece <= s.pieces[w.key]; piece++ {
+			messages = append(messages, &natsgo.Msg{Subject: s.subject(w.key, piece)})
+		}
+	}
+	return messages
+}
+
+func (s *natsStream) publish(ctx context.Context, messages []*natsgo.Msg) error {
+	var sent []jetstream.PubAckFuture
+	for _, message := range messages {
+		// Retries by the library would change the order.
+		options := []jetstream.PublishOpt{jetstream.WithRetryAttempts(0)}
+		if len(message.Data) == 0 { // An empty message takes the value's place, and then expires.
+			options = append(options, jetstream.WithMsgTTL(time.Second))
+		}
+		// The library writes to the message that it is given, and another attempt may follow.
+		future, err := s.js.PublishMsgAsync(
+			&natsgo.Msg{Subject: message.Subject, Header: message.Header, Data: message.Data}, options...)
+		if err != nil {
+			return err
+		}
+		sent = append(sent, future)
+	}
+	for _, future := range sent {
+		select {
+		case <-future.Ok():
+		case err := <-future.Err():
+			if hasCode(err, errCodeDuplicateInFlight) { // The earlier attempt has no outcome yet.
+				return natsgo.ErrTimeout
+			}
+			return err
+		case <-ctx.Done():
+			s.js.CleanupPublisher() // Or it would wait for these answers for ever.
+			return ctx.Err()
+		}
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package durable
+
+// bucket is one of the parts of an item.
+type bucket string
+
+// The names are those of format v1.
+const (
+	records  bucket = "states"
+	payloads bucket = "requests"
+	results  bucket = "results"
+)
+
+// key names a value. Numbers rise, so that a new item goes at the end of each bucket.
+type key struct {
+	bucket bucket
+	number uint64
+}
+
+// write with no value deletes.
+type write struct {
+	key
+	value []byte
+}
+
+// store is a file, or a NATS cluster.
+type store interface {
+	// load visits every record, in no fixed order, and comes before any other use. The value is only lent.
+	load(visit func(number uint64, value []byte) error) error
+	// apply returns once the writes are on disk. It keeps their order, but need not be a transaction.
+	apply(writes []write) error
+	// get has nil for what is not there.
+	get(keys ...key) ([][]byte, error)
+	Close() error
+}
+
+// Place is where a queue is stored. Only one process at a time may use it.
+type Place struct {
+	name string
+	open func() (store, error)
+}
+
+// Check opens the place and closes it again, which shows that it can be used.
+func (p Place) Check() error {
+	opened, err := p.open()
+	if err != nil {
+		return err
+	}
+	return opened.Close()
+}
+
+// Copy gives a place the items of a file, and can be repeated. Nothing else may use either meanwhile.
+func Copy(to Place, path string) error {
+	source, err := openBolt(path)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := to.open()
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	var writes []write
+	var size int
+	for _, part := range []bucket{payloads, results, records} {
+		err := source.each(part, func(number uint64, value []byte) error {
+			writes = append(writes, write{key{part, number}, append([]byte{}, value...)})
+			size += len(value)
+			if len(writes) < batchItems && size < batchBytes {
+				return nil
+			}
+			full := writes
+			writes, size = nil, 0
+			return target.apply(full)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return target.apply(writes)
+}
