@@ -56,6 +56,8 @@ spec:
                 type: object
               method:
                 type: string
+              skipMissed:
+                type: boolean
               subpath:
                 type: string
               timeZone:
