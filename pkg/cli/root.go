@@ -80,6 +80,7 @@ fission fn test hello`,
 	command.AddSection(root, "Move and back up",
 		dump.Dump(f),
 		dump.Restore(f),
+		trigger.Resume(f),
 		dump.TPR2CRD(f),
 		dump.Upgrade(f),
 	)

@@ -22,9 +22,12 @@ const (
 	PausedInPreview Pause = "preview"
 )
 
+// Pauses reports whether objects of this kind can be paused.
+func (k Kind) Pauses() bool { return k == KindTimeTrigger || k == KindMessageQueueTrigger }
+
 // PauseOf is NotPaused for a kind that cannot be paused. Any unknown value other than "false" is the user's pause.
 func PauseOf(obj Object) Pause {
-	if kind := KindOf(obj); kind != KindTimeTrigger && kind != KindMessageQueueTrigger {
+	if !KindOf(obj).Pauses() {
 		return NotPaused
 	}
 	switch pause := Pause(strings.ToLower(obj.GetAnnotations()[PausedAnnotation])); pause {

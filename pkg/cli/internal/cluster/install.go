@@ -86,7 +86,10 @@ func (o *installOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return printStatus(o.IO, o.format, status)
+	// Other commands may go to a local cluster, or to a server that the settings name.
+	o.UseHome()
+	o.Home.KubeContext = status.Context
+	return printStatus(ctx, o.Factory, o.format, status)
 }
 
 type uninstallOptions struct {

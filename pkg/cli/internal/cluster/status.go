@@ -1,11 +1,16 @@
 package cluster
 
 import (
+	"context"
+	"maps"
+	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/pause"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/local"
 )
@@ -14,16 +19,17 @@ import (
 func Status(f *command.Factory) *cobra.Command {
 	var format command.Format
 	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "Show which cluster commands go to",
-		Long:    "Show which cluster commands go to, and its router's URL. Exits with 1 if it is not running.",
+		Use:   "status",
+		Short: "Show which cluster commands go to",
+		Long: "Show which cluster commands go to, its router's URL, what is paused and where telemetry goes.\n" +
+			"Exits with 1 if it is not running.",
 		Example: "fission status\nfission status -o json",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			status, err := f.Status(cmd.Context())
 			if err != nil {
 				return err
 			}
-			if err := printStatus(f.IO, format, status); err != nil || status.Running {
+			if err := printStatus(cmd.Context(), f, format, status); err != nil || status.Running {
 				return err
 			}
 			if status.Driver != local.Installed {
@@ -36,7 +42,38 @@ func Status(f *command.Factory) *cobra.Command {
 	return cmd
 }
 
-func printStatus(streams *term.Streams, format command.Format, status local.Status) error {
+// details adds to a status what only a running server can tell.
+type details struct {
+	local.Status
+	// Telemetry is as in api.ServerSettings.
+	Telemetry map[string]string `json:"telemetry,omitempty"`
+	Paused    []pause.Group     `json:"paused,omitempty"`
+}
+
+func (d *details) ask(ctx context.Context, f *command.Factory) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	client, err := f.Client(ctx)
+	if err != nil {
+		return err
+	}
+	info, err := client.Info(ctx)
+	if err != nil || info.Settings == nil {
+		return err
+	}
+	d.Telemetry = info.Settings.Telemetry
+	work, err := pause.Find(ctx, client, "")
+	d.Paused = work.Groups()
+	return err
+}
+
+func printStatus(ctx context.Context, f *command.Factory, format command.Format, cluster local.Status) error {
+	streams, status := f.IO, details{Status: cluster}
+	if status.Running {
+		if err := status.ask(ctx, f); err != nil {
+			streams.Warnf("cannot tell what is paused or exported: %v", err)
+		}
+	}
 	if format.Structured() {
 		return format.Encode(streams, status)
 	}
@@ -56,6 +93,12 @@ func printStatus(streams *term.Streams, format command.Format, status local.Stat
 		if field[1] != "" {
 			streams.Linef("%-11s %s", field[0], field[1])
 		}
+	}
+	for _, signal := range slices.Sorted(maps.Keys(status.Telemetry)) {
+		streams.Linef("%-11s %s are exported to %s", "Telemetry:", signal, status.Telemetry[signal])
+	}
+	for _, group := range status.Paused {
+		streams.Linef("%-11s %s", "Paused:", group)
 	}
 	return nil
 }

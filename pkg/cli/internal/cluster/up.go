@@ -45,10 +45,10 @@ func (o *upOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := printStatus(o.IO, o.format, status); err != nil {
+	o.UseHome()
+	if err := printStatus(ctx, o.Factory, o.format, status); err != nil {
 		return err
 	}
-	o.UseHome()
 	if o.demo {
 		return demo(ctx, o.Factory, status)
 	}

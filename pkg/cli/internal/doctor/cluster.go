@@ -91,6 +91,13 @@ func checkObjects(ctx context.Context, client *api.Client) (findings []local.Fin
 			if problem == nil || slices.Contains([]string{"Building", "Loading", "Waiting", "Pending"}, problem.Reason) {
 				continue
 			}
+			if problem.Reason == api.ReasonPaused {
+				findings = append(findings, local.Finding{
+					Check: "objects", Verdict: local.Warning, Message: fmt.Sprintf("%s %q is paused", kind.Noun(), obj.GetName()),
+					Fix: "Start it with: " + api.ResumeCommand(obj),
+				})
+				continue
+			}
 			fix := "Correct it, or delete it. For all that it says, run: fission %s get %s -n %s -o yaml"
 			if strings.HasSuffix(problem.Reason, "Missing") {
 				fix = "Create what is missing, or run: fission %s delete %s -n %s"

@@ -83,6 +83,7 @@ func (p *Plan) compare(document *specdir.Document, allowConflicts bool) {
 	step := Creating(document.Object.DeepCopyObject().(api.Object), "")
 	step.Live, step.source = p.live[key], document.Source
 	if step.Live == nil {
+		p.settlePause(step, document)
 		p.steps[key] = step
 		return
 	}
@@ -96,6 +97,7 @@ func (p *Plan) compare(document *specdir.Document, allowConflicts bool) {
 		return
 	}
 	p.keepProgress(step)
+	p.settlePause(step, document)
 	if step.Changes = changes(step.Live, step.Object); len(step.Changes) > 0 {
 		step.Action = api.Update
 		p.steps[key] = step

@@ -107,6 +107,7 @@ func (o *applyOptions) apply(ctx, latest context.Context, save watch.Save) error
 		return err
 	}
 	o.printDone(planned.Steps)
+	defer planned.Paused().Note(o.IO)
 	return o.await(latest, planned)
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/pause"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -30,11 +31,28 @@ type editor[T api.Object] struct {
 	show  func(obj T) error
 }
 
+// allFlags adds --paused to the flags of the kinds that can be paused.
+func (e editor[T]) allFlags(cmd *cobra.Command) func(T) error {
+	apply := e.flags(cmd)
+	if !api.KindOf(e.initial).Pauses() {
+		return apply
+	}
+	paused := cmd.Flags().Bool("paused", false, "Keep the trigger from running; --paused=false starts it")
+	return func(obj T) error {
+		if *paused {
+			api.SetPause(obj, api.PausedByUser)
+		} else if cmd.Flags().Changed("paused") {
+			api.SetPause(obj, api.NotPaused)
+		}
+		return apply(obj)
+	}
+}
+
 func (e editor[T]) create(f *command.Factory, summary, example string) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{Use: "create [NAME]", Short: summary, Example: example}
 	command.OptionallyNamed(cmd, &name)
-	apply := e.flags(cmd)
+	apply := e.allFlags(cmd)
 	command.Require(cmd, e.required...)
 	chosen := f.Destination(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -64,7 +82,7 @@ func (e editor[T]) update(f *command.Factory, summary, example string) *cobra.Co
 	cmd := &cobra.Command{Use: "update NAME", Short: summary, Example: example}
 	f.Existing(cmd, api.KindOf(e.initial), &name)
 	command.RequireChange(cmd)
-	apply := e.flags(cmd)
+	apply := e.allFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		_, err := command.Modify(cmd.Context(), f, name, func(obj T) error {
 			if err := apply(obj); err != nil || e.check == nil {
@@ -98,6 +116,15 @@ func (e editor[T]) awaitStatus(ctx context.Context, f *command.Factory, name str
 		ready := meta.FindStatusCondition(api.StatusOf(obj).Conditions, api.ConditionReady)
 		if ready == nil || ready.ObservedGeneration != obj.GetGeneration() {
 			continue
+		}
+		// A pause is no part of the spec, so the generation does not tell whether the server has seen it.
+		paused := api.PauseOf(obj) != api.NotPaused
+		if paused != (ready.Reason == api.ReasonPaused) {
+			continue
+		}
+		if paused {
+			pause.Among([]api.Object{obj}).Note(f.IO)
+			return nil
 		}
 		if slices.Contains([]string{"BrokerUnavailable", "WatchFailed", "RouteBusy"}, ready.Reason) {
 			f.IO.Warnf("%s", ready.Message)

@@ -126,6 +126,9 @@ func objectRow(obj api.Object) row {
 	r := row{id: id, order: strings.ReplaceAll(id, "/", " "), namespace: obj.GetNamespace(), value: obj, tone: good}
 	if problem := view.Problem(obj); problem != nil {
 		r.tone, r.note = bad, problem.Message
+		if problem.Reason == api.ReasonPaused {
+			r.tone = busy
+		}
 	}
 	return r
 }

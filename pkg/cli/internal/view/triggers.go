@@ -55,7 +55,12 @@ func TimerColumns(s *session.Session) []Column[*api.TimeTrigger] {
 		{"METHOD", func(t timer) string { return cmp.Or(t.Spec.Method, http.MethodPost) }, InPipes},
 		{"SUBPATH", func(t timer) string { return cmp.Or(t.Spec.Subpath, "/") }, InPipes},
 		{"TIME_ZONE", scheduled(func(at *api.Schedule) string { return at.Zone.String() }), Always},
-		{"NEXT_RUN", scheduled(func(at *api.Schedule) string { return at.Next(s.Now()).Format(time.RFC3339) }), InPipes},
+		{"NEXT_RUN", func(t timer) string {
+			if api.PauseOf(t) != api.NotPaused {
+				return "paused"
+			}
+			return scheduled(func(at *api.Schedule) string { return at.Next(s.Now()).Format(time.RFC3339) })(t)
+		}, InPipes},
 		{"SKIPPED", func(t timer) string { return strconv.FormatInt(t.Status.SkippedTicks, 10) }, Always},
 	}, runColumns[timer](s), []Column[timer]{
 		{"LAST_SKIP", func(t timer) string { return t.Status.LastSkip }, WhenWide},

@@ -13,6 +13,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/pause"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/stage"
@@ -40,6 +41,7 @@ type promotion struct {
 	client         *api.Client
 	from, to       stage.Stage
 	source, target objects
+	paused         pause.Work
 }
 
 func (p *project) promote(ctx context.Context, from, to string) error {
@@ -59,7 +61,9 @@ func (p *project) promote(ctx context.Context, from, to string) error {
 		return err
 	}
 	p.IO.Notef("%s", m.to.Describe())
-	if err := plan.Retry(func() error { return m.write(ctx, len(stated) > 0, deployed) }); err != nil {
+	err = plan.Retry(func() error { return m.write(ctx, len(stated) > 0, deployed) })
+	defer m.paused.Note(p.IO)
+	if err != nil {
 		return err
 	}
 	for _, fn := range slices.Concat(stated, deployed) {
@@ -130,6 +134,7 @@ func (m *promotion) write(ctx context.Context, fromSpecs bool, deployed []*api.F
 	if stop(); err != nil {
 		return err
 	}
+	m.paused = planned.Paused()
 	return deploy.AwaitRollout(ctx, m.Session, append(planned.Rollout.Functions, plan.RolloutOf(steps).Functions...), nil)
 }
 
