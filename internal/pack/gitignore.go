@@ -4,89 +4,189 @@ import (
 	"errors"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/go-git/go-git/v5/plumbing/format/gitignore"
-
 	"fission.local/fission/internal/textfile"
 )
 
-// pattern is one line of an ignore file.
+// pattern is one line of an ignore file. Git cannot match these for us: a .fissionignore overrides its files,
+// and both apply where there is no repository.
 type pattern struct {
-	gitignore.Pattern
 	// folder is where its path starts, and ends with a slash.
 	folder string
-	// byName is set if it has no path, and foldersOnly if it ends with a slash.
-	byName, foldersOnly bool
-	// segments are those of a path that has "**".
+	// segments are in the syntax of path.Match, or anyDepth.
 	segments []string
+	// byName is set if it has no path, foldersOnly if it ends with a slash, and negated if it starts with "!".
+	byName, foldersOnly, negated bool
+	// anyCase is set for git's patterns in a repository with core.ignoreCase.
+	anyCase bool
 }
 
+const anyDepth = "**"
+
 // readPatterns reads an ignore file, if it exists, whose patterns start from folder.
-func readPatterns(file, folder string) (patterns []pattern, _ error) {
+func readPatterns(file, folder string, anyCase bool) (patterns []pattern, _ error) {
 	text, err := textfile.ReadPatterns(file)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	}
 	for line := range strings.SplitSeq(string(text), "\n") {
-		trimmed := strings.TrimRight(line, " ")
-		if trimmed == "" || line[0] == '#' {
+		line = trimSpaces(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
-		// The library writes [!a] as [^a], and would take a/** for the folder itself too.
-		if line = strings.ReplaceAll(line, "[!", "[^"); strings.HasSuffix(trimmed, "/**") {
-			line = strings.TrimRight(line, " ") + "/*"
-		}
-		p := pattern{
-			Pattern: gitignore.ParsePattern(line, nil), folder: strings.TrimSuffix(folder, "/") + "/",
-			byName: !strings.Contains(strings.TrimSuffix(trimmed, "/"), "/"), foldersOnly: strings.HasSuffix(trimmed, "/"),
-		}
-		if segments := strings.Split(strings.Trim(strings.TrimPrefix(line, "!"), "/ "), "/"); slices.Contains(segments,
-			"**") {
-			p.segments = segments
-		}
+		p := parsePattern(line)
+		p.folder, p.anyCase = strings.TrimSuffix(folder, "/")+"/", anyCase
 		patterns = append(patterns, p)
 	}
 	return patterns, err
 }
 
-// match is about the file alone. The library also matches all that is below a matching folder,
-// so that "!src/" would bring back an ignored file in src, which git does not.
-func (p pattern) match(file string, isDir bool) gitignore.MatchResult {
-	relative, inside := strings.CutPrefix(file, p.folder)
-	parts := strings.Split(relative, "/")
-	switch last := len(parts) - 1; {
-	case !inside:
-		return gitignore.NoMatch
-	case p.byName:
-		return p.Match(parts[last:], isDir)
-	case p.segments != nil && (!matchesWhole(p.segments, parts) || p.foldersOnly && !isDir),
-		p.segments == nil && p.Match(parts[:last], true) != gitignore.NoMatch:
-		return gitignore.NoMatch
+// trimSpaces keeps a last space that has a backslash before it.
+func trimSpaces(line string) string {
+	trimmed := strings.TrimRight(line, " ")
+	if backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`)); backslashes%2 == 1 && trimmed != line {
+		return trimmed + " "
 	}
-	return p.Match(parts, isDir)
+	return trimmed
 }
 
-// matchesWhole reports whether a pattern's segments match a path to its very end.
-func matchesWhole(segments, parts []string) bool {
+func parsePattern(line string) (p pattern) {
+	line, p.negated = strings.CutPrefix(line, "!")
+	line, p.foldersOnly = strings.CutSuffix(line, "/")
+	p.byName = !strings.Contains(line, "/")
+	for segment := range strings.SplitSeq(strings.TrimPrefix(line, "/"), "/") {
+		if len(segment) > 1 && strings.Trim(segment, "*") == "" {
+			segment = anyDepth
+		}
+		p.segments = append(p.segments, translateSets(segment))
+	}
+	if p.segments[len(p.segments)-1] == anyDepth { // "a/**" is what a holds, and not a itself.
+		p.segments = append(p.segments, "*")
+	}
+	return p
+}
+
+// translateSets rewrites git's bracket expressions for path.Match, which has no named classes, negates with "^",
+// and needs "]" and "-" escaped. One that never closes stays open, and so matches nothing, as in git.
+func translateSets(glob string) string {
+	var out strings.Builder
+	for rest := []rune(glob); len(rest) > 0; {
+		switch {
+		case rest[0] == '[':
+			rest = translateSet(&out, rest[1:])
+		case rest[0] == '\\' && len(rest) > 1:
+			out.WriteString(string(rest[:2]))
+			rest = rest[2:]
+		default:
+			out.WriteRune(rest[0])
+			rest = rest[1:]
+		}
+	}
+	return out.String()
+}
+
+// translateSet takes what follows a "[", and returns what follows its "]".
+func translateSet(out *strings.Builder, rest []rune) []rune {
+	next := func() string {
+		if rest[0] == '\\' && len(rest) > 1 {
+			rest = rest[1:]
+		}
+		member := `\` + string(rest[0])
+		rest = rest[1:]
+		return member
+	}
+	out.WriteByte('[')
+	if len(rest) > 0 && (rest[0] == '!' || rest[0] == '^') {
+		out.WriteByte('^')
+		rest = rest[1:]
+	}
+	for first := true; len(rest) > 0; first = false {
+		if rest[0] == ']' && !first {
+			out.WriteByte(']')
+			return rest[1:]
+		}
+		if class, members := namedClass(string(rest)); class != "" {
+			out.WriteString(members)
+			rest = rest[len(class):]
+			continue
+		}
+		low := next()
+		out.WriteString(low)
+		if len(rest) > 1 && rest[0] == '-' && rest[1] != ']' {
+			rest = rest[1:]
+			out.WriteString(low + "-" + next())
+		}
+	}
+	return nil
+}
+
+// namedClass returns the class, such as "[:digit:]", that text starts with, and each of its members escaped.
+func namedClass(text string) (class, members string) {
+	name, _, closed := strings.Cut(text, ":]")
+	if !closed || !strings.HasPrefix(name, "[:") || strings.Trim(name[2:], "abcdefghijklmnopqrstuvwxyz") != "" {
+		return "", ""
+	}
+	set, err := regexp.Compile("[" + name + ":]]")
+	for c := byte(1); c < 128 && err == nil; c++ {
+		if set.Match([]byte{c}) {
+			members += `\` + string(c)
+		}
+	}
+	return name + ":]", members
+}
+
+// matches is about the file alone, and not about the folders that it is in.
+func (p pattern) matches(file string, isDir bool) bool {
+	relative, inside := strings.CutPrefix(file, p.folder)
+	switch {
+	case !inside || p.foldersOnly && !isDir:
+		return false
+	case p.byName:
+		return p.matchesWhole(p.segments, []string{path.Base(relative)})
+	}
+	return p.matchesWhole(p.segments, strings.Split(relative, "/"))
+}
+
+// matchesWhole reports whether segments match a path to its very end.
+func (p pattern) matchesWhole(segments, parts []string) bool {
 	switch {
 	case len(segments) == 0 || len(parts) == 0:
 		return len(segments) == len(parts)
-	case segments[0] == "**":
-		return matchesWhole(segments[1:], parts) || matchesWhole(segments, parts[1:])
+	case segments[0] == anyDepth:
+		return p.matchesWhole(segments[1:], parts) || p.matchesWhole(segments, parts[1:])
 	}
-	matched, _ := path.Match(segments[0], parts[0])
-	return matched && matchesWhole(segments[1:], parts[1:])
+	glob, name := segments[0], parts[0]
+	if p.anyCase {
+		glob, name = strings.ToLower(glob), strings.ToLower(name)
+	}
+	matched, _ := path.Match(glob, name)
+	return matched && p.matchesWhole(segments[1:], parts[1:])
 }
 
 // ignoredBy lets the last pattern that matches decide.
 func ignoredBy(patterns []pattern, file string, isDir bool) bool {
 	for _, p := range slices.Backward(patterns) {
-		if result := p.match(file, isDir); result != gitignore.NoMatch {
-			return result == gitignore.Exclude
+		if p.matches(file, isDir) {
+			return !p.negated
 		}
 	}
 	return false
+}
+
+// bringsBackByName reports whether a "!" line spells out a file's name. A wildcard is no decision about that file.
+func bringsBackByName(patterns []pattern, file string) bool {
+	name := path.Base(file)
+	return slices.ContainsFunc(patterns, func(p pattern) bool {
+		last := p.segments[len(p.segments)-1]
+		return p.negated && strings.ReplaceAll(last, `\`, "") == name && p.matches(file, false)
+	})
+}
+
+// patternFor is the glob that matches only this path.
+func patternFor(literal string) string {
+	return strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(literal)
 }

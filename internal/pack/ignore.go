@@ -14,9 +14,13 @@ const (
 
 // rules says what to leave out of an archive.
 type rules struct {
-	dir      string
-	exclude  []string
-	patterns []pattern
+	dir     string
+	exclude []string
+	// patterns come from all ignore files, and own from .fissionignore files alone.
+	patterns, own []pattern
+	git           gitSettings
+	// named holds the paths that the user gave to Select outright.
+	named []string
 	// project holds the paths that Project includes, split at their slashes. It is nil for other archives.
 	project [][]string
 	keepAll bool
@@ -33,17 +37,20 @@ func newRules(dir string, exclude []string) (rules, error) {
 
 // within adds a folder's ignore files. Ours comes last, so that it can bring back what git ignores.
 func (r rules) within(folder string) (rules, error) {
-	for _, name := range []string{gitIgnoreFile, ignoreFile} {
-		if r.keepAll || name == gitIgnoreFile && r.project == nil {
-			continue
-		}
-		patterns, err := readPatterns(filepath.Join(folder, name), folder)
+	if r.keepAll {
+		return r, nil
+	}
+	if r.project != nil {
+		ofGit, err := r.git.patternsIn(folder)
 		if err != nil {
 			return r, err
 		}
-		r.patterns = append(slices.Clip(r.patterns), patterns...)
+		r.patterns = append(slices.Clip(r.patterns), ofGit...)
 	}
-	return r, nil
+	own, err := readPatterns(filepath.Join(folder, ignoreFile), folder, false)
+	r.patterns = append(slices.Clip(r.patterns), own...)
+	r.own = append(slices.Clip(r.own), own...)
+	return r, err
 }
 
 // excludes reports whether an exclude glob matches a file or a folder that it is in. A glob
@@ -75,13 +82,19 @@ func (r rules) ignores(file string, isDir bool) bool {
 	}
 	if r.project != nil {
 		switch included, named := r.place(file); {
-		case !included || strings.HasPrefix(strings.ToLower(name), ".env"):
+		case !included || r.isUnwantedEnvFile(file, isDir):
 			return true
 		case named && isDir:
 			return false
 		}
 	}
 	return ignoredBy(r.patterns, file, isDir)
+}
+
+// isUnwantedEnvFile covers samples and the like. Real env files are credentials, of which the user is told.
+func (r rules) isUnwantedEnvFile(file string, isDir bool) bool {
+	name := strings.ToLower(filepath.Base(file))
+	return strings.HasPrefix(name, ".env") && (isDir || !hasCredentialName(name)) && !bringsBackByName(r.own, file)
 }
 
 // isVirtualenv goes by what is in the folder, since it may have any name.

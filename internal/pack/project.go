@@ -11,7 +11,7 @@ import (
 )
 
 // Project finds the source of an app: the included paths below root, each under its whole path. It leaves out
-// what Select does, what .gitignore files list, and env files.
+// what Select does, what git ignores, env files, and its Credentials.
 func Project(root string, include, exclude []string) (*Files, error) {
 	root, err := filepath.Abs(root)
 	if err != nil {
@@ -21,7 +21,8 @@ func Project(root string, include, exclude []string) (*Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.patterns, err = outerPatterns(root); err != nil {
+	r.git = readGitSettings(root)
+	if r.patterns, err = r.git.patternsAbove(root); err != nil {
 		return nil, err
 	}
 	for _, name := range include {
@@ -35,30 +36,6 @@ func Project(root string, include, exclude []string) (*Files, error) {
 		return nil, err
 	}
 	return files, files.check(root)
-}
-
-// outerPatterns returns what a repository ignores from above one of its folders. If that is the folder itself,
-// the folder is no part of the repository, and nothing applies.
-func outerPatterns(folder string) ([]pattern, error) {
-	if exists(folder, ".git") {
-		return readPatterns(filepath.Join(folder, ".git", "info", "exclude"), folder)
-	}
-	top := folder
-	for ; !exists(top, ".git"); top = filepath.Dir(top) {
-		if top == "/" {
-			return nil, nil
-		}
-	}
-	patterns, err := outerPatterns(top)
-	for at := top; at != folder && err == nil; {
-		var more []pattern
-		more, err = readPatterns(filepath.Join(at, gitIgnoreFile), at)
-		next, _, _ := strings.Cut(strings.TrimPrefix(folder[len(at):], "/"), "/")
-		if at, patterns = filepath.Join(at, next), append(patterns, more...); ignoredBy(patterns, at, true) {
-			return nil, err
-		}
-	}
-	return patterns, err
 }
 
 // place says whether a project includes a file, and whether the file is on the way to something included or is

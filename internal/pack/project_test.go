@@ -2,8 +2,6 @@ package pack
 
 import (
 	"maps"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,13 +23,18 @@ func fileNames(files *Files) (names []string) {
 }
 
 func TestAProjectShipsOnlyItsSource(t *testing.T) {
+	emptyHome(t)
 	for _, c := range []struct {
 		name, root, include, want string
 		files                     tree
 	}{
 		{name: "env files and virtualenvs", include: ".", want: "app.py env/settings.py", files: tree{
-			"app.py": "", ".env": "", ".ENV.local": "", "deep/.envrc": "", ".fissionignore": "!.env", "env/settings.py": "",
+			"app.py": "", ".env": "", ".ENV.local": "", "deep/.envrc": "", ".env.example": "", "env/settings.py": "",
 			"tools/pyvenv.cfg": "", "tools/bin/python": "-> /usr/bin/python3",
+		}},
+		{name: "only a name brings back a credential", include: ".", want: ".env.production a/key.pem b.json", files: tree{
+			".fissionignore": "!.env.production\n!a/key.pem\n!*.json\n!b", ".env": "", ".env.production": "", "b.json": "",
+			"a/key.pem": pemKey, "b/key.pem": pemKey, "credentials.json": "", ".gitignore": ".gitignore\n!.env",
 		}},
 		{name: "an ignore file from Windows", include: ".", want: ".gitignore a.js", files: tree{
 			".gitignore": "\ufeffdist/\r\n*.log \r\n", "a.js": "", "dist/a.js": "", "x.log": "",
@@ -69,26 +72,22 @@ func TestAProjectShipsOnlyItsSource(t *testing.T) {
 
 func TestAProjectHasTheFilesThatGitWouldAdd(t *testing.T) {
 	prereq.Programs(t, "git")
+	global := filepath.Join(emptyHome(t), ".config", "git", "ignore")
 	files := tree{}
 	for _, folder := range []string{"", "a/", "b/", "a/b/", "b/c/"} {
-		files[folder+"x.js"], files[folder+"y.log"] = "", ""
+		for _, name := range []string{"x.js", "y.log", "a1", "a-", "]x", "B"} {
+			files[folder+name] = ""
+		}
 	}
 	dir := files.write(t)
-	git := func(args ...string) string {
-		output, err := exec.Command("git", append([]string{"-C", dir, "-c", "core.excludesFile="}, args...)...).Output()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(output)
-	}
-	git("init", "--quiet")
-	const name = `(a|b|c|\*|\*\.log|x\.js|\[!a\]|\?)`
-	lines := rapid.SliceOfN(rapid.StringMatching(`!?/?`+name+`(/`+name+`)?/?|!?([ab]/)?\*\*/`+name+`/?|!?[ab]/\*\*|# a|`),
-		0, 4)
+	mustGit(t, dir, "init", "--quiet")
+	const set = `a?\[[!^]?(\]|a|b|-|0-9|a-c|z-a|\\\]|\[:digit:\]|\[:punct:\]){1,3}\]?x?`
+	const name = `(a|b|c|\*|\*\*|\*\.log|x\.js|\?|\\a1|` + set + `)`
+	lines := rapid.SliceOfN(rapid.StringMatching(`!?/?`+name+`(/`+name+`){0,2}/? ?|# a|`), 0, 3)
 	rapid.Check(t, func(r *rapid.T) {
-		for _, file := range []string{".gitignore", "a/.gitignore"} {
+		for _, file := range []string{global, dir + "/.git/info/exclude", dir + "/.gitignore", dir + "/a/.gitignore"} {
 			text := strings.Join(lines.Draw(r, file), "\n") + "\n!/.gitignore\n"
-			if err := os.WriteFile(filepath.Join(dir, file), []byte(text), 0o600); err != nil {
+			if err := WriteFile(file, strings.NewReader(text), 0o600); err != nil {
 				r.Fatal(err)
 			}
 		}
@@ -96,25 +95,60 @@ func TestAProjectHasTheFilesThatGitWouldAdd(t *testing.T) {
 		if err != nil {
 			r.Fatal(err)
 		}
-		if diff := cmp.Diff(strings.Fields(git("ls-files", "--others", "--exclude-standard")), fileNames(got)); diff != "" {
+		want := strings.Fields(mustGit(t, dir, "ls-files", "--others", "--exclude-standard"))
+		if diff := cmp.Diff(want, fileNames(got)); diff != "" {
 			r.Fatal(diff)
 		}
 	})
 }
 
-func TestSelectSkipsVirtualenvsAndNamesCredentials(t *testing.T) {
-	files, err := Select(tree{
-		".gitignore": ".env", ".env": "", ".env.example": "", ".venv/pyvenv.cfg": "", ".venv/bin/python": "-> /bin/sh",
-		"ca.pem": "BEGIN CERTIFICATE", "tls/KEY.PEM": "BEGIN RSA PRIVATE KEY", "node_modules/x/id_rsa": "",
-		".npmrc": "//host/:_authToken=${TOKEN}", "web/.npmrc": "//host/:_authToken=abc",
-	}.write(t), []string{"."}, nil)
+// emptyHome keeps the settings of whoever runs the tests from git.
+func emptyHome(t *testing.T) string {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	t.Setenv("XDG_CONFIG_HOME", "")
+	t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(home, ".gitconfig"))
+	t.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	return home
+}
+
+func mustGit(t *testing.T, dir string, args ...string) string {
+	t.Helper()
+	output, err := git(dir, args...)
 	if err != nil {
-		t.Fatal(err)
+		t.Fatal(args, err)
 	}
-	if diff := cmp.Diff([]string{".env", "tls/KEY.PEM", "web/.npmrc"}, files.Credentials()); diff != "" {
-		t.Error(diff)
+	return output
+}
+
+func TestAProjectFollowsGitsSettingsInALinkedWorktree(t *testing.T) {
+	prereq.Programs(t, "git")
+	home := emptyHome(t)
+	main, linked := t.TempDir(), filepath.Join(t.TempDir(), "linked")
+	mustGit(t, main, "init", "--quiet")
+	mustGit(t, main, "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--allow-empty", "-m", "a")
+	mustGit(t, main, "worktree", "add", "--quiet", linked)
+	mustGit(t, main, "config", "--global", "core.excludesFile", "~/private files")
+	mustGit(t, main, "config", "core.ignoreCase", "true")
+	for file, text := range map[string]string{
+		home + "/private files": "*.notes", main + "/.git/info/exclude": "/web/mine",
+		linked + "/web/a.js": "", linked + "/web/mine": "", linked + "/web/my.NOTES": "",
+	} {
+		if err := WriteFile(file, strings.NewReader(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
 	}
-	if names := fileNames(files); len(names) != 8 || slices.Contains(names, ".venv/pyvenv.cfg") {
-		t.Errorf("packed %q", names)
+	for dir, want := range map[string]string{
+		linked: "web/a.js", linked + "/web": "a.js",
+		tree{"a.js": "", "my.notes": ""}.write(t):                          "a.js",
+		tree{"a.js": "", "my.notes": "", ".git": "gitdir: /gone"}.write(t): "a.js",
+	} {
+		files, err := Project(dir, []string{"."}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Join(fileNames(files), " "); got != want {
+			t.Errorf("%s has %s, want %s", dir, got, want)
+		}
 	}
 }

@@ -15,8 +15,9 @@ import (
 
 // Files is what goes into one archive.
 type Files struct {
-	entries map[string]entry // by name in the archive
-	single  string
+	entries     map[string]entry // by name in the archive
+	single      string
+	credentials []Credential
 }
 
 type entry struct {
@@ -40,6 +41,11 @@ func Select(dir string, include, exclude []string) (*Files, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	for _, pattern := range include {
+		if matches, named, _ := expand(dir, pattern); named {
+			rules.named = append(rules.named, matches...)
+		}
 	}
 	files := &Files{entries: map[string]entry{}}
 	for _, pattern := range include {
@@ -112,6 +118,14 @@ func (f *Files) addMatches(dir, pattern string, rules rules) error {
 		if info.Mode().IsRegular() {
 			f.single = match
 		}
+		if !info.IsDir() {
+			// The ignore file beside a match is not in the rules yet, and only that one can allow a file outside dir.
+			beside, err := rules.within(filepath.Dir(match))
+			if err != nil {
+				return err
+			}
+			f.noteCredential(match, info, beside)
+		}
 		if err := f.add(name, match, info.Mode(), rules); err != nil {
 			return err
 		}
@@ -143,7 +157,7 @@ func anchor(dir, pattern string) string {
 	if filepath.IsAbs(pattern) {
 		return filepath.Clean(pattern)
 	}
-	return filepath.Join(strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`).Replace(dir), pattern)
+	return filepath.Join(patternFor(dir), pattern)
 }
 
 func (f *Files) add(name, file string, mode fs.FileMode, rules rules) (err error) {
@@ -181,6 +195,9 @@ func (f *Files) addContents(name, folder string, rules rules) error {
 		}
 		if err != nil {
 			return err
+		}
+		if f.noteCredential(file, info, rules) && rules.project != nil {
+			continue
 		}
 		if err := f.add(path.Join(name, child.Name()), file, info.Mode(), rules); err != nil {
 			return err

@@ -29,7 +29,7 @@ type Input struct {
 	// Dir is where relative paths start, by default the working directory.
 	Dir string
 	// Project packs an app's source: each included path keeps its place below Dir, and what git ignores,
-	// env files and installed dependencies stay out.
+	// credentials and installed dependencies stay out. Otherwise, credentials that are not named are refused.
 	Project bool
 	// Zip packs even a single file, unless that is a zip already.
 	Zip bool
@@ -88,6 +88,9 @@ type Content struct {
 // Pack reads an input's files. Memory does not grow with their size.
 func Pack(input Input) (*Content, error) {
 	files, err := input.files()
+	if err == nil && !input.Project {
+		err = refuseCredentials(files)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -101,19 +104,6 @@ func Pack(input Input) (*Content, error) {
 		return nil, fmt.Errorf("%s: %w", content.name, err)
 	}
 	return content, nil
-}
-
-// Warning names the files that look like credentials. It is "" if there are none.
-func (c *Content) Warning() string {
-	const mostNamed = 10
-	names := c.Files.Credentials()
-	if len(names) == 0 {
-		return ""
-	} else if len(names) > mostNamed {
-		names = append(names[:mostNamed], fmt.Sprintf("and %d more", len(names)-mostNamed))
-	}
-	return "packing what looks like credentials: " + strings.Join(names, ", ") +
-		". Dumps will hold that too; list it in .fissionignore, and keep the values in a secret"
 }
 
 // Close releases the content's file.
