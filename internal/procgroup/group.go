@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Group is a process and all that it starts.
+// Group is a process and all that it starts. On Linux, a recorded group includes those that detach themselves.
 type Group struct {
 	// PID is the leader's, and the group's id.
 	PID int
@@ -19,6 +19,7 @@ type Group struct {
 	mu       sync.Mutex
 	lifeline *os.File // nil once the group is killed, as its id may then be reused
 	record   string
+	mark     mark
 }
 
 // Start starts a command as a group's leader, with one more descriptor after its ExtraFiles,
@@ -48,7 +49,12 @@ func (l *Ledger) Launch(start func(lifeline *os.File) (pid int, err error)) (*Gr
 		return nil, err
 	}
 	killOnHangup(theirs, pid)
-	return &Group{PID: pid, lifeline: ours, record: l.record(pid)}, nil
+	group := &Group{PID: pid, lifeline: ours}
+	if l.dir != "" { // The processes of an unrecorded group keep the mark of their caller, and end with its group.
+		group.mark = newMark(pid)
+		group.record = l.record(pid, group.mark)
+	}
+	return group, nil
 }
 
 // Terminate asks every process in the group to end.
@@ -66,6 +72,7 @@ func (g *Group) Kill() {
 	defer g.mu.Unlock()
 	if g.lifeline != nil {
 		_ = unix.Kill(-g.PID, unix.SIGKILL)
+		g.mark.kill()
 		_ = os.Remove(g.record)
 		g.lifeline.Close()
 		g.lifeline = nil

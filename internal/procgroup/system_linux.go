@@ -48,10 +48,9 @@ func becomeSubreaper() bool { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 
 // children returns the ids of this process's children, and whether each is a zombie.
 func children() map[int]bool {
 	found, self := map[int]bool{}, strconv.Itoa(os.Getpid())
-	processes, _ := os.ReadDir("/proc")
-	for _, process := range processes {
+	for _, pid := range processIDs() {
 		const state, parent = 3, 4
-		if pid, err := strconv.Atoi(process.Name()); err == nil && statField(pid, parent) == self {
+		if statField(pid, parent) == self {
 			found[pid] = statField(pid, state) == "Z"
 		}
 	}

@@ -146,6 +146,7 @@ func answers(ctx context.Context, client *api.Client) bool {
 }
 
 func (e embedded) down(ctx context.Context, progress Progress) error {
+	defer e.endLeftovers()
 	pid, alive, err := e.runLock().holder()
 	switch {
 	case !alive || ctx.Err() != nil:
