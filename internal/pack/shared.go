@@ -17,7 +17,8 @@ import (
 )
 
 // Shared unpacks zips whose dependencies are mostly alike. A dependency's file that it has unpacked before becomes a
-// hard link to that copy, which is several times quicker to make and takes no room.
+// hard link to that copy, which is several times quicker to make and takes no room. A write to such a file shows in
+// both copies, so one Shared must serve only zips that may see each other's writes.
 type Shared struct {
 	// Folders are the names of the folders that hold dependencies.
 	Folders []string
@@ -36,22 +37,21 @@ type unpackedFile struct {
 func (s *Shared) Unpack(
 	ctx context.Context, content io.ReaderAt, size int64, dir string, bounds limits.Limits,
 ) (int64, error) {
-	buffer := make([]byte, 32<<10)
-	return unpack(ctx, content, size, dir, bounds, func(root *os.Root, file *zip.File) error {
+	return unpack(ctx, content, size, dir, bounds, func(parent *os.Root, file *zip.File, buffer []byte) error {
 		inFolder := func(folder string) bool { return isWithin(file.Name, folder) }
 		if s == nil || !file.Mode().IsRegular() || !slices.ContainsFunc(s.Folders, inFolder) {
-			return unpackEntry(root, file)
+			return unpackFile(parent, file, buffer)
 		}
-		return s.linkOrUnpack(root, file, buffer)
+		return s.linkOrUnpack(dir, parent, file, buffer)
 	})
 }
 
-func (s *Shared) linkOrUnpack(root *os.Root, file *zip.File, buffer []byte) error {
+func (s *Shared) linkOrUnpack(dir string, parent *os.Root, file *zip.File, buffer []byte) error {
 	raw, err := file.OpenRaw()
 	if err != nil {
 		return err
 	}
-	// A zip's own checksums are too weak to decide that one function may run another's file.
+	// A zip's own checksums are too weak to decide that one version may run another's file.
 	sum := sha256.New()
 	fmt.Fprintln(sum, len(file.Name), file.Name, file.Method, file.ExternalAttrs, file.UncompressedSize64)
 	if _, err := io.CopyBuffer(sum, raw, buffer); err != nil {
@@ -62,10 +62,10 @@ func (s *Shared) linkOrUnpack(root *os.Root, file *zip.File, buffer []byte) erro
 	latest, known := s.copies[key]
 	s.mu.Unlock()
 
-	// The name is local and no links have been unpacked yet, so this path is inside root.
-	path := filepath.Join(root.Name(), file.Name)
+	// The name is local and no links have been unpacked yet, so this path is inside dir.
+	path := filepath.Join(dir, file.Name)
 	if !known || !latest.linkTo(path, file.Name) {
-		if err := unpackEntry(root, file); err != nil {
+		if err := unpackFile(parent, file, buffer); err != nil {
 			return err
 		}
 		info, err := os.Lstat(path)
@@ -79,7 +79,7 @@ func (s *Shared) linkOrUnpack(root *os.Root, file *zip.File, buffer []byte) erro
 	if s.copies == nil {
 		s.copies = map[[sha256.Size]byte]unpackedFile{}
 	}
-	s.copies[key] = unpackedFile{root.Name(), latest.modified}
+	s.copies[key] = unpackedFile{dir, latest.modified}
 	return nil
 }
 
@@ -90,8 +90,7 @@ func (u unpackedFile) linkTo(path, name string) bool {
 	if err != nil || !info.Mode().IsRegular() || !info.ModTime().Equal(u.modified) {
 		return false
 	}
-	return os.Link(source, path) == nil ||
-		os.MkdirAll(filepath.Dir(path), folderMode.Perm()) == nil && os.Link(source, path) == nil
+	return os.Link(source, path) == nil
 }
 
 // Forget is for a folder that is being deleted.

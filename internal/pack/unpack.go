@@ -7,10 +7,15 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"fission.local/fission/internal/limits"
 )
@@ -23,12 +28,14 @@ const (
 // Unpack writes a zip's entries into dir, which it makes, and returns their size. Nothing
 // lands outside dir, and no link leads out of it. After an error, the caller removes dir.
 func Unpack(ctx context.Context, content io.ReaderAt, size int64, dir string, bounds limits.Limits) (int64, error) {
-	return unpack(ctx, content, size, dir, bounds, unpackEntry)
+	return unpack(ctx, content, size, dir, bounds, unpackFile)
 }
 
+// fileWriter makes an entry's file in the folder that it belongs in.
+type fileWriter func(folder *os.Root, file *zip.File, buffer []byte) error
+
 func unpack(
-	ctx context.Context, content io.ReaderAt, size int64, dir string, bounds limits.Limits,
-	write func(*os.Root, *zip.File) error,
+	ctx context.Context, content io.ReaderAt, size int64, dir string, bounds limits.Limits, write fileWriter,
 ) (int64, error) {
 	files, total, err := list(content, size, bounds)
 	if err != nil {
@@ -43,10 +50,13 @@ func unpack(
 	}
 	defer root.Close()
 	links := slices.DeleteFunc(slices.Clone(files), func(file *zip.File) bool { return !isLink(file) })
+	if err := unpackFolders(ctx, root, slices.DeleteFunc(files, isLink), write); err != nil {
+		return 0, err
+	}
 	// Links come last, so that no file is written through one.
-	for _, file := range append(slices.DeleteFunc(files, isLink), links...) {
-		if err := errors.Join(ctx.Err(), write(root, file)); err != nil {
-			return 0, fmt.Errorf("unpacking %q: %w", file.Name, err)
+	for _, link := range links {
+		if err := errors.Join(ctx.Err(), unpackLink(root, link)); err != nil {
+			return 0, fmt.Errorf("unpacking %q: %w", link.Name, err)
 		}
 	}
 	// A chain of links can lead outside although no single one does, so they are checked last.
@@ -60,11 +70,77 @@ func unpack(
 
 func isLink(file *zip.File) bool { return file.Mode()&fs.ModeSymlink != 0 }
 
-func unpackEntry(root *os.Root, file *zip.File) error {
-	if file.Mode().IsDir() {
-		return root.MkdirAll(file.Name, folderMode.Perm())
+// unpackFolders fills several folders at a time, and finds each only once.
+func unpackFolders(ctx context.Context, root *os.Root, files []*zip.File, write fileWriter) error {
+	byFolder := map[string][]*zip.File{}
+	for _, file := range files {
+		folder := path.Dir(file.Name)
+		if file.Mode().IsDir() {
+			folder = file.Name
+		}
+		byFolder[folder] = append(byFolder[folder], file)
 	}
-	if err := root.MkdirAll(path.Dir(file.Name), folderMode.Perm()); err != nil {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for _, name := range slices.Sorted(maps.Keys(byFolder)) {
+		group.Go(func() error { return unpackFolder(ctx, root, name, byFolder[name], write) })
+	}
+	return group.Wait()
+}
+
+type copyBuffer = [32 << 10]byte
+
+var copyBuffers = sync.Pool{New: func() any { return new(copyBuffer) }}
+
+func unpackFolder(ctx context.Context, root *os.Root, name string, files []*zip.File, write fileWriter) error {
+	var folder *os.Root
+	err := ctx.Err()
+	if err == nil {
+		err = root.MkdirAll(name, folderMode.Perm())
+	}
+	if err == nil {
+		folder, err = root.OpenRoot(name)
+	}
+	if err != nil {
+		return fmt.Errorf("unpacking %q: %w", files[0].Name, err)
+	}
+	defer folder.Close()
+	buffer := copyBuffers.Get().(*copyBuffer)
+	defer copyBuffers.Put(buffer)
+	for _, file := range files {
+		if file.Mode().IsDir() {
+			continue
+		}
+		if err := errors.Join(ctx.Err(), write(folder, file, buffer[:])); err != nil {
+			return fmt.Errorf("unpacking %q: %w", file.Name, err)
+		}
+	}
+	return nil
+}
+
+func unpackFile(folder *os.Root, file *zip.File, buffer []byte) error {
+	content, err := file.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	const create = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	name, mode := path.Base(file.Name), permissions(file.Mode().Perm())
+	target, err := folder.OpenFile(name, create, mode)
+	// A zip may have a name twice. The first may be a hard link, which must not be written through.
+	if errors.Is(err, fs.ErrExist) && folder.Remove(name) == nil {
+		target, err = folder.OpenFile(name, create, mode)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyBuffer(struct{ io.Writer }{target}, content, buffer) // File.ReadFrom would ignore the buffer.
+	return errors.Join(err, target.Close())
+}
+
+func unpackLink(root *os.Root, file *zip.File) error {
+	name := file.Name
+	if err := root.MkdirAll(path.Dir(name), folderMode.Perm()); err != nil {
 		return err
 	}
 	content, err := file.Open()
@@ -72,23 +148,6 @@ func unpackEntry(root *os.Root, file *zip.File) error {
 		return err
 	}
 	defer content.Close()
-	if isLink(file) {
-		return unpackLink(root, file.Name, content)
-	}
-	const create = os.O_WRONLY | os.O_CREATE | os.O_EXCL
-	target, err := root.OpenFile(file.Name, create, permissions(file.Mode().Perm()))
-	// A zip may have a name twice. The first may be a hard link, which must not be written through.
-	if errors.Is(err, fs.ErrExist) && root.Remove(file.Name) == nil {
-		target, err = root.OpenFile(file.Name, create, permissions(file.Mode().Perm()))
-	}
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, content)
-	return errors.Join(err, target.Close())
-}
-
-func unpackLink(root *os.Root, name string, content io.Reader) error {
 	written, err := io.ReadAll(io.LimitReader(content, maxLinkTarget))
 	if err != nil {
 		return err

@@ -75,7 +75,7 @@ func TestBadReleasesFailNoRequestUnderLoad(t *testing.T) {
 	t.Parallel()
 	onEachExecutor(t, func(t *testing.T, c *cluster, create func(string, ...string)) {
 		c.run(t, "secret", "create", "key", "--from-literal", "value=good")
-		t.Cleanup(func() { c.run(t, "secret", "delete", "key") })
+		t.Cleanup(func() { c.run(t, "secret", "delete", "key", "--force") })
 		create(releasedCode("first"), "--secret", "key", "--env-var", "NS="+c.namespace)
 		load, releases := probe(t, c.functionURL("fn")), badReleases(t, c)
 		for round := range longOr(50, len(releases)) {

@@ -45,9 +45,10 @@ type Load struct {
 	Variables map[string]string `json:"variables"`
 	// MissingFolders says what to use in place of each of Fission's folders that this process lacks.
 	MissingFolders map[string]string `json:"missingFolders,omitempty"`
-	// Requests is how many may run at once. The rest wait.
-	Requests  int   `json:"requests"`
-	BodyBytes int64 `json:"bodyBytes"`
+	// Requests is how many may run at once. The rest wait. LambdaRequests applies if the code is a Lambda handler.
+	Requests       int   `json:"requests"`
+	LambdaRequests int   `json:"lambdaRequests"`
+	BodyBytes      int64 `json:"bodyBytes"`
 	// Libraries has the folder of each library that has been installed for the environment, by name.
 	Libraries map[string]string `json:"libraries"`
 	Debug     *Debug            `json:"debug,omitempty"`

@@ -27,7 +27,10 @@ function lambdaApp(handler, v1, { bodyBytes, timeoutSeconds }) {
   const server = http.createServer(async (request, response) => {
     const deadline = Date.now() + 1000 * (timeoutSeconds || DEFAULT_TIMEOUT_SECONDS);
     const call = describeCall(request, hasBody(request) ? await collect(request, limit) : undefined, v1);
-    const result = await callHandler(handler, v1 ? eventV1(call) : eventV2(call), contextOf(call, deadline));
+    if (response.destroyed) return; // Its caller has left, and the next request has its place.
+    const handling = callHandler(handler, v1 ? eventV1(call) : eventV2(call), contextOf(call, deadline));
+    Object.assign(response, { handling });
+    const result = await handling;
     if (result?.[Symbol.toStringTag] === 'Response') await require('./fetch').sendResponse(result, response);
     else if (result?.statusCode !== undefined) sendResult(result, response);
     else if (v1) throw new UserError(`The handler returned ${inspect(result, { depth: 0 })}, which has no statusCode.`);

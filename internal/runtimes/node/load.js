@@ -9,7 +9,8 @@ const { findEntry, findFunction, importFile, missingExport } = require('./entryp
 /**
  * @typedef {Pick<import('./main').LoadRequest, 'path' | 'root' | 'folders' | 'entrypoint' | 'kind'> &
  *   { idle?: () => Promise<unknown> }} Code
- * @typedef {{ file: string, root: string } & ({ handler: Function } | { app: import('./app').App })} Loaded
+ * @typedef {{ file: string, root: string, isLambda?: boolean } &
+ *   ({ handler: Function } | { app: import('./app').App })} Loaded
  */
 
 /**
@@ -43,7 +44,10 @@ async function loadCode(code) {
   Reflect.deleteProperty(http.Server.prototype, 'listen');
   listening?.release();
   if (isPlain) return { file, root, handler };
-  if (lambda) return { file, root, app: require('./lambda').lambdaApp(lambda, kind === 'lambda-v1', Object(code)) };
+  if (lambda) {
+    const app = require('./lambda').lambdaApp(lambda, kind === 'lambda-v1', Object(code));
+    return { file, root, app, isLambda: true };
+  }
   throw missingExport(module, path.relative(entry.folder, file), entry.exported, kind);
 }
 

@@ -25,6 +25,7 @@ const { checkHasWs } = require('./websocket');
  * @property {Record<string, string>} variables
  * @property {Record<string, string>} [missingFolders]
  * @property {number} requests
+ * @property {number} [lambdaRequests]
  * @property {number} bodyBytes
  * @property {{ port: number, source: string }} [debug]
  */
@@ -88,7 +89,7 @@ async function load(request) {
   adviseOnFolders(request.missingFolders ?? {});
   // As in Fission, a stray error in one request's callback does not end the others.
   process.on('uncaughtException', logUncaught).on('unhandledRejection', logUncaught);
-  report({ loaded: true });
+  report({ loaded: true, requests: server.limit });
 }
 
 control.setEncoding('utf8').on('data', (text) => {

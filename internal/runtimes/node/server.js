@@ -23,7 +23,8 @@ const MISDIRECTED_TEXT = 'This instance holds another function';
 class FunctionServer {
   /** @type {string | undefined} */
   #uid;
-  #limit = 0;
+  /** How many requests may run at once. */
+  limit = 0;
   /** @type {Protocol | undefined} */
   #protocol;
   #running = 0;
@@ -37,11 +38,11 @@ class FunctionServer {
 
   /**
    * @param {import('./load').Loaded} loaded
-   * @param {{ uid: string, requests: number, bodyBytes: number }} settings
+   * @param {{ uid: string, requests: number, lambdaRequests?: number, bodyBytes: number }} settings
    */
-  serve(loaded, { uid, requests, bodyBytes }) {
+  serve(loaded, { uid, requests, lambdaRequests = 1, bodyBytes }) {
     this.#uid = uid;
-    this.#limit = requests;
+    this.limit = loaded.isLambda ? lambdaRequests : requests;
     if ('app' in loaded) {
       this.#protocol = require('./dispatch').appProtocol(loaded.app, loaded.root);
       // A framework brings its own additions to the request and the response, so it must get them without ours.
@@ -88,14 +89,17 @@ class FunctionServer {
 
   /**
    * Runs a request now or when its turn comes, unless its caller has left by then.
-   * @param {import('node:events').EventEmitter} exchange closes when the request is over
+   * @param {import('node:events').EventEmitter & { handling?: Promise<unknown> }} exchange closes when the request is
+   *   over. If it has `handling`, the request keeps its place until that settles, although its caller has left.
    * @param {() => void} run
    */
   #admit(exchange, run) {
     exchange.on('close', () => {
-      if (this.#waiting.size === 0 || !this.#waiting.delete(run)) this.#runNext();
+      if (this.#waiting.size > 0 && this.#waiting.delete(run)) return;
+      if (exchange.handling) Promise.allSettled([exchange.handling]).then(() => this.#runNext());
+      else this.#runNext();
     });
-    if (this.#running < this.#limit) {
+    if (this.#running < this.limit) {
       this.#running++;
       run();
     } else {

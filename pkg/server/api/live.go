@@ -98,6 +98,8 @@ type LogLine struct {
 	Function  string    `json:"function"`
 	Pod       string    `json:"pod"`
 	Instance  string    `json:"instance"`
+	// FunctionUID keeps a deleted function's line from the log of a new one with its name. It is not stored.
+	FunctionUID string `json:"functionUid,omitempty"`
 	// RequestID and TraceID are those of the call that the line belongs to, if that is known.
 	RequestID string `json:"requestId,omitempty"`
 	TraceID   string `json:"traceId,omitempty"`
@@ -158,6 +160,8 @@ type Request struct {
 	Timer  string `json:"timer,omitempty"`
 	// CallID is the asynchronous call that this request stored, or was an attempt at.
 	CallID string `json:"callId,omitempty"`
+	// FunctionUID is for the LogLine of its record.
+	FunctionUID string `json:"-"`
 	// Revision and Pod are set if it reached an instance.
 	Revision int    `json:"revision,omitempty"`
 	Pod      string `json:"pod,omitempty"`

@@ -64,7 +64,8 @@ class Instance:
             if request.get("debug"):
                 root = request["debug"]["source"]
             is_app = shape is Shape.WSGI
-            loaded = LoadedFunction(app, request["uid"], root, request["requests"], request["bodyBytes"], is_app)
+            requests = request["lambdaRequests" if shape is Shape.LAMBDA else "requests"]
+            loaded = LoadedFunction(app, request["uid"], root, requests, request["bodyBytes"], is_app)
             if shape in (Shape.ASGI, Shape.REQUEST, Shape.WEBSOCKET):
                 self._serve_asgi(loaded)
         except Exception as error:
@@ -73,7 +74,7 @@ class Instance:
             failure.exit_process(stop)
         else:
             self.server.loaded = loaded
-            self.report(loaded=True)
+            self.report(loaded=True, requests=requests)
 
     def _serve_asgi(self, loaded: LoadedFunction) -> NoReturn:
         """uvicorn takes the main thread, on which it gets SIGTERM and so ends the app's lifespan."""

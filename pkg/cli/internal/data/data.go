@@ -74,6 +74,9 @@ func (k kind[T]) command(names, summary string) *cobra.Command {
 		{Header: "KEYS", Value: func(obj T) string { return strings.Join(slices.Sorted(maps.Keys(k.read(obj))), ",") }},
 		view.NamespaceColumn[T](),
 	}}
+	if k.kind == api.KindSecret {
+		resource.Force = "Delete it although it is in use; what needs it stops working"
+	}
 	return command.Group(names, summary, k.create(), k.update(),
 		k.get(), resource.List(k.Factory), resource.Delete(k.Factory))
 }

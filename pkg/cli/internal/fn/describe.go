@@ -202,6 +202,8 @@ func scaling(spec *api.FunctionSpec) string {
 		text += ", each for one request"
 	case spec.RequestsPerPod > 0:
 		text += fmt.Sprintf(", each taking %d at a time", spec.RequestsPerPod)
+	case spec.Command == "" && (spec.Kind == api.Lambda || spec.Kind == api.LambdaV1):
+		text += ", each taking 1 at a time"
 	}
 	return text
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -12,7 +11,6 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/pack"
-	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/workload"
 )
@@ -23,20 +21,23 @@ const (
 	maxUnusedBytes = 1 << 30
 )
 
-// codeCache unpacks each archive once, however many instances run it.
+// codeCache unpacks an archive once for each function, however many instances run it. Functions write among their
+// code, so no two share a file.
 type codeCache struct {
-	dir    string
-	open   workload.OpenArchive
-	limits limits.Limits
-	shared *pack.Shared
+	dir       string
+	temporary string // holds the owners' temporary folders, if they have any
+	open      workload.OpenArchive
+	limits    limits.Limits
 
 	mu     sync.Mutex
+	owners map[ownerKey]*owner
 	trees  map[treeKey]*tree
 	unused []*tree // the longest unused first
 	count  int
 }
 
 type treeKey struct {
+	owner             *owner
 	content, filename string
 	keep              bool
 }
@@ -55,22 +56,28 @@ type tree struct {
 }
 
 func newCodeCache(dir string, open workload.OpenArchive, bounds limits.Limits) *codeCache {
-	shared := &pack.Shared{}
-	for _, runtime := range runtimes.All() {
-		shared.Folders = append(shared.Folders, runtime.Dependencies)
+	return &codeCache{dir: dir, open: open, limits: bounds, owners: map[ownerKey]*owner{}, trees: map[treeKey]*tree{}}
+}
+
+// acquire returns a function's tree, which stays until it is released.
+func (c *codeCache) acquire(ctx context.Context, load *workload.Load, keep bool) (*tree, error) {
+	// What a URL without a checksum gives may change, so such an archive is only shared within one version.
+	content := cmp.Or(load.Code.SHA256(), load.Version+" "+load.Code.URL)
+	if load.Function.Spec.Debug != (api.Debug{}) {
+		content = load.Version // A runtime may change the files for a debugger.
 	}
-	return &codeCache{dir: dir, open: open, limits: bounds, shared: shared, trees: map[treeKey]*tree{}}
+	return c.acquireFor(ctx, ownerOf(load.Function), content, load.Code, keep)
 }
 
-// acquire returns an archive's tree, which stays until it is released. What a URL without a
-// checksum gives may change, so such an archive is only shared within one version.
-func (c *codeCache) acquire(ctx context.Context, archive api.Archive, keep bool, version string) (*tree, error) {
-	return c.acquireAs(ctx, cmp.Or(archive.SHA256(), version+" "+archive.URL), archive, keep)
+// acquireLibrary returns a tree that all functions share, and that is therefore read-only.
+func (c *codeCache) acquireLibrary(ctx context.Context, archive api.Archive) (*tree, error) {
+	return c.acquireFor(ctx, libraries, archive.URL, archive, false)
 }
 
-// acquireAs shares a tree with those who name the same content.
-func (c *codeCache) acquireAs(ctx context.Context, content string, archive api.Archive, keep bool) (*tree, error) {
-	tree := c.use(treeKey{content, cmp.Or(archive.Filename, "user"), keep})
+func (c *codeCache) acquireFor(
+	ctx context.Context, by ownerKey, content string, archive api.Archive, keep bool,
+) (*tree, error) {
+	tree := c.use(by, treeKey{content: content, filename: cmp.Or(archive.Filename, "user"), keep: keep})
 	var err error
 	select {
 	case tree.lock <- struct{}{}:
@@ -88,13 +95,14 @@ func (c *codeCache) acquireAs(ctx context.Context, content string, archive api.A
 	return tree, nil
 }
 
-func (c *codeCache) use(key treeKey) *tree {
+func (c *codeCache) use(by ownerKey, key treeKey) *tree {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	key.owner = c.ownerFor(by)
 	used := c.trees[key]
 	if used == nil {
-		c.count++
-		used = &tree{key: key, dir: filepath.Join(c.dir, strconv.Itoa(c.count)), lock: make(chan struct{}, 1)}
+		used = &tree{key: key, dir: c.newFolderIn(key.owner.dir), lock: make(chan struct{}, 1)}
+		key.owner.trees++
 		c.trees[key] = used
 	}
 	c.unused = slices.DeleteFunc(c.unused, func(t *tree) bool { return t == used })
@@ -102,14 +110,24 @@ func (c *codeCache) use(key treeKey) *tree {
 	return used
 }
 
+// newFolderIn returns a path that is never used again. It needs the mutex held.
+func (c *codeCache) newFolderIn(dir string) string {
+	c.count++
+	return filepath.Join(dir, strconv.Itoa(c.count))
+}
+
 func (c *codeCache) fill(ctx context.Context, t *tree, archive api.Archive) error {
 	// A trial's code, and a package that kubectl wrote, have not been validated.
 	if !filepath.IsLocal(t.key.filename) {
 		return fmt.Errorf("the file name %q would land outside its folder", t.key.filename)
 	}
-	path, size, err := c.placeArchive(ctx, archive, t.key.keep, t.dir, filepath.Join(t.dir, t.key.filename))
+	placer := placer{c.open, c.limits, t.key.owner.dependencies}
+	path, size, err := placer.place(ctx, archive, t.key.keep, t.dir, filepath.Join(t.dir, t.key.filename))
+	if err == nil && t.key.owner.readOnly {
+		err = makeReadOnly(t.dir)
+	}
 	if err != nil {
-		c.remove(t)
+		t.remove()
 		return err
 	}
 	t.path, t.size, t.folders = path, size, []string{}
@@ -129,18 +147,29 @@ func (c *codeCache) release(released *tree) {
 		size += t.size
 	}
 	var evicted []*tree
+	var emptied []*owner
 	for len(c.unused) > maxUnusedTrees || size > maxUnusedBytes {
 		oldest := c.unused[0]
 		c.unused, evicted, size = c.unused[1:], append(evicted, oldest), size-oldest.size
 		delete(c.trees, oldest.key)
+		owner := oldest.key.owner
+		owner.trees--
+		if owner.trees == 0 {
+			delete(c.owners, owner.key)
+			emptied = append(emptied, owner)
+		}
 	}
 	c.mu.Unlock()
 	for _, t := range evicted {
-		c.remove(t)
+		t.remove()
+	}
+	for _, owner := range emptied {
+		_ = removeAll(owner.dir)
+		_ = removeAll(owner.temporary)
 	}
 }
 
-func (c *codeCache) remove(t *tree) {
-	c.shared.Forget(t.dir)
-	_ = os.RemoveAll(t.dir)
+func (t *tree) remove() {
+	t.key.owner.dependencies.Forget(t.dir)
+	_ = removeAll(t.dir)
 }

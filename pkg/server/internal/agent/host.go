@@ -5,6 +5,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -78,6 +79,12 @@ func NewHost(config Config) (host *Host, err error) {
 		host.config.Listen = host.sockets.listen
 	}
 	host.code = newCodeCache(filepath.Join(host.scratch, "code"), config.OpenArchive, config.Limits)
+	if config.SecretsDir == "" {
+		// A pod's root may be read-only. Its functions run all the same.
+		if host.code.temporary, err = openTemporary(config.Dir); err != nil {
+			slog.Warn("functions have no temporary folders", "error", err)
+		}
+	}
 	host.ctx, host.cancel = context.WithCancel(context.Background())
 	return host, nil
 }
@@ -88,7 +95,7 @@ func resetScratch(dir string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := errors.Join(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700), writeRuntimes(scratch)); err != nil {
+	if err := errors.Join(removeAll(scratch), os.Mkdir(scratch, 0o700), writeRuntimes(scratch)); err != nil {
 		return "", err
 	}
 	return filepath.EvalSymlinks(scratch)
@@ -101,7 +108,8 @@ func (h *Host) Close() {
 	h.mu.Unlock()
 	h.running.Wait()
 	h.sockets.remove()
-	_ = os.RemoveAll(h.scratch)
+	removeTemporary(h.config.Dir)
+	_ = removeAll(h.scratch)
 }
 
 // track makes Close wait for a call of running.Done. It fails once Close has begun.

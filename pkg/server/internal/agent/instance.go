@@ -27,6 +27,8 @@ type Instance struct {
 	Created time.Time
 	// Address is "host:port", or the path of a Unix socket.
 	Address string
+	// Requests is how many it takes at once. It is set once it holds a function.
+	Requests int
 
 	group   *procgroup.Group
 	control *net.UnixConn

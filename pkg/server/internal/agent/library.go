@@ -15,7 +15,7 @@ import (
 
 // supply gets a library that is installed once for an environment, so that the next process finds it.
 func (a *Agent) supply(ctx context.Context, library descriptor.Library, environment *api.Environment) error {
-	installed, err := a.host.code.acquire(ctx, library.Archive(environment), false, "")
+	installed, err := a.host.code.acquireLibrary(ctx, library.Archive(environment))
 	if err != nil {
 		return err
 	}

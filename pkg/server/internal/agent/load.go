@@ -60,13 +60,7 @@ func (a *Agent) Load(ctx context.Context, id string, load *workload.Load) (*Inst
 func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Instance, error) {
 	// A compiled runtime has no process that could be handed a zip.
 	keep := load.Environment.Spec.KeepArchive && !a.runtime.Compiled
-	var code *tree
-	var err error
-	if load.Function.Spec.Debug == (api.Debug{}) {
-		code, err = a.host.code.acquire(ctx, load.Code, keep, load.Version)
-	} else { // A runtime may change the files for a debugger, so no other version may share them.
-		code, err = a.host.code.acquireAs(ctx, load.Version, load.Code, keep)
-	}
+	code, err := a.host.code.acquire(ctx, load, keep)
 	if err != nil {
 		return nil, fmt.Errorf("getting the function's code: %w", err)
 	}
@@ -89,6 +83,7 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 		request.Folders[0], err = descriptor.AppFolder(code.dir, load.Directory)
 	}
 	err = cmp.Or(err, PlaceSecrets(load, request.Variables[secretsVariable], request.Variables[configsVariable]))
+	err = cmp.Or(err, a.giveTemporary(request, code.key.owner.temporary))
 	var instance *Instance
 	if err == nil {
 		instance, err = a.processFor(ctx, request)
@@ -99,7 +94,7 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 	}
 	instance.atExit(release)
 	instance.output.assign(api.LogLine{
-		Namespace: load.Function.Namespace, Function: load.Function.Name,
+		Namespace: load.Function.Namespace, Function: load.Function.Name, FunctionUID: request.UID,
 		Pod: cmp.Or(a.host.config.Pod, instance.Name), Instance: id,
 	}, request.UID)
 	if failure := instance.load(ctx, request); failure != nil {
@@ -151,7 +146,8 @@ func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *
 		Entrypoint: spec.Package.FunctionName, Kind: string(spec.Kind), Command: spec.Command,
 		StartSeconds: int64(spec.StartTimeout().Seconds()), TimeoutSeconds: int64(spec.Timeout().Seconds()),
 		Variables: variables, MissingFolders: h.missingFolders(), Debug: debug,
-		Requests: max(load.RequestsPerInstance, 1), BodyBytes: h.config.Limits.BodyBytes,
+		Requests: max(load.RequestsPerInstance, 1), LambdaRequests: max(spec.RequestsPerPod, 1),
+		BodyBytes: h.config.Limits.BodyBytes,
 	}
 }
 
@@ -173,6 +169,7 @@ func (i *Instance) load(ctx context.Context, request *descriptor.Load) *loadErro
 	answer := <-i.loaded
 	interrupted := !interrupt()
 	if answer.Loaded && !interrupted {
+		i.Requests = cmp.Or(answer.Requests, request.Requests)
 		return nil
 	}
 	if answer.Error != "" {

@@ -22,21 +22,27 @@ func PlaceCode(
 	if err := os.RemoveAll(target); err != nil {
 		return err
 	}
-	unpacker := &codeCache{open: open, limits: bounds}
-	_, _, err := unpacker.placeArchive(ctx, load.Code, load.Environment.Spec.KeepArchive, target, target)
+	_, _, err := placer{open: open, limits: bounds}.place(ctx, load.Code, load.Environment.Spec.KeepArchive, target, target)
 	if err != nil {
 		_ = os.RemoveAll(target)
 	}
 	return err
 }
 
-// placeArchive unpacks a zip into folder, or else copies the archive to file. It returns which.
-func (c *codeCache) placeArchive(
+// placer puts archives on disk.
+type placer struct {
+	open   workload.OpenArchive
+	limits limits.Limits
+	shared *pack.Shared
+}
+
+// place unpacks a zip into folder, or else copies the archive to file. It returns which.
+func (p placer) place(
 	ctx context.Context, archive api.Archive, keep bool, folder, file string,
 ) (path string, size int64, err error) {
 	var content io.ReaderAt = bytes.NewReader(archive.Literal)
 	if size = int64(len(archive.Literal)); size == 0 {
-		stored, err := openStored(ctx, c.open, archive)
+		stored, err := openStored(ctx, p.open, archive)
 		if err != nil {
 			return "", 0, err
 		}
@@ -47,7 +53,7 @@ func (c *codeCache) placeArchive(
 		content = stored
 	}
 	if !keep && pack.IsZip(content) {
-		size, err = c.shared.Unpack(ctx, content, size, folder, c.limits)
+		size, err = p.shared.Unpack(ctx, content, size, folder, p.limits)
 		return folder, size, err
 	}
 	return file, size, pack.WriteFile(file, io.NewSectionReader(content, 0, size), 0o755)

@@ -22,6 +22,8 @@ type report struct {
 	Ready  bool   `json:"ready"`
 	Loaded bool   `json:"loaded"`
 	Error  string `json:"error"`
+	// Requests is how many the loaded function takes at once, if that is not the load's Requests.
+	Requests int `json:"requests"`
 	// Needs names a library of the runtime whose installation would fix the Error.
 	Needs string `json:"needs"`
 }

@@ -83,6 +83,9 @@ func (ch *change) checkOverlaps(w *write, earlier []*api.HTTPTrigger) {
 }
 
 func (ch *change) checkUnused(key store.Key) error {
+	if key.Kind == api.KindSecret {
+		return ch.checkSecretUnused(key)
+	}
 	if key.Kind != api.KindEnvironment && key.Kind != api.KindPackage {
 		return nil
 	}

@@ -38,7 +38,7 @@ func (ch *change) removeUnused() {
 		for _, key := range store.References(fn) {
 			secret := ch.cache.Lookup(key)
 			own := key.Kind == api.KindSecret && secret != nil && madeFor(secret) == w.key
-			if w.Action == api.Delete && own && len(ch.usersAfter(key)) == 0 {
+			if w.Action == api.Delete && own && len(ch.usersOfSecret(key)) == 0 {
 				remove(secret)
 			}
 		}

@@ -83,6 +83,8 @@ type Instance struct {
 	Address  string
 	Pod      string
 	Executor api.ExecutorType
+	// Requests is how many it takes at once, as a built-in runtime has found from the code. It is zero for others.
+	Requests int
 }
 
 // Replicas is the desired state of a newdeploy or container function.

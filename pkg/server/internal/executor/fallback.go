@@ -71,13 +71,17 @@ func copyOf(obj api.Object) api.Object {
 	return c
 }
 
-// keep returns the serving version with a copy of each object that has changed or gone since it was loaded.
+// keep returns the serving version with a copy of each object that has changed or gone since it was loaded,
+// but never of a Secret that has gone: that is revoked, and the result is then another version, or none.
 // Of the function's latest spec it takes only the scales, which need no new instance.
-func (rs resolver) keep(serving resolution, fn *api.Function) resolution {
-	kept := rs.build(serving.load.Key, fn, serving.source, func(key store.Key) api.Object {
+func (rs resolver) keep(serving resolution, fn *api.Function) (kept resolution, revoked bool) {
+	kept = rs.build(serving.load.Key, fn, serving.source, func(key store.Key) api.Object {
 		switch was, is := serving.reads[key], rs.Cache.Lookup(key); {
 		case was == nil:
 			return nil // It is optional, and was absent.
+		case isRevoked(was, is):
+			revoked = true
+			return is
 		case equality.Semantic.DeepEqual(contentOf(was), contentOf(is)):
 			return is
 		case isCopy(was):
@@ -86,11 +90,14 @@ func (rs resolver) keep(serving resolution, fn *api.Function) resolution {
 			return copyOf(was)
 		}
 	})
-	if kept.load == nil {
-		return serving
+	switch {
+	case revoked:
+		return kept, true
+	case kept.load == nil:
+		return serving, false
 	}
 	kept.load.Version = serving.load.Version
-	return kept
+	return kept, false
 }
 
 // nameCopies points a load at the copies wherever Kubernetes, and not the agent, reads the values for a pod.
@@ -134,6 +141,9 @@ func withScalingOf(fn *api.Function, spec *api.FunctionSpec) *api.Function {
 
 // recordOf is what must be stored for the serving version to start again, with the copies that it names.
 func recordOf(f *function) (r *record, copies []api.Object) {
+	if f.suspended {
+		return &record{Serving: true, Check: f.terms.check, Together: f.terms.group != nil || f.terms.heldBack != nil}, nil
+	}
 	if upToDate(f) || !hasFallback(f) && f.terms.check == "" {
 		return nil, nil
 	}
@@ -157,6 +167,9 @@ func (r *record) lookup(cache *store.Cache) lookup {
 		if key.Kind == api.KindEnvironment && r.Environment != nil {
 			name := metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}
 			return copyOf(&api.Environment{ObjectMeta: name, Spec: *r.Environment})
+		}
+		if key.Kind == api.KindSecret && cache.Metadata(key) == nil {
+			return nil // Deleting a Secret revokes its copies too.
 		}
 		for _, c := range r.Copies {
 			if c.Kind != key.Kind || c.Name != key.Name {
@@ -229,9 +242,9 @@ func serveRevision(f *function, rs resolver, latest resolution, rev *api.Functio
 		return
 	}
 	old := rs.build(f.key, fn, source{&rev.Spec.Function, &rev.Spec.Package, rev.Spec.Revision}, r.lookup(rs.Cache))
-	if old.load != nil && running {
+	if old.load != nil && running && !old.lacksSecret() {
 		old.load.Version = served
 	}
-	serve(f, old)
+	serveOrSuspend(f, old, latest)
 	f.withNewData = new(rs.build(f.key, fn, f.source, rs.Cache.Lookup)).version()
 }

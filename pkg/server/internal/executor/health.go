@@ -52,6 +52,8 @@ func (h *callHealth) failing() bool {
 // obstacle is why the function's calls should fail at once, or else why they may wait long.
 func obstacle(f *function, now time.Time) (problem, delay string) {
 	switch {
+	case f.suspended && candidate(f) == nil:
+		return f.note.message, ""
 	case f.load == nil && failureOf(f) != nil:
 		return failureOf(f).message, ""
 	case f.load == nil:
@@ -65,6 +67,8 @@ func obstacle(f *function, now time.Time) (problem, delay string) {
 // readiness is the function's Ready condition: whether the serving version works.
 func readiness(f *function) metav1.Condition {
 	switch current := currency(f); {
+	case f.suspended:
+		return f.note.ready(false)
 	case f.load == nil:
 		return note{current.Reason, current.Message}.ready(false)
 	case f.failure != nil:
@@ -113,10 +117,11 @@ func tableEntry(f *function, now time.Time) *table.Function {
 		entry.StartTimeout += next.load.Function.Spec.StartTimeout()
 	}
 	if f.load != nil {
-		entry.RequestsPerInstance = f.load.RequestsPerInstance
+		entry.RequestsPerInstance = requestsOfEach(f)
 		entry.Foreign, entry.KeepsConnections = f.builtin == "" && spec.Executor() != api.Container, f.builtin != ""
 		// Go's server keeps a connection open until its handler returns. Others hang up while it goes on.
-		entry.FinishesCalls = spec.RequestsPerPod > 0 && f.builtin != api.Go && f.builtin != api.Binary
+		limited := spec.RequestsPerPod > 0 || f.builtin != "" && entry.RequestsPerInstance == 1 && !spec.OnceOnly
+		entry.FinishesCalls = limited && f.builtin != api.Go && f.builtin != api.Binary
 		if tool := spec.Tool; tool != nil && f.key.Name == f.object.Name {
 			entry.Tool = &table.Tool{
 				Name: f.load.Function.ToolName(), Description: tool.Description, Schema: tool.Schema(),

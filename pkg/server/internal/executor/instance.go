@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/table"
 )
@@ -65,6 +67,15 @@ func retireUnfit(f *function, use usage, now time.Time) {
 			i.retire(now, "it has served its one request")
 		case i.adopted && f.object != nil && f.object.Spec.OnceOnly:
 			i.retire(now, "it may have served its one request")
+		case i.adopted && i.Requests == 0 && f.isCurrent(i) && mayBeLambda(f):
+			i.retire(now, "an earlier release started it, and does not keep a Lambda handler's callers apart")
 		}
 	}
+}
+
+// mayBeLambda reports whether the serving version would get one request at a time if its code is a Lambda handler.
+func mayBeLambda(f *function) bool {
+	spec := &f.load.Function.Spec
+	return spec.RequestsPerPod == 0 && spec.Command == "" && spec.Kind != api.App && spec.Kind != api.PlainFunction &&
+		slices.Contains(runtimes.Get(f.builtin).Kinds, api.Lambda)
 }

@@ -32,7 +32,8 @@ func TestInstancesStayBetweenTheScales(t *testing.T) {
 	} {
 		load := loadOf(test.executor, test.least, test.most)
 		load.Autoscaled = test.autoscaled
-		if got := instancesToKeep(load, instancesFor(load, test.requests)); got != test.want {
+		f := &function{resolution: resolution{load: load}}
+		if got := instancesToKeep(load, instancesFor(f, test.requests)); got != test.want {
 			t.Errorf("%+v: got %d", test, got)
 		}
 	}

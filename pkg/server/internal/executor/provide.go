@@ -12,7 +12,7 @@ import (
 // specialize loads a poolmgr function into generic instances while requests wait for one.
 func (r *reconciliation) specialize() {
 	e, f := r.e, r.f
-	want := instancesFor(f.load, r.use.demand)
+	want := instancesFor(f, r.use.demand)
 	if verifying(f) {
 		want = max(want, 1)
 	} else if p := f.proof; p != nil && p.onCall && len(f.current(serving)) == 0 && r.now.Sub(p.began) < fallbackAfter {

@@ -83,7 +83,7 @@ func (r *reconciliation) scale() {
 	if f.load == nil {
 		return
 	}
-	f.need(instancesFor(f.load, r.use.peak), r.now)
+	f.need(instancesFor(f, r.use.peak), r.now)
 	idle := f.load.Function.Spec.IdleAfter()
 	f.needed = slices.DeleteFunc(f.needed, func(last time.Time) bool { return r.now.Sub(last) > idle })
 	r.keep = instancesToKeep(f.load, len(f.needed))

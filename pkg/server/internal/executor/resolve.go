@@ -181,6 +181,8 @@ func requestsPerInstance(spec *api.FunctionSpec, builtin api.Builtin) int {
 		return 1
 	case spec.RequestsPerPod > 0:
 		return spec.RequestsPerPod
+	case spec.Command == "" && (spec.Kind == api.Lambda || spec.Kind == api.LambdaV1):
+		return 1 // Lambda runs one at a time, so handlers keep a request's state in globals.
 	case builtin != "":
 		return runtimes.Get(builtin).Requests
 	case spec.Executor() == api.Container:

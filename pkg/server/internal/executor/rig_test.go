@@ -145,7 +145,7 @@ func (r *rig) delete(kind api.Kind, name string) {
 }
 
 // code is a package. The rig cannot load "broken", loads "flaky" from its second try on, never
-// finishes loading "hang", and fails the checks of "unhealthy".
+// finishes loading "hang", and fails the checks of "unhealthy". An instance of "lambda" takes one request at a time.
 func code(name, text string) *api.Package {
 	return &api.Package{ObjectMeta: named(name), Spec: api.PackageSpec{
 		Environment: api.Reference{Name: "env"}, Deployment: api.LiteralArchive([]byte(text)),
@@ -279,7 +279,11 @@ func (r *rig) launch(load *driver.Load) error {
 	id := fmt.Sprintf("i%03d", r.serial)
 	i := &fakeInstance{code: text, loaded: loaded, Instance: driver.Instance{
 		ID: id, Function: load.Key, Version: load.Version, Address: id, Pod: id, Executor: load.Function.Spec.Executor(),
+		Requests: load.RequestsPerInstance,
 	}}
+	if text == "lambda" {
+		i.Requests = 1
+	}
 	r.running[id] = i
 	r.mostRunning = max(r.mostRunning, len(r.running))
 	if count, limit := r.count(load.Version), load.Function.Spec.MaxInstances(); count > limit {

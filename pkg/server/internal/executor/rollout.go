@@ -33,6 +33,8 @@ type rollout struct {
 	latest resolution
 	// loaded is set once an instance of the serving version has started.
 	loaded bool
+	// suspended is set while the last good version, which is not the latest, waits for a Secret that was deleted.
+	suspended bool
 	// failure is why the serving version last failed to start, until an instance of it does.
 	failure *note
 	// failedCheck is how the serving version failed a check, for the command that asked.
@@ -132,7 +134,7 @@ func serve(f *function, version resolution) {
 		f.health, f.starts, f.callHealth = health{}, starts{}, callHealth{}
 		f.loaded, f.failure, f.failedCheck = false, nil, nil
 	}
-	f.resolution, f.withNewData = version, version.version()
+	f.resolution, f.withNewData, f.suspended = version, version.version(), false
 	if f.load != nil {
 		f.grace = f.load.Grace()
 	} else {
@@ -203,6 +205,8 @@ func takeLatest(f *function, rs resolver, latest resolution) {
 		f.terms = terms{}
 	}
 	switch {
+	case f.suspended:
+		resume(f, rs, latest)
 	case f.load == nil || latest.object == nil:
 	case latest.version() == f.version():
 		revision := cmp.Or(latest.revision, f.revision) // A new revision is recorded a moment after its change.
@@ -212,7 +216,12 @@ func takeLatest(f *function, rs resolver, latest resolution) {
 		latest.object.Spec.Environment == f.spec.Environment:
 		serve(f, latest) // Only --force deletes an environment that is in use.
 	default:
-		f.resolution = rs.keep(f.resolution, latest.object)
+		kept, revoked := rs.keep(f.resolution, latest.object)
+		if revoked {
+			revoke(f, kept, latest)
+			break
+		}
+		f.resolution = kept
 		fresh := rs.build(f.key, latest.object, f.source, rs.Cache.Lookup)
 		if fresh.version() != f.withNewData {
 			if f.rotated = fresh; f.terms.justSet {
@@ -232,7 +241,7 @@ func switchUnproved(f *function) {
 	why := whyNotLatest(f)
 	unbuilt := why != nil && (why.reason == reasonBuilding || why.reason == reasonBuildFailed)
 	switch {
-	case upToDate(f):
+	case upToDate(f), f.suspended && !f.terms.force:
 	case f.load == nil && f.latest.load == nil, !hasFallback(f) && f.terms.check == "" && !unbuilt:
 		serve(f, f.latest)
 		f.rotated, f.terms.heldBack = resolution{}, nil

@@ -16,11 +16,22 @@ func startsAtOnce(want, ready, room int) int { return min(want-ready, room, max(
 
 func usesPool(load *driver.Load) bool { return load.Function.Spec.Executor() == api.PoolManager }
 
-func instancesFor(load *driver.Load, requests int) int {
+// requestsOfEach is how many requests an instance of the serving version takes at once. Where the function
+// states no kind, only a loaded instance knows whether its code is a Lambda handler.
+func requestsOfEach(f *function) int {
+	for _, i := range f.instances {
+		if f.isCurrent(i) && i.Requests > 0 {
+			return min(i.Requests, f.load.RequestsPerInstance)
+		}
+	}
+	return f.load.RequestsPerInstance
+}
+
+func instancesFor(f *function, requests int) int {
 	if requests == 0 {
 		return 0
 	}
-	return min((requests-1)/load.RequestsPerInstance+1, load.Function.Spec.MaxInstances())
+	return min((requests-1)/requestsOfEach(f)+1, f.load.Function.Spec.MaxInstances())
 }
 
 // instancesToKeep is how many instances a function should have, given how many it has recently needed.

@@ -221,7 +221,7 @@ func statusOf(f *function, brief bool) *status {
 	s.record, s.copies = recordOf(f)
 	if !brief {
 		s.conditions = []metav1.Condition{readiness(f), currency(f)}
-	} else if s.record != nil && reflect.DeepEqual(*s.record, record{Serving: true}) {
+	} else if s.record != nil && !f.suspended && reflect.DeepEqual(*s.record, record{Serving: true}) {
 		s.record = nil // The stored status says as much.
 	}
 	return s

@@ -17,6 +17,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/notify"
 	"fission.local/fission/pkg/server/internal/store"
@@ -40,7 +42,8 @@ type Store struct {
 }
 
 type log struct {
-	path  string // Of the current file. The earlier one has ".old" added.
+	uid   types.UID // Of its function.
+	path  string    // Of the current file. The earlier one has ".old" added.
 	grown notify.Signal
 	// download is set if the files are in a bucket.
 	download func(*log)
@@ -49,6 +52,7 @@ type log struct {
 	latest   map[string]time.Time // By instance. Nil until the files have been read.
 	size     int64
 	measured bool
+	removed  bool
 	rotated  int // How many times, since the server started.
 	lost     workload.Losses
 }
@@ -57,8 +61,8 @@ type log struct {
 func New(ctx context.Context, dir string, maxBytes int64, cache *store.Cache) *Store {
 	s := &Store{dir: filepath.Join(dir, "v1"), fileBytes: maxBytes / 2, cache: cache, logs: map[store.Key]*log{}}
 	cache.OnChange(ctx, api.KindFunction, func(old, latest api.Object) {
-		if latest == nil {
-			s.remove(store.KeyOf(old))
+		if old != nil && (latest == nil || latest.GetUID() != old.GetUID()) {
+			s.log(old.GetNamespace(), old.GetName())
 		}
 	})
 	s.findFiles()
@@ -71,7 +75,7 @@ func (s *Store) findFiles() {
 	for _, file := range files {
 		namespace, name := functionOf(file)
 		if s.log(namespace, name) == nil {
-			s.remove(store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name})
+			_ = os.Remove(filepath.Join(s.dir, file))
 		}
 	}
 }
@@ -81,14 +85,20 @@ func functionOf(file string) (namespace, name string) {
 	return namespace, name
 }
 
-// log is nil for a function that does not exist, so no file path is made from unchecked text.
+// log is nil for a function that does not exist, so no file path is made from unchecked text. It removes
+// the log of a function that has gone, since a namesake may get here before the news of that.
 func (s *Store) log(namespace, target string) *log {
 	name, _, _ := strings.Cut(target, "@")
 	key := store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.logs[key] == nil && s.cache.Lookup(key) != nil {
-		s.logs[key] = &log{path: s.path(key)}
+	fn := s.cache.Lookup(key)
+	if l := s.logs[key]; l != nil && (fn == nil || fn.GetUID() != l.uid) {
+		delete(s.logs, key)
+		l.remove()
+	}
+	if s.logs[key] == nil && fn != nil {
+		s.logs[key] = &log{uid: fn.GetUID(), path: s.path(key)}
 	}
 	return s.logs[key]
 }
@@ -108,17 +118,13 @@ func (s *Store) path(key store.Key) string {
 	return filepath.Join(s.dir, key.Namespace, key.Name+".log")
 }
 
-func (s *Store) remove(key store.Key) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if l := s.logs[key]; l != nil {
-		delete(s.logs, key)
-		defer l.grown.Raise()
-		l.mu.Lock()
-		defer l.mu.Unlock()
-	}
-	_ = os.Remove(s.path(key))
-	_ = os.Remove(s.path(key) + ".old")
+func (l *log) remove() {
+	defer l.grown.Raise()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.removed = true
+	_ = os.Remove(l.path)
+	_ = os.Remove(l.path + ".old")
 }
 
 // Append is a driver.Logs. Lines that cannot be written, as on a full disk, are lost,
@@ -144,12 +150,18 @@ func (l *log) append(lines []api.LogLine, fileBytes int64, export func(api.LogLi
 	defer l.grown.Raise()
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.removed {
+		return
+	}
 	l.load()
-	lines = slices.DeleteFunc(slices.Clone(lines), func(line api.LogLine) bool { return !l.remember(line) })
+	lines = slices.DeleteFunc(slices.Clone(lines), func(line api.LogLine) bool {
+		return line.FunctionUID != "" && line.FunctionUID != string(l.uid) || !l.remember(line)
+	})
 	notices := l.lost.Notices("they could not be written to the server's disk")
 	var text []byte
 	var err error
 	for _, line := range slices.Concat(notices, lines) {
+		line.FunctionUID = ""
 		encoded, _ := json.Marshal(line) // Only a time beyond the year 9999 fails.
 		if l.size+int64(len(text)+len(encoded)) >= fileBytes {
 			err = errors.Join(err, l.write(text), l.rotate())

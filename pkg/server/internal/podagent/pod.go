@@ -27,6 +27,8 @@ type runtime interface {
 // process is a loaded function.
 type process struct {
 	port int
+	// requests is how many it takes at once, or zero if that is unknown.
+	requests int
 	// wait blocks until the function has ended, and says why. It is nil where only the kubelet can tell.
 	wait func() (cause string)
 	stop func()
@@ -85,13 +87,15 @@ func (p *pod) load(ctx context.Context, request *LoadRequest) error {
 	}
 	instance := Instance{
 		ID: request.ID, Function: load.Key, Version: load.Version, Executor: load.Function.Spec.Executor(), Since: time.Now(),
+		FunctionUID: string(load.Function.UID),
 	}
 	release := p.archives.register(request.Links)
 	loaded, err := p.runtime.load(ctx, request)
 	release()
 	p.update(func(state *State) {
 		if p.busy--; err == nil {
-			instance.Port, loaded.grace = loaded.port, load.Grace()
+			instance.Port, instance.Requests = loaded.port, loaded.requests
+			loaded.grace = load.Grace()
 			state.Instances = append(state.Instances, instance)
 			p.processes[instance.ID] = loaded
 		}

@@ -117,6 +117,10 @@ type Instance struct {
 	Port     int              `json:"port"`
 	// Since is when its load began.
 	Since time.Time `json:"since"`
+	// FunctionUID labels its output.
+	FunctionUID string `json:"functionUid,omitempty"`
+	// Requests is how many it takes at once, if its runtime is built in.
+	Requests int `json:"requests,omitempty"`
 }
 
 // Exit says why an instance died.

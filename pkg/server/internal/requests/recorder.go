@@ -61,7 +61,7 @@ func (r *Recorder) Record(request api.Request, important bool, note string) {
 	function, _, _ := strings.Cut(request.Function, "@")
 	line := api.LogLine{
 		Namespace: request.Namespace, Function: function, Pod: request.Pod, Instance: "router/" + r.router + "/" + function,
-		Platform: true, Text: string(text),
+		FunctionUID: request.FunctionUID, Platform: true, Text: string(text),
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -85,14 +85,15 @@ func (in *instances) add(pod *trackedPod, held podagent.Instance) {
 	pod.manager.instanceStarted(pod)
 	in.observer.Started(driver.Instance{
 		ID: held.ID, Function: held.Function, Version: held.Version, Executor: held.Executor,
-		Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(held.Port)), Pod: pod.Name,
+		Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(held.Port)), Pod: pod.Name, Requests: held.Requests,
 	})
 	if pod.hasSidecar() {
 		from := pod.logsFrom
 		if pod.isShared() {
 			from = held.Since
 		}
-		go in.logs.followContainer(in.ctx, containerLogOf(pod, held.Function, held.ID), from, started.ended)
+		log := containerLogOf(pod, held.Function, held.FunctionUID, held.ID)
+		go in.logs.followContainer(in.ctx, log, from, started.ended)
 	}
 }
 

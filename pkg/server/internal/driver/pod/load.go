@@ -111,7 +111,7 @@ func (l loader) explain(ctx context.Context, a attempt, err error) error {
 		}
 		// Most images print the cause, and answer only that there was one.
 		var log containerLog
-		l.locked(func() { log = containerLogOf(pod, a.load.Key, a.id) })
+		l.locked(func() { log = containerLogOf(pod, a.load.Key, string(a.load.Function.UID), a.id) })
 		return errors.New(strings.TrimSpace(refusal.Error() + "\n" + l.logs.lastOutput(ctx, log, a.began)))
 	case answered, isDialFailure(err), web.HostIsGone(err), web.HostIsGone(context.Cause(a.agent.stream)):
 		return fmt.Errorf("%w: %w", errBadPod, err)

@@ -58,9 +58,9 @@ type containerLog struct {
 	label api.LogLine
 }
 
-func containerLogOf(pod *trackedPod, function driver.Key, instance string) containerLog {
+func containerLogOf(pod *trackedPod, function driver.Key, uid, instance string) containerLog {
 	return containerLog{pod.Namespace, pod.runtimeContainer(), api.LogLine{
-		Namespace: function.Namespace, Function: functionName(function), Pod: pod.Name, Instance: instance,
+		Namespace: function.Namespace, Function: functionName(function), FunctionUID: uid, Pod: pod.Name, Instance: instance,
 	}}
 }
 

@@ -1,0 +1,49 @@
+package executor
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"fission.local/fission/pkg/server/api"
+)
+
+// Deleting a Secret takes it from every version at once, with no proof and no copy. A version that cannot do without
+// it stops serving.
+
+// isRevoked reports whether a Secret that a version has read was deleted since, even if there is a new one of its name.
+func isRevoked(was, is api.Object) bool {
+	if _, isSecret := was.(*corev1.Secret); !isSecret {
+		return false
+	}
+	return is == nil || !isCopy(was) && was.GetUID() != is.GetUID()
+}
+
+// lacksSecret reports whether the version names a Secret that does not exist.
+func (r *resolution) lacksSecret() bool {
+	for key, obj := range r.reads {
+		if key.Kind == api.KindSecret && obj == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// serveOrSuspend serves the last good version. One that lacks a Secret is remembered until that is back,
+// or else a later change that was rejected would take its place.
+func serveOrSuspend(f *function, lastGood, latest resolution) {
+	serve(f, lastGood)
+	f.suspended = lastGood.load == nil && lastGood.lacksSecret() && lastGood.revision != latest.revision
+}
+
+// revoke replaces the serving version with what is left of it without a deleted Secret.
+func revoke(f *function, left, latest resolution) {
+	worthKeeping := hasFallback(f)
+	serveOrSuspend(f, left, latest)
+	f.suspended = f.suspended && worthKeeping
+	f.rotated = resolution{}
+}
+
+// resume serves a suspended version again if it has all that it needs.
+func resume(f *function, rs resolver, latest resolution) {
+	serveOrSuspend(f, rs.build(f.key, latest.object, f.source, rs.Cache.Lookup), latest)
+	f.suspended = f.load == nil
+}

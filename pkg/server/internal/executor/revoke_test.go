@@ -1,0 +1,83 @@
+package executor_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"fission.local/fission/pkg/server/api"
+)
+
+func (r *rig) wantRevoked(when string) {
+	r.t.Helper()
+	time.Sleep(5 * time.Second)
+	if _, err := r.routers[0].call(0); err == nil || !strings.Contains(err.Error(), `secret "key" does not exist`) {
+		r.t.Errorf("%s, a call gave %v", when, err)
+	}
+	r.wantInstances(0, when)
+	r.want(when+", the stored secrets", fmt.Sprint(r.cache.Keys(api.KindSecret)), "[]")
+	r.want(when+", readiness", r.ready().Reason, "SecretMissing")
+}
+
+// The history before the deletion is random. It leaves copies, rejected changes, and warm or idle functions.
+func TestADeletedSecretIsRevokedAndNoRejectedCodeTakesOver(t *testing.T) {
+	for seed := range uint64(25) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				maybe := func(steps ...func()) {
+					for _, step := range steps {
+						if random.IntN(2) == 0 {
+							step()
+						}
+					}
+				}
+				spec.Secrets = []api.Reference{{Name: "key"}}
+				r.write(secret("leaked"))
+				r.deploy(spec)
+				r.call(0, 0)
+				r.state()
+				maybe(func() {
+					bad := [][2]string{{"broken", ""}, {"unhealthy", "/"}}[random.IntN(2)]
+					r.command(api.Rollout{Check: bad[1]}, code("pkg", bad[0]))
+				}, func() { r.write(secret("broken")) }, r.restartIdle)
+				if random.IntN(2) == 0 {
+					r.stop()
+					defer r.t.Log("it was deleted while no executor ran")
+					r.delete(api.KindSecret, "key")
+					time.Sleep(time.Second)
+					r.start()
+				} else {
+					r.delete(api.KindSecret, "key")
+				}
+				r.wantRevoked("after the deletion")
+				maybe(r.restartIdle)
+				r.wantRevoked("later")
+				r.write(secret("new"))
+				r.want("with the secret back", r.call(0, 0).loaded, "one new ")
+			})
+		})
+	}
+}
+
+func TestAnOptionalSecretIsRevokedFromTheLastGoodVersion(t *testing.T) {
+	onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
+		spec.EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{
+			LocalObjectReference: corev1.LocalObjectReference{Name: "key"}, Optional: new(true),
+		}}}
+		r.write(secret("leaked"))
+		r.deploy(spec)
+		holder := r.call(0, 0)
+		r.want("bad code", r.command(api.Rollout{}, code("pkg", "broken")), "StartFailed")
+		r.delete(api.KindSecret, "key")
+		time.Sleep(5 * time.Second)
+		if now := r.call(0, 0); now.code != "one" || now.Version == holder.Version {
+			r.t.Errorf("%+v serves", now)
+		}
+		r.want("the stored secrets", fmt.Sprint(r.cache.Keys(api.KindSecret)), "[]")
+	})
+}
