@@ -22,7 +22,8 @@ func PlaceCode(
 	if err := os.RemoveAll(target); err != nil {
 		return err
 	}
-	_, _, err := placer{open: open, limits: bounds}.place(ctx, load.Code, load.Environment.Spec.KeepArchive, target, target)
+	unshared := placer{open: open, limits: bounds}
+	_, _, err := unshared.place(ctx, load.Code, load.Environment.Spec.KeepArchive, target, target)
 	if err != nil {
 		_ = os.RemoveAll(target)
 	}
