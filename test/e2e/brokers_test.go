@@ -2,14 +2,17 @@ package e2e
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"fission.local/fission/internal/brokers/kafka/kafkatest"
 	"fission.local/fission/internal/brokers/rabbitmq/rabbitmqtest"
+	"fission.local/fission/internal/prereq"
 )
 
 func TestKafkaTriggers(t *testing.T) {
@@ -38,6 +41,40 @@ func TestRabbitMQTriggers(t *testing.T) {
 	t.Run("messages survive kills", func(t *testing.T) {
 		messagesSurviveKills(t, c, server.Process, "--mqtype", "rabbitmq", "--secret", "login")
 	})
+}
+
+// TestKindReadsFromKafkaAndRabbitMQ has the controller's pod reach servers on this machine.
+func TestKindReadsFromKafkaAndRabbitMQ(t *testing.T) {
+	if !longOr(true, false) {
+		t.Skip("FISSION_TEST_FULL runs this long case; the same steps run on embedded")
+	}
+	t.Parallel()
+	t.Run("Kafka", func(t *testing.T) {
+		c := kind.shared(t)
+		server := kafkatest.StartOn(t, c.hostAddress(t), 4)
+		c.run(t, "secret", "create", "login", "--from-literal", "bootstrapServers="+server.Address)
+		runKEDASpec(t, c, "kafka", "{consumerGroup: shop, topic: orders}")
+	})
+	t.Run("RabbitMQ", func(t *testing.T) {
+		c := kind.shared(t)
+		server := rabbitmqtest.StartOn(t, c.hostAddress(t))
+		c.run(t, "secret", "create", "login", "--from-literal", "host="+server.URL)
+		runKEDASpec(t, c, "rabbitmq", "{queueName: orders}")
+	})
+}
+
+// hostAddress is where kind's pods reach this machine: the gateway of the nodes' network.
+func (c *cluster) hostAddress(t *testing.T) string {
+	gateway := docker(t, "inspect", "--format={{.NetworkSettings.Networks.kind.Gateway}}", c.controlPlane(t))
+	own, err := net.InterfaceAddrs()
+	if err != nil || len(gateway) != 1 {
+		t.Fatalf("the gateway of kind's network is %q (%v)", gateway, err)
+	}
+	isGateway := func(address net.Addr) bool { return strings.HasPrefix(address.String(), gateway[0]+"/") }
+	if !slices.ContainsFunc(own, isGateway) {
+		prereq.Missing(t, "the container engine runs on another machine, as "+gateway[0]+" is no address of this one")
+	}
+	return gateway[0]
 }
 
 const kedaSpec = `apiVersion: fission.io/v1
@@ -75,6 +112,7 @@ func runKEDASpec(t *testing.T, c *cluster, broker, metadata string) {
 		t.Fatal(err)
 	}
 	c.run(t, "spec", "apply", "--specdir", specs, "--validation", "false")
+	c.run(t, "mqt", "wait", "orders")
 	shows := func(command, pattern string) {
 		t.Helper()
 		eventually(t, func() error {
@@ -88,7 +126,7 @@ func runKEDASpec(t *testing.T, c *cluster, broker, metadata string) {
 		c.run(t, "topic", "publish", "orders", "--mqtrigger", "orders", "--data", body, "--key", "k7", "-H", "Trace: abc")
 	}
 	shows("topic read shipped --mqtrigger orders -o wide", `Message-Key="k7".* good orders k7 abc`)
-	shows("topic read failed --mqtrigger orders -o wide", `not today.*Recyclecounter="2".* bad`)
+	shows("topic read failed --mqtrigger orders -o wide", `not today.*RecycleCounter="2".* bad`)
 	shows("mqt list", `(?m)^orders .* Ready .* 0 +1$`)
 	c.run(t, "fn", "update", "ship", "--env-var", "FIXED=yes")
 	wantText(t, c.run(t, "topic", "replay", "failed"), "1 message replayed")

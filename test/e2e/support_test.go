@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"fission.local/fission/pkg/server/api"
 )
 
 func TestASupportDumpHasTheStateAndNoSecret(t *testing.T) {
@@ -27,8 +29,15 @@ func checkSupportDump(t *testing.T, c *cluster, log string) {
 	c.run(t, "fn", "create", "leaky", "--env-from-secret", "db", "--env-var", "KEY=hunter2-variable", "--code",
 		writeFile(t, "leaky.js", `// hunter2-code
 		module.exports = () => { console.log(process.env.PASSWORD, process.env.KEY); process.exit(1) }`))
-	c.run(t, "mqt", "create", "orders", "--function", "leaky", "--topic", "in", "--mqtype", "rabbitmq",
-		"--metadata", "host=amqp://app:hunter2@127.0.0.1:9/")
+	// The command line refuses such a password, and a spec may still have one.
+	orders := &api.MessageQueueTrigger{Spec: api.MessageQueueTriggerSpec{
+		FunctionReference: api.FunctionReference{Name: "leaky"}, Topic: "in", MessageQueueType: api.QueueRabbitMQ,
+		Metadata: map[string]string{"host": "amqp://app:hunter2@127.0.0.1:9/"},
+	}}
+	orders.Name, orders.Namespace = "orders", c.namespace
+	if _, err := c.client(t).Objects(api.KindMessageQueueTrigger).Create(t.Context(), orders); err != nil {
+		t.Fatal(err)
+	}
 	_, _ = c.try("fn", "test", "leaky")
 	eventually(t, func() error {
 		live, err := c.client(t).Live(t.Context(), c.namespace)

@@ -85,8 +85,12 @@ func Warnings(spec *api.MessageQueueTriggerSpec, topicKey string, used ...string
 			ignored = append(ignored, name)
 		}
 	}
-	if len(ignored) == 0 {
-		return spec.Warnings()
+	warnings := spec.Warnings()
+	if len(ignored) > 0 {
+		warnings = append(warnings, "this metadata has no effect: "+strings.Join(ignored, ", "))
 	}
-	return append(spec.Warnings(), "this metadata has no effect: "+strings.Join(ignored, ", "))
+	if _, held := spec.WithoutCredentials(); len(held) > 0 {
+		warnings = append(warnings, "this metadata has credentials, which belong in a Secret: "+strings.Join(held, ", "))
+	}
+	return warnings
 }

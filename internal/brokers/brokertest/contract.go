@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -55,6 +56,8 @@ func Run(t *testing.T, server Server) {
 		"a message that is too large is refused as that":          tooLargeIsRefused,
 		"the backlog counts what is unfinished":                   backlogCountsUnfinished,
 		"draining offers each message until it is taken":          drainOffersUntilTaken,
+		"a wait for a retry can be cut short":                     retryCanComeSooner,
+		"a forwarded message is whole, with names as they were":   forwardKeepsTheMessage,
 		"unsubscribing can be repeated":                           unsubscribeIsRepeatable,
 	} {
 		cases.Go(func() { t.Run(name, func(t *testing.T) { run(t, test) }) })
@@ -90,9 +93,19 @@ func (r *rig) publish(bodies ...string) {
 	}
 }
 
-type decision func(ctx context.Context, attempt int) (done bool, delay time.Duration)
+func (r *rig) read(topic string) (all []api.Message) {
+	messages, err := r.broker.Read(r.Context(), topic, false)
+	r.must(err)
+	for message, err := range messages {
+		r.must(err)
+		all = append(all, message)
+	}
+	return all
+}
 
-func finish(context.Context, int) (bool, time.Duration) { return true, 0 }
+type decision func(ctx context.Context, delivery broker.Delivery) broker.Outcome
+
+func finish(context.Context, broker.Delivery) broker.Outcome { return broker.Outcome{Done: true} }
 
 // consumer is a subscription being consumed over a connection of its own.
 type consumer struct {
@@ -107,9 +120,11 @@ type consumer struct {
 
 func (c *consumer) Subscribed() { close(c.subscribed) }
 
-func (c *consumer) Handle(ctx context.Context, message api.Message, attempt int) (bool, time.Duration) {
-	c.bodies <- string(message.Data)
-	return c.decide(ctx, attempt)
+func (c *consumer) Lost(_ int64, where string) { c.Errorf("the broker reports the loss of %s", where) }
+
+func (c *consumer) Handle(ctx context.Context, delivery broker.Delivery) broker.Outcome {
+	c.bodies <- string(delivery.Data)
+	return c.decide(ctx, delivery)
 }
 
 func (r *rig) consume(decide decision) *consumer {
@@ -160,13 +175,7 @@ func (c *consumer) expectNoRepeat() {
 func readingTakesNothing(r *rig) {
 	sent := api.Message{Header: http.Header{"Trace": {"a", "b"}}, Data: []byte("\x00\xff\r\n")}
 	r.must(r.broker.Publish(r.Context(), r.topic, sent))
-	messages, err := r.broker.Read(r.Context(), r.topic, false)
-	r.must(err)
-	var got []api.Message
-	for message, err := range messages {
-		r.must(err)
-		got = append(got, message)
-	}
+	got := r.read(r.topic)
 	if len(got) != 1 || !slices.Equal(got[0].Data, sent.Data) ||
 		!slices.Equal(got[0].Header["Trace"], sent.Header["Trace"]) {
 		r.Errorf("read %+v", got)
@@ -185,7 +194,9 @@ func finishedMessagesComeOnce(r *rig) {
 
 func retryComesAfterDelay(r *rig) {
 	const delay = 200 * time.Millisecond
-	c := r.consume(func(_ context.Context, attempt int) (bool, time.Duration) { return attempt == 3, delay })
+	c := r.consume(func(_ context.Context, delivery broker.Delivery) broker.Outcome {
+		return broker.Outcome{Done: delivery.Attempt == 3, Delay: delay}
+	})
 	began := time.Now()
 	r.publish("flaky")
 	c.expect("flaky", "flaky", "flaky")
@@ -195,12 +206,41 @@ func retryComesAfterDelay(r *rig) {
 	c.expectNoRepeat()
 }
 
+func retryCanComeSooner(r *rig) {
+	sooner, now := context.WithCancel(r.Context())
+	defer now()
+	c := r.consume(func(_ context.Context, delivery broker.Delivery) broker.Outcome {
+		return broker.Outcome{Done: delivery.Attempt == 2, Delay: time.Hour, Sooner: sooner}
+	})
+	r.publish("waiting")
+	c.expect("waiting")
+	time.Sleep(200 * time.Millisecond)
+	now()
+	c.expect("waiting")
+	c.expectNoRepeat()
+}
+
+func forwardKeepsTheMessage(r *rig) {
+	header := http.Header{"tenantId": {"7"}, "recyclecounter": {"1"}}
+	r.must(r.broker.Publish(r.Context(), r.topic, api.Message{Header: header, Data: []byte("failed")}))
+	forwarded := make(chan error, 1)
+	r.consume(func(ctx context.Context, delivery broker.Delivery) broker.Outcome {
+		forwarded <- r.broker.Forward(ctx, r.topic+"-errors", delivery, http.Header{"RecycleCounter": {"2"}})
+		return broker.Outcome{Done: true}
+	})
+	r.must(receive(r, forwarded, "the message"))
+	got, want := r.read(r.topic+"-errors"), http.Header{"tenantId": {"7"}, "RecycleCounter": {"2"}}
+	if len(got) != 1 || string(got[0].Data) != "failed" || !reflect.DeepEqual(got[0].Header, want) {
+		r.Errorf("the copy is %+v", got)
+	}
+}
+
 // untilStopped is a handler that is still running when Consume ends.
 func untilStopped(done bool) decision {
-	return func(ctx context.Context, _ int) (bool, time.Duration) {
+	return func(ctx context.Context, _ broker.Delivery) broker.Outcome {
 		<-ctx.Done()
 		time.Sleep(100 * time.Millisecond)
-		return done, 0
+		return broker.Outcome{Done: done}
 	}
 }
 
@@ -262,12 +302,12 @@ func unsubscribeIsRepeatable(r *rig) {
 func backlogCountsUnfinished(r *rig) {
 	r.publish("1", "2", "3")
 	proceed := make(chan struct{})
-	c := r.consume(func(ctx context.Context, _ int) (bool, time.Duration) {
+	c := r.consume(func(ctx context.Context, _ broker.Delivery) broker.Outcome {
 		select {
 		case <-proceed:
 		case <-ctx.Done():
 		}
-		return true, 0
+		return broker.Outcome{Done: true}
 	})
 	await := func(want int64) {
 		for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
@@ -290,7 +330,8 @@ func drainOffersUntilTaken(r *rig) {
 	drain := func(refuse string, want ...string) {
 		r.Helper()
 		var taken []string
-		err := r.broker.Drain(r.Context(), r.subscription.Name, r.topic, func(message api.Message) (bool, error) {
+		replay := broker.Subscription{Name: r.subscription.Name, Spec: r.subscription.Spec, Replay: true}
+		err := r.broker.Drain(r.Context(), replay, func(message api.Message) (bool, error) {
 			if string(message.Data) == refuse {
 				return false, refusal
 			}

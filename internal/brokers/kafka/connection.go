@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -111,14 +112,35 @@ func (c *connection) ensure(ctx context.Context, topic string) error {
 }
 
 func (c *connection) Publish(ctx context.Context, topic string, message api.Message) error {
+	return c.produce(ctx, encode(topic, message))
+}
+
+// Forward gives the copy the present time, or the topic's retention could delete it at once.
+func (c *connection) Forward(ctx context.Context, topic string, delivery broker.Delivery, notes http.Header) error {
+	original := delivery.Native.(*kgo.Record)
+	record := &kgo.Record{Topic: topic, Key: original.Key, Value: original.Value}
+	for _, header := range original.Headers {
+		if !broker.Replaces(notes, header.Key) {
+			record.Headers = append(record.Headers, header)
+		}
+	}
+	record.Headers = append(record.Headers, encode(topic, api.Message{Header: notes}).Headers...)
+	return c.produce(ctx, record)
+}
+
+func (c *connection) produce(ctx context.Context, record *kgo.Record) error {
+	topic := record.Topic
 	if err := c.ensure(ctx, topic); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err := c.client.ProduceSync(ctx, encode(topic, message)).FirstErr()
+	err := c.client.ProduceSync(ctx, record).FirstErr()
 	if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
 		return fmt.Errorf("%w: %w", broker.ErrTooLarge, err)
+	}
+	if errors.Is(err, kerr.InvalidRecord) {
+		return fmt.Errorf("%w (a compacted topic needs a key): %w", broker.ErrUnsuitable, err)
 	}
 	if err != nil { // The topic may have been deleted.
 		c.topics.Delete(topic)

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"maps"
 	"reflect"
@@ -34,6 +35,23 @@ func TestARecordSurvivesBecomingAMessage(t *testing.T) {
 	})
 }
 
+func TestAPasswordAloneIsSentOnlyOverTLS(t *testing.T) {
+	for choice, want := range map[string]bool{"": true, "disable": false} {
+		options, err := clientOptions("127.0.0.1:1", broker.Settings{"username": "app", "password": "x", "tls": choice})
+		if err != nil {
+			t.Fatal(err)
+		}
+		client, err := kgo.NewClient(options...) // It does not connect.
+		if err != nil {
+			t.Fatal(err)
+		}
+		if config, _ := client.OptValue(kgo.DialTLSConfig).(*tls.Config); (config != nil) != want {
+			t.Errorf("with tls=%q, TLS is %v", choice, config)
+		}
+		client.Close()
+	}
+}
+
 func TestAgainstApacheKafka(t *testing.T) {
 	server := kafkatest.Start(t, 1)
 	var cases sync.WaitGroup
@@ -57,12 +75,13 @@ func TestAgainstApacheKafka(t *testing.T) {
 
 func secretHoldsLogin(t *testing.T, server *kafkatest.Server) {
 	whole := map[string][]byte{
-		"BOOTSTRAP_SERVERS": []byte(server.SecureAddress), "tls": []byte("enable"), "ca": server.Certificate,
+		"BOOTSTRAP_SERVERS": []byte(server.SecureAddress), "ca": server.Certificate,
 		"username": []byte(kafkatest.User), "password": []byte(kafkatest.Password + "\r\n"),
 	}
 	for change, want := range map[string]string{
 		"sasl=plaintext": "", "sasl=scram_sha256": "", "sasl=scram_sha512": "",
 		"sasl=gssapi": "must be plaintext", "password=wrong": "Authentication failed", "ca=": "certificate",
+		"BOOTSTRAP_SERVERS=" + server.Address: "unless you set tls=disable",
 	} {
 		secret := maps.Clone(whole)
 		key, value, _ := strings.Cut(change, "=")
@@ -89,15 +108,17 @@ type recorder struct {
 
 func (*recorder) Subscribed() {}
 
-func (r *recorder) Handle(_ context.Context, message api.Message, _ int) (bool, time.Duration) {
-	if !r.accept(message) {
-		return false, 0
+func (*recorder) Lost(int64, string) {}
+
+func (r *recorder) Handle(_ context.Context, message broker.Delivery) broker.Outcome {
+	if !r.accept(message.Message) {
+		return broker.Outcome{}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.finished[*message.Partition] = append(r.finished[*message.Partition], strings.TrimSpace(string(message.Data)))
 	r.count++
-	return true, 0
+	return broker.Outcome{Done: true}
 }
 
 func (r *recorder) await(t *testing.T, count int) map[int32][]string {

@@ -1,9 +1,9 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
 	"time"
@@ -12,17 +12,6 @@ import (
 
 	"fission.local/fission/internal/brokers/broker"
 )
-
-// settingsOf also says from when on a group with no stored offset reads. For "latest" that is the trigger's
-// creation and not the present, or messages would be missed until the first offset had been stored.
-func (c *connection) settingsOf(subscription broker.Subscription) (_ consumerSettings, since time.Time, _ error) {
-	settings, err := readConsumerSettings(broker.NewSettings(subscription.Spec.Metadata, c.secret))
-	settings.group = cmp.Or(settings.group, subscription.Name)
-	if !settings.earliest {
-		since = subscription.Created
-	}
-	return settings, since, err
-}
 
 // member is one consumer of a group. It gives each of its partitions a goroutine.
 type member struct {
@@ -33,23 +22,36 @@ type member struct {
 
 	mu         sync.Mutex
 	partitions map[int32]*partition
+	// next is the offset that each partition's next fetch should begin with.
+	next map[int32]int64
 }
 
 func (c *connection) Consume(ctx context.Context, subscription broker.Subscription, handler broker.Handler) error {
-	settings, since, err := c.settingsOf(subscription)
-	if err = cmp.Or(err, c.ensure(ctx, subscription.Spec.Topic)); err != nil {
+	settings, err := c.settingsOf(subscription)
+	if err != nil {
 		return err
 	}
-	start := kgo.NewOffset().AtStart()
-	if !since.IsZero() {
-		start = kgo.NewOffset().AfterMilli(since.UnixMilli())
+	spans, err := c.begin(ctx, subscription)
+	if err != nil {
+		return err
 	}
 	m := &member{
 		topic: subscription.Spec.Topic, handler: handler,
-		slots: make(chan struct{}, settings.parallelism), partitions: map[int32]*partition{},
+		slots: make(chan struct{}, settings.parallelism), partitions: map[int32]*partition{}, next: map[int32]int64{},
+	}
+	for number, offsets := range spans {
+		m.reportLoss(int32(number), offsets.first-offsets.lost, offsets.first)
+	}
+	if err := c.store(ctx, subscription, spans, func(s span) bool { return s.lost > 0 }); err != nil {
+		return err
 	}
 	m.client, err = c.newReader(
-		kgo.ConsumerGroup(settings.group), kgo.ConsumeTopics(m.topic), kgo.ConsumeStartOffset(start),
+		// A partition that is added later is read from its start.
+		kgo.ConsumerGroup(settings.group), kgo.ConsumeTopics(m.topic), kgo.ConsumeStartOffset(kgo.NewOffset().AtStart()),
+		kgo.AdjustFetchOffsetsFn(func(_ context.Context, stored assignment) (assignment, error) {
+			m.assigned(stored[m.topic], spans)
+			return stored, nil
+		}),
 		// Only what has been marked as finished is ever committed.
 		kgo.AutoCommitMarks(), kgo.AutoCommitInterval(time.Second),
 		// After a crash the group waits this long for the member that is gone.
@@ -67,11 +69,46 @@ func (c *connection) Consume(ctx context.Context, subscription broker.Subscripti
 	return m.poll(ctx)
 }
 
+type assignment = map[string]map[int32]kgo.Offset
+
+// assigned makes up for the offsets that could not be stored, as the group had members.
+func (m *member) assigned(offsets map[int32]kgo.Offset, spans []span) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for number, offset := range offsets {
+		m.next[number] = offset.EpochOffset().Offset
+		if int(number) < len(spans) && (m.next[number] < 0 || spans[number].lost > 0) &&
+			m.next[number] < spans[number].first {
+			m.next[number] = spans[number].first
+			offsets[number] = kgo.NewOffset().At(spans[number].first)
+		}
+	}
+}
+
+// checkForLoss looks at a gap between two fetches. Compaction and aborted transactions leave gaps too,
+// but only retention moves the start of the log past what was due.
+func (m *member) checkForLoss(fetched kgo.FetchPartition) {
+	m.mu.Lock()
+	due, first := m.next[fetched.Partition], fetched.Records[0].Offset
+	m.next[fetched.Partition] = fetched.Records[len(fetched.Records)-1].Offset + 1
+	m.mu.Unlock()
+	if due >= 0 {
+		m.reportLoss(fetched.Partition, due, min(first, fetched.LogStartOffset))
+	}
+}
+
+func (m *member) reportLoss(partition int32, first, end int64) {
+	if first < end {
+		m.handler.Lost(end-first, fmt.Sprintf("offsets %d to %d of partition %d", first, end-1, partition))
+	}
+}
+
 func (m *member) poll(ctx context.Context) error {
 	for {
 		fetches := m.client.PollFetches(ctx)
 		fetches.EachPartition(func(fetched kgo.FetchTopicPartition) {
 			if len(fetched.Records) > 0 {
+				m.checkForLoss(fetched.FetchPartition)
 				m.partition(ctx, fetched.Partition).add(fetched.Records)
 			}
 		})

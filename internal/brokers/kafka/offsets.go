@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -15,50 +14,15 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// span is the offsets of one partition from the first up to, and not including, the end.
-type span struct{ first, end int64 }
-
-// unread finds what a group has yet to read. In a partition for which it has stored no offset, that is all from
-// a time on. With no group and the zero time, it is all that the topic holds.
-func (c *connection) unread(ctx context.Context, group, topic string, since time.Time) (map[int32]span, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	var stored kadm.OffsetResponses
-	var err error
-	if group != "" {
-		if stored, err = c.admin.FetchOffsets(ctx, group); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
-			return nil, err
-		}
-	}
-	oldest, err := c.admin.ListStartOffsets(ctx, topic)
-	if err = cmp.Or(err, oldest.Error()); err != nil {
-		return nil, err
-	}
-	firsts := oldest
-	if !since.IsZero() {
-		firsts, err = c.admin.ListOffsetsAfterMilli(ctx, since.UnixMilli(), topic)
-	}
-	ends, failure := c.admin.ListCommittedOffsets(ctx, topic)
-	spans := map[int32]span{}
-	for partition, end := range ends[topic] {
-		first := firsts[topic][partition].Offset
-		if offset, found := stored.Lookup(topic, partition); found && offset.At >= 0 {
-			first = offset.At
-		}
-		spans[partition] = span{max(first, oldest[topic][partition].Offset), end.Offset}
-	}
-	return spans, cmp.Or(err, failure, firsts.Error(), ends.Error())
-}
-
 // records yields those within the spans, control records included, and with follow all later ones too.
 func (c *connection) records(
-	ctx context.Context, topic string, spans map[int32]span, follow bool,
+	ctx context.Context, topic string, spans []span, follow bool,
 ) iter.Seq2[*kgo.Record, error] {
 	return func(yield func(*kgo.Record, error) bool) {
 		open := map[int32]kgo.Offset{}
 		for partition, offsets := range spans {
 			if follow || offsets.first < offsets.end {
-				open[partition] = kgo.NewOffset().At(offsets.first)
+				open[int32(partition)] = kgo.NewOffset().At(offsets.first)
 			}
 		}
 		if len(open) == 0 {
@@ -96,7 +60,7 @@ func (c *connection) Read(ctx context.Context, topic string, follow bool) (iter.
 			return nil, err
 		}
 	}
-	spans, err := c.unread(ctx, "", topic, time.Time{})
+	spans, err := c.held(ctx, topic)
 	if err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return nil, err
 	}
@@ -111,8 +75,11 @@ func (c *connection) Read(ctx context.Context, topic string, follow bool) (iter.
 	}, nil
 }
 
-func (c *connection) Drain(ctx context.Context, name, topic string, take func(api.Message) (bool, error)) (err error) {
-	spans, err := c.unread(ctx, name, topic, time.Time{})
+func (c *connection) Drain(
+	ctx context.Context, replay broker.Subscription, take func(api.Message) (bool, error),
+) (err error) {
+	name, topic := replay.Name, replay.Spec.Topic
+	spans, err := c.unread(ctx, replay)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return nil
 	} else if err != nil {
@@ -139,11 +106,7 @@ func (c *connection) Drain(ctx context.Context, name, topic string, take func(ap
 }
 
 func (c *connection) Backlog(ctx context.Context, subscription broker.Subscription) (count int64, err error) {
-	settings, since, err := c.settingsOf(subscription)
-	if err != nil {
-		return 0, err
-	}
-	spans, err := c.unread(ctx, settings.group, subscription.Spec.Topic, since)
+	spans, err := c.unread(ctx, subscription)
 	for _, offsets := range spans {
 		count += max(offsets.end-offsets.first, 0)
 	}

@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"sync"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -82,13 +81,14 @@ func (p *partition) run(ctx context.Context) {
 }
 
 func (p *partition) finish(ctx context.Context, record *kgo.Record) bool {
-	return broker.Finish(ctx, func(attempt int) (bool, time.Duration) {
+	outcome, _ := broker.Finish(ctx, 1, func(attempt int) broker.Outcome {
 		select {
 		case p.member.slots <- struct{}{}:
 			defer func() { <-p.member.slots }()
-			return p.member.handler.Handle(ctx, decode(record), attempt)
+			return p.member.handler.Handle(ctx, broker.Delivery{Message: decode(record), Attempt: attempt, Native: record})
 		case <-ctx.Done():
-			return false, 0
+			return broker.Outcome{}
 		}
 	})
+	return outcome.Done
 }

@@ -43,7 +43,11 @@ func Type(defaultServers string) broker.Type {
 			if err != nil {
 				return nil, err
 			}
-			return connect(ctx, options, secret)
+			b, err := connect(ctx, options, secret)
+			if err != nil && passwordImpliesTLS(settings) {
+				err = fmt.Errorf("%w; a password is sent only over TLS, unless you set tls=disable", err)
+			}
+			return b, err
 		},
 	}
 }
@@ -62,7 +66,8 @@ func clientOptions(servers string, settings broker.Settings) ([]kgo.Opt, error) 
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(),
 	}
 	switch choice := strings.ToLower(settings.Get("tls")); {
-	case choice == "enable" || choice == "true" || choice == "" && settings.Get(broker.TLSKeys()...) != "":
+	case choice == "enable" || choice == "true" || choice == "" && settings.Get(broker.TLSKeys()...) != "",
+		passwordImpliesTLS(settings):
 		config, err := settings.TLS()
 		if err != nil {
 			return nil, err
@@ -76,6 +81,10 @@ func clientOptions(servers string, settings broker.Settings) ([]kgo.Opt, error) 
 		options = append(options, kgo.SASL(mechanism))
 	}
 	return options, err
+}
+
+func passwordImpliesTLS(settings broker.Settings) bool {
+	return settings.Get("tls") == "" && settings.Get("password") != "" && !strings.EqualFold(settings.Get("sasl"), "none")
 }
 
 func login(settings broker.Settings) (sasl.Mechanism, error) {

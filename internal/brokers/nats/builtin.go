@@ -14,6 +14,7 @@ import (
 
 	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/internal/limits"
+	"fission.local/fission/pkg/server/api"
 )
 
 // Builtin is a NATS server inside this process, or else its part of a Cluster. It listens on
@@ -23,9 +24,8 @@ type Builtin struct {
 	Dir     string
 	Cluster *Cluster
 	Limits  limits.Limits
-	// Readers names the subscriptions that a topic must keep its messages for,
-	// including any that have not begun.
-	Readers func(namespace, topic string) []string
+	// Readers lists the subscriptions that a topic must keep its messages for, including any that have not begun.
+	Readers func(namespace, topic string) []Reader
 
 	mu     sync.Mutex
 	server *server.Server
@@ -36,6 +36,15 @@ type Builtin struct {
 
 	// resizing is held to create a topic, and to make room in one.
 	resizing sync.Mutex
+	receipts receipts
+}
+
+// Reader is a trigger's claim on the messages of its topic, or of its error topic.
+type Reader struct {
+	broker.Subscription
+	Trigger string
+	// Wants reports whether a message is meant for it.
+	Wants func(api.Message) bool
 }
 
 // Namespace returns the topics of one namespace.
@@ -57,7 +66,8 @@ func (b *Builtin) open(name string) (_ *namespace, err error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &namespace{jetStream{connection: b.conn, prefix: b.root() + name + "."}, b, name, b.writable}
+	n := &namespace{builtin: b, name: name, writable: b.writable}
+	n.connection, n.prefix, n.receipts = b.conn, b.root()+name+".", &b.receipts
 	n.ensure = n.create
 	return n, nil
 }
@@ -69,6 +79,8 @@ func (b *Builtin) root() string {
 	}
 	return ""
 }
+
+func (b *Builtin) storeDir() string { return filepath.Join(b.Dir, "v1") }
 
 func (b *Builtin) keepRunning() (err error) {
 	// JetStream turns itself off when it may not write. A restart on a disk that is still
@@ -106,7 +118,7 @@ func (b *Builtin) start() (err error) {
 	// The server would reserve each topic's limit from MaxStore, and refuse to load topics
 	// after that is lowered. Our own limits bound the disk instead.
 	return b.server.EnableJetStream(&server.JetStreamConfig{
-		StoreDir: filepath.Join(b.Dir, "v1"), MaxStore: math.MaxInt64 / 2, MaxMemory: 64 << 20,
+		StoreDir: b.storeDir(), MaxStore: math.MaxInt64 / 2, MaxMemory: 64 << 20,
 		SyncAlways: true, SyncInterval: 2 * time.Minute,
 	})
 }

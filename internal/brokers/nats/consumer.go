@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"fission.local/fission/internal/brokers/broker"
@@ -22,7 +22,7 @@ func (j *jetStream) Consume(ctx context.Context, subscription broker.Subscriptio
 		return err
 	}
 	handler.Subscribed()
-	ackWait := consumer.CachedInfo().Config.AckWait
+	info := consumer.CachedInfo()
 	free := subscription.Spec.QueueSettings().Parallelism
 	for freed := make(chan struct{}, free); ; {
 		for ; free == 0 || len(freed) > 0; free++ {
@@ -39,7 +39,7 @@ func (j *jetStream) Consume(ctx context.Context, subscription broker.Subscriptio
 		for msg := range batch.Messages() {
 			free--
 			j.handlers.Go(func() {
-				j.deliver(ctx, msg, ackWait, handler)
+				j.deliver(ctx, msg, info, handler)
 				freed <- struct{}{}
 			})
 		}
@@ -50,22 +50,38 @@ func (j *jetStream) Consume(ctx context.Context, subscription broker.Subscriptio
 }
 
 // deliver ignores a failure to tell the server the result, since the message then comes again.
-func (j *jetStream) deliver(ctx context.Context, msg jetstream.Msg, ackWait time.Duration, handler broker.Handler) {
+func (j *jetStream) deliver(
+	ctx context.Context, msg jetstream.Msg, consumer *jetstream.ConsumerInfo, handler broker.Handler,
+) {
 	message, attempt, err := decode(msg)
 	if err != nil {
 		return
 	}
-	stopExtending := extendDeadline(msg, ackWait)
-	done, delay := handler.Handle(ctx, message, attempt)
+	stopExtending := extendDeadline(msg, consumer.Config.AckWait)
+	outcome := handler.Handle(ctx, broker.Delivery{Message: message, Attempt: attempt})
 	stopExtending()
-	if !done {
-		_ = msg.NakWithDelay(delay)
+	if !outcome.Done {
+		j.putOff(msg, outcome)
 		return
 	}
+	j.receipts.add(consumer, message.Sequence)
 	// Waiting for the server's confirmation means that a graceful stop repeats no message.
 	confirming, cancel := context.WithTimeout(j.alive, 5*time.Second)
 	defer cancel()
 	_ = msg.DoubleAck(confirming)
+}
+
+// putOff has the server deliver a message again after the delay. A second refusal, with none, makes it due at once.
+func (j *jetStream) putOff(msg jetstream.Msg, outcome broker.Outcome) {
+	_ = msg.NakWithDelay(outcome.Delay)
+	// Sent once the message has come again, that refusal would have it run twice at once.
+	const margin = time.Second
+	if outcome.Sooner == nil || outcome.Delay <= margin {
+		return
+	}
+	reply := msg.Reply()
+	stop := context.AfterFunc(outcome.Sooner, func() { _ = j.js.Conn().Publish(reply, server.AckNak) })
+	time.AfterFunc(outcome.Delay-margin, func() { stop() })
 }
 
 // extendDeadline keeps the server from delivering a message again while a slow function works on it.
@@ -84,75 +100,25 @@ func extendDeadline(msg jetstream.Msg, ackWait time.Duration) (stop func()) {
 	return func() { stopped <- struct{}{} }
 }
 
-// consumer returns a subscription's durable consumer, which it creates if there is none.
-func (j *jetStream) consumer(ctx context.Context, subscription broker.Subscription) (jetstream.Consumer, error) {
-	stream, err := j.streamOf(ctx, subscription, j.ensure)
-	if err != nil {
-		return nil, err
-	}
-	settings := subscription.Spec.QueueSettings()
-	name := cmp.Or(settings.Consumer, subscription.Name)
-	consumer, err := stream.Consumer(ctx, name)
-	switch {
-	case errors.Is(err, jetstream.ErrConsumerNotFound):
-		config := jetstream.ConsumerConfig{
-			Durable: name, FilterSubject: j.prefix + subscription.Spec.Topic,
-			AckPolicy: jetstream.AckExplicitPolicy, AckWait: settings.AckWait,
-			// Messages that wait for a retry count as pending, so any limit would let them block the rest.
-			MaxAckPending: -1,
-		}
-		if settings.OnlyNew {
-			config.DeliverPolicy = jetstream.DeliverNewPolicy
-		}
-		consumer, err = stream.CreateConsumer(ctx, config)
-	case err == nil && settings.Consumer == "": // One that the user has named keeps its own settings.
-		config := consumer.CachedInfo().Config
-		config.AckWait = settings.AckWait
-		consumer, err = stream.UpdateConsumer(ctx, config)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("consumer %q: %w", name, err)
-	}
-	if consumer.CachedInfo().Config.AckPolicy != jetstream.AckExplicitPolicy {
-		return nil, fmt.Errorf("consumer %q must have the acknowledgement policy explicit, or messages would be lost", name)
-	}
-	return consumer, nil
-}
-
-func (j *jetStream) streamOf(ctx context.Context, s broker.Subscription, find streamFinder) (jetstream.Stream, error) {
-	name := s.Spec.QueueSettings().Stream
-	if name == "" {
-		return find(ctx, j.prefix+s.Spec.Topic)
-	}
-	stream, err := j.js.Stream(ctx, name)
-	if err != nil {
-		return nil, fmt.Errorf("stream %q: %w", name, err)
-	}
-	return stream, nil
-}
-
 func (j *jetStream) Backlog(ctx context.Context, subscription broker.Subscription) (int64, error) {
 	stream, err := j.streamOf(ctx, subscription, j.find)
 	if err != nil {
 		return 0, err
 	}
-	consumer, err := stream.Consumer(ctx, cmp.Or(subscription.Spec.QueueSettings().Consumer, subscription.Name))
+	consumer, _, err := lookUp(ctx, stream, subscription)
 	if err != nil {
 		return 0, err
 	}
-	return unfinished(consumer), nil
+	j.receipts.prune(consumer.CachedInfo())
+	return unfinished(consumer.CachedInfo()), nil
 }
 
-func unfinished(consumer jetstream.Consumer) int64 {
-	return int64(consumer.CachedInfo().NumPending) + int64(consumer.CachedInfo().NumAckPending)
-}
-
-func (j *jetStream) Drain(ctx context.Context, name, topic string, take func(api.Message) (bool, error)) error {
-	consumer, err := j.consumer(ctx, broker.Subscription{Name: name, Spec: &api.MessageQueueTriggerSpec{Topic: topic}})
+func (j *jetStream) Drain(ctx context.Context, replay broker.Subscription, take func(api.Message) (bool, error)) error {
+	consumer, err := j.consumer(ctx, replay)
 	if err != nil {
 		return err
 	}
-	for range unfinished(consumer) {
+	for range unfinished(consumer.CachedInfo()) {
 		msg, err := consumer.Next()
 		if err != nil {
 			return err
@@ -169,16 +135,4 @@ func (j *jetStream) Drain(ctx context.Context, name, topic string, take func(api
 		}
 	}
 	return nil
-}
-
-// Unsubscribe leaves a consumer alone that the user has named.
-func (j *jetStream) Unsubscribe(ctx context.Context, subscription broker.Subscription) error {
-	stream, err := j.streamOf(ctx, subscription, j.find)
-	if err == nil {
-		err = stream.DeleteConsumer(ctx, subscription.Name)
-	}
-	if errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrConsumerNotFound) {
-		return nil
-	}
-	return err
 }

@@ -71,10 +71,7 @@ func copyStream(ctx context.Context, source jetstream.Stream, to jetstream.JetSt
 			continue
 		}
 		// It goes on at its first unfinished message, so any later one that it has finished comes again.
-		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, consumer.Delivered.Stream+1
-		if consumer.NumAckPending > 0 {
-			config.OptStartSeq = consumer.AckFloor.Stream + 1
-		}
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverByStartSequencePolicy, firstUnfinished(consumer)
 		config.FilterSubject, config.Replicas, config.Metadata = clusterRoot+config.FilterSubject, 0, nil
 		if _, err := target.CreateConsumer(ctx, config); err != nil {
 			return err

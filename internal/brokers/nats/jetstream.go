@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -56,15 +54,12 @@ type jetStream struct {
 	// ensure creates the stream if there is none.
 	ensure   streamFinder
 	handlers sync.WaitGroup
+	// receipts is nil on a server of the user's own.
+	receipts *receipts
 }
 
 // streamFinder returns the stream that holds a subject.
 type streamFinder func(ctx context.Context, subject string) (jetstream.Stream, error)
-
-func (j *jetStream) Close() {
-	j.handlers.Wait()
-	j.js.Conn().Close()
-}
 
 // streamName is short and of one letter case, as it becomes the name of a folder.
 func streamName(subject string) string {
@@ -85,7 +80,8 @@ func (j *jetStream) find(ctx context.Context, subject string) (jetstream.Stream,
 	return j.js.Stream(ctx, name)
 }
 
-func (j *jetStream) Publish(ctx context.Context, topic string, message api.Message) error {
+// send creates the topic's stream if there is none.
+func (j *jetStream) send(ctx context.Context, topic string, message api.Message) error {
 	err := j.publish(ctx, j.prefix+topic, message)
 	if errors.Is(err, jetstream.ErrNoStreamResponse) { // The stream has been deleted.
 		j.streams.Delete(j.prefix + topic)
@@ -116,39 +112,21 @@ func (j *jetStream) publish(ctx context.Context, subject string, message api.Mes
 	return j.store(ctx, subject, message)
 }
 
+// store never lets a message's own identifier keep it out, as that of its original in the same stream would.
 func (j *jetStream) store(ctx context.Context, subject string, message api.Message) error {
-	header := nats.Header(withoutControls(message.Header))
-	_, err := j.js.PublishMsg(ctx, &nats.Msg{Subject: subject, Header: header, Data: message.Data})
+	ack, err := j.js.PublishMsg(ctx, &nats.Msg{Subject: subject, Header: nats.Header(message.Header), Data: message.Data})
+	if err == nil && ack.Duplicate && !hasOurID(message.Header) {
+		message.Header = withoutID(message.Header)
+		return j.store(ctx, subject, message)
+	}
 	return err
-}
-
-// withoutControls drops the headers that JetStream reads as commands, such as one to empty the stream.
-func withoutControls(header map[string][]string) http.Header {
-	kept := http.Header{}
-	for name, values := range header {
-		if name = http.CanonicalHeaderKey(name); !strings.HasPrefix(name, "Nats-") {
-			kept[name] = append(kept[name], values...)
-		}
-	}
-	return kept
-}
-
-func decode(msg jetstream.Msg) (_ api.Message, attempt int, _ error) {
-	metadata, err := msg.Metadata()
-	if err != nil {
-		return api.Message{}, 0, err
-	}
-	return api.Message{
-		Sequence: metadata.Sequence.Stream, Time: metadata.Timestamp.UTC(),
-		Header: withoutControls(msg.Headers()), Data: msg.Data(),
-	}, int(metadata.NumDelivered), nil
 }
 
 func (j *jetStream) Read(ctx context.Context, topic string, follow bool) (iter.Seq2[api.Message, error], error) {
 	subject := j.prefix + topic
 	if follow {
 		stream, err := j.ensure(ctx, subject)
-		return j.read(ctx, stream, subject, ^uint64(0)), err
+		return j.read(ctx, stream, subject, 1, ^uint64(0)), err
 	}
 	stream, err := j.find(ctx, subject)
 	var last *jetstream.RawStreamMsg
@@ -161,17 +139,18 @@ func (j *jetStream) Read(ctx context.Context, topic string, follow bool) (iter.S
 	if err != nil {
 		return nil, err
 	}
-	return j.read(ctx, stream, subject, last.Sequence), nil
+	return j.read(ctx, stream, subject, 1, last.Sequence), nil
 }
 
 func (j *jetStream) read(
-	ctx context.Context, stream jetstream.Stream, subject string, last uint64,
+	ctx context.Context, stream jetstream.Stream, subject string, first, last uint64,
 ) iter.Seq2[api.Message, error] {
 	return func(yield func(api.Message, error) bool) {
 		ctx, cancel := during(ctx, j.alive)
 		defer cancel()
 		consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
 			FilterSubjects: []string{subject}, InactiveThreshold: 30 * time.Second, MaxResetAttempts: 2,
+			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: first,
 		})
 		var messages jetstream.MessagesContext
 		if err == nil {

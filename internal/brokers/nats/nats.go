@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/pkg/server/api"
@@ -35,23 +34,9 @@ func dial(_ context.Context, spec *api.MessageQueueTriggerSpec, secret map[strin
 	if err != nil {
 		return nil, err
 	}
-	j := &jetStream{connection: conn}
-	j.ensure = j.findOrCreate
-	return j, nil
-}
-
-func (j *jetStream) findOrCreate(ctx context.Context, subject string) (jetstream.Stream, error) {
-	stream, err := j.find(ctx, subject)
-	if !errors.Is(err, jetstream.ErrStreamNotFound) {
-		return stream, err
-	}
-	stream, err = j.js.CreateStream(ctx, jetstream.StreamConfig{
-		Name: streamName(subject), Subjects: []string{subject}, MaxAge: 7 * 24 * time.Hour,
-	})
-	if err != nil {
-		return nil, fmt.Errorf("no stream holds the subject %q, and making one failed: %w", subject, err)
-	}
-	return stream, nil
+	o := &outside{jetStream: jetStream{connection: conn}}
+	o.ensure = o.findOrCreate
+	return o, nil
 }
 
 func credentials(data map[string][]byte) (options []nats.Option, err error) {

@@ -3,8 +3,10 @@ package nats
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -47,7 +49,46 @@ func (n *namespace) create(ctx context.Context, subject string) (jetstream.Strea
 	if n.builtin.Cluster != nil {
 		replicas = Replicas(n.js)
 	}
-	return n.js.CreateOrUpdateStream(ctx, topicConfig(subject, limits.TopicBytes, replicas))
+	config := topicConfig(subject, limits.TopicBytes, replicas)
+	if slices.Contains(names, config.Name) {
+		if err := n.carryOver(ctx, &config); err != nil {
+			return nil, err
+		}
+	}
+	stream, err := n.js.CreateOrUpdateStream(ctx, config)
+	if err == nil {
+		n.streams.Store(subject, true)
+	}
+	return stream, err
+}
+
+// carryOver keeps what a topic's new settings must not undo. Given a limit below what a stream holds, the server
+// deletes its oldest messages. So a limit is lowered only as far as they are finished, and before anyone publishes.
+func (n *namespace) carryOver(ctx context.Context, config *jetstream.StreamConfig) error {
+	_, inUse := n.streams.Load(config.Subjects[0])
+	for {
+		stream, err := n.js.Stream(ctx, config.Name)
+		if err != nil {
+			return err
+		}
+		info := stream.CachedInfo()
+		config.Metadata = info.Config.Metadata
+		delete(config.Metadata, copiedMark)
+		if inUse {
+			config.MaxBytes = info.Config.MaxBytes
+			return nil
+		}
+		if int64(info.State.Bytes) <= config.MaxBytes {
+			return nil
+		}
+		err = n.makeRoom(ctx, strings.TrimPrefix(config.Subjects[0], n.prefix))
+		if errors.Is(err, broker.ErrFull) {
+			config.MaxBytes = int64(info.State.Bytes)
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
 }
 
 func topicConfig(subject string, maxBytes int64, replicas int) jetstream.StreamConfig {
@@ -58,8 +99,20 @@ func topicConfig(subject string, maxBytes int64, replicas int) jetstream.StreamC
 	}
 }
 
-func (n *namespace) Publish(ctx context.Context, topic string, message api.Message) (err error) {
+func (n *namespace) Publish(ctx context.Context, topic string, message api.Message) error {
+	message.Header = withoutID(publishable(message.Header))
+	return n.put(ctx, topic, message)
+}
+
+func (n *namespace) Forward(ctx context.Context, topic string, delivery broker.Delivery, notes http.Header) error {
+	return n.Publish(ctx, topic, withNotes(delivery.Message, notes))
+}
+
+// put may change the message's header.
+func (n *namespace) put(ctx context.Context, topic string, message api.Message) (err error) {
 	if n.builtin.Cluster != nil {
+		// An attempt that has timed out may have been stored. The server knows the next by this.
+		message.Header.Set(jetstream.MsgIDHeader, ourIDPrefix+rand.Text())
 		return Persist(ctx, func(ctx context.Context) error { return n.publishMakingRoom(ctx, topic, message) })
 	}
 	if n.writable.Err() == nil {
@@ -75,7 +128,7 @@ func (n *namespace) Publish(ctx context.Context, topic string, message api.Messa
 }
 
 func (n *namespace) publishMakingRoom(ctx context.Context, topic string, message api.Message) error {
-	if err := n.jetStream.Publish(ctx, topic, message); !noRoom(err) {
+	if err := n.send(ctx, topic, message); !noRoom(err) {
 		return err
 	}
 	n.builtin.resizing.Lock()
@@ -105,57 +158,124 @@ func (n *namespace) makeRoom(ctx context.Context, topic string) error {
 	if state.Msgs == 0 {
 		return fmt.Errorf("%w: a topic's limit is %d bytes (--max-topic-size)", broker.ErrTooLarge, limit)
 	}
-	finished, _, err := n.progress(ctx, n.prefix+topic, state)
-	if err != nil {
-		return err
+	finished := state.LastSeq
+	for _, reader := range n.builtin.Readers(n.name, topic) {
+		progress, err := n.progressOf(ctx, topic, reader, state)
+		if err == nil && reader.Replay {
+			progress.finished, err = skipUnwanted(ctx, stream, reader, progress.finished)
+		}
+		if err != nil {
+			return err
+		}
+		if progress.finished < state.FirstSeq {
+			task := "finish its oldest message"
+			if reader.Replay {
+				task = "have its failed messages replayed: fission topic replay " + topic
+			}
+			return fmt.Errorf("%w: topic %q has reached its limit of %d bytes (--max-topic-size), "+
+				"and trigger %q has yet to %s", broker.ErrFull, topic, limit, reader.Trigger, task)
+		}
+		finished = min(finished, progress.finished)
 	}
-	if finished < state.FirstSeq {
-		return fmt.Errorf("%w: topic %q has reached its limit of %d bytes (--max-topic-size), "+
-			"and a trigger has yet to finish its oldest message", broker.ErrFull, topic, limit)
+	return dropOldest(ctx, stream, finished)
+}
+
+// skipUnwanted moves a sequence on to just before the next message that a reader wants, or by a bounded step.
+// An error topic may hold more than one trigger's failures, and a trigger that has none is never replayed.
+func skipUnwanted(ctx context.Context, stream jetstream.Stream, reader Reader, finished uint64) (uint64, error) {
+	state := stream.CachedInfo().State
+	finished = max(finished, state.FirstSeq-1)
+	for end := min(state.LastSeq, state.FirstSeq+min(state.Msgs/4, 1000)); finished < end; finished++ {
+		stored, err := stream.GetMsg(ctx, finished+1)
+		if err != nil || reader.Wants(api.Message{Header: withoutControls(stored.Header)}) {
+			return finished, err
+		}
 	}
+	return finished, nil
+}
+
+// dropOldest deletes up to a quarter of a stream, and nothing after the sequence finished.
+func dropOldest(ctx context.Context, stream jetstream.Stream, finished uint64) error {
+	state := stream.CachedInfo().State
 	return stream.Purge(ctx, jetstream.WithPurgeSequence(min(finished, state.FirstSeq+state.Msgs/4)+1))
 }
 
-// progress gives the sequence up to which all of a topic's readers are done, and the most messages that one has left.
-func (n *namespace) progress(
-	ctx context.Context, subject string, state jetstream.StreamState,
-) (finished, waiting uint64, _ error) {
-	finished = state.LastSeq
-	namespace, topic, _ := strings.Cut(strings.TrimPrefix(subject, n.builtin.root()), ".")
-	for _, name := range n.builtin.Readers(namespace, topic) {
-		consumer, err := n.js.Consumer(ctx, streamName(subject), name)
-		if errors.Is(err, jetstream.ErrConsumerNotFound) {
-			return 0, state.Msgs, nil
+// progress is a reader's. All messages up to the sequence finished are done.
+type progress struct {
+	finished, waiting uint64
+	consumer          *jetstream.ConsumerInfo // It is nil if the reader has not begun.
+}
+
+func (n *namespace) progressOf(
+	ctx context.Context, topic string, reader Reader, state jetstream.StreamState,
+) (progress, error) {
+	consumer, err := n.js.Consumer(ctx, streamName(n.prefix+topic), reader.Name)
+	if errors.Is(err, jetstream.ErrConsumerNotFound) {
+		return progress{waiting: state.Msgs}, nil
+	}
+	if err != nil {
+		return progress{}, err
+	}
+	info := consumer.CachedInfo()
+	if unfinished(info) == 0 {
+		return progress{finished: state.LastSeq, consumer: info}, nil
+	}
+	return progress{firstUnfinished(info) - 1, uint64(unfinished(info)), info}, nil
+}
+
+// eachTopic visits the topics of a namespace, or of all if it is "".
+func (b *Builtin) eachTopic(
+	ctx context.Context, name string, visit func(n *namespace, topic string, info *jetstream.StreamInfo) error,
+) error {
+	all, err := b.open(name)
+	if err != nil {
+		return err
+	}
+	var infos []*jetstream.StreamInfo
+	streams := all.js.ListStreams(ctx, jetstream.WithStreamListSubject(b.root()+cmp.Or(name, "*")+".>"))
+	for info := range streams.Info() {
+		infos = append(infos, info)
+	}
+	if err := streams.Err(); err != nil {
+		return err
+	}
+	for _, info := range infos {
+		name, topic, _ := strings.Cut(strings.TrimPrefix(info.Config.Subjects[0], b.root()), ".")
+		n, err := b.open(name)
+		if err == nil {
+			err = visit(n, topic, info)
 		}
 		if err != nil {
-			return 0, 0, err
-		}
-		if left := uint64(unfinished(consumer)); left > 0 {
-			finished, waiting = min(finished, consumer.CachedInfo().AckFloor.Stream), max(waiting, left)
+			return err
 		}
 	}
-	return finished, waiting, nil
+	return nil
 }
 
 // Topics describes the topics of a namespace, or of all if it is "".
-func (b *Builtin) Topics(ctx context.Context, namespace string) ([]api.Topic, error) {
-	n, err := b.open(namespace)
-	if err != nil {
-		return nil, err
-	}
+func (b *Builtin) Topics(ctx context.Context, name string) ([]api.Topic, error) {
 	topics := []api.Topic{}
-	streams := n.js.ListStreams(ctx, jetstream.WithStreamListSubject(b.root()+cmp.Or(namespace, "*")+".>"))
-	for info := range streams.Info() {
-		topic := api.Topic{Messages: info.State.Msgs, Bytes: info.State.Bytes, LastMessage: info.State.LastTime}
-		topic.Namespace, topic.Name, _ = strings.Cut(strings.TrimPrefix(info.Config.Subjects[0], b.root()), ".")
-		var failure error
-		_, topic.Waiting, failure = n.progress(ctx, info.Config.Subjects[0], info.State)
-		topics, err = append(topics, topic), cmp.Or(err, failure)
-	}
+	err := b.eachTopic(ctx, name, func(n *namespace, name string, info *jetstream.StreamInfo) error {
+		state := info.State
+		topic := api.Topic{
+			Namespace: n.name, Name: name, Messages: state.Msgs, Bytes: state.Bytes, LastMessage: state.LastTime,
+		}
+		for _, reader := range b.Readers(n.name, name) {
+			progress, err := n.progressOf(ctx, name, reader, state)
+			if err != nil {
+				return err
+			}
+			if !reader.Replay {
+				topic.Waiting = max(topic.Waiting, progress.waiting)
+			}
+		}
+		topics = append(topics, topic)
+		return nil
+	})
 	slices.SortFunc(topics, func(a, b api.Topic) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return topics, cmp.Or(streams.Err(), err)
+	return topics, err
 }
 
 // DeleteTopic removes a topic with its messages, and reports whether there was one.

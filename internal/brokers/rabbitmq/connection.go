@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,6 +23,7 @@ type connection struct {
 	secret map[string][]byte
 	conn   *amqp.Connection
 	idle   chan *publisher
+	hold   time.Duration // How long a consumer keeps a message before it hands it back.
 
 	consumers sync.WaitGroup
 	handling  atomic.Int64
@@ -75,14 +78,23 @@ func (c *connection) ensure(name string) (queue amqp.Queue, err error) {
 var errNoQueue = errors.New("the queue does not exist")
 
 func (c *connection) Publish(ctx context.Context, topic string, message api.Message) error {
+	return c.send(ctx, topic, encode(message))
+}
+
+// Forward leaves out the message's expiration, as the copy is to be kept.
+func (c *connection) Forward(ctx context.Context, topic string, delivery broker.Delivery, notes http.Header) error {
+	publishing := copyOf(delivery.Native.(*amqp.Delivery))
+	publishing.Expiration, publishing.DeliveryMode = "", amqp.Persistent
+	maps.DeleteFunc(publishing.Headers, func(name string, _ any) bool { return broker.Replaces(notes, name) })
+	maps.Copy(publishing.Headers, encode(api.Message{Header: notes}).Headers)
+	return c.send(ctx, topic, publishing)
+}
+
+func (c *connection) send(ctx context.Context, topic string, publishing amqp.Publishing) error {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
-	publishing, size := encode(message), 0
-	for name, values := range message.Header {
-		size += len(name) + len(strings.Join(values, "12345")) + 6
-	}
 	// All headers go in one frame, and the server ends the whole connection at one that is too large.
-	if limit := c.conn.Config.FrameSize - 1024; limit > 0 && size > limit {
+	if limit := c.conn.Config.FrameSize - 2048; limit > 0 && encodedSize(publishing.Headers) > limit {
 		return fmt.Errorf("%w: its headers exceed the server's frame of %d bytes", broker.ErrTooLarge, limit)
 	}
 	err := c.publish(ctx, topic, publishing)

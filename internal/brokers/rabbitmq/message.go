@@ -1,7 +1,9 @@
 package rabbitmq
 
 import (
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"time"
 
@@ -18,7 +20,7 @@ func properties(p *amqp.Publishing) map[string]*string {
 	}
 }
 
-func decode(delivery amqp.Delivery) api.Message {
+func decode(delivery *amqp.Delivery) api.Message {
 	header := http.Header{}
 	for name, value := range delivery.Headers {
 		values, several := value.([]any)
@@ -26,10 +28,7 @@ func decode(delivery amqp.Delivery) api.Message {
 			values = []any{value}
 		}
 		for _, value := range values {
-			if bytes, ok := value.([]byte); ok {
-				value = string(bytes)
-			}
-			header[name] = append(header[name], fmt.Sprint(value))
+			header[name] = append(header[name], text(value))
 		}
 	}
 	for name, value := range properties(&amqp.Publishing{
@@ -41,6 +40,53 @@ func decode(delivery amqp.Delivery) api.Message {
 		}
 	}
 	return api.Message{Time: delivery.Timestamp.UTC(), Header: header, Data: delivery.Body}
+}
+
+func text(value any) string {
+	switch value := value.(type) {
+	case []byte:
+		return string(value)
+	case amqp.Table, []any:
+		if encoded, err := json.Marshal(value); err == nil {
+			return string(encoded)
+		}
+	}
+	return fmt.Sprint(value)
+}
+
+// copyOf is a delivery as it was published. It has no user, which the server checks against
+// the connection's, and no header that would send it to more queues or count its deliveries.
+func copyOf(d *amqp.Delivery) amqp.Publishing {
+	headers := amqp.Table{}
+	maps.Copy(headers, d.Headers)
+	for _, name := range []string{"CC", "BCC", deliveryCountHeader, "x-acquired-count", attemptHeader} {
+		delete(headers, name)
+	}
+	return amqp.Publishing{
+		Headers: headers, ContentType: d.ContentType, ContentEncoding: d.ContentEncoding, DeliveryMode: d.DeliveryMode,
+		Priority: d.Priority, CorrelationId: d.CorrelationId, ReplyTo: d.ReplyTo, Expiration: d.Expiration,
+		MessageId: d.MessageId, Timestamp: d.Timestamp, Type: d.Type, AppId: d.AppId, Body: d.Body,
+	}
+}
+
+// encodedSize is at least the bytes that a header's value takes in a frame.
+func encodedSize(value any) int {
+	size := 9 // A type, and a length or the largest number.
+	switch value := value.(type) {
+	case string:
+		size += len(value)
+	case []byte:
+		size += len(value)
+	case []any:
+		for _, item := range value {
+			size += encodedSize(item)
+		}
+	case amqp.Table:
+		for name, item := range value {
+			size += 1 + len(name) + encodedSize(item)
+		}
+	}
+	return size
 }
 
 func encode(message api.Message) amqp.Publishing {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -23,12 +24,27 @@ func Type() broker.Type {
 
 func check(spec *api.MessageQueueTriggerSpec) ([]string, error) {
 	settings := broker.NewSettings(spec.Metadata, nil)
-	_, err := settings.Parallelism(defaultParallelism)
+	_, err := readConsumerSettings(settings)
 	if err == nil && (settings.Get("host") != "" || spec.Secret == "") {
 		_, err = parseHost(settings)
 	}
-	used := append(broker.TLSKeys(), "host", "parallelism", "concurrent", "username", "password")
+	used := append(broker.TLSKeys(), "host", "parallelism", "concurrent", "deadLetter", "username", "password")
 	return broker.Warnings(spec, "queueName", used...), cmp.Or(spec.Unsupported(), err)
+}
+
+type consumerSettings struct {
+	parallelism int
+	// deadLetter is the user's word that the queue has a dead-letter exchange, which AMQP cannot ask.
+	deadLetter bool
+}
+
+func readConsumerSettings(settings broker.Settings) (read consumerSettings, err error) {
+	choice := cmp.Or(settings.Get("deadLetter"), "false")
+	if read.deadLetter, err = strconv.ParseBool(choice); err != nil {
+		return read, fmt.Errorf(`deadLetter is %q, and must be "true" or "false"`, choice)
+	}
+	read.parallelism, err = settings.Parallelism(defaultParallelism)
+	return read, err
 }
 
 // parseHost does not pass on the parser's error, which would quote the password.
@@ -69,12 +85,13 @@ func dial(_ context.Context, spec *api.MessageQueueTriggerSpec, secret map[strin
 	login := &amqp.PlainAuth{
 		Username: cmp.Or(settings.Get("username"), host.Username), Password: cmp.Or(settings.Get("password"), host.Password),
 	}
-	c := &connection{secret: secret, idle: make(chan *publisher, 32), open: func() (*amqp.Connection, error) {
+	c := &connection{secret: secret, idle: make(chan *publisher, 32), hold: longestHold}
+	c.open = func() (*amqp.Connection, error) {
 		return amqp.DialConfig(settings.Get("host"), amqp.Config{
 			SASL: []amqp.Authentication{new(*login)}, TLSClientConfig: secure, Dial: amqp.DefaultDial(15 * time.Second),
 			Heartbeat: 10 * time.Second, Properties: amqp.Table{"connection_name": "fission"},
 		})
-	}}
+	}
 	if c.conn, err = c.open(); err != nil {
 		return nil, err
 	}

@@ -28,6 +28,9 @@ const (
 	MessageErrorHeader = "Message-Error"
 	// MessageTriggerHeader names the trigger that put it there, as NAMESPACE/NAME.
 	MessageTriggerHeader = "Message-Trigger"
+	// MessageDoneHeader is on a message that came from a dump. It names, with spaces
+	// between, the triggers that had finished or replayed it before.
+	MessageDoneHeader = "X-Fission-Done"
 	// MessageKeyHeader is a Kafka record's key. One that is not plain text is in MessageBinaryKeyHeader instead.
 	MessageKeyHeader       = "Message-Key"
 	MessageBinaryKeyHeader = "Message-Key-Base64"

@@ -35,7 +35,7 @@ process.roles=broker,controller
 node.id=1
 controller.quorum.voters=1@127.0.0.1:%[3]d
 controller.listener.names=CONTROLLER
-listeners=PLAINTEXT://127.0.0.1:%[1]d,SASL_SSL://127.0.0.1:%[2]d,CONTROLLER://127.0.0.1:%[3]d
+listeners=PLAINTEXT://%[1]s,SASL_SSL://127.0.0.1:%[2]d,CONTROLLER://127.0.0.1:%[3]d
 listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
 log.dirs=%[4]s
 num.partitions=%[5]d
@@ -56,11 +56,15 @@ log.cleaner.enable=false
 `
 
 // Start gives each new topic that many partitions.
-func Start(tb testing.TB, partitions int) *Server {
+func Start(tb testing.TB, partitions int) *Server { return StartOn(tb, "127.0.0.1", partitions) }
+
+// StartOn has Address on another of this machine's IP addresses.
+func StartOn(tb testing.TB, host string, partitions int) *Server {
 	jars, dir, ports := brokertest.Installed(tb, "FISSION_TEST_KAFKA"), tb.TempDir(), brokertest.FreePorts(tb, 3)
+	address := fmt.Sprint(host, ":", ports[0])
 	certificate, key := brokertest.Certificate(tb)
 	config := brokertest.WriteFile(tb, dir, "server.properties", fmt.Sprintf(properties,
-		ports[0], ports[1], ports[2], filepath.Join(dir, "data"), partitions,
+		address, ports[1], ports[2], filepath.Join(dir, "data"), partitions,
 		brokertest.WriteFile(tb, dir, "server.pem", string(key)+string(certificate)), "org.apache.kafka.common.security"))
 	java := func(args ...string) *exec.Cmd {
 		return exec.Command("java", slices.Concat([]string{
@@ -72,11 +76,11 @@ func Start(tb testing.TB, partitions int) *Server {
 	output, err := java("kafka.tools.StorageTool", "format", "-t", "Zmlzc2lvbi10ZXN0LWthZg", "-c", config,
 		"--add-scram", "SCRAM-SHA-256"+account, "--add-scram", "SCRAM-SHA-512"+account).CombinedOutput()
 	s := &Server{
-		Address: fmt.Sprint("127.0.0.1:", ports[0]), SecureAddress: fmt.Sprint("127.0.0.1:", ports[1]),
-		Certificate: certificate,
+		Address: address, SecureAddress: fmt.Sprint("127.0.0.1:", ports[1]), Certificate: certificate,
 	}
 	if err == nil {
-		s.Client, err = kgo.NewClient(kgo.SeedBrokers(s.Address), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+		s.Client, err = kgo.NewClient(kgo.SeedBrokers(s.Address), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+			kgo.ProducerBatchMaxBytes(16<<20))
 	}
 	if err != nil {
 		tb.Fatalf("%v\n%s", err, output)

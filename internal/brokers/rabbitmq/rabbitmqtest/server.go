@@ -25,7 +25,7 @@ type Server struct {
 }
 
 const config = `
-listeners.tcp.1 = 127.0.0.1:%[1]d
+listeners.tcp.1 = %[1]s
 listeners.ssl.1 = 127.0.0.1:%[2]d
 distribution.listener.interface = 127.0.0.1
 ssl_options.certfile = %[3]s
@@ -39,19 +39,25 @@ log.console.level = warning
 log.file = false
 `
 
-// Start also runs Erlang's name server, which RabbitMQ would otherwise leave behind as a daemon.
-func Start(tb testing.TB) *Server {
+// Start listens on loopback.
+func Start(tb testing.TB) *Server { return StartOn(tb, "127.0.0.1") }
+
+// StartOn has URL on one of this machine's IP addresses. It also runs Erlang's name server,
+// which RabbitMQ would otherwise leave behind as a daemon.
+func StartOn(tb testing.TB, host string) *Server {
 	prefix, dir, ports := brokertest.Installed(tb, "FISSION_TEST_RABBITMQ"), tb.TempDir(), brokertest.FreePorts(tb, 4)
+	address := fmt.Sprint(host, ":", ports[0])
 	certificate, key := brokertest.Certificate(tb)
 	write := func(name, content string) string { return brokertest.WriteFile(tb, dir, name, content) }
 	variables := []string{
 		"PATH=" + filepath.Join(prefix, "bin") + ":" + os.Getenv("PATH"), "HOME=" + dir, "LANG=C.UTF-8",
-		"RABBITMQ_CONFIG_FILE=" + write("rabbitmq.conf", fmt.Sprintf(config, ports[0], ports[1],
+		"RABBITMQ_CONFIG_FILE=" + write("rabbitmq.conf", fmt.Sprintf(config, address, ports[1],
 			write("certificate.pem", string(certificate)), write("key.pem", string(key)), MessageBytes)),
 		"RABBITMQ_ENABLED_PLUGINS_FILE=" + write("plugins", "[]."), "RABBITMQ_NODENAME=rabbit@localhost",
 		"RABBITMQ_MNESIA_BASE=" + filepath.Join(dir, "data"), "RABBITMQ_LOG_BASE=" + dir,
 		fmt.Sprint("RABBITMQ_DIST_PORT=", ports[2]), fmt.Sprint("ERL_EPMD_PORT=", ports[3]), "ERL_EPMD_ADDRESS=127.0.0.1",
-		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+sbwt none +sbwtdcpu none +sbwtdio none",
+		// By default the server looks for consumers' timeouts only once a minute.
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=+sbwt none +sbwtdcpu none +sbwtdio none -rabbit channel_tick_interval 200",
 	}
 	program := func(path string) func() *exec.Cmd {
 		return func() *exec.Cmd {
@@ -62,7 +68,7 @@ func Start(tb testing.TB) *Server {
 	}
 	brokertest.StartProcess(tb, program("bin/epmd"), func() error { return brokertest.Listening(ports[3]) })
 	s := &Server{
-		URL:       fmt.Sprint("amqp://app:sesame@127.0.0.1:", ports[0]),
+		URL:       "amqp://app:sesame@" + address,
 		SecureURL: fmt.Sprint("amqps://app:sesame@127.0.0.1:", ports[1]), Certificate: certificate,
 	}
 	s.Process = brokertest.StartProcess(tb, program("lib/rabbitmq/sbin/rabbitmq-server"), func() error {

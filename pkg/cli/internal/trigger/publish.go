@@ -62,7 +62,7 @@ func (o *publishOptions) run(ctx context.Context, client *api.Client, topic api.
 			return err
 		}
 		o.streams.Linef("message published to '%s'", topic.Name)
-		o.warnUnlessJSON(ctx, client, topic)
+		o.warnUnlessJSON(ctx, client, topic, header.Get("Content-Type"))
 		return nil
 	}
 	return o.publishLines(input, topic.Name, func(line io.Reader) error {
@@ -71,13 +71,14 @@ func (o *publishOptions) run(ctx context.Context, client *api.Client, topic api.
 }
 
 // warnUnlessJSON points out a common mistake: a runtime may refuse the text before the function sees it.
-func (o *publishOptions) warnUnlessJSON(ctx context.Context, client *api.Client, topic api.TopicRef) {
+func (o *publishOptions) warnUnlessJSON(ctx context.Context, client *api.Client, topic api.TopicRef, ownType string) {
 	if o.data == "" || json.Valid([]byte(o.data)) {
 		return
 	}
 	triggers, _ := api.Of[*api.MessageQueueTrigger](client).List(ctx, topic.Namespace)
 	for _, obj := range triggers {
-		if obj.Spec.Topic == topic.Name && obj.Spec.ContentType == "application/json" {
+		const jsonType = "application/json"
+		if obj.Spec.Topic == topic.Name && cmp.Or(obj.Spec.ContentType, ownType, jsonType) == jsonType {
 			o.streams.Warnf("the message is not JSON, and trigger %[1]q passes it on as that; "+
 				"for text, run: fission mqt update %[1]s --contenttype text/plain", obj.Name)
 		}

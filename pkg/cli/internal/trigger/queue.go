@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -17,7 +18,7 @@ func Queue(f *command.Factory) *cobra.Command {
 	edit := editor[*api.MessageQueueTrigger]{
 		flags:    func(cmd *cobra.Command) func(*api.MessageQueueTrigger) error { return queueFlags(f, cmd) },
 		required: []string{"function", "topic"},
-		initial:  &api.MessageQueueTrigger{Spec: api.MessageQueueTriggerSpec{ContentType: "application/json"}},
+		initial:  &api.MessageQueueTrigger{Spec: api.MessageQueueTriggerSpec{RetryFor: api.DefaultRetryFor}},
 		updated:  "message queue trigger '%s' updated",
 	}
 	resource := command.Resource[*api.MessageQueueTrigger]{
@@ -40,9 +41,13 @@ func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 	flags.StringVar(&given.Topic, "topic", "", "The topic to read")
 	flags.StringVar(&given.ResponseTopic, "resptopic", "", "A topic for the function's answers")
 	flags.StringVar(&given.ErrorTopic, "errortopic", "", "A topic for the messages that fail every time")
-	flags.IntVar(&given.MaxRetries, "maxretries", 0, "Attempts after the first")
-	flags.StringVarP(&given.ContentType, "contenttype", "c", "application/json",
-		`Content-Type of the calls; "" passes on the message's own`)
+	flags.IntVar(&given.MaxRetries, "maxretries", 0,
+		"Attempts after the first, whatever the failure, in place of --retry-for")
+	flags.StringVar(&given.RetryFor, "retry-for", api.DefaultRetryFor,
+		"For how long, as a `duration`, to retry a message after a 5xx, 408, 429 or timeout")
+	cmd.MarkFlagsMutuallyExclusive("maxretries", "retry-for")
+	flags.StringVarP(&given.ContentType, "contenttype", "c", "",
+		"Content-Type of the calls (default: the message's own, or else application/json)")
 	flags.StringVar(&given.MessageQueueType, "mqtype", api.QueueJetStream,
 		"kafka, rabbitmq or nats-jetstream, which is the built-in broker unless the metadata has a natsServer")
 	flags.StringVar(&given.Kind, "mqtkind", "fission", "What reads the topic")
@@ -58,7 +63,11 @@ func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 		command.Set(flags, "topic", &spec.Topic, given.Topic)
 		command.Set(flags, "resptopic", &spec.ResponseTopic, given.ResponseTopic)
 		command.Set(flags, "errortopic", &spec.ErrorTopic, given.ErrorTopic)
-		command.Set(flags, "maxretries", &spec.MaxRetries, given.MaxRetries)
+		if flags.Changed("maxretries") {
+			spec.MaxRetries, spec.RetryFor = given.MaxRetries, ""
+		} else if flags.Changed("retry-for") {
+			spec.MaxRetries, spec.RetryFor = 0, given.RetryFor
+		}
 		command.Set(flags, "contenttype", &spec.ContentType, given.ContentType)
 		command.Set(flags, "mqtype", &spec.MessageQueueType, given.MessageQueueType)
 		command.Set(flags, "mqtkind", &spec.Kind, given.Kind)
@@ -70,8 +79,19 @@ func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 		if err == nil && len(command.Changed(flags, "mqtype", "mqtkind", "metadata")) > 0 {
 			err = checkBroker(obj)
 		}
-		return cmp.Or(err, function(&spec.FunctionReference))
+		return cmp.Or(refuseCredentials(*metadata), err, function(&spec.FunctionReference))
 	}
+}
+
+// refuseCredentials looks only at the flags, so that a stored trigger which has some can still be changed.
+func refuseCredentials(pairs []string) error {
+	metadata, _ := command.Pairs("metadata", pairs, nil) // Its caller has that error already.
+	_, held := (&api.MessageQueueTriggerSpec{Metadata: metadata}).WithoutCredentials()
+	if len(held) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the metadata %[1]q holds a credential, which anyone who reads the trigger would see\n"+
+		"Put it in a Secret, and add --secret login: fission secret create login --from-literal %[1]s=...", held[0])
 }
 
 // scalerFlags are Fission's for KEDA. They are stored, and the server warns that they have no effect.

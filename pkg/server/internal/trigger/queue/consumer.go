@@ -2,18 +2,16 @@ package queue
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"net/http"
-	"strconv"
+	"log/slog"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/trigger"
-	"fission.local/fission/pkg/server/internal/web"
 )
 
 type runner struct{ *Queues }
@@ -23,21 +21,73 @@ func (r runner) Refuse(obj *api.MessageQueueTrigger) error {
 	return err
 }
 
+// current returns a trigger with its latest status, or nil if its spec has changed or it has gone.
+// A deleted trigger's subscription may be removed before its run is told to stop, and must not be made again.
+func (q *Queues) current(obj *api.MessageQueueTrigger) *api.MessageQueueTrigger {
+	latest := store.Get[*api.MessageQueueTrigger](q.host.Cache, obj.Namespace, obj.Name)
+	if latest == nil || latest.UID != obj.UID || latest.Generation != obj.Generation {
+		return nil
+	}
+	return latest
+}
+
 func (r runner) Run(ctx context.Context, obj *api.MessageQueueTrigger, run *trigger.Run) {
+	health := &health{run: run, reading: "reads " + obj.Spec.Topic + " from " + r.brokerName(obj)}
+	pace, attempts := newPace(health.setSlowed), &broker.Attempts{}
+	trigger.OnRelease(ctx, r.host.Cache, func(function api.Reference) {
+		if function == (api.Reference{Namespace: obj.Namespace, Name: trigger.TargetOf(obj).Function}) {
+			time.AfterFunc(routerLag, pace.released)
+		}
+	})
 	trigger.Retry(ctx, func() bool {
-		// A deleted trigger's subscription may be removed before this run is told to stop. Do not create it again.
-		latest := r.host.Cache.Lookup(store.KeyOf(obj))
-		if latest == nil || latest.GetUID() != obj.UID || latest.GetGeneration() != obj.Generation {
+		latest := r.current(obj)
+		if latest == nil {
 			return true
 		}
 		b, err := r.open(ctx, obj)
 		if err == nil {
 			defer b.Close()
-			err = (&consumer{r.Queues, obj, run, b}).consume(ctx)
+			subscription := r.subscriptionOf(latest)
+			subscription.Attempts = attempts
+			c := &consumer{Queues: r.Queues, obj: obj, run: run, broker: b, health: health, pace: pace}
+			err = c.consume(ctx, subscription)
 		}
-		cause := trigger.Brief(err.Error())
-		run.Down("BrokerUnavailable", fmt.Errorf("cannot read from %s: %s", r.brokerName(obj), cause))
+		health.disconnected(fmt.Errorf("cannot read from %s: %s", r.brokerName(obj), trigger.Brief(err.Error())))
 		return false
+	})
+}
+
+// routerLag lets the routers hear of a release too. An attempt at the old version would begin another long wait.
+const routerLag = 250 * time.Millisecond
+
+// Wait subscribes a trigger that does not run yet, or it would miss what is published until it does.
+// A paused one leaves an outside broker alone, since it may be a copy of a trigger that runs elsewhere.
+func (r runner) Wait(ctx context.Context, obj *api.MessageQueueTrigger, report func()) {
+	report = sync.OnceFunc(report)
+	defer report()
+	switch name := r.brokerName(obj); {
+	case name == "",
+		name == builtinName && !obj.Spec.QueueSettings().OnlyNew,
+		name != builtinName && api.PauseOf(obj) != api.NotPaused:
+		return
+	}
+	defer time.AfterFunc(5*time.Second, report).Stop()
+	trigger.Retry(ctx, func() bool {
+		defer report()
+		latest := r.current(obj)
+		if latest == nil {
+			return true
+		}
+		b, err := r.open(ctx, obj)
+		if err != nil {
+			return false
+		}
+		defer b.Close()
+		if b.Subscribe(ctx, r.subscriptionOf(latest)) != nil {
+			return false
+		}
+		r.savePosition(ctx, b, obj, r.subscriptionOf(latest))
+		return true
 	})
 }
 
@@ -47,113 +97,55 @@ type consumer struct {
 	obj    *api.MessageQueueTrigger
 	run    *trigger.Run
 	broker broker.Broker
+	health *health
+	pace   *pace
+
+	subscribed       chan struct{}
+	replaySubscribed atomic.Bool
 }
 
-func (c *consumer) consume(ctx context.Context) error {
-	counting, stop := context.WithCancel(ctx)
+func (c *consumer) consume(ctx context.Context, subscription broker.Subscription) error {
+	c.subscribed = make(chan struct{})
+	watching, stop := context.WithCancel(ctx)
 	defer stop()
-	go c.countBacklog(counting)
-	return c.broker.Consume(ctx, subscriptionOf(c.obj), c)
+	go c.watchProgress(watching, subscription)
+	return c.broker.Consume(ctx, subscription, c)
 }
 
-// countBacklog keeps the last figure while the broker cannot tell.
-func (c *consumer) countBacklog(ctx context.Context) {
-	for ticks := time.Tick(2 * time.Second); ; {
+// watchProgress keeps the last figures while the broker cannot tell.
+func (c *consumer) watchProgress(ctx context.Context, subscription broker.Subscription) {
+	counts, saves := time.Tick(2*time.Second), time.Tick(10*time.Second)
+	select {
+	case <-c.subscribed:
+		c.savePosition(ctx, c.broker, c.obj, subscription)
+	case <-ctx.Done():
+	}
+	for {
 		select {
-		case <-ticks:
+		case <-counts:
+			if backlog, err := c.broker.Backlog(ctx, subscription); err == nil {
+				c.run.Note(func(status *api.TriggerStatus) { status.Backlog = backlog })
+			}
+		case <-saves:
+			c.savePosition(ctx, c.broker, c.obj, subscription)
 		case <-ctx.Done():
 			return
-		}
-		if backlog, err := c.broker.Backlog(ctx, subscriptionOf(c.obj)); err == nil {
-			c.run.Note(func(status *api.TriggerStatus) { status.Backlog = backlog })
 		}
 	}
 }
 
 func (c *consumer) Subscribed() {
-	c.run.Up("reads " + c.obj.Spec.Topic + " from " + c.brokerName(c.obj))
+	close(c.subscribed)
+	c.health.connected()
 }
 
-func (c *consumer) Handle(ctx context.Context, message api.Message, attempt int) (done bool, delay time.Duration) {
-	call := callFor(c.obj, message)
-	if c.obj.Spec.ResponseTopic != "" {
-		call.AnswerBytes = c.builtin.Limits.MessageBytes + 1 // Enough to tell that there is too much.
-	}
-	answer, err := c.run.Call(ctx, call)
-	if err != nil { // On an error topic, the message then leads to the call that failed.
-		answer.Cause.AddTo(message.Header, api.MessageRequestHeader)
-	}
-	switch {
-	case err == nil && c.obj.Spec.ResponseTopic != "":
-		err = c.publish(ctx, c.obj.Spec.ResponseTopic, responseTo(call, answer))
-		if errors.Is(err, broker.ErrTooLarge) { // The function has done its work, so it is not called again.
-			err = c.giveUp(ctx, message, attempt, err)
-		}
-	case err == nil, ctx.Err() != nil: // Our own stopping may be the cause of a failure.
-	case attempt <= c.obj.Spec.MaxRetries: // The delay doubles from half a second up to a minute.
-		return false, min(time.Second/4<<min(attempt, 10), time.Minute)
-	default:
-		err = c.giveUp(ctx, message, attempt, err)
-	}
-	return err == nil, 0
-}
-
-func (c *consumer) giveUp(ctx context.Context, message api.Message, attempt int, cause error) (err error) {
-	if c.obj.Spec.ErrorTopic != "" {
-		err = c.moveToErrorTopic(ctx, message, attempt, cause)
-	} else {
-		err = c.keep(ctx, message, attempt, cause)
-	}
-	if err == nil {
-		c.run.Note(func(status *api.TriggerStatus) { status.Failures++ })
-	}
-	return err
-}
-
-// keep stores a message as a failed call. It skips one for which no room can be made, and waits for a disk that fails.
-func (c *consumer) keep(ctx context.Context, message api.Message, attempt int, cause error) (err error) {
-	trigger.Retry(ctx, func() bool {
-		if err = c.calls.Keep(c.obj, callFor(c.obj, message), attempt, cause); err != nil {
-			c.run.Failed(fmt.Errorf("cannot keep a failed message: %w", err))
-			if web.StatusOf(err).Code < http.StatusInternalServerError {
-				err = nil
-			}
-		}
-		return err == nil
+func (c *consumer) Lost(count int64, where string) {
+	loss := fmt.Sprintf("at %s, the broker had deleted %s of topic %s before they were read",
+		time.Now().UTC().Format(time.RFC3339), where, c.obj.Spec.Topic)
+	slog.Error("a queue trigger has lost messages", "object", store.KeyOf(c.obj).String(), "loss", loss)
+	c.run.Note(func(status *api.TriggerStatus) {
+		status.LostMessages += count
+		status.LastLoss = loss
 	})
-	return err
-}
-
-// moveToErrorTopic keeps a message whole, so that it can be replayed.
-func (c *consumer) moveToErrorTopic(ctx context.Context, message api.Message, attempt int, cause error) error {
-	note := http.Header{}
-	note.Set(api.MessageErrorHeader, trigger.Brief(cause.Error()))
-	note.Set(api.MessageTriggerHeader, c.obj.Namespace+"/"+c.obj.Name)
-	note.Set(sourceHeader, c.obj.Spec.Topic)
-	note.Set(attemptsHeader, strconv.Itoa(attempt))
-	maps.Copy(message.Header, note)
-	err := c.publish(ctx, c.obj.Spec.ErrorTopic, message)
-	if errors.Is(err, broker.ErrTooLarge) {
-		note.Set(omittedHeader, "true")
-		note.Set(api.MessageErrorHeader,
-			fmt.Sprintf("message %d was too large to copy here; %s", message.Sequence, trigger.Brief(cause.Error())))
-		err = c.publish(ctx, c.obj.Spec.ErrorTopic, api.Message{Header: note})
-	}
-	if errors.Is(err, broker.ErrTooLarge) {
-		return nil // It never will fit, and the status has the error.
-	}
-	return err
-}
-
-// publish waits for a topic that is full, which slows the trigger down.
-func (c *consumer) publish(ctx context.Context, topic string, message api.Message) (err error) {
-	trigger.Retry(ctx, func() bool {
-		err = c.publishWithinLimit(context.WithoutCancel(ctx), c.broker, topic, message)
-		if err != nil {
-			err = fmt.Errorf("cannot publish to %s: %w", topic, err)
-			c.run.Failed(err)
-		}
-		return err == nil || errors.Is(err, broker.ErrTooLarge) || errors.Is(err, broker.ErrDisconnected)
-	})
-	return err
+	c.health.setLoss(loss)
 }

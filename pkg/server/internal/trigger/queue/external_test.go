@@ -167,7 +167,7 @@ func TestUsersOwnStreamAndConsumer(t *testing.T) {
 		t.Fatal(err)
 	}
 	triggertest.Eventually(t, "the trigger's consumer to go", func() bool {
-		_, err := stream.Consumer(t.Context(), subscriptionOf(reader).Name)
+		_, err := stream.Consumer(t.Context(), subscriptionName(reader))
 		return errors.Is(err, jetstream.ErrConsumerNotFound)
 	})
 

@@ -2,18 +2,28 @@ package queue
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/trigger"
 )
 
-// The headers that a message gains on an error topic, besides those that api names. The first two are Fission's.
+// The headers that a message gains on an error topic, besides those that api names. They are Fission's.
 const (
 	sourceHeader   = "MessageSource"
 	attemptsHeader = "RecycleCounter"
-	omittedHeader  = "Message-Body-Omitted"
 )
+
+// omittedHeader marks the note that an earlier release left on an error topic in place of a large message.
+const omittedHeader = "Message-Body-Omitted"
+
+// doneBefore reports whether a message came from a dump for other triggers' sake.
+func doneBefore(obj *api.MessageQueueTrigger, message api.Message) bool {
+	done := strings.Fields(message.Header.Get(api.MessageDoneHeader))
+	return slices.Contains(done, obj.Name) && !api.ReadsOutsideBroker(obj)
+}
 
 func callFor(obj *api.MessageQueueTrigger, message api.Message) trigger.Call {
 	spec, header := &obj.Spec, portable(message.Header)
@@ -40,6 +50,12 @@ func callFor(obj *api.MessageQueueTrigger, message api.Message) trigger.Call {
 				header.Set("KEDA-"+name, value)
 			}
 		}
+	}
+	if spec.Kind == api.QueueKindKEDA && spec.MessageQueueType == api.QueueJetStream { // That connector has its own names.
+		header.Set("Topic", spec.Topic)
+		header.Set("RespTopic", spec.ResponseTopic)
+		header.Set("ErrorTopic", spec.ErrorTopic)
+		header.Set("Source-Name", obj.Name)
 	}
 	return trigger.Call{Header: header, Body: message.Data, Repeatable: true}
 }

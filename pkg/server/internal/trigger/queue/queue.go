@@ -4,7 +4,6 @@ package queue
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -41,6 +40,8 @@ type Queues struct {
 	builtin *nats.Builtin
 	// replaying makes replays take turns, or two at once could each take the same message.
 	replaying sync.Mutex
+	// importing does the same for restores.
+	importing sync.Mutex
 }
 
 // New starts nothing.
@@ -89,20 +90,22 @@ func (q *Queues) open(ctx context.Context, obj *api.MessageQueueTrigger) (broker
 	return kind.Dial(ctx, &obj.Spec, secret.Data)
 }
 
-func subscriptionOf(obj *api.MessageQueueTrigger) broker.Subscription {
-	topic := sha256.Sum256([]byte(obj.Spec.Topic))
-	return broker.Subscription{
-		Name: fmt.Sprintf("fission-%s-%x", obj.UID, topic[:4]), Spec: &obj.Spec, Created: obj.CreationTimestamp.Time,
-	}
-}
-
-func (q *Queues) readers(namespace, topic string) (names []string) {
+// readers are the triggers that read a topic of the built-in broker, and those that have it as their error topic.
+func (q *Queues) readers(namespace, topic string) (readers []nats.Reader) {
 	for _, obj := range store.All[*api.MessageQueueTrigger](q.host.Cache) {
-		if obj.Namespace == namespace && obj.Spec.Topic == topic && q.brokerName(obj) == builtinName {
-			names = append(names, subscriptionOf(obj).Name)
+		if obj.Namespace != namespace || obj.Spec.Topic != topic && obj.Spec.ErrorTopic != topic ||
+			q.brokerName(obj) != builtinName {
+			continue
 		}
+		reader := nats.Reader{Subscription: q.subscriptionOf(obj), Trigger: obj.Name}
+		reader.Wants = func(message api.Message) bool { return !doneBefore(obj, message) }
+		if obj.Spec.ErrorTopic == topic {
+			reader.Subscription = q.replayOf(obj)
+			reader.Wants = func(message api.Message) bool { return awaitsReplay(obj, message) }
+		}
+		readers = append(readers, reader)
 	}
-	return names
+	return readers
 }
 
 // removeUnusedSubscriptions unsubscribes a trigger that is deleted, or moves to another topic or broker.
@@ -115,16 +118,16 @@ func (q *Queues) removeUnusedSubscriptions(ctx context.Context) {
 			return
 		}
 		// A trigger that has become invalid keeps its progress, for when it is fixed.
-		if latest != nil && subscriptionOf(old).Name == subscriptionOf(latest).Name &&
+		if latest != nil && subscriptionName(old) == subscriptionName(latest) &&
 			(q.brokerName(latest) == "" || q.brokerName(latest) == q.brokerName(old)) {
 			return
 		}
 		b, err := q.open(ctx, old)
 		if err == nil {
 			defer b.Close()
-			err = b.Unsubscribe(ctx, subscriptionOf(old))
+			err = b.Unsubscribe(ctx, q.subscriptionOf(old))
 			if latest == nil && old.Spec.ErrorTopic != "" {
-				err = errors.Join(err, b.Unsubscribe(ctx, replayOf(old)))
+				err = errors.Join(err, b.Unsubscribe(ctx, q.replayOf(old)))
 			}
 		}
 		if err != nil {

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -45,6 +46,11 @@ func echo(w http.ResponseWriter, _ *http.Request, body string) { _, _ = io.Write
 
 func newFixture(t *testing.T, bounds limits.Limits, handle function) *fixture {
 	t.Parallel()
+	return newInstallation(t, bounds, handle)
+}
+
+// newInstallation is for a test that has more than one.
+func newInstallation(t *testing.T, bounds limits.Limits, handle function) *fixture {
 	f := &fixture{T: t, dir: t.TempDir(), callsFile: filepath.Join(t.TempDir(), "calls.db"), limits: bounds}
 	f.host = triggertest.NewHost(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -78,9 +84,9 @@ func (f *fixture) start() {
 	f.Cleanup(f.stop)
 }
 
-// trigger reads the topic "in".
+// trigger reads the topic "in", unless the spec has another.
 func (f *fixture) trigger(spec api.MessageQueueTriggerSpec) *api.MessageQueueTrigger {
-	spec.Topic = "in"
+	spec.Topic = cmp.Or(spec.Topic, "in")
 	if spec.FunctionReference.Name == "" {
 		spec.FunctionReference.Name = "hello"
 	}
@@ -170,7 +176,7 @@ func TestPoisonEndsOnTheErrorTopicAndBlocksNoOther(t *testing.T) {
 	f.trigger(api.MessageQueueTriggerSpec{MaxRetries: 2, ErrorTopic: "e", Metadata: map[string]string{"parallelism": "1"}})
 	failed := f.await(topic("e"), 1)[0]
 	if string(failed.Data) != "bad" || failed.Header.Get(api.MessageErrorHeader) != "400 Bad Request: no good" ||
-		failed.Header.Get("RecycleCounter") != "3" {
+		!slices.Equal(failed.Header[attemptsHeader], []string{"3"}) {
 		t.Errorf("the error topic has %+v", failed)
 	}
 	f.awaitDrained()

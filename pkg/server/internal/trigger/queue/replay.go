@@ -7,18 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
-
-// replayOf is how far a trigger's error topic has been replayed.
-func replayOf(obj *api.MessageQueueTrigger) broker.Subscription {
-	return broker.Subscription{
-		Name: "fission-replay-" + string(obj.UID), Spec: &api.MessageQueueTriggerSpec{Topic: obj.Spec.ErrorTopic},
-	}
-}
 
 func (q *Queues) serveReplay(w http.ResponseWriter, r *http.Request) error {
 	topic := topicOf(r)
@@ -70,14 +62,13 @@ func (q *Queues) replay(
 	shared := slices.ContainsFunc(all, func(other *api.MessageQueueTrigger) bool {
 		return other != obj && other.Spec.Topic == obj.Spec.Topic
 	})
-	err = b.Drain(ctx, replayOf(obj).Name, obj.Spec.ErrorTopic, func(message api.Message) (bool, error) {
-		header := portable(message.Header)
-		switch name := header.Get(api.MessageTriggerHeader); {
-		case header.Get(omittedHeader) != "", name != "" && name != obj.Namespace+"/"+obj.Name,
-			// Without our note of the cause, it may be another program's report and not the message itself.
-			name == "" && (header.Get(sourceHeader) != obj.Spec.Topic || header.Get(api.MessageErrorHeader) == ""):
+	defer q.savePosition(ctx, b, obj, q.replayOf(obj))
+	err = b.Drain(ctx, q.replayOf(obj), func(message api.Message) (bool, error) {
+		if !awaitsReplay(obj, message) {
 			return false, nil
-		case name == "" && shared:
+		}
+		header := portable(message.Header)
+		if header.Get(api.MessageTriggerHeader) == "" && shared {
 			return false, web.Errorf(http.StatusConflict,
 				"a message from an earlier release does not say which trigger failed on it: choose one with --mqtrigger")
 		}
@@ -91,4 +82,17 @@ func (q *Queues) replay(
 		return err == nil, err
 	})
 	return count, err
+}
+
+// awaitsReplay reports whether a message on a trigger's error topic is one that the trigger has failed on.
+func awaitsReplay(obj *api.MessageQueueTrigger, message api.Message) bool {
+	header := portable(message.Header)
+	if header.Get(omittedHeader) != "" || doneBefore(obj, message) {
+		return false
+	}
+	if name := header.Get(api.MessageTriggerHeader); name != "" {
+		return name == obj.Namespace+"/"+obj.Name
+	}
+	// Without our note of the cause, it may be another program's report and not the message itself.
+	return header.Get(sourceHeader) == obj.Spec.Topic && header.Get(api.MessageErrorHeader) != ""
 }

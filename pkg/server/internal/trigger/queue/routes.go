@@ -28,6 +28,8 @@ func (q *Queues) Handler(ctx context.Context) http.Handler {
 	mux.Handle("POST "+api.TopicsPath+"/{topic}", q.onBroker(q.publish))
 	mux.Handle("POST "+api.TopicsPath+"/{topic}/replay", web.Handler(q.serveReplay))
 	mux.Handle("DELETE "+api.TopicsPath+"/{topic}", web.Handler(q.delete))
+	mux.Handle("GET "+api.QueueRecordsPath, web.Handler(q.serveExport))
+	mux.Handle("POST "+api.QueueRecordsPath, web.Handler(q.serveImport))
 	return mux
 }
 
@@ -128,6 +130,8 @@ func (q *Queues) publish(w http.ResponseWriter, r *http.Request, b broker.Broker
 	switch {
 	case errors.Is(err, broker.ErrTooLarge):
 		return web.Errorf(http.StatusRequestEntityTooLarge, "%v", err)
+	case errors.Is(err, broker.ErrUnsuitable):
+		return web.Errorf(http.StatusBadRequest, "%v", err)
 	case errors.Is(err, broker.ErrFull):
 		w.Header().Set("Retry-After", "1")
 		return web.Errorf(http.StatusTooManyRequests, "%v", err)
