@@ -129,6 +129,17 @@ func (p *Provider) Claims(changes map[string]any) jwt.MapClaims {
 	return claims
 }
 
+// SignAs makes a valid token whose header states a type.
+func (p *Provider) SignAs(kind string) string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	token := jwt.NewWithClaims(jwt.SigningMethodRS256, p.Claims(nil))
+	token.Header["typ"] = kind
+	signed, err := token.SignedString(p.server.Keypair.PrivateKey)
+	p.must(err)
+	return signed
+}
+
 // Sign makes a token of Claims with the provider's present key.
 func (p *Provider) Sign(changes map[string]any) string {
 	p.mu.Lock()

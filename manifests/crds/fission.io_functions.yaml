@@ -308,6 +308,8 @@ spec:
                   inputSchema:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  public:
+                    type: boolean
                   toolName:
                     type: string
                 type: object

@@ -46,10 +46,24 @@ spec:
                 properties:
                   apiKeys:
                     type: string
+                  inherit:
+                    type: boolean
                   oidcAudience:
                     type: string
+                  oidcClaims:
+                    additionalProperties:
+                      items:
+                        type: string
+                      type: array
+                    type: object
                   oidcIssuer:
                     type: string
+                  oidcSubjects:
+                    items:
+                      type: string
+                    type: array
+                  public:
+                    type: boolean
                   rateLimit:
                     type: string
                 type: object

@@ -105,6 +105,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		group.Go(func() error { work(ctx); return nil })
 	}
 	revisions := revision.NewRecorder(parts.store, parts.cache)
+	revisions.InUse = parts.calls.NeedsRevision
 	control := controller.New(controller.Config{
 		Info: parts.info, Limits: in.Limits, WorkflowURL: in.WorkflowURL,
 		Store: parts.store, Cache: parts.cache, Policy: triggerPolicy{parts.policy, parts.watches, in.brokers()},
@@ -120,7 +121,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		control.Recover(ctx) // First, or half of an interrupted change could become a revision.
 		revisions.Run(ctx)
 	})
-	background(func(ctx context.Context) { access.MarkForOldReleases(ctx, parts.store, parts.cache, in.local) })
+	background(control.MarkProtected)
 	for _, mirror := range parts.mirrors {
 		background(mirror)
 	}
@@ -195,10 +196,14 @@ type routerParts struct {
 	keepWaiting web.KeepWaiting
 }
 
+// servesFunctionURLs reports whether a developer at this machine can call /fission-function/ without a credential.
+func (in installation) servesFunctionURLs() bool { return in.local && !in.Exposed && !in.RoutesOnly }
+
 // newRouter takes the guard that says where the routes' issuers may be.
 func (in installation) newRouter(name string, guard archive.Guard, calls router.CallStore) *router.Router {
+	proxies := access.NewProxies(in.TrustedProxies, in.Exposed)
 	config := router.Config{
-		Name: name, PublicFunctionURLs: in.local && !in.RoutesOnly, MaxWaiting: in.Limits.WaitingRequests,
+		Name: name, LocalFunctionURLs: in.servesFunctionURLs(), Proxies: proxies, MaxWaiting: in.Limits.WaitingRequests,
 		Connect: func(ctx context.Context) (*table.RouterEnd, error) { return table.Dial(ctx, in.executor, name) },
 		Fetch:   guard.Get, Metrics: in.metrics,
 		Calls: calls, MaxCallBytes: in.Limits.MessageBytes, ArchiveLinks: archivelink.Serve(in.controller),

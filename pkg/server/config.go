@@ -25,6 +25,11 @@ type Settings struct {
 	WatchAnyNamespace bool `json:"watchAnyNamespace,omitempty"`
 	// RoutesOnly closes /fission-function/ on a local cluster's public port. Elsewhere it is always closed.
 	RoutesOnly bool `json:"routesOnly,omitempty"`
+	// Exposed is set if other machines can reach the router without passing a proxy. It follows from where that listens.
+	Exposed bool `json:"exposed,omitempty"`
+	// TrustedProxies are the peers whose Forwarded and X-Forwarded-* headers are passed on, as networks in CIDR
+	// notation with commas between. With none, those are all peers, unless the router is exposed.
+	TrustedProxies string `json:"trustedProxies,omitempty"`
 	// RouterLogin turns on the router's login. It names a Secret with a username and a password, as [NAMESPACE/]NAME.
 	RouterLogin string `json:"routerLogin,omitempty"`
 	// KafkaBrokers is where the Kafka triggers that name no servers read from, as host:port with commas between.

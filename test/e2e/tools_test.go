@@ -37,7 +37,8 @@ func TestAFunctionBecomesAToolAndAStreamWithoutANewInstance(t *testing.T) {
 			};`))
 		c.wantAnswer(t, "greet", "hello undefined")
 		c.changeFunctionInPlace(t, "greet", func(spec *api.FunctionSpec) {
-			spec.Tool, spec.Streaming = &api.Tool{Description: "Greets"}, &api.Streaming{MaxDurationSeconds: 1}
+			spec.Tool = &api.Tool{Description: "Greets", Public: true}
+			spec.Streaming = &api.Streaming{MaxDurationSeconds: 1}
 		})
 
 		transport := &sdk.StreamableClientTransport{Endpoint: c.routerURL + "/mcp"}
@@ -57,8 +58,9 @@ func TestAFunctionBecomesAToolAndAStreamWithoutANewInstance(t *testing.T) {
 		c.run(t, "secret", "create", "keys", "--from-literal", "ann=a-key")
 		c.run(t, "route", "create", "greet", "--function", "greet", "--url", "/"+c.namespace, "--api-keys", "keys")
 		_, err = session.CallTool(t.Context(), call)
-		wantParts(t, fmt.Sprint(err), "unknown tool")
+		wantParts(t, fmt.Sprint(err), "Unauthorized")
 		c.run(t, "route", "delete", "greet")
+		c.run(t, "fn", "update", "greet", "--public")
 
 		response, err := http.Get(c.functionURL("greet") + "/stream")
 		if err != nil {

@@ -191,7 +191,7 @@ func seconds(count int) time.Duration {
 func (f *Function) status() *Status { return &f.Status }
 
 func (f *Function) setDefaults() {
-	unmark(f) // The marker is only for older releases to see.
+	f.migrateAccess()
 	f.Spec.setDefaults(f.Namespace)
 }
 

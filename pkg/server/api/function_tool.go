@@ -21,6 +21,8 @@ type Tool struct {
 	InputSchema *runtime.RawExtension `json:"inputSchema,omitempty"`
 	// ToolName defaults to NAMESPACE-NAME.
 	ToolName string `json:"toolName,omitempty"`
+	// Public lets anybody call the tool, unless the function is protected.
+	Public bool `json:"public,omitempty"`
 }
 
 const maxToolName = 64

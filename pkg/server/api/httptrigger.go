@@ -114,7 +114,7 @@ func (t *HTTPTrigger) status() *Status { return &t.Status }
 
 func (t *HTTPTrigger) setDefaults() {
 	spec := &t.Spec
-	t.markIfProtected()
+	t.migrateAccess()
 	spec.FunctionReference.setDefaults()
 	spec.RouteConfig.setDefaults()
 	spec.Host = strings.ToLower(spec.Host)
@@ -144,7 +144,7 @@ func (t *HTTPTrigger) validate(path *field.Path) field.ErrorList {
 		check(spec.Host == "" || len(validation.IsDNS1123Subdomain(spec.Host)) == 0, path.Child("host"), spec.Host,
 			`must be a host name without a port, as in "api.example.com"`),
 		spec.validatePath(path),
-		t.validateAccess(path.Child("access")),
+		spec.Access.validate(path.Child("access")),
 		spec.RouteConfig.validate(path.Child("routeConfig")),
 		validateChoice(path.Child("invocationMode"), cmp.Or(spec.InvocationMode, InvokeSync), InvokeSync, InvokeAsync),
 	)

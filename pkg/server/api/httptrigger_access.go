@@ -1,17 +1,18 @@
 package api
 
 import (
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // Access says who may call a route, and how often. With both API keys and an issuer, either credential is enough.
+// +kubebuilder:object:generate=true
 type Access struct {
 	// APIKeys names a Secret in which each key names a caller, and its value is that caller's API key.
 	APIKeys string `json:"apiKeys,omitempty"`
@@ -19,37 +20,24 @@ type Access struct {
 	OIDCIssuer string `json:"oidcIssuer,omitempty"`
 	// OIDCAudience must be in a token's "aud" claim.
 	OIDCAudience string `json:"oidcAudience,omitempty"`
+	// OIDCSubjects, if any, must include a token's subject. One that ends in "*" stands for all that begin with the rest.
+	OIDCSubjects []string `json:"oidcSubjects,omitempty"`
+	// OIDCClaims names claims that a token must have, each with one of the values, which are read as OIDCSubjects is.
+	OIDCClaims map[string][]string `json:"oidcClaims,omitempty"`
 	// RateLimit is such as "10/s", "600/m" or "1000/h". It holds for each caller if
 	// callers are identified, and otherwise for the whole route.
 	RateLimit string `json:"rateLimit,omitempty"`
+	// Public says that the route is meant to be open: to anybody or, with an issuer, to anybody who has its token.
+	Public bool `json:"public,omitempty"`
+	// Inherit gives the route the checks of its function's other routes, whatever those are at the time.
+	Inherit bool `json:"inherit,omitempty"`
 }
 
-// ProtectedMarker is the value of UnreadableAnnotation on a route that has Access. Releases from before
-// Access would ignore that field and serve the route to anybody; the annotation makes them refuse it.
-const ProtectedMarker = "a route checks its callers, which needs a newer release of Fission"
+// NeedsCredential reports whether callers must have a key or a token.
+func (a Access) NeedsCredential() bool { return a.APIKeys != "" || a.OIDCIssuer != "" }
 
-// Protected reports whether a route has Access, or had it until an older release rewrote the route.
-func (t *HTTPTrigger) Protected() bool { return t.Spec.Access != Access{} || isMarked(t) }
-
-func isMarked(obj Object) bool { return obj.GetAnnotations()[UnreadableAnnotation] == ProtectedMarker }
-
-// SetAccess changes a route's Access. The zero value opens the route to anybody.
-func (t *HTTPTrigger) SetAccess(access Access) {
-	unmark(t)
-	t.Spec.Access = access
-}
-
-func unmark(obj Object) {
-	if isMarked(obj) {
-		delete(obj.GetAnnotations(), UnreadableAnnotation)
-	}
-}
-
-func (t *HTTPTrigger) markIfProtected() {
-	if t.Protected() && !metav1.HasAnnotation(t.ObjectMeta, UnreadableAnnotation) {
-		metav1.SetMetaDataAnnotation(&t.ObjectMeta, UnreadableAnnotation, ProtectedMarker)
-	}
-}
+// Unstated reports whether a route is open only because nothing says who may call it.
+func (a Access) Unstated() bool { return !a.NeedsCredential() && !a.Public && !a.Inherit }
 
 // Rate reads RateLimit. Requests is zero if there is no valid limit.
 func (a Access) Rate() (requests int, per time.Duration) {
@@ -62,26 +50,68 @@ func (a Access) Rate() (requests int, per time.Duration) {
 	return int(number), per
 }
 
-func (t *HTTPTrigger) validateAccess(path *field.Path) (problems field.ErrorList) {
-	a := t.Spec.Access
-	if a == (Access{}) && isMarked(t) {
-		return field.ErrorList{field.Required(path, "the route checked its callers, and an older release may have "+
-			"dropped that; set the checks again, or open the route with --api-keys - or by removing the annotation "+
-			UnreadableAnnotation)}
+// storedMarker is a value of UnreadableAnnotation that stored objects may have. It says that a route had checks.
+const storedMarker = "a route checks its callers, which needs a newer release of Fission"
+
+func hasStoredMarker(obj Object) bool {
+	return obj.GetAnnotations()[UnreadableAnnotation] == storedMarker
+}
+
+// Protected reports whether a route has checks, or has lost those that it had and so is invalid.
+func (t *HTTPTrigger) Protected() bool {
+	access := t.Spec.Access
+	return access.NeedsCredential() || access.RateLimit != "" || hasStoredMarker(t)
+}
+
+// DevRouteName is that of the route by which "fission dev" serves a function under a path.
+func DevRouteName(function string) string { return function[:min(len(function), 59)] + "-dev" }
+
+// migrateAccess brings a route that was stored without Public and Inherit to what it means now.
+func (t *HTTPTrigger) migrateAccess() {
+	access := &t.Spec.Access
+	if hasStoredMarker(t) && (!access.Unstated() || access.RateLimit != "") {
+		delete(t.Annotations, UnreadableAnnotation)
 	}
+	if owner := t.Annotations[OwnerAnnotation]; owner != "" && t.Name == DevRouteName(owner) && access.Unstated() {
+		access.Inherit = true
+	}
+}
+
+func (a Access) validate(path *field.Path) (problems field.ErrorList) {
 	if a.APIKeys != "" {
 		problems = validateDottedName(path.Child("apiKeys"), a.APIKeys)
+	}
+	requests, _ := a.Rate()
+	return slices.Concat(problems, a.validateIssuer(path),
+		check(requests > 0 || a.RateLimit == "", path.Child("rateLimit"), a.RateLimit,
+			`write a whole number of requests for each second, minute or hour, as in "10/s", "600/m" or "1000/h"`),
+		check(!a.Public || a.APIKeys == "" || a.OIDCIssuer != "", path.Child("public"), a.Public,
+			"a route with API keys is not open to anybody"),
+		check(!a.Inherit || !a.Public && !a.NeedsCredential(), path.Child("inherit"), a.Inherit,
+			"the route says for itself who may call it"))
+}
+
+func (a Access) validateIssuer(path *field.Path) field.ErrorList {
+	if a.OIDCIssuer == "" {
+		narrowed := a.OIDCAudience != "" || len(a.OIDCSubjects) > 0 || len(a.OIDCClaims) > 0
+		return check(!narrowed, path.Child("oidcIssuer"), "", "an audience, a subject or a claim needs an issuer")
 	}
 	issuer, err := url.Parse(a.OIDCIssuer)
 	plain := err == nil && (issuer.Scheme == "https" || issuer.Scheme == "http") && issuer.Hostname() != "" &&
 		issuer.User == nil && !strings.ContainsAny(a.OIDCIssuer, "?# ")
-	requests, _ := a.Rate()
-	return slices.Concat(problems,
-		check(plain || a.OIDCIssuer == "", path.Child("oidcIssuer"), field.OmitValueType{},
+	problems := slices.Concat(
+		check(plain, path.Child("oidcIssuer"), field.OmitValueType{},
 			`must be a URL with no password or query, such as "https://accounts.example.com"`),
-		check(a.OIDCIssuer == "" || a.OIDCAudience != "", path.Child("oidcAudience"), a.OIDCAudience,
+		check(a.OIDCAudience != "", path.Child("oidcAudience"), a.OIDCAudience,
 			"an issuer needs an audience, or tokens that it made for other services would pass"),
-		check(a.OIDCIssuer != "" || a.OIDCAudience == "", path.Child("oidcIssuer"), "", "an audience needs an issuer"),
-		check(requests > 0 || a.RateLimit == "", path.Child("rateLimit"), a.RateLimit,
-			`write a whole number of requests for each second, minute or hour, as in "10/s", "600/m" or "1000/h"`))
+		check(!slices.ContainsFunc(a.OIDCSubjects, narrowsNothing), path.Child("oidcSubjects"), a.OIDCSubjects,
+			`a subject is neither empty nor only "*"`))
+	for _, name := range slices.Sorted(maps.Keys(a.OIDCClaims)) {
+		values := a.OIDCClaims[name]
+		problems = append(problems, check(name != "" && len(values) > 0 && !slices.ContainsFunc(values, narrowsNothing),
+			path.Child("oidcClaims"), name, `a claim needs a name, and a value that is neither empty nor only "*"`)...)
+	}
+	return problems
 }
+
+func narrowsNothing(value string) bool { return value == "" || value == "*" }

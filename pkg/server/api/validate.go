@@ -63,7 +63,7 @@ const UnreadableAnnotation = "fission.io/unreadable"
 // Validate checks an object that has been through Default, on its own: it does not
 // look up references. The error is an *InvalidError.
 func Validate(obj Object) error {
-	if cause, unreadable := obj.GetAnnotations()[UnreadableAnnotation]; unreadable && !isMarked(obj) {
+	if cause, unreadable := obj.GetAnnotations()[UnreadableAnnotation]; unreadable {
 		return &InvalidError{
 			Kind: KindOf(obj), Name: obj.GetName(), Fields: check(false, field.NewPath("spec"), field.OmitValueType{}, cause),
 		}

@@ -140,12 +140,16 @@ func (o *options) deployApp(ctx context.Context, app *project.App) error {
 }
 
 func (o *options) deploySpecs(ctx context.Context, path string) error {
-	if err := command.Refuse(o.flags, "the specs in "+path+" say what to deploy", o.appFlags...); err != nil {
+	refused := slices.DeleteFunc(slices.Clone(o.appFlags), func(flag string) bool { return flag == "public" })
+	if err := command.Refuse(o.flags, "the specs in "+path+" say what to deploy", refused...); err != nil {
 		return fmt.Errorf("%w\nTo change the specs, add --spec", err)
 	}
 	directory, err := specdir.Load(specdir.Options{Path: path, Namespace: o.Namespace(), Stage: o.stage}, true)
 	defer directory.Close() //nolint:staticcheck // There is one beside an error too.
 	if err != nil {
+		return err
+	}
+	if err := o.openPreview(directory); err != nil {
 		return err
 	}
 	router, err := project.FindRouter(ctx, o.Session)
@@ -180,6 +184,7 @@ func (o *options) publish(
 		if err := deploy.AwaitRollout(ctx, o.Session, planned.Rollout.Functions, forced); err != nil {
 			return err
 		}
+		defer planned.Paused().Note(o.IO)
 		return o.report(ctx, planned, router)
 	case planned != nil && directory.Path == "" && slices.ContainsFunc(planned.Steps, overlaps):
 		return fmt.Errorf("%w\nGive this app another address with --host or --prefix", err)

@@ -1,8 +1,11 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,8 +20,15 @@ import (
 
 // AccessFlags say who may call a route.
 type AccessFlags struct {
-	flags *pflag.FlagSet
-	given api.Access
+	flags  *pflag.FlagSet
+	given  api.Access
+	claims []string
+}
+
+// flagOfAccess maps the fields of api.Access to their flags.
+var flagOfAccess = map[string]string{
+	"apiKeys": "api-keys", "rateLimit": "rate-limit", "oidcIssuer": "oidc-issuer", "oidcAudience": "oidc-audience",
+	"oidcSubjects": "oidc-subject", "oidcClaims": "oidc-claim", "public": "public",
 }
 
 // Add adds the flags to a command.
@@ -30,57 +40,106 @@ func (a *AccessFlags) Add(f *Factory, cmd *cobra.Command) {
 	a.flags.StringVar(&a.given.OIDCIssuer, "oidc-issuer", "",
 		"Admit only callers with a bearer token from the OpenID Connect provider at this `URL`")
 	a.flags.StringVar(&a.given.OIDCAudience, "oidc-audience", "", "The `audience` that such a token must be for")
+	a.flags.StringArrayVar(&a.given.OIDCSubjects, "oidc-subject", nil,
+		"Admit only tokens of this `subject`, which may end in *; repeat for more")
+	a.flags.StringArrayVar(&a.claims, "oidc-claim", nil,
+		"Admit only tokens with this claim, as `NAME=VALUE`; repeat for more claims, or for more values of one")
 	a.flags.StringVar(&a.given.RateLimit, "rate-limit", "",
 		"Answer 429 past this `rate`, such as 10/s or 600/m: for each caller if they are identified, or else for all")
+	a.flags.BoolVar(&a.given.Public, "public", false,
+		"Let anybody call it or, beside --oidc-issuer, anybody who has a token of that issuer")
 }
 
-// Apply changes what the flags name. Only "-" takes a check away: an empty value is more likely an unset variable.
+func (a *AccessFlags) changed() bool {
+	return len(Changed(a.flags, slices.Collect(maps.Values(flagOfAccess))...)) > 0
+}
+
+// Apply changes what the flags name. Only "-" and --public take a check away: an empty value is more likely an
+// unset variable.
 func (a *AccessFlags) Apply(route *api.HTTPTrigger) error {
-	access := route.Spec.Access
-	if a.given.OIDCIssuer == "-" {
-		access.OIDCAudience = ""
-	}
-	fields := []struct {
-		flag, path string
-		value      *string
-	}{
-		{"api-keys", "apiKeys", &access.APIKeys}, {"rate-limit", "rateLimit", &access.RateLimit},
-		{"oidc-issuer", "oidcIssuer", &access.OIDCIssuer}, {"oidc-audience", "oidcAudience", &access.OIDCAudience},
-	}
-	flagOf := map[string]string{}
-	for _, field := range fields {
-		flagOf["spec.access."+field.path] = field.flag
-		switch flag := a.flags.Lookup(field.flag); {
-		case !flag.Changed:
-		case flag.Value.String() == "":
-			return Usagef(`--%s is empty; to take the check away, give "-"`, field.flag)
-		case flag.Value.String() == "-":
-			*field.value = ""
-		default:
-			*field.value = flag.Value.String()
-		}
-	}
-	if a.given == (api.Access{}) {
+	if !a.changed() {
 		return nil
 	}
-	route.SetAccess(access)
+	access := route.Spec.Access
+	if a.given.Public && a.given.OIDCIssuer == "" {
+		access = api.Access{RateLimit: access.RateLimit}
+	}
+	if a.given.OIDCIssuer == "-" {
+		access.OIDCAudience, access.OIDCSubjects, access.OIDCClaims = "", nil, nil
+	}
+	if err := cmp.Or(a.applyTexts(&access), a.applyLists(&access)); err != nil {
+		return err
+	}
+	switch removing := a.given.APIKeys == "-" || a.given.OIDCIssuer == "-"; {
+	case a.given.Public || removing && !access.NeedsCredential():
+		access.Public = true
+	case a.flags.Changed("public") && !access.NeedsCredential():
+		return Usagef("to close a route, say who may call it, with --api-keys or --oidc-issuer")
+	case a.flags.Changed("public") || access.NeedsCredential() && (a.given.APIKeys != "" || a.given.OIDCIssuer != ""):
+		access.Public = false
+	}
+	access.Inherit = access.Inherit && !access.Public && !access.NeedsCredential()
+	route.Spec.Access = access
+	return checkAccess(access)
+}
+
+func (a *AccessFlags) applyTexts(access *api.Access) error {
+	for name, value := range map[string]*string{
+		"api-keys": &access.APIKeys, "rate-limit": &access.RateLimit,
+		"oidc-issuer": &access.OIDCIssuer, "oidc-audience": &access.OIDCAudience,
+	} {
+		switch flag := a.flags.Lookup(name); {
+		case !flag.Changed:
+		case flag.Value.String() == "":
+			return Usagef(`--%s is empty; to take the check away, give "-"`, name)
+		case flag.Value.String() == "-":
+			*value = ""
+		default:
+			*value = flag.Value.String()
+		}
+	}
+	return nil
+}
+
+// applyLists replaces the subjects and the claims whole.
+func (a *AccessFlags) applyLists(access *api.Access) error {
+	Set(a.flags, "oidc-subject", &access.OIDCSubjects, a.given.OIDCSubjects)
+	if slices.Equal(a.given.OIDCSubjects, []string{"-"}) {
+		access.OIDCSubjects = nil
+	}
+	Set(a.flags, "oidc-claim", &access.OIDCClaims, nil)
+	if len(a.claims) == 0 || slices.Equal(a.claims, []string{"-"}) {
+		return nil
+	}
+	access.OIDCClaims = map[string][]string{}
+	for _, pair := range a.claims {
+		name, value, found := strings.Cut(pair, "=")
+		if !found {
+			return Usagef("--oidc-claim takes NAME=VALUE, as in hd=example.com")
+		}
+		access.OIDCClaims[name] = append(access.OIDCClaims[name], value)
+	}
+	return nil
+}
+
+func checkAccess(access api.Access) error {
 	sample := &api.HTTPTrigger{Spec: api.HTTPTriggerSpec{Access: access}}
 	if invalid, ok := errors.AsType[*api.InvalidError](api.Validate(sample)); ok {
 		for _, problem := range invalid.Fields {
-			if flag := flagOf[problem.Field]; flag != "" {
+			if flag := flagOfAccess[strings.TrimPrefix(problem.Field, "spec.access.")]; flag != "" {
 				return Usagef("--%s: %s", flag, problem.Detail)
 			}
 		}
+	}
+	if err := access.CheckIssuer(); err != nil {
+		return Usagef("--oidc-issuer: %v", err)
 	}
 	return nil
 }
 
 // Warn tells why a route that has just been written refuses callers whom the flags should admit.
 func (a *AccessFlags) Warn(ctx context.Context, s *session.Session, name string) {
-	if strings.HasPrefix(a.given.OIDCIssuer, "http://") {
-		s.IO.Warnf("the issuer's keys come over plain HTTP, so whoever can change that traffic can forge tokens")
-	}
-	if a.given == (api.Access{}) {
+	if a.given.APIKeys == "" && a.given.OIDCIssuer == "" {
 		return
 	}
 	client, err := s.Client(ctx)

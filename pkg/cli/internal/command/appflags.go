@@ -53,6 +53,11 @@ func (f *Factory) SaveApp(ctx context.Context, app *project.App, specs string, d
 	if app.Router, err = project.FindRouter(ctx, f.Session); err != nil {
 		app.Router.Local = f.Home.KubeContext == ""
 	}
+	if cluster, err := deploy.InCluster(ctx, f.Session); err == nil {
+		if err := app.KeepAccess(ctx, cluster); err != nil {
+			f.IO.Warnf("the specs lack any checks that the app has in the cluster, which cannot be read: %v", err)
+		}
+	}
 	if err := app.Prepare(ctx, deploy.Deployer{Session: f.Session, To: to}); err != nil {
 		return err
 	}

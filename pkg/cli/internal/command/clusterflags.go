@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -104,6 +105,11 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 			settings.RouterLogin = text
 			return nil
 		})
+	flags.Func("trusted-proxies", "The `CIDR,...` of the peers whose Forwarded and X-Forwarded-* headers are believed "+
+		"(default: all, unless other machines reach the router directly)", func(text string) (err error) {
+		settings.TrustedProxies, err = networks(text)
+		return err
+	})
 	flags.StringVar(&settings.KafkaBrokers, "kafka-brokers", "",
 		"The `host:port,...` of the Kafka for triggers that name none")
 	flags.Func("build-proxy", "The `URL` of an HTTP proxy through which builds download", func(text string) error {
@@ -114,7 +120,7 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 		return nil
 	})
 	flags.StringVar(&settings.BuildNoProxy, "build-no-proxy", "", "The `host,...` that builds reach without that proxy")
-	AsSettings(flags, "build-proxy", "build-no-proxy", "workflow-url", "router-login", "kafka-brokers")
+	AsSettings(flags, "build-proxy", "build-no-proxy", "workflow-url", "router-login", "kafka-brokers", "trusted-proxies")
 	applyTelemetry := telemetryFlags(flags)
 	return func(remembered *server.Settings) {
 		applyTelemetry(&remembered.Telemetry)
@@ -123,10 +129,26 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 		Set(flags, "build-proxy", &remembered.BuildProxy, settings.BuildProxy)
 		Set(flags, "build-no-proxy", &remembered.BuildNoProxy, settings.BuildNoProxy)
 		Set(flags, "router-login", &remembered.RouterLogin, settings.RouterLogin)
+		Set(flags, "trusted-proxies", &remembered.TrustedProxies, settings.TrustedProxies)
 		Set(flags, "watch-any-namespace", &remembered.WatchAnyNamespace, settings.WatchAnyNamespace)
 		Set(flags, "workflow-url", &remembered.WorkflowURL, settings.WorkflowURL)
 		Set(flags, "metrics-address", &remembered.MetricsAddress, settings.MetricsAddress)
 	}
+}
+
+// networks writes a list of networks and addresses in CIDR notation.
+func networks(list string) (string, error) {
+	var all []string
+	for _, text := range strings.Fields(strings.ReplaceAll(list, ",", " ")) {
+		if address, err := netip.ParseAddr(text); err == nil {
+			text = netip.PrefixFrom(address, address.BitLen()).String()
+		}
+		if _, err := netip.ParsePrefix(text); err != nil {
+			return "", fmt.Errorf("%q is neither an address nor a network such as 10.0.0.0/8", text)
+		}
+		all = append(all, text)
+	}
+	return strings.Join(all, ","), nil
 }
 
 // Count is a flag's value that has a minimum.

@@ -86,7 +86,11 @@ func chooseRevision(
 func (d Deployer) planRollback(
 	ctx context.Context, fn *api.Function, p *api.Package, revision *api.FunctionRevisionSpec,
 ) (_ []*plan.Step, err error) {
+	public := fn.Spec.Tool != nil && fn.Spec.Tool.Public
 	fn.Spec = revision.Function
+	if tool := fn.Spec.Tool; tool != nil { // Going back must not open what has been closed since.
+		tool.Public = public
+	}
 	if fn.Spec.Debug = (api.Debug{}); fn.Spec.Executor() == api.Container {
 		return []*plan.Step{plan.Updating(fn, "")}, nil
 	}

@@ -4,6 +4,7 @@ package dev
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -63,6 +64,14 @@ func clusterFlags(cmd *cobra.Command) func() local.UpOptions {
 func (o *options) run(ctx context.Context, path string) error {
 	s, app, specs := &session{Factory: o.Factory, reach: o.reach}, o.app(), project.SpecsOf(path)
 	var err error
+	if specs != "" && specdir.OnlyDeclares(specs) {
+		project, config, err := specdir.Stages(specs, "")
+		if err != nil {
+			return err
+		}
+		app.Stage, _ = config.Find(project, "") // Only a name can be wrong.
+		specs = ""
+	}
 	if specs != "" {
 		s.load = func(context.Context) (*specdir.Directory, error) {
 			return specdir.Load(specdir.Options{Path: specs, Namespace: o.Namespace()}, true)
@@ -92,7 +101,11 @@ func (o *options) run(ctx context.Context, path string) error {
 			return err
 		}
 	}
-	if err := s.run(ctx); err != nil {
+	err = s.run(ctx)
+	if specs == "" {
+		err = errors.Join(err, s.removeOwnRoute(ctx, app.Name))
+	}
+	if err != nil {
 		return err
 	}
 	if len(s.endpoints()) > 0 {

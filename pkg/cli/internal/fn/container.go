@@ -116,5 +116,6 @@ func (o *containerOptions) edit(fn *api.Function) error {
 	if command.Set(o.flags, "imagepullsecret", &pod.ImagePullSecrets, nil); o.pullSecret != "" {
 		pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: o.pullSecret}}
 	}
+	o.tool.open(fn)
 	return o.apply(fn)
 }

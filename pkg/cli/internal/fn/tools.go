@@ -13,6 +13,7 @@ import (
 
 	"fission.local/fission/internal/textfile"
 	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
@@ -29,6 +30,8 @@ func (t *toolFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&t.schemaFile, "tool-input-schema", "",
 		"A `file` with the JSON Schema of the tool's arguments (default: any object)")
 	flags.StringVar(&t.given.ToolName, "tool-name", "", "The tool's name (default NAMESPACE-NAME)")
+	flags.BoolVar(&t.given.Public, "public", false,
+		"Let anybody call it: as a tool, and although a route that is now deleted protected it")
 }
 
 // readSchema reads the file only once, as it may be a pipe.
@@ -62,7 +65,33 @@ func (t *toolFlags) apply(flags *pflag.FlagSet, spec *api.FunctionSpec) error {
 	command.Set(flags, "tool-description", &spec.Tool.Description, t.given.Description)
 	command.Set(flags, "tool-input-schema", &spec.Tool.InputSchema, t.given.InputSchema.DeepCopy())
 	command.Set(flags, "tool-name", &spec.Tool.ToolName, t.given.ToolName)
+	command.Set(flags, "public", &spec.Tool.Public, t.given.Public)
 	return nil
+}
+
+// open applies --public to a function that a route has protected.
+func (t *toolFlags) open(fn *api.Function) {
+	if t.given.Public && fn.Protected() {
+		fn.Annotations[api.ProtectedAnnotation] = "false"
+	}
+}
+
+// warn tells of a new tool that nobody can call yet.
+func (t *toolFlags) warn(streams *term.Streams, fn *api.Function) {
+	if t.on && fn.Spec.Tool != nil && !fn.Spec.Tool.Public && !fn.Protected() {
+		streams.Notef("Unless the router has a login, the tool refuses calls until you say who may make them: "+
+			"give the function a route with --api-keys or --oidc-issuer, or run: fission fn update %s --public", fn.Name)
+	}
+}
+
+func toolAccess(fn *api.Function) string {
+	switch {
+	case fn.Protected():
+		return "protected"
+	case fn.Spec.Tool.Public:
+		return "public"
+	}
+	return "closed"
 }
 
 func tools(f *command.Factory) *cobra.Command {
@@ -72,6 +101,7 @@ func tools(f *command.Factory) *cobra.Command {
 		{Header: "FUNCTION", Value: function.GetName},
 		view.NamespaceColumn[function](),
 		{Header: "STATUS", Value: func(fn function) string { return view.State(fn) }},
+		{Header: "ACCESS", Value: toolAccess, Shown: view.WhenWide},
 		{Header: "DESCRIPTION", Value: func(fn function) string { return view.FirstLine(fn.Spec.Tool.Description) }},
 	}}
 	cmd := resource.List(f, func(_ context.Context, functions []function) ([]function, error) {

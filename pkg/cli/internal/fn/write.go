@@ -75,6 +75,7 @@ func writing(
 		var edited *api.Function
 		stated.Edit = func(fn *api.Function) error {
 			edited = fn
+			s.tool.open(fn)
 			return s.apply(fn)
 		}
 		to, err := destination(cmd.Context())
@@ -85,6 +86,7 @@ func writing(
 			return err
 		}
 		s.warn(f.IO, edited)
+		s.tool.warn(f.IO, edited)
 		return nil
 	}
 	return cmd

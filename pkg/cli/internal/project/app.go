@@ -33,6 +33,8 @@ type App struct {
 	// Address is where it is to be served. If that is zero, a new route gets the Router's default.
 	Address Address
 	Router  Router
+	// Access is that of a new route.
+	Access api.Access
 	// Stage, if it has a name, marks the objects and gives a new route its host.
 	Stage stage.Stage
 	// DevPath, if set, serves a plain function under this path or, if that is "", under its name. An app keeps
@@ -167,6 +169,16 @@ func (a *App) suits(ctx context.Context, reference api.Reference) bool {
 	return found && reference.Namespace == a.deployer.Namespace() &&
 		(runtime == "" || slices.Contains(a.languages, runtime))
 }
+
+// KeepAccess has a new route take the checks that an opened app has in a cluster, if it is deployed there.
+func (a *App) KeepAccess(ctx context.Context, d deploy.Deployer) error {
+	deployed := App{Name: a.Name, deployer: d}
+	route, err := deployed.ownRoute(ctx, a.routeName())
+	a.Access = route.Spec.Access
+	return err
+}
+
+func (a *App) routeName() string { return fmt.Sprintf("%.52s-url", a.Name) }
 
 // CreateEnvironment makes the environment that Prepare chose, unless it exists.
 func (a *App) CreateEnvironment(ctx context.Context) error {

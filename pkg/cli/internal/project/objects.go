@@ -175,13 +175,16 @@ func (a *App) packageMeta(ctx context.Context, fn *api.Function) (metav1.ObjectM
 
 func (a *App) route(ctx context.Context, isApp bool) (*api.HTTPTrigger, error) {
 	underPath := a.DevPath != nil && (*a.DevPath != "" || !isApp)
-	wanted := fmt.Sprintf("%.52s-url", a.Name)
+	wanted := a.routeName()
 	if underPath {
-		wanted = fmt.Sprintf("%.59s-dev", a.Name)
+		wanted = api.DevRouteName(a.Name)
 	}
 	route, err := a.ownRoute(ctx, wanted)
 	if err != nil {
 		return nil, err
+	}
+	if underPath && route.Spec.Access.Unstated() {
+		route.Spec.Access.Inherit = true
 	}
 	switch spec := &route.Spec; {
 	case underPath && strings.Contains(*a.DevPath, "{"):
@@ -207,6 +210,7 @@ func (a *App) ownRoute(ctx context.Context, wanted string) (*api.HTTPTrigger, er
 		route, found, err := lookUp[*api.HTTPTrigger](ctx, a.deployer, name)
 		if !found {
 			route.Spec.FunctionReference.Name, route.Spec.Methods = a.Name, []string{api.AnyMethod}
+			route.Spec.Access = a.Access
 		}
 		if !found || view.Calls(route, a.Name) && (a.owner().Owns(route) || !a.deployer.To.Live()) {
 			return &api.HTTPTrigger{ObjectMeta: a.partMeta(name, route), Spec: route.Spec}, err

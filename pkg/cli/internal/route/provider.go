@@ -26,7 +26,7 @@ func (p *providerFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&p.gateways, "gateway", nil,
 		"The Gateway to attach the HTTPRoute to, as `[NAMESPACE/]NAME`; repeat for more")
 	flags.StringSliceVar(&p.hosts, "route-host", nil, "A `host` of the Ingress or the HTTPRoute; repeat for more")
-	flags.StringVar(&p.path, "route-path", "", "The `path` that it sends to the router (default /)")
+	flags.StringVar(&p.path, "route-path", "", "The `path` that it sends to the router (default: the route's own)")
 	flags.StringArrayVar(&p.annotations, "route-annotation", nil, "An annotation of it, as `KEY=VALUE`; repeat for more")
 	flags.StringVar(&p.tls, "route-tls", "", "The `secret` with the certificate, for the provider ingress")
 }

@@ -79,8 +79,8 @@ func update(f *command.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "update NAME",
 		Short: "Change a route",
-		Long: `Change what the flags name. The value "-" resets --api-keys, --oidc-issuer,
---rate-limit, --cors-origin and each --ingress and --route flag.`,
+		Long: `Change what the flags name. The value "-" resets --api-keys, --rate-limit,
+--cors-origin and each --oidc, --ingress and --route flag.`,
 		Example: "fission route update greeting --method GET --method POST",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if _, err := command.Modify(cmd.Context(), f, o.name, o.apply); err != nil {

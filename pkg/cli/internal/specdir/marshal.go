@@ -87,7 +87,6 @@ func portable(obj api.Object) api.Object {
 	obj = obj.DeepCopyObject().(api.Object)
 	obj.GetObjectKind().SetGroupVersionKind(api.KindOf(obj).GroupVersionKind())
 	delete(obj.GetAnnotations(), api.OwnerAnnotation)
-	delete(obj.GetAnnotations(), api.UnreadableAnnotation) // Reading the file marks a protected route again.
 	if obj.GetNamespace() == "" {
 		for _, reference := range placedReferences(obj) {
 			reference.Namespace = ""

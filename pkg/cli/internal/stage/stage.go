@@ -58,6 +58,9 @@ func (s Stage) Host(app string) string {
 	return cmp.Or(s.host, app+"."+s.Name+"."+s.domain)
 }
 
+// Declares reports whether this stage's project declares a stage of some name.
+func (s Stage) Declares(name string) bool { return slices.Contains(s.declared, name) }
+
 // StatesHost reports whether the stage's declaration names its host.
 func (s Stage) StatesHost() bool { return s.host != "" }
 

@@ -40,7 +40,7 @@ func edgeOf(route *api.HTTPTrigger) api.IngressConfig {
 		return route.Spec.IngressConfig
 	}
 	return api.IngressConfig{
-		Host: strings.Join(config.Hostnames, ","), Path: cmp.Or(config.Path, "/"), TLS: config.TLS,
+		Host: strings.Join(config.Hostnames, ","), Path: config.Path, TLS: config.TLS,
 		Annotations: config.Annotations,
 	}
 }
@@ -52,6 +52,15 @@ func routeAccess(route *api.HTTPTrigger) string {
 		if check[1] != "" {
 			checks = append(checks, check[0]+check[1])
 		}
+	}
+	for _, subject := range access.OIDCSubjects {
+		checks = append(checks, "sub="+subject)
+	}
+	for _, claim := range slices.Sorted(maps.Keys(access.OIDCClaims)) {
+		checks = append(checks, claim+"="+strings.Join(access.OIDCClaims[claim], "|"))
+	}
+	if access.Inherit {
+		checks = append(checks, "inherited")
 	}
 	return cmp.Or(strings.Join(checks, ","), "open")
 }

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"context"
 	"maps"
 	"net/http"
 	"slices"
@@ -15,11 +14,7 @@ import (
 
 	"fission.local/fission/internal/download"
 	"fission.local/fission/internal/oidctest"
-	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/store/storetest"
 	"fission.local/fission/pkg/server/internal/table"
-	"fission.local/fission/pkg/server/internal/trigger"
-	"fission.local/fission/pkg/server/internal/trigger/triggertest"
 )
 
 func TestKeysFromFilesWorkAndAmbiguousOnesDoNot(t *testing.T) {
@@ -83,34 +78,11 @@ func TestKeysOutlastOnlyAShortOutageOfTheIssuer(t *testing.T) {
 	if i.refresh(t.Context()) == nil || !strings.Contains(i.state.Load().problem, "stay in use until") {
 		t.Errorf("the problem is %q", i.state.Load().problem)
 	}
-	if caller, refusal := i.verify(t.Context(), token, provider.Audience, time.Now()); caller != "alice" {
+	if who, refusal := i.verify(t.Context(), token, provider.Audience, time.Now()); who == nil || who.caller != "alice" {
 		t.Errorf("early in the outage: %+v", refusal)
 	}
 	_, refusal := i.verify(t.Context(), token, provider.Audience, time.Now().Add(keyLifetime))
 	if refusal == nil || refusal.Status != http.StatusUnauthorized {
 		t.Errorf("late in the outage: %+v", refusal)
 	}
-}
-
-func TestStoredObjectsAreMarkedWhileTheyAreProtected(t *testing.T) {
-	s, cache := storetest.New(t)
-	host := trigger.Host{Store: s, Cache: cache}
-	triggertest.Start(t, func(ctx context.Context) { MarkForOldReleases(ctx, s, cache, true) })
-	awaitMarker := func(obj api.Object, want string) {
-		triggertest.Eventually(t, "the marker to be "+strconv.Quote(want), func() bool {
-			return triggertest.Latest(t, host, obj).GetAnnotations()[api.UnreadableAnnotation] == want
-		})
-	}
-	fn := triggertest.Create(t, host, "fn", &api.Function{})
-	route := triggertest.Create(t, host, "route", &api.HTTPTrigger{
-		Spec: api.HTTPTriggerSpec{FunctionReference: api.FunctionReference{Name: "fn"}},
-	})
-	// Like kubectl, Change applies no defaults.
-	triggertest.Change(t, host, route, func(route *api.HTTPTrigger) { route.Spec.Access.APIKeys = "keys" })
-	awaitMarker(route, api.ProtectedMarker)
-	awaitMarker(fn, api.ProtectedMarker)
-	triggertest.Change(t, host, fn, func(fn *api.Function) { fn.Annotations = nil })
-	awaitMarker(fn, api.ProtectedMarker)
-	triggertest.Change(t, host, route, func(route *api.HTTPTrigger) { route.SetAccess(api.Access{}) })
-	awaitMarker(fn, "")
 }

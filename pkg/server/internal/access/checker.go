@@ -1,15 +1,13 @@
-// Package access decides who may call a route: by API key, by OpenID Connect token or by the router's own
-// login, and within a rate limit. Whatever it cannot check, it refuses.
+// Package access decides who may call a function, by every way that leads to it: by API key, by OpenID Connect token
+// or by the router's own login, and within a rate limit. Whatever it cannot check, it refuses.
 package access
 
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"slices"
 
-	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
@@ -21,74 +19,132 @@ type Config struct {
 	IssuersChanged func()
 }
 
-// Checker holds the policies of one router's routes. Update must not run beside its other methods.
+// Checker follows one router's table. Update must not run beside its other methods.
 type Checker struct {
-	config    Config
-	routes    map[table.Key]*table.Route // Those with Access.
-	policies  map[table.Key]*Policy
-	functions map[table.Key]bool
+	config Config
+	routes map[table.Key]*route
+	// routesTo lists, by name, the routes that lead to a function or to any revision of it.
+	routesTo  map[table.Key][]*route
+	protected map[table.Key]bool // As in table.Function.
 	issuers   map[string]*issuer
+}
+
+// route is a route of the table, with what follows from the other routes of its functions.
+type route struct {
+	*table.Route
+	// own has the route's policy, if it has one.
+	own Checks
+	// guards are the other routes with checks that lead to the same functions.
+	guards []guard
+	// pattern is nil until the route guards another, or is guarded.
+	pattern *pattern
 }
 
 // NewChecker returns a checker that knows no routes.
 func NewChecker(config Config) *Checker {
-	return &Checker{config: config, routes: map[table.Key]*table.Route{}}
+	return &Checker{
+		config: config, routes: map[table.Key]*route{}, routesTo: map[table.Key][]*route{},
+		protected: map[table.Key]bool{}, issuers: map[string]*issuer{},
+	}
 }
 
-// Update applies a change to the table. Issuers' keys are kept current until ctx ends.
+// Update applies a change to the table, which lists every function that has gone. Issuers' keys are kept
+// current until ctx ends.
 func (c *Checker) Update(ctx context.Context, update *table.Update) {
-	if !table.TrackProtected(c.routes, update) {
-		return
+	for _, key := range update.RemovedFunctions {
+		delete(c.protected, key)
 	}
-	policies, issuers := map[table.Key]*Policy{}, map[string]*issuer{}
-	for key, route := range c.routes {
-		policy := &Policy{access: route.Access}
-		if url := route.Access.Issuer; url != "" {
-			if c.issuers[url] != nil {
-				issuers[url] = c.issuers[url]
-			} else if issuers[url] == nil {
-				issuers[url] = startIssuer(ctx, url, c.config)
-			}
-			policy.issuer = issuers[url]
-		}
-		// Another change to the route, such as a canary's step, gives callers no new allowance.
-		if earlier := c.policies[key]; earlier != nil && earlier.access.Rate == route.Access.Rate {
-			policy.limiter = earlier.limiter
+	for _, function := range update.Functions {
+		if function.Protected {
+			c.protected[function.Key] = true
 		} else {
-			policy.limiter = newLimiter(route.Access.Rate)
-		}
-		policies[key] = policy
-	}
-	for url, earlier := range c.issuers {
-		if issuers[url] == nil {
-			earlier.stop()
+			delete(c.protected, function.Key)
 		}
 	}
-	c.policies, c.issuers, c.functions = policies, issuers, table.ProtectedFunctions(c.routes)
+	earlier, changed := c.routes, []*route(nil)
+	if update.Full {
+		c.routes, c.routesTo = map[table.Key]*route{}, map[table.Key][]*route{}
+	}
+	for _, key := range update.RemovedRoutes {
+		changed = append(changed, c.remove(key)...)
+	}
+	for _, entry := range update.Routes {
+		r := &route{Route: entry, own: c.newPolicy(ctx, entry.Access, earlier[entry.Key])}
+		changed = append(append(changed, c.remove(entry.Key)...), r)
+		c.add(r)
+	}
+	c.findGuards(changed)
+	if update.Full || slices.ContainsFunc(changed, func(r *route) bool { return len(r.own.Issuers()) > 0 }) {
+		c.stopUnusedIssuers()
+	}
 }
 
-// Policy is nil for an open route.
-func (c *Checker) Policy(route table.Key) *Policy { return c.policies[route] }
-
-// Protects reports whether a protected route leads to a function, or to any revision of it.
-func (c *Checker) Protects(function table.Key) bool {
-	return len(c.functions) > 0 && c.functions[function.WithoutRevision()]
+func (r *route) functions() (keys []table.Key) {
+	for _, target := range r.Targets {
+		if key := (table.Key{Namespace: r.Key.Namespace, Name: target.Function}); !slices.Contains(keys, key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
-// PoliciesOf lists the policies of the protected routes that lead to a function, or to any revision of it.
-func (c *Checker) PoliciesOf(function table.Key) (policies []*Policy) {
-	if !c.Protects(function) {
+func (c *Checker) add(r *route) {
+	c.routes[r.Key] = r
+	for _, function := range r.functions() {
+		at, _ := slices.BinarySearchFunc(c.routesTo[function], r, func(a, b *route) int {
+			return cmp.Compare(a.Key.Name, b.Key.Name)
+		})
+		c.routesTo[function] = slices.Insert(c.routesTo[function], at, r)
+	}
+}
+
+// remove returns the route, if there was one.
+func (c *Checker) remove(key table.Key) []*route {
+	r := c.routes[key]
+	if r == nil {
 		return nil
 	}
-	leadsThere := func(target api.WeightedTarget) bool { return target.Function == function.Name }
-	for _, key := range slices.SortedFunc(maps.Keys(c.routes), func(a, b table.Key) int {
-		return cmp.Compare(a.Name, b.Name)
-	}) {
-		if key.Namespace == function.Namespace && slices.ContainsFunc(c.routes[key].Targets, leadsThere) {
-			policies = append(policies, c.policies[key])
+	delete(c.routes, key)
+	for _, function := range r.functions() {
+		c.routesTo[function] = slices.DeleteFunc(c.routesTo[function], func(other *route) bool { return other == r })
+		if len(c.routesTo[function]) == 0 {
+			delete(c.routesTo, function)
 		}
 	}
-	return policies
+	return []*route{r}
+}
+
+func (c *Checker) newPolicy(ctx context.Context, checks *table.Access, earlier *route) Checks {
+	if checks == nil {
+		return nil
+	}
+	p := &policy{access: checks, limiter: newLimiter(checks.Rate)}
+	// Another change to the route, such as a canary's step, gives callers no new allowance.
+	if earlier != nil && earlier.Access != nil && earlier.Access.Rate == checks.Rate {
+		p.limiter = earlier.own[0].limiter
+	}
+	if url := checks.Issuer; url != "" {
+		if c.issuers[url] == nil {
+			c.issuers[url] = startIssuer(ctx, url, c.config)
+		}
+		p.issuer = c.issuers[url]
+	}
+	return Checks{p}
+}
+
+func (c *Checker) stopUnusedIssuers() {
+	used := map[string]bool{}
+	for _, r := range c.routes {
+		if r.Access != nil {
+			used[r.Access.Issuer] = true
+		}
+	}
+	for url, issuer := range c.issuers {
+		if !used[url] {
+			issuer.stop()
+			delete(c.issuers, url)
+		}
+	}
 }
 
 // Issuers is the value of table.Report's field of that name.

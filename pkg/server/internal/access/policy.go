@@ -23,18 +23,26 @@ func unauthorized(message string) *Refusal {
 	return &Refusal{Status: http.StatusUnauthorized, Message: message}
 }
 
-// Policy is the checks of one route. Nil checks nothing.
-type Policy struct {
+// policy is the checks of one route.
+type policy struct {
 	access  *table.Access
 	issuer  *issuer
 	limiter *limiter
+	// closed, if set, is why nobody passes.
+	closed string
 }
 
-// Authenticates reports whether the route demands a credential.
-func (p *Policy) Authenticates() bool { return p != nil && p.access.Authenticate }
+func closed(why string) Checks {
+	return Checks{{access: &table.Access{Authenticate: true}, closed: why}}
+}
 
-// Authenticate names the caller of a route that demands a credential.
-func (p *Policy) Authenticate(r *http.Request, now time.Time) (caller string, _ *Refusal) {
+func (p *policy) authenticates() bool { return p.access.Authenticate }
+
+// rateOnly is a policy without its credential.
+func (p *policy) rateOnly() *policy { return &policy{access: &table.Access{}, limiter: p.limiter} }
+
+// authenticate names the caller of a route that demands a credential.
+func (p *policy) authenticate(r *http.Request, now time.Time) (caller string, _ *Refusal) {
 	token := bearerToken(r)
 	if len(p.access.Keys) > 0 {
 		// The time that this lookup takes says something of a key's digest, and so nothing of the key.
@@ -48,6 +56,8 @@ func (p *Policy) Authenticate(r *http.Request, now time.Time) (caller string, _ 
 		}
 	}
 	switch {
+	case p.closed != "":
+		return "", unauthorized(p.closed)
 	case p.issuer == nil && len(p.access.Keys) == 0:
 		return "", unauthorized("this route admits nobody at present; its status says why")
 	case p.issuer == nil:
@@ -55,15 +65,16 @@ func (p *Policy) Authenticate(r *http.Request, now time.Time) (caller string, _ 
 	case token == "":
 		return "", unauthorized("this route needs a valid credential, as Authorization: Bearer")
 	}
-	return p.issuer.verify(r.Context(), token, p.access.Audience, now)
+	who, refusal := p.issuer.verify(r.Context(), token, p.access.Audience, now)
+	if refusal != nil {
+		return "", refusal
+	}
+	return who.caller, who.check(p.access)
 }
 
-// Limit counts a request against the rate limit. Caller is "" where callers are not identified.
-func (p *Policy) Limit(caller string, now time.Time) *Refusal {
-	if p == nil {
-		return nil
-	}
-	return p.limiter.take(caller, now)
+// HasCredential reports whether a request carries a key or a token, valid or not.
+func HasCredential(r *http.Request) bool {
+	return r.Header.Get("X-Api-Key") != "" || bearerToken(r) != ""
 }
 
 func bearerToken(r *http.Request) string {

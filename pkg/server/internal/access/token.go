@@ -45,11 +45,6 @@ type tokenID struct {
 	audience string
 }
 
-type identity struct {
-	caller  string
-	expires time.Time
-}
-
 func (s *keySet) usable(now time.Time) bool { return s != nil && now.Before(s.expires) }
 
 // matching returns the keys that a signature may have been made with.
@@ -76,16 +71,19 @@ func (s *keySet) VerifySignature(_ context.Context, token string) ([]byte, error
 	return nil, errors.New("no key matches the signature")
 }
 
-func (i *issuer) verify(ctx context.Context, token, audience string, now time.Time) (caller string, _ *Refusal) {
+func (i *issuer) verify(ctx context.Context, token, audience string, now time.Time) (*identity, *Refusal) {
 	state, id := i.state.Load(), tokenID{sha256.Sum256([]byte(token)), audience}
 	if state.keys.usable(now) {
-		if known, ok := state.keys.verified.Load(id); ok && now.Before(known.(identity).expires) {
-			return known.(identity).caller, nil
+		if known, ok := state.keys.verified.Load(id); ok && now.Before(known.(*identity).expires) {
+			return known.(*identity), nil
 		}
 	}
 	signed, err := jose.ParseSignedCompact(token, algorithms())
 	if err != nil {
-		return "", unauthorized("the credential is neither a valid API key nor a signed token")
+		return nil, unauthorized("the credential is neither a valid API key nor a signed token")
+	}
+	if !isForAccess(signed) {
+		return nil, unauthorized("the token is of a type that gives no access")
 	}
 	// The issuer may have a new key. While it is failing, requests do not wait for it.
 	if state.problem == "" && (!state.keys.usable(now) || len(state.keys.matching(signed)) == 0) {
@@ -98,36 +96,44 @@ func (i *issuer) verify(ctx context.Context, token, audience string, now time.Ti
 		state = i.stateSince(waiting, since)
 	}
 	if !state.keys.usable(now) {
-		return "", unauthorized("the token cannot be checked, as the issuer's keys are not available")
+		return nil, unauthorized("the token cannot be checked, as the issuer's keys are not available")
 	}
 	who, refusal := state.keys.identify(ctx, token, i.url, audience)
 	if refusal == nil && state.keys.count.Add(1) <= maxVerified {
 		state.keys.verified.Store(id, who)
 	}
-	return who.caller, refusal
+	return who, refusal
 }
 
-func (s *keySet) identify(ctx context.Context, token, issuer, audience string) (identity, *Refusal) {
-	config := &oidc.Config{ClientID: audience}
+// isForAccess is false for a token that states another purpose, such as "logout+jwt".
+func isForAccess(signed *jose.JSONWebSignature) bool {
+	stated, _ := signed.Signatures[0].Header.ExtraHeaders[jose.HeaderType].(string)
+	purpose, typed := strings.CutSuffix(strings.TrimPrefix(strings.ToLower(stated), "application/"), "+jwt")
+	return !typed || purpose == "at"
+}
+
+func (s *keySet) identify(ctx context.Context, token, issuer, audience string) (*identity, *Refusal) {
+	config := &oidc.Config{SkipClientIDCheck: true} // It knows only the "aud" claim.
 	for _, algorithm := range algorithms() {
 		config.SupportedSigningAlgs = append(config.SupportedSigningAlgs, string(algorithm))
 	}
 	verified, err := oidc.NewVerifier(issuer, s, config).Verify(ctx, token)
 	if _, expired := errors.AsType[*oidc.TokenExpiredError](err); expired {
-		return identity{}, unauthorized("the token has expired")
+		return nil, unauthorized("the token has expired")
 	}
 	if err != nil {
-		return identity{}, unauthorized("the token's signature, issuer, audience or start time is not accepted")
+		return nil, unauthorized("the token's signature, issuer or start time is not accepted")
 	}
-	var claims struct {
-		Client string `json:"client_id"` // A token for a machine may have this in place of a subject.
+	who := &identity{expires: verified.Expiry}
+	if verified.Claims(&who.claims) != nil || !who.isFor(audience) {
+		return nil, unauthorized("the token is not for this audience")
 	}
-	_ = verified.Claims(&claims)
-	caller := cmp.Or(verified.Subject, claims.Client)
-	if !fitsHeader(caller) {
-		return identity{}, unauthorized("the token has no subject that can be passed on")
+	// A token for a machine may have only a client.
+	who.caller = cmp.Or(verified.Subject, who.text("client_id"))
+	if !fitsHeader(who.caller) {
+		return nil, unauthorized("the token has no subject that can be passed on")
 	}
-	return identity{caller, verified.Expiry}, nil
+	return who, nil
 }
 
 // fitsHeader reports whether a caller's name arrives unchanged as the value of a header.

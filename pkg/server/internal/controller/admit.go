@@ -31,6 +31,10 @@ func (c *Controller) admit(ctx context.Context, ch *change, w *write) (err error
 		more, err := c.admitPackage(ctx, earlier, obj, ch.dryRun)
 		w.Warnings = append(w.Warnings, more...)
 		return err
+	case *api.HTTPTrigger:
+		if err := obj.Spec.Access.CheckIssuer(); err != nil {
+			w.Warnings = append(w.Warnings, fmt.Sprintf("route %q refuses every token, as %v", obj.Name, err))
+		}
 	case *api.FunctionRevision: // One that a client writes may come from another installation.
 		delete(obj.Annotations, api.FunctionUIDAnnotation)
 	case *api.Function:

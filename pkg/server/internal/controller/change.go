@@ -1,7 +1,6 @@
 package controller
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -35,6 +34,8 @@ type write struct {
 	// attempted is set once the write has been sent to the store, and stored once the store has taken it.
 	attempted bool
 	stored    *store.Write
+	// incidental is as in store.Write.
+	incidental bool
 }
 
 func (ch *change) add(action api.Action, obj api.Object) *write {
@@ -120,7 +121,11 @@ func (c *Controller) checkAndCommit(ctx context.Context, ch *change) (hold strin
 		return "", err
 	}
 	defer unlock()
-	if err := cmp.Or(c.check(ctx, ch), ch.refusal()); err != nil || ch.dryRun {
+	if err := c.check(ctx, ch); err != nil {
+		return "", err
+	}
+	ch.checkAccess()
+	if err := ch.refusal(); err != nil || ch.dryRun {
 		return "", err
 	}
 	// What is about to be replaced may be a build that has only just finished.
@@ -129,6 +134,9 @@ func (c *Controller) checkAndCommit(ctx context.Context, ch *change) (hold strin
 	}
 	ch.removeUnused()
 	ch.warnOfMissing(c.notFound)
+	if err := c.keepProtection(ctx, ch); err != nil {
+		return "", err
+	}
 	return c.commit(ctx, ch)
 }
 
@@ -150,6 +158,7 @@ func (c *Controller) recordRevisions(ctx context.Context, writes []*write) error
 func storedOf(writes []*write) (stored []store.Write) {
 	for _, w := range writes {
 		if w.stored != nil {
+			w.stored.Incidental = w.incidental
 			stored = append(stored, *w.stored)
 		}
 	}

@@ -120,13 +120,16 @@ func (c *Controller) serveWrite(w http.ResponseWriter, r *http.Request, only api
 	if err == nil {
 		err = c.apply(r.Context(), ch)
 	}
-	if err != nil || only.Action == api.Delete {
+	if err != nil {
 		return err
 	}
 	for _, warning := range ch.writes[0].Warnings {
 		w.Header().Add(api.WarningHeader, url.QueryEscape(warning))
 	}
-	if only.Action == api.Create {
+	switch only.Action {
+	case api.Delete:
+		return nil
+	case api.Create:
 		return web.JSON(w, http.StatusCreated, shown(ch.writes[0].Object))
 	}
 	return web.JSON(w, http.StatusOK, shown(ch.writes[0].Object))

@@ -10,8 +10,11 @@ func onlyStatusChanged(old, latest api.Object) bool {
 	if old == nil || latest == nil || api.StatusOf(latest) == nil || api.KindOf(latest) == api.KindPackage {
 		return false
 	}
+	same := func(annotation string) bool {
+		return old.GetAnnotations()[annotation] == latest.GetAnnotations()[annotation]
+	}
 	return old.GetUID() == latest.GetUID() && old.GetGeneration() == latest.GetGeneration() &&
-		old.GetAnnotations()[api.UnreadableAnnotation] == latest.GetAnnotations()[api.UnreadableAnnotation]
+		same(api.UnreadableAnnotation) && same(api.ProtectedAnnotation)
 }
 
 // dependents lists an object, and the functions and routes that depend on it. A function is

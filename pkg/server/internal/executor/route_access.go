@@ -15,7 +15,7 @@ import (
 // accessOf is what routers check for a valid route, or nil. The note says why callers are refused who should pass.
 func (rs *routes) accessOf(route *api.HTTPTrigger) (checks *table.Access, why *note) {
 	spec := route.Spec.Access
-	authenticate := spec.APIKeys != "" || spec.OIDCIssuer != ""
+	authenticate := spec.NeedsCredential()
 	if !authenticate && rs.login != nil && rs.login.Digest == "" {
 		why = notef("LoginSecretMissing", "every call is refused until secret %q in namespace %q, which --router-login "+
 			"names, has a username and a password", rs.loginSecret.Name, rs.loginSecret.Namespace)
@@ -23,12 +23,10 @@ func (rs *routes) accessOf(route *api.HTTPTrigger) (checks *table.Access, why *n
 	if !route.Protected() {
 		return nil, why
 	}
-	checks = &table.Access{Authenticate: authenticate, Issuer: spec.OIDCIssuer, Audience: spec.OIDCAudience}
+	checks = &table.Access{Authenticate: authenticate}
 	checks.Rate.Requests, checks.Rate.Per = spec.Rate()
-	if problem, tried := rs.issuers[spec.OIDCIssuer]; spec.OIDCIssuer != "" && !tried {
-		why = notef("IssuerPending", "the keys of the issuer %s are being fetched", spec.OIDCIssuer)
-	} else if problem != "" {
-		why = notef("IssuerUnreachable", "cannot get the keys of the issuer %s: %s", spec.OIDCIssuer, problem)
+	if spec.OIDCIssuer != "" {
+		why = rs.addIssuer(checks, spec)
 	}
 	if spec.APIKeys == "" {
 		return checks, why
@@ -47,6 +45,22 @@ func (rs *routes) accessOf(route *api.HTTPTrigger) (checks *table.Access, why *n
 		why = notef("KeysUnusable", "secret %q has no API keys", spec.APIKeys)
 	}
 	return checks, why
+}
+
+// addIssuer has routers take a route's tokens, unless strangers could make them.
+func (rs *routes) addIssuer(checks *table.Access, spec api.Access) *note {
+	if err := spec.CheckIssuer(); err != nil {
+		return notef("IssuerUnsafe", "every token is refused, as %v", err)
+	}
+	checks.Issuer, checks.Audience = spec.OIDCIssuer, spec.OIDCAudience
+	checks.Subjects, checks.Claims = spec.OIDCSubjects, spec.OIDCClaims
+	switch problem, tried := rs.issuers[spec.OIDCIssuer]; {
+	case !tried:
+		return notef("IssuerPending", "the keys of the issuer %s are being fetched", spec.OIDCIssuer)
+	case problem != "":
+		return notef("IssuerUnreachable", "cannot get the keys of the issuer %s: %s", spec.OIDCIssuer, problem)
+	}
+	return nil
 }
 
 // setIssuers takes in what all the routers have reported of issuers. One router's problem is the route's.

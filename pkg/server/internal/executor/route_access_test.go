@@ -35,10 +35,16 @@ func TestAProtectedRouteThatCannotServeRefusesEverybody(t *testing.T) {
 	older.Spec.Methods = []string{"GET"}
 	create(older)
 	stripped := route("stripped", "/stripped", "fn", api.Access{})
-	stripped.Annotations = map[string]string{api.UnreadableAnnotation: api.ProtectedMarker}
+	stripped.Annotations = map[string]string{
+		api.UnreadableAnnotation: "a route checks its callers, which needs a newer release of Fission",
+	}
+	shared := api.Access{OIDCIssuer: "https://accounts.google.com", OIDCAudience: "orders"}
+	plain := api.Access{OIDCIssuer: "http://issuer.example.com", OIDCAudience: "orders"}
 
 	for obj, want := range map[*api.HTTPTrigger]string{
-		stripped: "Invalid [GET POST]",
+		stripped:                                 "Invalid [GET POST]",
+		route("shared", "/shared", "fn", shared): "IssuerUnsafe [GET POST]",
+		route("plain", "/plain", "fn", plain):    "IssuerUnsafe [GET POST]",
 		route("typo", "/typo", "fn", api.Access{RateLimit: "fast"}):     "Invalid [GET POST]",
 		route("early", "/early", "later", api.Access{RateLimit: "1/s"}): "FunctionMissing [GET POST]",
 		route("keys", "/keys", "fn", api.Access{APIKeys: "absent"}):     "SecretMissing [GET POST]",
@@ -46,7 +52,8 @@ func TestAProtectedRouteThatCannotServeRefusesEverybody(t *testing.T) {
 	} {
 		key := create(obj)
 		entry := routes.resolve(key).entry
-		if entry == nil || entry.Access == nil || !entry.Access.Authenticate || len(entry.Access.Keys) > 0 {
+		if entry == nil || entry.Access == nil || !entry.Access.Authenticate || len(entry.Access.Keys) > 0 ||
+			entry.Access.Issuer != "" {
 			t.Errorf("%s: the entry is %+v", obj.Name, entry)
 		} else if got := fmt.Sprint(conditions.wanted[key].Reason, " ", entry.Methods); got != want {
 			t.Errorf("%s: got %q, want %q", obj.Name, got, want)

@@ -109,7 +109,7 @@ func (rs *routes) resolve(key store.Key) knownRoute {
 	entry := &table.Route{
 		Key: table.Key(nameOf(key)), Host: spec.Host, Path: spec.Path(), Prefix: spec.Prefix != "",
 		KeepPrefix: spec.KeepPrefix, Methods: spec.AllMethods(), Targets: spec.FunctionReference.Targets(), CORS: spec.CORS,
-		Async: spec.InvocationMode == api.InvokeAsync,
+		Async: spec.InvocationMode == api.InvokeAsync, Inherit: spec.Access.Inherit,
 	}
 	why := routeProblem(rs.cache, route.object)
 	switch {

@@ -49,7 +49,7 @@ func (e *Executor) Release(ctx context.Context, id string, writes []store.Write,
 			for _, f := range e.changed(dependents(cache, write.Key, nil)...) {
 				key := keyOf(api.KindFunction, f.key)
 				created := written[key] && generationOf(cache, key) == 1
-				if named[f] || created || write.Deleted != "" {
+				if named[f] || created || write.Deleted != "" || write.Incidental {
 					continue
 				}
 				if write.Kind == api.KindPackage && f.terms.group == nil {

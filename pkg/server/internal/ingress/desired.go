@@ -61,19 +61,24 @@ func settingsOf(spec *api.HTTPTriggerSpec) settings {
 	if config == nil {
 		older := spec.IngressConfig
 		s := settings{host: older.Host, tls: older.TLS, annotations: older.Annotations}
-		if s.path, s.pathType = pathOf(spec); s.host == "" || s.host == "*" {
+		s.path, s.pathType = ownPath(spec)
+		if older.Path != "" && older.Path != spec.Path() {
+			// A path of the user's own may be a pattern, so its meaning is left to the ingress controller.
+			s.path, s.pathType = older.Path, networkingv1.PathTypeImplementationSpecific
+		}
+		if s.host == "" || s.host == "*" {
 			s.host = spec.Host
 		}
 		return s
 	}
-	s := settings{
-		path: cmp.Or(config.Path, "/"), pathType: networkingv1.PathTypePrefix, tls: config.TLS,
-		annotations: config.Annotations,
+	s := settings{path: config.Path, pathType: networkingv1.PathTypePrefix, tls: config.TLS, annotations: config.Annotations}
+	if s.path == "" {
+		s.path, s.pathType = ownPath(spec)
 	}
 	if hosts := hostsOf(spec); len(hosts) > 0 {
 		s.host = hosts[0]
 	}
-	if strings.ContainsAny(s.path, "*([{$") { // It is a pattern, whose meaning is left to the ingress controller.
+	if strings.ContainsAny(config.Path, "*([{$") { // It is a pattern, whose meaning is left to the ingress controller.
 		s.pathType = networkingv1.PathTypeImplementationSpecific
 	}
 	return s
@@ -100,14 +105,11 @@ func desired(route *api.HTTPTrigger) *networkingv1.Ingress {
 	return ingress
 }
 
-// pathOf covers what the route matches. A path of the user's own may be a pattern,
-// so its meaning is left to the ingress controller.
-func pathOf(spec *api.HTTPTriggerSpec) (string, networkingv1.PathType) {
-	own := cmp.Or(spec.Prefix, spec.RelativeURL)
+// ownPath covers what the route matches, and as little else as it can.
+func ownPath(spec *api.HTTPTriggerSpec) (string, networkingv1.PathType) {
+	own := spec.Path()
 	literal, _, hasParameter := strings.Cut(own, "{")
-	switch path := spec.IngressConfig.Path; {
-	case path != "" && path != own:
-		return path, networkingv1.PathTypeImplementationSpecific
+	switch {
 	case hasParameter:
 		return literal[:strings.LastIndex(literal, "/")+1], networkingv1.PathTypePrefix
 	case spec.Prefix != "":

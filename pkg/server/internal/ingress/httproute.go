@@ -1,9 +1,10 @@
 package ingress
 
 import (
-	"cmp"
 	"fmt"
+	"net/url"
 
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -26,10 +27,17 @@ func wantsHTTPRoute(route *api.HTTPTrigger) bool {
 // desiredHTTPRoute is beside the router's Service, which it can then name without a ReferenceGrant.
 func desiredHTTPRoute(route *api.HTTPTrigger) *unstructured.Unstructured {
 	config := route.Spec.RouteConfig
+	path := object{"type": "PathPrefix", "value": config.Path}
+	if own, pathType := ownPath(&route.Spec); config.Path == "" {
+		path["value"] = (&url.URL{Path: own}).EscapedPath()
+		if pathType == networkingv1.PathTypeExact {
+			path["type"] = "Exact"
+		}
+	}
 	spec := object{
 		"parentRefs": config.Gateway.ParentRefs,
 		"rules": []object{{
-			"matches":     []object{{"path": object{"type": "PathPrefix", "value": cmp.Or(config.Path, "/")}}},
+			"matches":     []object{{"path": path}},
 			"backendRefs": []object{{"name": kube.Router, "port": 80}},
 		}},
 	}

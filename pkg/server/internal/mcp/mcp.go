@@ -3,8 +3,10 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"io"
 	"log/slog"
 	"net/http"
 
@@ -33,8 +35,26 @@ func Serve(w http.ResponseWriter, r *http.Request, tools []Tool) {
 	for _, tool := range tools {
 		add(server, tool, r)
 	}
-	options := &sdk.StreamableHTTPOptions{Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxBytes}
+	// The SDK's guard against DNS rebinding refuses proxies, and misses pods. The router checks the origin instead.
+	options := &sdk.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxBytes, DisableLocalhostProtection: true,
+	}
 	sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, options).ServeHTTP(w, r)
+}
+
+// Called names the tool that a request calls, if it calls one. The body can be read again afterwards.
+func Called(r *http.Request) string {
+	// Serve meets the same error, or the same excess, and answers it.
+	start, _ := io.ReadAll(io.LimitReader(r.Body, maxBytes))
+	r.Body = io.NopCloser(io.MultiReader(bytes.NewReader(start), r.Body))
+	var message struct {
+		Method string
+		Params struct{ Name string }
+	}
+	if json.Unmarshal(start, &message) != nil || message.Method != "tools/call" {
+		return ""
+	}
+	return message.Params.Name
 }
 
 func add(server *sdk.Server, tool Tool, caller *http.Request) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -86,6 +87,33 @@ func TestAProtectedFunctionIsNotReachedAroundItsRoute(t *testing.T) {
 	r.want(r.do("GET", byName, nil, api.TokenHeader+": "+token), "200")
 	r.send(table.Update{RemovedRoutes: []table.Key{admin.Key}})
 	r.want(r.do("GET", "/fission-function/fn", nil), "200")
+	marked := entry("fn")
+	marked.Protected = true
+	r.publish(marked)
+	r.want(r.do("GET", "/fission-function/fn", nil), "401")
+}
+
+func TestFunctionURLsAreForThisMachineAlone(t *testing.T) {
+	r := newRig(t)
+	r.serveCaller(routeTo("fn", "ANY /*"))
+	status := func(host, protocol string, header http.Header) int {
+		request := httptest.NewRequest("GET", "/fission-function/fn", nil)
+		request.Host, request.Header = host, header
+		request.ProtoMajor, request.ProtoMinor, _ = http.ParseHTTPVersion(protocol)
+		answer := httptest.NewRecorder()
+		r.Public().ServeHTTP(answer, request)
+		return answer.Code
+	}
+	for _, host := range []string{"localhost:31314", "127.0.0.1", "[::1]:80", "Shop.Localhost.:1"} {
+		r.want(fmt.Sprint(host, status(host, "HTTP/1.1", http.Header{})), "200")
+	}
+	for _, host := range []string{"shop.example.com", "192.0.2.1:31314", "localhost.example.com", ""} {
+		r.want(fmt.Sprint(host, status(host, "HTTP/1.1", http.Header{})), "404")
+	}
+	for _, name := range []string{"X-Forwarded-For", "X-Forwarded-Proto", "Forwarded", "Via", "X-Real-Ip"} {
+		r.want(fmt.Sprint(name, status("localhost", "HTTP/1.1", http.Header{name: {"any"}})), "404")
+	}
+	r.want(status("localhost", "HTTP/1.0", http.Header{}), "404")
 }
 
 func TestPreflightsPassWithoutReachingAProtectedFunction(t *testing.T) {
@@ -174,6 +202,52 @@ func TestOnlyTheIssuersValidTokensPass(t *testing.T) {
 	r.want(r.bearer(provider.Sign(map[string]any{"aud": []string{"x", provider.Audience}, "sub": nil,
 		"client_id": "job"})), "200 [job]")
 	r.want(r.bearer("a-key"), "200 [ann]")
+}
+
+func TestSubjectsAndClaimsNarrowWhoIsAdmitted(t *testing.T) {
+	t.Parallel()
+	r, provider := newRig(t), oidctest.Start(t)
+	checks := table.Access{Authenticate: true, Issuer: provider.Issuer, Audience: provider.Audience}
+	narrow := checks
+	narrow.Subjects = []string{"alice", "repo:acme/shop:*"}
+	narrow.Claims = map[string][]string{"groups": {"ops", "dev"}, "scope": {"read"}, "email": {"a@example.com"}}
+	r.serveCaller(protectedRoute("GET /in", narrow), protectedRoute("GET /any", checks))
+	sign := func(name string, value any) string {
+		claims := map[string]any{"groups": []string{"x", "dev"}, "scope": "write read", "email": "a@example.com"}
+		claims[name] = value
+		return provider.Sign(claims)
+	}
+	r.want(r.bearer(sign("email_verified", true)), "200 [alice]")
+	r.want(r.bearer(sign("sub", "repo:acme/shop:ref:main")), "200")
+	for name, value := range map[string]any{
+		"sub": "repo:acme/shopping:ref:main", "groups": "devs", "scope": "reader", "email": nil, "email_verified": false,
+	} {
+		// A token that another route has verified is remembered, and must still be refused here.
+		r.want(r.do("GET", "/any", nil, "Authorization: Bearer "+sign(name, value)), "200")
+		r.want(name+": "+r.bearer(sign(name, value)).String(), name+": 401")
+	}
+}
+
+func TestAnAccessTokenMayNameItsClientInPlaceOfAnAudience(t *testing.T) {
+	t.Parallel()
+	r, provider := newRig(t), oidctest.Start(t)
+	r.trust(provider)
+	sign := func(audience, use any, client string) string {
+		return provider.Sign(map[string]any{"aud": audience, "token_use": use, "client_id": client})
+	}
+	r.want(r.bearer(sign(nil, "access", provider.Audience)), "200")
+	r.want(r.bearer(sign(nil, "access", "another")), "401")
+	r.want(r.bearer(sign(nil, nil, provider.Audience)), "401")
+	r.want(r.bearer(sign("another", "access", provider.Audience)), "401")
+}
+
+func TestATokenForAnotherPurposeGivesNoAccess(t *testing.T) {
+	t.Parallel()
+	r, provider := newRig(t), oidctest.Start(t)
+	r.trust(provider)
+	r.want(r.bearer(provider.SignAs("at+JWT")), "200")
+	r.want(r.bearer(provider.SignAs("logout+jwt")), "401")
+	r.want(r.bearer(provider.SignAs("application/secevent+jwt")), "401")
 }
 
 func TestARememberedTokenStillExpires(t *testing.T) {

@@ -1,6 +1,7 @@
 package router
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/access"
 	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
@@ -163,12 +165,17 @@ func (rt *Router) serveRoutedStatus(c *call) {
 	rt.serveStatus(c, func(found api.AsyncCall) bool {
 		key := table.Key{Namespace: found.Namespace, Name: found.Route}
 		rt.mu.RLock()
-		route, policy := rt.routes.byKey[key], rt.access.Policy(key)
+		route, path := rt.routes.byKey[key], cmp.Or(matchablePath(c.request.URL), "/")
+		var checks access.Checks
+		if route != nil {
+			request := access.Request{Method: http.MethodPost, Path: path, FunctionPath: route.functionPath(path)}
+			checks = rt.access.ByRoute(key, request)
+		}
 		rt.mu.RUnlock()
 		if c.route = route; route == nil {
 			return c.hide()
 		}
-		return rt.admit(c, policy) && (c.caller == found.Caller || c.hide())
+		return rt.admit(c, checks) && (c.caller == found.Caller || c.hide())
 	})
 }
 

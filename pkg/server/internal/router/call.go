@@ -58,15 +58,16 @@ type call struct {
 	abandoned *abandoned
 
 	// The rest is for the record.
-	function   *function
-	parent     string
-	span       *telemetry.Span
-	counted    bool // It went to the function, and was not refused or stored.
-	reached    *instance
-	revision   int
-	failure    *failure
-	reported   string // The cause that the runtime gave, escaped.
-	acceptedID string
+	function    *function
+	parent      string
+	span        *telemetry.Span
+	counted     bool // It went to the function, and was not refused or stored.
+	reached     *instance
+	revision    int
+	functionUID string
+	failure     *failure
+	reported    string // The cause that the runtime gave, escaped.
+	acceptedID  string
 }
 
 // failure is an answer of the router's own.
@@ -150,7 +151,7 @@ func (rt *Router) deliver(c *call, f *function) *failure {
 		if g.failure != nil {
 			return g.failure
 		}
-		c.reached, c.revision = g.instance, g.entry.Revision
+		c.reached, c.revision, c.functionUID = g.instance, g.entry.Revision, g.entry.UID
 		if last = c.forward(g); c.abandoned == nil {
 			f.release(g, last.fault)
 		}

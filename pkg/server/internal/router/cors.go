@@ -26,7 +26,7 @@ func (rt *Router) servePreflight(c *call) bool {
 		return false
 	}
 	cors, header := found.route.CORS, c.writer.Header()
-	authenticates := found.policy.Authenticates() || rt.config.Login != nil
+	authenticates := found.checks.NeedCredential() || rt.config.Login != nil
 	switch {
 	case cors == nil && !authenticates:
 		return false

@@ -109,7 +109,7 @@ func TestACallerThatStopsReadingLosesItsPlaceAtTheTimeout(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer conn.Close()
-	_, _ = io.WriteString(conn, "GET "+byName+" HTTP/1.1\r\nHost: h\r\n\r\n")
+	_, _ = io.WriteString(conn, "GET "+byName+" HTTP/1.1\r\nHost: localhost\r\n\r\n")
 	select {
 	case <-ended:
 	case <-time.After(stallTimeout / 2):

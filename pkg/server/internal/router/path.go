@@ -4,10 +4,11 @@ import (
 	"net/url"
 	"path"
 	"strings"
+
+	"fission.local/fission/pkg/server/internal/access"
 )
 
-// escapedSlash stands for %2F while matching, so that it stays within its segment.
-const escapedSlash = "\uFFFF"
+const escapedSlash = access.EscapedSlash
 
 // matchablePath is the decoded path, in which every slash divides two segments.
 func matchablePath(address *url.URL) string {

@@ -92,7 +92,7 @@ func (c *call) describe(took time.Duration) api.Request {
 		ID: c.id, Parent: c.parent, TraceID: telemetry.TraceID(c.request.Header), Time: c.started,
 		Namespace: c.function.key.Namespace, Function: c.function.key.Name, Route: c.routeName(), Caller: c.caller,
 		CallID: cmp.Or(c.storedID(), c.acceptedID), Method: c.request.Method, Status: c.status, Cold: c.cold,
-		Seconds: took.Seconds(), RunningSeconds: (took - c.waited).Seconds(),
+		Seconds: took.Seconds(), RunningSeconds: (took - c.waited).Seconds(), FunctionUID: c.functionUID,
 	}
 	if c.trusted {
 		header := c.request.Header

@@ -37,7 +37,7 @@ func newRig(tb testing.TB) *rig { return newRigWith(tb, nil) }
 func newRigWith(tb testing.TB, login *access.Login) *rig {
 	near, far := net.Pipe()
 	r := &rig{TB: tb, stream: table.NewStream[table.Report, table.Update](far), report: &table.Report{}}
-	r.Router = New(Config{Name: "self", PublicFunctionURLs: true, Login: login,
+	r.Router = New(Config{Name: "self", LocalFunctionURLs: true, Proxies: access.NewProxies("", false), Login: login,
 		Fetch: download.Guard{AllowLoopback: true}.Get, MaxWaiting: 3,
 		Connect: func(context.Context) (*table.RouterEnd, error) {
 			return table.NewStream[table.Update, table.Report](near), nil
@@ -127,6 +127,9 @@ func (r *rig) do(method, uri string, body io.Reader, headers ...string) answer {
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header[name] = append(request.Header[name], value)
+		if name == "Host" {
+			request.Host = value
+		}
 		if name == api.TokenHeader {
 			request.URL.Host = r.internal.Listener.Addr().String()
 		}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -27,8 +26,9 @@ type Config struct {
 	// Name tells this router from the others. On Kubernetes it is the pod's.
 	Name    string
 	Connect func(ctx context.Context) (*table.RouterEnd, error)
-	// PublicFunctionURLs serves /fission-function/ to callers without a credential too.
-	PublicFunctionURLs bool
+	// LocalFunctionURLs serves /fission-function/ without a credential, to callers at this machine.
+	LocalFunctionURLs bool
+	Proxies           access.Proxies
 	// MaxWaiting bounds the requests that wait for one function.
 	MaxWaiting int
 	// Calls keeps asynchronous calls, whose bodies MaxCallBytes bounds.
@@ -144,21 +144,28 @@ func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	c := rt.newCall(w, r, false)
+	local := strings.HasPrefix(c.path, functionPrefix) && rt.config.LocalFunctionURLs && access.IsLocal(r)
+	rt.config.Proxies.DropUntrusted(r)
 	switch {
 	case c.path == ownToolsPath:
 		rt.serveTools(c)
 	case rt.config.ArchiveLinks != nil && strings.HasPrefix(c.path, api.ArchiveLinkPrefix):
 		rt.config.ArchiveLinks.ServeHTTP(w, r)
-	case rt.config.PublicFunctionURLs && strings.HasPrefix(c.path, functionPrefix):
+	case local:
 		if rt.admit(c, nil) {
 			rt.serveByName(c)
 		}
+	case strings.HasPrefix(c.path, functionPrefix):
+		http.Error(w, noRoute, http.StatusNotFound)
+	case c.path == metadataPath+ownToolsPath && rt.serveToolsMetadata(c):
 	case c.asksForStatus():
 		rt.serveRoutedStatus(c)
 	case !rt.servePreflight(c) && !rt.serveLogin(c):
 		rt.serveByRoutes(c)
 	}
 }
+
+const noRoute = "no route matches this request"
 
 // serveByRoutes leaves the router only the paths that no route takes.
 func (rt *Router) serveByRoutes(c *call) {
@@ -169,6 +176,7 @@ func (rt *Router) serveByRoutes(c *call) {
 		rt.serveRoute(c, found)
 	case rt.asksForTools(c, allowed):
 		rt.serveTools(c)
+	case rt.serveToolsMetadata(c):
 	case c.path == "/" && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		// Load balancers check this path, and an empty 200 is all that they want.
 	case !rt.admit(c, nil): // The login hides which paths exist.
@@ -181,19 +189,18 @@ func (rt *Router) serveByRoutes(c *call) {
 			"Build": version.Info(), "ServerTime": map[string]any{"Timezone": zone, "CurrentTime": time.Now()},
 		})
 	default:
-		http.Error(w, "no route matches this request", http.StatusNotFound)
+		http.Error(w, noRoute, http.StatusNotFound)
 	}
 }
 
 func (rt *Router) match(c *call, method string) (found match, allowed []string) {
 	rt.mu.RLock()
 	defer rt.mu.RUnlock()
-	host := hostName(c.request.Host)
-	if found, allowed = rt.routes.match(host, matchablePath(c.request.URL), method); found.route != nil {
-		found.policy = rt.access.Policy(found.route.Key)
-		if found.policy == nil && found.route.Prefix && slices.ContainsFunc(found.route.targets, rt.access.Protects) {
-			found.policy = rt.stricterPolicy(c, host, method)
-		}
+	path := matchablePath(c.request.URL)
+	found, allowed = rt.routes.match(hostName(c.request.Host), path, method)
+	if route := found.route; route != nil {
+		request := access.Request{Method: method, Path: path, FunctionPath: route.functionPath(path)}
+		found.checks = rt.access.ByRoute(route.Key, request)
 	}
 	return found, allowed
 }
@@ -204,14 +211,10 @@ func (rt *Router) serveRoute(c *call, found match) {
 	f := rt.function(route.pick())
 	rt.begin(c, f, false)
 	defer rt.record(c)
-	switch {
-	case !rt.admit(c, found.policy):
+	if !rt.admit(c, found.checks) {
 		return
-	case !route.Prefix:
-		c.path = "/"
-	case !route.KeepPrefix:
-		c.path = dropSegments(c.path, route.segments)
 	}
+	c.path = route.functionPath(c.path)
 	if route.Async {
 		rt.serveAsync(c, f)
 	} else {
@@ -241,10 +244,7 @@ func (rt *Router) serveByName(c *call) {
 	}
 	rt.begin(c, f, c.trusted)
 	defer rt.record(c)
-	if !c.trusted && rt.protects(f.key) {
-		rt.refuse(c, &access.Refusal{
-			Status: http.StatusUnauthorized, Message: "this function has a protected route, so only its routes reach it",
-		})
+	if !c.trusted && !rt.admit(c, rt.checksByName(f.key)) {
 		return
 	}
 	if c.path = dropSegments(c.path, segments); c.trusted {
@@ -252,6 +252,12 @@ func (rt *Router) serveByName(c *call) {
 	} else {
 		rt.serveFunction(c, f)
 	}
+}
+
+func (rt *Router) checksByName(key table.Key) access.Checks {
+	rt.mu.RLock()
+	defer rt.mu.RUnlock()
+	return rt.access.ByName(key)
 }
 
 func (rt *Router) function(key table.Key) *function {

@@ -261,7 +261,7 @@ func TestABodyThatBreaksOffNeverLooksWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n4\r\npart\r\n", byName)
+	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n4\r\npart\r\n", byName)
 	<-read
 	conn.Close()
 	r.want(<-read, "unexpected EOF")

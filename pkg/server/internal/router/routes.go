@@ -89,6 +89,17 @@ func (r *route) compileTemplate(template api.Template) (err error) {
 	return err
 }
 
+// functionPath is what the function sees of a path that the route matches.
+func (r *route) functionPath(path string) string {
+	switch {
+	case !r.Prefix:
+		return "/"
+	case r.KeepPrefix:
+		return path
+	}
+	return dropSegments(path, r.segments)
+}
+
 // pick chooses among the route's targets by their weights, which total 100.
 func (r *route) pick() table.Key {
 	if len(r.targets) > 1 {
@@ -143,7 +154,7 @@ func (rs *routes) remove(key table.Key) {
 type match struct {
 	route      *route
 	parameters []string // As in route.headers.
-	policy     *access.Policy
+	checks     access.Checks
 }
 
 // match returns the most specific route for a request or, if there is none, the methods

@@ -17,12 +17,13 @@ const (
 	ownToolsPath = functionPrefix + "-/mcp"
 )
 
-// tool is a function that is offered over MCP. A tool has no checks of its own, so it has those of all the routes
-// that lead to its function: which of them the function relies on cannot be known.
+// tool is a function that is offered over MCP.
 type tool struct {
 	*table.Tool
 	function *function
-	policies []*access.Policy
+	// These are as access.Checker's AsTool gives them.
+	checks   access.Checks
+	callable bool
 }
 
 // asksForTools is for a request that no route takes. Allowed lists the methods of the routes for its path.
@@ -39,25 +40,48 @@ func (rt *Router) listTools() (tools []tool) {
 		return cmp.Or(cmp.Compare(first.Name, second.Name), cmp.Compare(first.Created, second.Created),
 			cmp.Compare(a.String(), b.String()))
 	}) {
-		tools = append(tools, tool{rt.tools[key], rt.functions[key], rt.access.PoliciesOf(key)})
+		checks, callable := rt.access.AsTool(key, rt.tools[key], rt.config.Login)
+		tools = append(tools, tool{rt.tools[key], rt.functions[key], checks, callable})
 	}
 	return slices.CompactFunc(tools, func(a, b tool) bool { return a.Name == b.Name })
 }
 
-// serveTools offers a caller the tools whose checks it passes. With the login on, one who passes none must log in.
+// serveTools offers a caller the tools whose checks it passes. It answers 401 where another credential would
+// help, since that is what makes a client log in or renew its token.
 func (rt *Router) serveTools(c *call) {
+	if !rt.allowsOrigin(c.request) {
+		rt.refuse(c, &access.Refusal{Status: http.StatusForbidden, Message: "pages of this origin may not use the tools"})
+		return
+	}
 	var offered []mcp.Tool
+	var firstRefusal *access.Refusal
+	refused, identified := map[string]*access.Refusal{}, false
 	for _, t := range rt.listTools() {
-		if caller, refusal := rt.authenticate(c, t.policies...); refusal == nil {
-			offered = append(offered, mcp.Tool{Tool: t.Tool, Function: rt.toolHandler(t, caller, c.uri)})
+		caller, refusal := t.checks.Authenticate(c.request, rt.config.Login, c.started)
+		if refusal != nil {
+			refused[t.Name], firstRefusal = refusal, cmp.Or(firstRefusal, refusal)
+			continue
 		}
+		identified = identified || caller != ""
+		offered = append(offered, mcp.Tool{Tool: t.Tool, Function: rt.toolHandler(t, caller, c.uri)})
 	}
-	if len(offered) > 0 || rt.admit(c, nil) {
-		if c.request.ContentLength != 0 { // net/http lifts this deadline at the body's end.
-			_ = c.control.SetReadDeadline(c.started.Add(stallTimeout))
-		}
-		mcp.Serve(c.writer, c.request, offered)
+	if c.request.ContentLength != 0 { // net/http lifts this deadline at the body's end.
+		_ = c.control.SetReadDeadline(c.started.Add(stallTimeout))
 	}
+	var refusal *access.Refusal
+	switch {
+	case len(refused) == 0 && len(offered) == 0:
+		_, refusal = access.Checks{}.Authenticate(c.request, rt.config.Login, c.started)
+	case len(offered) == 0 || !identified && access.HasCredential(c.request):
+		refusal = firstRefusal
+	case len(refused) > 0:
+		refusal = refused[mcp.Called(c.request)]
+	}
+	if refusal != nil {
+		rt.challenge(c, refusal)
+		return
+	}
+	mcp.Serve(c.writer, c.request, offered)
 }
 
 func (rt *Router) toolHandler(t tool, caller, uri string) http.Handler {
@@ -66,11 +90,17 @@ func (rt *Router) toolHandler(t tool, caller, uri string) http.Handler {
 		c.caller, c.uri = caller, uri
 		rt.begin(c, t.function, false)
 		defer rt.record(c)
-		for _, policy := range t.policies {
-			if refusal := policy.Limit(caller, c.started); refusal != nil {
-				rt.refuse(c, refusal)
-				return
-			}
+		refusal := &access.Refusal{
+			Status: http.StatusForbidden,
+			Message: "nothing says who may call this tool; give its function a route with --api-keys or --oidc-issuer, " +
+				"or open it with: fission fn update NAME --public",
+		}
+		if t.callable {
+			refusal = t.checks.Limit(caller, c.started)
+		}
+		if refusal != nil {
+			rt.refuse(c, refusal)
+			return
 		}
 		rt.serveFunction(c, t.function)
 	})

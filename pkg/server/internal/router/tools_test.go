@@ -10,6 +10,7 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"fission.local/fission/internal/oidctest"
 	"fission.local/fission/pkg/server/internal/access"
@@ -74,7 +75,7 @@ func (c *toolClient) call(name, arguments string) string {
 
 func (r *rig) toolEntry(name, schema string, handler http.HandlerFunc) *table.Function {
 	f := entry(name, r.listen(handler))
-	f.Tool = &table.Tool{Name: name, Description: "Does " + name, Schema: json.RawMessage(schema)}
+	f.Tool = &table.Tool{Name: name, Description: "Does " + name, Schema: json.RawMessage(schema), Public: true}
 	return f
 }
 
@@ -132,11 +133,10 @@ func TestAToolHasTheChecksOfAllItsRoutes(t *testing.T) {
 		Functions: []*table.Function{r.toolEntry("fn", anyObject, sayCaller), r.toolEntry("open", anyObject, sayCaller)},
 		Routes:    []*table.Route{protectedRoute("GET /in", withKeys()), routeTo("fn", "GET /open"), limited},
 	})
-	for _, token := range []string{"", "guess"} {
-		stranger := r.toolClient("/mcp", token)
-		r.want(stranger.names(), "[open]")
-		r.want(stranger.call("fn", `{}`), "unknown tool")
-	}
+	r.want(r.toolClient("/mcp", "").names(), "[open]")
+	r.want(r.callTool("open"), "200")
+	r.want(r.callTool("fn"), "401")
+	r.want(r.callTool("open", "Authorization: Bearer guess"), "401")
 	ann := r.toolClient("/mcp", "a-key")
 	r.want(ann.call("open", `{}`), "ok: [] []")
 	r.want(ann.call("fn", `{}`), "ok: [ann] []")
@@ -145,7 +145,7 @@ func TestAToolHasTheChecksOfAllItsRoutes(t *testing.T) {
 
 	onlyBob := table.Access{Authenticate: true, Keys: map[string]string{table.Digest("b-key"): "bob"}}
 	r.send(table.Update{Routes: []*table.Route{protectedRoute("GET /admin", onlyBob)}})
-	r.want(ann.call("fn", `{}`), "unknown tool")
+	r.want(r.callTool("fn", "Authorization: Bearer a-key"), "401")
 	r.want(r.toolClient("/mcp", "b-key").call("fn", `{}`), "ok: [bob] []")
 }
 
@@ -156,8 +156,54 @@ func TestAToolTakesItsRoutesTokens(t *testing.T) {
 		Functions: []*table.Function{r.toolEntry("fn", anyObject, sayCaller)},
 		Routes:    []*table.Route{protectedRoute("GET /in", checks)},
 	})
-	r.want(r.toolClient("/mcp", "a.b.c").call("fn", `{}`), "unknown tool")
+	refused := r.callTool("fn", "Authorization: Bearer a.b.c")
+	address := r.public.URL + metadataPath + toolsPath
+	r.want(fmt.Sprint(refused.StatusCode, " ", refused.Header.Get("WWW-Authenticate")),
+		`401 Bearer resource_metadata="`+address+`"`)
+	metadata, err := oauthex.GetProtectedResourceMetadata(t.Context(), address, r.public.URL+toolsPath, r.public.Client())
+	if err != nil {
+		t.Fatal(err)
+	}
+	r.want(metadata.AuthorizationServers, "["+provider.Issuer+"]")
 	r.want(r.toolClient("/mcp", provider.Login("alice")).call("fn", `{}`), "ok: [alice]")
+}
+
+func (r *rig) callTool(name string, headers ...string) answer {
+	message := `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "` + name + `"}}`
+	return r.do("POST", toolsPath, strings.NewReader(message),
+		append(headers, "Content-Type: application/json", "Accept: application/json, text/event-stream")...)
+}
+
+func TestAToolIsClosedUntilSomethingSaysWhoMayCallIt(t *testing.T) {
+	r := newRig(t)
+	unstated, lost := r.toolEntry("fn", anyObject, sayCaller), r.toolEntry("lost", anyObject, sayCaller)
+	unstated.Tool.Public, lost.Protected = false, true
+	limited := protectedRoute("GET /limited", table.Access{Rate: table.Rate{Requests: 100, Per: time.Second}})
+	r.send(table.Update{Functions: []*table.Function{unstated, lost}, Routes: []*table.Route{limited}})
+	c := r.toolClient("/mcp", "")
+	r.want(c.names(), "[fn]")
+	r.want(c.call("fn", `{}`), "error: 403 Forbidden: nothing says who may call this tool")
+	r.want(r.callTool("lost"), "401 this function was protected")
+}
+
+func TestOnlyPagesOfTheRoutersOwnHostsUseTools(t *testing.T) {
+	r := newRig(t)
+	r.send(table.Update{
+		Functions: []*table.Function{r.toolEntry("fn", anyObject, sayCaller)},
+		Routes:    []*table.Route{routeTo("fn", "GET shop.example.com/page")},
+	})
+	for headers, want := range map[string]string{
+		"Host: pay.localhost":                                      "200",
+		"Host: behind-a-proxy.example.com":                         "200",
+		"Origin: http://localhost:6274":                            "200",
+		"Host: shop.example.com|Origin: https://shop.example.com":  "200",
+		"Origin: https://other.example":                            "403",
+		"Origin: null":                                             "403",
+		"Host: rebound.example|Origin: http://rebound.example":     "403",
+		"Host: shop.example.com|Origin: https://other.example.com": "403",
+	} {
+		r.want(fmt.Sprint(headers, " ", r.callTool("fn", strings.Split(headers, "|")...).StatusCode), headers+" "+want)
+	}
 }
 
 func TestToolsAreBehindTheLogin(t *testing.T) {

@@ -228,6 +228,8 @@ type Write struct {
 	ResourceVersion string `json:"resourceVersion"`
 	// Deleted is the UID of the object, if the write deleted it.
 	Deleted types.UID `json:"deleted,omitempty"`
+	// Incidental marks a write that no command has asked for, and that changes nothing which is loaded.
+	Incidental bool `json:"incidental,omitempty"`
 }
 
 // Wrote identifies the create or update that returned obj.

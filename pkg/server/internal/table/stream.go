@@ -28,7 +28,6 @@ type Stream[In, Out any] struct {
 	encoder  *json.Encoder
 	decoder  *json.Decoder
 	watchdog *time.Timer
-	rewrite  func(*Out) *Out // If set, it is applied to what is sent.
 }
 
 // The two ends of a stream.
@@ -40,16 +39,11 @@ type (
 // NewStream speaks the protocol on a connection, and closes it if the other end falls silent.
 func NewStream[In, Out any](conn io.ReadWriteCloser) *Stream[In, Out] {
 	watchdog := time.AfterFunc(maxSilence, func() { _ = conn.Close() })
-	return &Stream[In, Out]{conn, json.NewEncoder(conn), json.NewDecoder(conn), watchdog, nil}
+	return &Stream[In, Out]{conn, json.NewEncoder(conn), json.NewDecoder(conn), watchdog}
 }
 
 // Send writes a message.
-func (s *Stream[In, Out]) Send(message *Out) error {
-	if s.rewrite != nil {
-		message = s.rewrite(message)
-	}
-	return s.encoder.Encode(message)
-}
+func (s *Stream[In, Out]) Send(message *Out) error { return s.encoder.Encode(message) }
 
 // Receive waits for a message.
 func (s *Stream[In, Out]) Receive() (*In, error) {
@@ -88,7 +82,8 @@ func Dial(ctx context.Context, executor web.Peer, router string) (*RouterEnd, er
 
 // Accept answers Dial, and returns the router's name.
 func Accept(w http.ResponseWriter, r *http.Request) (string, *ExecutorEnd, error) {
-	if r.Header.Get("Upgrade") != protocol {
+	// A router that enforces Access says so. Any other goes on serving its last table until it is replaced.
+	if r.Header.Get("Upgrade") != protocol || !r.URL.Query().Has("access") {
 		return "", nil, web.Errorf(http.StatusUpgradeRequired, "this executor speaks %s", protocol)
 	}
 	w.Header().Set("Connection", "Upgrade")
@@ -99,9 +94,5 @@ func Accept(w http.ResponseWriter, r *http.Request) (string, *ExecutorEnd, error
 	if err != nil {
 		return "", nil, err
 	}
-	stream := NewStream[Report, Update](conn)
-	if !r.URL.Query().Has("access") { // A router that enforces Access says so.
-		stream.rewrite = newOldRouterFilter().rewrite
-	}
-	return r.URL.Query().Get("router"), stream, nil
+	return r.URL.Query().Get("router"), NewStream[Report, Update](conn), nil
 }

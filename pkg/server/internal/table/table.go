@@ -59,7 +59,9 @@ type Function struct {
 	// FinishesCalls keeps from an instance that a caller has left, so that the end of the call can be seen.
 	FinishesCalls bool `json:"finishesCalls,omitempty"`
 	// Private functions are served only to callers with the installation's token.
-	Private   bool           `json:"private,omitempty"`
+	Private bool `json:"private,omitempty"`
+	// Protected is set for a function that has, or has had, a route that needs a credential.
+	Protected bool           `json:"protected,omitempty"`
 	Streaming *api.Streaming `json:"streaming,omitempty"`
 	Tool      *Tool          `json:"tool,omitempty"`
 	// Problem is why the function has no instance and will get none for now. Calls fail with it.
@@ -75,6 +77,7 @@ type Tool struct {
 	Schema      json.RawMessage `json:"schema"`
 	// Created is the function's Unix time of creation.
 	Created int64 `json:"created"`
+	Public  bool  `json:"public,omitempty"`
 }
 
 // Instance is somewhere to send a function's requests.
@@ -101,6 +104,8 @@ type Route struct {
 	CORS       *api.CORS            `json:"cors,omitempty"`
 	Access     *Access              `json:"access,omitempty"`
 	Async      bool                 `json:"async,omitempty"`
+	// Inherit is as in api.Access.
+	Inherit bool `json:"inherit,omitempty"`
 }
 
 // Report is a router's state at some time after it applied the update numbered Ack.

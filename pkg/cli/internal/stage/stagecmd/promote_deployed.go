@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -89,18 +90,24 @@ func (m *promotion) localize(fn *api.Function) {
 	})
 }
 
-// routesOf copies the routes that were made along with a function, with all that protects them.
+// routesOf copies the routes that were made along with a function, and the others that protect a part of it.
 func (m *promotion) routesOf(fn *api.Function) (steps []*plan.Step) {
 	for _, obj := range m.source {
-		if route, ok := obj.(*api.HTTPTrigger); ok && route.Annotations[api.OwnerAnnotation] == fn.Name {
+		if route, ok := obj.(*api.HTTPTrigger); ok && promotesWith(route, fn) {
 			if m.target[keyIn(m.to, api.KindHTTPTrigger, route.Name)] == nil {
 				step := m.counterpart(route)
 				copied := &step.Object.(*api.HTTPTrigger).Spec
 				copied.Host, copied.CreateIngress, copied.IngressConfig = m.to.Host(fn.Name), false, api.IngressConfig{}
-				copied.RouteConfig = nil
+				copied.RouteConfig, copied.FunctionReference = nil, api.FunctionReference{Name: fn.Name}
+				step.Object.GetAnnotations()[api.OwnerAnnotation] = fn.Name
 				steps = append(steps, step)
 			}
 		}
 	}
-	return steps
+	return plan.WithoutOverlaps(steps)
+}
+
+func promotesWith(route *api.HTTPTrigger, fn *api.Function) bool {
+	return route.Annotations[api.OwnerAnnotation] == fn.Name ||
+		route.Spec.Access.NeedsCredential() && view.Calls(route, fn.Name)
 }

@@ -107,6 +107,9 @@ func (c *cluster) keepDeployment(ctx context.Context, owner store.Key, desired *
 
 // keepService also opens the function's pods to the callers of its Service, if they are closed.
 func (c *cluster) keepService(ctx context.Context, owner store.Key, load *driver.Load) error {
+	if load.Function.Protected() { // A Service would lead past the routes' checks. Its policy goes with it.
+		return c.services.drop(ctx, owner)
+	}
 	desired := desiredService(load)
 	if existing, ok := c.services.of(owner); ok && sameInputs(existing, desired) {
 		return nil

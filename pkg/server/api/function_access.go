@@ -1,0 +1,26 @@
+package api
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// ProtectedAnnotation is "true" on a function that has, or has had, a route that needs a credential. The controller
+// keeps it there, also when a write leaves it out, so that deleting the route opens nothing. Writing "false" removes it.
+const ProtectedAnnotation = "fission.io/protected"
+
+// Protected reports whether the function has ProtectedAnnotation.
+func (f *Function) Protected() bool { return f.Annotations[ProtectedAnnotation] == "true" }
+
+// SetProtected adds or removes ProtectedAnnotation.
+func (f *Function) SetProtected(protected bool) {
+	if protected {
+		metav1.SetMetaDataAnnotation(&f.ObjectMeta, ProtectedAnnotation, "true")
+	} else {
+		delete(f.Annotations, ProtectedAnnotation)
+	}
+}
+
+// migrateAccess drops a stored marker. The routes that caused it protect the function by themselves.
+func (f *Function) migrateAccess() {
+	if hasStoredMarker(f) {
+		delete(f.Annotations, UnreadableAnnotation)
+	}
+}

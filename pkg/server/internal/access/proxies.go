@@ -1,0 +1,68 @@
+package access
+
+import (
+	"maps"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"fission.local/fission/pkg/server/api"
+)
+
+// Proxies are the peers who may say where a request has come from.
+type Proxies struct {
+	all      bool
+	networks []netip.Prefix
+}
+
+// NewProxies takes networks in CIDR notation, with commas between. With none, every peer is
+// trusted unless the router is exposed, since a peer then is a proxy or a user of this machine.
+func NewProxies(networks string, exposed bool) Proxies {
+	p := Proxies{all: networks == "" && !exposed}
+	for text := range strings.SplitSeq(networks, ",") {
+		if network, err := netip.ParsePrefix(text); err == nil {
+			p.networks = append(p.networks, network)
+		}
+	}
+	return p
+}
+
+// DropUntrusted removes the Forwarded and X-Forwarded-* headers of a request that no trusted proxy has sent.
+func (p Proxies) DropUntrusted(r *http.Request) {
+	if p.all {
+		return
+	}
+	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // No network contains the zero address.
+	address := peer.Addr().Unmap().WithZone("")
+	if !slices.ContainsFunc(p.networks, func(network netip.Prefix) bool { return network.Contains(address) }) {
+		maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return isForwarding(name) })
+	}
+}
+
+func isForwarding(header string) bool {
+	const prefix = "X-Forwarded-"
+	// CGI-style servers read an underscore as a dash.
+	return header == "Forwarded" ||
+		len(header) > len(prefix) && strings.EqualFold(strings.ReplaceAll(header[:len(prefix)], "_", "-"), prefix)
+}
+
+// IsLocal reports whether a request to a port on loopback was sent at this machine, and not passed on by a proxy or
+// a tunnel, or sent by a page whose name has been pointed here.
+func IsLocal(r *http.Request) bool {
+	for name := range r.Header {
+		if isForwarding(name) || slices.Contains(proxyHeaders, name) {
+			return false
+		}
+	}
+	// By default nginx adds no header and names this machine as the host, but it speaks HTTP/1.0.
+	return r.ProtoAtLeast(1, 1) && api.IsLoopbackHost(Hostname(r.Host))
+}
+
+var proxyHeaders = []string{"Via", "X-Real-Ip", "Cf-Connecting-Ip", "True-Client-Ip", "Cdn-Loop"}
+
+// Hostname is a Host header in lower case, without its port.
+func Hostname(host string) string {
+	return strings.TrimSuffix(strings.ToLower((&url.URL{Host: host}).Hostname()), ".")
+}
