@@ -112,6 +112,7 @@ func tableEntry(f *function, now time.Time) *table.Function {
 		Timeout: spec.Timeout(), StartTimeout: spec.StartTimeout(), OnceOnly: spec.OnceOnly,
 		MaxInstances: spec.MaxInstances(), Revision: f.revision, Streaming: spec.Streaming, Private: f.latest.unpinned,
 	}
+	entry.Protected = f.object.Protected()
 	entry.Problem, entry.Delay = obstacle(f, now)
 	if next := candidate(f); next != nil { // A call may have to wait for it to fail, and then for the old version.
 		entry.StartTimeout += next.load.Function.Spec.StartTimeout()
@@ -125,7 +126,7 @@ func tableEntry(f *function, now time.Time) *table.Function {
 		if tool := spec.Tool; tool != nil && f.key.Name == f.object.Name {
 			entry.Tool = &table.Tool{
 				Name: f.load.Function.ToolName(), Description: tool.Description, Schema: tool.Schema(),
-				Created: f.object.CreationTimestamp.Unix(),
+				Created: f.object.CreationTimestamp.Unix(), Public: tool.Public,
 			}
 		}
 	}
