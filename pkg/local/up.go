@@ -9,6 +9,7 @@ import (
 
 	"fission.local/fission/pkg/local/internal/install"
 	"fission.local/fission/pkg/server"
+	"fission.local/fission/pkg/server/api"
 )
 
 // UpOptions configure a local cluster. What is left unset stays as the last Up had it.
@@ -74,6 +75,7 @@ func (h Home) complete(
 	}
 	options.NodeImage, options.ServerImage = given.NodeImage, given.ServerImage
 	options.Listen = cmp.Or(options.Listen, "127.0.0.1")
+	options.Exposed = !api.IsLoopbackHost(options.Listen)
 	if options.Driver, err = h.chooseDriver(ctx, given, remembered.Driver, progress); err != nil {
 		return options, err
 	}

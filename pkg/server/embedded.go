@@ -172,6 +172,7 @@ func (p embeddedPorts) guard() archive.Guard {
 
 func (p embeddedPorts) installation(settings Settings) (installation, Endpoints) {
 	settings.Limits = settings.Limits.WithDefaults()
+	settings.Exposed = !p.public.Addr().(*net.TCPAddr).IP.IsLoopback()
 	token := rand.Text()
 	peer := func(listener net.Listener) web.Peer {
 		return web.Peer{URL: "http://" + addressOf(listener).String(), Token: token}

@@ -4,7 +4,7 @@ import "fission.local/fission/pkg/server/api"
 
 // describe is what clients are told of the settings.
 func (in installation) describe() *api.ServerSettings {
-	exposure := api.Exposure{RoutesOnly: in.RoutesOnly, FunctionURLs: in.local && !in.RoutesOnly}
+	exposure := api.Exposure{RoutesOnly: in.RoutesOnly, FunctionURLs: in.servesFunctionURLs()}
 	if in.RouterLogin != "" {
 		secret := in.loginSecret()
 		exposure.RouterLogin = secret.Namespace + "/" + secret.Name

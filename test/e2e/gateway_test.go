@@ -64,7 +64,7 @@ func TestKindHTTPRoutesAndIngressesFollowTheRouteConfig(t *testing.T) {
 	}
 	c.configureRoute(t, &api.RouteConfig{Hostnames: []string{"a.example.com", "b.example.com"}, TLS: "certificate"})
 	const ingress = "{.spec.rules[*].host}{.spec.rules[0].http.paths[0].path}{.spec.tls[0].secretName}"
-	await("ingress", ingress, "a.example.com/certificate")
+	await("ingress", ingress, "a.example.com/"+c.namespace+"certificate")
 
 	c.configureRoute(t, toGateway("a.example.com", "*.example.org"))
 	await("ingress", ingress, "")
@@ -75,7 +75,7 @@ func TestKindHTTPRoutesAndIngressesFollowTheRouteConfig(t *testing.T) {
 		".spec.hostnames", ".spec.parentRefs[0]['namespace','name','port']", ".spec.rules[0].matches[0].path.value",
 		".spec.rules[0].backendRefs[0]['name','port']", ".metadata.annotations.team",
 	}, "} {") + "}"
-	const first = `["a.example.com","*.example.org"] infra edge 443 / router 80 web`
+	first := `["a.example.com","*.example.org"] infra edge 443 /` + c.namespace + " router 80 web"
 	await("httproute", httpRoute, first)
 	c.awaitOutput(t, "route get web -o json", "no Gateway has accepted it yet")
 	await("httproute", "{.metadata.generation}", "1")

@@ -142,6 +142,9 @@ func (o Options) config(objects []*object) server.ClusterConfig {
 		}
 		return byName
 	}
+	if !o.Kind {
+		o.Exposed = o.RouterServiceType != corev1.ServiceTypeClusterIP
+	}
 	return server.ClusterConfig{
 		Settings: o.Settings, Image: o.Image, ImagePullSecret: o.ImagePullSecret, Local: o.Kind,
 		OpenShift: o.OpenShift, HA: o.HA, SharedStorage: o.SharedStorage, NodeFolder: o.NodeFolder,

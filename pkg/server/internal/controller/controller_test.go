@@ -72,6 +72,7 @@ func newRig(t *testing.T, adjust ...func(*controller.Config)) *rig {
 	c := controller.New(config)
 	var background sync.WaitGroup
 	background.Go(func() { c.MarkUnaccepted(t.Context()) })
+	background.Go(func() { c.MarkProtected(t.Context()) })
 	background.Go(func() { config.Revisions.Run(t.Context()) })
 	server := httptest.NewServer(web.Require("token", c.Handler(t.Context())))
 	t.Cleanup(func() { server.Close(); background.Wait() })

@@ -12,6 +12,8 @@ func TestRuleCoversTheRoute(t *testing.T) {
 	for want, spec := range map[string]api.HTTPTriggerSpec{
 		" /hello Exact": {RelativeURL: "/hello",
 			IngressConfig: api.IngressConfig{Host: "*", Path: "/hello"}},
+		" /only Exact":        {RelativeURL: "/only", RouteConfig: &api.RouteConfig{}},
+		" / Prefix":           {RelativeURL: "/only", RouteConfig: &api.RouteConfig{Path: "/"}},
 		" /users/ Prefix":     {RelativeURL: "/users/u{id}/posts"},
 		"a.test /app/ Prefix": {Prefix: "/app/", Host: "a.test"},
 		"*.b.test /x.* ImplementationSpecific": {RelativeURL: "/x", IngressConfig: api.IngressConfig{
