@@ -46,7 +46,7 @@ func BenchmarkDrainCalls(b *testing.B) {
 	}, func() float64 { return wrk(b, warm, 50).rate })
 }
 
-// BenchmarkMillionCalls compares a server with a million calls waiting, each with an idempotency key, and one with none.
+// BenchmarkMillionCalls compares a server with a million calls waiting, each with a key, and one with none.
 func BenchmarkMillionCalls(b *testing.B) {
 	const count = 1_000_000
 	full, _ := callsPlatform(b)

@@ -121,7 +121,8 @@ func TestRestoredCallsAreWholeAndWaitUntilResumed(t *testing.T) {
 
 func TestAnExportHasCredentialsOnlyIfAskedFor(t *testing.T) {
 	withRig(t, limits.Limits{}, func(r *rig) {
-		const head, tail = "PUT /a%2Fb HTTP/1.1\r\nHost: shop\r\n", "X-Author: ann\r\nContent-Length: 13\r\n\r\n\r\n\r\nCookie: x"
+		const head = "PUT /a%2Fb HTTP/1.1\r\nHost: shop\r\n"
+		const tail = "X-Author: ann\r\nContent-Length: 13\r\n\r\n\r\n\r\nCookie: x"
 		s := submission("hello", "")
 		s.Delay = time.Hour
 		s.Request = []byte(head + "Authorization: a\r\nCookie: b\r\nCookie: c\r\nX-API-Key: d\r\nx_auth_token: e\r\n" + tail)

@@ -4,7 +4,6 @@ package async
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"os"
@@ -104,8 +103,8 @@ func explain(err error, owner durable.Owner) error {
 	if full.Shared {
 		whose, flag, list = "the", "--max-calls-size", list+" -A"
 	}
-	text := fmt.Sprintf("%s unfinished and failed calls have reached their limit of %d bytes (%s)", whose, full.Limit, flag)
-	return refusal{web.Errorf(http.StatusTooManyRequests, "%s; retry or purge the failed ones, after: %s", text, list)}
+	return refusal{web.Errorf(http.StatusTooManyRequests, "%s unfinished and failed calls have reached their limit of "+
+		"%d bytes (%s); retry or purge those that failed, which this shows: %s", whose, full.Limit, flag, list)}
 }
 
 // functionOf takes the revision off a target.

@@ -90,6 +90,8 @@ func identity(caller string, header http.Header) http.Header {
 		header.Del("Authorization")
 	}
 	// The URL that the caller used has the parameters of a route's path.
-	maps.DeleteFunc(header, func(name string, _ []string) bool { return !isCredential(name) && name != "X-Fission-Full-Url" })
+	maps.DeleteFunc(header, func(name string, _ []string) bool {
+		return !isCredential(name) && name != "X-Fission-Full-Url"
+	})
 	return header
 }

@@ -10,8 +10,8 @@ import (
 )
 
 func TestAKeyWithAnotherRequestIsRefused(t *testing.T) {
-	const first = "POST /a?b HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer ann\r\nCookie: s=ann\r\nX-Auth-Token: ann\r\n" +
-		"X-Fission-Full-Url: /users/7\r\nStripe-Signature: t=1\r\nContent-Length: 3\r\n\r\none"
+	const first = "POST /a?b HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer ann\r\nCookie: s=ann\r\n" +
+		"X-Auth-Token: ann\r\nX-Fission-Full-Url: /users/7\r\nStripe-Signature: t=1\r\nContent-Length: 3\r\n\r\none"
 	for _, test := range []struct {
 		caller, from, to string
 		repeat           bool

@@ -66,7 +66,8 @@ var (
 	asLines = framing{contentType: "application/x-ndjson"}
 )
 
-// send writes values as they are read. After a late error it breaks the connection, so that no part passes for the whole.
+// send writes values as they are read. After a late error
+// it breaks the connection, so that no part passes for the whole.
 func send[T any](w http.ResponseWriter, f framing, values iter.Seq2[T, error]) error {
 	w.Header().Set("Content-Type", f.contentType)
 	encoder, begun := json.NewEncoder(w), false

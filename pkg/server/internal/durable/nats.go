@@ -57,12 +57,14 @@ func openNATS(cluster nats.Cluster, name string, limit int64) (*natsStream, erro
 	err = nats.Persist(context.Background(), func(ctx context.Context) error { return s.find(ctx, config, maxBytes) })
 	if err != nil {
 		js.Conn().Close()
-		return nil, fmt.Errorf("the stream %s, which needs JetStream on one server or on at least three: %w", config.Name, err)
+		return nil, fmt.Errorf("the stream %s, which needs JetStream on one server or on at least three: %w",
+			config.Name, err)
 	}
 	return s, nil
 }
 
-// find makes the stream if need be. NATS reserves a stream's size, so it is given one only where the account demands it.
+// find makes the stream if need be.
+// NATS reserves a stream's size, so it is given one only where the account demands it.
 func (s *natsStream) find(ctx context.Context, config jetstream.StreamConfig, maxBytes int64) (err error) {
 	s.stream, err = s.js.Stream(ctx, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {

@@ -56,7 +56,8 @@ func TestAnAccountThatDemandsASizeGetsAStreamThatNeverDiscards(t *testing.T) {
 	}
 	r.refusal(task{ID: "more", Bytes: 1})
 	r.reopen()
-	if count := len(r.all()); count != 20 || r.store.(*natsStream).stream.CachedInfo().Config.Discard != jetstream.DiscardNew {
+	count := len(r.all())
+	if count != 20 || r.store.(*natsStream).stream.CachedInfo().Config.Discard != jetstream.DiscardNew {
 		t.Errorf("%d items are kept, or the stream may discard them", count)
 	}
 	if err := Stream(cluster, "q", 1<<30).Check(); err == nil || !strings.Contains(err.Error(), "twice the limit") {

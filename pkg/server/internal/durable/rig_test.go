@@ -22,7 +22,8 @@ type task struct {
 }
 
 func (t task) Summary() Summary {
-	return Summary{ID: t.ID, Key: t.Key, Group: Group{Owner: Owner{Name: t.Owner}}, State: t.State, At: t.At, Bytes: t.Bytes}
+	group := Group{Owner: Owner{Name: t.Owner}}
+	return Summary{ID: t.ID, Key: t.Key, Group: group, State: t.State, At: t.At, Bytes: t.Bytes}
 }
 
 // payload depends on the id, so that one which is mixed up or cut short shows.

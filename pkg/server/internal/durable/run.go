@@ -184,7 +184,8 @@ func (j *Job[R]) Show(record R) {
 }
 
 // Finish ends the job, and stores the record and the result, if there is one. It does not wait for the disk: if the
-// write is lost, the item runs again. If the item grows and there is no room, it returns a *FullError and the job goes on.
+// write is lost, the item runs again.
+// If the item grows and there is no room, it returns a *FullError and the job goes on.
 func (j *Job[R]) Finish(record R, result []byte) error {
 	q, summary := j.queue, record.Summary()
 	value, err := json.Marshal(record)

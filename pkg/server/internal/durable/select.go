@@ -36,7 +36,8 @@ type Item[R Record] struct {
 	written *batch
 }
 
-// List yields the items that match, oldest first, without their payloads and results. An error is the last thing yielded.
+// List yields the items that match, oldest first, without their payloads and results.
+// An error is the last thing yielded.
 func (q *Queue[R]) List(filter Filter) iter.Seq2[Item[R], error] { return q.items(filter, false) }
 
 // Read is List with the payloads and results. It waits for each item's last change to be written.

@@ -54,7 +54,8 @@ func (r *Run) Claim(ctx context.Context, moment time.Time) (claimed bool, _ erro
 	}
 	err := store.ChangeStatus(ctx, r.host.Store, r.trigger, func(latest api.Object) bool {
 		status := api.TriggerStatusOf(latest)
-		if claimed = status.LastRun == nil || status.LastRun.Before(Stamp(moment)); claimed {
+		claimed = status.LastRun == nil || status.LastRun.Before(Stamp(moment))
+		if claimed {
 			status.LastRun = Stamp(moment)
 		}
 		return claimed

@@ -359,7 +359,9 @@ func TestATickThatCannotStartFollowsItsTimer(t *testing.T) {
 			f.Errorf("the last error is %q", got)
 		}
 		triggertest.Create(f.T, f.host, "mended", &api.Function{})
-		triggertest.Change(f.T, f.host, f.timer, func(timer *api.TimeTrigger) { timer.Spec.FunctionReference.Name = "mended" })
+		triggertest.Change(f.T, f.host, f.timer, func(timer *api.TimeTrigger) {
+			timer.Spec.FunctionReference.Name = "mended"
+		})
 		time.Sleep(time.Minute)
 		f.wantTicks("succeeded 1")
 	})
