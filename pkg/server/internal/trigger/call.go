@@ -81,7 +81,7 @@ func TargetOf(trigger api.Object) api.Target {
 // ErrNotDelivered marks a call that failed on its way, or found the function busy or unable to start.
 var ErrNotDelivered = errors.New("the call did not reach the function")
 
-// ErrInterrupted marks a call whose instance went away before it had answered in full.
+// ErrInterrupted marks a call that was cut short, or whose instance went away, before it had its whole answer.
 var ErrInterrupted = errors.New("the call was interrupted")
 
 // interrupted keeps the text of its cause.
@@ -122,6 +122,9 @@ func (r Router) Attempt(ctx context.Context, namespace, target string, call Call
 		return Answer{}, fmt.Errorf("the router gave no answer: %w", err)
 	}
 	defer response.Body.Close()
+	if ctx.Err() != nil { // A router in the same process answers even a caller that has left.
+		return Answer{}, interrupted{fmt.Errorf("the call was cut short: %w", ctx.Err())}
+	}
 	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusBadRequest {
 		return failure(response)
 	}

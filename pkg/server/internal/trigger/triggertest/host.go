@@ -33,9 +33,6 @@ type transport http.HandlerFunc
 func (handle transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	recorder := httptest.NewRecorder()
 	handle(recorder, request)
-	if err := request.Context().Err(); err != nil {
-		return nil, err
-	}
 	return recorder.Result(), nil
 }
 
