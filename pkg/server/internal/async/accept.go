@@ -70,7 +70,7 @@ func (c *Calls) Accept(s Submission) (api.AsyncCall, error) {
 				return api.AsyncCall{}, err
 			case first.Payload == nil:
 				return api.AsyncCall{}, web.Errorf(http.StatusServiceUnavailable, "the key's call is being deleted")
-			case !sameRequest(s.Caller, first.Payload, s.Request):
+			case !s.repeats(first.Payload):
 				return api.AsyncCall{}, web.Errorf(http.StatusUnprocessableEntity,
 					"this Idempotency-Key was used for another request; give each request a key of its own")
 			}

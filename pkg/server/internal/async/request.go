@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -75,14 +76,19 @@ func withoutCredentials(stored []byte) (rest []byte, omitted []string) {
 	return append(append(rest, "\r\n"...), body...), slices.Compact(omitted)
 }
 
-// sameRequest reports whether a caller has repeated a request. Only the headers that say where it goes and who
-// sends it are compared, since a sender may stamp each try with its own time, id or signature.
-func sameRequest(caller string, first, second []byte) bool {
-	a, errA := decode(first)
-	b, errB := decode(second)
-	return errA == nil && errB == nil && a.Method == b.Method && a.Host == b.Host && a.Path == b.Path &&
-		bytes.Equal(a.Body, b.Body) && maps.EqualFunc(identity(caller, a.Header), identity(caller, b.Header), slices.Equal)
+// repeats reports whether a submission has the same request as an earlier one. Only the headers that say where it
+// goes and who sends it are compared, since a sender may stamp each try with its own time, id or signature.
+func (s *Submission) repeats(earlier []byte) bool {
+	a, errA := decode(earlier)
+	b, errB := decode(s.Request)
+	// A route's hosts may be those of different tenants. Any other address is ours, and may change at a restart.
+	sameHost := s.Route == "" || hostName(a.Host) == hostName(b.Host)
+	return errA == nil && errB == nil && sameHost && a.Method == b.Method && a.Path == b.Path &&
+		bytes.Equal(a.Body, b.Body) &&
+		maps.EqualFunc(identity(s.Caller, a.Header), identity(s.Caller, b.Header), slices.Equal)
 }
+
+func hostName(host string) string { return strings.ToLower((&url.URL{Host: host}).Hostname()) }
 
 func identity(caller string, header http.Header) http.Header {
 	// A route that has named the caller from its token lets it repeat a request with a newer token.

@@ -14,7 +14,7 @@ func TestAKeyWithAnotherRequestIsRefused(t *testing.T) {
 		"X-Auth-Token: ann\r\nX-Fission-Full-Url: /users/7\r\nStripe-Signature: t=1\r\nContent-Length: 3\r\n\r\none"
 	for _, test := range []struct {
 		caller, from, to string
-		repeat           bool
+		direct, repeat   bool
 	}{
 		{repeat: true},
 		{from: "t=1", to: "t=2", repeat: true},
@@ -22,6 +22,8 @@ func TestAKeyWithAnotherRequestIsRefused(t *testing.T) {
 		{from: "POST", to: "PUT"},
 		{from: "?b", to: "?c"},
 		{from: "shop", to: "bank"},
+		{from: "shop", to: "SHOP:8080", repeat: true},
+		{from: "shop", to: "127.0.0.1", direct: true, repeat: true},
 		{from: "/users/7", to: "/users/8"},
 		{from: "Bearer ann", to: "Bearer bob"},
 		{from: "Authorization", to: "X-Other"},
@@ -33,6 +35,9 @@ func TestAKeyWithAnotherRequestIsRefused(t *testing.T) {
 		withRig(t, limits.Limits{}, func(r *rig) {
 			s := submission("hello", "")
 			s.Route, s.Caller, s.IdempotencyKey, s.Request = "hook", test.caller, "order-7", []byte(first)
+			if test.direct {
+				s.Route = ""
+			}
 			id := r.accept(s)
 			r.restart()
 			s.ID, s.Request = NewID(), []byte(strings.Replace(first, test.from, test.to, 1))
