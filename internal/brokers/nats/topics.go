@@ -50,43 +50,41 @@ func (n *namespace) create(ctx context.Context, subject string) (jetstream.Strea
 		replicas = Replicas(n.js)
 	}
 	config := topicConfig(subject, limits.TopicBytes, replicas)
+	apply := n.js.CreateStream
 	if slices.Contains(names, config.Name) {
-		if err := n.carryOver(ctx, &config); err != nil {
-			return nil, err
-		}
+		apply = n.update
 	}
-	stream, err := n.js.CreateOrUpdateStream(ctx, config)
+	stream, err := apply(ctx, config)
 	if err == nil {
 		n.streams.Store(subject, true)
 	}
 	return stream, err
 }
 
-// carryOver keeps what a topic's new settings must not undo. Given a limit below what a stream holds, the server
-// deletes its oldest messages. So a limit is lowered only as far as they are finished, and before anyone publishes.
-func (n *namespace) carryOver(ctx context.Context, config *jetstream.StreamConfig) error {
+// update gives a topic the present settings, before anyone publishes to it. Given a limit below what a stream
+// holds, the server deletes its oldest messages. So a limit is lowered only as far as they are finished.
+func (n *namespace) update(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	_, inUse := n.streams.Load(config.Subjects[0])
 	for {
 		stream, err := n.js.Stream(ctx, config.Name)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		info := stream.CachedInfo()
-		config.Metadata = info.Config.Metadata
-		delete(config.Metadata, copiedMark)
-		if inUse {
-			config.MaxBytes = info.Config.MaxBytes
-			return nil
+		stored, held := stream.CachedInfo().Config, int64(stream.CachedInfo().State.Bytes)
+		if inUse || stored.MaxBytes == config.MaxBytes && stored.Replicas == config.Replicas &&
+			stored.Metadata[copiedMark] == "" {
+			return stream, nil
 		}
-		if int64(info.State.Bytes) <= config.MaxBytes {
-			return nil
+		if held <= config.MaxBytes {
+			config.Metadata = stored.Metadata
+			delete(config.Metadata, copiedMark)
+			return n.js.UpdateStream(ctx, config)
 		}
 		err = n.makeRoom(ctx, strings.TrimPrefix(config.Subjects[0], n.prefix))
 		if errors.Is(err, broker.ErrFull) {
-			config.MaxBytes = int64(info.State.Bytes)
-			return nil
+			config.MaxBytes = held
 		} else if err != nil {
-			return err
+			return nil, err
 		}
 	}
 }

@@ -85,22 +85,17 @@ func TestAFullStoreOfFailuresStopsTheTriggerAndLosesNothing(t *testing.T) {
 			var function outage
 			f := newFixture(t, limits.Limits{TopicBytes: 100_000, CallBytes: 400_000}, function.serve)
 			reader := f.trigger(api.MessageQueueTriggerSpec{ErrorTopic: errorTopic})
-			accepted := 0
-			for _, body := range numbered(60, 10_000) {
-				var err error
-				for range 20 { // The trigger may only be behind.
-					if err = f.client.Publish(t.Context(), topic("in"), nil, strings.NewReader(body)); err == nil {
-						break
-					}
-					time.Sleep(50 * time.Millisecond)
+			accepted, bodies := 0, numbered(100, 10_000)
+			triggertest.Eventually(t, "the topic to refuse, with more than the failures' store holds", func() bool {
+				err := f.client.Publish(t.Context(), topic("in"), nil, strings.NewReader(bodies[accepted]))
+				if err == nil {
+					accepted++
 				}
-				if apierrors.IsTooManyRequests(err) && accepted > 12 {
-					break
-				} else if err != nil {
-					t.Fatalf("message %d: %v", accepted, err)
+				if err != nil && !apierrors.IsTooManyRequests(err) || accepted == len(bodies) {
+					t.Fatalf("after %d messages: %v", accepted, err)
 				}
-				accepted++
-			}
+				return err != nil && accepted > 12
+			})
 			if ready := triggertest.AwaitReason(t, f.host, reader, "NoRoom"); !strings.Contains(ready.Message, limit) {
 				t.Errorf("the status says %q", ready.Message)
 			}
