@@ -114,7 +114,8 @@ func (c controllerData) want(words ...string) {
 // unread returns the messages that a reader has yet to finish, and finishes up to a word.
 func (c controllerData) unread(upTo string) (words []string) {
 	stop := errors.New("enough")
-	err := c.topics.Drain(c.t.Context(), "reader", "jobs", func(message api.Message) (bool, error) {
+	reader := broker.Subscription{Name: "reader", Spec: &api.MessageQueueTriggerSpec{Topic: "jobs"}}
+	err := c.topics.Drain(c.t.Context(), reader, func(message api.Message) (bool, error) {
 		if string(message.Data) > upTo {
 			return false, stop
 		}

@@ -46,6 +46,9 @@ func Make(ctx context.Context, client *api.Client, directory *specdir.Directory,
 	if err != nil {
 		return nil, err
 	}
+	if err := p.settleAccess(ctx); err != nil {
+		return nil, err
+	}
 	// Canaries come first, as a route's weights are theirs to keep.
 	for _, kind := range slices.Backward(specdir.Kinds()) {
 		for _, document := range directory.Documents {
