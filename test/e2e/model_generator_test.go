@@ -8,7 +8,7 @@ import (
 )
 
 func TestModelScriptsAreSeededAndTakeEveryAction(t *testing.T) {
-	mt := &modelTest{backend: embedded, steps: 30, only: regexp.MustCompile(""), skip: regexp.MustCompile("^$")}
+	mt := &modelTest{steps: 30, only: regexp.MustCompile(""), skip: regexp.MustCompile("^$")}
 	taken := map[*modelAction]bool{}
 	for seed := range 200 {
 		script := mt.generate(seed)

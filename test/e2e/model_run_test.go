@@ -68,6 +68,7 @@ type modelFinding struct {
 func (mt *modelTest) run(t *testing.T, name string, script modelScript, wait time.Duration) (found *modelFinding) {
 	finished := false
 	t.Run(name, func(t *testing.T) {
+		t.Log(script)
 		r := mt.prepare(t)
 		r.patience = wait
 		found = mt.follow(r, script)
@@ -83,8 +84,8 @@ func (mt *modelTest) run(t *testing.T, name string, script modelScript, wait tim
 
 func (mt *modelTest) prepare(t *testing.T) *modelRun {
 	r := &modelRun{t: t, dir: t.TempDir()}
-	if mt.backend == kind {
-		r.cluster = kind.shared(t)
+	if mt.shared {
+		r.cluster = mt.backend.shared(t)
 		r.model = newModel(r.cluster.namespace, r.cluster.namespace, true)
 		for _, stage := range modelStages[1:] {
 			r.cluster.emptyAfterwards(t, r.stages[stage].namespace)
@@ -109,7 +110,7 @@ func (mt *modelTest) follow(r *modelRun, script modelScript) *modelFinding {
 	// All that is still owed must arrive in the end.
 	last, _ := parseModelScript("drain")
 	for _, step := range append(append(modelScript{{modelAction: &modelSetup}}, script...), last...) {
-		if !step.possible(r.model) || isKnownFault(r.model, step) && os.Getenv("FISSION_MODEL_SCRIPT") == "" {
+		if !step.possible(r.model) || mt.given == "" && isKnownFault(r.model, step) {
 			continue
 		}
 		if step.modelAction != &modelSetup {

@@ -82,7 +82,7 @@ func parseModelScript(text string) (script modelScript, _ error) {
 // generate runs the state machine on the model alone, so a seed gives the same script whatever the cluster does.
 func (mt *modelTest) generate(seed int) modelScript {
 	return rapid.Custom(func(t *rapid.T) (script modelScript) {
-		m, machine := newModel("shop", "default", mt.backend == kind), map[string]func(*rapid.T){}
+		m, machine := newModel("shop", "default", mt.shared), map[string]func(*rapid.T){}
 		// Rapid favours the first names, so each script favours other actions.
 		for rank, action := range rapid.Permutation(modelActions).Draw(t, "order") {
 			for again := range action.weight + 1 {

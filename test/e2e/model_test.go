@@ -58,7 +58,11 @@ func TestModel(t *testing.T) {
 
 // modelTest is the settings of one search.
 type modelTest struct {
-	backend  *backend
+	backend *backend
+	// shared is set if scripts run on the backend's shared cluster, and not each on its own.
+	shared bool
+	// given is a script to run in place of random ones.
+	given    string
 	steps    int
 	duration time.Duration
 	seed     int
@@ -74,7 +78,7 @@ func newModelTest(t *testing.T, b *backend, steps int, duration time.Duration) *
 	if program := os.Getenv("FISSION_MODEL_PROGRAM"); program != "" && b == embedded {
 		b = &backend{driver: b.driver, program: func() (string, error) { return program, nil }}
 	}
-	test := &modelTest{backend: b, steps: steps}
+	test := &modelTest{backend: b, shared: b == kind, given: os.Getenv("FISSION_MODEL_SCRIPT"), steps: steps}
 	var err error
 	test.duration, err = time.ParseDuration(cmp.Or(os.Getenv("FISSION_MODEL_TIME"), duration.String()))
 	must(t, err)
@@ -89,8 +93,8 @@ func newModelTest(t *testing.T, b *backend, steps int, duration time.Duration) *
 
 // search runs one script after another, each from the next seed, until the time is up or one has a finding.
 func (mt *modelTest) search(t *testing.T) {
-	if text := os.Getenv("FISSION_MODEL_SCRIPT"); text != "" {
-		script, err := parseModelScript(text)
+	if mt.given != "" {
+		script, err := parseModelScript(mt.given)
 		must(t, err)
 		if found := mt.run(t, "given", script, patience); found != nil {
 			t.Fatal(mt.report(t, found))
