@@ -39,10 +39,7 @@ var accessActions = []*modelAction{
 		then: func(m *model, args []string) {
 			s := m.stages[args[0]]
 			m.updateRoute(s, "--api-keys -")
-			s.front = mustAdmit
-			if !s.admin {
-				s.direct, s.mcp = mayAdmit, mayAdmit
-			}
+			s.open()
 		},
 	},
 	{
@@ -70,6 +67,30 @@ var accessActions = []*modelAction{
 			s := m.stages[args[0]]
 			m.succeeds("fission route delete %s-url%s", m.name, s.in())
 			s.routed, s.limited, s.asSpecs = false, false, false
+		},
+	},
+	{
+		name:    "reroute",
+		choices: [][]string{modelStages, {"silently", "with-keys", "public"}},
+		weight:  2,
+		when: func(m *model, args []string) bool {
+			s := m.stages[args[0]]
+			return s.serves() && !s.routed && s.direct == mustRefuse && !m.folder.specs && !m.dev.running
+		},
+		then: func(m *model, args []string) {
+			s := m.stages[args[0]]
+			m.edit("good")
+			switch args[1] {
+			case "silently":
+				m.fails("fission deploy%s", s.flag())
+			case "with-keys":
+				m.needKeys(s)
+				m.deploy(s, " --api-keys keys")
+				s.front = mustRefuse
+			case "public":
+				m.deploy(s, " --public")
+				s.open()
+			}
 		},
 	},
 	{
@@ -121,6 +142,9 @@ var accessActions = []*modelAction{
 				if s.direct == mustRefuse {
 					s.direct = mayAdmit
 				}
+				if !s.routed {
+					s.front = mayAdmit
+				}
 			}
 			m.succeeds("fission fn update %s%s --expose-as-mcp --tool-description Answers%s", m.name, s.in(), flag)
 			s.tool, s.earlier, s.asSpecs = true, nil, false
@@ -133,6 +157,14 @@ func (m *model) adminPath() string { return "/" + m.name + "-admin" }
 func (m *model) updateRoute(s *modelStage, flags string) {
 	m.succeeds("fission route update %s-url%s %s", m.name, s.in(), flags)
 	s.asSpecs = false
+}
+
+// open is for a command that says that the app's route is public.
+func (s *modelStage) open() {
+	s.front = mustAdmit
+	if !s.admin {
+		s.direct, s.mcp = mayAdmit, mayAdmit
+	}
 }
 
 func (s *modelStage) closeSideDoors() { s.direct, s.mcp = mustRefuse, mustRefuse }

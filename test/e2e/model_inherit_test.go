@@ -28,8 +28,6 @@ func (m *model) inheritAccess(s, source *modelStage) {
 		// They were written from a route that somebody had opened, so they may say that it is public.
 		s.front, s.direct, s.mcp = mayAdmit, mayAdmit, mayAdmit
 		s.admin = s.admin && s.version != 0
-	case !s.routed && s.version != 0 && s.direct != mustAdmit:
-		s.front = mayAdmit
 	case s.front == mustAdmit && source.name != "main" && !source.neverClosed():
 		s.front = mayAdmit
 	}

@@ -127,8 +127,12 @@ func (m *model) canRelease(stage, quality string) bool {
 	if s.version == 0 {
 		return quality == "good" || quality == "broken"
 	}
-	// The route of a deploy that fails its check is left to the action "protect".
-	return s.serves() && (quality != "unhealthy" || s.routed && (s.asSpecs || !m.folder.specs))
+	// What a deploy that fails its check does to a route is left to the action "protect".
+	if quality == "unhealthy" {
+		return s.serves() && s.routed && (s.asSpecs || !m.folder.specs)
+	}
+	// A deploy that would give a protected app an open route is left to the action "reroute".
+	return s.serves() && (s.routed || s.neverClosed() || m.folder.specsFront == mustRefuse)
 }
 
 // edit saves a new version of the app, unless the quality is "same".

@@ -134,6 +134,7 @@ func (r *modelRun) awaitWork(owed []*modelJob, replay string) error {
 		if replay != "" {
 			err = r.shell(replay)
 		}
+		err = cmp.Or(err, r.checkLedger())
 		missing := r.missingWork(owed, begun)
 		if missing == nil || time.Now().After(deadline) {
 			return cmp.Or(err, missing)
