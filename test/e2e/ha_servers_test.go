@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+
 	"fission.local/fission/internal/prereq"
 )
 
@@ -41,6 +44,19 @@ func startStorageServers(t *testing.T, c *cluster) haCluster {
 		h.startNATS(t, node)
 	}
 	return h
+}
+
+// markPrefix makes the test's S3 prefix an installation's.
+func (h haCluster) markPrefix(t *testing.T, installation string) {
+	client, err := minio.New(h.addresses[h.controlPlane(t)]+":8333",
+		&minio.Options{Creds: credentials.NewStaticV4("tester", "secret", ""), Region: "us-east-1"})
+	must(t, err)
+	marker := fmt.Sprintf(`{"installation": %q}`, installation)
+	eventually(t, func() error {
+		_, err := client.PutObject(t.Context(), "fission", "test/owner-v1.json", strings.NewReader(marker),
+			int64(len(marker)), minio.PutObjectOptions{})
+		return err
+	})
 }
 
 func (h haCluster) natsURLs(port int) string {

@@ -142,7 +142,9 @@ func (h haCluster) moveOffVolume(t *testing.T) {
 		"--from-literal=AWS_ACCESS_KEY_ID=tester", "--from-literal=AWS_SECRET_ACCESS_KEY=secret")
 	h.mustRefuse(t, install, `"nats" not found`, "left as it was")
 	h.mustKubectl(t, "", "create", "secret", "generic", "nats", "-n", kube.Namespace, "--from-literal=token=secret")
-	h.run(t, strings.Fields(install)...)
+	h.markPrefix(t, "another")
+	h.mustRefuse(t, install, "belongs to another installation", "--take-over-archives", "left as it was")
+	h.run(t, strings.Fields(install+" --take-over-archives")...)
 	h.mustRefuse(t, "install --ha=false", "fission dump")
 	h.mustKubectl(t, "", "delete", "pvc", "archives", "-n", kube.Namespace)
 

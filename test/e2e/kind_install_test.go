@@ -65,6 +65,7 @@ func installAndUninstall(t *testing.T, kubeconfig string) {
 		{"stuck pods are named", reportStuckPods},
 		{"functions work", installAndServe},
 		{"an upgrade to a bad image changes nothing", refuseBadUpgrade},
+		{"telemetry's credentials are in a Secret alone", keepTelemetrySecret},
 		{"the user role is enough, and needed", limitUsers},
 		{"uninstall keeps functions", uninstallAndReturn},
 		{"uninstall --delete leaves nothing", uninstallForGood},
@@ -200,6 +201,28 @@ func limitUsers(t *testing.T, c *cluster, _ string) {
 	said, _ := c.kubectl(t, "", "auth", "can-i", "list", "secrets", "--as", "system:serviceaccount:fission:router")
 	if !strings.HasPrefix(said, "no") {
 		t.Errorf("may a router read secrets? %s", said)
+	}
+}
+
+func keepTelemetrySecret(t *testing.T, c *cluster, _ string) {
+	holds := func(kinds string) bool {
+		all := c.mustKubectl(t, "", "get", kinds, "-n", kube.Namespace, "-o", "yaml")
+		return strings.Contains(all, "hunter2") || strings.Contains(all, "name: telemetry\n    namespace:")
+	}
+	install := c.command("install", "--otlp-endpoint", "http://collector.invalid:4318")
+	install.Env = append(install.Env, "OTEL_EXPORTER_OTLP_HEADERS=api-key=hunter2")
+	if output, err := install.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	wantText(t, c.run(t, "install"), "traces are exported to collector.invalid:4318")
+	variables := c.mustKubectl(t, "", "get", "secret", "telemetry", "-n", kube.Namespace,
+		"-o=go-template={{base64decode .data.variables}}")
+	wantText(t, variables, "api-key=hunter2")
+	if holds("configmaps,deployments") {
+		t.Error("a ConfigMap or a Deployment has the credential")
+	}
+	if status := c.run(t, "install", "--otlp-endpoint", ""); strings.Contains(status, "exported") || holds("secrets") {
+		t.Errorf("export is still on, or its Secret is still there:\n%s", status)
 	}
 }
 

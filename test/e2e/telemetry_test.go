@@ -156,7 +156,8 @@ func TestOneTraceFollowsACallThroughAQueueAndOtherFunctions(t *testing.T) {
 	sink.await(t, first, "", "shipping", "faas.name=ship")
 
 	second := strings.Repeat("2", 32)
-	up(nil, "OTEL_EXPORTER_OTLP_ENDPOINT="+sink.grpcURL, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc")
+	up(nil, "OTEL_EXPORTER_OTLP_ENDPOINT="+sink.grpcURL, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc",
+		"OTEL_EXPORTER_OTLP_COMPRESSION=gzip")
 	call(second)
 	sink.await(t, second, "00000000000000aa", "faas.name=shop")
 
