@@ -129,10 +129,21 @@ func summary(s *snapshot.Snapshot) string {
 		}
 		parts = append(parts, fmt.Sprintf("%s (%s)", counted(len(ids), "archive"), term.Size(size)))
 	}
+	parts = append(parts, workSummary(s)...)
 	if len(parts) == 0 {
 		return "no objects"
 	}
 	return strings.Join(parts, ", ")
+}
+
+func workSummary(s *snapshot.Snapshot) (parts []string) {
+	if count := s.Calls.Count(); count > 0 {
+		parts = append(parts, counted(count, "call"))
+	}
+	if count := s.Queues.Count(); count > 0 {
+		parts = append(parts, counted(count, "queue record"))
+	}
+	return parts
 }
 
 func counted(count int, noun string) string {

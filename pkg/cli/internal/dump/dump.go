@@ -8,12 +8,10 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
 	"fission.local/fission/pkg/cli/internal/dump/source"
-	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -28,9 +26,10 @@ func Dump(f *command.Factory) *cobra.Command {
 	o := &dumpOptions{}
 	cmd := &cobra.Command{
 		Use:   "dump",
-		Short: "Save every object and archive to one file",
+		Short: "Save every object, archive and piece of unfinished work to one file",
 		Long: `Save every object of every namespace, or of the one that -n names, with the content of every
-archive and the ConfigMaps in use. "fission restore" brings the file into any installation.
+archive, the ConfigMaps in use, the waiting and failed calls, the unfinished messages, and the triggers'
+positions on outside brokers. "fission restore" brings the file into any installation.
 
 The source is this installation, unless --server names the controller of an old Fission (v0.1
 to v1.19) or --from-cluster reads a Fission's TPRs or CRDs from Kubernetes.`,
@@ -41,7 +40,8 @@ fission dump --file - --from-cluster --kubeconfig old.yaml | fission restore --f
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	o.common = newCommon(f, cmd, "", `File to write, or "-" for standard output`)
-	cmd.Flags().BoolVar(&o.secrets, "secrets", false, "Also save the Secrets in use, with their values unencrypted")
+	cmd.Flags().BoolVar(&o.secrets, "secrets", false,
+		"Also save the Secrets in use, and the credentials of calls and queue triggers, unencrypted")
 	o.addClusterFlags(cmd)
 	o.addArchiveFlags(cmd)
 	return cmd
@@ -108,6 +108,9 @@ func (o *dumpOptions) read(ctx context.Context, foreign source.Foreign) (s *snap
 	if err != nil {
 		return nil, err
 	}
+	if !o.secrets {
+		source.RemoveCredentials(s)
+	}
 	if o.namespace != "" && len(s.Entries) == 0 {
 		s.Warn("namespace %q holds nothing", o.namespace)
 	}
@@ -132,25 +135,25 @@ func (o *dumpOptions) readOwn(ctx context.Context) (*snapshot.Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	warnOfCalls(ctx, client, o.namespace, s)
+	info, err := client.Info(ctx)
+	if err != nil {
+		return nil, err
+	}
+	work := source.Work{Client: client, Spool: &o.spool, Namespace: o.namespace, Secrets: o.secrets}
+	if info.Settings == nil {
+		err = work.WarnOfOldServer(ctx, s)
+	} else {
+		s.Exposure = &info.Settings.Exposure
+		err = work.AddTo(ctx, s)
+	}
+	if err != nil {
+		return nil, err
+	}
 	get := func(ctx context.Context, id snapshot.ID) (api.Object, error) {
 		return client.Objects(id.Kind).Get(ctx, id.Namespace, id.Name)
 	}
-	return s, source.AddSettings(ctx, s, get, o.secrets)
-}
-
-// warnOfCalls tells of the background work that a dump leaves behind.
-func warnOfCalls(ctx context.Context, client *api.Client, namespace string, s *snapshot.Snapshot) {
-	counts, err := client.CountCalls(ctx, namespace)
-	if err != nil && !apierrors.IsNotFound(err) { // An earlier release has no such calls.
-		s.Warn("asynchronous calls are not in a dump, and counting them failed: %v", err)
+	if err := source.AddSettings(ctx, s, get, o.secrets); err != nil {
+		return nil, err
 	}
-	var unfinished, failed int
-	for _, count := range counts {
-		unfinished, failed = unfinished+count.Unfinished, failed+count.Failed
-	}
-	if unfinished+failed > 0 {
-		s.Warn("the dump leaves behind %s and %s; see them with: fission call list -A",
-			view.Plural(unfinished, "waiting call"), view.Plural(failed, "failed call"))
-	}
+	return s, source.AddLogin(ctx, s, get, o.namespace, o.secrets)
 }

@@ -21,11 +21,15 @@ import (
 type restoreOptions struct {
 	*common
 	dryRun     bool
+	resume     bool
+	public     bool
 	onConflict restore.OnConflict
 	images     restore.Images
 	oldServer  string
 	timeout    time.Duration
 	format     command.Format
+	// target is nil for a server of an earlier release.
+	target *api.ServerSettings
 }
 
 // Restore is "fission restore".
@@ -36,7 +40,10 @@ func Restore(f *command.Factory) *cobra.Command {
 "tpr2crd dump" and "upgrade dump" of any release have written, and converts what is old.
 
 The whole file is checked, and every conflict found, before anything is written. The objects
-are then written as one change. Restoring again changes nothing.`
+are then written as one change. Restoring again changes nothing.
+
+Timers, the restored calls and the triggers that read outside brokers are paused until "fission resume".
+A dump of an installation that was more closed than this one is refused.`
 	cmd.Example = `fission restore --file backup.tgz
 fission restore --file fission-tpr.json --dry-run
 fission restore --file backup.tgz --on-conflict replace --map-image acme/node-env=node`
@@ -49,6 +56,9 @@ func newRestore(f *command.Factory, defaultFile string) *cobra.Command {
 	o.common = newCommon(f, cmd, defaultFile, `Dump to read, or "-" for standard input`)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.dryRun, "dry-run", false, "Print the plan, and write nothing")
+	flags.BoolVar(&o.resume, "resume", false, "Start the restored timers, calls and queue triggers at once")
+	flags.BoolVar(&o.public, "public", false,
+		"Go on although that opens what was closed in the dumped installation, or is protected in this one")
 	command.Choice(cmd, &o.onConflict, "on-conflict", "",
 		"What to do where an existing object differs", restore.Skip, restore.Replace)
 	flags.BoolVar(&o.images.Keep, "keep-images", false,
@@ -106,7 +116,14 @@ func (o *restoreOptions) run(ctx context.Context) error {
 	if plan.Count(restore.Conflict) > 0 {
 		return conflictError(plan)
 	}
-	return errors.Join(o.wait(ctx, client, plan, missing), o.leftOutError(plan))
+	if o.dryRun {
+		o.notePlannedWork(plan, s)
+		return o.leftOutError(plan)
+	}
+	if err := o.importWork(ctx, plan, s); err != nil {
+		return err
+	}
+	return errors.Join(o.wait(ctx, client, plan, missing), o.settlePause(ctx, client, plan), o.leftOutError(plan))
 }
 
 // prepare completes the snapshot's archives, and converts it for this installation.
@@ -121,6 +138,7 @@ func (o *restoreOptions) prepare(
 	if err != nil {
 		return nil, err
 	}
+	o.target = info.Settings
 	// What an earlier restore has stored is not fetched again, as its source may be gone by now.
 	if err := source.AddStored(ctx, client, s); err != nil {
 		return nil, err
@@ -147,9 +165,12 @@ func (o *restoreOptions) carryOut(
 	var planned *restore.Plan
 	err := plan.Retry(func() error {
 		err := o.IO.Step("Comparing with the installation", func() (err error) {
-			planned, err = restore.NewPlan(ctx, client, s, o.onConflict)
+			planned, err = restore.NewPlan(ctx, client, s, restore.Options{OnConflict: o.onConflict, Public: o.public})
 			return err
 		})
+		if err == nil {
+			err = o.checkTarget(ctx, planned, s)
+		}
 		if err != nil || !o.writes(planned) {
 			return err
 		}
@@ -168,7 +189,7 @@ func (o *restoreOptions) wait(
 ) error {
 	skipped := missing.Functions()
 	functions := slices.DeleteFunc(plan.Functions(), func(id snapshot.ID) bool { return skipped[id] })
-	if o.dryRun || o.timeout == 0 || len(functions) == 0 {
+	if o.timeout == 0 || len(functions) == 0 {
 		return nil
 	}
 	return o.IO.Step("Waiting for "+counted(len(functions), "function")+" to be ready", func() error {

@@ -30,7 +30,7 @@ func (p *Plan) check(ctx context.Context) error {
 func (p *Plan) submit(ctx context.Context, include func(*Step) bool, options ...api.WriteOption) error {
 	for {
 		steps := p.where(include)
-		writes := writesOf(steps)
+		writes := p.writesOf(steps)
 		leaveToWait(writes)
 		err := plan.Submit(ctx, p.client, writes, options...)
 		again := false
@@ -54,13 +54,13 @@ func leaveToWait(writes []*plan.Step) {
 }
 
 // writesOf returns a write for each step, and after those the deletion of the routes that they displace.
-func writesOf(steps []*Step) (writes []*plan.Step) {
+func (p *Plan) writesOf(steps []*Step) (writes []*plan.Step) {
 	displaced := map[snapshot.ID]bool{}
 	for _, step := range steps {
 		if step.exists {
-			writes = append(writes, plan.Updating(step.entry.Object, ""))
+			writes = append(writes, plan.Updating(p.toWrite(step), ""))
 		} else {
-			writes = append(writes, plan.Creating(step.entry.Object, ""))
+			writes = append(writes, plan.Creating(p.toWrite(step), ""))
 		}
 		for _, id := range step.displaces {
 			displaced[id] = true

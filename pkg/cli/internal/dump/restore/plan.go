@@ -63,23 +63,30 @@ func (s *Step) writes() bool {
 // holds reports whether the installation will have the object as the dump has it.
 func (s *Step) holds() bool { return s.writes() || s.Result == Unchanged }
 
+// Options are the user's answers to what a restore may meet.
+type Options struct {
+	OnConflict OnConflict
+	// Public lets the dump's open routes lead to functions that the installation protects.
+	Public bool
+}
+
 // Plan is a restore that has been checked against an installation.
 type Plan struct {
+	Options
 	Steps []*Step
 
-	client     *api.Client
-	snapshot   *snapshot.Snapshot
-	onConflict OnConflict
-	existing   map[snapshot.ID]api.Object
-	byID       map[snapshot.ID]*Step
+	client   *api.Client
+	snapshot *snapshot.Snapshot
+	existing map[snapshot.ID]api.Object
+	byID     map[snapshot.ID]*Step
 }
 
 // NewPlan decides what to do with each object, and writes nothing.
 func NewPlan(
-	ctx context.Context, client *api.Client, s *snapshot.Snapshot, onConflict OnConflict,
+	ctx context.Context, client *api.Client, s *snapshot.Snapshot, options Options,
 ) (p *Plan, err error) {
 	s.Sort()
-	p = &Plan{client: client, snapshot: s, onConflict: onConflict, byID: map[snapshot.ID]*Step{}}
+	p = &Plan{client: client, snapshot: s, Options: options, byID: map[snapshot.ID]*Step{}}
 	if p.existing, err = readExisting(ctx, client, s); err != nil {
 		return nil, err
 	}
@@ -105,6 +112,7 @@ func (p *Plan) decide(entry *snapshot.Entry) *Step {
 		return step
 	}
 	existing, first := p.existing[entry.ID], p.byID[entry.ID]
+	keepCredentials(existing, entry.Object)
 	switch invalid := api.Validate(entry.Object); {
 	case first != nil && snapshot.Difference(first.entry.Object, entry.Object) == "":
 		step.set(Skipped, "the dump holds it twice")
@@ -124,7 +132,7 @@ func (p *Plan) decide(entry *snapshot.Entry) *Step {
 }
 
 func (p *Plan) conflict(step *Step, format string, args ...any) {
-	step.set(map[OnConflict]Result{"": Conflict, Skip: Skipped, Replace: Replaced}[p.onConflict], format, args...)
+	step.set(map[OnConflict]Result{"": Conflict, Skip: Skipped, Replace: Replaced}[p.OnConflict], format, args...)
 	if step.Result == Replaced {
 		step.Why = append(step.Why, step.entry.Converted...)
 	}

@@ -17,6 +17,9 @@ func Clean(obj api.Object) {
 	delete(obj.GetAnnotations(), api.FunctionUIDAnnotation)
 	delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
 	delete(obj.GetAnnotations(), api.FailedAnnotation) // Like a status, it says what happened here.
+	if api.PauseOf(obj) == api.PausedByRestore {       // The next restore decides that anew.
+		api.SetPause(obj, api.NotPaused)
+	}
 	*obj.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta) = metav1.ObjectMeta{
 		Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: obj.GetLabels(), Annotations: obj.GetAnnotations(),
 	}

@@ -17,9 +17,17 @@ func Difference(existing, dumped api.Object) string {
 	existing, dumped = existing.DeepCopyObject().(api.Object), dumped.DeepCopyObject().(api.Object)
 	Clean(existing)
 	Clean(dumped)
-	// Each installation moves this mark by itself.
-	delete(existing.GetAnnotations(), api.ServingAnnotation)
-	delete(dumped.GetAnnotations(), api.ServingAnnotation)
+	// Each installation moves these marks by itself.
+	for _, mark := range []string{api.ServingAnnotation, api.PausedAnnotation} {
+		delete(existing.GetAnnotations(), mark)
+		delete(dumped.GetAnnotations(), mark)
+	}
+	if fn, ok := dumped.(*api.Function); ok && !fn.Protected() { // No write takes that mark away.
+		existing.(*api.Function).SetProtected(false)
+	}
+	if route, ok := dumped.(*api.HTTPTrigger); ok && route.Spec.Access.Unstated() { // It is as open, without saying so.
+		existing.(*api.HTTPTrigger).Spec.Access.Public = false
+	}
 	if pkg, ok := dumped.(*api.Package); ok {
 		code.KeepDigest(&pkg.Spec.Deployment, existing.(*api.Package).Spec.Deployment)
 		ignoreBuild(existing.(*api.Package), pkg)

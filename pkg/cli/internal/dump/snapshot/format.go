@@ -1,25 +1,32 @@
 package snapshot
 
-import "fmt"
+import (
+	"fmt"
+
+	"fission.local/fission/pkg/server/api"
+)
 
 // A dump is a gzipped tar file with these members, in this order. docs/dump-format.md has the rest.
 const (
 	headerName    = "fission-dump.json"
 	objectsName   = "objects.jsonl"
+	queuesName    = "queues.jsonl"
+	callsName     = "calls.jsonl"
 	archivePrefix = "archives/"
 	sumsName      = "SHA256SUMS"
 )
 
 // Format is the version that Write writes, and the newest that Read reads.
-const Format = 1
+const Format = 2
 
 // Magic is how every dump begins.
 const Magic = "\x1f\x8b"
 
 type header struct {
-	Format    int    `json:"format"`
-	WrittenBy string `json:"writtenBy"`
-	Origin    Origin `json:"origin"`
+	Format    int           `json:"format"`
+	WrittenBy string        `json:"writtenBy"`
+	Origin    Origin        `json:"origin"`
+	Exposure  *api.Exposure `json:"exposure,omitempty"`
 }
 
 // The limits on the objects of a dump in any format, which are all held in memory.

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -23,8 +24,10 @@ import (
 
 func quiet(string, ...any) {}
 
-func sample(tb testing.TB) []txtar.File {
-	archive, err := txtar.ParseFile("../testdata/format-1.txtar")
+func sample(tb testing.TB) []txtar.File { return sampleOf(tb, 1) }
+
+func sampleOf(tb testing.TB, format int) []txtar.File {
+	archive, err := txtar.ParseFile(fmt.Sprintf("../testdata/format-%d.txtar", format))
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -73,26 +76,31 @@ func rewritten(t *testing.T, dump []byte) []byte {
 	return out.Bytes()
 }
 
-func TestTheSampleIsWrittenAsItWasRead(t *testing.T) {
-	unzipped, err := gzip.NewReader(bytes.NewReader(rewritten(t, gzipOf(tarOf(sample(t))))))
-	if err != nil {
-		t.Fatal(err)
-	}
-	members := tar.NewReader(unzipped)
-	for _, want := range sample(t) {
-		member, err := members.Next()
-		if err != nil || member.Name != want.Name {
-			t.Fatalf("got %v, %v; want %s", member, err, want.Name)
+func TestTheSamplesAreWrittenAsTheyWereRead(t *testing.T) {
+	for format := 1; format <= snapshot.Format; format++ {
+		unzipped, err := gzip.NewReader(bytes.NewReader(rewritten(t, gzipOf(tarOf(sampleOf(t, format))))))
+		if err != nil {
+			t.Fatal(err)
 		}
-		got, _ := io.ReadAll(members)
-		if diff := cmp.Diff(string(want.Data), string(got)); diff != "" {
-			t.Errorf("%s: %s", want.Name, diff)
+		members := tar.NewReader(unzipped)
+		for _, want := range sampleOf(t, format) {
+			member, err := members.Next()
+			if err != nil || member.Name != want.Name {
+				t.Fatalf("got %v, %v; want %s", member, err, want.Name)
+			}
+			if format < snapshot.Format && (want.Name == "fission-dump.json" || want.Name == "SHA256SUMS") {
+				continue // These depend on the format's number.
+			}
+			got, _ := io.ReadAll(members)
+			if diff := cmp.Diff(string(want.Data), string(got)); diff != "" {
+				t.Errorf("format %d, %s: %s", format, want.Name, diff)
+			}
 		}
 	}
 }
 
 func TestEveryTruncationIsNamed(t *testing.T) {
-	dump := rewritten(t, gzipOf(tarOf(sample(t))))
+	dump := rewritten(t, gzipOf(tarOf(sampleOf(t, snapshot.Format))))
 	for length := range len(dump) {
 		if _, err := read(t, dump[:length]); !errors.Is(err, snapshot.ErrTruncated) {
 			t.Fatalf("%d of %d bytes: %v", length, len(dump), err)
@@ -101,7 +109,7 @@ func TestEveryTruncationIsNamed(t *testing.T) {
 }
 
 func TestNoChangedByteChangesWhatIsRead(t *testing.T) {
-	dump := rewritten(t, gzipOf(tarOf(sample(t))))
+	dump := rewritten(t, gzipOf(tarOf(sampleOf(t, snapshot.Format))))
 	const gzipHeader = 10
 	accepted := 0
 	for at := gzipHeader; at < len(dump); at++ {
@@ -126,6 +134,11 @@ func TestRefusals(t *testing.T) {
 		return gzipOf(tarOf(files))
 	}
 	files, whole := sample(t), gzipOf(tarOf(sample(t)))
+	editedCall := func(from, to string) []byte {
+		files := sampleOf(t, 2)
+		files[3].Data = bytes.Replace(files[3].Data, []byte(from), []byte(to), 1)
+		return gzipOf(tarOf(files))
+	}
 	var huge bytes.Buffer
 	huge.Write(tarOf(files[:1])[:1024])
 	_ = tar.NewWriter(&huge).WriteHeader(&tar.Header{Name: "objects.jsonl", Size: 2 << 30})
@@ -133,10 +146,13 @@ func TestRefusals(t *testing.T) {
 		dump []byte
 		want string
 	}{
-		"newer":           {edited(0, `"format":1`, `"format":2`), "as format 2, and this program reads up to format 1"},
+		"newer":           {edited(0, `"format":1`, `"format":3`), "as format 3, and this program reads up to format 2"},
 		"no format":       {edited(0, `"format":1,`, ``), "names no format"},
 		"edited object":   {edited(1, "/sample/first", "/sample/other"), "does not match its SHA256SUMS"},
 		"unknown kind":    {edited(1, `"Secret"`, `"Widget"`), `line 1: unknown kind "Widget"`},
+		"edited call":     {editedCall("worker", "other"), "does not match its SHA256SUMS"},
+		"broken call":     {editedCall("{", "["), "calls.jsonl: line 1"},
+		"calls removed":   {gzipOf(tarOf(slices.Delete(sampleOf(t, 2), 3, 4))), "does not match its SHA256SUMS"},
 		"edited archive":  {edited(2, "second", "newest"), "has the SHA-256"},
 		"large archive":   {edited(2, "second", strings.Repeat("x", 1000)), "limit of 1000 bytes"},
 		"archive removed": {gzipOf(tarOf(slices.Delete(sample(t), 2, 3))), "does not match its SHA256SUMS"},
@@ -198,6 +214,7 @@ func TestArchivesPassThroughAPipeInLittleMemory(t *testing.T) {
 // The fuzzer changes the tar file, as it would never get past gzip's checksum.
 func FuzzRead(f *testing.F) {
 	f.Add(tarOf(sample(f)))
+	f.Add(tarOf(sampleOf(f, 2)))
 	f.Add(tarOf(sample(f)[:2]))
 	f.Fuzz(func(t *testing.T, members []byte) {
 		if _, err := read(t, gzipOf(members)); err != nil {

@@ -32,7 +32,7 @@ func Read(from io.Reader, spool *Spool, progress Progress) (*Snapshot, error) {
 		return nil, explain(err)
 	}
 	r := &reader{unzipped: unzipped, spool: spool, progress: progress}
-	for _, step := range []func() error{r.header, r.objects, r.archives, r.sums, r.end} {
+	for _, step := range []func() error{r.header, r.objects, r.work, r.archives, r.sums, r.end} {
 		if err := step(); err != nil {
 			return nil, explain(err)
 		}
@@ -121,6 +121,7 @@ func (r *reader) parseHeader(text []byte) error {
 		return fmt.Errorf("%s names no format and origin", headerName)
 	}
 	r.snapshot = New(head.Origin)
+	r.snapshot.Exposure = head.Exposure
 	return r.next()
 }
 
@@ -172,6 +173,13 @@ func parseEntry(line []byte) (*Entry, error) {
 		entry.Original = saved.Original
 	}
 	return entry, nil
+}
+
+func (r *reader) work() error {
+	if err := readRecords(r, queuesName, &r.snapshot.Queues); err != nil {
+		return err
+	}
+	return readRecords(r, callsName, &r.snapshot.Calls)
 }
 
 // archives takes only what the objects name, which bounds the disk space that a file can claim.

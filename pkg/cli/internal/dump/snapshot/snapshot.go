@@ -1,5 +1,5 @@
 // Package snapshot holds the state of an installation on its way to another, and the
-// file that carries it. Objects are in memory; the content of archives never is.
+// file that carries it. Objects are in memory; archives, calls and messages never are.
 package snapshot
 
 import (
@@ -19,6 +19,11 @@ type Snapshot struct {
 	Entries []*Entry
 	// Archives holds content by its SHA-256.
 	Archives map[string]Content
+	// Exposure is nil unless the source is an installation of ours that says what it is.
+	Exposure *api.Exposure
+	// Queues and Calls are the work that the source had yet to finish.
+	Queues Records[api.QueueRecord]
+	Calls  Records[api.SavedCall]
 	// Warnings tell of what reading the source noticed. They are not saved.
 	Warnings []string
 }
@@ -109,9 +114,14 @@ func (s *Snapshot) Sort() {
 	})
 }
 
-// KeepNamespace drops the entries of other namespaces. "" keeps all.
+// KeepNamespace drops the entries and the work of other namespaces. "" keeps all.
 func (s *Snapshot) KeepNamespace(namespace string) {
-	s.Entries = slices.DeleteFunc(s.Entries, func(e *Entry) bool { return namespace != "" && e.Namespace != namespace })
+	if namespace == "" {
+		return
+	}
+	s.Entries = slices.DeleteFunc(s.Entries, func(e *Entry) bool { return e.Namespace != namespace })
+	s.Queues.keepNamespace(namespace)
+	s.Calls.keepNamespace(namespace)
 }
 
 // Objects indexes the entries that have an object. Of two with one name, the first counts.

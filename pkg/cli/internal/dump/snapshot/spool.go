@@ -9,7 +9,7 @@ import (
 	"os"
 )
 
-// Spool keeps the content of archives on disk until it is closed. Its one file has no
+// Spool keeps archives, calls and messages on disk until it is closed. Its one file has no
 // name, so nothing is left behind however the program ends. One goroutine adds to it.
 type Spool struct {
 	// Limit is the most bytes that one archive may have.
@@ -28,6 +28,20 @@ func (s *Spool) CheckSize(size int64) error {
 
 // Add copies content, and returns it with its SHA-256.
 func (s *Spool) Add(content io.Reader) (id string, _ Content, err error) {
+	return s.add(content, s.Limit, s.CheckSize)
+}
+
+func (s *Spool) addRecords(lines io.Reader) (sum string, _ Content, err error) {
+	return s.add(lines, MaxRecordsBytes, func(size int64) error {
+		if size > MaxRecordsBytes {
+			return &LimitError{"the unfinished work", MaxRecordsBytes}
+		}
+		return nil
+	})
+}
+
+// add reads at most one byte past the limit, for checkSize to refuse.
+func (s *Spool) add(content io.Reader, limit int64, checkSize func(int64) error) (id string, _ Content, err error) {
 	if s.file == nil {
 		if s.file, err = os.CreateTemp("", "fission-archives-"); err != nil {
 			return "", Content{}, &SpoolError{err}
@@ -38,11 +52,11 @@ func (s *Spool) Add(content io.Reader) (id string, _ Content, err error) {
 	}
 	digest, start := sha256.New(), s.end
 	size, err := io.Copy(io.MultiWriter(spoolWriter{io.NewOffsetWriter(s.file, start)}, digest),
-		io.LimitReader(content, s.Limit+1))
+		io.LimitReader(content, limit+1))
 	if err != nil {
 		return "", Content{}, err
 	}
-	if err := s.CheckSize(size); err != nil {
+	if err := checkSize(size); err != nil {
 		return "", Content{}, err
 	}
 	s.end += size

@@ -19,7 +19,7 @@ import (
 func Write(ctx context.Context, to io.Writer, s *Snapshot, progress Progress) error {
 	s.Sort()
 	var head, objects bytes.Buffer
-	if err := json.NewEncoder(&head).Encode(header{Format, version.Info().Version, s.Origin}); err != nil {
+	if err := json.NewEncoder(&head).Encode(header{Format, version.Info().Version, s.Origin, s.Exposure}); err != nil {
 		return err
 	}
 	for _, entry := range s.Entries {
@@ -35,6 +35,12 @@ func Write(ctx context.Context, to io.Writer, s *Snapshot, progress Progress) er
 		return err
 	}
 	if err := w.text(objectsName, objects.Bytes()); err != nil {
+		return err
+	}
+	if err := w.records(ctx, queuesName, s.Queues.content); err != nil {
+		return err
+	}
+	if err := w.records(ctx, callsName, s.Calls.content); err != nil {
 		return err
 	}
 	ids := s.ContentIDs(s.Entries)
@@ -77,6 +83,19 @@ func (w *writer) member(name string, size int64, content io.Reader) (sum []byte,
 
 func (w *writer) text(name string, text []byte) error {
 	_, err := w.member(name, int64(len(text)), bytes.NewReader(text))
+	return err
+}
+
+func (w *writer) records(ctx context.Context, name string, content Content) error {
+	if content.Size == 0 {
+		return nil
+	}
+	reader, err := content.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	_, err = w.member(name, content.Size, reader)
 	return err
 }
 
