@@ -99,7 +99,7 @@ func (in installation) openStorage(
 	return s, err
 }
 
-// runStorageJob checks that shared storage can be used, claims its prefix, and copies the volume there if its pod has one.
+// runStorageJob checks and claims shared storage, and copies the volume there if its pod has one.
 func runStorageJob(ctx context.Context, configJSON string) error {
 	var config StorageJob
 	if err := errors.Join(json.Unmarshal([]byte(configJSON), &config), incluster.TrustPublicRoots()); err != nil {
