@@ -5,12 +5,12 @@ import (
 	"log"
 	"net/http"
 	"net/http/httputil"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"fission.local/fission/internal/runtimes/gohost"
+	"fission.local/fission/internal/sendonce"
 )
 
 // newProxy passes requests and answers on unaltered, as streams.
@@ -51,10 +51,7 @@ func rewrite(request *httputil.ProxyRequest) {
 			out.Header[name] = values
 		}
 	}
-	// Transport sends these again if their connection breaks, unless they have a body that cannot be read twice.
-	if out.Body == nil && slices.Contains([]string{"GET", "HEAD", "OPTIONS", "TRACE"}, out.Method) {
-		out.Body, out.TransferEncoding = io.NopCloser(strings.NewReader("")), []string{"identity"}
-	}
+	sendonce.Guard(out)
 }
 
 const bufferBytes = 32 << 10

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"fission.local/fission/internal/sendonce"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -154,11 +155,7 @@ func (r Router) newRequest(ctx context.Context, function string, call Call) (*ht
 		request.Header.Set(BackgroundHeader, "true")
 		return request, nil
 	}
-	switch request.Method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
-		// The transport repeats these by itself on a broken connection, unless it cannot rewind the body.
-		request.Body, request.GetBody = io.NopCloser(bytes.NewReader(call.Body)), nil
-	}
+	sendonce.Guard(request)
 	return request, nil
 }
 

@@ -8,11 +8,11 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"fission.local/fission/internal/sendonce"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -23,13 +23,6 @@ var Transport = &http.Transport{
 	DisableCompression:  true,
 	MaxIdleConnsPerHost: 64,
 	IdleConnTimeout:     time.Minute,
-}
-
-// replayable reports whether Transport would send a request again by itself when a connection breaks.
-func replayable(r *http.Request) bool {
-	safe := []string{http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace}
-	return r.Body == nil && (slices.Contains(safe, r.Method) || r.Header["Idempotency-Key"] != nil ||
-		r.Header["X-Idempotency-Key"] != nil)
 }
 
 // Peer is another component, and the credential that it wants.
@@ -111,10 +104,7 @@ func (p Peer) Proxy(name, from, to string) http.Handler {
 			FlushInterval: -1,
 			Rewrite: func(request *httputil.ProxyRequest) {
 				request.Out.URL, request.Out.Host = target, ""
-				if replayable(request.Out) {
-					// With a body that it cannot rewind, Transport sends a request only once.
-					request.Out.Body = io.NopCloser(http.NoBody)
-				}
+				sendonce.Guard(request.Out)
 				request.Out.Header.Del(api.TokenHeader)
 				if p.Token != "" {
 					request.Out.Header.Set(api.TokenHeader, p.Token)
