@@ -39,7 +39,7 @@ type CanaryConfigSpec struct {
 	Duration string `json:"duration,omitempty"`
 	// FailureThreshold is the percentage of failures past which all weight moves back. Unset means 10.
 	FailureThreshold *int `json:"failurethreshold,omitempty"`
-	// FailureType is "status-code": answers from 400 up are failures.
+	// FailureType is "status-code": answers from 500 up are failures.
 	FailureType string `json:"failureType,omitempty"`
 }
 

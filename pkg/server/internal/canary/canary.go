@@ -98,9 +98,6 @@ func (r *reconciler) progress(ctx context.Context, canary *api.CanaryConfig, rou
 	spec, weights := &canary.Spec, route.Spec.FunctionReference.FunctionWeights
 	weight := weights[spec.NewFunction]
 	position := fmt.Sprintf("%s has %d%% of the requests", spec.NewFunction, weight)
-	if weights[spec.OldFunction] == 0 {
-		return r.finish(ctx, canary, api.CanarySucceeded, position)
-	}
 	w, err := r.sample(ctx, canary)
 	if err != nil {
 		return fmt.Errorf("reading the routers' counts: %w", err)
@@ -109,6 +106,9 @@ func (r *reconciler) progress(ctx context.Context, canary *api.CanaryConfig, rou
 	case noTraffic:
 		return r.setState(ctx, canary, api.CanaryPending, true, "NoTraffic", position+"; the next step waits for traffic")
 	case advance:
+		if weights[spec.OldFunction] == 0 {
+			return r.finish(ctx, canary, api.CanarySucceeded, position)
+		}
 		return r.move(ctx, canary, route, min(spec.Step(), weights[spec.OldFunction]))
 	case rollBack:
 		if err := r.move(ctx, canary, route, -weight); err != nil {

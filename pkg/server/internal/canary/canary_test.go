@@ -98,7 +98,32 @@ func TestStepsOnlyWithTrafficAndAcrossARestart(t *testing.T) {
 		f.minute("new", 100, 10)
 		f.want(80, api.CanaryPending, "Progressing")
 		f.minute("new", 1, 0)
+		f.want(100, api.CanaryPending, "Progressing")
+		f.minute("new", 1, 0)
 		f.want(100, api.CanarySucceeded, "Succeeded")
+	})
+}
+
+func TestRollsBackFromTheLastStep(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		f.minute("old", 1, 0)
+		f.minute("new", 1, 0)
+		f.minute("new", 1, 0)
+		f.want(100, api.CanaryPending, "Progressing")
+		f.minute("new", 10, 10)
+		f.want(0, api.CanaryFailed, "RolledBack")
+	})
+}
+
+func TestCallersMistakesAreNoFailures(t *testing.T) {
+	inBubble(t, func(f *fixture) {
+		f.minute("old", 1, 0)
+		f.mu.Lock()
+		f.calls = append(f.calls,
+			api.Calls{Namespace: "default", Route: "web", Function: "new", Requests: 90, ClientErrors: 90})
+		f.mu.Unlock()
+		f.minute("new", 10, 0)
+		f.want(80, api.CanaryPending, "Progressing")
 	})
 }
 

@@ -15,7 +15,7 @@ func tallyOf(live api.Live, canary *api.CanaryConfig, target string) (t tally) {
 	for _, calls := range live.Calls {
 		if calls.Namespace == canary.Namespace && calls.Route == canary.Spec.Trigger && calls.Function == target {
 			t.requests += calls.Requests
-			t.failures += calls.ClientErrors + calls.ServerErrors
+			t.failures += calls.ServerErrors // A 4xx may be any caller's doing.
 		}
 	}
 	return t
