@@ -26,6 +26,8 @@ type Build struct {
 	Cache string
 	// Fresh is set if the user asked for a rebuild, so dependencies must not come from Cache.
 	Fresh bool
+	// Imported is set for a source that a restore has brought from Fission, whose builders did less than ours.
+	Imported bool
 	// DebugSource, if set, asks for a result that a debugger can follow. It is the folder of which Root is a copy.
 	DebugSource string
 	// Variables is the environment of the build's commands.

@@ -30,8 +30,8 @@ func needsBuild(path string) bool {
 type builder struct {
 	*descriptor.Build
 	*project
-	// lenient holds for a function in Fission's style that needs only `npm install`. Such a package must not fail
-	// because of a lock file, a build script or a version that it never depended on.
+	// lenient holds for a function in Fission's style. It does not fail for Node's version, or for TypeScript that it
+	// does not start from. If it is Imported, it has never depended on its lock file or its build script either.
 	lenient func() bool
 	// inexact is set if the lock file could not be followed. That result is not cached.
 	inexact bool
@@ -126,7 +126,11 @@ func (b *builder) runBuildScripts(ctx context.Context) error {
 			!strings.Contains(readText(m.dir, "tsconfig.json"), "inlineSourceMap") {
 			name += map[bool]string{true: " -- --sourceMap", false: " --sourceMap"}[b.managerFor(m).name == "npm"]
 		}
-		if err := b.unlessLenient(ctx, b.runScript(ctx, m, name)); err != nil {
+		err := b.runScript(ctx, m, name)
+		if b.Imported {
+			err = b.unlessLenient(ctx, err)
+		}
+		if err != nil {
 			return err
 		}
 		// These only speed up another build in the same folder.

@@ -97,7 +97,7 @@ func (b *builder) install(ctx context.Context) error {
 			err = fmt.Errorf("%w; if %s does not match package.json, run `%s install` and deploy again",
 				err, each.lock, each.name)
 		}
-		if err != nil && b.lenient() && each.manager != plainNPM() && ctx.Err() == nil {
+		if err != nil && b.Imported && b.lenient() && each.manager != plainNPM() && ctx.Err() == nil {
 			b.warn(fmt.Sprintf("%v. Trying `npm install`, which may choose other versions", err))
 			b.inexact = true
 			err = b.shell(ctx, each.dir, plainNPM().install)

@@ -69,6 +69,10 @@ const (
 // InProgress reports whether a build is waiting or running.
 func (s BuildStatus) InProgress() bool { return s == BuildPending || s == BuildRunning }
 
+// ImportedSourceAnnotation holds the digest of a source that a restore has brought from Fission. Its build is spared
+// the steps that Fission's builder never ran. Any later source is not.
+const ImportedSourceAnnotation = "fission.io/imported-source"
+
 // Deployable reports whether the package's deployment archive is what its spec asks for.
 func (p *Package) Deployable() bool {
 	return !p.Spec.Deployment.Empty() && (p.Status.BuildStatus == BuildNone || p.Status.BuildStatus == BuildSucceeded)

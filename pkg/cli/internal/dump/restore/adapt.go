@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"fission.local/fission/internal/pack"
@@ -36,6 +37,7 @@ func (a *Adapter) Adapt(ctx context.Context, spool *snapshot.Spool, runsImages b
 		switch obj := entry.Object.(type) {
 		case *api.Package:
 			a.rebuildPlugin(entry, obj)
+			a.markImported(obj)
 		case *api.Function:
 			if err := a.entrypoint(ctx, entry, &obj.Spec); err != nil {
 				return err
@@ -55,6 +57,13 @@ func (a *Adapter) runtime(reference api.Reference) (builtin api.Builtin, loadCal
 		builtin = api.BuiltinFor(environment.Spec.Runtime.Image)
 	}
 	return cmp.Or(environment.Spec.Runtime.Builtin, builtin), environment.Spec.Version
+}
+
+// markImported is for Node, where Fission's builder ran "npm install" and nothing else.
+func (a *Adapter) markImported(pkg *api.Package) {
+	if builtin, _ := a.runtime(pkg.Spec.Environment); builtin == api.Node && pkg.Spec.Source.SHA256() != "" {
+		metav1.SetMetaDataAnnotation(&pkg.ObjectMeta, api.ImportedSourceAnnotation, pkg.Spec.Source.SHA256())
+	}
 }
 
 // rebuildPlugin is for Go, where Fission's image loaded plugins and our runtime starts executables.

@@ -33,15 +33,18 @@ type Job struct {
 	DebugSource string        `json:"debugSource,omitempty"`
 	KeepArchive bool          `json:"keepArchive,omitempty"`
 	Fresh       bool          `json:"fresh,omitempty"`
+	Imported    bool          `json:"imported,omitempty"`
 	Limits      limits.Limits `json:"limits"`
 }
 
 // NewJob describes a build for the runtime that its environment has on this backend.
 func NewJob(build driver.Build, runtime api.Builtin, bounds limits.Limits) Job {
+	imported := build.Package.Annotations[api.ImportedSourceAnnotation]
 	return Job{
 		Runtime: runtime, Package: build.Package.Name, Command: build.Command(), Fresh: build.Fresh,
 		Filename: build.Package.Spec.Source.Filename, KeepArchive: build.Environment.Spec.KeepArchive, Limits: bounds,
 		Directory: build.Package.Spec.Directory, DebugSource: build.Package.Spec.DebugSource,
+		Imported: imported != "" && imported == build.Package.Spec.Source.SHA256(),
 	}
 }
 
@@ -83,7 +86,7 @@ func (s Site) Build(ctx context.Context, job Job, archive string, log, artifact 
 		return fmt.Errorf("there is no built-in runtime %q", job.Runtime)
 	}
 	b.Build = descriptor.Build{
-		Root: filepath.Join(dir, "src"), Deploy: filepath.Join(dir, "deploy"), Fresh: job.Fresh,
+		Root: filepath.Join(dir, "src"), Deploy: filepath.Join(dir, "deploy"), Fresh: job.Fresh, Imported: job.Imported,
 		Cache: filepath.Join(s.Cache, string(job.Runtime)), Variables: s.Variables, Log: log, Run: b.run,
 	}
 	if err := os.MkdirAll(b.Cache, 0o700); err != nil {
