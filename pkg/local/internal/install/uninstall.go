@@ -81,10 +81,15 @@ func removeManaged(ctx context.Context, client *kube.Client) error {
 			if err != nil {
 				return "", err
 			}
+			options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))}
+			if kind.Group == "apps" {
+				// The garbage collector would delete their pods with the whole grace period, and a kubelet that has
+				// begun to wait does not heed a shorter one. A pod that holds a function waits for the executor.
+				options.PropagationPolicy = new(metav1.DeletePropagationOrphan)
+			}
 			for _, obj := range found {
 				left = kind.Resource + "/" + obj.GetName() + " in namespace " + obj.GetNamespace()
-				err := resource.Delete(ctx, obj.GetNamespace(), obj.GetName(),
-					metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))})
+				err := resource.Delete(ctx, obj.GetNamespace(), obj.GetName(), options)
 				if err != nil && !apierrors.IsNotFound(err) {
 					return "", err
 				}
