@@ -187,12 +187,12 @@ func (m *model) act(pressed tea.KeyMsg) tea.Cmd {
 			return actions.inspect(ctx, r.failure)
 		})
 	case key.Matches(pressed, m.keys.rollback):
-		m.question = &question{fmt.Sprintf("Roll %s back by one revision?", r.function), func() (string, error) {
+		m.question = &question{fmt.Sprintf("In %s, roll %s back?", m.place(r), r.function), func() (string, error) {
 			return actions.rollback(ctx, r.namespace, r.function)
 		}}
 	case key.Matches(pressed, m.keys.evict):
 		pod := r.value.(api.Pod)
-		m.question = &question{fmt.Sprintf("Drain and delete %s?", pod.Name), func() (string, error) {
+		m.question = &question{fmt.Sprintf("In %s, drain and delete %s?", m.place(r), pod.Name), func() (string, error) {
 			return actions.deletePod(ctx, pod.Namespace, pod.Name)
 		}}
 	}

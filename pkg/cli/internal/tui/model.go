@@ -7,6 +7,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"fission.local/fission/pkg/cli/internal/stage"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -101,7 +102,8 @@ func (m *model) refill() {
 			!matches(r.namespace) && !slices.ContainsFunc(r.cells, matches)
 	})
 	if m.namespace == "" && len(m.namespaces()) > 1 {
-		columns = append(slices.Clip(columns), column{title: "NAMESPACE", shrinks: true, dropped: 2})
+		// It is never dropped, as nothing else tells the stages of a project apart.
+		columns = append(slices.Clip(columns), column{title: "NAMESPACE", shrinks: true})
 		for i := range rows {
 			rows[i].cells = append(rows[i].cells, rows[i].namespace)
 		}
@@ -118,6 +120,17 @@ func (m *model) refill() {
 func (m *model) settle() {
 	m.table.scrollInto(m.bodyHeight() - 1)
 	m.keys.enableFor(m.table.current())
+}
+
+// place names a row's namespace, and the stage of its function if that has one.
+func (m *model) place(r *row) string {
+	target, _ := api.ParseTarget(r.function)
+	for _, fn := range m.state.objects[api.KindFunction] {
+		if _, name := stage.Of(fn); name != "" && fn.GetNamespace() == r.namespace && fn.GetName() == target.Function {
+			return "stage " + name + " (" + r.namespace + ")"
+		}
+	}
+	return "namespace " + r.namespace
 }
 
 func (m *model) namespaces() (names []string) {

@@ -15,6 +15,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"fission.local/fission/pkg/cli/internal/stage"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -200,6 +201,27 @@ func TestTheSelectionFollowsAPodThatLeavesThePool(t *testing.T) {
 	typeKeys(m, "xnxy2ry")
 	if got := fmt.Sprint(actions.done); got != "[delete default/pool-node-6f7c8d9b5-aaaaa rollback default/orders]" {
 		t.Error(got)
+	}
+}
+
+func TestRowsAndTheRollbackPromptTellStagesApart(t *testing.T) {
+	var functions []api.Object
+	for _, name := range []string{"production", "staging"} {
+		fn := &api.Function{ObjectMeta: metav1.ObjectMeta{Namespace: "the-online-flower-shop-" + name, Name: "shop"}}
+		stage.Stage{Project: "the-online-flower-shop", Name: name}.Mark(fn)
+		functions = append(functions, fn)
+	}
+	for _, width := range []int{80, 100, 140} {
+		m, _ := sampleModel(t, width, 24)
+		m.Update(objectsMsg{api.KindFunction, functions})
+		typeKeys(m, "2j")
+		if rows := m.View(); !strings.Contains(rows, "production") || !strings.Contains(rows, "staging") {
+			t.Errorf("at a width of %d:\n%s", width, rows)
+		}
+		typeKeys(m, "r")
+		if !strings.Contains(m.View(), "In stage staging (the-online-flower-shop-staging), roll shop back?") {
+			t.Errorf("at a width of %d:\n%s", width, m.View())
+		}
 	}
 }
 

@@ -132,7 +132,7 @@ func (t *table) line(cells []string, style func(column) lipgloss.Style) string {
 		if t.widths[i] == 0 {
 			continue
 		}
-		cell := cut(cells[i], t.widths[i], column.title == "NAME")
+		cell := cut(cells[i], t.widths[i], column.title)
 		padding := strings.Repeat(" ", t.widths[i]-ansi.StringWidth(cell))
 		if cell = style(column).Render(cell); column.right {
 			shown = append(shown, padding+cell)
@@ -143,10 +143,14 @@ func (t *table) line(cells []string, style func(column) lipgloss.Style) string {
 	return strings.Join(shown, gap)
 }
 
-// cut shortens text. A name keeps its end, which is what tells one pod from the next.
-func cut(text string, width int, name bool) string {
+// cut shortens the text of a column. Names and namespaces keep their ends, which tell one pod or stage from the next.
+func cut(text string, width int, title string) string {
 	const end = 5
-	if length := ansi.StringWidth(text); name && length > width && width > 2*end {
+	switch length := ansi.StringWidth(text); {
+	case length <= width || text == title:
+	case title == "NAMESPACE":
+		return "…" + ansi.Cut(text, length-width+1, length)
+	case title == "NAME" && width > 2*end:
 		return ansi.Truncate(text, width-end, "…") + ansi.Cut(text, length-end, length)
 	}
 	return ansi.Truncate(text, width, "…")
