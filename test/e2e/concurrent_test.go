@@ -31,7 +31,11 @@ func TestConcurrentAndInterruptedCommandsLeaveAFunctionWhole(t *testing.T) {
 		c.run(t, write("create", "first", "--url", url, "--method", "POST")...)
 		live, duration, interrupted := "first", time.Since(began), 0
 
-		for round := range longOr(400, 25) {
+		rounds := longOr(400, 25)
+		for round := 0; round < rounds || interrupted == 0; round++ {
+			if round == rounds+spareRounds {
+				t.Fatalf("no command was interrupted in %d rounds", round)
+			}
 			commands := make([][]string, 2+random.IntN(2))
 			for i := range commands {
 				switch version, choice := fmt.Sprintf("v%d_%d", round, i), random.IntN(10); {

@@ -37,12 +37,19 @@ func TestKillsLoseNothingAcknowledged(t *testing.T) {
 	t.Run("Kind", func(t *testing.T) { runChaos(t, kind.exclusive(t), longOr(20, 3)) })
 }
 
+// spareRounds is how many further rounds a test of interruptions may take to bring one about.
+const spareRounds = 25
+
 func runChaos(t *testing.T, c *cluster, rounds int) {
 	c.needs(t, "node")
 	ch := &chaos{cluster: c, t: t, random: rand.New(rand.NewPCG(7, 0)), answers: map[string]string{}, seen: map[int]bool{}}
 	c.run(t, "env", "create", "node", "--runtime", "node", "--poolsize", "1", "--functions-per-container", "infinite")
 	interrupted := 0
-	for round := range rounds {
+	// A run in which every kill missed would show nothing, so it goes on until one has hit.
+	for round := 0; round < rounds || interrupted == 0; round++ {
+		if round == rounds+spareRounds {
+			t.Fatalf("no command was interrupted in %d rounds", round)
+		}
 		next := ch.nextStep(round)
 		ch.noteProcesses()
 		acknowledged := ch.runAndKill(next)
@@ -60,7 +67,7 @@ func runChaos(t *testing.T, c *cluster, rounds int) {
 		}
 		ch.checkAnswers(round)
 	}
-	t.Logf("%d rounds, in which %d commands were interrupted", rounds, interrupted)
+	t.Logf("%d commands were interrupted", interrupted)
 	for function := range ch.answers {
 		c.awaitInstances(t, function, 1)
 	}

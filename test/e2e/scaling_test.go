@@ -140,7 +140,11 @@ func TestOnlyTheFunctionsOwnTimeoutEndsACall(t *testing.T) {
 		c.createNodeEnvironment(t)
 		c.run(t, "fn", "create", "fn", "--code", writeFile(t, "fn.js", sleeper), "--fntimeout", "120")
 		test := []string{"fn", "test", "fn", "--method", "POST", "-H", "Content-Type: text/plain", "--body"}
-		duration := longOr("90000", "3000")
+		// Only a call of over a minute shows that none of the usual limits, of 30 or 60 seconds, lies on its way.
+		duration := "62000"
+		if testing.Short() || c.driver == local.Kind {
+			duration = longOr(duration, "3000")
+		}
 		tested := make(chan error)
 		go func() { _, err := c.try(append(test, duration)...); tested <- err }()
 		c.call(t, "fn", duration)
