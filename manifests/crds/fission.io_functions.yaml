@@ -189,6 +189,8 @@ spec:
                       type: object
                   type: object
                 type: array
+              envFileVersion:
+                type: string
               envFrom:
                 items:
                   properties:

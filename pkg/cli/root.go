@@ -48,6 +48,7 @@ fission fn test hello`,
 	)
 	command.AddSection(root, "Functions",
 		app.Command(f),
+		app.Rollback(f),
 		fn.Command(f, dev.RunLocal(f)),
 		env.Command(f),
 		pkg.Command(f),

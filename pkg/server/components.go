@@ -122,6 +122,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		revisions.Run(ctx)
 	})
 	background(control.MarkProtected)
+	background(control.RevokeEnvFiles)
 	for _, mirror := range parts.mirrors {
 		background(mirror)
 	}

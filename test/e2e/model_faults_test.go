@@ -24,9 +24,6 @@ func isKnownFault(m *model, step modelStep) bool {
 	case step.name == "apply" && has("broken") && stage.version == 0:
 		// "spec apply" of a new function that cannot load exits with 0.
 		return true
-	case step.name == "rollback" && stage.rolledBack:
-		// A second rollback undoes the first.
-		return true
 	}
 	return false
 }

@@ -1,6 +1,9 @@
 package e2e
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // modelReleases is what ends the app's release.js, for each quality of code.
 var modelReleases = map[string]string{
@@ -45,7 +48,7 @@ var releaseActions = []*modelAction{
 			line := fmt.Sprintf("fission fn update %s%s --src .%s", m.name, s.in(), m.checkFlag())
 			if m.folder.quality == "good" {
 				m.succeeds("%s", line)
-				s.release(m.folder.version)
+				s.release(m.folder.version, false)
 			} else {
 				m.fails("%s", line)
 				s.rejected = m.folder.quality
@@ -78,9 +81,30 @@ var releaseActions = []*modelAction{
 			s := m.stages[args[0]]
 			m.succeeds("fission fn rollback %s%s", m.name, s.in())
 			if last := len(s.earlier) - 1; s.rejected == "" {
-				s.version, s.earlier = s.earlier[last], s.earlier[:last]
+				s.version, s.earlier = s.earlier[last].version, s.earlier[:last]
 			}
-			s.rejected, s.rolledBack, s.asSpecs = "", true, false
+			s.rejected, s.asSpecs = "", false
+		},
+	},
+	{
+		// It passes over a change that was rejected, and over the updates since the deploy.
+		name:    "undo",
+		choices: [][]string{modelStages},
+		weight:  2,
+		when: func(m *model, args []string) bool {
+			s := m.stages[args[0]]
+			return s.serves() && slices.ContainsFunc(s.earlier, func(r modelRelease) bool { return r.beforeDeploy })
+		},
+		then: func(m *model, args []string) {
+			s := m.stages[args[0]]
+			m.succeeds("fission rollback%s", s.flag())
+			for i, release := range slices.Backward(s.earlier) {
+				if release.beforeDeploy {
+					s.version, s.earlier = release.version, s.earlier[:i]
+					break
+				}
+			}
+			s.rejected, s.asSpecs = "", false
 		},
 	},
 	{
@@ -174,7 +198,7 @@ func (m *model) deploy(s *modelStage, flags string) bool {
 // deployed is for any command that gives a stage the app and its route.
 func (m *model) deployed(s *modelStage, version int) {
 	m.inheritAccess(s, m.stages["main"])
-	s.release(version)
+	s.release(version, true)
 	if m.folder.specs && !s.asSpecs {
 		s.takeSpecs()
 	}
@@ -188,11 +212,11 @@ func (s *modelStage) takeSpecs() {
 	}
 }
 
-func (s *modelStage) release(version int) {
+func (s *modelStage) release(version int, isDeploy bool) {
 	if s.version == 0 || s.version == version {
 		s.earlier = nil // The same code may or may not make a revision.
 	} else {
-		s.earlier = append(s.earlier, s.version)
+		s.earlier = append(s.earlier, modelRelease{s.version, isDeploy})
 	}
-	s.version, s.rejected, s.rolledBack = version, "", false
+	s.version, s.rejected = version, ""
 }

@@ -37,7 +37,7 @@ var stageActions = []*modelAction{
 			}
 			m.succeeds("fission promote %s %s", from.name, to.name)
 			m.inheritAccess(to, from)
-			to.release(from.version)
+			to.release(from.version, true)
 			if m.folder.specs && !to.asSpecs {
 				to.takeSpecs()
 			}

@@ -42,8 +42,7 @@ type modelStage struct {
 	// version is the one that serves, or 0 if there is no function.
 	version int
 	// earlier is what rollbacks lead to, the latest last, as far as that is certain.
-	earlier    []int
-	rolledBack bool
+	earlier []modelRelease
 	// rejected is the quality of a change that is stored and does not serve.
 	rejected string
 	// asSpecs is set while it is just what the specs say.
@@ -59,6 +58,13 @@ type modelStage struct {
 	admin, mayHaveAdmin bool
 	// These say what a caller without a key gets at the app's route, at /fission-function/ and at /mcp.
 	front, direct, mcp verdict
+}
+
+// modelRelease is a version that has served.
+type modelRelease struct {
+	version int
+	// beforeDeploy is set if a deploy has replaced it, and not an update of the function alone.
+	beforeDeploy bool
 }
 
 // verdict is what a door must do with a caller.

@@ -47,6 +47,9 @@ type FunctionSpec struct {
 	Env []EnvVar `json:"env,omitempty"`
 	// EnvFrom makes a variable of each key of these Secrets and ConfigMaps. Env wins over them.
 	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
+	// EnvFileVersion tells the values of one "deploy --env-file" from those of the next, so that they make a revision.
+	// It is random, and says nothing about them.
+	EnvFileVersion string `json:"envFileVersion,omitempty"`
 	// Resources overrides the environment's, for newdeploy and container functions.
 	Resources      corev1.ResourceRequirements `json:"resources,omitzero"`
 	InvokeStrategy InvokeStrategy              `json:"InvokeStrategy"`

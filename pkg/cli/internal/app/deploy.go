@@ -184,6 +184,7 @@ func (o *options) publish(
 		if err := deploy.AwaitRollout(ctx, o.Session, planned.Rollout.Functions, forced); err != nil {
 			return err
 		}
+		o.removeLeftovers(ctx, directory)
 		defer planned.Paused().Note(o.IO)
 		return o.report(ctx, planned, router)
 	case planned != nil && directory.Path == "" && slices.ContainsFunc(planned.Steps, overlaps):

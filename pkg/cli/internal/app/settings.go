@@ -67,6 +67,7 @@ func (o *options) editVariables(app *project.App, spec *api.FunctionSpec) (err e
 }
 
 // envFileStep writes the Secret behind --env-file. It is nil if there is nothing to write.
+// It gives the version of the values to the directory's functions that read them.
 func (o *options) envFileStep(ctx context.Context, directory *specdir.Directory) (*plan.Step, error) {
 	if o.envFile == nil {
 		return nil, nil
@@ -85,5 +86,11 @@ func (o *options) envFileStep(ctx context.Context, directory *specdir.Directory)
 	if directory.Path == "" {
 		meta.Annotations = map[string]string{api.OwnerAnnotation: functions[at].Name}
 	}
-	return o.envFile.Step(ctx, client, meta, func(fn *api.Function) bool { return directory.Deployment.Owns(fn) })
+	step, err := o.envFile.Step(ctx, client, meta, func(fn *api.Function) bool { return directory.Deployment.Owns(fn) })
+	for _, fn := range functions {
+		if o.envFile.Version != "" && fn.Namespace == meta.Namespace && variables.Reads(&fn.Spec, o.envFile.Secret) {
+			fn.Spec.EnvFileVersion = o.envFile.Version
+		}
+	}
+	return step, err
 }

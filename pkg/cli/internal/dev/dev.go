@@ -62,6 +62,7 @@ func clusterFlags(cmd *cobra.Command) func() local.UpOptions {
 }
 
 func (o *options) run(ctx context.Context, path string) error {
+	o.reach.DevRun = o.Now().UnixMicro()
 	s, app, specs := &session{Factory: o.Factory, reach: o.reach}, o.app(), project.SpecsOf(path)
 	var err error
 	if specs != "" && specdir.OnlyDeclares(specs) {

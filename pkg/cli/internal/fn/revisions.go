@@ -72,6 +72,9 @@ func revisionColumns(
 		}},
 		{Header: "CODE", Value: func(r *api.FunctionRevision) string { return codeOf(&r.Spec) }},
 		{Header: "CHANGED", Value: func(r *api.FunctionRevision) string {
+			if restored := api.OriginOf(r).Restores; restored != 0 {
+				return fmt.Sprint("back to ", restored)
+			}
 			if at := slices.Index(all, r); at > 0 {
 				return cmp.Or(strings.Join(differences(&all[at-1].Spec, &r.Spec), ","), "-")
 			}
@@ -125,11 +128,11 @@ func differences(before, after *api.FunctionRevisionSpec) (parts []string) {
 
 func partsOf(revision *api.FunctionRevisionSpec) []any {
 	spec, rest := &revision.Function, revision.Function.DeepCopy()
-	rest.Package, rest.Environment = api.FunctionPackage{}, api.Reference{}
+	rest.Package, rest.Environment, rest.EnvFileVersion = api.FunctionPackage{}, api.Reference{}, ""
 	rest.Env, rest.EnvFrom, rest.Secrets, rest.ConfigMaps = nil, nil, nil, nil
 	if rest.PodSpec != nil && len(rest.PodSpec.Containers) > 0 {
 		rest.PodSpec.Containers[0].Image = ""
 	}
 	return []any{codeOf(revision), spec.Package.FunctionName, spec.Environment,
-		[]any{spec.Env, spec.EnvFrom}, spec.Secrets, spec.ConfigMaps, rest}
+		[]any{spec.Env, spec.EnvFrom, spec.EnvFileVersion}, spec.Secrets, spec.ConfigMaps, rest}
 }

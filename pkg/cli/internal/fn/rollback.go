@@ -15,7 +15,7 @@ func rollback(f *command.Factory) *cobra.Command {
 		Use:   "rollback NAME",
 		Short: "Go back to an earlier revision's code and settings",
 		Long: `Go back to an earlier revision's code and settings.
-That makes a new revision, so a second rollback undoes the first.`,
+Each further rollback goes further back. To go forward again, name the revision with --to.`,
 		Example: "fission fn rollback hello\nfission fn rollback hello --to 1",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("to") && to < 1 {

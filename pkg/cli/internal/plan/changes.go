@@ -66,6 +66,7 @@ func flatten(obj api.Object) map[string]string {
 	for name, value := range obj.GetAnnotations() {
 		fields["metadata.annotations."+name] = toJSON(value)
 	}
+	delete(fields, "metadata.annotations."+api.OriginAnnotation)
 	// Every stored kind converts: it is plain data.
 	whole, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	addFields(fields, "spec", whole["spec"])

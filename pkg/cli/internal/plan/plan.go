@@ -20,6 +20,8 @@ type Options struct {
 	Delete bool
 	// AllowConflicts takes over objects of the same name that belong to others, or to nobody.
 	AllowConflicts bool
+	// DevRun is when the "fission dev" began whose save this is, as in api.Origin. It is zero for other commands.
+	DevRun int64
 }
 
 // Plan is the steps that bring a cluster to what a directory states.
@@ -61,6 +63,7 @@ func Make(ctx context.Context, client *api.Client, directory *specdir.Directory,
 		p.prune()
 	}
 	p.sort()
+	MarkDeploy(p.Steps, options.DevRun)
 	return p, p.problems.Err()
 }
 
@@ -132,6 +135,8 @@ func (p *Plan) keepProgress(step *Step) {
 		}
 		code.KeepDigest(&stated.Spec.Deployment, live.Spec.Deployment)
 		stated.Status.BuildInputs = cmp.Or(stated.Status.BuildInputs, live.Status.BuildInputs)
+	case *api.Function:
+		stated.Spec.EnvFileVersion = cmp.Or(stated.Spec.EnvFileVersion, step.Live.(*api.Function).Spec.EnvFileVersion)
 	case *api.CanaryConfig:
 		if outcome, ended := step.Live.GetAnnotations()[api.CanaryOutcomeAnnotation]; ended {
 			stated.Annotations[api.CanaryOutcomeAnnotation] = outcome

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"fission.local/fission/internal/textfile"
@@ -21,7 +22,9 @@ import (
 type EnvFile struct {
 	// Secret is the name of that Secret.
 	Secret string
-	values map[string][]byte
+	// Version is for the functions that read it, as their EnvFileVersion. Step sets it, unless the Secret has none.
+	Version string
+	values  map[string][]byte
 }
 
 // SecretOf names the Secret that holds the values of an app's dotenv file.
@@ -33,7 +36,7 @@ func ReadEnvFile(path, app string) (*EnvFile, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := &EnvFile{SecretOf(app), map[string][]byte{}}
+	file := &EnvFile{Secret: SecretOf(app), values: map[string][]byte{}}
 	for name, value := range values {
 		// A broken line may have part of a value for its name, so the name is not shown.
 		if len(validation.IsEnvVarName(name)) > 0 {
@@ -75,9 +78,13 @@ func (f *EnvFile) Step(
 	meta.Name = f.Secret
 	secret, err := api.Of[*corev1.Secret](client).Get(ctx, meta.Namespace, meta.Name)
 	if apierrors.IsNotFound(err) {
-		return plan.Creating(&corev1.Secret{ObjectMeta: meta, Data: f.values}, ""), nil
-	} else if err != nil || maps.EqualFunc(secret.Data, f.values, bytes.Equal) {
+		return plan.Creating(f.fill(&corev1.Secret{ObjectMeta: meta}), ""), nil
+	} else if err != nil {
 		return nil, err
+	}
+	if maps.EqualFunc(secret.Data, f.values, bytes.Equal) {
+		f.Version = secret.Annotations[api.EnvFileVersionAnnotation]
+		return nil, nil
 	}
 	readers, err := api.Of[*api.Function](client).Using(ctx, secret)
 	if err != nil {
@@ -88,8 +95,15 @@ func (f *EnvFile) Step(
 			"To use it as it is, give --env-from-secret %[1]s; or remove it with: fission secret delete %[1]s -n %[2]s",
 			meta.Name, meta.Namespace)
 	}
+	return plan.Updating(f.fill(secret), ""), nil
+}
+
+// fill gives a Secret the file's values, as a new version.
+func (f *EnvFile) fill(secret *corev1.Secret) *corev1.Secret {
+	f.Version = rand.String(10)
+	metav1.SetMetaDataAnnotation(&secret.ObjectMeta, api.EnvFileVersionAnnotation, f.Version)
 	secret.Data = f.values
-	return plan.Updating(secret, ""), nil
+	return secret
 }
 
 // Inline returns a copy of a function that has a Secret's values as plain variables. That lets it be

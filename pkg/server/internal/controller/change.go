@@ -133,6 +133,9 @@ func (c *Controller) checkAndCommit(ctx context.Context, ch *change) (hold strin
 		return "", err
 	}
 	ch.removeUnused()
+	if err := c.keepEnvFiles(ctx, ch); err != nil {
+		return "", err
+	}
 	ch.warnOfMissing(c.notFound)
 	if err := c.keepProtection(ctx, ch); err != nil {
 		return "", err

@@ -27,6 +27,8 @@ type Recorder struct {
 	queue store.Queue
 	locks keymutex.KeyMutex // A function's revisions are written under its key.
 	pause sync.RWMutex
+	// saving has the keys of the functions whose latest save has yet to serve.
+	saving sync.Map
 }
 
 // NewRecorder returns a recorder. Its watches need Run.
@@ -50,6 +52,7 @@ func (r *Recorder) Run(ctx context.Context) {
 		if fn, ok := r.cache.Lookup(function).(*api.Function); ok {
 			return errors.Join(r.record(ctx, fn), r.setOwner(ctx, Of(r.cache, function), string(fn.UID)))
 		}
+		r.saving.Delete(function)
 		return r.remove(ctx, slices.DeleteFunc(Of(r.cache, function), func(revision *api.FunctionRevision) bool {
 			return ownerOf(revision) == "" && time.Since(revision.CreationTimestamp.Time) < orphanAge
 		}))

@@ -15,9 +15,6 @@ import (
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// kept is how many of a function's latest revisions stay, besides those that are pinned, in use or serving.
-const kept = 10
-
 // Of returns a function's revisions, oldest first.
 func Of(cache *store.Cache, function store.Key) []*api.FunctionRevision {
 	revisions := store.Referrers[*api.FunctionRevision](cache, function)
@@ -61,24 +58,29 @@ func next(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
 		return nil
 	}
 	spec := api.FunctionRevisionSpec{FunctionName: fn.Name, Revision: 1, Function: fn.Spec}
+	marked := []api.Object{fn}
 	if fn.Spec.Executor() != api.Container {
 		pkg := store.Get[*api.Package](cache, fn.Spec.Package.PackageRef.Namespace, fn.Spec.Package.PackageRef.Name)
 		if pkg == nil || !pkg.Deployable() {
 			return nil
 		}
 		spec.Package = pkg.Spec
+		marked = append(marked, pkg)
 	}
+	var origin api.Origin
 	if latest := Latest(cache, fn); latest != nil {
 		if equality.Semantic.DeepEqual(essence(latest.Spec), essence(spec)) {
 			return nil
 		}
 		spec.Revision = latest.Spec.Revision + 1
+		origin = api.OriginOf(latest)
 	}
 	revision := &api.FunctionRevision{Spec: spec}
 	revision.ObjectMeta = metav1.ObjectMeta{
 		Namespace: fn.Namespace, Name: revision.Target().RevisionName(),
 		Annotations: map[string]string{api.FunctionUIDAnnotation: string(fn.UID)},
 	}
+	origin.Next(marked...).Mark(revision)
 	return revision
 }
 
@@ -89,15 +91,15 @@ func essence(spec api.FunctionRevisionSpec) []any {
 	return []any{spec.Function, cmp.Or(code.SHA256(), code.URL), code.OCI, spec.Package.Directory}
 }
 
-// record adds a revision if the function has changed. Only then do the oldest ones go,
-// so a restore never loses one whose trigger it has yet to write.
+// record adds a revision if the function has changed. Only then do the oldest ones go, and only after that
+// do replaced saves, so a restore never loses one whose trigger it has yet to write.
 func (r *Recorder) record(ctx context.Context, fn *api.Function) error {
 	if err := r.removeForeign(ctx, fn); err != nil {
 		return err
 	}
 	revision := next(r.cache, fn)
 	if revision == nil {
-		return nil
+		return r.removeSaves(ctx, fn)
 	}
 	created, err := r.store.Create(ctx, revision)
 	if err != nil {
@@ -106,8 +108,28 @@ func (r *Recorder) record(ctx context.Context, fn *api.Function) error {
 	if err := r.cache.Await(ctx, store.Wrote(created)); err != nil {
 		return err
 	}
-	revisions := Of(r.cache, store.KeyOf(fn))
-	old := revisions[:max(len(revisions)-kept, 0)]
+	if api.OriginOf(revision).Save {
+		r.saving.Store(store.KeyOf(fn), true)
+	}
+	return errors.Join(r.removeSaves(ctx, fn), r.removeUnneeded(ctx, fn, expired(Of(r.cache, store.KeyOf(fn)))))
+}
+
+// removeSaves leaves one revision of a run of "fission dev", once the function's status says that it serves.
+func (r *Recorder) removeSaves(ctx context.Context, fn *api.Function) error {
+	if _, saving := r.saving.Load(store.KeyOf(fn)); !saving {
+		return nil
+	}
+	revisions, serving := Of(r.cache, store.KeyOf(fn)), fn.Status.Rollout.ServingRevision
+	if err := r.removeUnneeded(ctx, fn, replacedSaves(revisions, serving)); err != nil {
+		return err
+	}
+	if len(revisions) == 0 || revisions[len(revisions)-1].Spec.Revision == serving {
+		r.saving.Delete(store.KeyOf(fn))
+	}
+	return nil
+}
+
+func (r *Recorder) removeUnneeded(ctx context.Context, fn *api.Function, old []*api.FunctionRevision) error {
 	return r.remove(ctx, slices.DeleteFunc(old, func(revision *api.FunctionRevision) bool {
 		return Pinned(r.cache, revision) || revision.Spec.Revision == fn.Status.Rollout.ServingRevision ||
 			revision.Annotations[api.ServingAnnotation] != "" || r.InUse != nil && r.InUse(revision)

@@ -44,6 +44,7 @@ func (m *promotion) planDeployed(functions []*api.Function) (steps []*plan.Step,
 		m.to.SetVariables(spec)
 		rollout.Functions = append(rollout.Functions, function.Key().Reference)
 	}
+	plan.MarkDeploy(steps, 0)
 	if len(steps) > 0 {
 		steps[0].Rollout = rollout
 	}
@@ -70,6 +71,7 @@ func (m *promotion) counterpart(obj api.Object) *plan.Step {
 // localize makes a copied function read the target's secrets. It leaves out the variables that were
 // given to the source by hand, since they may lead to the source's database.
 func (m *promotion) localize(fn *api.Function) {
+	fn.Spec.EnvFileVersion = ""
 	for _, references := range [][]api.Reference{fn.Spec.Secrets, fn.Spec.ConfigMaps} {
 		for i := range references {
 			references[i].Namespace = fn.Namespace
