@@ -14,6 +14,7 @@ var callActions = []*modelAction{
 		name:    "call",
 		choices: [][]string{{"now", "1s", "1h"}},
 		weight:  2,
+		when:    hasRoom,
 		then: func(m *model, args []string) {
 			m.needJobRoute()
 			job := m.newJob("call")

@@ -12,6 +12,7 @@ var messageActions = []*modelAction{
 	{
 		name:   "publish",
 		weight: 2,
+		when:   hasRoom,
 		then: func(m *model, _ []string) {
 			if m.work.replayFrom == "" {
 				m.subscribe("plain")
@@ -23,8 +24,10 @@ var messageActions = []*modelAction{
 		// More than the cluster has room for. What it refuses is not owed.
 		name:       "flood",
 		ownCluster: true,
-		when:       func(m *model, _ []string) bool { return m.work.replayFrom != "" && len(m.work.jobs) < modelFlood },
+		when:       func(m *model, _ []string) bool { return m.work.replayFrom != "" && !m.work.full },
 		then: func(m *model, _ []string) {
+			m.work.full = true
+			m.work.forgetKeys() // Calls that have succeeded make room.
 			for range modelFlood {
 				job := m.newJob("message")
 				line := fmt.Sprintf(`printf '{"id":"%s"%%200000s}' | fission topic publish work --file -`, job.id)

@@ -48,9 +48,6 @@ type modelCheck struct {
 // TestModel runs random scripts of real commands, and holds the cluster to its promises after each of them.
 // docs/testing.md has the variables that steer it.
 func TestModel(t *testing.T) {
-	if os.Getenv("FISSION_MODEL") == "" {
-		t.Skip("set FISSION_MODEL")
-	}
 	t.Parallel()
 	t.Run("Embedded", func(t *testing.T) { newModelTest(t, embedded, 30, 2*time.Minute).search(t) })
 	t.Run("Kind", func(t *testing.T) { newModelTest(t, kind, 12, time.Minute).search(t) })

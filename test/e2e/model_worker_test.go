@@ -20,6 +20,8 @@ type modelWork struct {
 	jobs       []*modelJob
 	// needsReplay is set if work may have failed for good. An outage is no such reason.
 	needsReplay bool
+	// full is set from a flood until a drain. New work may be refused meanwhile.
+	full bool
 	// paused is set from a restore until "resume", and restoredAt is the length of the ledger at the last restore.
 	paused     bool
 	restoredAt int
@@ -52,7 +54,7 @@ var workerActions = []*modelAction{
 	},
 	{
 		name: "timer",
-		when: func(m *model, _ []string) bool { return !m.work.timer && !m.work.paused },
+		when: func(m *model, _ []string) bool { return !m.work.timer && !m.work.paused && !m.work.full },
 		then: func(m *model, _ []string) {
 			m.needWorker()
 			m.succeeds("fission timer create tick --function worker --cron '@every 1s'")
@@ -77,6 +79,8 @@ func (m *model) releaseWorker(status string) {
 	}
 	m.succeeds("fission fn %s --env-var VERSION=%d --env-var STATUS=%s", verb, w.revision, status)
 }
+
+func hasRoom(m *model, _ []string) bool { return !m.work.full }
 
 func (m *model) needWorker() {
 	if m.work.revision == 0 {
@@ -122,7 +126,7 @@ func (m *model) drain() {
 		}
 		line = replay + "; " + line
 	}
-	w.needsReplay = false
+	w.needsReplay, w.full = false, false
 	m.add(line, func(r *modelRun) error { return r.awaitWork(owed, replay) })
 }
 
