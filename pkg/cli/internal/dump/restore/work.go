@@ -48,16 +48,17 @@ func keepCredentials(existing, dumped api.Object) {
 
 // ImportWork follows Apply, and counts the records that were new. It leaves the calls paused, and can be repeated.
 func (p *Plan) ImportWork(ctx context.Context) (added int, err error) {
+	// The calls come first. Built-in messages run at once, and those that fail would take the calls' room.
+	calls, err := p.client.ImportCalls(ctx, p.snapshot.Calls.All(ctx), true)
+	if err != nil {
+		return 0, fmt.Errorf("restoring the calls: %w", err)
+	}
 	if p.snapshot.Queues.Count() > 0 {
 		lines := snapshot.Lines(p.queueRecords(ctx))
 		defer lines.Close()
 		if added, err = p.client.ImportQueues(ctx, lines); err != nil {
 			return 0, fmt.Errorf("restoring the queues: %w", err)
 		}
-	}
-	calls, err := p.client.ImportCalls(ctx, p.snapshot.Calls.All(ctx), true)
-	if err != nil {
-		return 0, fmt.Errorf("restoring the calls: %w", err)
 	}
 	return added + calls, nil
 }
