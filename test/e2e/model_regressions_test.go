@@ -9,6 +9,7 @@ import (
 var modelRegressions = []string{
 	"declare; deploy main good; deploy staging good; dev as-app",
 	"subscribe plain; worker 400; flood; restore",
+	"deploy main good; protect staging by-deploy; write-specs; apply staging good; promote staging pr-1",
 }
 
 func TestModelRegressions(t *testing.T) {

@@ -3,7 +3,8 @@ package api
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 // ProtectedAnnotation is "true" on a function that has, or has had, a route that needs a credential. The controller
-// keeps it there, also when a write leaves it out, so that deleting the route opens nothing. Writing "false" removes it.
+// keeps it there, also when a write leaves it out, so that deleting the route opens nothing.
+// Writing "false" removes it.
 const ProtectedAnnotation = "fission.io/protected"
 
 // Protected reports whether the function has ProtectedAnnotation.

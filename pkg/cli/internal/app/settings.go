@@ -32,7 +32,7 @@ func (o *options) enterStage(app *project.App, specs string) error {
 // openPreview applies --public to the routes of some specs. A preview has no values of its own to say that with.
 func (o *options) openPreview(directory *specdir.Directory) error {
 	if !directory.Stage.Preview {
-		return command.Refuse(o.flags, "outside a preview, the specs say who may call, as in access: {public: true}", "public")
+		return command.Refuse(o.flags, "only a preview takes it, and specs say access: {public: true}", "public")
 	}
 	for _, route := range specdir.Objects[*api.HTTPTrigger](directory) {
 		if err := o.access.Apply(route); err != nil {

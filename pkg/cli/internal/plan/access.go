@@ -3,7 +3,6 @@ package plan
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -20,7 +19,7 @@ const statedChecksAnnotation = "fission.io/stated-checks"
 
 // settleAccess keeps a directory from opening what is protected without saying so, here or as a copy in a new stage.
 // It changes the directory's documents, so it comes before they are compared.
-func (p *Plan) settleAccess(ctx context.Context) error {
+func (p *Plan) settleAccess(ctx context.Context, source string) error {
 	var created []*specdir.Document
 	for _, document := range p.Directory.Documents {
 		live := p.live[specdir.KeyOf(document.Object)]
@@ -39,11 +38,22 @@ func (p *Plan) settleAccess(ctx context.Context) error {
 	if p.Directory.Stage.Name == "" || len(created) == 0 {
 		return nil
 	}
-	routes, err := api.Of[*api.HTTPTrigger](p.client).List(ctx, "")
-	for _, document := range created {
-		p.copyChecks(document, routes)
+	functions, err := api.Of[*api.Function](p.client).List(ctx, "")
+	if err != nil {
+		return err
 	}
-	return err
+	for _, document := range created {
+		original := p.original(document.Object.GetName(), source, functions)
+		if original == nil {
+			continue
+		}
+		routes, err := api.Of[*api.HTTPTrigger](p.client).Using(ctx, original)
+		if err != nil {
+			return err
+		}
+		p.copyChecks(document, original, routes)
+	}
+	return nil
 }
 
 func (p *Plan) settleRoute(source specdir.Source, stated, live *api.HTTPTrigger) {
@@ -70,17 +80,23 @@ func takeCredential(to *api.Access, from api.Access) {
 	*to = from
 }
 
-// copyChecks protects a function that is new in a stage as the same function is protected elsewhere.
-func (p *Plan) copyChecks(function *specdir.Document, all []*api.HTTPTrigger) {
+// copyChecks protects a function that is new in a stage as some routes protect it elsewhere.
+func (p *Plan) copyChecks(function *specdir.Document, elsewhere *api.Function, originals []*api.HTTPTrigger) {
 	name := function.Object.GetName()
 	stated := routesTo(name, specdir.Objects[*api.HTTPTrigger](p.Directory))
-	originals := p.original(routesTo(name, all))
 	openedHere := func(route *api.HTTPTrigger) bool {
 		original := routeNamed(route.Name, originals)
-		return route.Spec.Access.Public && original != nil && !original.Spec.Access.Public
+		return route.Spec.Access.Public && (len(originals) == 0 || original != nil && !original.Spec.Access.Public)
 	}
 	if slices.ContainsFunc(stated, openedHere) {
 		return
+	}
+	if p.Directory.Stage.Preview { // This closes a tool too, for which no route may be left to copy.
+		function.Object.(*api.Function).SetProtected(true)
+	}
+	if len(originals) == 0 && slices.ContainsFunc(stated, isUnstated) {
+		p.problems = append(p.problems, function.Problem("", "function %q is protected in namespace %s, where it has no "+
+			"route to take checks from; give this stage some, or leave it open with --public", name, elsewhere.Namespace))
 	}
 	var guards []*Step
 	for _, original := range originals {
@@ -106,34 +122,32 @@ func (p *Plan) copyChecks(function *specdir.Document, all []*api.HTTPTrigger) {
 	}
 }
 
-// original returns the routes of that copy of the project which a new stage should be as closed as. That is
-// a protected one, if any is. Other previews count only while there is nothing else.
-func (p *Plan) original(routes []*api.HTTPTrigger) []*api.HTTPTrigger {
+// original returns the protected copy of a function that a new stage should be as closed as, or nil. A promotion's
+// source comes first. Other previews count only while there is nothing else.
+func (p *Plan) original(name, source string, all []*api.Function) *api.Function {
 	here, deployment := p.Directory.Stage, p.Directory.Deployment
-	byNamespace, ranks := map[string][]*api.HTTPTrigger{}, map[string]int{}
-	const preview = 2
-	for _, route := range routes {
-		byNamespace[route.Namespace] = append(byNamespace[route.Namespace], route)
-		owner := specdir.DeploymentOf(route)
-		switch _, name := stage.Of(route); {
-		case route.Namespace == here.Namespace || owner != deployment && !deployment.Adopts(route):
-		case name == "" || name == "production" || name == "prod":
-			ranks[route.Namespace] = 0
-		case here.Declares(name):
-			ranks[route.Namespace] = 1
-		default:
-			ranks[route.Namespace] = preview
+	const preview = 3
+	rank := func(fn *api.Function) int {
+		switch _, in := stage.Of(fn); {
+		case fn.Namespace == source:
+			return 0
+		case in == "" || in == "production" || in == "prod":
+			return 1
+		case here.Declares(in):
+			return 2
 		}
+		return preview
 	}
-	namespaces := slices.SortedFunc(maps.Keys(ranks), func(a, b string) int {
-		return cmp.Or(cmp.Compare(ranks[a], ranks[b]), cmp.Compare(a, b))
+	copies := slices.DeleteFunc(slices.Clone(all), func(fn *api.Function) bool {
+		ours := specdir.DeploymentOf(fn) == deployment || deployment.Adopts(fn)
+		return fn.Name != name || fn.Namespace == here.Namespace || !ours
 	})
-	for _, namespace := range namespaces {
-		protected := slices.ContainsFunc(byNamespace[namespace], func(route *api.HTTPTrigger) bool {
-			return route.Spec.Access.NeedsCredential()
-		})
-		if protected && (ranks[namespace] < preview || ranks[namespaces[0]] == preview) {
-			return byNamespace[namespace]
+	slices.SortFunc(copies, func(a, b *api.Function) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Namespace, b.Namespace))
+	})
+	for _, fn := range copies {
+		if fn.Protected() && (rank(fn) < preview || rank(copies[0]) == preview) {
+			return fn
 		}
 	}
 	return nil
@@ -186,6 +200,8 @@ func WithoutOverlaps(steps []*Step) (kept []*Step) {
 	}
 	return kept
 }
+
+func isUnstated(route *api.HTTPTrigger) bool { return route.Spec.Access.Unstated() }
 
 func routesTo(function string, routes []*api.HTTPTrigger) []*api.HTTPTrigger {
 	return slices.DeleteFunc(slices.Clone(routes), func(route *api.HTTPTrigger) bool {

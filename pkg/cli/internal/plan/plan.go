@@ -20,6 +20,8 @@ type Options struct {
 	Delete bool
 	// AllowConflicts takes over objects of the same name that belong to others, or to nobody.
 	AllowConflicts bool
+	// Source is the namespace that a promotion comes from, whose checks a new function takes.
+	Source string
 	// DevRun is when the "fission dev" began whose save this is, as in api.Origin. It is zero for other commands.
 	DevRun int64
 }
@@ -48,7 +50,7 @@ func Make(ctx context.Context, client *api.Client, directory *specdir.Directory,
 	if err != nil {
 		return nil, err
 	}
-	if err := p.settleAccess(ctx); err != nil {
+	if err := p.settleAccess(ctx, options.Source); err != nil {
 		return nil, err
 	}
 	// Canaries come first, as a route's weights are theirs to keep.

@@ -71,7 +71,9 @@ func settingsOf(spec *api.HTTPTriggerSpec) settings {
 		}
 		return s
 	}
-	s := settings{path: config.Path, pathType: networkingv1.PathTypePrefix, tls: config.TLS, annotations: config.Annotations}
+	s := settings{
+		path: config.Path, pathType: networkingv1.PathTypePrefix, tls: config.TLS, annotations: config.Annotations,
+	}
 	if s.path == "" {
 		s.path, s.pathType = ownPath(spec)
 	}

@@ -62,5 +62,5 @@ func (m *promotion) planSpecsFor(ctx context.Context, s stage.Stage) (*plan.Plan
 			fn.Spec.PodSpec.Containers[0].Image = running.Spec.PodSpec.Containers[0].Image
 		}
 	}
-	return plan.Make(ctx, m.client, directory, plan.Options{})
+	return plan.Make(ctx, m.client, directory, plan.Options{Source: m.from.Namespace})
 }
