@@ -48,7 +48,7 @@ var helpFixture = []struct{ pattern, line, madeBy string }{
 	{"canary", "fission canary create rollout --httptrigger hello --oldfn hello@1 --newfn hello@2", "canary create"},
 	{"spec|dev", "(cd ..; fission new made); cp -R ../made/. .", "spec init"},
 	{"spec (diff|list|destroy)", "fission spec apply", ""},
-	{"^(fission )?rollback", `for n in 1 2; do echo "// $n" >> hello.js; mkdir -p ../code; cp hello.js ../code/index.js; ` +
+	{"^(fission )?rollback", `mkdir ../code; for n in 1 2; do echo "// $n" >> hello.js; cp hello.js ../code/index.js; ` +
 		"fission deploy ../code --name project; fission deploy ../code --name project --stage production; done", ""},
 	{"promote", "fission deploy hello.js --name project --stage staging", ""},
 	{"stage", "fission deploy hello.js --name project --stage pr-12", ""},

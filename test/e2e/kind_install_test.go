@@ -227,6 +227,10 @@ func keepTelemetrySecret(t *testing.T, c *cluster, _ string) {
 }
 
 func uninstallAndReturn(t *testing.T, c *cluster, _ string) {
+	// Its idle pod may take an hour to end, which is longer than an uninstall waits.
+	c.run(t, "fn", "create", "patient", "--code", saying(t, "in"), "--executortype", "newdeploy", "--minscale", "1",
+		"--fntimeout", "3600")
+	c.run(t, "fn", "test", "patient")
 	c.run(t, "uninstall")
 	for _, namespace := range []string{kube.Namespace, c.namespace} {
 		left := c.mustKubectl(t, "", "get", "pods,deployments,networkpolicies,secrets", "-o", "name",

@@ -107,7 +107,8 @@ func reasonToStay(ctx context.Context, client *api.Client, obj api.Object) (stri
 			return "a broader route could serve its paths without its checks", nil
 		}
 	case *api.TimeTrigger:
-		filter := api.CallFilter{Namespace: obj.Namespace, Timer: obj.Name, States: []api.CallState{api.CallWaiting, api.CallPaused}}
+		unfinished := []api.CallState{api.CallWaiting, api.CallPaused}
+		filter := api.CallFilter{Namespace: obj.Namespace, Timer: obj.Name, States: unfinished}
 		if ticks, err := client.ListCalls(ctx, filter, 1); err != nil || len(ticks) > 0 {
 			return "one of its ticks has yet to run", err
 		}

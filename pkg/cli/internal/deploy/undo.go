@@ -75,7 +75,8 @@ func (h *history) beforeDeploy() *api.FunctionRevision {
 	return revision
 }
 
-// lastDeploy passes over a deploy that has been undone but for the functions that it added. It is zero if none is known.
+// lastDeploy passes over a deploy that has been undone but for the functions that it added.
+// It is zero if none is known.
 func lastDeploy(histories []*history) (last int64) {
 	undone := map[int64]bool{}
 	for _, h := range histories {

@@ -49,7 +49,7 @@ func AddSettings(ctx context.Context, s *snapshot.Snapshot, get Get, secrets boo
 	if len(withheld) > 0 {
 		s.Warn("these Secrets are in use, and are not in the dump without --secrets: %s", strings.Join(withheld, ", "))
 	}
-	return nil
+	return addEarlierEnvFiles(ctx, s, get)
 }
 
 func addSetting(ctx context.Context, s *snapshot.Snapshot, get Get, id, user snapshot.ID) error {
