@@ -5,6 +5,13 @@ import "slices"
 // neverClosed is true of a stage that has had no check of any kind.
 func (s *modelStage) neverClosed() bool { return s.version == 0 || s.direct == mustAdmit }
 
+// hasRoutesToCopy is false while a stage may be protected and has lost its route. A new one may be refused then.
+func (m *model) hasRoutesToCopy() bool {
+	return !slices.ContainsFunc(modelStages, func(name string) bool {
+		return !m.stages[name].routed && !m.stages[name].neverClosed()
+	})
+}
+
 // frontOfCopy is what a stranger gets from the route of a copy of this stage's app.
 func (s *modelStage) frontOfCopy() verdict {
 	switch {

@@ -149,7 +149,7 @@ func (m *model) canRelease(stage, quality string) bool {
 		return false // It would deploy the edit too.
 	}
 	if s.version == 0 {
-		return quality == "good" || quality == "broken"
+		return (quality == "good" || quality == "broken") && m.hasRoutesToCopy()
 	}
 	// What a deploy that fails its check does to a route is left to the action "protect".
 	if quality == "unhealthy" {

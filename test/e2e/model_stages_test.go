@@ -22,8 +22,8 @@ var stageActions = []*modelAction{
 		weight:  2,
 		when: func(m *model, args []string) bool {
 			from, to := m.stages[args[0]], m.stages[args[1]]
-			return from != to && from.serves() && from.routed && (to.version == 0 || to.serves() && to.routed) &&
-				(from.asSpecs || !m.folder.specs)
+			ready := to.version == 0 && m.hasRoutesToCopy() || to.serves() && to.routed
+			return from != to && from.serves() && from.routed && ready && (from.asSpecs || !m.folder.specs)
 		},
 		then: func(m *model, args []string) {
 			from, to := m.stages[args[0]], m.stages[args[1]]
@@ -42,6 +42,16 @@ var stageActions = []*modelAction{
 				to.takeSpecs()
 			}
 		},
+	},
+	{
+		// The app is protected, and has no route whose checks a preview could take.
+		name: "preview-unrouted",
+		when: func(m *model, _ []string) bool {
+			s := m.stages["main"]
+			closed := s.direct == mustRefuse && !s.routed && !s.admin && !m.dev.routed && !m.dev.leftRoute
+			return closed && m.stages["pr-1"].version == 0 && m.folder.quality == "good" && !m.folder.specs
+		},
+		then: func(m *model, _ []string) { m.fails("fission deploy --stage pr-1") },
 	},
 	{
 		name:    "delete-stage",
