@@ -14,6 +14,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/access"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/archivelink"
 	"fission.local/fission/pkg/server/internal/builder"
@@ -108,7 +109,8 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	revisions.InUse = parts.calls.NeedsRevision
 	control := controller.New(controller.Config{
 		Info: parts.info, Limits: in.Limits, WorkflowURL: in.WorkflowURL,
-		Store: parts.store, Cache: parts.cache, Policy: triggerPolicy{parts.policy, parts.watches, in.brokers()},
+		Store: parts.store, Cache: parts.cache, CountCalls: parts.calls.Counts,
+		Policy:   controller.TriggerPolicy{Policy: parts.policy, Watches: parts.watches, Brokers: in.brokers()},
 		Archives: parts.archives, Logs: parts.logs, Revisions: revisions,
 		Publisher: executor.Client{Peer: in.executor}, Executor: in.executor, Router: in.router,
 		Journal: statefile.File{Folder: parts.files, Name: journalFile},
@@ -130,31 +132,22 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	background(control.MarkUnaccepted)
 	background(func(ctx context.Context) { parts.archives.Collect(ctx, parts.cache) })
 
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET "+healthPath, healthy)
-	mux.Handle("GET "+archive.LinkPath, parts.archives.Links(in.controller.Token))
-	mux.Handle(archivelink.Pattern, web.Require(parts.apiToken, archivelink.Make(in.controller.Token)))
-	mux.Handle("POST "+logs.IntakePath, parts.logs.Intake(in.controller.Token))
-	mux.Handle("POST "+requests.IntakePath, web.Require(in.controller.Token, web.Handler(parts.records.Intake)))
-	mux.Handle("GET /v2/requests/{id}", web.Require(parts.apiToken, web.Handler(parts.records.Inspect)))
-	defer in.startTriggers(ctx, group, mux, parts).Close()
-	handler := orElse(mux, web.Require(parts.apiToken, control.Handler(ctx)))
+	queues := in.startTriggers(ctx, group, parts)
+	defer queues.Close()
+	handler := apiserver.New(apiserver.Tokens{User: parts.apiToken, Component: in.controller.Token},
+		control.Routes(ctx), queues.Routes(ctx), parts.calls.Routes(), apiserver.Routes{
+			"GET " + healthPath:           http.HandlerFunc(healthy),
+			"GET " + archive.LinkPath:     web.Handler(parts.archives.ServeLink),
+			archivelink.Pattern:           archivelink.Make(in.controller.Token),
+			"POST " + logs.IntakePath:     web.Handler(parts.logs.Intake),
+			"POST " + requests.IntakePath: web.Handler(parts.records.Intake),
+			"GET /v2/requests/{id}":       web.Handler(parts.records.Inspect),
+		})
 	if parts.keepWaiting == nil {
 		parts.keepWaiting = web.Within(controlGrace)
 	}
 	group.Go(func() error { return web.ServeAndDrain(ctx, parts.listener, handler, parts.keepWaiting) })
 	return group.Wait()
-}
-
-// orElse sends what a mux has no pattern for to another handler, with its path untouched.
-func orElse(mux *http.ServeMux, other http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if _, pattern := mux.Handler(r); pattern != "" {
-			mux.ServeHTTP(w, r)
-		} else {
-			other.ServeHTTP(w, r)
-		}
-	})
 }
 
 func (in installation) newExecutor(
@@ -181,9 +174,10 @@ func (in installation) runExecutor(
 			http.Error(w, "the executor is adopting what is running", http.StatusServiceUnavailable)
 		}
 	})
+	mux.Handle("/", e.Handler(in.executor.Token))
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return e.Run(ctx) })
-	group.Go(func() error { return web.Serve(ctx, listener, orElse(mux, e.Handler(in.executor.Token)), time.Second) })
+	group.Go(func() error { return web.Serve(ctx, listener, mux, time.Second) })
 	return group.Wait()
 }
 

@@ -2,29 +2,22 @@ package server
 
 import (
 	"context"
-	"net/http"
 	"path/filepath"
 	"strconv"
 
 	"golang.org/x/sync/errgroup"
 
-	"fission.local/fission/internal/brokers"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/canary"
-	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/executor"
 	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/trigger/queue"
 	"fission.local/fission/pkg/server/internal/trigger/timer"
-	"fission.local/fission/pkg/server/internal/web"
 )
 
-// startTriggers adds the triggers, asynchronous calls and canaries to a controller's group, and
-// their routes to its mux. The caller closes the queues once the group has ended.
-func (in installation) startTriggers(
-	ctx context.Context, group *errgroup.Group, mux *http.ServeMux, parts controllerParts,
-) *queue.Queues {
+// startTriggers adds the triggers, asynchronous calls and canaries to a controller's group.
+// The caller closes the queues once the group has ended.
+func (in installation) startTriggers(ctx context.Context, group *errgroup.Group, parts controllerParts) *queue.Queues {
 	calls := in.metrics.Counter("fission_trigger_calls_total", "Calls that timers, queues and watches have made.", "kind",
 		"failed")
 	routers := executor.Client{Peer: in.executor}
@@ -53,39 +46,5 @@ func (in installation) startTriggers(
 	} {
 		group.Go(func() error { run(); return nil })
 	}
-
-	topics := web.Require(parts.apiToken, queues.Handler(ctx))
-	mux.Handle(api.TopicsPath, topics)
-	mux.Handle(api.TopicsPath+"/", topics)
-	mux.Handle(queue.PublishPath, queues.PublishHandler(in.controller.Token))
-	management := web.Require(parts.apiToken, stored.Handler())
-	mux.Handle(api.CallsPath, management)
-	mux.Handle(api.CallsPath+"/", management)
-	mux.Handle("GET /v2/traffic", web.Require(parts.apiToken, in.trafficHandler(parts.cache, stored)))
-	mux.Handle(async.IntakePath, web.Require(in.controller.Token, stored.Intake()))
 	return queues
-}
-
-// triggerPolicy adds warnings about triggers that will not run, or that have settings with no effect.
-type triggerPolicy struct {
-	driver.Policy
-	watches trigger.Runner[*api.KubernetesWatchTrigger]
-	brokers brokers.Defaults
-}
-
-func (p triggerPolicy) Admit(obj api.Object, environment *api.Environment) ([]string, error) {
-	warnings, err := p.Policy.Admit(obj, environment)
-	switch obj := obj.(type) {
-	case *api.MessageQueueTrigger:
-		_, ignored, refusal := p.brokers.For(&obj.Spec)
-		if refusal != nil {
-			ignored = []string{refusal.Error()}
-		}
-		warnings = append(warnings, ignored...)
-	case *api.KubernetesWatchTrigger:
-		if refusal := p.watches.Refuse(obj); refusal != nil && len(warnings) == 0 {
-			warnings = []string{refusal.Error()}
-		}
-	}
-	return warnings, err
 }

@@ -113,12 +113,14 @@ type LogLine struct {
 // ServerInfo describes an installation.
 type ServerInfo struct {
 	Build BuildInfo `json:"build"`
+	// Protocol is for CheckProtocol. It is zero for the first.
+	Protocol int `json:"protocol,omitempty"`
 	// Backend is "embedded" or "kubernetes".
 	Backend string    `json:"backend"`
 	Time    time.Time `json:"time"`
 	// RunsImages is false where built-in runtimes stand in for Fission's well-known images.
 	RunsImages bool `json:"runsImages"`
-	// Settings is nil for a server of an earlier release.
+	// Settings is nil for a server of the first protocol.
 	Settings *ServerSettings `json:"settings,omitempty"`
 }
 

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/store/storetest"
 	"fission.local/fission/pkg/server/internal/web"
@@ -121,13 +122,15 @@ func TestALinkIsGoodForOneArchive(t *testing.T) {
 	s := newStore(t, archive.Guard{})
 	mine, theirs := put(t, s, "mine"), put(t, s, "theirs")
 	link := archive.Link(web.Peer{Token: "token"}, mine)
+	links := apiserver.New(apiserver.Tokens{Component: "token"},
+		apiserver.Routes{"GET " + archive.LinkPath: web.Handler(s.ServeLink)})
 	for address, want := range map[string]int{
 		link: http.StatusOK,
 		strings.ReplaceAll(link, mine.SHA256(), theirs.SHA256()): http.StatusUnauthorized,
 		archive.Link(web.Peer{Token: "guess"}, theirs):           http.StatusUnauthorized,
 	} {
 		recorder := httptest.NewRecorder()
-		s.Links("token").ServeHTTP(recorder, httptest.NewRequest(http.MethodGet, address, nil))
+		links.ServeHTTP(recorder, httptest.NewRequest(http.MethodGet, address, nil))
 		if recorder.Code != want {
 			t.Errorf("%s: got %d, want %d", address, recorder.Code, want)
 		}

@@ -24,20 +24,23 @@ func sign(token string, archive api.Archive) string {
 	return web.Derive(token, "archive "+archive.Checksum.Sum+" "+archive.URL)
 }
 
-// Links serves the links that were made with a token.
-func (s *Store) Links(token string) http.Handler {
-	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		query := r.URL.Query()
-		archive := api.Archive{URL: query.Get("url"), Checksum: api.Checksum{Sum: query.Get("sha256")}}
-		if !hmac.Equal([]byte(query.Get("signature")), []byte(sign(token, archive))) {
-			return web.Errorf(http.StatusUnauthorized, "this link was not made by this installation")
-		}
-		path, err := s.Open(r.Context(), archive)
-		if err != nil {
-			// Any 5xx would make a pod try again, as it does while the controller restarts.
-			return web.Errorf(http.StatusFailedDependency, "%v", err)
-		}
-		http.ServeFile(w, r, path)
-		return nil
-	})
+func linked(link *url.URL) api.Archive {
+	query := link.Query()
+	return api.Archive{URL: query.Get("url"), Checksum: api.Checksum{Sum: query.Get("sha256")}}
+}
+
+// IsLink reports whether Link has made an address with a token.
+func IsLink(link *url.URL, token string) bool {
+	return hmac.Equal([]byte(link.Query().Get("signature")), []byte(sign(token, linked(link))))
+}
+
+// ServeLink serves an address that IsLink.
+func (s *Store) ServeLink(w http.ResponseWriter, r *http.Request) error {
+	path, err := s.Open(r.Context(), linked(r.URL))
+	if err != nil {
+		// Any 5xx would make a pod try again, as it does while the controller restarts.
+		return web.Errorf(http.StatusFailedDependency, "%v", err)
+	}
+	http.ServeFile(w, r, path)
+	return nil
 }

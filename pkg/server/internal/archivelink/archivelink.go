@@ -29,7 +29,7 @@ func newLink(token, id string, now time.Time) api.ArchiveLink {
 	return api.ArchiveLink{Path: api.ArchiveLinkPrefix + url.PathEscape(id) + "?" + query.Encode(), Expires: end}
 }
 
-// Make answers api.Client.LinkToArchive, and checks no credential.
+// Make answers api.Client.LinkToArchive.
 func Make(token string) http.Handler {
 	return web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		return web.JSON(w, http.StatusOK, newLink(token, r.PathValue("id"), time.Now()))

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -18,7 +19,8 @@ func TestALinkGivesItsOwnArchiveUntilItExpires(t *testing.T) {
 	}
 	mine, _ := archives.Put(strings.NewReader("mine"), "")
 	theirs, _ := archives.Put(strings.NewReader("theirs"), "")
-	controller := httptest.NewServer(archives.Links("token"))
+	controller := httptest.NewServer(apiserver.New(apiserver.Tokens{Component: "token"},
+		apiserver.Routes{"GET " + archive.LinkPath: web.Handler(archives.ServeLink)}))
 	defer controller.Close()
 	good := newLink("token", mine.ID, time.Now()).Path
 	for link, want := range map[string]int{

@@ -14,6 +14,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -24,11 +25,13 @@ func (r *rig) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Body == nil {
 		request.Body = http.NoBody
 	}
-	r.calls.Handler().ServeHTTP(recorder, request)
+	apiserver.New(apiserver.Tokens{User: "token"}, r.calls.Routes()).ServeHTTP(recorder, request)
 	return recorder.Result(), nil
 }
 
-func (r *rig) client() *api.Client { return &api.Client{URL: "http://controller", Transport: r} }
+func (r *rig) client() *api.Client {
+	return &api.Client{URL: "http://controller", Token: "token", Transport: r}
+}
 
 func (r *rig) export(credentials bool, namespaces ...string) (all []api.SavedCall) {
 	r.Helper()

@@ -17,23 +17,17 @@ import (
 // IntakePath is where routers hand in calls and look them up, beneath the controller's address.
 const IntakePath = "/calls/"
 
-// Intake serves IntakePath, and checks no credential.
-func (c *Calls) Intake() http.Handler {
+func (c *Calls) serveIntake(w http.ResponseWriter, r *http.Request) error {
 	const headerRoom = 256 << 10
-	mux := http.NewServeMux()
-	mux.Handle("GET "+IntakePath+"{id}", answer(func(r *http.Request) (any, error) { return c.Get(r.PathValue("id")) }))
-	mux.Handle("POST "+IntakePath, web.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		var s Submission
-		if err := web.Decode(w, r, 2*(c.limits.MessageBytes+headerRoom), &s); err != nil {
-			return err
-		}
-		accepted, err := c.Accept(s)
-		if err != nil {
-			return err
-		}
-		return web.JSON(w, http.StatusOK, accepted)
-	}))
-	return mux
+	var s Submission
+	if err := web.Decode(w, r, 2*(c.limits.MessageBytes+headerRoom), &s); err != nil {
+		return err
+	}
+	accepted, err := c.Accept(s)
+	if err != nil {
+		return err
+	}
+	return web.JSON(w, http.StatusOK, accepted)
 }
 
 // Local is what a router in the same process uses in place of a Client.
@@ -47,7 +41,7 @@ func (l Local) Accept(_ context.Context, s Submission) (api.AsyncCall, error) {
 // Get is that of Calls.
 func (l Local) Get(_ context.Context, id string) (api.AsyncCall, error) { return l.Calls.Get(id) }
 
-// Client is a router's way to the Intake. It waits a while for a controller that is restarting.
+// Client is a router's way to IntakePath. It waits a while for a controller that is restarting.
 type Client struct{ web.Peer }
 
 // Accept is that of Calls.

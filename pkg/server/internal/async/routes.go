@@ -9,43 +9,48 @@ import (
 	"strconv"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-// Handler serves the calls' part of the control API, and checks no credential.
-func (c *Calls) Handler() http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET "+api.CallsPath, web.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
-		return send(w, asArray, c.matching(filterOf(r), limit))
-	}))
-	mux.Handle("GET "+api.CallsPath+"/export", web.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		query := r.URL.Query()
-		return send(w, asLines, c.Export(query["namespace"], query.Get("credentials") == "true"))
-	}))
-	mux.Handle("POST "+api.CallsPath+"/import", web.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		// This is room for one call of the largest size, as base64, after an almost full batch.
-		limit := 2*c.limits.CallBytes/ownerShare + 32<<20
-		var calls []api.SavedCall
-		if err := web.Decode(w, r, limit, &calls); err != nil {
-			return err
-		}
-		count, err := c.Import(calls, r.URL.Query().Get("paused") == "true")
-		if err != nil {
-			return err
-		}
-		return web.JSON(w, http.StatusOK, api.Affected{Count: count})
-	}))
-	mux.Handle("GET "+api.CallsPath+"/counts", answer(func(r *http.Request) (any, error) {
-		return c.Counts(filterOf(r).Namespace)
-	}))
-	mux.Handle("GET "+api.CallsPath+"/{id}",
-		answer(func(r *http.Request) (any, error) { return c.Get(r.PathValue("id")) }))
-	mux.Handle("POST "+api.CallsPath+"/{action}", answer(func(r *http.Request) (any, error) {
-		count, err := c.Apply(api.CallAction(r.PathValue("action")), filterOf(r))
-		return api.Affected{Count: count}, err
-	}))
-	return mux
+// Routes are the calls' part of the API.
+func (c *Calls) Routes() apiserver.Routes {
+	get := answer(func(r *http.Request) (any, error) { return c.Get(r.PathValue("id")) })
+	return apiserver.Routes{
+		"POST " + IntakePath:                web.Handler(c.serveIntake),
+		"GET " + IntakePath + "{id}":        get,
+		"GET " + api.CallsPath + "/{id}":    get,
+		"POST " + api.CallsPath + "/import": web.Handler(c.serveImport),
+		"GET " + api.CallsPath: web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+			limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
+			return send(w, asArray, c.matching(filterOf(r), limit))
+		}),
+		"GET " + api.CallsPath + "/export": web.Handler(func(w http.ResponseWriter, r *http.Request) error {
+			query := r.URL.Query()
+			return send(w, asLines, c.Export(query["namespace"], query.Get("credentials") == "true"))
+		}),
+		"GET " + api.CallsPath + "/counts": answer(func(r *http.Request) (any, error) {
+			return c.Counts(filterOf(r).Namespace)
+		}),
+		"POST " + api.CallsPath + "/{action}": answer(func(r *http.Request) (any, error) {
+			count, err := c.Apply(api.CallAction(r.PathValue("action")), filterOf(r))
+			return api.Affected{Count: count}, err
+		}),
+	}
+}
+
+func (c *Calls) serveImport(w http.ResponseWriter, r *http.Request) error {
+	// This is room for one call of the largest size, as base64, after an almost full batch.
+	limit := 2*c.limits.CallBytes/ownerShare + 32<<20
+	var calls []api.SavedCall
+	if err := web.Decode(w, r, limit, &calls); err != nil {
+		return err
+	}
+	count, err := c.Import(calls, r.URL.Query().Get("paused") == "true")
+	if err != nil {
+		return err
+	}
+	return web.JSON(w, http.StatusOK, api.Affected{Count: count})
 }
 
 func answer(find func(r *http.Request) (any, error)) web.Handler {
@@ -98,7 +103,7 @@ func send[T any](w http.ResponseWriter, f framing, values iter.Seq2[T, error]) e
 func filterOf(r *http.Request) api.CallFilter {
 	query := r.URL.Query()
 	filter := api.CallFilter{
-		ID: query.Get("id"), Namespace: query.Get("namespace"),
+		ID: query.Get("id"), Namespace: apiserver.AccessOf(r.Context()).Namespace,
 		Function: query.Get("function"), Trigger: query.Get("trigger"), Timer: query.Get("timer"),
 	}
 	for _, state := range query["state"] {

@@ -5,7 +5,6 @@ package controller
 import (
 	"context"
 	"net/http"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -13,6 +12,7 @@ import (
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/version"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/logs"
@@ -25,15 +25,16 @@ import (
 // Config configures a Controller.
 type Config struct {
 	// Info describes the installation. The controller adds the build and the time.
-	Info      api.ServerInfo
-	Limits    limits.Limits
-	Store     store.Store
-	Cache     *store.Cache
-	Policy    driver.Policy
-	Archives  *archive.Store
-	Logs      *logs.Store
-	Revisions *revision.Recorder
-	Publisher Publisher
+	Info       api.ServerInfo
+	Limits     limits.Limits
+	Store      store.Store
+	Cache      *store.Cache
+	Policy     driver.Policy
+	Archives   *archive.Store
+	Logs       *logs.Store
+	Revisions  *revision.Recorder
+	Publisher  Publisher
+	CountCalls func(namespace string) ([]api.CallCounts, error)
 	// Journal holds the writes that would undo a change, while that is being stored.
 	Journal statefile.File
 	// Router is the routers' internal listener.
@@ -66,50 +67,43 @@ func New(config Config) *Controller {
 	return &Controller{Config: config, changing: semaphore.NewWeighted(1)}
 }
 
-// Handler serves the API, and takes no credential into account. Streams end with ctx.
-func (c *Controller) Handler(ctx context.Context) http.Handler {
-	mux := http.NewServeMux()
+// Routes are the controller's part of the API. Streams end with ctx.
+func (c *Controller) Routes(ctx context.Context) apiserver.Routes {
+	executor := web.Until(ctx, c.Executor.Proxy("the executor", "/v2", "/v1"))
+	routes := apiserver.Routes{
+		"GET /v2/info":       web.Handler(c.info),
+		"POST /v2/changes":   web.Handler(c.serveChange),
+		"POST /v2/rollouts":  web.Until(ctx, web.Handler(c.serveRollout)),
+		invokePrefix:         web.Handler(c.invoke),
+		workflowPrefix + "/": c.workflowProxy(),
+
+		"GET /v2/functions/{name}/logs": web.Until(ctx, web.Handler(c.logs)),
+		"GET /v2/logs":                  web.Until(ctx, web.Handler(c.logs)),
+		"GET /v2/traffic":               web.Handler(c.traffic),
+		"GET /v2/live":                  executor,
+		"GET /v2/requests":              executor,
+		"POST /v2/trials":               executor,
+		"DELETE /v2/pods/{name}":        executor,
+
+		"GET /v2/archives":            web.Handler(c.listArchives),
+		"POST /v2/archives":           web.Handler(c.uploadArchive),
+		"GET /v2/archives/{id}":       web.Handler(c.downloadArchive),
+		"POST /v2/archives/{id}/keep": web.Handler(c.keepArchive),
+		"DELETE /v2/archives/{id}":    web.Handler(c.deleteArchive),
+	}
 	for _, kind := range api.Kinds() {
 		o := objects{c, kind}
-		mux.Handle("GET "+kind.Path(), web.Until(ctx, web.Handler(o.list)))
-		mux.Handle("POST "+kind.Path(), web.Handler(o.create))
-		mux.Handle("GET "+kind.Path()+"/{name}", web.Handler(o.get))
-		mux.Handle("PUT "+kind.Path()+"/{name}", web.Handler(o.update))
-		mux.Handle("DELETE "+kind.Path()+"/{name}", web.Handler(o.delete))
+		routes["GET "+kind.Path()] = web.Until(ctx, web.Handler(o.list))
+		routes["POST "+kind.Path()] = web.Handler(o.create)
+		routes["GET "+kind.Path()+"/{name}"] = web.Handler(o.get)
+		routes["PUT "+kind.Path()+"/{name}"] = web.Handler(o.update)
+		routes["DELETE "+kind.Path()+"/{name}"] = web.Handler(o.delete)
 	}
-	mux.Handle("POST /v2/changes", web.Handler(c.serveChange))
-	mux.Handle("POST /v2/rollouts", web.Until(ctx, web.Handler(c.serveRollout)))
-	mux.Handle("GET /v2/info", web.Handler(c.info))
-	mux.Handle("GET "+api.KindFunction.Path()+"/{name}/logs", web.Until(ctx, web.Handler(c.logs)))
-	mux.Handle("GET /v2/logs", web.Until(ctx, web.Handler(c.logs)))
-
-	mux.Handle("GET /v2/archives", web.Handler(c.listArchives))
-	mux.Handle("POST /v2/archives", web.Handler(c.uploadArchive))
-	mux.Handle("GET /v2/archives/{id}", web.Handler(c.downloadArchive))
-	mux.Handle("POST /v2/archives/{id}/keep", web.Handler(c.keepArchive))
-	mux.Handle("DELETE /v2/archives/{id}", web.Handler(c.deleteArchive))
-
-	executor := web.Until(ctx, c.Executor.Proxy("the executor", "/v2", "/v1"))
-	for _, pattern := range []string{"GET /v2/live", "GET /v2/requests", "POST /v2/trials", "DELETE /v2/pods/{name}"} {
-		mux.Handle(pattern, executor)
-	}
-
-	// A mux would redirect the paths that it finds untidy, and these must pass as they are.
-	invoke, workflows := web.Handler(c.invoke), c.workflowProxy()
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case strings.HasPrefix(r.URL.Path, invokePrefix):
-			invoke.ServeHTTP(w, r)
-		case strings.HasPrefix(r.URL.Path, workflowPrefix+"/"):
-			workflows.ServeHTTP(w, r)
-		default:
-			mux.ServeHTTP(w, r)
-		}
-	})
+	return routes
 }
 
 func (c *Controller) info(w http.ResponseWriter, _ *http.Request) error {
 	info := c.Info
-	info.Build, info.Time = version.Info(), time.Now()
+	info.Build, info.Protocol, info.Time = version.Info(), api.Protocol, time.Now()
 	return web.JSON(w, http.StatusOK, info)
 }

@@ -21,6 +21,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/controller"
 	"fission.local/fission/pkg/server/internal/driver"
@@ -74,7 +75,7 @@ func newRig(t *testing.T, adjust ...func(*controller.Config)) *rig {
 	background.Go(func() { c.MarkUnaccepted(t.Context()) })
 	background.Go(func() { c.MarkProtected(t.Context()) })
 	background.Go(func() { config.Revisions.Run(t.Context()) })
-	server := httptest.NewServer(web.Require("token", c.Handler(t.Context())))
+	server := httptest.NewServer(apiserver.New(apiserver.Tokens{User: "token"}, c.Routes(t.Context())))
 	t.Cleanup(func() { server.Close(); background.Wait() })
 	r := &rig{T: t, store: s}
 	r.Client = &api.Client{URL: server.URL, Token: "token", Warn: func(warning string) {

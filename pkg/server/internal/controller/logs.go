@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -14,7 +15,7 @@ import (
 func (c *Controller) logs(w http.ResponseWriter, r *http.Request) error {
 	key := keyIn(r, api.KindFunction)
 	if key.Name == "" {
-		key.Namespace = r.URL.Query().Get("namespace")
+		key.Namespace = apiserver.AccessOf(r.Context()).Namespace
 	} else if c.Cache.Lookup(key) == nil {
 		return c.notFound(key)
 	}

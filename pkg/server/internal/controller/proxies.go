@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/executor"
 	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/store"
@@ -18,7 +19,8 @@ const (
 )
 
 func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
-	namespace, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, invokePrefix), "/")
+	namespace := apiserver.AccessOf(r.Context()).Namespace
+	_, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, invokePrefix), "/")
 	name := rest[:strings.IndexAny(rest+"/", "/@")]
 	if key := (store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}); c.Cache.Lookup(key) == nil {
 		w.Header().Set(api.ErrorHeader, url.QueryEscape(c.notFound(key).Error()))

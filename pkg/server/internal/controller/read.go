@@ -15,6 +15,7 @@ import (
 
 	"fission.local/fission/internal/suggest"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -113,7 +114,7 @@ func (o objects) list(w http.ResponseWriter, r *http.Request) error {
 	if r.URL.Query().Has("using") {
 		return o.listUsers(w, r)
 	}
-	namespace := r.URL.Query().Get("namespace")
+	namespace := apiserver.AccessOf(r.Context()).Namespace
 	stored, version, err := o.Store.List(r.Context(), o.kind, namespace)
 	if err != nil {
 		return err

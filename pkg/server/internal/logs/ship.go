@@ -15,13 +15,11 @@ import (
 const IntakePath = "/internal/logs"
 
 // Intake receives what Ship sends.
-func (s *Store) Intake(token string) http.Handler {
-	return web.Require(token, web.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		var lines []api.LogLine
-		err := web.Decode(w, r, 64<<20, &lines)
-		s.Append(lines)
-		return err
-	}))
+func (s *Store) Intake(w http.ResponseWriter, r *http.Request) error {
+	var lines []api.LogLine
+	err := web.Decode(w, r, 64<<20, &lines)
+	s.Append(lines)
+	return err
 }
 
 // Ship returns a driver.Logs that sends lines to the controller. It blocks while the controller is away, for

@@ -38,7 +38,7 @@ func Upload(dir string, b *bucket.Bucket) error {
 		logs.Upload(filepath.Join(dir, "sampled"), b.Folder("sampled")))
 }
 
-// Intake serves IntakePath, and checks no credential.
+// Intake serves IntakePath.
 func (s *Store) Intake(w http.ResponseWriter, r *http.Request) error {
 	var received batch
 	err := web.Decode(w, r, 8*maxPendingBytes, &received)

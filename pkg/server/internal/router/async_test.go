@@ -12,6 +12,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/trigger"
@@ -25,7 +26,8 @@ func (r *rig) storeCalls(t *testing.T, transport http.RoundTripper) {
 	host.Router = trigger.Router{Peer: web.Peer{URL: r.internal.URL, Token: token}, Transport: transport}
 	calls := async.New(filepath.Join(t.TempDir(), "calls.db"), limits.Limits{})
 	triggertest.Start(t, func(ctx context.Context) { defer calls.Close(); calls.Run(ctx, host, nil) })
-	r.config.Calls, r.config.MaxCallBytes = async.Client{Peer: web.Peer{URL: r.listen(calls.Intake().ServeHTTP).URL}}, 10
+	controller := r.listen(apiserver.New(apiserver.Tokens{Component: token}, calls.Routes()).ServeHTTP)
+	r.config.Calls, r.config.MaxCallBytes = async.Client{Peer: web.Peer{URL: controller.URL, Token: token}}, 10
 }
 
 func TestAnAsynchronousCallReachesTheFunctionAsADirectOneWould(t *testing.T) {

@@ -15,12 +15,13 @@ import (
 	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/internal/brokers/nats"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
 func (q *Queues) serveExport(w http.ResponseWriter, r *http.Request) error {
-	namespace := r.URL.Query().Get("namespace")
+	namespace := apiserver.AccessOf(r.Context()).Namespace
 	if err := checkNamespace(namespace); err != nil && namespace != "" {
 		return err
 	}

@@ -20,6 +20,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/async"
 	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/trigger/triggertest"
@@ -66,13 +67,12 @@ func newInstallation(t *testing.T, bounds limits.Limits, handle function) *fixtu
 
 func (f *fixture) start() {
 	calls := async.New(f.callsFile, f.limits)
-	queues, mux := New(f.host, Config{Dir: f.dir, Limits: f.limits, Calls: calls}), http.NewServeMux()
+	queues := New(f.host, Config{Dir: f.dir, Limits: f.limits, Calls: calls})
 	f.calls, f.queues = calls, queues
 	stopCalls := triggertest.Start(f.T, func(ctx context.Context) { calls.Run(ctx, f.host, queues) })
-	mux.Handle("/", queues.Handler(f.Context()))
-	mux.Handle(PublishPath, queues.PublishHandler("secret"))
-	server := httptest.NewServer(mux)
-	f.client = &api.Client{URL: server.URL}
+	tokens := apiserver.Tokens{User: "token", Component: "secret"}
+	server := httptest.NewServer(apiserver.New(tokens, queues.Routes(f.Context())))
+	f.client = &api.Client{URL: server.URL, Token: tokens.User}
 	stop := triggertest.Start(f.T, queues.Run)
 	f.stop = func() {
 		stop()

@@ -8,62 +8,53 @@ import (
 	"net/http"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"fission.local/fission/internal/brokers/broker"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-// PublishPath is where functions publish, beneath the controller's address.
-const PublishPath = "/publish/"
+// publishPath is where functions publish, beneath the controller's address.
+const publishPath = "/publish/"
 
-// Handler serves the topics' part of the control API, and checks no credential. Reads end with ctx.
-func (q *Queues) Handler(ctx context.Context) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET "+api.TopicsPath, web.Handler(q.list))
-	mux.Handle("GET "+api.TopicsPath+"/{topic}", web.Until(ctx, q.onBroker(read)))
-	mux.Handle("POST "+api.TopicsPath+"/{topic}", q.onBroker(q.publish))
-	mux.Handle("POST "+api.TopicsPath+"/{topic}/replay", web.Handler(q.serveReplay))
-	mux.Handle("DELETE "+api.TopicsPath+"/{topic}", web.Handler(q.delete))
-	mux.Handle("GET "+api.QueueRecordsPath, web.Handler(q.serveExport))
-	mux.Handle("POST "+api.QueueRecordsPath, web.Handler(q.serveImport))
-	return mux
-}
-
-// Variables tells a namespace's functions where to publish, and with which credential.
-// That is good for publishing in that namespace, and nothing else.
-func Variables(controller web.Peer, namespace string) []api.EnvVar {
-	return []api.EnvVar{
-		{Name: "FISSION_TOPICS_URL", Value: controller.URL + PublishPath + namespace},
-		{Name: "FISSION_TOPICS_TOKEN", Value: publishToken(controller.Token, namespace)},
+// Routes are the topics' part of the API. Reads end with ctx.
+func (q *Queues) Routes(ctx context.Context) apiserver.Routes {
+	const topic = api.TopicsPath + "/{topic}"
+	return apiserver.Routes{
+		"GET " + api.TopicsPath:                       web.Handler(q.list),
+		"GET " + topic:                                web.Until(ctx, q.onBroker(read)),
+		"POST " + topic:                               q.onBroker(q.publish),
+		"POST " + topic + "/replay":                   web.Handler(q.serveReplay),
+		"DELETE " + topic:                             web.Handler(q.delete),
+		"GET " + api.QueueRecordsPath:                 web.Handler(q.serveExport),
+		"POST " + api.QueueRecordsPath:                web.Handler(q.serveImport),
+		"POST " + publishPath + "{namespace}/{topic}": web.Handler(q.publishForFunction),
 	}
 }
 
-func publishToken(secret, namespace string) string { return web.Derive(secret, "publish "+namespace) }
+// Variables tells a namespace's functions where to publish, and with which credential.
+func Variables(controller web.Peer, namespace string) []api.EnvVar {
+	return []api.EnvVar{
+		{Name: "FISSION_TOPICS_URL", Value: controller.URL + publishPath + namespace},
+		{Name: "FISSION_TOPICS_TOKEN", Value: apiserver.FunctionToken(controller.Token, namespace)},
+	}
+}
 
-// PublishHandler serves PublishPath. Secret is the token that Variables was given.
-func (q *Queues) PublishHandler(secret string) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("POST "+PublishPath+"{namespace}/{topic}", web.Handler(func(w http.ResponseWriter, r *http.Request) error {
-		namespace := r.PathValue("namespace")
-		if !web.Carries(r, publishToken(secret, namespace)) {
-			return web.Errorf(http.StatusUnauthorized,
-				"send $FISSION_TOPICS_TOKEN in the %s header, to $FISSION_TOPICS_URL/TOPIC", api.TokenHeader)
-		}
-		return q.withBroker(w, r, api.TopicRef{Namespace: namespace, Name: r.PathValue("topic")}, q.publish)
-	}))
-	return mux
+// publishForFunction gives no way to a trigger's outside broker.
+func (q *Queues) publishForFunction(w http.ResponseWriter, r *http.Request) error {
+	topic := topicOf(r)
+	topic.Trigger = ""
+	return q.withBroker(w, r, topic, q.publish)
 }
 
 type topicHandler func(w http.ResponseWriter, r *http.Request, b broker.Broker, topic string) error
 
 func topicOf(r *http.Request) api.TopicRef {
-	query := r.URL.Query()
-	namespace := cmp.Or(query.Get("namespace"), metav1.NamespaceDefault)
-	return api.TopicRef{Namespace: namespace, Name: r.PathValue("topic"), Trigger: query.Get("trigger")}
+	namespace := apiserver.AccessOf(r.Context()).Namespace
+	return api.TopicRef{Namespace: namespace, Name: r.PathValue("topic"), Trigger: r.URL.Query().Get("trigger")}
 }
 
 // checkNamespace matters because a dot or a star in one would reach into others.
@@ -159,7 +150,7 @@ func read(w http.ResponseWriter, r *http.Request, b broker.Broker, topic string)
 }
 
 func (q *Queues) list(w http.ResponseWriter, r *http.Request) error {
-	namespace := r.URL.Query().Get("namespace")
+	namespace := apiserver.AccessOf(r.Context()).Namespace
 	if err := checkNamespace(namespace); err != nil && namespace != "" {
 		return err
 	}
