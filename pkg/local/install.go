@@ -12,6 +12,7 @@ import (
 	"fission.local/fission/pkg/local/internal/install"
 	"fission.local/fission/pkg/local/internal/serverimage"
 	"fission.local/fission/pkg/server"
+	"fission.local/fission/pkg/server/api"
 )
 
 // InstallOptions configure an installation on a Kubernetes cluster. What is left unset stays as
@@ -96,6 +97,9 @@ func checkInstall(
 	ctx context.Context, client *kube.Client, given InstallOptions,
 ) (options install.Options, leavesVolume bool, err error) {
 	if options, err = checkAccess(ctx, client); err != nil {
+		return options, false, err
+	}
+	if err := api.CheckUpgrade(options.Protocol); err != nil {
 		return options, false, err
 	}
 	if options.HA && given.WithoutHA {

@@ -11,16 +11,13 @@ import (
 	"fission.local/fission/pkg/local/internal/install"
 )
 
-const (
-	stateVersion = 1
-	// closedStateVersion has the same fields. It is written while the router has a login or serves only routes,
-	// so that a release which would ignore those settings refuses the home and does not serve it to anybody.
-	closedStateVersion = 2
-)
+// stateVersion is the format that is written. Format 2 has the same fields.
+const stateVersion = 1
 
 // state is what a home remembers of its cluster.
 type state struct {
-	Version int `json:"version"`
+	Version  int `json:"version"`
+	Protocol int `json:"protocol,omitempty"`
 	UpOptions
 }
 
@@ -44,19 +41,17 @@ func (h Home) readState() (UpOptions, error) {
 	case err != nil:
 		return UpOptions{}, fmt.Errorf("%w\n"+
 			"Remove that file, then run \"fission up\" with the --driver that you used before", err)
-	case remembered.Version != stateVersion && remembered.Version != closedStateVersion:
+	case remembered.Version != stateVersion && remembered.Version != 2:
 		return UpOptions{}, fmt.Errorf("%s has format version %d, and this program reads version %d\n"+
 			"Use the release of fission that wrote it, or another FISSION_HOME",
 			h.stateFile(), remembered.Version, stateVersion)
 	}
+	remembered.protocol = remembered.Protocol
 	return remembered.UpOptions, nil
 }
 
 func (h Home) writeState(options UpOptions) error {
-	if options.RoutesOnly || options.RouterLogin != "" {
-		return writeJSON(h.stateFile(), state{closedStateVersion, options})
-	}
-	return writeJSON(h.stateFile(), state{stateVersion, options})
+	return writeJSON(h.stateFile(), state{stateVersion, options.protocol, options})
 }
 
 func readJSON(path string, value any) error {

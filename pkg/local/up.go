@@ -28,6 +28,9 @@ type UpOptions struct {
 	RouterReplicas int    `json:"routerReplicas,omitempty"`
 	NodeImage      string `json:"-"`
 	ServerImage    string `json:"-"`
+
+	// protocol is the api.Protocol of the program that ran Up.
+	protocol int
 }
 
 // Up makes the home's cluster serve this program. It creates, starts or upgrades it as needed,
@@ -46,6 +49,9 @@ func (h Home) Up(ctx context.Context, given UpOptions, progress Progress) (Statu
 	defer unlock()
 	remembered, err := h.readState()
 	if err != nil {
+		return Status{}, err
+	}
+	if err := api.CheckUpgrade(remembered.protocol); err != nil {
 		return Status{}, err
 	}
 	options, err := h.complete(ctx, given, remembered, progress)
@@ -74,6 +80,7 @@ func (h Home) complete(
 		return options, err
 	}
 	options.NodeImage, options.ServerImage = given.NodeImage, given.ServerImage
+	options.protocol = api.Protocol
 	options.Listen = cmp.Or(options.Listen, "127.0.0.1")
 	options.Exposed = !api.IsLoopbackHost(options.Listen)
 	if options.Driver, err = h.chooseDriver(ctx, given, remembered.Driver, progress); err != nil {

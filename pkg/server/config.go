@@ -62,7 +62,7 @@ func (s Settings) loginSecret() api.Reference {
 	return api.Reference{Namespace: "default", Name: s.RouterLogin}
 }
 
-// EmbeddedConfig configures RunEmbedded.
+// EmbeddedConfig configures an EmbeddedServer.
 type EmbeddedConfig struct {
 	Settings
 	// Dir holds all the state. Only one server may use it at a time.

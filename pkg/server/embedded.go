@@ -22,22 +22,13 @@ import (
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-// RunEmbedded runs every component in this process until ctx ends, and then drains them.
-// It calls ready once they all serve, and logs through the default slog logger.
-func RunEmbedded(ctx context.Context, config EmbeddedConfig, ready func(Endpoints)) error {
-	listener, err := net.Listen("tcp", config.RouterAddress)
-	if err != nil {
-		return err
-	}
-	return EmbeddedServer{Config: config, Listener: listener, Ready: ready}.Run(ctx)
-}
-
-// EmbeddedServer is RunEmbedded for a caller that has the router's port, or may not want to wait for a drain.
+// EmbeddedServer runs every component in this process, and logs through the default slog logger.
 type EmbeddedServer struct {
 	Config EmbeddedConfig
 	// Listener is a TCP listener, which takes the place of the config's RouterAddress. Run closes it.
 	Listener net.Listener
-	Ready    func(Endpoints)
+	// Ready is called once all the components serve.
+	Ready func(Endpoints)
 	// Hurry, once closed, keeps Run from waiting for requests in flight when it stops.
 	Hurry <-chan struct{}
 }

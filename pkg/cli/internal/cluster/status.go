@@ -58,7 +58,7 @@ func (d *details) ask(ctx context.Context, f *command.Factory) error {
 		return err
 	}
 	info, err := client.Info(ctx)
-	if err != nil || info.Settings == nil {
+	if err != nil {
 		return err
 	}
 	d.Telemetry = info.Settings.Telemetry

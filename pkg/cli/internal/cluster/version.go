@@ -43,6 +43,7 @@ func Version(f *command.Factory) *cobra.Command {
 func serverInfo(ctx context.Context, f *command.Factory) (api.ServerInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
+	f.AllowAnyProtocol()
 	client, err := f.Client(ctx)
 	if err != nil {
 		return api.ServerInfo{}, err

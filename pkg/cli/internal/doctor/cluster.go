@@ -16,6 +16,7 @@ import (
 func (o *options) checkCluster(ctx context.Context) []local.Finding {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
+	o.AllowAnyProtocol()
 	client, err := o.Client(ctx)
 	if err != nil {
 		// No cluster yet, or one that was stopped, is no fault.
@@ -30,8 +31,8 @@ func (o *options) checkCluster(ctx context.Context) []local.Finding {
 	if err != nil {
 		return []local.Finding{local.Judge("controller", "", local.Failed, fmt.Errorf("%w\n%s", err, restartAdvice))}
 	}
-	var skew error
-	if own := version.Info(); own != info.Build {
+	skew := api.CheckProtocol(info.Protocol)
+	if own := version.Info(); skew == nil && own != info.Build {
 		skew = fmt.Errorf("this program is %s %.7s, and the cluster runs %s %.7s\n"+
 			"Upgrade the cluster with: fission up, or fission install",
 			own.Version, own.GitCommit, info.Build.Version, info.Build.GitCommit)

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -70,6 +71,7 @@ func (o *dumpOptions) run(ctx context.Context) error {
 
 // chooseSource returns nil for an installation of ours.
 func (o *dumpOptions) chooseSource(ctx context.Context) (source.Foreign, error) {
+	o.AllowAnyProtocol()
 	if o.usesCluster() {
 		return o.cluster(o.common)
 	}
@@ -140,14 +142,14 @@ func (o *dumpOptions) readOwn(ctx context.Context) (*snapshot.Snapshot, error) {
 		return nil, err
 	}
 	work := source.Work{Client: client, Spool: &o.spool, Namespace: o.namespace, Secrets: o.secrets}
-	if info.Settings == nil {
-		err = work.WarnOfOldServer(ctx, s)
+	if mismatch := api.CheckProtocol(info.Protocol); mismatch != nil {
+		s.Warn("the dump leaves behind all calls and messages, --router-login, --routes-only and any field that this "+
+			"program does not know, as %v", strings.ReplaceAll(mismatch.Error(), "\n", ". "))
 	} else {
 		s.Exposure = &info.Settings.Exposure
-		err = work.AddTo(ctx, s)
-	}
-	if err != nil {
-		return nil, err
+		if err := work.AddTo(ctx, s); err != nil {
+			return nil, err
+		}
 	}
 	get := func(ctx context.Context, id snapshot.ID) (api.Object, error) {
 		return client.Objects(id.Kind).Get(ctx, id.Namespace, id.Name)

@@ -28,8 +28,7 @@ type restoreOptions struct {
 	oldServer  string
 	timeout    time.Duration
 	format     command.Format
-	// target is nil for a server of an earlier release.
-	target *api.ServerSettings
+	target     *api.ServerSettings
 }
 
 // Restore is "fission restore".
@@ -99,6 +98,10 @@ func (o *restoreOptions) run(ctx context.Context) error {
 			"With -n, restore takes that part of a dump; it moves nothing to another namespace", o.namespace)
 	}
 	client, err := o.Client(ctx)
+	if err != nil && o.serverGiven {
+		err = fmt.Errorf("%w\n--server names the installation to restore into. "+
+			"To fetch archives from an old controller, use --old-server", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -131,10 +134,6 @@ func (o *restoreOptions) prepare(
 	ctx context.Context, client *api.Client, s *snapshot.Snapshot,
 ) (source.Missing, error) {
 	info, err := client.Info(ctx)
-	if err != nil && o.serverGiven {
-		err = fmt.Errorf("%w\n--server names the installation to restore into. "+
-			"To fetch archives from an old controller, use --old-server", err)
-	}
 	if err != nil {
 		return nil, err
 	}

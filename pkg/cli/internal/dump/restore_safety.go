@@ -2,7 +2,6 @@ package dump
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -10,25 +9,16 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/dump/restore"
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
-	"fission.local/fission/pkg/cli/internal/pause"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
 )
 
-// checkTarget refuses a plan that would open what was closed, or that the server is too old to pause.
+// checkTarget refuses a plan that would open what was closed.
 func (o *restoreOptions) checkTarget(ctx context.Context, planned *restore.Plan, s *snapshot.Snapshot) error {
 	if causes := planned.Unprotects(); len(causes) > 0 && !o.public {
 		return fmt.Errorf("nothing was written, as that would open what is protected: %s\n"+
 			"To restore it open, add --public", strings.Join(causes[:min(len(causes), 3)], "; "))
-	}
-	if o.target == nil {
-		open := planned.Openings(api.Exposure{FunctionURLs: true})
-		if planned.WouldPause() != (pause.Group{}) || s.Calls.Count()+s.Queues.Count() > 0 || len(open) > 0 && !o.public {
-			return errors.New("nothing was written, as the server is too old to restore this dump safely\n" +
-				"Upgrade it with: fission up, or fission install")
-		}
-		return nil
 	}
 	var causes, flags []string
 	for _, opening := range planned.Openings(o.target.Exposure) {

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
@@ -33,9 +31,6 @@ func Find(ctx context.Context, client *api.Client, namespace string) (Work, erro
 		work.Triggers = append(work.Triggers, Among(triggers).Triggers...)
 	}
 	counts, err := client.CountCalls(ctx, namespace)
-	if apierrors.IsNotFound(err) { // An early release has no such calls.
-		return work, nil
-	}
 	for _, count := range counts {
 		if count.Paused > 0 {
 			work.Calls[count.Namespace] += count.Paused

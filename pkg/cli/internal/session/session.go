@@ -29,6 +29,8 @@ type Session struct {
 	// Chosen is the namespace that a flag, a variable or the config file names, or "".
 	Chosen string
 
+	anyProtocol bool
+
 	mu     sync.Mutex
 	client *api.Client
 }
@@ -78,10 +80,28 @@ func (s *Session) Reconnect(ctx context.Context) (*api.Client, error) {
 	if s.IO.Verbosity >= 2 {
 		client.Transport = tracer{cmp.Or(client.Transport, http.DefaultTransport), s.IO}
 	}
+	if !s.anyProtocol {
+		if err := checkProtocol(ctx, client); err != nil {
+			return nil, err
+		}
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.client = client
 	return client, nil
+}
+
+// AllowAnyProtocol is for a command that only reads, and that users need before they upgrade.
+func (s *Session) AllowAnyProtocol() { s.anyProtocol = true }
+
+func checkProtocol(ctx context.Context, client *api.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	info, err := client.Info(ctx)
+	if err != nil {
+		return err
+	}
+	return api.CheckProtocol(info.Protocol)
 }
 
 func (s *Session) connect(ctx context.Context) (*api.Client, error) {

@@ -77,6 +77,7 @@ func (r *report) collect(ctx context.Context) {
 	r.add("client.json", map[string]any{"build": version.Info(), "os": runtime.GOOS, "arch": runtime.GOARCH}, nil)
 	status, err := r.Home.Status(ctx)
 	r.add("status.json", status, err)
+	r.AllowAnyProtocol()
 	client, err := r.Client(ctx)
 	if err == nil {
 		r.secrets.add(client.Token)

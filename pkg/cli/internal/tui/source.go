@@ -61,7 +61,7 @@ func followLive(ctx context.Context, client *api.Client, send func(tea.Msg)) err
 	return errors.New("the server ended the watch")
 }
 
-// followTraffic ignores failures: the watches report a lost connection, and an earlier release has no such figures.
+// followTraffic ignores failures, as the watches report a lost connection.
 func followTraffic(ctx context.Context, client *api.Client, send func(tea.Msg)) error {
 	for ticks := time.Tick(time.Second); ; {
 		if traffic, err := client.Traffic(ctx, ""); err == nil {

@@ -73,7 +73,7 @@ func Merge[T any](earlier, latest T) T {
 }
 
 // Apply installs or upgrades by server-side apply, and returns the API's token. It does not
-// wait for the pods, and may be interrupted and run again.
+// wait for the new pods, and may be interrupted and run again.
 func Apply(ctx context.Context, client *kube.Client, options Options) (token string, _ error) {
 	objects, err := render(options, "")
 	if err != nil {
@@ -92,7 +92,7 @@ func Apply(ctx context.Context, client *kube.Client, options Options) (token str
 	if objects, err = render(options, string(tokens.UID)); err != nil {
 		return "", err
 	}
-	if err := applyStage(ctx, client, objects, stagePods); err != nil {
+	if err := applyComponents(ctx, client, objects); err != nil {
 		return "", err
 	}
 	if options.Telemetry == "" {

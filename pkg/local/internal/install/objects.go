@@ -20,6 +20,7 @@ import (
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/manifests"
 	"fission.local/fission/pkg/server"
+	"fission.local/fission/pkg/server/api"
 )
 
 // The node ports of a kind cluster's Services.
@@ -33,6 +34,8 @@ const (
 // Options configure an installation. The cluster remembers them.
 type Options struct {
 	Choices
+	// Protocol is the api.Protocol of the program that last installed.
+	Protocol int `json:"protocol,omitempty"`
 	// Kind is set for a cluster that "fission up" made.
 	Kind bool `json:"kind,omitempty"`
 	// NodeFolder is as in server.ClusterConfig.
@@ -99,6 +102,7 @@ func Export(w io.Writer, options Options) error {
 // render returns the objects of an installation, in the order of their stages. A change
 // of tokensUID restarts the pods.
 func render(options Options, tokensUID string) ([]*object, error) {
+	options.Protocol = api.Protocol
 	objects, err := load(options)
 	if err != nil {
 		return nil, err

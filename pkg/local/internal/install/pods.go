@@ -2,6 +2,7 @@ package install
 
 import (
 	"slices"
+	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server/api"
 )
 
 // dataVolume is the controller's.
@@ -21,6 +23,7 @@ func (o Options) fillDeployment(obj *object, digest string) (err error) {
 		return err
 	}
 	deployment.Spec.Template.Annotations[digestAnnotation] = digest
+	deployment.Spec.Template.Annotations[protocolAnnotation] = strconv.Itoa(api.Protocol)
 	pod := &deployment.Spec.Template.Spec
 	pod.Containers[0].Image, pod.Containers[0].ImagePullPolicy = o.Image, corev1.PullIfNotPresent
 	if o.ImagePullSecret != "" {

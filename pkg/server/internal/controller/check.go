@@ -116,8 +116,7 @@ func (ch *change) warnOfMissing(notFound func(store.Key) error) {
 		}
 		for _, link := range api.Links(w.Object) {
 			key := store.Key{Kind: link.Kind, Namespace: link.Namespace, Name: link.Name}
-			// Earlier releases write a function's own route before the function.
-			if !link.InPod && !link.Optional && ch.after(key) == nil && key != madeFor(w.Object) {
+			if !link.InPod && !link.Optional && ch.after(key) == nil {
 				w.Warnings = append(w.Warnings,
 					fmt.Sprintf("%s %q will work once this exists: %v", w.key.Kind.Noun(), w.key.Name, notFound(key)))
 			}

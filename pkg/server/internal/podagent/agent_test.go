@@ -68,16 +68,32 @@ func newFixture(t *testing.T, shared bool) *fixture {
 	return b
 }
 
-func (b *fixture) load(t *testing.T, change func(*LoadRequest)) (state State, _ error) {
-	var request LoadRequest
+func newRequest(t *testing.T) (request LoadRequest) {
 	decoder := json.NewDecoder(strings.NewReader(firstLoad))
 	if decoder.DisallowUnknownFields(); decoder.Decode(&request) != nil {
 		t.Fatal("the protocol has changed")
 	}
+	return request
+}
+
+func (b *fixture) seal(t *testing.T, request LoadRequest) LoadRequest {
+	var state State
+	if err := b.Call(t.Context(), http.MethodDelete, InstancesPath+"/none", nil, &state); err != nil {
+		t.Fatal(err)
+	}
+	sealed, err := request.Seal(state.LoadKey)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return sealed
+}
+
+func (b *fixture) load(t *testing.T, change func(*LoadRequest)) (state State, _ error) {
+	request := newRequest(t)
 	if change != nil {
 		change(&request)
 	}
-	err := b.Call(t.Context(), http.MethodPost, InstancesPath, request, &state)
+	err := b.Call(t.Context(), http.MethodPost, InstancesPath, b.seal(t, request), &state)
 	return state, err
 }
 
@@ -235,21 +251,19 @@ func TestOutputKeepsTheLatestLinesAndTellsOfTheRest(t *testing.T) {
 
 func TestALoadTravelsEncryptedForOneAgent(t *testing.T) {
 	b, other := newFixture(t, false), newFixture(t, false)
-	var before State
-	if err := b.Call(t.Context(), http.MethodDelete, InstancesPath+"/none", nil, &before); err != nil {
-		t.Fatal(err)
+	sealed := b.seal(t, newRequest(t))
+	if sent, _ := json.Marshal(sealed); sealed.Load != nil || strings.Contains(string(sent), "aHVzaA") {
+		t.Errorf("this is sent: %s", sent)
 	}
-	seal := func(request *LoadRequest) {
-		secret := request.Load.Secrets[0].Name
-		*request, _ = request.Seal(before.LoadKey)
-		if sent, _ := json.Marshal(request); request.Load != nil || strings.Contains(string(sent), `"`+secret+`"`) {
-			t.Errorf("this is sent: %s", sent)
-		}
-	}
-	if _, err := other.load(t, seal); err == nil {
+	if other.Call(t.Context(), http.MethodPost, InstancesPath, sealed, nil) == nil {
 		t.Error("another agent could read the load")
 	}
-	if state := b.mustLoad(t, seal); len(state.Instances) != 1 {
-		t.Errorf("the pod holds %v", state.Instances)
+	if b.Call(t.Context(), http.MethodPost, InstancesPath, newRequest(t), nil) == nil {
+		t.Error("the agent took a load that was not sealed")
+	}
+	var state State
+	err := b.Call(t.Context(), http.MethodPost, InstancesPath, sealed, &state)
+	if err != nil || len(state.Instances) != 1 {
+		t.Errorf("the pod holds %v: %v", state.Instances, err)
 	}
 }

@@ -12,11 +12,8 @@ const sealContext = "fission load v1"
 
 func newLoadKey() (hpke.PrivateKey, error) { return hpke.DHKEM(ecdh.X25519()).GenerateKey() }
 
-// Seal encrypts a request for a State's LoadKey. The agents of the first release have none, and get it as it is.
+// Seal encrypts a request for a State's LoadKey.
 func (r LoadRequest) Seal(loadKey []byte) (LoadRequest, error) {
-	if loadKey == nil {
-		return r, nil
-	}
 	key, err := hpke.DHKEM(ecdh.X25519()).NewPublicKey(loadKey)
 	if err != nil {
 		return LoadRequest{}, err
@@ -29,13 +26,12 @@ func (r LoadRequest) Seal(loadKey []byte) (LoadRequest, error) {
 	return LoadRequest{Sealed: sealed}, err
 }
 
+// unseal drops whatever has come beside the sealed part.
 func (r *LoadRequest) unseal(key hpke.PrivateKey) error {
-	if r.Sealed == nil {
-		return nil
-	}
 	text, err := hpke.Open(key, hpke.HKDFSHA256(), hpke.AES128GCM(), []byte(sealContext), r.Sealed)
 	if err != nil {
 		return err
 	}
+	*r = LoadRequest{}
 	return json.Unmarshal(text, r)
 }

@@ -7,15 +7,20 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
 const (
 	// Path is where the executor serves the stream.
-	Path     = "/v1/table"
-	protocol = "fission-table/1"
+	Path = "/v1/table"
+	// framing is the same for every api.Protocol so far.
+	framing = "fission-table/1"
+	// protocolParameter has the api.Protocol up to which a router enforces all that a table says.
+	protocolParameter = "access"
 
 	// Heartbeat is the longest that the executor stays silent. Every update gets a report.
 	Heartbeat  = 3 * time.Second
@@ -63,12 +68,13 @@ func (s *Stream[In, Out]) Close() {
 
 // Dial connects a router to the executor.
 func Dial(ctx context.Context, executor web.Peer, router string) (*RouterEnd, error) {
-	request, err := executor.NewRequest(ctx, http.MethodGet, Path+"?access=1&router="+url.QueryEscape(router), nil)
+	query := url.Values{"router": {router}, protocolParameter: {strconv.Itoa(api.Protocol)}}
+	request, err := executor.NewRequest(ctx, http.MethodGet, Path+"?"+query.Encode(), nil)
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Connection", "Upgrade")
-	request.Header.Set("Upgrade", protocol)
+	request.Header.Set("Upgrade", framing)
 	response, err := web.Transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
@@ -82,12 +88,14 @@ func Dial(ctx context.Context, executor web.Peer, router string) (*RouterEnd, er
 
 // Accept answers Dial, and returns the router's name.
 func Accept(w http.ResponseWriter, r *http.Request) (string, *ExecutorEnd, error) {
-	// A router that enforces Access says so. Any other goes on serving its last table until it is replaced.
-	if r.Header.Get("Upgrade") != protocol || !r.URL.Query().Has("access") {
-		return "", nil, web.Errorf(http.StatusUpgradeRequired, "this executor speaks %s", protocol)
+	// An earlier router would ignore checks that it does not know. It serves its last table until it is replaced.
+	protocol, _ := strconv.Atoi(r.URL.Query().Get(protocolParameter))
+	if r.Header.Get("Upgrade") != framing || protocol < api.Protocol {
+		return "", nil, web.Errorf(http.StatusUpgradeRequired,
+			"this executor feeds routers of protocol %d or later; upgrade them with: fission install", api.Protocol)
 	}
 	w.Header().Set("Connection", "Upgrade")
-	w.Header().Set("Upgrade", protocol)
+	w.Header().Set("Upgrade", framing)
 	w.WriteHeader(http.StatusSwitchingProtocols)
 	// A router sends nothing before its first update, so no buffered byte is left behind.
 	conn, _, err := http.NewResponseController(w).Hijack()

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
@@ -52,22 +50,5 @@ func (w Work) AddTo(ctx context.Context, s *snapshot.Snapshot) (err error) {
 		s.Warn("without --secrets, the dump lacks these headers of %s: %s",
 			view.Plural(stripped, "call"), strings.Join(slices.Sorted(maps.Keys(headers)), ", "))
 	}
-	return nil
-}
-
-// WarnOfOldServer is AddTo for a server of an earlier release, which hands out neither its work nor its settings.
-func (w Work) WarnOfOldServer(ctx context.Context, s *snapshot.Snapshot) error {
-	counts, err := w.Client.CountCalls(ctx, w.Namespace)
-	if err != nil && !apierrors.IsNotFound(err) {
-		return err
-	}
-	var unfinished, failed int
-	for _, count := range counts {
-		unfinished += count.Unfinished
-		failed += count.Failed
-	}
-	s.Warn("the server is of an earlier release, so the dump leaves behind %s, %s and all messages, "+
-		"and does not record --router-login or --routes-only; for a whole backup, first upgrade with fission up or install",
-		view.Plural(unfinished, "waiting call"), view.Plural(failed, "failed call"))
 	return nil
 }
