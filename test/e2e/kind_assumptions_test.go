@@ -183,26 +183,3 @@ exec %[3]s "$@"
 		t.Errorf("the node still has %s", left)
 	}
 }
-
-// The shortened form of this is the upgrade between two copies of this program.
-func TestKindAnUpgradeFromTheReleaseLosesNoRequest(t *testing.T) {
-	if !longOr(true, false) {
-		t.Skip("FISSION_TEST_FULL builds the release from the repository's history")
-	}
-	c := kind.unstarted(t)
-	released := *c
-	released.program = filepath.Join(t.TempDir(), "fission")
-	const script = `git archive --prefix=source/ f3f729f | tar -xC "$1" && cd "$1/source" &&
-		CGO_ENABLED=0 go build -o "$2" ./cmd/fission`
-	compile := exec.Command("sh", "-c", script, "sh", t.TempDir(), released.program)
-	compile.Dir = "../.."
-	if output, err := compile.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
-	must(t, released.up())
-	finish := warmPair(t, &released)
-	must(t, c.up())
-	c.run(t, "fn", "create", "new", "--env", "node", "--code", saying(t, "new"))
-	c.wantAnswer(t, "new", "new")
-	finish()
-}

@@ -15,8 +15,10 @@ import (
 )
 
 const (
-	releasedHome = "testdata/released/home.txtar"
-	releasedDump = "testdata/released/dump.txtar"
+	releasedHome  = "testdata/released/home.txtar"
+	releasedDump  = "testdata/released/dump.txtar"
+	protectedHome = "testdata/released/home-ad38312.txtar"
+	protectedDump = "testdata/released/dump-ad38312.txtar"
 )
 
 var releasedAnswers = []routeAnswer{
@@ -26,10 +28,10 @@ var releasedAnswers = []routeAnswer{
 }
 
 // openReleasedHome starts this program on the home that the release left.
-func openReleasedHome(t *testing.T) *cluster {
+func openReleasedHome(t *testing.T, sample string) *cluster {
 	c := embedded.unstarted(t).in("released")
 	c.needs(t, "node")
-	c.unpackHome(t, releasedHome)
+	c.unpackHome(t, sample)
 	must(t, c.up("--port", freePort(t)))
 	return c
 }
@@ -61,10 +63,13 @@ func dumpedValues(t *testing.T, dump string) map[string]any {
 }
 
 // wantReleasedObjects fails unless the cluster holds every value of the released dump. It may have gained fields.
-func (c *cluster) wantReleasedObjects(t *testing.T) {
+func (c *cluster) wantReleasedObjects(t *testing.T, sample string) {
 	t.Helper()
 	now := dumpedValues(t, c.dump(t, "--secrets", "-n", c.namespace))
-	for path, want := range dumpedValues(t, packDump(t, releasedDump)) {
+	for path, want := range dumpedValues(t, packDump(t, sample)) {
+		if strings.HasSuffix(path, api.UnreadableAnnotation) {
+			continue // The mark on a route with checks is dropped as the route is read.
+		}
 		if got, found := now[path]; !found || got != want {
 			t.Errorf("%s was %v, and is %v", path, want, got)
 		}
@@ -73,11 +78,11 @@ func (c *cluster) wantReleasedObjects(t *testing.T) {
 
 func TestTheReleasedHomeOpensWhole(t *testing.T) {
 	t.Parallel()
-	c := openReleasedHome(t)
+	c := openReleasedHome(t, releasedHome)
 	wantText(t, c.run(t, "fn", "logs", "hello"), "a line from the release")
 	wantText(t, string(contentOf(t, filepath.Join(c.home, "state.json"))), `"builds": 3`)
 	c.wantAnswers(t, releasedAnswers...)
-	c.wantReleasedObjects(t)
+	c.wantReleasedObjects(t, releasedDump)
 
 	// The trigger had delivered the first of three messages when its function was deleted.
 	wantText(t, c.run(t, "topic", "read", "orders"), "1\n2\n3\n")
@@ -100,14 +105,53 @@ func TestTheReleasedDumpRestoresWhole(t *testing.T) {
 		c, dump := c.in("released"), packDump(t, releasedDump)
 		c.restore(t, dump)
 		c.wantAnswers(t, releasedAnswers...)
-		c.wantReleasedObjects(t)
+		c.wantReleasedObjects(t, releasedDump)
 		c.wantNothingToRestore(t, dump)
 	})
 }
 
+// wantOrdersProtected is about the samples of ad38312.
+func (c *cluster) wantOrdersProtected(t *testing.T) {
+	t.Helper()
+	c.wantAnswers(t, routeAnswer{"GET", "/released/shop", "", "shop"})
+	for key, want := range map[string]string{"sample-key-of-ann": "200 second live kept", "guess": "401 "} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, c.routerURL+"/released/orders", nil)
+		must(t, err)
+		request.Header.Set("X-API-Key", key)
+		response, err := patientClient.Do(request)
+		must(t, err)
+		body, _ := io.ReadAll(response.Body)
+		response.Body.Close()
+		if got := fmt.Sprintf("%d %s", response.StatusCode, body); !strings.HasPrefix(got, want) {
+			t.Errorf("with the key %q: %s", key, got)
+		}
+	}
+}
+
+func TestTheReleasedHomeWithChecksOpensWholeAndClosed(t *testing.T) {
+	t.Parallel()
+	c := openReleasedHome(t, protectedHome)
+	c.wantOrdersProtected(t)
+	c.wantReleasedObjects(t, protectedDump)
+	wantText(t, c.run(t, "topic", "read", "news"), "one")
+	if _, err := post(patientClient, c.functionURL("shop"), ""); err == nil {
+		t.Error("--routes-only is forgotten")
+	}
+}
+
+func TestTheReleasedDumpWithChecksRestoresWholeAndClosed(t *testing.T) {
+	t.Parallel()
+	c := embedded.unstarted(t).in("released")
+	c.needs(t, "node")
+	must(t, c.up())
+	c.restore(t, packDump(t, protectedDump), "--resume")
+	c.wantOrdersProtected(t)
+	c.wantReleasedObjects(t, protectedDump)
+}
+
 func TestNoReleasedFieldOfTheJSONOutputHasGone(t *testing.T) {
 	t.Parallel()
-	c := openReleasedHome(t)
+	c := openReleasedHome(t, releasedHome)
 	c.wantAnswers(t, releasedAnswers...)
 	for _, function := range []string{"hello", "built"} {
 		c.awaitOutput(t, "fn describe -o json "+function, `"route"`)
@@ -169,7 +213,7 @@ func fieldsOf(path string, value any) (lines []string) {
 // A route that exists answers with its content, or with a Status in JSON. Only a lost route gets an error as text.
 func TestNoReleasedAPIRouteHasGone(t *testing.T) {
 	t.Parallel()
-	client := openReleasedHome(t).client(t)
+	client := openReleasedHome(t, releasedHome).client(t)
 	exists := func(route string) bool {
 		method, path, _ := strings.Cut(route, " ")
 		request, err := http.NewRequestWithContext(t.Context(), method, client.URL+path+"?namespace=released", nil)

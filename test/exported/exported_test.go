@@ -1,112 +1,55 @@
-// Package exported checks the Go names that other programs can import.
+// Package exported checks what the manual promises to programs that use the API.
 package exported
 
 import (
-	"fmt"
-	"go/constant"
-	"go/importer"
-	"go/token"
-	"go/types"
-	"io"
-	"os"
-	"os/exec"
+	"context"
 	"reflect"
 	"strings"
 	"testing"
 
 	"fission.local/fission/internal/released"
-	_ "fission.local/fission/pkg/cli" // So that go test runs this again when any package changes.
+	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
 )
 
-const module = "fission.local/fission/"
+// This compiles as long as the Go names in the manual of the release do.
+var _ = func(ctx context.Context) {
+	client, _ := local.Home{Dir: ""}.Connect(ctx)
+	_, _ = api.Of[*api.Function](client).List(ctx, "default")
+	_, _ = client.Apply(ctx, []api.Write{})
+	_, _ = client.ApplyRollout(ctx, []api.Write{}, api.Rollout{})
+	_ = client.AwaitRollout
+}
 
-func TestNoReleasedNameOrJSONFieldHasGone(t *testing.T) {
-	listing, err := exec.Command("go", "list", "-export", "-f", "{{.ImportPath}} {{.Export}}",
-		module+"pkg/...", module+"manifests").Output()
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestNoReleasedFieldOfAnObjectHasGone(t *testing.T) {
 	var lines []string
-	for line := range strings.Lines(string(listing)) {
-		path, compiled, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if strings.Contains(path, "/internal") {
-			continue
-		}
-		open := func(string) (io.ReadCloser, error) { return os.Open(compiled) }
-		pkg, err := importer.ForCompiler(token.NewFileSet(), "gc", open).Import(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, name := range pkg.Scope().Names() {
-			if token.IsExported(name) {
-				lines = append(lines, describe(pkg.Name()+"."+name, pkg.Scope().Lookup(name))...)
-			}
-		}
+	for _, kind := range api.Kinds() {
+		lines = append(lines, fields(string(kind), reflect.TypeOf(kind.New()))...)
 	}
 	released.Check(t, "testdata/released.txt", lines)
 }
 
-// describe gives a line for the object, and one for each of its methods and fields.
-func describe(name string, object types.Object) []string {
-	switch object := object.(type) {
-	case *types.Const:
-		if object.Val().Kind() == constant.String {
-			return []string{name + " = " + object.Val().ExactString()}
-		}
-	case *types.TypeName:
-		lines, receiver := []string{name}, object.Type()
-		if !types.IsInterface(receiver) {
-			receiver = types.NewPointer(receiver)
-		}
-		for method := range types.NewMethodSet(receiver).Methods() {
-			if m := method.Obj(); m.Exported() && strings.HasPrefix(m.Pkg().Path(), module) {
-				lines = append(lines, name+"."+m.Name()+" "+typeText(m.Type()))
-			}
-		}
-		return append(lines, fields(name, object.Type())...)
+// fields lists the JSON paths beneath a value with their types, as far down as the structs are ours.
+func fields(path string, t reflect.Type) (lines []string) {
+	switch {
+	case t.Kind() == reflect.Pointer:
+		return fields(path, t.Elem())
+	case t.Kind() == reflect.Slice:
+		return fields(path+"[]", t.Elem())
+	case t.Kind() == reflect.Map:
+		return fields(path+"{}", t.Elem())
+	case t.Kind() != reflect.Struct:
+		return []string{path + " " + t.Kind().String()}
+	case t.PkgPath() != reflect.TypeFor[api.Function]().PkgPath():
+		return []string{path + " " + t.Name()}
 	}
-	return []string{name + " " + typeText(object.Type())}
-}
-
-// fields includes those of our own embedded structs, so that a field may move into one.
-func fields(name string, t types.Type) (lines []string) {
-	structure, ok := t.Underlying().(*types.Struct)
-	if !ok {
-		return nil
-	}
-	for i := range structure.NumFields() {
-		field := structure.Field(i)
-		if field.Embedded() && strings.HasPrefix(field.Type().String(), module) {
-			lines = append(lines, fields(name, field.Type())...)
+	for field := range t.Fields() {
+		switch key, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case field.Anonymous && key == "":
+			lines = append(lines, fields(path, field.Type)...)
+		case key != "" && key != "-":
+			lines = append(lines, fields(path+"."+key, field.Type)...)
 		}
-		if !field.Exported() {
-			continue
-		}
-		line := name + "." + field.Name() + " " + typeText(field.Type())
-		if key, _, _ := strings.Cut(reflect.StructTag(structure.Tag(i)).Get("json"), ","); key != "" {
-			line += " json:" + key
-		}
-		lines = append(lines, line)
 	}
 	return lines
-}
-
-// typeText leaves out the names of parameters, on which no caller depends.
-func typeText(t types.Type) string {
-	signature, ok := t.(*types.Signature)
-	if !ok {
-		return types.TypeString(t, (*types.Package).Name)
-	}
-	list := func(tuple *types.Tuple) string {
-		var texts []string
-		for variable := range tuple.Variables() {
-			texts = append(texts, typeText(variable.Type()))
-		}
-		return strings.Join(texts, ", ")
-	}
-	parameters := list(signature.Params())
-	if signature.Variadic() {
-		parameters += "..."
-	}
-	return fmt.Sprintf("func(%s) (%s)", parameters, list(signature.Results()))
 }

@@ -78,14 +78,6 @@ func (p *Package) Deployable() bool {
 	return !p.Spec.Deployment.Empty() && (p.Status.BuildStatus == BuildNone || p.Status.BuildStatus == BuildSucceeded)
 }
 
-// Hold makes the package undeployable, so that its functions serve their latest revision.
-//
-// Deprecated: Client.Apply changes a package and its functions as one.
-func (p *Package) Hold(command string) {
-	p.Status.BuildStatus = BuildFailed
-	p.Status.BuildLog = command + " is replacing this package; if it was interrupted, run it again\n"
-}
-
 // Archive is a zip or a single file, held inline, behind a URL or in an image. A literal wins over a URL.
 // +kubebuilder:object:generate=true
 type Archive struct {

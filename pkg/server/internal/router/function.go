@@ -3,7 +3,6 @@ package router
 import (
 	"context"
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -185,9 +184,6 @@ func (f *function) leastBusy(fault table.Fault) (least *instance) {
 // backgroundShare is the most background requests in flight. It leaves callers a quarter
 // of what the function can take at its largest, unless that is a single request.
 func backgroundShare(entry *table.Function) int {
-	if entry.MaxInstances == 0 { // An older executor does not say.
-		return math.MaxInt
-	}
 	const plenty = 1 << 15
 	capacity := min(entry.MaxInstances, plenty) * min(entry.RequestsPerInstance, plenty)
 	return max(capacity*3/4, 1)
