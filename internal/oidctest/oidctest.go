@@ -11,7 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/golang-jwt/jwt/v5"
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
 	"github.com/oauth2-proxy/mockoidc"
 )
 
@@ -122,29 +123,33 @@ func (p *Provider) Login(subject string) string {
 }
 
 // Claims are those of a valid token for "alice", with some changed. Nil leaves one out.
-func (p *Provider) Claims(changes map[string]any) jwt.MapClaims {
-	claims := jwt.MapClaims{"iss": p.Issuer, "aud": p.Audience, "sub": "alice", "exp": time.Now().Add(time.Hour).Unix()}
+func (p *Provider) Claims(changes map[string]any) map[string]any {
+	claims := map[string]any{"iss": p.Issuer, "aud": p.Audience, "sub": "alice", "exp": time.Now().Add(time.Hour).Unix()}
 	maps.Copy(claims, changes)
 	maps.DeleteFunc(claims, func(_ string, value any) bool { return value == nil })
 	return claims
 }
 
 // SignAs makes a valid token whose header states a type.
-func (p *Provider) SignAs(kind string) string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	token := jwt.NewWithClaims(jwt.SigningMethodRS256, p.Claims(nil))
-	token.Header["typ"] = kind
-	signed, err := token.SignedString(p.server.Keypair.PrivateKey)
-	p.must(err)
-	return signed
-}
+func (p *Provider) SignAs(kind string) string { return p.sign(kind, nil) }
 
 // Sign makes a token of Claims with the provider's present key.
-func (p *Provider) Sign(changes map[string]any) string {
+func (p *Provider) Sign(changes map[string]any) string { return p.sign("JWT", changes) }
+
+func (p *Provider) sign(kind string, changes map[string]any) string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	token, err := p.server.Keypair.SignJWT(p.Claims(changes))
+	id, err := p.server.Keypair.KeyID()
+	p.must(err)
+	key := jose.SigningKey{Algorithm: jose.RS256, Key: jose.JSONWebKey{Key: p.server.Keypair.PrivateKey, KeyID: id}}
+	return p.SignWith(key, kind, changes)
+}
+
+// SignWith makes a token of Claims with any key.
+func (p *Provider) SignWith(key jose.SigningKey, kind string, changes map[string]any) string {
+	signer, err := jose.NewSigner(key, new(jose.SignerOptions).WithType(jose.ContentType(kind)))
+	p.must(err)
+	token, err := jwt.Signed(signer).Claims(p.Claims(changes)).Serialize()
 	p.must(err)
 	return token
 }

@@ -28,11 +28,22 @@ type pattern struct {
 const anyDepth = "**"
 
 // readPatterns reads an ignore file, if it exists, whose patterns start from folder.
-func readPatterns(file, folder string, anyCase bool) (patterns []pattern, _ error) {
+func readPatterns(file, folder string, anyCase bool) ([]pattern, error) {
 	text, err := textfile.ReadPatterns(file)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	}
+	return parsePatterns(text, folder, anyCase), err
+}
+
+// Ignored returns a test of whether an ignore file's text lists a file, or a folder that it is in.
+// The file's name has slashes, and starts from where the patterns do.
+func Ignored(text []byte) func(name string) bool {
+	r := rules{dir: "/", patterns: parsePatterns(text, "/", false)}
+	return func(name string) bool { return ignoredBy(r.patterns, "/"+name, false) || r.ignoresAbove("/"+name) }
+}
+
+func parsePatterns(text []byte, folder string, anyCase bool) (patterns []pattern) {
 	for line := range strings.SplitSeq(string(text), "\n") {
 		line = trimSpaces(line)
 		if line == "" || line[0] == '#' {
@@ -42,7 +53,7 @@ func readPatterns(file, folder string, anyCase bool) (patterns []pattern, _ erro
 		p.folder, p.anyCase = strings.TrimSuffix(folder, "/")+"/", anyCase
 		patterns = append(patterns, p)
 	}
-	return patterns, err
+	return patterns
 }
 
 // trimSpaces keeps a last space that has a backslash before it.

@@ -3,7 +3,6 @@ package pack
 import (
 	"archive/zip"
 	"context"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -15,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"fission.local/fission/internal/atomicfile"
 	"fission.local/fission/internal/limits"
 )
 
@@ -44,17 +44,9 @@ func (l Layers) Put(key, root, folder string) (path string, err error) {
 	if err := os.MkdirAll(string(l), 0o700); err != nil {
 		return "", err
 	}
-	file, err := os.CreateTemp(string(l), "partial-")
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(files.WriteZip(file), file.Sync(), file.Close()); err != nil {
-		return "", err
-	}
-	l.trim(maxLayerBytes)
 	path = filepath.Join(string(l), key+".zip")
-	return path, os.Rename(file.Name(), path)
+	defer l.trim(maxLayerBytes)
+	return path, atomicfile.Write(path, func(file *os.File) error { return files.WriteZip(file) })
 }
 
 // isWithin reports whether an archive's entry is a folder of this name, or is inside one.

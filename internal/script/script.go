@@ -10,6 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"fission.local/fission/internal/atomicfile"
 )
 
 const byteOrderMark = "\uFEFF"
@@ -89,20 +93,8 @@ func toUnixText(path string) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".script")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
-	if _, err := file.Write(bytes.ReplaceAll(bytes.TrimPrefix(text, []byte(byteOrderMark)), []byte("\r\n"),
-		[]byte("\n"))); err != nil {
-		return err
-	}
-	if err := file.Chmod(0o755); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte(byteOrderMark)), []byte("\r\n"), []byte("\n"))
+	return atomicfile.WriteBytes(path, text, renameio.WithStaticPermissions(0o755))
 }
 
 // interpreter reads a shebang as Linux does: a program, and at most one argument.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/internal/retry"
 	"fission.local/fission/pkg/local/internal/install"
 	"fission.local/fission/pkg/local/internal/serverimage"
 	"fission.local/fission/pkg/server"
@@ -134,7 +135,7 @@ func (k kind) awaitKubernetes(ctx context.Context, plan kindPlan) (client *kube.
 	if plan.create {
 		_ = os.Remove(k.kubeconfig()) // It would be that of earlier nodes.
 	}
-	err = kube.Retry(ctx, 250*time.Millisecond, 5*time.Minute, func(ctx context.Context) (err error) {
+	err = retry.For(ctx, 250*time.Millisecond, 5*time.Minute, func(ctx context.Context) (err error) {
 		if client, err = kube.Load(k.kubeconfig(), ""); err != nil {
 			_ = plan.record.WriteKubeconfig(k.kubeconfig())
 			return err

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"fission.local/fission/internal/atomicfile"
 	"fission.local/fission/pkg/local/internal/install"
 )
 
@@ -71,14 +72,5 @@ func writeJSON(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(append(text, '\n'))
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return atomicfile.WriteBytes(path, append(text, '\n'))
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/mod/semver"
+
+	"fission.local/fission/internal/retry"
 )
 
 // clusterRoot keeps the built-in broker's subjects apart from others in the same cluster.
@@ -77,17 +79,18 @@ func (c Cluster) CheckReplicated() error {
 }
 
 // Persist repeats an attempt while the cluster may be choosing new leaders after the loss of a server.
-func Persist(ctx context.Context, attempt func(context.Context) error) error {
-	const patience = 25 * time.Second
-	for began, timeout := time.Now(), 2*time.Second; ; timeout += time.Second {
+func Persist(ctx context.Context, attempt func(context.Context) error) (err error) {
+	patience, giveUp := context.WithTimeout(ctx, 25*time.Second)
+	defer giveUp()
+	timeout := time.Second
+	retry.Until(patience, 200*time.Millisecond, func() bool {
+		timeout += time.Second
 		limited, cancel := context.WithTimeout(ctx, timeout)
-		err := attempt(limited)
-		cancel()
-		if !isTransient(err) || ctx.Err() != nil || time.Since(began) > patience {
-			return err
-		}
-		time.Sleep(200 * time.Millisecond)
-	}
+		defer cancel()
+		err = attempt(limited)
+		return !isTransient(err)
+	})
+	return err
 }
 
 func isTransient(err error) bool {

@@ -22,6 +22,21 @@ func (r *Reference) defaultTo(namespace string) {
 	}
 }
 
+// Key identifies an object.
+type Key struct {
+	Kind      Kind   `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// KeyOf returns the key of obj.
+func KeyOf(obj Object) Key { return Key{KindOf(obj), obj.GetNamespace(), obj.GetName()} }
+
+// Key is that of the object which a reference leads to.
+func (r Reference) Key(kind Kind) Key { return Key{kind, r.Namespace, r.Name} }
+
+func (k Key) String() string { return k.Kind.Noun() + " " + strconv.Quote(k.Namespace+"/"+k.Name) }
+
 // FunctionReferenceType says how a FunctionReference chooses its function.
 type FunctionReferenceType string
 
@@ -59,6 +74,12 @@ func ParseTarget(text string) (Target, error) {
 		return Target{}, fmt.Errorf("%q does not name a revision: write a number from 1 up, as in %q", text, name+"@3")
 	}
 	return Target{Function: name, Revision: revision}, nil
+}
+
+// FunctionOf takes the revision off "hello@3".
+func FunctionOf(target string) string {
+	name, _, _ := strings.Cut(target, "@")
+	return name
 }
 
 func (t Target) String() string {

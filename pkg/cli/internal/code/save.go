@@ -9,8 +9,9 @@ import (
 	"os"
 	"unicode/utf8"
 
-	"k8s.io/apimachinery/pkg/util/rand"
+	"github.com/google/renameio/v2"
 
+	"fission.local/fission/internal/atomicfile"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
@@ -21,24 +22,16 @@ func Save(ctx context.Context, client *api.Client, streams *term.Streams, archiv
 	if path == "" || path == "-" {
 		return show(ctx, client, streams, archive)
 	}
+	fill := func(file *os.File) error { return Fetch(ctx, client, streams, archive, file) }
+	if info, err := os.Lstat(path); err != nil || info.Mode().IsRegular() {
+		return atomicfile.Write(path, fill, renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	}
 	// A device, a pipe or a link is written to, never replaced.
-	partial, mode := path, os.FileMode(0o666)
-	info, err := os.Lstat(path)
-	if err == nil {
-		mode = info.Mode().Perm()
-	}
-	if err != nil || info.Mode().IsRegular() {
-		partial += "." + rand.String(5) + ".partial"
-		defer os.Remove(partial)
-	}
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	file, err := os.Create(path)
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
 	}
-	if err := cmp.Or(Fetch(ctx, client, streams, archive, file), file.Close()); err != nil || partial == path {
-		return err
-	}
-	return os.Rename(partial, path)
+	return cmp.Or(fill(file), file.Close())
 }
 
 func show(ctx context.Context, client *api.Client, streams *term.Streams, archive api.Archive) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/internal/atomicfile"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/dump/legacy"
 	"fission.local/fission/pkg/cli/internal/dump/snapshot"
@@ -60,19 +61,7 @@ func (c *common) save(write func(io.Writer) error) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	partial, err := os.CreateTemp(filepath.Dir(path), ".fission-dump-*.partial")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", c.file, errors.Unwrap(err))
-	}
-	defer os.Remove(partial.Name())
-	defer partial.Close()
-	if err := write(partial); err != nil {
-		return err
-	}
-	if err := partial.Sync(); err != nil {
-		return err
-	}
-	return os.Rename(partial.Name(), path)
+	return atomicfile.Write(path, func(file *os.File) error { return write(file) })
 }
 
 func writeInPlace(path string, write func(io.Writer) error) error {

@@ -12,8 +12,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/google/renameio/v2"
 	"go.yaml.in/yaml/v3"
 
+	"fission.local/fission/internal/atomicfile"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -120,15 +122,8 @@ func replaceFile(file string, text []byte) error {
 	if len(text) == 0 {
 		return os.Remove(file)
 	}
-	mode := fs.FileMode(0o644)
 	if target, err := filepath.EvalSymlinks(file); err == nil {
 		file = target
 	}
-	if info, err := os.Stat(file); err == nil {
-		mode = info.Mode().Perm()
-	}
-	if err := os.WriteFile(file+".new~", text, mode); err != nil {
-		return err
-	}
-	return os.Rename(file+".new~", file)
+	return atomicfile.WriteBytes(file, text, renameio.WithPermissions(0o644), renameio.WithExistingPermissions())
 }

@@ -12,8 +12,8 @@ import (
 	"strings"
 
 	"al.essio.dev/pkg/shellescape"
-	gitignore "github.com/sabhiram/go-gitignore"
 
+	"fission.local/fission/internal/pack"
 	"fission.local/fission/internal/textfile"
 	"fission.local/fission/pkg/cli/internal/stage"
 )
@@ -126,7 +126,7 @@ func yamlFiles(options Options) (files []string, err error) {
 		// Emacs's locks and the Finder's metadata end in the name of the file that they are about.
 		editorFile := strings.HasPrefix(filepath.Base(name), ".#") || strings.HasPrefix(filepath.Base(name), "._")
 		isYAML := extension == ".yaml" || extension == ".yml"
-		if err == nil && !entry.IsDir() && isYAML && !editorFile && !ignored.MatchesPath(name) {
+		if err == nil && !entry.IsDir() && isYAML && !editorFile && !ignored(name) {
 			files = append(files, filepath.Join(options.Path, name))
 		}
 		return err
@@ -134,7 +134,7 @@ func yamlFiles(options Options) (files []string, err error) {
 	return files, err
 }
 
-func readIgnoreFile(options Options) (*gitignore.GitIgnore, error) {
+func readIgnoreFile(options Options) (func(name string) bool, error) {
 	name := cmp.Or(options.IgnoreFile, DefaultIgnoreFile)
 	file := name
 	if !filepath.IsAbs(file) {
@@ -144,7 +144,7 @@ func readIgnoreFile(options Options) (*gitignore.GitIgnore, error) {
 	if err != nil && (name != DefaultIgnoreFile || !errors.Is(err, fs.ErrNotExist)) {
 		return nil, fmt.Errorf("reading the list of specs to skip: %w", err)
 	}
-	return gitignore.CompileIgnoreLines(strings.Split(string(text), "\n")...), nil
+	return pack.Ignored(text), nil
 }
 
 // Exists tells a spec directory from any other folder: it has the file that Init writes, or is

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/internal/retry"
 )
 
 // The stages of an installation. Each needs the one before it.
@@ -109,7 +110,7 @@ func Apply(ctx context.Context, client *kube.Client, options Options) (token str
 // speedUpBinding touches the archives' claim until it is bound. When Kubernetes sees a new
 // volume and its claim together, its first try may conflict, and its next is fifteen seconds later.
 func speedUpBinding(ctx context.Context, client *kube.Client) {
-	_ = kube.Retry(ctx, 300*time.Millisecond, 15*time.Second, func(ctx context.Context) error {
+	_ = retry.For(ctx, 300*time.Millisecond, 15*time.Second, func(ctx context.Context) error {
 		claim, err := claims(client).Get(ctx, kube.Namespace, claimName)
 		if err != nil || claim.Status.Phase != corev1.ClaimPending {
 			return nil

@@ -15,12 +15,12 @@ import (
 	"golang.org/x/sync/errgroup"
 	"sigs.k8s.io/kind/pkg/cluster/nodeutils"
 
-	"fission.local/fission/internal/kube"
+	"fission.local/fission/internal/retry"
 )
 
 // AwaitRuntimes returns once count nodes can take images, which is well before Kubernetes runs.
 func (c Cluster) AwaitRuntimes(ctx context.Context, count int) error {
-	err := kube.Retry(ctx, 500*time.Millisecond, 5*time.Minute, func(ctx context.Context) error {
+	err := retry.For(ctx, 500*time.Millisecond, 5*time.Minute, func(ctx context.Context) error {
 		nodes, err := c.Nodes(ctx)
 		for i := 0; i < len(nodes) && err == nil; i++ {
 			_, err = c.Engine.run(ctx, "exec", nodes[i].Name, "ctr", "version")

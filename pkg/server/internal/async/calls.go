@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -105,10 +104,4 @@ func explain(err error, owner durable.Owner) error {
 	}
 	return refusal{web.Errorf(http.StatusTooManyRequests, "%s unfinished and failed calls have reached their limit of "+
 		"%d bytes (%s); retry or purge those that failed, which this shows: %s", whose, full.Limit, flag, list)}
-}
-
-// functionOf takes the revision off a target.
-func functionOf(target string) string {
-	name, _, _ := strings.Cut(target, "@")
-	return name
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"fission.local/fission/internal/brokers/broker"
+	"fission.local/fission/internal/retry"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/trigger"
 )
@@ -42,7 +43,7 @@ func (w *worker) passOn(ctx context.Context, answer trigger.Answer) error {
 	for _, step := range steps {
 		var err error
 		began := time.Now()
-		trigger.Retry(ctx, func() bool {
+		retry.Until(ctx, retry.Patient, func() bool {
 			err = step()
 			return err == nil || errors.Is(err, broker.ErrTooLarge) || time.Since(began) > time.Minute
 		})

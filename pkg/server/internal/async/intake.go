@@ -9,8 +9,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"fission.local/fission/internal/retry"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/trigger"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -57,7 +57,7 @@ func (c Client) Get(ctx context.Context, id string) (api.AsyncCall, error) {
 func (c Client) ask(ctx context.Context, method, path string, in any) (call api.AsyncCall, err error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	trigger.Retry(ctx, func() bool {
+	retry.Until(ctx, retry.Patient, func() bool {
 		err = c.Call(ctx, method, path, in, &call)
 		refusal, answered := errors.AsType[*apierrors.StatusError](err)
 		return err == nil || answered && refusal.ErrStatus.Code != http.StatusBadGateway

@@ -58,7 +58,7 @@ func queueFilter(filter api.CallFilter) durable.Filter {
 			return known && wanted == state
 		}
 		return is(filter.Namespace, g.Namespace) && owns(g, ofTrigger, filter.Trigger) && owns(g, ofTimer, filter.Timer) &&
-			(is(filter.Function, functionOf(g.Target)) || filter.Function == g.Target) &&
+			(is(filter.Function, api.FunctionOf(g.Target)) || filter.Function == g.Target) &&
 			(len(filter.States) == 0 || slices.ContainsFunc(filter.States, isState))
 	}}
 }
@@ -134,7 +134,7 @@ func (c *Calls) NeedsRevision(revision *api.FunctionRevision) bool {
 // Apply is api.Client's ChangeCalls. It returns once the changes are on disk.
 func (c *Calls) Apply(action api.CallAction, filter api.CallFilter) (count int, err error) {
 	act := map[api.CallAction]func(*record) bool{
-		api.RetryCalls: retry, api.CancelCalls: cancel, api.ResumeCalls: resume,
+		api.RetryCalls: requeue, api.CancelCalls: cancel, api.ResumeCalls: resume,
 		api.PurgeCalls: func(r *record) bool { return r.State.Finished() },
 	}[action]
 	if act == nil {
@@ -165,7 +165,7 @@ func (c *Calls) Apply(action api.CallAction, filter api.CallFilter) (count int, 
 
 // Each action reports whether the call's state allows it.
 
-func retry(r *record) bool {
+func requeue(r *record) bool {
 	if r.State == api.CallSucceeded || r.State == api.CallRunning {
 		return false
 	}

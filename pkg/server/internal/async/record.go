@@ -38,7 +38,7 @@ func (r record) owner() durable.Owner {
 	case r.Timer != "":
 		return durable.Owner{Namespace: r.Namespace, Kind: ofTimer, Name: r.Timer}
 	}
-	return durable.Owner{Namespace: r.Namespace, Kind: ofFunction, Name: functionOf(r.Function)}
+	return durable.Owner{Namespace: r.Namespace, Kind: ofFunction, Name: api.FunctionOf(r.Function)}
 }
 
 var queueStates = map[api.CallState]durable.State{

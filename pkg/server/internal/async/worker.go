@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"fission.local/fission/internal/retry"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/durable"
 	"fission.local/fission/pkg/server/internal/revision"
@@ -89,7 +90,7 @@ func (w *worker) findSettings() {
 }
 
 func (w *worker) function() *api.Function {
-	return store.Get[*api.Function](w.host.Cache, w.record.Namespace, functionOf(w.record.Function))
+	return store.Get[*api.Function](w.host.Cache, w.record.Namespace, api.FunctionOf(w.record.Function))
 }
 
 func (w *worker) servingVersion() string {
@@ -109,7 +110,7 @@ func (w *worker) deliver(ctx, patience context.Context) (answer trigger.Answer, 
 	if w.record.Route != "" {
 		request.Header.Set(RouteHeader, w.record.Route)
 	}
-	trigger.Retry(patience, func() bool {
+	retry.Until(patience, retry.Patient, func() bool {
 		w.findSettings()
 		switch {
 		case time.Now().After(w.deadline()):

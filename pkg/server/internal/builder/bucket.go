@@ -2,12 +2,15 @@ package builder
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 
-	"fission.local/fission/internal/pack"
+	"github.com/google/renameio/v2"
+
+	"fission.local/fission/internal/atomicfile"
 	"fission.local/fission/pkg/server/internal/bucket"
 )
 
@@ -25,9 +28,11 @@ func (b *Builder) downloadLibrary(file string) bool {
 		return false
 	}
 	defer content.Close()
-	partial := filepath.Join(b.partial, filepath.Base(file))
-	defer os.Remove(partial)
-	return pack.WriteFile(partial, content, 0o600) == nil && os.Rename(partial, file) == nil
+	fill := func(partial *os.File) error {
+		_, err := io.Copy(partial, content)
+		return err
+	}
+	return atomicfile.Write(file, fill, renameio.WithTempDir(b.partial)) == nil
 }
 
 // uploadLibrary ignores a failure, which costs one more installation.

@@ -3,14 +3,15 @@ package builder
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/google/renameio/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"fission.local/fission/internal/atomicfile"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
@@ -76,20 +77,16 @@ func (b *Builder) installLibrary(library descriptor.Library, environment *api.En
 	case <-b.lifetime.Done():
 		return b.lifetime.Err()
 	}
-	file, err := os.CreateTemp(b.partial, "")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
 	ctx, cancel := b.bounded(b.lifetime)
 	defer cancel()
-	var log buildLog
-	if err := b.config.Driver.Build(ctx, libraryBuild(library, environment), &log, file); err != nil {
-		return fmt.Errorf("the function imports %s, which environment %q lacks, and installing it failed: %w\n%s%s",
-			library.Title, environment.Name, cmp.Or(context.Cause(ctx), err), lastLines(log.finish(""), 5), library.Advice)
-	}
-	return errors.Join(file.Sync(), os.Rename(file.Name(), path))
+	return atomicfile.Write(path, func(file *os.File) error {
+		var log buildLog
+		if err := b.config.Driver.Build(ctx, libraryBuild(library, environment), &log, file); err != nil {
+			return fmt.Errorf("the function imports %s, which environment %q lacks, and installing it failed: %w\n%s%s",
+				library.Title, environment.Name, cmp.Or(context.Cause(ctx), err), lastLines(log.finish(""), 5), library.Advice)
+		}
+		return nil
+	}, renameio.WithTempDir(b.partial))
 }
 
 // libraryBuild is the build of a package that holds only a manifest.

@@ -21,12 +21,13 @@ const (
 func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
 	namespace := apiserver.AccessOf(r.Context()).Namespace
 	_, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, invokePrefix), "/")
-	name := rest[:strings.IndexAny(rest+"/", "/@")]
+	target, _, _ := strings.Cut(rest, "/")
+	name := api.FunctionOf(target)
 	if key := (store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}); c.Cache.Lookup(key) == nil {
 		w.Header().Set(api.ErrorHeader, url.QueryEscape(c.notFound(key).Error()))
 		return c.notFound(key)
 	}
-	if err := c.offerRevision(r, namespace, rest); err != nil {
+	if err := c.offerRevision(r, namespace, target); err != nil {
 		w.Header().Set(api.ErrorHeader, url.QueryEscape(err.Error()))
 		return err
 	}
@@ -36,9 +37,8 @@ func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// offerRevision has a revision served, if a path starts with one that no trigger pins.
-func (c *Controller) offerRevision(r *http.Request, namespace, path string) error {
-	name, _, _ := strings.Cut(path, "/")
+// offerRevision has a revision served, if name is that of one which no trigger pins.
+func (c *Controller) offerRevision(r *http.Request, namespace, name string) error {
 	target, _ := api.ParseTarget(name)
 	if target.Revision == 0 {
 		return nil

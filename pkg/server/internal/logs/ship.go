@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"fission.local/fission/internal/retry"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/web"
 	"fission.local/fission/pkg/server/internal/workload"
@@ -32,15 +33,14 @@ func Ship(ctx context.Context, controller web.Peer) func([]api.LogLine) {
 		notices := lost.Notices("the controller was away")
 		lost = workload.Losses{}
 		mu.Unlock()
-		ctx, cancel := context.WithTimeout(ctx, time.Minute)
-		defer cancel()
-		for lines = append(notices, lines...); controller.Call(ctx, http.MethodPost, IntakePath, lines, nil) != nil; {
-			if time.Sleep(250 * time.Millisecond); ctx.Err() != nil {
-				mu.Lock()
-				defer mu.Unlock()
-				lost.Add(lines...)
-				return
-			}
+		lines = append(notices, lines...)
+		err := retry.For(ctx, 250*time.Millisecond, time.Minute, func(ctx context.Context) error {
+			return controller.Call(ctx, http.MethodPost, IntakePath, lines, nil)
+		})
+		if err != nil {
+			mu.Lock()
+			defer mu.Unlock()
+			lost.Add(lines...)
 		}
 	}
 }

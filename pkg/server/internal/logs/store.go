@@ -88,7 +88,7 @@ func functionOf(file string) (namespace, name string) {
 // log is nil for a function that does not exist, so no file path is made from unchecked text. It removes
 // the log of a function that has gone, since a namesake may get here before the news of that.
 func (s *Store) log(namespace, target string) *log {
-	name, _, _ := strings.Cut(target, "@")
+	name := api.FunctionOf(target)
 	key := store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}
 	s.mu.Lock()
 	defer s.mu.Unlock()

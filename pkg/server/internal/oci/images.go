@@ -4,7 +4,6 @@ package oci
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"fission.local/fission/internal/atomicfile"
 	"fission.local/fission/internal/download"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
@@ -89,16 +89,9 @@ func (im *Images) pull(ctx context.Context, s source, path string) error {
 		return err
 	}
 	im.removeUnused()
-	partial, err := os.CreateTemp(im.Dir, "partial-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(partial.Name())
-	err = writeZip(partial, image, s.SubPath, im.Dir, im.Limits.WithDefaults())
-	if err := errors.Join(err, partial.Sync(), partial.Close()); err != nil {
-		return err
-	}
-	return os.Rename(partial.Name(), path)
+	return atomicfile.Write(path, func(file *os.File) error {
+		return writeZip(file, image, s.SubPath, im.Dir, im.Limits.WithDefaults())
+	})
 }
 
 func (im *Images) removeUnused() {

@@ -16,6 +16,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"fission.local/fission/internal/retry"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -67,23 +68,21 @@ func (a *archives) open(ctx context.Context, archive api.Archive) (string, error
 }
 
 // download retries until ctx ends if an error may be temporary, as when the controller restarts.
-func download(ctx context.Context, link, digest string, file *os.File) error {
-	for delay := 50 * time.Millisecond; ; delay = min(2*delay, time.Second) {
-		got, err := fetch(ctx, link, file)
+func download(ctx context.Context, link, digest string, file *os.File) (err error) {
+	var got string
+	done := retry.Until(ctx, time.Second, func() bool {
+		got, err = fetch(ctx, link, file)
 		_, local := errors.AsType[*fs.PathError](err)
 		refusal, refused := errors.AsType[*apierrors.StatusError](err)
-		switch {
-		case err == nil && digest != "" && got != digest:
-			return fmt.Errorf("the archive has the SHA-256 %s, where %s was expected", got, digest)
-		case err == nil, local, refused && refusal.ErrStatus.Code < http.StatusInternalServerError:
-			return err
-		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return fmt.Errorf("the archive could not be downloaded in time: %w", err)
-		}
+		return err == nil || local || refused && refusal.ErrStatus.Code < http.StatusInternalServerError
+	})
+	switch {
+	case !done:
+		return fmt.Errorf("the archive could not be downloaded in time: %w", err)
+	case err == nil && digest != "" && got != digest:
+		return fmt.Errorf("the archive has the SHA-256 %s, where %s was expected", got, digest)
 	}
+	return err
 }
 
 func fetch(ctx context.Context, link string, file *os.File) (digest string, err error) {

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -58,7 +57,7 @@ func (r *Recorder) Record(request api.Request, important bool, note string) {
 		return
 	}
 	text, _ := json.Marshal(request)
-	function, _, _ := strings.Cut(request.Function, "@")
+	function := api.FunctionOf(request.Function)
 	line := api.LogLine{
 		Namespace: request.Namespace, Function: function, Pod: request.Pod, Instance: "router/" + r.router + "/" + function,
 		FunctionUID: request.FunctionUID, Platform: true, Text: string(text),

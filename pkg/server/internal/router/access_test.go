@@ -1,6 +1,7 @@
 package router
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -10,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/golang-jwt/jwt/v5"
+	"github.com/go-jose/go-jose/v4"
 
 	"fission.local/fission/internal/oidctest"
 	"fission.local/fission/pkg/server/api"
@@ -166,22 +167,17 @@ func TestOnlyTheIssuersValidTokensPass(t *testing.T) {
 	t.Parallel()
 	r, provider, stranger := newRig(t), oidctest.Start(t), oidctest.Start(t)
 	calls := r.trust(provider)
-	signed := func(method jwt.SigningMethod, key any) string {
-		token, err := jwt.NewWithClaims(method, provider.Claims(nil)).SignedString(key)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return token
-	}
+	shared := jose.SigningKey{Algorithm: jose.HS256, Key: []byte(provider.Keys())}
+	noAlgorithm := base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"none","typ":"JWT"}`))
 	valid := provider.Login("alice")
 	parts, altered := strings.Split(valid, "."), strings.Split(provider.Sign(map[string]any{"sub": "root"}), ".")
 	for name, token := range map[string]string{
 		"expired":           provider.Sign(map[string]any{"exp": time.Now().Add(-time.Second).Unix()}),
 		"no expiry":         provider.Sign(map[string]any{"exp": nil}),
 		"not yet valid":     provider.Sign(map[string]any{"nbf": time.Now().Add(time.Hour).Unix()}),
-		"unsigned":          signed(jwt.SigningMethodNone, jwt.UnsafeAllowNoneSignatureType),
+		"unsigned":          noAlgorithm + "." + parts[1] + ".",
 		"signature cut off": parts[0] + "." + parts[1] + ".",
-		"shared key":        signed(jwt.SigningMethodHS256, []byte(provider.Keys())),
+		"shared key":        provider.SignWith(shared, "JWT", nil),
 		"altered":           parts[0] + "." + altered[1] + "." + parts[2],
 		"wrong audience":    provider.Sign(map[string]any{"aud": "another service"}),
 		"no audience":       provider.Sign(map[string]any{"aud": nil}),

@@ -11,8 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
+	"fission.local/fission/internal/atomicfile"
 	"fission.local/fission/pkg/server/internal/bucket"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -62,7 +61,7 @@ func (l Local) write(name string, content []byte) error {
 	if len(content) == 0 { // Emptying a file is one step already, and needs no room on the disk.
 		return syncFile(os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600))
 	}
-	if err := renameio.WriteFile(path, content, 0o600, renameio.WithTempDir(string(l))); err != nil {
+	if err := atomicfile.WriteBytes(path, content); err != nil {
 		return err
 	}
 	return syncFile(os.Open(string(l))) // A rename is durable once its folder is.

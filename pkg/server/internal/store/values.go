@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"fission.local/fission/internal/retry"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -41,28 +42,30 @@ type heldValue struct {
 
 // of returns an object whole, in that version or a later one, or nil if it has gone. Only the first lookup of a version
 // reads the store. That waits out a failure, since any answer would be taken for the truth about the object.
-func (v *values) of(metadata api.Object) api.Object {
+func (v *values) of(metadata api.Object) (whole api.Object) {
 	key := KeyOf(metadata)
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		if whole := v.held(key, metadata); whole != nil {
-			return whole
+	retry.Until(v.ctx, time.Second, func() bool {
+		whole = v.held(key, metadata)
+		if whole != nil {
+			return true
 		}
 		ctx, cancel := context.WithTimeout(v.ctx, 10*time.Second)
-		whole, err := v.store.Get(ctx, key.Kind, key.Namespace, key.Name)
-		cancel()
-		switch {
-		case err == nil:
-			api.Default(whole)
-			v.mu.Lock()
-			defer v.mu.Unlock()
-			v.byKey[key] = heldValue{whole, time.Now()}
-			return whole
-		case apierrors.IsNotFound(err) || v.ctx.Err() != nil:
-			return nil
+		defer cancel()
+		stored, err := v.store.Get(ctx, key.Kind, key.Namespace, key.Name)
+		if apierrors.IsNotFound(err) || err != nil && v.ctx.Err() != nil {
+			return true
+		} else if err != nil {
+			slog.Warn("will try again", "object", key.String(), "error", err)
+			return false
 		}
-		slog.Warn("will try again", "object", key.String(), "error", err)
-		time.Sleep(pause)
-	}
+		whole = stored
+		api.Default(whole)
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.byKey[key] = heldValue{whole, time.Now()}
+		return true
+	})
+	return whole
 }
 
 func (v *values) held(key Key, metadata api.Object) api.Object {

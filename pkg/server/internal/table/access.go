@@ -5,6 +5,8 @@ import (
 	"encoding/hex"
 	"strings"
 	"time"
+
+	"fission.local/fission/pkg/server/api"
 )
 
 // Access is what a router checks before it passes on a route's request. It holds no secret values.
@@ -41,6 +43,6 @@ func Digest(parts ...string) string {
 
 // WithoutRevision is the key of the function itself, for that of a function or of one of its revisions.
 func (k Key) WithoutRevision() Key {
-	k.Name, _, _ = strings.Cut(k.Name, "@")
+	k.Name = api.FunctionOf(k.Name)
 	return k
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"fission.local/fission/internal/retry"
 	"fission.local/fission/internal/sendonce"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/web"
@@ -95,7 +96,7 @@ func (i interrupted) Unwrap() []error { return []error{i.error, ErrInterrupted} 
 func (r *Run) Call(ctx context.Context, call Call) (answer Answer, err error) {
 	began, target := Stamp(time.Now()), TargetOf(r.trigger).String()
 	r.Note(func(status *api.TriggerStatus) { status.LastRun = began })
-	Retry(ctx, func() bool {
+	retry.Until(ctx, retry.Patient, func() bool {
 		if answer, err = r.host.Router.Attempt(r.calls, r.trigger.GetNamespace(), target, call); err != nil {
 			r.Failed(err)
 		} else {

@@ -79,23 +79,3 @@ func Brief(text string) string {
 			r == 0x7f
 	}), " ")
 }
-
-// Retry calls attempt until it is done or ctx ends, and reports which. The pauses
-// between attempts grow to a few seconds, and are short again after an attempt that ran for long.
-func Retry(ctx context.Context, attempt func() (done bool)) bool {
-	const shortest, longest = 50 * time.Millisecond, 3 * time.Second
-	for pause := shortest; ; pause = min(2*pause, longest) {
-		began := time.Now()
-		if attempt() {
-			return true
-		}
-		if time.Since(began) > longest {
-			pause = shortest
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return false
-		}
-	}
-}

@@ -49,7 +49,7 @@ func (a *Adapter) Adapt(ctx context.Context, spool *snapshot.Spool, runsImages b
 
 // runtime is the built-in runtime that will stand in for an environment's image, if any.
 func (a *Adapter) runtime(reference api.Reference) (builtin api.Builtin, loadCall int) {
-	environment, ok := a.objects[snapshot.Referred(api.KindEnvironment, reference)].(*api.Environment)
+	environment, ok := a.objects[reference.Key(api.KindEnvironment)].(*api.Environment)
 	if !ok {
 		return "", 0
 	}
@@ -80,7 +80,7 @@ func (a *Adapter) rebuildPlugin(entry *snapshot.Entry, pkg *api.Package) {
 
 func (a *Adapter) entrypoint(ctx context.Context, entry *snapshot.Entry, spec *api.FunctionSpec) error {
 	builtin, loadCall := a.runtime(spec.Environment)
-	pkg, ok := a.objects[snapshot.Referred(api.KindPackage, spec.Package.PackageRef.Reference)].(*api.Package)
+	pkg, ok := a.objects[spec.Package.PackageRef.Reference.Key(api.KindPackage)].(*api.Package)
 	was := spec.Package.FunctionName
 	ignored := builtin != "" && loadCall == 1 && was != ""
 	inUserModule := builtin == api.Python && a.snapshot.Origin == snapshot.OldFission && !strings.Contains(was, ".")
@@ -104,7 +104,7 @@ func (a *Adapter) entrypoint(ctx context.Context, entry *snapshot.Entry, spec *a
 // meansUser reports whether a bare entrypoint named a function of the module "user", as it did up
 // to the image 0.3.0. Today it names one of "main". For an image without a tag, the files tell.
 func (a *Adapter) meansUser(environment api.Reference, files fs.FS) bool {
-	_, tag, _ := strings.Cut(a.images[snapshot.Referred(api.KindEnvironment, environment)], ":")
+	_, tag, _ := strings.Cut(a.images[environment.Key(api.KindEnvironment)], ":")
 	release, err := version.ParseGeneric(tag)
 	early := err == nil && release.LessThan(version.MajorMinor(0, 4))
 	return hasModule(files, "user") && (early || !hasModule(files, "main"))

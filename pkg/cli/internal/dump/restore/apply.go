@@ -94,7 +94,7 @@ func (p *Plan) settleOverlap(step *Step, overlaps []api.Reference) {
 	spec := &step.entry.Object.(*api.HTTPTrigger).Spec
 	requests := strings.Join(spec.AllMethods(), ", ") + " " + spec.Host + spec.Path()
 	for _, reference := range overlaps {
-		id := snapshot.Referred(api.KindHTTPTrigger, reference)
+		id := reference.Key(api.KindHTTPTrigger)
 		if other := p.byID[id]; other != nil && other.holds() {
 			step.set(LeftOut, "%s of the dump also serves %s", id, requests)
 			return

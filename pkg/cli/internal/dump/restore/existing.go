@@ -23,7 +23,7 @@ func readExisting(ctx context.Context, client *api.Client, s *snapshot.Snapshot)
 		defer mu.Unlock()
 		for _, obj := range objects {
 			api.Default(obj)
-			existing[snapshot.IDOf(obj)] = obj
+			existing[api.KeyOf(obj)] = obj
 		}
 	}
 	err := inParallel(ctx, slices.DeleteFunc(api.Kinds(), snapshot.IsSetting),

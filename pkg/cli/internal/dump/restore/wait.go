@@ -32,7 +32,7 @@ func Wait(
 		if failure.Kept {
 			warnings = append(warnings, failure.Error())
 		} else {
-			unready = append(unready, fmt.Sprintf("%s: %s", snapshot.Referred(api.KindFunction, failure.Function),
+			unready = append(unready, fmt.Sprintf("%s: %s", failure.Function.Key(api.KindFunction),
 				failure.Message))
 		}
 	}
@@ -45,7 +45,7 @@ func afterTimeout(
 	stored, err := api.Of[*api.Function](client).List(ctx, "")
 	untried := 0
 	for _, fn := range stored {
-		id, ready := snapshot.IDOf(fn), meta.FindStatusCondition(fn.Status.Conditions, api.ConditionReady)
+		id, ready := api.KeyOf(fn), meta.FindStatusCondition(fn.Status.Conditions, api.ConditionReady)
 		switch {
 		case !slices.Contains(functions, id):
 		case ready != nil && ready.Status != metav1.ConditionTrue:

@@ -82,7 +82,7 @@ func (p *Plan) queueRecords(ctx context.Context) iter.Seq2[api.QueueRecord, erro
 func (p *Plan) Paused(ctx context.Context) (pause.Work, error) {
 	work, err := pause.Find(ctx, p.client, "")
 	work.Triggers = slices.DeleteFunc(work.Triggers, func(trigger api.Object) bool {
-		step := p.byID[snapshot.IDOf(trigger)]
+		step := p.byID[api.KeyOf(trigger)]
 		return step == nil || !step.holds()
 	})
 	maps.DeleteFunc(work.Calls, func(namespace string, _ int) bool { return p.snapshot.Calls.ByNamespace[namespace] == 0 })

@@ -25,7 +25,8 @@ func Decode(kind api.Kind, raw json.RawMessage) *Entry {
 	if err := json.Unmarshal(raw, obj); err != nil {
 		var head struct{ Metadata api.Reference }
 		_ = json.Unmarshal(raw, &head) // If even that fails, the entry has no name.
-		entry := &Entry{ID: ID{kind, cmp.Or(head.Metadata.Namespace, metav1.NamespaceDefault), head.Metadata.Name}}
+		namespace := cmp.Or(head.Metadata.Namespace, metav1.NamespaceDefault)
+		entry := &Entry{ID: ID{Kind: kind, Namespace: namespace, Name: head.Metadata.Name}}
 		entry.LeaveOut(raw, "it cannot be read: %s", strings.TrimPrefix(err.Error(), "json: "))
 		return entry
 	}

@@ -54,21 +54,7 @@ type Content struct {
 type Progress = func(format string, args ...any)
 
 // ID names an object.
-type ID struct {
-	Kind      api.Kind `json:"kind"`
-	Namespace string   `json:"namespace"`
-	Name      string   `json:"name"`
-}
-
-// IDOf names obj.
-func IDOf(obj api.Object) ID { return ID{api.KindOf(obj), obj.GetNamespace(), obj.GetName()} }
-
-// Referred names the object that a reference leads to.
-func Referred(kind api.Kind, reference api.Reference) ID {
-	return ID{kind, reference.Namespace, reference.Name}
-}
-
-func (id ID) String() string { return fmt.Sprintf("%s %q", id.Kind.Noun(), id.Namespace+"/"+id.Name) }
+type ID = api.Key
 
 // Entry is one object of the source, or the record of one that could not be converted.
 type Entry struct {
@@ -85,7 +71,7 @@ type Entry struct {
 // NewEntry cleans obj and wraps it.
 func NewEntry(obj api.Object) *Entry {
 	Clean(obj)
-	return &Entry{ID: IDOf(obj), Object: obj}
+	return &Entry{ID: api.KeyOf(obj), Object: obj}
 }
 
 // Note records a conversion.

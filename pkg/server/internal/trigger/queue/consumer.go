@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"fission.local/fission/internal/brokers/broker"
+	"fission.local/fission/internal/retry"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/trigger"
@@ -39,7 +40,7 @@ func (r runner) Run(ctx context.Context, obj *api.MessageQueueTrigger, run *trig
 			time.AfterFunc(routerLag, pace.released)
 		}
 	})
-	trigger.Retry(ctx, func() bool {
+	retry.Until(ctx, retry.Patient, func() bool {
 		latest := r.current(obj)
 		if latest == nil {
 			return true
@@ -72,7 +73,7 @@ func (r runner) Wait(ctx context.Context, obj *api.MessageQueueTrigger, report f
 		return
 	}
 	defer time.AfterFunc(5*time.Second, report).Stop()
-	trigger.Retry(ctx, func() bool {
+	retry.Until(ctx, retry.Patient, func() bool {
 		defer report()
 		latest := r.current(obj)
 		if latest == nil {

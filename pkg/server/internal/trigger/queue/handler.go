@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"fission.local/fission/internal/brokers/broker"
+	"fission.local/fission/internal/retry"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/trigger"
 )
@@ -41,14 +42,14 @@ func (c *consumer) Handle(ctx context.Context, delivery broker.Delivery) broker.
 	if paced {
 		c.pace.fail()
 	}
-	if delay, again := retry(spec, delivery.Attempt, answer); again && !delivery.Last {
+	if delay, again := nextTry(spec, delivery.Attempt, answer); again && !delivery.Last {
 		return broker.Outcome{Delay: delay, Sooner: version}
 	}
 	return c.giveUp(ctx, version, failure{delivery, answer.Cause, err})
 }
 
-// retry says whether another attempt follows one that has failed, and when.
-func retry(spec *api.MessageQueueTriggerSpec, attempt int, answer trigger.Answer) (delay time.Duration, again bool) {
+// nextTry says whether another attempt follows one that has failed, and when.
+func nextTry(spec *api.MessageQueueTriggerSpec, attempt int, answer trigger.Answer) (delay time.Duration, again bool) {
 	if spec.RetryFor == "" { // As in Fission, any failure counts. The delay doubles from half a second.
 		return min(time.Second/4<<min(attempt, 10), time.Minute), attempt < spec.Attempts()
 	}
@@ -151,7 +152,7 @@ func (c *consumer) moveToErrorTopic(ctx context.Context, failed failure) (err er
 func (c *consumer) persist(ctx context.Context, write func(context.Context) error) (err error) {
 	release := func() {}
 	defer func() { release() }()
-	trigger.Retry(ctx, func() bool {
+	retry.Until(ctx, retry.Patient, func() bool {
 		if err = write(context.WithoutCancel(ctx)); err == nil {
 			return true
 		}

@@ -148,7 +148,7 @@ func TestTheDefaultRetriesSpanHalfAnHour(t *testing.T) {
 	for _, text := range []string{"1s", "45s", api.DefaultRetryFor, "168h"} {
 		spec, waited, last := &api.MessageQueueTriggerSpec{RetryFor: text}, time.Duration(0), time.Duration(0)
 		for attempt := 1; ; attempt++ {
-			delay, again := retry(spec, attempt, trigger.Answer{Status: http.StatusBadGateway})
+			delay, again := nextTry(spec, attempt, trigger.Answer{Status: http.StatusBadGateway})
 			if !again {
 				break
 			}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/internal/retry"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/trigger"
 )
@@ -68,7 +69,7 @@ func (w Watcher) Run(ctx context.Context, obj *api.KubernetesWatchTrigger, run *
 			}
 		},
 	}
-	trigger.Retry(ctx, func() bool {
+	retry.Until(ctx, retry.Patient, func() bool {
 		var err error
 		if f.known == nil {
 			f.known, err = w.Memory.recall(scope)
