@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/binary"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -34,6 +35,10 @@ func isolate(t *testing.T) string {
 func controller(t *testing.T) (namespace *string) {
 	namespace = new(string)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/v2/info" {
+			fmt.Fprintf(w, `{"protocol": %d}`, api.Protocol)
+			return
+		}
 		if r.Header.Get(api.TokenHeader) == "token" {
 			*namespace = r.URL.Query().Get("namespace")
 		}
