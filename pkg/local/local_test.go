@@ -73,7 +73,7 @@ func TestTheServerLogKeepsItsLatestLinesWithinTwiceItsLimit(t *testing.T) {
 
 func TestAnInterruptedConnectDoesNotCallTheClusterStopped(t *testing.T) {
 	home := Home{Dir: t.TempDir()}
-	err := errors.Join(writeJSON(home.stateFile(), state{stateVersion, UpOptions{Driver: Kind, Port: new(0)}}),
+	err := errors.Join(home.writeState(UpOptions{Driver: Kind, Port: new(0)}),
 		newKind(home, UpOptions{Port: new(0)}).write(kindRecord{Token: "token"}))
 	if err != nil {
 		t.Fatal(err)

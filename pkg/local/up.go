@@ -58,6 +58,7 @@ func (h Home) Up(ctx context.Context, given UpOptions, progress Progress) (Statu
 	if err != nil {
 		return Status{}, err
 	}
+	options.protocol = api.Protocol
 	// The state comes first, so that Delete finds whatever a killed Up leaves.
 	if err := h.writeState(options); err != nil {
 		return Status{}, err
@@ -80,7 +81,6 @@ func (h Home) complete(
 		return options, err
 	}
 	options.NodeImage, options.ServerImage = given.NodeImage, given.ServerImage
-	options.protocol = api.Protocol
 	options.Listen = cmp.Or(options.Listen, "127.0.0.1")
 	options.Exposed = !api.IsLoopbackHost(options.Listen)
 	if options.Driver, err = h.chooseDriver(ctx, given, remembered.Driver, progress); err != nil {

@@ -164,7 +164,7 @@ func (c *Cache) Metadata(key Key) api.Object {
 // Keys lists the objects of a kind, by namespace and name.
 func (c *Cache) Keys(kind api.Kind) (keys []Key) {
 	for _, obj := range sorted[api.Object](c.informers[kind].GetIndexer().List()) {
-		keys = append(keys, Key{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()})
+		keys = append(keys, Key{kind, obj.GetNamespace(), obj.GetName()})
 	}
 	return keys
 }
@@ -172,7 +172,7 @@ func (c *Cache) Keys(kind api.Kind) (keys []Key) {
 // Get returns one object, or nil.
 func Get[T api.Object](c *Cache, namespace, name string) T {
 	var none T
-	obj, _ := c.Lookup(Key{Kind: api.KindOf(none), Namespace: namespace, Name: name}).(T)
+	obj, _ := c.Lookup(Key{api.KindOf(none), namespace, name}).(T)
 	return obj
 }
 
