@@ -46,7 +46,7 @@ func TestWhatIsGivenOverlaysWhatIsRemembered(t *testing.T) {
 	given := UpOptions{Driver: Auto, Port: new(0), Settings: server.Settings{Limits: server.Limits{Builds: 5}},
 		TurnOff: func(settings *server.Settings) { settings.WatchAnyNamespace = false }}
 	got, err := Home{}.complete(t.Context(), given, remembered, &notes{})
-	want := server.Settings{Limits: server.Limits{Builds: 5, LogBytes: 4}, WorkflowURL: "http://old"}
+	want := server.Settings{Limits: server.Limits{Builds: 5, LogBytes: 4}, WorkflowURL: "http://old", Exposed: true}
 	if err != nil || got.Driver != Kind || got.Workers != 2 ||
 		got.Settings != want || got.routerURL() != "http://127.0.0.1:8080" {
 		t.Errorf("got %+v, %v", got, err)
