@@ -26,8 +26,11 @@ func (h Home) DownNow(ctx context.Context, progress Progress) error {
 	if remembered, err := h.readState(); err == nil && remembered.Driver != "" && h.KubeContext == "" {
 		h.own(remembered).hurry(ctx)
 	}
-	return h.Down(ctx, progress)
+	return h.Down(ctx, hurried{progress})
 }
+
+// hurried is the Progress of a stop that waits for no request, and so has no wait to explain.
+type hurried struct{ Progress }
 
 // Delete removes the home's cluster with all that it holds. Other files in the home stay.
 func (h Home) Delete(ctx context.Context, progress Progress) error {
@@ -76,11 +79,15 @@ func longestTimeout(ctx context.Context, client *api.Client) (longest time.Durat
 
 // explainWait says why a stop takes longer than usual, unless done is called before that.
 func explainWait(progress Progress, usual time.Duration) (done func()) {
+	if _, now := progress.(hurried); now {
+		return func() {}
+	}
 	told := make(chan struct{})
 	timer := time.AfterFunc(usual, func() {
 		defer close(told)
 		progress.Notef("Waiting for the requests in flight, each up to its function's timeout. " +
-			"To cut them short: fission down --now")
+			"Timers' jobs, asynchronous calls and messages may be cut after 10 s, and then run again after the next up. " +
+			"To cut them all short: fission down --now")
 	})
 	return func() {
 		if !timer.Stop() {

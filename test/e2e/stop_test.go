@@ -111,6 +111,27 @@ func TestDownSaysThatItWaitsAndNowCutsThatShort(t *testing.T) {
 	}
 }
 
+func TestDownNowAnnouncesNoWaitAndAJobThatItCutsRunsAgain(t *testing.T) {
+	t.Parallel()
+	c := embedded.private(t)
+	c.createSleeper(t)
+	c.beginSleep(t, 3_600_000, func(body string) (string, error) {
+		return c.try("fn", "test", "sleeper", "--async", "-X", "POST", "-H", "Content-Type: text/plain", "--body", body)
+	})
+	said, err := c.command("down", "--now").CombinedOutput()
+	if err != nil || strings.Contains(string(said), "Waiting") {
+		t.Errorf("down --now gave %v\n%s", err, said)
+	}
+	c.run(t, "up")
+	eventually(t, func() error {
+		if log, err := c.try("fn", "logs", "sleeper"); strings.Count(log, "called with 3600000") < 2 {
+			return errors.Join(errors.New("the job has not run again"), err)
+		}
+		return nil
+	})
+	c.run(t, "down", "--now")
+}
+
 func TestUpAfterAnInterruptedDownLetsTheCallFinishAndThenServes(t *testing.T) {
 	t.Parallel()
 	c := embedded.private(t)

@@ -86,7 +86,8 @@ func (o *options) envFileStep(ctx context.Context, directory *specdir.Directory)
 	if directory.Path == "" {
 		meta.Annotations = map[string]string{api.OwnerAnnotation: functions[at].Name}
 	}
-	step, err := o.envFile.Step(ctx, client, meta, func(fn *api.Function) bool { return directory.Deployment.Owns(fn) })
+	own := func(fn *api.Function) bool { return directory.Deployment.Owns(fn) || directory.Deployment.Adopts(fn) }
+	step, err := o.envFile.Step(ctx, client, meta, own)
 	for _, fn := range functions {
 		if o.envFile.Version != "" && fn.Namespace == meta.Namespace && variables.Reads(&fn.Spec, o.envFile.Secret) {
 			fn.Spec.EnvFileVersion = o.envFile.Version

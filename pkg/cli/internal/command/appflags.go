@@ -53,12 +53,13 @@ func (f *Factory) SaveApp(ctx context.Context, app *project.App, specs string, d
 	if app.Router, err = project.FindRouter(ctx, f.Session); err != nil {
 		app.Router.Local = f.Home.KubeContext == ""
 	}
+	files := deploy.Deployer{Session: f.Session, To: to}
 	if cluster, err := deploy.InCluster(ctx, f.Session); err == nil {
-		if err := app.KeepAccess(ctx, cluster); err != nil {
-			f.IO.Warnf("the specs lack any checks that the app has in the cluster, which cannot be read: %v", err)
+		if err := app.KeepDeployed(ctx, cluster, files); err != nil {
+			f.IO.Warnf("the specs lack any settings and checks that the app has in the cluster, which cannot be read: %v", err)
 		}
 	}
-	if err := app.Prepare(ctx, deploy.Deployer{Session: f.Session, To: to}); err != nil {
+	if err := app.Prepare(ctx, files); err != nil {
 		return err
 	}
 	return app.Save(ctx)

@@ -10,6 +10,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/session"
+	"fission.local/fission/pkg/cli/internal/stage"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
@@ -23,6 +24,9 @@ type Factory struct {
 	// SpecFiles returns the Destination that is a spec directory. The first write makes that if need be, for
 	// a deployment of this name.
 	SpecFiles func(path, deployment string, dry bool) (plan.Destination, error)
+
+	// stage is the one that the global --stage names, if any.
+	stage stage.Stage
 }
 
 // NewFactory returns the Factory of one run.

@@ -129,19 +129,3 @@ func must(err error) {
 		panic(err)
 	}
 }
-
-// StageFlag adds --stage, which decides the namespace.
-func StageFlag(cmd *cobra.Command, name *string) {
-	cmd.Flags().StringVar(name, "stage", "",
-		"The `name` of a stage, such as staging; one that is not declared is a preview")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		switch flags := cmd.Flags(); {
-		case flags.Changed("stage") && *name == "":
-			// An unset variable in a script must not deploy a preview over the project itself.
-			return Usagef("--stage needs a name")
-		case flags.Changed("stage") && flags.Changed("namespace"):
-			return Usagef("a stage has its own namespace, so give --stage or --namespace, not both")
-		}
-		return nil
-	}
-}

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"fission.local/fission/pkg/cli/internal/backlog"
+	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
@@ -163,8 +165,10 @@ func (o *deleteOptions[T]) run(ctx context.Context, names []string) error {
 	}
 	namespace := o.factory.Namespace()
 	for _, name := range names {
+		noteBacklog := o.findBacklog(ctx, name)
 		switch err := objects.Delete(ctx, namespace, name, options...); {
 		case apierrors.IsNotFound(err) && o.ignoreNotFound:
+			continue
 		case err != nil:
 			return err
 		case o.resource.Deleted != nil:
@@ -172,6 +176,19 @@ func (o *deleteOptions[T]) run(ctx context.Context, names []string) error {
 		default:
 			o.factory.IO.Linef("%s '%s' deleted", o.resource.kind().Noun(), name)
 		}
+		noteBacklog()
 	}
 	return nil
+}
+
+// findBacklog returns what says which work an object has left behind. A store that is down prevents no deletion.
+func (o *deleteOptions[T]) findBacklog(ctx context.Context, name string) (note func()) {
+	f := o.factory
+	key := specdir.Key{Kind: o.resource.kind(), Reference: api.Reference{Namespace: f.Namespace(), Name: name}}
+	client, _ := f.Client(ctx) // It is connected already.
+	work, err := backlog.Find(ctx, client, key.Namespace, []specdir.Key{key})
+	if err != nil {
+		return func() { f.IO.Warnf("cannot tell whether it leaves calls or messages behind: %v", err) }
+	}
+	return func() { work.Note(f.IO) }
 }

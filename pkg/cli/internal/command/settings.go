@@ -38,6 +38,7 @@ func namespaceFlags() [][2]string {
 func (f *Factory) addGlobalFlags(flags *pflag.FlagSet) {
 	flags.StringVarP(&f.Chosen, "namespace", "n", "", "Namespace to work in")
 	Setting(flags, "namespace", "FISSION_DEFAULT_NAMESPACE")
+	flags.String("stage", "", "Work in the namespace of this stage of the current folder's project")
 	flags.StringVar(&f.Home.KubeContext, "kube-context", "", "Use this context of your kubeconfig, not the local cluster")
 	Setting(flags, "kube-context", "FISSION_KUBE_CONTEXT")
 	flags.IntVarP(&f.IO.Verbosity, "verbosity", "v", 1, "0 is quiet, 2 shows each API call")

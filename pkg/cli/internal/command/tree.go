@@ -56,6 +56,7 @@ func Walk(cmd *cobra.Command, visit func(*cobra.Command)) {
 // are loaded before its RunE, it takes no arguments unless it has Args, and "add" means "create".
 func (f *Factory) Finish(root *cobra.Command) *cobra.Command {
 	f.addGlobalFlags(root.PersistentFlags())
+	root.PersistentPreRunE = f.enterStage
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetIn(f.IO.In)
 	root.SetOut(f.IO.Out)
@@ -90,6 +91,9 @@ func (f *Factory) finish(cmd *cobra.Command) {
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := f.load(cmd)
+		if err == nil && f.stage.Name != "" {
+			f.IO.Notef("%s", f.stage.Describe())
+		}
 		if err == nil {
 			err = run(cmd, args)
 		}

@@ -51,6 +51,7 @@ good code goes on serving.`,
 	o.flags.BoolVar(&o.reach.Delete, "delete", false, "With specs: also delete what is no longer in them")
 	o.flags.BoolVar(&o.reach.AllowConflicts, "allowconflicts", false,
 		"With specs: take over objects of the same name that they did not make")
+	command.RefuseFlag(o.flags, "stage", "a stage gets its hosts and values from: fission deploy --stage")
 	return cmd
 }
 

@@ -72,6 +72,7 @@ func (s *session) run(ctx context.Context) error {
 		Load: func() (*specdir.Directory, error) { return s.load(ctx) },
 		Deploy: func(latest context.Context, save watch.Save) {
 			defer s.restoreOnPanic()
+			s.IO.NextRound()
 			s.deploy(ctx, latest, save)
 		},
 		Again:   s.again,

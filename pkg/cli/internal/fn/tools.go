@@ -101,8 +101,8 @@ func tools(f *command.Factory) *cobra.Command {
 		{Header: "FUNCTION", Value: function.GetName},
 		view.NamespaceColumn[function](),
 		{Header: "STATUS", Value: func(fn function) string { return view.State(fn) }},
-		{Header: "ACCESS", Value: toolAccess, Shown: view.WhenWide},
 		{Header: "DESCRIPTION", Value: func(fn function) string { return view.FirstLine(fn.Spec.Tool.Description) }},
+		{Header: "ACCESS", Value: toolAccess},
 	}}
 	cmd := resource.List(f, func(_ context.Context, functions []function) ([]function, error) {
 		return slices.DeleteFunc(functions, func(fn function) bool { return fn.Spec.Tool == nil }), nil

@@ -24,7 +24,7 @@ func (p *Plan) settlePause(step *Step, document *specdir.Document) {
 		}
 		api.SetPause(step.Object, api.Pause(step.Live.GetAnnotations()[api.PausedAnnotation]))
 	}
-	if p.Directory.Stage.Preview && api.PauseOf(step.Object) == api.NotPaused &&
+	if p.Directory.Stage.Disposable() && api.PauseOf(step.Object) == api.NotPaused &&
 		api.ReadsOutsideBroker(step.Object) && !readsTheSame(step.Live, step.Object) {
 		api.SetPause(step.Object, api.PausedInPreview)
 	}

@@ -33,8 +33,6 @@ type App struct {
 	// Address is where it is to be served. If that is zero, a new route gets the Router's default.
 	Address Address
 	Router  Router
-	// Access is that of a new route.
-	Access api.Access
 	// Stage, if it has a name, marks the objects and gives a new route its host.
 	Stage stage.Stage
 	// DevPath, if set, serves a plain function under this path or, if that is "", under its name. An app keeps
@@ -47,6 +45,7 @@ type App struct {
 	EditRoute    func(*api.HTTPTrigger) error
 
 	deployer deploy.Deployer
+	deployed deployed
 	// dir is absolute, and shown is the same folder as the user named it.
 	dir, shown string
 	// file is the name of the one file in it that is meant, if any.
@@ -168,14 +167,6 @@ func (a *App) suits(ctx context.Context, reference api.Reference) bool {
 	runtime := environment.Spec.Runtime.Builtin
 	return found && reference.Namespace == a.deployer.Namespace() &&
 		(runtime == "" || slices.Contains(a.languages, runtime))
-}
-
-// KeepAccess has a new route take the checks that an opened app has in a cluster, if it is deployed there.
-func (a *App) KeepAccess(ctx context.Context, d deploy.Deployer) error {
-	deployed := App{Name: a.Name, deployer: d}
-	route, err := deployed.ownRoute(ctx, a.routeName())
-	a.Access = route.Spec.Access
-	return err
 }
 
 func (a *App) routeName() string { return fmt.Sprintf("%.52s-url", a.Name) }

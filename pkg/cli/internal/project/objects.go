@@ -64,6 +64,7 @@ func (a *App) Save(ctx context.Context) error {
 	if *o.archive, err = a.deployer.To.Archive(ctx, o.input); err != nil {
 		return err
 	}
+	a.noteKept(o.function)
 	steps := a.newEnvironment
 	for _, obj := range o.all() {
 		write := plan.Creating
@@ -104,6 +105,9 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 	existing, _, err := lookUp[*api.Function](ctx, a.deployer, a.Name)
 	if err != nil {
 		return o, err
+	}
+	if a.deployed.function != nil {
+		existing = a.deployed.function.DeepCopy()
 	}
 	o.function = &api.Function{ObjectMeta: statedMeta(a.Name, existing), Spec: existing.Spec}
 	o.function.Spec.Debug = api.Debug{} // A "fission dev" that was killed may have left it.
@@ -179,6 +183,9 @@ func (a *App) route(ctx context.Context, isApp bool) (*api.HTTPTrigger, error) {
 	if underPath {
 		wanted = api.DevRouteName(a.Name)
 	}
+	if a.deployed.route != nil {
+		wanted = a.deployed.route.Name
+	}
 	route, err := a.ownRoute(ctx, wanted)
 	if err != nil {
 		return nil, err
@@ -210,7 +217,9 @@ func (a *App) ownRoute(ctx context.Context, wanted string) (*api.HTTPTrigger, er
 		route, found, err := lookUp[*api.HTTPTrigger](ctx, a.deployer, name)
 		if !found {
 			route.Spec.FunctionReference.Name, route.Spec.Methods = a.Name, []string{api.AnyMethod}
-			route.Spec.Access = a.Access
+			if a.deployed.route != nil {
+				route = a.deployed.route.DeepCopy()
+			}
 		}
 		if !found || view.Calls(route, a.Name) && (a.owner().Owns(route) || !a.deployer.To.Live()) {
 			return &api.HTTPTrigger{ObjectMeta: a.partMeta(name, route), Spec: route.Spec}, err

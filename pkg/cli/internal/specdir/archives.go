@@ -47,12 +47,16 @@ func (d *Directory) Pack() error {
 	}
 	_ = group.Wait()
 	var problems Problems
+	field := "include"
+	if d.Path == "" { // An app has no specs, and so no such field.
+		field = ""
+	}
 	for i, err := range failures {
 		d.warnOfTwoZips(d.Uploads[i])
 		if err != nil {
-			problems = append(problems, d.Uploads[i].Problem("include", "%v", err))
+			problems = append(problems, d.Uploads[i].Problem(field, "%v", err))
 		} else if warning := d.Uploads[i].content.Warning(); warning != "" {
-			d.Warnings = append(d.Warnings, d.Uploads[i].Problem("include", "%s", warning))
+			d.Warnings = append(d.Warnings, d.Uploads[i].Problem(field, "%s", warning))
 		}
 	}
 	for _, document := range d.Documents {

@@ -21,13 +21,17 @@ type Stage struct {
 	Project   string `json:"project"`
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
-	// Preview is set for a stage that is not declared.
-	Preview bool              `json:"preview"`
+	// Preview is set for a stage that is not declared, and so has no hosts, values or checks of its own.
+	Preview bool              `json:"-"`
 	Values  map[string]string `json:"values,omitempty"`
 
 	host, domain string
 	declared     []string
 }
+
+// Disposable reports whether the stage may be deleted unasked, and must keep off outside brokers. That goes for every
+// preview but one that has production's name, which users rely on without declaring it.
+func (s Stage) Disposable() bool { return s.Preview && s.Name != "production" && s.Name != "prod" }
 
 // Of names the project and the stage that an object belongs to. Both are "" if it is in no stage.
 func Of(obj api.Object) (project, name string) {
@@ -124,7 +128,7 @@ func (s Stage) SetVariables(spec *api.FunctionSpec) {
 
 // Describe tells the user where the stage is, and whether they may have misspelt a declared one.
 func (s Stage) Describe() string {
-	if s.Preview && len(s.declared) > 0 {
+	if s.Disposable() && len(s.declared) > 0 {
 		return fmt.Sprintf("Stage %s is not declared, so it is a preview, in namespace %s%s",
 			s.Name, s.Namespace, didYouMean(s.Name, s.declared))
 	}

@@ -32,6 +32,8 @@ type Streams struct {
 	spinning *spinner.Spinner
 	animate  bool
 	lost     error
+	// These hold the warnings of this round and of the one before. They are nil until NextRound.
+	warned, warnedBefore map[string]bool
 }
 
 // New finds out which of the streams are terminals.
@@ -77,7 +79,25 @@ func (s *Streams) Debugf(format string, args ...any) {
 
 // Warnf prints a warning.
 func (s *Streams) Warnf(format string, args ...any) {
-	s.Errorf("%s %s", Yellow("Warning:"), fmt.Sprintf(format, args...))
+	if text := fmt.Sprintf(format, args...); !s.repeats(text) {
+		s.Errorf("%s %s", Yellow("Warning:"), text)
+	}
+}
+
+// NextRound is for a command that does its work again and again. A warning that the last round had is left out.
+func (s *Streams) NextRound() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.warnedBefore, s.warned = s.warned, map[string]bool{}
+}
+
+func (s *Streams) repeats(warning string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.warned != nil {
+		s.warned[warning] = true
+	}
+	return s.warnedBefore[warning]
 }
 
 // Lost is why some of the result could not be printed, as on a full disk, or nil.

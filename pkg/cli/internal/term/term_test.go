@@ -86,3 +86,15 @@ func TestConfirmTakesOnlyAYesAtATerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestAWarningIsLeftOutWhileEachRoundHasIt(t *testing.T) {
+	var out strings.Builder
+	s := &Streams{Err: &out}
+	for _, warning := range []string{"a", "a", "a", "b", "a"} {
+		s.NextRound()
+		s.Warnf("%s", warning)
+	}
+	if want := "Warning: a\nWarning: b\nWarning: a\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}

@@ -83,11 +83,11 @@ func (o *resumeOptions) enterStage() error {
 	if o.stage == "" {
 		return nil
 	}
-	if !specdir.Exists(o.specDir) {
+	if o.specDir != specdir.DefaultPath && !specdir.Exists(o.specDir) {
 		return errors.New("there are no specs in " + o.specDir + " to say which project the stage belongs to\n" +
 			"Name them with --specdir, or the stage's namespace with -n")
 	}
-	project, config, err := specdir.Stages(o.specDir, "")
+	project, config, err := command.Stages(o.specDir, "")
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,8 @@ package trigger
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -94,12 +96,17 @@ func topicList(f *command.Factory) *cobra.Command {
 }
 
 func topicDelete(f *command.Factory) *cobra.Command {
-	var ignoreNotFound bool
+	var ignoreNotFound, force bool
 	cmd := &cobra.Command{
 		Use: "delete TOPIC", Aliases: []string{"rm"},
 		Short: "Delete a topic of the built-in broker, with its messages", Example: "fission topic delete orders",
 	}
 	onTopic(f, cmd, func(ctx context.Context, client *api.Client, topic api.TopicRef) error {
+		if !force {
+			if err := refuseUnfinished(ctx, client, topic); err != nil {
+				return err
+			}
+		}
 		err := client.DeleteTopic(ctx, topic.Namespace, topic.Name)
 		if err == nil {
 			f.IO.Linef("topic '%s' deleted", topic.Name)
@@ -109,5 +116,26 @@ func topicDelete(f *command.Factory) *cobra.Command {
 		return err
 	})
 	cmd.Flags().BoolVar(&ignoreNotFound, "ignorenotfound", false, "Succeed if it does not exist")
+	cmd.Flags().BoolVarP(&force, "force", "f", false, "Delete it although a trigger has yet to finish its messages")
 	return cmd
+}
+
+func refuseUnfinished(ctx context.Context, client *api.Client, topic api.TopicRef) error {
+	const advice = "To discard them with the topic, add --force"
+	topics, err := client.ListTopics(ctx, topic.Namespace)
+	at := slices.IndexFunc(topics, func(other api.Topic) bool { return other.Name == topic.Name })
+	if err != nil || at < 0 || topics[at].Messages == 0 {
+		return err
+	}
+	if waiting := topics[at].Waiting; waiting > 0 {
+		return fmt.Errorf("topic %q has %s\n%s", topic.Name, view.Plural(int(waiting), "unfinished message"), advice)
+	}
+	triggers, err := api.Of[*api.MessageQueueTrigger](client).List(ctx, topic.Namespace)
+	for _, trigger := range triggers {
+		if trigger.Spec.ErrorTopic == topic.Name && !api.ReadsOutsideBroker(trigger) {
+			return fmt.Errorf("topic %q has %s, and is where trigger %q keeps its failures for a replay\n%s",
+				topic.Name, view.Plural(int(topics[at].Messages), "message"), trigger.Name, advice)
+		}
+	}
+	return err
 }

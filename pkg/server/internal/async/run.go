@@ -39,7 +39,13 @@ func (c *Calls) Run(ctx context.Context, host trigger.Host, topics Topics) {
 			slog.Warn("cannot make a function's calls due after its release", "function", function.Name, "error", err)
 		}
 	})
+	wanted, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { host.CutShort(wanted, abandon) })()
 	c.queue.Run(ctx, host.Grace, func(ctx context.Context, job *durable.Job[record]) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(wanted, cancel)()
 		(&worker{runner: r, job: job, record: job.Record}).run(ctx)
 	})
 }

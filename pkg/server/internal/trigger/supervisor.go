@@ -22,8 +22,25 @@ type Host struct {
 	Router Router
 	// Grace is how long the calls in flight may take to finish when the server stops.
 	Grace time.Duration
+	// KeepWaiting, if set, ends the Grace early by returning false.
+	KeepWaiting func(waited time.Duration) bool
 	// Replicated is set if another replica may take the triggers over.
 	Replicated bool
+}
+
+// CutShort is for a server that has begun to stop. It calls abandon if KeepWaiting says so before ctx ends.
+func (h Host) CutShort(ctx context.Context, abandon func()) {
+	if h.KeepWaiting == nil {
+		return
+	}
+	for began := time.Now(); h.KeepWaiting(time.Since(began)); {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	abandon()
 }
 
 // Runner does the work of one kind of trigger.
@@ -54,6 +71,7 @@ func Supervise[T api.Object](ctx context.Context, host Host, runner Runner[T]) {
 	s.queue.Run(ctx, 4, s.reconcile)
 
 	defer time.AfterFunc(host.Grace, abandon).Stop()
+	go host.CutShort(calls, abandon)
 	s.runs.Wait()
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/backlog"
 	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -24,13 +25,14 @@ func deleteCommand(f *command.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "delete STAGE",
 		Short: "Remove all that was deployed to a stage",
-		Long: `Remove all that was deployed to a stage, and the triggers of its functions. A preview's secrets
-and configmaps go too. Whatever another function still uses stays.`,
+		Long: `Remove all that was deployed to a stage, and the triggers of its functions. A preview's secrets,
+configmaps, calls and topics go too. Whatever another function still uses stays.
+A stage that is declared, or is named production or prod, is no preview.`,
 		Example: "fission stage delete pr-12",
 		Args:    stageArguments("STAGE"),
 	}
 	p := newProject(f, cmd)
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask before removing a declared stage")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask before removing a stage that is no preview")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return p.delete(cmd.Context(), args[0], yes) }
 	return cmd
 }
@@ -55,18 +57,26 @@ func (p *project) delete(ctx context.Context, name string, yes bool) error {
 		return err
 	}
 	var steps []*plan.Step
-	for _, key := range removable(s, live) {
+	going := removable(s, live)
+	for _, key := range going {
 		steps = append(steps, plan.Deleting(live[key]))
 	}
 	if len(steps) == 0 {
 		p.IO.Notef("Nothing of %s is deployed to the stage %s.", s.Project, s.Name)
 		return nil
 	}
-	if !s.Preview && !yes {
-		question := fmt.Sprintf("The stage %s is declared, and no preview. Delete its %d objects?", s.Name, len(steps))
+	if !s.Disposable() && !yes {
+		question := fmt.Sprintf("The stage %s is no preview. Delete its %d objects?", s.Name, len(steps))
 		if err := p.IO.Confirm(ctx, question, "--yes"); err != nil {
 			return err
 		}
+	}
+	work, err := backlog.Find(ctx, client, s.Namespace, going)
+	if err == nil && s.Disposable() && takesAllFunctions(going, live) {
+		err = work.IncludeAllTopics(ctx)
+	}
+	if err != nil {
+		return fmt.Errorf("nothing was deleted, as the stage's calls and messages cannot be counted: %w", err)
 	}
 	if err := plan.Submit(ctx, client, steps); err != nil {
 		return err
@@ -74,7 +84,20 @@ func (p *project) delete(ctx context.Context, name string, yes bool) error {
 	for _, step := range steps {
 		p.IO.Linef("Deleted %s", step.Key())
 	}
+	if s.Disposable() {
+		return work.Discard(ctx, p.IO)
+	}
+	work.Note(p.IO)
 	return nil
+}
+
+func takesAllFunctions(going []specdir.Key, live objects) bool {
+	for key := range live {
+		if key.Kind == api.KindFunction && !slices.Contains(going, key) {
+			return false
+		}
+	}
+	return true
 }
 
 func (p *project) objectsIn(ctx context.Context, s stage.Stage) (*api.Client, objects, error) {
@@ -95,7 +118,7 @@ func removable(s stage.Stage, live objects) []specdir.Key {
 		if s.Has(obj) || callsOnly(s, obj, live) {
 			goes[key] = true
 			for _, used := range dependencies(obj) {
-				if s.Preview && isData(used.Kind) && live[used] != nil {
+				if s.Disposable() && isData(used.Kind) && live[used] != nil {
 					goes[used] = true
 				}
 			}

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -39,11 +38,7 @@ func newProject(f *command.Factory, cmd *cobra.Command) *project {
 	return p
 }
 
-func (p *project) read() error {
-	folder, err := filepath.Abs(".")
-	if err != nil {
-		return err
-	}
+func (p *project) read() (err error) {
 	switch exists := specdir.Exists(p.path); {
 	case exists && p.name != "":
 		return command.Usagef("the specs in %s name the project, so leave out --project", p.path)
@@ -51,7 +46,7 @@ func (p *project) read() error {
 		_, err = specdir.Read(specdir.Options{Path: p.path})
 		return cmp.Or(err, command.Usagef("%s is not a spec directory", p.path))
 	}
-	p.name, p.config, err = specdir.Stages(p.path, cmp.Or(p.name, filepath.Base(folder)))
+	p.name, p.config, err = command.Stages(p.path, p.name)
 	return err
 }
 
@@ -75,6 +70,7 @@ var errNoName = errors.New("the name of a stage cannot be empty")
 // listed is a stage as "stage list" shows it.
 type listed struct {
 	stage.Stage
+	Preview   bool   `json:"preview"`
 	Host      string `json:"host"`
 	Functions int    `json:"functions"`
 }
@@ -122,7 +118,7 @@ func (p *project) list(ctx context.Context) (stages []listed, _ error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		s, _ := p.config.Find(p.name, name) // It is declared, or was found above.
-		stages = append(stages, listed{s, s.Host(s.Project), counts[name]})
+		stages = append(stages, listed{s, s.Disposable(), s.Host(s.Project), counts[name]})
 	}
 	return stages, err
 }
