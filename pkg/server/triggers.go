@@ -29,6 +29,7 @@ func (in installation) startTriggers(ctx context.Context, group *errgroup.Group,
 	}
 	host := trigger.Host{
 		Store: parts.store, Cache: parts.cache, Router: router, Grace: controlGrace, Replicated: parts.cluster != nil,
+		KeepWaiting: parts.keepWaiting,
 	}
 	stored := parts.calls
 	queues := queue.New(host, queue.Config{

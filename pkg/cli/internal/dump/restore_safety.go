@@ -51,6 +51,9 @@ func (o *restoreOptions) importWork(ctx context.Context, planned *restore.Plan, 
 		return fmt.Errorf("%w\nThe objects are restored, and nothing is resumed. Restore again to add the rest", err)
 	}
 	o.IO.Notef("The dump has %s, of which %d were new here", strings.Join(workSummary(s), " and "), added)
+	if s.Queues.Count() > 0 {
+		o.IO.Notef("Messages on built-in topics are not paused: their triggers take them at once")
+	}
 	return nil
 }
 

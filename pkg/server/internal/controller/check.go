@@ -76,6 +76,9 @@ func (ch *change) checkOverlaps(w *write, earlier []*api.HTTPTrigger) {
 			if other.Namespace != route.Namespace {
 				advice = "all namespaces share the router, so choose another URL, or a host of your own"
 			}
+			if route.Spec.Host == "" {
+				advice += "; --host gives this one a host"
+			}
 			w.refuse(invalid("route %q in namespace %q already serves %s %s; %s", other.Name, other.Namespace,
 				strings.Join(other.Spec.AllMethods(), ", "), other.Spec.Host+other.Spec.Path(), advice))
 		}

@@ -48,7 +48,7 @@ func (c *Controller) notFound(key store.Key) error {
 	for _, other := range c.Cache.Keys(key.Kind) {
 		if other.Namespace == key.Namespace {
 			neighbours = append(neighbours, other.Name)
-		} else if other.Name == key.Name && hint == "" {
+		} else if other.Name == key.Name && hint == "" && key.Kind != api.KindSecret { // That may be anybody's.
 			hint = fmt.Sprintf(". There is one in namespace %q", other.Namespace)
 		}
 	}
