@@ -82,6 +82,8 @@ spec:
                             type: string
                         type: object
                     type: object
+                  check:
+                    type: string
                   command:
                     type: string
                   concurrency:

@@ -88,6 +88,8 @@ spec:
                         type: string
                     type: object
                 type: object
+              check:
+                type: string
               command:
                 type: string
               concurrency:

@@ -111,7 +111,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		Info: parts.info, Limits: in.Limits, WorkflowURL: in.WorkflowURL,
 		Store: parts.store, Cache: parts.cache, CountCalls: parts.calls.Counts,
 		Policy:   controller.TriggerPolicy{Policy: parts.policy, Watches: parts.watches, Brokers: in.brokers()},
-		Archives: parts.archives, Logs: parts.logs, Revisions: revisions,
+		Archives: parts.archives, Logs: parts.logs, Revisions: revisions, Builder: builds,
 		Publisher: executor.Client{Peer: in.executor}, Executor: in.executor, Router: in.router,
 		Journal: statefile.File{Folder: parts.files, Name: journalFile},
 	})

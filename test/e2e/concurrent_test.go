@@ -73,7 +73,7 @@ func TestConcurrentAndInterruptedCommandsLeaveAFunctionWhole(t *testing.T) {
 func runAtOnce(
 	t *testing.T, c *cluster, random *rand.Rand, duration time.Duration, commands [][]string,
 ) (succeeded []string, interrupted int) {
-	lostRace := regexp.MustCompile(`function "same" (already exists|not found|has no earlier revision)`)
+	lostRace := regexp.MustCompile(`function "same" (already exists|not found|has no earlier revision|.*Superseded)`)
 	var mu sync.Mutex
 	var running sync.WaitGroup
 	for _, args := range commands {

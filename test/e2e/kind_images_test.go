@@ -83,7 +83,7 @@ func TestKindForeignImagesShowTheirOutputAndErrors(t *testing.T) {
 	c := kind.shared(t)
 	c.createEnvironment(t, "python",
 		`{poolsize: 1, runtime: {image: fission/python-env, container: {securityContext: {runAsUser: 1234}}}}`)
-	c.run(t, "fn", "create", "broken", "--env", "python", "--code", writeFile(t, "fn.py", "\nimport absent_module\n"))
+	c.mustRefuse(t, "fn create broken --env python --code "+writeFile(t, "fn.py", "\nimport absent_module\n"), "line 2")
 	c.mustRefuse(t, "fn test broken", "line 2", "No module named 'absent_module'")
 	c.run(t, "fn", "delete", "broken")
 
@@ -180,6 +180,6 @@ func TestKindContainerFunctionsRollWithoutLoss(t *testing.T) {
 	load.finish(t)
 	c.awaitOutput(t, "fn logs fn", "served")
 
-	c.run(t, "fn", "run-container", "crash", "--image", "node:22-slim", "--command", "node", "--args", "-e nothing.here")
+	c.mustRefuse(t, "fn run-container crash --image node:22-slim --command node --args=--eval=nothing.here", "exists")
 	c.mustRefuse(t, "fn test crash", "status 1", "nothing is not defined")
 }

@@ -87,7 +87,7 @@ module.exports = ({request}) => {
 	c.awaitInstances(t, "greedy", 1)
 
 	c.run(t, "env", "create", "foreign", "--image", "fission/node-env", "--poolsize", "1")
-	c.run(t, "fn", "create", "refused", "--env", "foreign", "--code", saying(t, "never"))
+	c.mustRefuse(t, "fn create refused --env foreign --code "+saying(t, "never"), "violates PodSecurity")
 	c.mustRefuse(t, "fn test refused", "violates PodSecurity")
 	c.awaitOutput(t, "env pods foreign", "FailedCreate")
 }
@@ -132,13 +132,13 @@ func TestKindStuckPodsGiveTheirReason(t *testing.T) {
 	}
 	for _, stuck := range cases {
 		c.createEnvironment(t, stuck.name, "poolsize: 1\n"+stuck.spec)
-		c.run(t, "fn", "create", stuck.name, "--env", stuck.name, "--code", saying(t, "freed"))
+		c.mustRefuse(t, "fn create "+stuck.name+" --env "+stuck.name+" --code "+saying(t, "freed"), stuck.cause)
 	}
 	for _, stuck := range cases {
 		c.mustRefuse(t, "fn test "+stuck.name, stuck.cause)
 		c.awaitOutput(t, "env pods "+stuck.name, stuck.reason)
 	}
-	c.run(t, "fn", "create", "replica", "--env", "image", "--code", saying(t, "freed"), "--executortype", "newdeploy")
+	c.mustRefuse(t, "fn create replica --env image --executortype newdeploy --code "+saying(t, "freed"), "exists")
 	c.mustRefuse(t, "fn test replica", "cannot pull the image")
 	c.awaitOutput(t, "fn pods replica", "ImagePull")
 
@@ -153,8 +153,8 @@ func TestKindAQuotaIsNamed(t *testing.T) {
 	c.mustKubectl(t, "", "create", "namespace", c.namespace)
 	c.mustKubectl(t, "", "create", "quota", "none", "--hard=pods=0", "-n", c.namespace)
 	c.createNodeEnvironment(t)
-	c.run(t, "fn", "create", "replica", "--env", "node", "--code", saying(t, "in"), "--executortype", "newdeploy")
-	c.run(t, "fn", "create", "pooled", "--env", "node", "--code", saying(t, "in"))
+	c.mustRefuse(t, "fn create replica --env node --executortype newdeploy --code "+saying(t, "in"), "exceeded quota")
+	c.mustRefuse(t, "fn create pooled --env node --code "+saying(t, "in"), "exceeded quota")
 	c.mustRefuse(t, "fn test pooled", "exceeded quota")
 	c.mustRefuse(t, "fn test replica", "exceeded quota")
 	c.mustKubectl(t, "", "delete", "quota", "none", "-n", c.namespace)

@@ -21,7 +21,7 @@ var releaseActions = []*modelAction{
 		weight:  5,
 		when: func(m *model, args []string) bool {
 			if args[1] == "unchecked" {
-				return m.stages[args[0]].rejected == "unhealthy" && m.folder.quality == "unhealthy"
+				return m.stages[args[0]].checked && m.folder.quality == "unhealthy" && m.canRelease(args[0], "same")
 			}
 			return m.canRelease(args[0], args[1])
 		},
@@ -36,7 +36,7 @@ var releaseActions = []*modelAction{
 	},
 	{
 		name:    "update",
-		choices: [][]string{modelStages, {"good", "broken", "unhealthy"}},
+		choices: [][]string{modelStages, {"good", "broken", "unhealthy", "crashing"}},
 		weight:  1,
 		when: func(m *model, args []string) bool {
 			return stageServes(m, args) && m.canRelease(args[0], args[1]) && !m.folder.privateKey
@@ -45,7 +45,7 @@ var releaseActions = []*modelAction{
 			s := m.stages[args[0]]
 			m.edit(args[1])
 			s.asSpecs = false
-			line := fmt.Sprintf("fission fn update %s%s --src .%s", m.name, s.in(), m.checkFlag())
+			line := fmt.Sprintf("fission fn update %s%s --src .%s", m.name, s.in(), m.checkFlag(s))
 			if m.folder.quality == "good" {
 				m.succeeds("%s", line)
 				s.release(m.folder.version, false)
@@ -119,7 +119,7 @@ var releaseActions = []*modelAction{
 	},
 	{
 		name:    "apply",
-		choices: [][]string{modelStages, {"good", "same", "broken"}},
+		choices: [][]string{modelStages, {"good", "same", "broken", "crashing"}},
 		weight:  1,
 		when: func(m *model, args []string) bool {
 			return m.folder.specs && m.canRelease(args[0], args[1]) && (args[1] != "same" || m.folder.quality == "good")
@@ -133,10 +133,8 @@ var releaseActions = []*modelAction{
 				m.deployed(s, m.folder.version)
 				return
 			}
-			// Only the function is held back. Its route is written.
 			m.fails("fission spec apply%s", s.flag())
-			m.deployed(s, s.version)
-			s.rejected, s.asSpecs = m.folder.quality, false
+			m.failedToDeploy(s)
 		},
 	},
 }
@@ -150,10 +148,6 @@ func (m *model) canRelease(stage, quality string) bool {
 	}
 	if s.version == 0 {
 		return (quality == "good" || quality == "broken") && m.hasRoutesToCopy()
-	}
-	// What a deploy that fails its check does to a route is left to the action "protect".
-	if quality == "unhealthy" {
-		return s.serves() && s.routed && (s.asSpecs || !m.folder.specs)
 	}
 	// A deploy that would give a protected app an open route is left to the action "reroute".
 	return s.serves() && (s.routed || s.neverClosed() || m.folder.specsFront == mustRefuse)
@@ -169,8 +163,9 @@ func (m *model) edit(quality string) {
 	m.succeeds(`echo "%s" > ../saved && mv ../saved release.js`, code)
 }
 
-func (m *model) checkFlag() string {
+func (m *model) checkFlag(s *modelStage) string {
 	if m.folder.quality == "unhealthy" {
+		s.checked = true
 		return " --check /health"
 	}
 	return ""
@@ -182,17 +177,23 @@ func (m *model) deploy(s *modelStage, flags string) bool {
 	if s.version == 0 && !m.folder.specs {
 		flags += " --env-from-secret db"
 	}
-	line := "fission deploy" + s.flag() + flags + m.checkFlag()
+	line := "fission deploy" + s.flag() + flags + m.checkFlag(s)
 	if m.folder.quality == "good" {
 		m.succeeds("%s", line)
 		m.deployed(s, m.folder.version)
 		return true
 	}
 	m.fails("%s", line)
-	if m.folder.quality == "unhealthy" { // Code that does not load is not even stored.
-		s.rejected, s.asSpecs = m.folder.quality, false
-	}
+	m.failedToDeploy(s)
 	return false
+}
+
+// failedToDeploy changes nothing where the app serves. A new one stays stored, until it is deleted here.
+func (m *model) failedToDeploy(s *modelStage) {
+	if s.version == 0 {
+		m.fails("fission fn test %s%s", m.name, s.in())
+		m.succeeds("fission fn delete %s%s", m.name, s.in())
+	}
 }
 
 // deployed is for any command that gives a stage the app and its route.

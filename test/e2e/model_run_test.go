@@ -110,7 +110,7 @@ func (mt *modelTest) follow(r *modelRun, script modelScript) *modelFinding {
 	// All that is still owed must arrive in the end.
 	last, _ := parseModelScript("drain")
 	for _, step := range append(append(modelScript{{modelAction: &modelSetup}}, script...), last...) {
-		if !step.possible(r.model) || mt.given == "" && isKnownFault(r.model, step) {
+		if !step.possible(r.model) {
 			continue
 		}
 		if step.modelAction != &modelSetup {

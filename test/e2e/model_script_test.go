@@ -109,7 +109,7 @@ func (mt *modelTest) generate(seed int) modelScript {
 
 func (mt *modelTest) allows(m *model, step modelStep) bool {
 	words := step.String()
-	return mt.only.MatchString(words) && !mt.skip.MatchString(words) && step.possible(m) && !isKnownFault(m, step)
+	return mt.only.MatchString(words) && !mt.skip.MatchString(words) && step.possible(m)
 }
 
 // shrinkFinding drops ever smaller runs of steps, as long as the same check fails. Rapid's own shrinking needs

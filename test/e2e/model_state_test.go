@@ -45,6 +45,8 @@ type modelStage struct {
 	earlier []modelRelease
 	// rejected is the quality of a change that is stored and does not serve.
 	rejected string
+	// checked is set once the function has a check of its own.
+	checked bool
 	// asSpecs is set while it is just what the specs say.
 	asSpecs bool
 

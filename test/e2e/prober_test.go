@@ -48,17 +48,18 @@ func (c *cluster) call(tb testing.TB, function, body string) string {
 	return answer
 }
 
-// callAfterTimeout wants an answer from a function whose last call has timed out. On kind that may take another try:
-// the other router may not have heard yet, and a new pod on a busy machine may need longer than a short timeout.
+// callAfterTimeout wants an answer from a function whose last call has timed out. On kind it allows a second try,
+// as the first call of a new pod on a busy machine may itself take longer than a short timeout.
 func (c *cluster) callAfterTimeout(tb testing.TB, function, body string) {
 	tb.Helper()
-	eventually(tb, func() error {
-		_, err := post(patientClient, c.functionURL(function), body)
-		if err != nil && (c.kubeconfig == "" || !strings.HasPrefix(err.Error(), "504")) {
-			tb.Fatal(err)
-		}
-		return err
-	})
+	_, err := post(patientClient, c.functionURL(function), body)
+	if err != nil && c.kubeconfig != "" && strings.HasPrefix(err.Error(), "504") {
+		tb.Log("trying again after", err)
+		_, err = post(patientClient, c.functionURL(function), body)
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
 }
 
 // prober keeps requests flowing while a test changes things.

@@ -39,7 +39,8 @@ func TestAFunctionGetsNothingFromTheComponents(t *testing.T) {
 	})
 	t.Run("Kind", func(t *testing.T) {
 		checkIsolation(t, kind.shared(t), append(controllerRequests(kube.ControllerURL),
-			"GET "+kube.ExecutorURL+"/v1/live", "GET "+kube.ExecutorURL+"/v1/table", "POST "+kube.ExecutorURL+"/v1/trials",
+			"GET "+kube.ExecutorURL+"/v1/live", "GET "+kube.ExecutorURL+"/v1/table",
+			"PUT "+kube.ExecutorURL+"/v1/proposals/any",
 			"GET "+kube.RouterInternalURL+"/fission-function/default/any"))
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -85,32 +84,82 @@ func (c *Client) Apply(ctx context.Context, writes []Write, options ...WriteOpti
 func (c *Client) ApplyRollout(
 	ctx context.Context, writes []Write, rollout Rollout, options ...WriteOption,
 ) ([]Outcome, error) {
-	body, err := json.Marshal(map[string]any{"writes": writes, "rollout": rollout})
+	result, err := c.Submit(ctx, ChangeSet{Writes: writes, Rollout: rollout}, options...)
+	return result.Outcomes, err
+}
+
+// ChangeSet is several writes that take effect as one.
+type ChangeSet struct {
+	Writes  []Write `json:"writes"`
+	Rollout Rollout `json:"rollout"`
+	// Follow, if set, hears of the builds that run before the change is stored.
+	Follow func(BuildProgress) `json:"-"`
+}
+
+// BuildProgress is news of one package's build.
+type BuildProgress struct {
+	Package Reference   `json:"package"`
+	Status  BuildStatus `json:"status"`
+	// Output goes on from that of the last news.
+	Output string `json:"output,omitempty"`
+}
+
+// Result is the controller's answer to a ChangeSet.
+type Result struct {
+	Outcomes []Outcome `json:"outcomes"`
+	// Digests identify what the change has made of the rollout's functions.
+	Digests map[string]string `json:"digests,omitempty"`
+	// Failures are the functions that kept a change from being stored.
+	Failures []RolloutFailure `json:"failures,omitempty"`
+}
+
+// Submit is ApplyRollout with the whole answer, which it also returns beside an error.
+func (c *Client) Submit(ctx context.Context, change ChangeSet, options ...WriteOption) (Result, error) {
+	body, err := json.Marshal(change)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
-	request, err := c.newRequest(ctx, http.MethodPost, "/v2/changes", writeQuery("", options), bytes.NewReader(body))
+	query := writeQuery("", options)
+	if change.Follow != nil {
+		query.Set("follow", "true")
+	}
+	request, err := c.newRequest(ctx, http.MethodPost, "/v2/changes", query, bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	response, err := c.roundTrip(request)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
 	defer response.Body.Close()
+	if response.StatusCode < http.StatusMultipleChoices {
+		return readResult(response.Body, change.Follow)
+	}
 	if body, err = io.ReadAll(response.Body); err != nil {
-		return nil, err
+		return Result{}, err
 	}
-	var answer struct{ Outcomes []Outcome }
-	err = json.Unmarshal(body, &answer)
-	switch {
-	case response.StatusCode == http.StatusNotFound && answer.Outcomes == nil:
-		err = errServerTooOld
-	case response.StatusCode >= http.StatusMultipleChoices:
-		err = statusError(response, body)
-	}
-	return answer.Outcomes, err
+	var result Result
+	_ = json.Unmarshal(body, &result) // Only the controller's own refusals have one.
+	return result, statusError(response, body)
 }
 
-var errServerTooOld = errors.New(
-	"the server is older than this program; upgrade it with: fission up, or fission install")
+// readResult passes on the news of builds until the answer comes. Its status is inside it, as the header has gone.
+func readResult(body io.Reader, follow func(BuildProgress)) (Result, error) {
+	for decoder := json.NewDecoder(body); ; {
+		var line struct {
+			metav1.Status
+			Result
+			Build *BuildProgress `json:"build"`
+		}
+		switch err := decoder.Decode(&line); {
+		case err != nil:
+			return Result{}, fmt.Errorf("the server's answer broke off: %w", err)
+		case line.Build != nil && follow != nil:
+			follow(*line.Build)
+		case line.Code >= http.StatusMultipleChoices:
+			return line.Result, &apierrors.StatusError{ErrStatus: line.Status}
+		default:
+			return line.Result, nil
+		}
+	}
+}

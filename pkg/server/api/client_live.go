@@ -106,15 +106,3 @@ func FailureCause(response *http.Response) string {
 func (c *Client) WatchRequests(ctx context.Context, namespace string) iter.Seq2[Request, error] {
 	return stream[Request](ctx, c, "/v2/requests", inNamespace(namespace))
 }
-
-// TryLoad loads code as the function would, into an instance that gets no requests, and
-// fails with the cause if that does not work. The function need not exist. If it does, and
-// is updated to this very code within a few seconds, it goes on to use that instance.
-func (c *Client) TryLoad(ctx context.Context, function *Function, code Archive) error {
-	return c.Try(ctx, Trial{Function: function, Code: code})
-}
-
-// Try is TryLoad for all that a Trial can say.
-func (c *Client) Try(ctx context.Context, trial Trial) error {
-	return c.call(ctx, http.MethodPost, "/v2/trials", nil, trial, nil)
-}

@@ -71,6 +71,8 @@ type FunctionSpec struct {
 	RetainPods int `json:"retainPods,omitempty"`
 	// Async says how asynchronous calls are retried, and where their results go.
 	Async AsyncPolicy `json:"async,omitzero"`
+	// Check is a path at which a new version must answer a GET with 2xx before it gets requests.
+	Check string `json:"check,omitempty"`
 	// Debug is set by "fission dev --debug", for as long as that runs.
 	Debug Debug `json:"debug,omitzero"`
 	// PodSpec is the pod of a container function.
@@ -236,6 +238,7 @@ func (s *FunctionSpec) validate(path *field.Path, namespace string) field.ErrorL
 		s.validateVariables(path),
 		check(s.Debug == Debug{} || s.Debug.Port > 0 && s.Debug.Port < 1<<16 && filepath.IsAbs(s.Debug.Source),
 			path.Child("debug"), s.Debug, "needs a port and an absolute path"),
+		check(s.Check == "" || isCheckPath(s.Check), path.Child("check"), s.Check, "must be a path such as /healthz"),
 		s.Async.validate(path.Child("async")),
 		s.Streaming.validate(path.Child("streaming")),
 		s.Tool.validate(path.Child("tool")),

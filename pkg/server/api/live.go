@@ -174,12 +174,3 @@ type Request struct {
 	// Cause is why it failed, if the function did not simply choose that status.
 	Cause string `json:"cause,omitempty"`
 }
-
-// Trial is code to be loaded as a function, without being published.
-type Trial struct {
-	Function *Function `json:"function"`
-	// Code is a deployment archive.
-	Code Archive `json:"code"`
-	// Directory is the app's folder in it, as in a PackageSpec.
-	Directory string `json:"directory,omitempty"`
-}

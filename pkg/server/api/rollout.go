@@ -31,26 +31,56 @@ type RolloutStatus struct {
 	FailedVersion string `json:"failedVersion,omitempty"`
 }
 
-// Rollout says when a change may move the traffic of some functions. Any new version must load first.
+// Rollout says when a change may move the traffic of some functions. Any new version must pass its check first.
 type Rollout struct {
 	// Functions are tried again even if the change leaves them as they were.
 	Functions []Reference `json:"functions"`
-	// Check is a path, with or without a query, at which the new version must answer a GET with 2xx.
+	// Check becomes the check of each of the functions. DefaultCheck removes theirs, and "" keeps it.
 	Check string `json:"check,omitempty"`
 	// Force moves the traffic even if the new version fails.
 	Force bool `json:"force,omitempty"`
-	// Together moves none of the functions until all have loaded.
+	// Together stores a change of what is serving only once all the functions have been built and have passed.
 	Together bool `json:"together,omitempty"`
+	// Quick does not wait to see that an app stays up, and takes back no version that crashes later.
+	Quick bool `json:"quick,omitempty"`
+	// Digests are those of the change's Result. They let AwaitChange tell that change from a later one.
+	Digests map[string]string `json:"digests,omitempty"`
 }
+
+// DefaultCheck stands for no check of the function's own.
+const DefaultCheck = "default"
 
 // Validate refuses a check that is no path.
 func (r Rollout) Validate() error {
-	_, err := url.ParseRequestURI(r.Check)
-	if r.Check != "" && (err != nil || r.Check[0] != '/' || strings.ContainsAny(r.Check, " #")) {
-		return fmt.Errorf("a check is a path such as /healthz, not %q", r.Check)
+	if r.Check != "" && r.Check != DefaultCheck && !isCheckPath(r.Check) {
+		return fmt.Errorf("a check is a path such as /healthz, or %q, not %q", DefaultCheck, r.Check)
 	}
 	return nil
 }
+
+func isCheckPath(path string) bool {
+	_, err := url.ParseRequestURI(path)
+	return err == nil && path[0] == '/' && !strings.ContainsAny(path, " #")
+}
+
+// SetCheck gives a function the rollout's check, if there is one.
+func (r Rollout) SetCheck(spec *FunctionSpec) {
+	if r.Check == DefaultCheck {
+		spec.Check = ""
+	} else if r.Check != "" {
+		spec.Check = r.Check
+	}
+}
+
+// The reasons of a RolloutFailure, and of a function's conditions, that programs tell apart.
+const (
+	ReasonBuilding    = "Building"
+	ReasonBuildFailed = "BuildFailed"
+	ReasonStartFailed = "StartFailed"
+	ReasonCheckFailed = "CheckFailed"
+	ReasonCrashLoop   = "CrashLoop"
+	ReasonSuperseded  = "Superseded"
+)
 
 // RolloutFailure is a function whose latest change does not work.
 type RolloutFailure struct {
@@ -62,11 +92,24 @@ type RolloutFailure struct {
 	Revision int  `json:"revision,omitempty"`
 }
 
+// Superseded is the failure of a change that another has overtaken.
+func Superseded(function Reference) RolloutFailure {
+	return RolloutFailure{
+		Function: function, Reason: ReasonSuperseded, Message: "it was superseded by another that was made at the same time",
+	}
+}
+
+// AwaitsObject reports whether the function replaces nothing, and only lacks an object such as a Secret.
+func (f RolloutFailure) AwaitsObject() bool { return !f.Kept && strings.HasSuffix(f.Reason, "Missing") }
+
 func (f RolloutFailure) Error() string {
 	state := "does not work"
-	if f.Kept && f.Revision > 0 {
+	switch {
+	case f.Reason == ReasonSuperseded:
+		state = "may not have this change"
+	case f.Kept && f.Revision > 0:
 		state = fmt.Sprintf("still serves revision %d", f.Revision)
-	} else if f.Kept {
+	case f.Kept:
 		state = "still serves its last good version"
 	}
 	return fmt.Sprintf("function %q %s (%s): %s", f.Function.Name, state, f.Reason, strings.TrimSpace(f.Message))
@@ -74,8 +117,13 @@ func (f RolloutFailure) Error() string {
 
 // AwaitRollout returns once the latest change of each function has loaded and every router serves it,
 // or it has failed. It waits for builds, and starts the functions that have never loaded.
-func (c *Client) AwaitRollout(ctx context.Context, functions []Reference) (failures []RolloutFailure, err error) {
-	err = c.call(ctx, http.MethodPost, "/v2/rollouts", nil, Rollout{Functions: functions}, &failures)
+func (c *Client) AwaitRollout(ctx context.Context, functions []Reference) ([]RolloutFailure, error) {
+	return c.AwaitChange(ctx, Rollout{Functions: functions})
+}
+
+// AwaitChange is AwaitRollout for one change. A function that no longer has its digest fails as superseded.
+func (c *Client) AwaitChange(ctx context.Context, rollout Rollout) (failures []RolloutFailure, err error) {
+	err = c.call(ctx, http.MethodPost, "/v2/rollouts", nil, rollout, &failures)
 	return failures, err
 }
 

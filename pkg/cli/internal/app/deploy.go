@@ -48,7 +48,7 @@ func Command(f *command.Factory) *cobra.Command {
 		Short: "Put an app live as it is, and print its URL",
 		Long: `Find the language, the package manager and the entry of the app in a folder, build it,
 and send it every request for its address. Run it again to update the app: settings that
-no flag names are kept. An app that does not build or start changes nothing.
+no flag names are kept. An update that does not build, start or pass its check changes nothing.
 
 A folder that has specs is deployed as they say.`,
 		Example: `fission deploy
@@ -96,6 +96,7 @@ func (o *options) run(ctx context.Context, path string) error {
 	}
 	app.Address = o.address
 	app.EditFunction = func(fn *api.Function) error {
+		o.rollout.SetCheck(&fn.Spec)
 		return cmp.Or(o.async.Apply(&fn.Spec.Async), o.editVariables(app, &fn.Spec))
 	}
 	if err := app.Open(path); err != nil {
@@ -176,28 +177,24 @@ func (o *options) publish(
 	if err != nil {
 		return err
 	}
-	publisher := project.Publisher{Session: o.Session, Options: reach, Rollout: &o.rollout, Secret: secret}
-	planned, err := publisher.Publish(ctx, ctx, directory)
+	publisher := project.Publisher{Session: o.Session, Options: reach, Rollout: o.rollout, Secret: secret}
+	planned, err := publisher.Publish(ctx, directory)
+	failures, _ := errors.AsType[plan.Failures](err)
 	switch overlaps := func(step *plan.Step) bool { return len(step.Overlaps) > 0 }; {
 	case err == nil:
-		forced := func(failure api.RolloutFailure) bool { return o.rollout.Force && !failure.Kept }
-		if err := deploy.AwaitRollout(ctx, o.Session, planned.Rollout.Functions, forced); err != nil {
-			return err
-		}
 		o.removeLeftovers(ctx, directory)
 		defer planned.Paused().Note(o.IO)
 		return o.report(ctx, planned, router)
 	case planned != nil && directory.Path == "" && slices.ContainsFunc(planned.Steps, overlaps):
 		return fmt.Errorf("%w\nGive this app another address with --host or --prefix", err)
-	case isLoadError(err) && directory.Path == "" && !hasEntry(specdir.Objects[*api.Function](directory)[0]):
+	case len(failures) > 0 && failures[0].Reason == api.ReasonStartFailed && directory.Path == "" &&
+		!hasEntry(specdir.Objects[*api.Function](directory)[0]):
 		err = fmt.Errorf("%w\nNo app was found in the folder: name it with --entrypoint, or give its --command", err)
 	}
+	if planned != nil && len(planned.Steps) > 0 && len(planned.Rollout.Digests) > 0 {
+		return fmt.Errorf("%w\nThat is stored, but does not serve. Correct it, and run this again", err)
+	}
 	return fmt.Errorf("%w\nNothing was deployed. Correct that, and run this again", err)
-}
-
-func isLoadError(err error) bool {
-	_, is := errors.AsType[project.LoadError](err)
-	return is
 }
 
 func hasEntry(fn *api.Function) bool {

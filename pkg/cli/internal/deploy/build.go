@@ -20,7 +20,7 @@ const outage = 2 * time.Minute
 var (
 	// ErrBuildFailed is the failure of a build whose output has been shown.
 	ErrBuildFailed = errors.New("build failed")
-	errDeleted     = errors.New("was deleted or replaced during its build")
+	errDeleted     = errors.New("was deleted, or superseded by other code, during its build")
 )
 
 // Await is FollowBuild for a package that is being built, unless the user does not want to wait.
@@ -95,7 +95,7 @@ func (b *follower) watch(ctx context.Context, client *api.Client) error {
 			return errDeleted
 		case change.Type == watch.Bookmark || change.Object.Name != b.latest.Name:
 			continue
-		case change.Type == watch.Deleted:
+		case change.Type == watch.Deleted, hasOtherSource(change.Object, b.latest):
 			return errDeleted
 		}
 		exists, b.latest = true, change.Object
@@ -109,13 +109,22 @@ func (b *follower) watch(ctx context.Context, client *api.Client) error {
 	return nil
 }
 
+func hasOtherSource(p, followed *api.Package) bool {
+	digest := followed.Spec.Source.SHA256()
+	return digest != "" && digest != p.Spec.Source.SHA256()
+}
+
 // show prints what is new. A log that does not go on from the last is that of a new attempt.
 func (b *follower) show(log string) {
 	if b.quiet {
 		return
 	}
-	for line := range strings.Lines(strings.TrimPrefix(log, b.shown)) {
-		b.session.IO.Notef("%s %s", term.Dim("│"), strings.TrimRight(line, "\r\n"))
-	}
+	showOutput(b.session, strings.TrimPrefix(log, b.shown))
 	b.shown = log
+}
+
+func showOutput(s *session.Session, output string) {
+	for line := range strings.Lines(output) {
+		s.IO.Notef("%s %s", term.Dim("│"), strings.TrimRight(line, "\r\n"))
+	}
 }

@@ -40,13 +40,14 @@ type Function struct {
 	Route *api.HTTPTriggerSpec
 	// Force changes a package that other functions share, and switches even to a version that fails.
 	Force bool
-	// Check is a path at which the new version must answer with 2xx.
+	// Check is as in api.Rollout.
 	Check string
 	// Edit, if set, makes all other changes. It may be called more than once.
 	Edit func(*api.Function) error
 }
 
 func (f *Function) edit(fn *api.Function) error {
+	api.Rollout{Check: f.Check}.SetCheck(&fn.Spec)
 	if f.Edit == nil {
 		return nil
 	}
@@ -62,7 +63,7 @@ func (d Deployer) Deploy(ctx context.Context, f *Function) error {
 }
 
 // Create writes a new function with its environment, package and route, and waits for it to build and load.
-// Code that does not load is only a warning, as nothing that worked is lost.
+// One that does not work stays, so that it can be looked into.
 func (d Deployer) Create(ctx context.Context, f *Function) error {
 	steps, err := d.write(ctx, func() ([]*plan.Step, error) {
 		steps, err := d.planCreate(ctx, f)
@@ -71,7 +72,8 @@ func (d Deployer) Create(ctx context.Context, f *Function) error {
 	if err != nil || !d.To.Live() {
 		return err
 	}
-	if err := d.finish(ctx, &f.Code, steps, true); errors.Is(err, ErrBuildFailed) {
+	err = d.finish(ctx, &f.Code, steps, true)
+	if _, failed := errors.AsType[plan.Failures](err); failed || errors.Is(err, ErrBuildFailed) {
 		return fmt.Errorf("%w\nThe function exists. Fix its code, and give it again with: fission fn update %s", err, f.Name)
 	} else if err != nil {
 		return err

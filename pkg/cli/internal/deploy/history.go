@@ -100,7 +100,7 @@ func position(revision *api.FunctionRevision) int {
 func runsAlike(a, b *api.FunctionRevision) bool {
 	restored := func(revision *api.FunctionRevision) []any {
 		spec, code := specFor(revision, false), revision.Spec.Package.Deployment
-		spec.Package.PackageRef = api.PackageRef{}
+		spec.Package.PackageRef, spec.Check = api.PackageRef{}, ""
 		return []any{spec, cmp.Or(code.SHA256(), code.URL), code.OCI, revision.Spec.Package.Directory}
 	}
 	return equality.Semantic.DeepEqual(restored(a), restored(b))

@@ -76,13 +76,14 @@ func awaitReversals(ctx context.Context, s *session.Session, steps []*plan.Step,
 	for _, warning := range warnings {
 		s.IO.Warnf("%s", warning)
 	}
-	return AwaitRollout(ctx, s, plan.RolloutOf(steps).Functions, nil)
+	return AwaitRollout(ctx, s, plan.RolloutOf(steps), nil)
 }
 
 // plan puts the code in a package of the function's own, so that those it shared one with stay as they are.
 func (r reversal) plan(ctx context.Context, undoes int64) (_ []*plan.Step, err error) {
 	fn, p := r.fn.DeepCopy(), r.pkg.DeepCopy()
 	fn.Spec = specFor(r.target, fn.Spec.Tool != nil && fn.Spec.Tool.Public)
+	fn.Spec.Check = r.fn.Spec.Check
 	// With no new revision to take it, the mark would go to that of the next change.
 	if newest := r.revisions[len(r.revisions)-1]; !runsAlike(newest, r.target) {
 		earlier := []api.Object{newest, fn}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"fission.local/fission/pkg/cli/internal/plan"
@@ -12,49 +11,84 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// maxFailures is how many functions' causes one command shows.
-const maxFailures = 5
+// Apply carries out a plan, and shows the builds that come before it is stored. It calls loading before and after each.
+func Apply(ctx context.Context, s *session.Session, planned *plan.Plan, loading func()) (err error) {
+	news := make(chan api.BuildProgress)
+	loading()
+	go func() {
+		defer close(news)
+		err = planned.Apply(ctx, func(progress api.BuildProgress) { news <- progress })
+	}()
+	for {
+		stop := s.IO.Busy("Starting")
+		first, building := <-news
+		stop()
+		if !building {
+			break
+		}
+		_ = s.IO.Step("Building", func() error { return showBuilds(s, first, news) }) // The change reports a failure.
+		loading()
+	}
+	rejected, _ := errors.AsType[plan.Rejected](err)
+	for i, failure := range rejected.Failures {
+		if headline, _, cut := strings.Cut(failure.Message, ":\n"); cut && failure.Reason == api.ReasonBuildFailed &&
+			s.IO.Verbosity > 0 {
+			rejected.Failures[i].Message = headline + ", as shown above"
+		}
+	}
+	return err
+}
 
-// AwaitRollout waits until the latest version of each function serves or has failed.
-// A failure for which tolerated returns true is only a warning.
+// showBuilds returns once no build is running.
+func showBuilds(s *session.Session, progress api.BuildProgress, news <-chan api.BuildProgress) (err error) {
+	running := map[api.Reference]bool{}
+	for open := true; open; progress, open = <-news {
+		showOutput(s, progress.Output)
+		running[progress.Package] = true
+		if !progress.Status.InProgress() {
+			delete(running, progress.Package)
+		}
+		if progress.Status == api.BuildFailed {
+			err = ErrBuildFailed
+		}
+		if len(running) == 0 {
+			return err
+		}
+	}
+	return ErrBuildFailed
+}
+
+// AwaitRollout waits until each function serves a stored change, or has failed to. The failure of a version that
+// was forced, and one for which tolerated returns true, is only a warning.
 func AwaitRollout(
-	ctx context.Context, s *session.Session, functions []api.Reference, tolerated func(api.RolloutFailure) bool,
+	ctx context.Context, s *session.Session, rollout api.Rollout, tolerated func(api.RolloutFailure) bool,
 ) error {
 	client, err := s.Client(ctx)
-	if err != nil || len(functions) == 0 {
+	if err != nil || len(rollout.Functions) == 0 {
 		return err
 	}
 	stop := s.IO.Busy("Loading")
-	failures, err := client.AwaitRollout(ctx, functions)
-	if stop(); err != nil {
+	failures, err := client.AwaitChange(ctx, rollout)
+	stop()
+	if err != nil {
 		return fmt.Errorf("the change is stored, but whether it loads is not known: %w", err)
 	}
-	var causes []error
-	heldBack := 0
+	var fatal plan.Failures
 	for _, failure := range failures {
-		switch {
-		case failure.Reason == "HeldBack" && slices.ContainsFunc(failures, isOwnFailure):
-			heldBack++
-		case tolerated != nil && tolerated(failure):
-			if !strings.HasSuffix(failure.Reason, "Missing") { // The write has warned of that.
-				s.IO.Warnf("%v", failure)
-			}
-		default:
-			causes = append(causes, failure)
+		forced := rollout.Force && !failure.Kept && failure.Reason != api.ReasonSuperseded
+		if !forced && (tolerated == nil || !tolerated(failure)) {
+			fatal = append(fatal, failure)
+		} else if !failure.AwaitsObject() { // The write has warned of that.
+			s.IO.Warnf("%v", failure)
 		}
 	}
-	if more := len(causes) - maxFailures; more > 0 {
-		causes = append(causes[:maxFailures], fmt.Errorf("%d more have failed; see them with: fission fn list", more))
+	if len(fatal) == 0 {
+		return nil
 	}
-	if heldBack > 0 {
-		causes = append(causes, fmt.Errorf("functions that stay as they were until all load: %d", heldBack))
-	}
-	return errors.Join(causes...)
+	return fatal
 }
 
-func isOwnFailure(failure api.RolloutFailure) bool { return failure.Reason != "HeldBack" }
-
-// withRollout has the steps stored on the terms that a user gave for a function, and for those that share its code.
+// withRollout names a function, and those that share its code, as the ones that the steps roll out.
 func (d Deployer) withRollout(steps []*plan.Step, f *Function, others []*api.Function) []*plan.Step {
 	rollout := api.Rollout{Check: f.Check, Force: f.Force}
 	if f.Name != "" {
@@ -70,7 +104,8 @@ func (d Deployer) withRollout(steps []*plan.Step, f *Function, others []*api.Fun
 }
 
 // finish follows the build that the steps have started, if any, and then waits for their functions to load.
-func (d Deployer) finish(ctx context.Context, c *Code, steps []*plan.Step, tolerate bool) error {
+// A function that they have created may still lack a Secret or its environment.
+func (d Deployer) finish(ctx context.Context, c *Code, steps []*plan.Step, created bool) error {
 	p := written[*api.Package](steps)
 	if fn := written[*api.Function](steps); p == nil && c.NoWait && fn != nil {
 		p, _ = get[*api.Package](ctx, d, fn.Spec.Package.PackageRef.Reference) // An earlier build may be under way.
@@ -78,8 +113,8 @@ func (d Deployer) finish(ctx context.Context, c *Code, steps []*plan.Step, toler
 	if err := d.Await(ctx, c, p); err != nil || c.NoWait && p != nil && p.Status.BuildStatus.InProgress() {
 		return err
 	}
-	return AwaitRollout(ctx, d.Session, plan.RolloutOf(steps).Functions, func(failure api.RolloutFailure) bool {
-		return tolerate && !failure.Kept
+	return AwaitRollout(ctx, d.Session, plan.RolloutOf(steps), func(failure api.RolloutFailure) bool {
+		return created && failure.AwaitsObject()
 	})
 }
 
@@ -95,7 +130,7 @@ func (d Deployer) UpdateSettings(ctx context.Context, f *Function) error {
 	if err != nil {
 		return err
 	}
-	return d.finish(ctx, &f.Code, steps, f.Force)
+	return d.finish(ctx, &f.Code, steps, false)
 }
 
 // Rebuild builds a package's source again, and waits for its functions to load the result.

@@ -20,7 +20,7 @@ func (d Deployer) Update(ctx context.Context, f *Function) error {
 	if err != nil || !d.To.Live() {
 		return err
 	}
-	if err = d.finish(ctx, &f.Code, steps, f.Force); errors.Is(err, ErrBuildFailed) {
+	if err = d.finish(ctx, &f.Code, steps, false); errors.Is(err, ErrBuildFailed) {
 		return fmt.Errorf("%w\nThe last code that was built, if there is any, goes on serving", err)
 	}
 	return err

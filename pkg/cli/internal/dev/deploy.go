@@ -2,6 +2,7 @@ package dev
 
 import (
 	"context"
+	"errors"
 	"strings"
 
 	"fission.local/fission/pkg/cli/internal/plan"
@@ -9,6 +10,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/watch"
+	"fission.local/fission/pkg/server/api"
 )
 
 // deploy publishes a save if it loads, and reports the result. Latest ends with the next save.
@@ -21,9 +23,7 @@ func (s *session) deploy(ctx, latest context.Context, save watch.Save) {
 		serving, err = s.enableDebugging(ctx, save.Directory)
 	}
 	if err == nil {
-		loading := func() func(error) { return s.beginAttempt().end }
-		publisher := project.Publisher{Session: s.Session, Options: s.reach, Loading: loading}
-		planned, err = publisher.Publish(ctx, latest, save.Directory)
+		planned, err = s.publish(latest, save.Directory)
 	}
 	switch {
 	case err != nil && latest.Err() != nil:
@@ -46,6 +46,22 @@ func (s *session) deploy(ctx, latest context.Context, save watch.Save) {
 	if changed {
 		s.showEndpoints()
 	}
+}
+
+func (s *session) publish(ctx context.Context, directory *specdir.Directory) (*plan.Plan, error) {
+	end := func(error) {}
+	publisher := project.Publisher{Session: s.Session, Options: s.reach, Rollout: api.Rollout{Quick: true}}
+	publisher.Loading = func() {
+		end(nil)
+		end = s.beginAttempt().end
+	}
+	planned, err := publisher.Publish(ctx, directory)
+	end(err)
+	// The session says itself what goes on serving.
+	if failures, _ := errors.AsType[plan.Failures](err); len(failures) == 1 && len(project.Affected(planned)) <= 1 {
+		err = errors.New(failures[0].Message)
+	}
+	return planned, err
 }
 
 // warnOnce shows the warnings that the last save did not have.

@@ -68,7 +68,9 @@ func (a *attempt) reports(line string) bool {
 	}
 	select {
 	case <-a.done:
-		return slices.Contains(a.failure, line)
+		return slices.ContainsFunc(a.failure, func(shown string) bool {
+			return shown == line || strings.HasSuffix(shown, "): "+line) // The first follows the reason.
+		})
 	default:
 		return false
 	}

@@ -89,7 +89,8 @@ func (o *localRun) callOnce(ctx context.Context, s *session, name string, reques
 	if s.warnOnce(directory.Warnings); err != nil {
 		return err
 	}
-	if _, err := (project.Publisher{Session: o.Session}).Publish(context.WithoutCancel(ctx), ctx, directory); err != nil {
+	publisher := project.Publisher{Session: o.Session, Rollout: api.Rollout{Quick: true}}
+	if _, err := publisher.Publish(ctx, directory); err != nil {
 		return err
 	}
 	s.setEndpoints(endpointsOf(directory, s.router))

@@ -23,6 +23,7 @@ fission fn create shop --src app --entrypoint index.list --env-var MODE=test --p
 	}
 	command.Named(cmd, &stated.Name)
 	match.AddFlags(cmd)
+	command.CheckFlag(cmd.Flags(), &stated.Check)
 	return writing(f, cmd, stated, func(ctx context.Context, d deploy.Deployer) error {
 		switch err := match.Check(); {
 		case stated.Package == "" && !stated.Code.HasFiles():

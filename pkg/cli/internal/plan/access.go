@@ -27,8 +27,10 @@ func (p *Plan) settleAccess(ctx context.Context, source string) error {
 		case *api.Function:
 			if live, exists := live.(*api.Function); exists {
 				stated.SetProtected(live.Protected())
+				p.keepCheck(stated, live)
 			} else {
 				created = append(created, document)
+				p.keepCheck(stated, &api.Function{})
 			}
 		case *api.HTTPTrigger:
 			live, _ := live.(*api.HTTPTrigger)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -44,57 +45,57 @@ func (p *Plan) checkWith(ctx context.Context, wanted func(unchanged api.Object) 
 			steps = append(steps, step)
 		}
 	}
-	return steps, p.submit(ctx, steps, api.DryRun)
+	return steps, p.submit(ctx, steps, nil, api.DryRun)
 }
 
-// RollTogether has Apply move none of the specs' functions until all have loaded. With nothing
+// RollTogether has Apply change nothing that serves until all of the specs' functions have passed. With nothing
 // to write, that concerns only those whose latest version is not known to serve.
-func (p *Plan) RollTogether(terms api.Rollout) {
-	p.Rollout = api.Rollout{Together: true, Check: terms.Check, Force: terms.Force}
+func (p *Plan) RollTogether(rollout api.Rollout) {
+	p.Rollout = rollout
+	p.Rollout.Together = true
 	for _, fn := range specdir.Objects[*api.Function](p.Directory) {
 		live, _ := p.live[specdir.KeyOf(fn)].(*api.Function)
 		serves := live != nil && live.Status.Rollout.ServingVersion != "" &&
 			meta.IsStatusConditionTrue(live.Status.Conditions, api.ConditionUpToDate)
-		if len(p.Steps) > 0 || !serves || terms.Check != "" {
+		if len(p.Steps) > 0 || !serves || rollout.Check != "" {
 			p.Rollout.Functions = append(p.Rollout.Functions, api.Reference{Namespace: fn.Namespace, Name: fn.Name})
 		}
 	}
 }
 
-// Apply carries out the steps as one change; archives must have been uploaded. If try is not nil, the
-// environments are written first, and try can then call the rest off.
-func (p *Plan) Apply(ctx context.Context, try func() error) error {
-	steps := p.Steps
-	if try != nil {
-		environments := slices.IndexFunc(steps, func(step *Step) bool {
-			return step.Key().Kind != api.KindEnvironment || step.Action == api.Delete
+// Apply carries out the steps as one change; archives must have been uploaded. Follow, which may be nil, hears of
+// the builds that come before the change is stored. Once Apply has returned, the change is stored or never will be.
+func (p *Plan) Apply(ctx context.Context, follow func(api.BuildProgress)) error {
+	err := Retry(func() error {
+		return p.submit(ctx, p.Steps, func(progress api.BuildProgress) {
+			if step := p.steps[specdir.Key{Kind: api.KindPackage, Reference: progress.Package}]; step != nil {
+				step.built = true
+			}
+			if follow != nil {
+				follow(progress)
+			}
 		})
-		if environments < 0 {
-			environments = len(steps)
-		}
-		if err := p.submit(ctx, steps[:environments]); err != nil {
-			return err
-		}
-		if err := try(); err != nil {
-			return err
-		}
-		steps = steps[environments:]
-	}
-	err := Retry(func() error { return p.submit(ctx, steps) })
+	})
 	if err == nil {
 		warn(p.client, p.Steps)
+	} else if ctx.Err() != nil && len(p.Steps) > 0 {
+		// The controller may be storing it just now. An empty change waits for that.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+		defer cancel()
+		_, _ = p.client.Apply(ctx, nil)
 	}
 	return err
 }
 
 // submit puts each refusal at its place in the specs.
-func (p *Plan) submit(ctx context.Context, steps []*Step, options ...api.WriteOption) error {
+func (p *Plan) submit(ctx context.Context, steps []*Step, follow func(api.BuildProgress), options ...api.WriteOption,
+) error {
 	for _, step := range steps {
 		if err := p.keepBuild(ctx, step); err != nil {
 			return err
 		}
 	}
-	err := submit(ctx, p.client, steps, p.Rollout, options...)
+	err := submit(ctx, p.client, steps, &p.Rollout, follow, options...)
 	var problems specdir.Problems
 	for _, step := range steps {
 		if len(step.Overlaps) > 0 {

@@ -46,3 +46,8 @@ func (p *Plan) Building(key specdir.Key) bool {
 	}
 	return ok && pkg.Status.BuildStatus.InProgress()
 }
+
+// StillBuilding is Building for a plan that has been applied, less the builds that came before it was stored.
+func (p *Plan) StillBuilding(key specdir.Key) bool {
+	return p.Building(key) && (p.steps[key] == nil || !p.steps[key].built)
+}

@@ -13,7 +13,7 @@ import (
 type Step struct {
 	api.Write
 	api.Outcome
-	// Rollout, on one step of a change, sets the terms on which the change's functions switch.
+	// Rollout, on one step of a change, says how the change's functions switch. Submit adds its digests.
 	Rollout api.Rollout
 	// Done is the line that tells the user of it.
 	Done string
@@ -22,6 +22,8 @@ type Step struct {
 	Changes []Change
 
 	source specdir.Source
+	// built is set for a package that was built before it was stored.
+	built bool
 }
 
 // Key names the step's object.
@@ -30,21 +32,24 @@ func (s *Step) Key() specdir.Key { return specdir.KeyOf(s.Object) }
 // Submit sends steps to the controller, which checks and stores them as one change, and alone removes what is
 // left unused. So a command that fails or is interrupted has nothing to undo.
 func Submit(ctx context.Context, client *api.Client, steps []*Step, options ...api.WriteOption) error {
-	return submit(ctx, client, steps, RolloutOf(steps), options...)
+	return submit(ctx, client, steps, rolloutIn(steps), nil, options...)
 }
 
-// RolloutOf returns the terms that one of the steps has.
-func RolloutOf(steps []*Step) api.Rollout {
+// RolloutOf returns the rollout that one of the steps has.
+func RolloutOf(steps []*Step) api.Rollout { return *rolloutIn(steps) }
+
+func rolloutIn(steps []*Step) *api.Rollout {
 	for _, step := range steps {
 		if len(step.Rollout.Functions) > 0 {
-			return step.Rollout
+			return &step.Rollout
 		}
 	}
-	return api.Rollout{}
+	return &api.Rollout{}
 }
 
 func submit(
-	ctx context.Context, client *api.Client, steps []*Step, rollout api.Rollout, options ...api.WriteOption,
+	ctx context.Context, client *api.Client, steps []*Step, rollout *api.Rollout, follow func(api.BuildProgress),
+	options ...api.WriteOption,
 ) error {
 	if len(steps)+len(rollout.Functions) == 0 {
 		return nil
@@ -53,9 +58,13 @@ func submit(
 	for i, step := range steps {
 		writes[i], step.Outcome = step.Write, api.Outcome{}
 	}
-	outcomes, err := client.ApplyRollout(ctx, writes, rollout, options...)
-	for i := range min(len(outcomes), len(steps)) {
-		steps[i].Outcome = outcomes[i]
+	result, err := client.Submit(ctx, api.ChangeSet{Writes: writes, Rollout: *rollout, Follow: follow}, options...)
+	for i := range min(len(result.Outcomes), len(steps)) {
+		steps[i].Outcome = result.Outcomes[i]
+	}
+	rollout.Digests = result.Digests
+	if len(result.Failures) > 0 {
+		return Rejected{result.Failures}
 	}
 	return err
 }

@@ -2,6 +2,8 @@ package spec
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -25,12 +27,13 @@ func applyCommand(f *command.Factory) *cobra.Command {
 		Use:   "apply",
 		Short: "Make the cluster match the specs",
 		Long: `Make the cluster match the specs. Nothing is written unless everything validates, and
-what is the same already is left alone. No function switches until all of them have loaded.`,
+what is the same already is left alone. Nothing that serves changes until all the functions have
+been built and have passed their checks.`,
 		Example: "fission spec apply\nfission spec apply --delete --wait",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	cmd.Flags().BoolVar(&o.wait, "wait", false,
-		"Wait for the builds, and fail if one does or if a new function does not load")
+		"Also wait for the builds of new functions, and show each build")
 	cmd.Flags().BoolVar(&o.watch, "watch", false, "Apply again whenever a spec or a packed file changes")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Check and show what would change, as diff does, and write nothing")
 	o.addApplyFlags(cmd)
@@ -54,7 +57,7 @@ func (o *applyOptions) run(ctx context.Context) error {
 	directory, err := o.load(ctx)
 	stop()
 	defer directory.Close()
-	return o.apply(ctx, ctx, watch.Save{Directory: directory, Err: err})
+	return o.apply(ctx, watch.Save{Directory: directory, Err: err})
 }
 
 func (o *applyOptions) keepApplying(ctx context.Context) error {
@@ -66,7 +69,7 @@ func (o *applyOptions) keepApplying(ctx context.Context) error {
 		Deploy: func(latest context.Context, save watch.Save) {
 			_, err := o.Reconnect(ctx)
 			if err == nil {
-				err = o.apply(ctx, latest, save)
+				err = o.apply(latest, save)
 			}
 			if latest.Err() == nil {
 				command.Report(latest, o.IO, nil, err)
@@ -77,19 +80,18 @@ func (o *applyOptions) keepApplying(ctx context.Context) error {
 	}.Run(ctx)
 }
 
-// apply gives up once latest ends, except during its write, which could then land after that of the next save.
-func (o *applyOptions) apply(ctx, latest context.Context, save watch.Save) error {
+func (o *applyOptions) apply(ctx context.Context, save watch.Save) error {
 	if o.warn(save.Directory.Warnings); save.Err != nil {
 		return save.Err
 	}
-	planned, err := o.plan(latest, save.Directory)
+	planned, err := o.plan(ctx, save.Directory)
 	if err != nil {
 		return err
 	}
 	if !o.IO.OutTerminal { // Scripts search for Fission's counts, which would only hide the changes from a person.
 		o.printValid(save.Directory)
 	}
-	err = planned.Upload(latest, o.IO, func(upload *specdir.Upload, sent bool) {
+	err = planned.Upload(ctx, o.IO, func(upload *specdir.Upload, sent bool) {
 		if sent {
 			o.IO.Linef("uploading archive %s", upload.Archive().URL)
 		} else {
@@ -103,12 +105,14 @@ func (o *applyOptions) apply(ctx, latest context.Context, save watch.Save) error
 	planned.RollTogether(api.Rollout{})
 	err = planned.Apply(ctx, nil)
 	stop()
-	if err != nil {
+	if _, rejected := errors.AsType[plan.Rejected](err); rejected {
+		return fmt.Errorf("%w\nNothing that serves was changed. Correct that, and apply again", err)
+	} else if err != nil {
 		return err
 	}
 	o.printDone(planned.Steps)
 	defer planned.Paused().Note(o.IO)
-	return o.await(latest, planned)
+	return o.await(ctx, planned)
 }
 
 func (o *applyOptions) printDone(steps []*plan.Step) {

@@ -17,7 +17,7 @@ import (
 // await waits for the builds if it is asked to, and for the functions to load unless a build goes on.
 func (o *applyOptions) await(ctx context.Context, planned *plan.Plan) error {
 	building := slices.ContainsFunc(specdir.Objects[*api.Package](planned.Directory), func(p *api.Package) bool {
-		return planned.Building(specdir.KeyOf(p))
+		return planned.StillBuilding(specdir.KeyOf(p))
 	})
 	if building && !o.wait {
 		o.IO.Notef("The builds go on. To follow them, run this again with --wait")
@@ -26,8 +26,8 @@ func (o *applyOptions) await(ctx context.Context, planned *plan.Plan) error {
 	if err := o.awaitBuilds(ctx, planned); err != nil {
 		return err
 	}
-	return deploy.AwaitRollout(ctx, o.Session, planned.Rollout.Functions, func(failure api.RolloutFailure) bool {
-		return !o.wait && !failure.Kept // As with fn create, a function that has never worked is only a warning.
+	return deploy.AwaitRollout(ctx, o.Session, planned.Rollout, func(failure api.RolloutFailure) bool {
+		return !o.wait && failure.AwaitsObject()
 	})
 }
 

@@ -105,21 +105,3 @@ func (f *EnvFile) fill(secret *corev1.Secret) *corev1.Secret {
 	secret.Data = f.values
 	return secret
 }
-
-// Inline returns a copy of a function that has a Secret's values as plain variables. That lets it be
-// tried before the Secret is written. The copy must never be stored.
-func Inline(fn *api.Function, secret *corev1.Secret) *api.Function {
-	fn = fn.DeepCopy()
-	var first []api.EnvVar
-	fn.Spec.EnvFrom = slices.DeleteFunc(fn.Spec.EnvFrom, func(from corev1.EnvFromSource) bool {
-		if from.SecretRef == nil || from.SecretRef.Name != secret.Name {
-			return false
-		}
-		for key, value := range secret.Data {
-			first = append(first, api.EnvVar{Name: from.Prefix + key, Value: string(value)})
-		}
-		return true
-	})
-	fn.Spec.Env = append(first, fn.Spec.Env...)
-	return fn
-}

@@ -18,7 +18,6 @@ func rules() []rule {
 		{"GET /v2/info", User, Read, whole},
 		{"POST /v2/changes", User, Write, inContent},
 		{"POST /v2/rollouts", User, Write, inContent},
-		{"POST /v2/trials", User, Write, inContent},
 		{"/v2/invoke/", User, Invoke, afterPrefix},
 		{"/proxy/workflows-apiserver/", User, Write, whole},
 

@@ -52,10 +52,6 @@ func (j *job) run(ctx context.Context) error {
 	if cause != nil {
 		err = j.report(ctx, api.BuildFailed, j.log.finish(failure(cause)), "")
 	} else {
-		// Without a checksum, nothing says that a URL will give the same source again.
-		if j.Package.Spec.Source.SHA256() != "" {
-			j.builder.history.add(j.inputs, id)
-		}
 		err = j.report(ctx, api.BuildSucceeded, j.log.finish(""), id)
 	}
 	if err == nil || ctx.Err() != nil {
@@ -80,6 +76,10 @@ func (j *job) produce(ctx context.Context) (id string, err error) {
 	reader.CloseWithError(storeErr)
 	switch err := <-built; {
 	case err == nil:
+		// Without a checksum, nothing says that a URL will give the same source again.
+		if storeErr == nil && j.Package.Spec.Source.SHA256() != "" {
+			j.builder.history.add(j.inputs, info.ID)
+		}
 		return info.ID, storeErr
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)

@@ -65,7 +65,7 @@ func (b *Builder) advance(ctx context.Context, pkg *api.Package) error {
 	if need == needsArtifact {
 		if earlier, found := b.history.find(now); found {
 			pkg.Spec.Deployment, pkg.Status.BuildInputs = api.StoredArchive(earlier), now.String()
-			return b.write(ctx, pkg, api.BuildSucceeded, "The same source was built before, so that build is used.\n")
+			return b.write(ctx, pkg, api.BuildSucceeded, reusedNotice)
 		}
 	}
 	return b.start(ctx, driver.Build{Package: pkg, Environment: environment, Fresh: need == needsRebuild}, now)
@@ -82,8 +82,7 @@ func (b *Builder) start(ctx context.Context, build driver.Build, now inputs) err
 	pkg, key := build.Package, store.KeyOf(build.Package)
 	slot := b.takeSlot(ctx, build, now)
 	if slot == nil {
-		return b.write(ctx, pkg, api.BuildPending,
-			fmt.Sprintf("Waiting for other builds: the limit is %d at once (--max-builds).\n", b.config.Limits.Builds))
+		return b.write(ctx, pkg, api.BuildPending, b.waitingNotice())
 	}
 	delete(b.hasWork, key)
 	pkg.Status.BuildInputs = now.String()
@@ -123,6 +122,12 @@ func (b *Builder) write(ctx context.Context, pkg *api.Package, status api.BuildS
 		return err
 	}
 	return b.config.Cache.Await(ctx, store.Wrote(written))
+}
+
+const reusedNotice = "The same source was built before, so that build is used.\n"
+
+func (b *Builder) waitingNotice() string {
+	return fmt.Sprintf("Waiting for other builds: the limit is %d at once (--max-builds).\n", b.config.Limits.Builds)
 }
 
 // failure is the last line of a failed build's log.

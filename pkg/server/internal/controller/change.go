@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
@@ -14,6 +15,8 @@ import (
 
 // change is a set of writes that are checked and stored as one. Every write to the API is part of one.
 type change struct {
+	// id names the change's hold and its proposal in the executor.
+	id     string
 	cache  *store.Cache
 	writes []*write
 	byKey  map[store.Key]*write
@@ -23,6 +26,12 @@ type change struct {
 	rollout       api.Rollout
 	// assumed stands in for the spec of every environment, in a dry run.
 	assumed *api.EnvironmentSpec
+	// base is set for a proposal. It has the digests of what was stored when that began.
+	base   map[store.Key]string
+	follow func(api.BuildProgress)
+	// failures and digests are as in api.Result.
+	failures []api.RolloutFailure
+	digests  map[string]string
 }
 
 type write struct {
@@ -36,6 +45,12 @@ type write struct {
 	stored    *store.Write
 	// incidental is as in store.Write.
 	incidental bool
+}
+
+func (c *Controller) emptyChange() *change {
+	return &change{
+		id: string(uuid.NewUUID()), cache: c.Cache, byKey: map[store.Key]*write{}, users: map[store.Key][]*api.Function{},
+	}
 }
 
 func (ch *change) add(action api.Action, obj api.Object) *write {
@@ -97,15 +112,25 @@ func (ch *change) timeout() time.Duration {
 }
 
 // apply checks and stores a change, and returns once every router serves it.
-func (c *Controller) apply(ctx context.Context, ch *change) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ch.timeout())
-	defer cancel()
+func (c *Controller) apply(caller context.Context, ch *change) error {
 	// Admission may download archives, so it comes before the lock.
+	admitting, cancel := context.WithTimeout(context.WithoutCancel(caller), ch.timeout())
+	defer cancel()
 	_ = inParallel(checksAtOnce, ch.writes, func(w *write) error {
-		w.refuse(c.admit(ctx, ch, w))
+		w.refuse(c.admit(admitting, ch, w))
 		return nil
 	})
-	hold, err := c.checkAndCommit(ctx, ch)
+	if c.mustPropose(ch) {
+		if err := c.propose(caller, ch); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(caller), ch.timeout())
+	defer cancel()
+	hold, err := c.checkAndCommit(ctx, caller, ch)
+	if err != nil && ch.base != nil {
+		_, _ = c.Publisher.Release(ctx, ch.id, nil, api.Rollout{}) // Otherwise the proposal ends with its lease.
+	}
 	if err != nil || ch.dryRun {
 		return err
 	}
@@ -115,12 +140,18 @@ func (c *Controller) apply(ctx context.Context, ch *change) error {
 	return group.Wait()
 }
 
-func (c *Controller) checkAndCommit(ctx context.Context, ch *change) (hold string, err error) {
+func (c *Controller) checkAndCommit(ctx, caller context.Context, ch *change) (hold string, err error) {
 	unlock, err := c.lock(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
+	if ch.rollout.Together && caller.Err() != nil {
+		return "", caller.Err() // It could land after its caller's next change was planned.
+	}
+	if err := ch.checkBase(); err != nil {
+		return "", err
+	}
 	if err := c.check(ctx, ch); err != nil {
 		return "", err
 	}
@@ -140,7 +171,12 @@ func (c *Controller) checkAndCommit(ctx context.Context, ch *change) (hold strin
 	if err := c.keepProtection(ctx, ch); err != nil {
 		return "", err
 	}
-	return c.commit(ctx, ch)
+	hold, err = c.commit(ctx, ch)
+	ch.digests = map[string]string{}
+	for _, key := range functionKeys(ch.rollout) {
+		ch.digests[key.String()] = functionDigest(c.Cache, key)
+	}
+	return hold, err
 }
 
 func (c *Controller) recordRevisions(ctx context.Context, writes []*write) error {

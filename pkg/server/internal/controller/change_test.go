@@ -19,9 +19,11 @@ import (
 
 // publisher stands in for the executor, and records what it is asked.
 type publisher struct {
-	failure error
-	mu      sync.Mutex
-	log     []string
+	failure  error
+	verdict  func() []api.RolloutFailure
+	released atomic.Value // The last id.
+	mu       sync.Mutex
+	log      []string
 }
 
 func (p *publisher) record(call string) error {
@@ -43,6 +45,13 @@ func (*publisher) Await(context.Context, []api.Reference) ([]api.RolloutFailure,
 	return nil, nil
 }
 
+func (p *publisher) Propose(_ context.Context, _ string, change api.ChangeSet) ([]api.RolloutFailure, error) {
+	if err := p.record(fmt.Sprint("propose ", len(change.Writes))); err != nil || p.verdict == nil {
+		return nil, err
+	}
+	return p.verdict(), nil
+}
+
 func (p *publisher) Hold(_ context.Context, _ string, keys []store.Key, _ time.Duration) error {
 	return p.record(fmt.Sprint("hold ", keys))
 }
@@ -50,6 +59,7 @@ func (p *publisher) Hold(_ context.Context, _ string, keys []store.Key, _ time.D
 func (p *publisher) Release(
 	_ context.Context, hold string, writes []store.Write, _ api.Rollout,
 ) ([]api.RolloutFailure, error) {
+	p.released.Store(hold)
 	if hold == "" && len(writes) == 1 {
 		return nil, p.record("sync " + writes[0].String())
 	}

@@ -8,7 +8,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/util/retry"
 
 	"fission.local/fission/pkg/server/api"
@@ -24,15 +23,18 @@ func (c *Controller) commit(ctx context.Context, ch *change) (hold string, err e
 	var undo []api.Write
 	for _, w := range ch.writes {
 		if w.alters() {
-			keys, undo = append(keys, w.key), append(undo, w.inverse())
+			keys, undo = append(keys, w.key), append(undo, w.journalEntry())
 		}
 	}
-	if len(keys) < 2 && len(ch.rollout.Functions) == 0 {
+	if len(keys) < 2 && len(ch.rollout.Functions) == 0 && ch.base == nil {
 		return "", c.storeAll(ctx, ch.writes)
 	}
 	defer c.Revisions.Pause()() // A revision of half a change would be wrong.
-	hold, c.recovered = string(uuid.NewUUID()), false
-	if err := c.Publisher.Hold(ctx, hold, append(keys, holdsBack(ch.rollout)...), ch.timeout()); err != nil {
+	c.unfinished = ch.id
+	err = c.Publisher.Hold(ctx, ch.id, append(keys, functionKeys(ch.rollout)...), ch.timeout())
+	if apierrors.IsConflict(err) {
+		return "", ch.supersede()
+	} else if err != nil {
 		return "", err
 	}
 	journaled := len(keys) > 1
@@ -45,8 +47,9 @@ func (c *Controller) commit(ctx context.Context, ch *change) (hold string, err e
 	if err == nil && journaled {
 		err = c.Journal.Write(nil)
 	}
-	if c.recovered = err == nil; c.recovered {
-		return hold, nil
+	if err == nil {
+		c.unfinished = ""
+		return ch.id, nil
 	}
 	// A write that the store has refused needs no undoing, and its object may be somebody else's.
 	undo = nil

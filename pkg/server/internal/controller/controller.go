@@ -34,6 +34,7 @@ type Config struct {
 	Logs       *logs.Store
 	Revisions  *revision.Recorder
 	Publisher  Publisher
+	Builder    Builder
 	CountCalls func(namespace string) ([]api.CallCounts, error)
 	// Journal holds the writes that would undo a change, while that is being stored.
 	Journal statefile.File
@@ -44,10 +45,13 @@ type Config struct {
 
 // Publisher is the executor, which passes what is stored on to the routers.
 type Publisher interface {
+	// Propose has the functions of a change tried before it is stored, and returns those that fail.
+	// If none does, they switch at the Release with the same id. Hold conflicts if it is superseded by then.
+	Propose(ctx context.Context, id string, change api.ChangeSet) ([]api.RolloutFailure, error)
 	// Hold keeps changes to some objects from being served, until Release or the end of the lease.
 	Hold(ctx context.Context, id string, keys []store.Key, lease time.Duration) error
 	// Release ends a hold, or every hold for the id "all", and returns once every router serves the writes.
-	// It proves the functions that they change, except the rollout's, and returns those that have failed.
+	// It tries the functions that they change, except the rollout's, and returns those that have failed.
 	Release(ctx context.Context, id string, writes []store.Write, rollout api.Rollout) ([]api.RolloutFailure, error)
 	// Await does what api.Client.AwaitRollout describes.
 	Await(ctx context.Context, functions []api.Reference) ([]api.RolloutFailure, error)
@@ -56,15 +60,15 @@ type Publisher interface {
 // Controller answers the API's requests.
 type Controller struct {
 	Config
-	// changing is the lock under which a change is checked and stored. It guards recovered.
+	// changing is the lock under which a change is checked and stored. It guards unfinished.
 	changing *semaphore.Weighted
-	// recovered is false while the journal may hold an unfinished change.
-	recovered bool
+	// unfinished is the id of the change that the journal may hold, or "". It is "all" for the last controller's.
+	unfinished string
 }
 
 // New returns a controller.
 func New(config Config) *Controller {
-	return &Controller{Config: config, changing: semaphore.NewWeighted(1)}
+	return &Controller{Config: config, changing: semaphore.NewWeighted(1), unfinished: "all"}
 }
 
 // Routes are the controller's part of the API. Streams end with ctx.
@@ -72,7 +76,7 @@ func (c *Controller) Routes(ctx context.Context) apiserver.Routes {
 	executor := web.Until(ctx, c.Executor.Proxy("the executor", "/v2", "/v1"))
 	routes := apiserver.Routes{
 		"GET /v2/info":       web.Handler(c.info),
-		"POST /v2/changes":   web.Handler(c.serveChange),
+		"POST /v2/changes":   web.Until(ctx, web.Handler(c.serveChange)),
 		"POST /v2/rollouts":  web.Until(ctx, web.Handler(c.serveRollout)),
 		invokePrefix:         web.Handler(c.invoke),
 		workflowPrefix + "/": c.workflowProxy(),
@@ -82,7 +86,6 @@ func (c *Controller) Routes(ctx context.Context) apiserver.Routes {
 		"GET /v2/traffic":               web.Handler(c.traffic),
 		"GET /v2/live":                  executor,
 		"GET /v2/requests":              executor,
-		"POST /v2/trials":               executor,
 		"DELETE /v2/pods/{name}":        executor,
 
 		"GET /v2/archives":            web.Handler(c.listArchives),

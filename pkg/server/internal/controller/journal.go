@@ -4,12 +4,41 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
 )
+
+// writtenAnnotation is on an object in the journal. It has the digest of what the change was to write in its place.
+const writtenAnnotation = "fission.io/written"
+
+// journalEntry undoes a write after a crash, when it is no longer known whether the store took it.
+func (w *write) journalEntry() api.Write {
+	inverse := w.inverse()
+	if w.Action != api.Delete {
+		annotations := map[string]string{writtenAnnotation: writtenDigest(w.Object)}
+		maps.Copy(annotations, inverse.Object.GetAnnotations())
+		inverse.Object.SetAnnotations(annotations)
+	}
+	return inverse
+}
+
+// writtenDigest tells an object that kubectl has made from one of the same content that we have.
+func writtenDigest(obj api.Object) string {
+	marks := obj.GetAnnotations()
+	return digestOf(contentDigest(obj), marks[api.OwnerAnnotation], marks[corev1.LastAppliedConfigAnnotation] != "")
+}
+
+// takeMark removes writtenAnnotation, and reports whether what is stored may be the interrupted change's.
+func (w *write) takeMark() bool {
+	written, marked := w.Object.GetAnnotations()[writtenAnnotation]
+	delete(w.Object.GetAnnotations(), writtenAnnotation)
+	return !marked || w.old != nil && writtenDigest(w.old) == written
+}
 
 // lock lets one change at a time be checked and stored. It first undoes one that was interrupted.
 func (c *Controller) lock(ctx context.Context) (unlock func(), err error) {
@@ -17,7 +46,7 @@ func (c *Controller) lock(ctx context.Context) (unlock func(), err error) {
 		return nil, fmt.Errorf("waiting for another change to be stored: %w", err)
 	}
 	unlock = func() { c.changing.Release(1) }
-	if c.recovered {
+	if c.unfinished == "" {
 		return unlock, nil
 	}
 	var undo []api.Write
@@ -57,7 +86,7 @@ func (c *Controller) rollBack(ctx context.Context, undo []api.Write) error {
 				return fmt.Errorf("undoing an unfinished change: %w", err)
 			}
 		}
-		if (w.Action == api.Create) == (w.old == nil) {
+		if w.takeMark() && (w.Action == api.Create) == (w.old == nil) {
 			writes = append(writes, w)
 		}
 	}
@@ -68,8 +97,8 @@ func (c *Controller) rollBack(ctx context.Context, undo []api.Write) error {
 	if err != nil {
 		return fmt.Errorf("undoing an unfinished change: %w", err)
 	}
-	c.recovered = true
 	// An executor that does not answer is restarting, and a new one holds nothing.
-	_, _ = c.Publisher.Release(ctx, "all", storedOf(writes), api.Rollout{})
+	_, _ = c.Publisher.Release(ctx, c.unfinished, storedOf(writes), api.Rollout{})
+	c.unfinished = ""
 	return nil
 }

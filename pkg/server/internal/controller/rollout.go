@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/store"
@@ -29,13 +32,17 @@ func (c *Controller) awaitRouters(ctx context.Context, hold string, ch *change) 
 	} else if len(failures) == 0 {
 		return nil
 	}
+	return refusal(http.StatusFailedDependency, "NotLoaded", "the change is stored, but %v", describe(failures))
+}
+
+func describe(failures []api.RolloutFailure) (err error) {
 	for _, failure := range failures[:min(len(failures), maxCauses)] {
 		err = errors.Join(err, failure)
 	}
 	if more := len(failures) - maxCauses; more > 0 {
-		err = fmt.Errorf("%w\n%d more have failed; see them with: fission fn list", err, more)
+		err = fmt.Errorf("%w\n%d more have failed", err, more)
 	}
-	return refusal(http.StatusFailedDependency, "NotLoaded", "the change is stored, but %v", err)
+	return err
 }
 
 func notYetServed(cause error) error {
@@ -43,12 +50,31 @@ func notYetServed(cause error) error {
 		"the change is stored, but not yet served everywhere: %v", cause)
 }
 
-// holdsBack lists the functions that must not move before the executor has the rollout's terms.
-func holdsBack(rollout api.Rollout) (keys []store.Key) {
-	for _, fn := range rollout.Functions {
-		keys = append(keys, store.Key{Kind: api.KindFunction, Namespace: fn.Namespace, Name: fn.Name})
+func functionKeys(rollout api.Rollout) (keys []store.Key) {
+	for _, name := range rollout.Functions {
+		keys = append(keys, keyOf(api.KindFunction, name))
 	}
 	return keys
+}
+
+// setRollout adds the writes that give the rollout's functions its check.
+func (ch *change) setRollout(rollout api.Rollout) {
+	ch.rollout = rollout
+	for _, key := range functionKeys(rollout) {
+		fn, _ := ch.after(key).(*api.Function)
+		if fn == nil || rollout.Check == "" {
+			continue
+		}
+		if ch.byKey[key] != nil {
+			rollout.SetCheck(&fn.Spec)
+			continue
+		}
+		changed := fn.DeepCopy()
+		rollout.SetCheck(&changed.Spec)
+		if changed.Spec.Check != fn.Spec.Check {
+			ch.add(api.Update, shown(changed))
+		}
+	}
 }
 
 func (c *Controller) serveRollout(w http.ResponseWriter, r *http.Request) error {
@@ -56,14 +82,45 @@ func (c *Controller) serveRollout(w http.ResponseWriter, r *http.Request) error 
 	if err := web.Decode(w, r, 64<<20, &rollout); err != nil {
 		return err
 	}
-	for _, key := range holdsBack(rollout) {
+	for _, key := range functionKeys(rollout) {
 		if c.Cache.Lookup(key) == nil {
 			return c.notFound(key)
 		}
 	}
-	failures, err := c.Publisher.Await(r.Context(), rollout.Functions)
+	failures, err := c.await(r.Context(), rollout)
 	if err != nil {
 		return notYetServed(err)
 	}
 	return web.JSON(w, http.StatusOK, append([]api.RolloutFailure{}, failures...))
+}
+
+// await never reports the outcome of a later change as that of the rollout's own, nor waits for it.
+func (c *Controller) await(ctx context.Context, rollout api.Rollout) ([]api.RolloutFailure, error) {
+	isSuperseded := func(name api.Reference) bool {
+		key := keyOf(api.KindFunction, name)
+		digest, given := rollout.Digests[key.String()]
+		return given && digest != functionDigest(c.Cache, key)
+	}
+	allSuperseded := func() bool {
+		return !slices.ContainsFunc(rollout.Functions, func(name api.Reference) bool { return !isSuperseded(name) })
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		_ = wait.PollUntilContextCancel(ctx, time.Second, false, func(context.Context) (bool, error) {
+			return allSuperseded(), nil
+		})
+	}()
+	failures, err := c.Publisher.Await(ctx, rollout.Functions)
+	if err != nil && !allSuperseded() {
+		return nil, err
+	}
+	for _, name := range rollout.Functions {
+		if isSuperseded(name) {
+			failures = slices.DeleteFunc(failures, func(failure api.RolloutFailure) bool { return failure.Function == name })
+			failures = append(failures, api.Superseded(name))
+		}
+	}
+	return failures, nil
 }

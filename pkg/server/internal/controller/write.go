@@ -9,16 +9,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
 func (c *Controller) newChange(r *http.Request, writes ...api.Write) (*change, error) {
 	query := r.URL.Query()
-	ch := &change{
-		cache: c.Cache, byKey: map[store.Key]*write{}, users: map[store.Key][]*api.Function{},
-		dryRun: query.Get(string(api.DryRun)) == "true", force: query.Get(string(api.Force)) == "true",
-	}
+	ch := c.emptyChange()
+	ch.dryRun, ch.force = query.Get(string(api.DryRun)) == "true", query.Get(string(api.Force)) == "true"
 	if text := query.Get(api.AssumedParameter); text != "" {
 		if !ch.dryRun || json.Unmarshal([]byte(text), &ch.assumed) != nil {
 			return nil, web.Errorf(http.StatusBadRequest,
@@ -38,10 +35,7 @@ func (c *Controller) newChange(r *http.Request, writes ...api.Write) (*change, e
 
 // serveChange answers with an outcome for each write, inside the status of the first refusal if there is one.
 func (c *Controller) serveChange(w http.ResponseWriter, r *http.Request) error {
-	var body struct {
-		Writes  []api.Write
-		Rollout api.Rollout
-	}
+	var body api.ChangeSet
 	// The objects hold their small archives, so a change may be as large as an archive.
 	if err := web.Decode(w, r, max(c.Limits.ArchiveBytes, 64<<20), &body); err != nil {
 		return namingLimit(err, "--max-archive-size")
@@ -50,9 +44,10 @@ func (c *Controller) serveChange(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if ch.rollout = body.Rollout; ch.rollout.Validate() != nil {
-		return web.Errorf(http.StatusBadRequest, "%v", ch.rollout.Validate())
+	if err := body.Rollout.Validate(); err != nil {
+		return web.Errorf(http.StatusBadRequest, "%v", err)
 	}
+	ch.setRollout(body.Rollout)
 	for _, write := range ch.writes {
 		if text, _ := json.Marshal(write.Object); int64(len(text)) > c.Limits.ObjectBytes {
 			write.refuse(web.Errorf(http.StatusRequestEntityTooLarge,
@@ -60,15 +55,30 @@ func (c *Controller) serveChange(w http.ResponseWriter, r *http.Request) error {
 				write.key.Kind.Noun(), write.key.Name, c.Limits.ObjectBytes))
 		}
 	}
+	var stream *web.Stream
+	if r.URL.Query().Get("follow") == "true" {
+		ch.follow = func(progress api.BuildProgress) {
+			if stream == nil {
+				stream = new(web.NewStream(w))
+			}
+			stream.Send(map[string]any{"build": progress})
+			stream.Flush()
+		}
+	}
 	answer := struct {
-		metav1.Status `json:",inline"`
-		Outcomes      []api.Outcome `json:"outcomes"`
-	}{metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusOK}, []api.Outcome{}}
+		metav1.Status
+		api.Result
+	}{metav1.Status{Status: metav1.StatusSuccess, Code: http.StatusOK}, api.Result{Outcomes: []api.Outcome{}}}
 	if err := c.apply(r.Context(), ch); err != nil {
 		answer.Status = web.StatusOf(err)
 	}
 	for _, write := range ch.writes[:len(body.Writes)] {
 		answer.Outcomes = append(answer.Outcomes, write.Outcome)
+	}
+	answer.Digests, answer.Failures = ch.digests, ch.failures
+	if stream != nil {
+		stream.Send(answer)
+		return nil
 	}
 	return web.JSON(w, int(answer.Code), answer)
 }

@@ -94,9 +94,9 @@ type Replicas struct {
 	Count int
 	// Shed names drained instances: those that must go now that Count is lower.
 	Shed []string
-	// Trial says that Load has yet to prove itself. The replicas of older versions then stay,
+	// Candidate says that Load has yet to pass its check. The replicas of older versions then stay,
 	// even once the new ones are ready.
-	Trial bool
+	Candidate bool
 }
 
 // Leftovers is what an earlier executor asked for. It stays until it is kept or dropped.

@@ -13,7 +13,7 @@ import (
 	"fission.local/fission/pkg/server/internal/driver"
 )
 
-// Check fails unless an instance answers a GET of path with 2xx.
+// Check fails unless an instance answers a GET of path with 2xx or, if path is "", a GET of / with no 5xx.
 type Check func(ctx context.Context, instance driver.Instance, load *driver.Load, path string) error
 
 // maxCheckBody is how much of a failed check's answer is shown.
@@ -21,7 +21,8 @@ const maxCheckBody = 500
 
 // checkOverHTTP calls the instance directly, as no router knows it yet.
 func checkOverHTTP(ctx context.Context, instance driver.Instance, load *driver.Load, path string) error {
-	fn := load.Function
+	fn, byDefault := load.Function, path == ""
+	path = cmp.Or(path, "/")
 	ctx, cancel := context.WithTimeout(ctx, fn.Spec.Timeout())
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost"+path, nil)
@@ -50,7 +51,7 @@ func checkOverHTTP(ctx context.Context, instance driver.Instance, load *driver.L
 		return fmt.Errorf("got no answer: %w", err)
 	}
 	defer response.Body.Close()
-	if response.StatusCode/100 == 2 {
+	if class := response.StatusCode / 100; class == 2 || byDefault && class != 5 {
 		return nil
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxCheckBody))

@@ -27,6 +27,13 @@ func (c Client) Hold(ctx context.Context, id string, keys []store.Key, lease tim
 	return c.retry(ctx, http.MethodPut, holdsPath+url.PathEscape(id), holdRequest{keys, lease}, nil)
 }
 
+// Propose calls Executor.Propose.
+func (c Client) Propose(ctx context.Context, id string, change api.ChangeSet,
+) (failures []api.RolloutFailure, err error) {
+	err = c.retry(ctx, http.MethodPut, proposalsPath+url.PathEscape(id), change, &failures)
+	return failures, err
+}
+
 type changeRequest struct {
 	Hold    string        `json:"hold,omitempty"`
 	Writes  []store.Write `json:"writes"`
@@ -58,7 +65,8 @@ func (c Client) retry(ctx context.Context, method, path string, in, out any) err
 	const pause = 200 * time.Millisecond
 	for giveUp := (time.Time{}); ; time.Sleep(pause) {
 		err := c.Call(ctx, method, path, in, out)
-		if err == nil || apierrors.IsTimeout(err) || apierrors.IsUnauthorized(err) || ctx.Err() != nil {
+		final := apierrors.IsTimeout(err) || apierrors.IsUnauthorized(err) || apierrors.IsConflict(err)
+		if err == nil || final || ctx.Err() != nil {
 			return err
 		}
 		if giveUp.IsZero() {

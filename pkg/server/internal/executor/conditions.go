@@ -2,24 +2,17 @@ package executor
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// note is the reason and message of a condition.
-type note struct{ reason, message string }
-
-func notef(reason, format string, args ...any) *note {
-	return &note{reason, fmt.Sprintf(format, args...)}
-}
-
-func (n note) ready(holds bool) metav1.Condition {
-	return store.Condition(api.ConditionReady, holds, n.reason, n.message)
+func ready(holds bool, why *rollout.Cause) metav1.Condition {
+	return store.Condition(api.ConditionReady, holds, why.Reason, why.Message)
 }
 
 // conditions writes routes' Ready conditions in the background, so that no request waits for the store.

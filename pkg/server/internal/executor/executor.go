@@ -54,10 +54,10 @@ type Executor struct {
 	routes    *routes
 	pools     pools
 	routers   routers
-	barriers  barriers
-	groups    []*batch
+	waiters   waiters
+	batches   []*batch
+	proposals map[string]*proposal
 	holds     holds
-	trials    map[string]time.Time // Until when each version is on trial.
 	events    events
 }
 
@@ -77,9 +77,9 @@ func New(config Config) *Executor {
 		routes:     newRoutes(config.Cache, conditions, config.LoginSecret),
 		pools:      pools{config, map[driver.Key]*pool{}},
 		routers:    routers{byName: map[string]*router{}, listeners: map[chan api.Request]struct{}{}, seq: 1},
-		barriers:   barriers{},
+		waiters:    waiters{},
 		holds:      holds{},
-		trials:     map[string]time.Time{},
+		proposals:  map[string]*proposal{},
 	}
 	registerMetrics(e)
 	return e
@@ -119,6 +119,7 @@ func (e *Executor) Run(ctx context.Context) error {
 			e.routers.announce = true
 			e.pools.emptyUnused(now)
 			e.changed(e.holds.expire(now)...)
+			e.expireProposals(now)
 		}
 		e.pass()
 	}
@@ -163,7 +164,7 @@ func (e *Executor) resolveAll(ctx context.Context) {
 	all := slices.Collect(maps.Values(e.functions.byKey))
 	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(all), func(i int) {
 		f := all[i]
-		takeLatest(f, e.resolver, e.resolver.resolve(f.key, f.offered()))
+		takeLatest(f, e.resolver, e.resolver.resolve(f.key, f.offered(), e.config.Cache.Lookup))
 		f.outdated = false
 	})
 }
@@ -174,6 +175,8 @@ func (e *Executor) changed(keys ...store.Key) (affected []*function) {
 		switch key.Kind {
 		case api.KindEnvironment:
 			e.pools.fill(nameOf(key))
+		case api.KindPackage:
+			e.wakeProposals()
 		case api.KindHTTPTrigger:
 			e.routes.touch(key)
 		case api.KindFunction:
@@ -187,24 +190,19 @@ func (e *Executor) changed(keys ...store.Key) (affected []*function) {
 func (e *Executor) pass() {
 	e.loop.runPosted()
 	now := time.Now()
-	var finished []*barrier
 	for again := true; again; again = len(e.functions.dirty) > 0 {
 		dirty := e.functions.dirty
 		e.functions.dirty = map[*function]struct{}{}
 		for f := range dirty {
 			reconcile(e, f, now)
 		}
-		// These touch the functions that may go on, so a group switches in one update.
-		e.groups = slices.DeleteFunc(e.groups, func(group *batch) bool { return group.advanceGroup(&e.functions, now) })
-		finished = e.barriers.advance(&e.functions)
+		e.decideProposals()
+		e.batches = slices.DeleteFunc(e.batches, func(b *batch) bool { return b.advance(&e.functions) })
 	}
 	if e.routes.readLogin() {
 		e.routers.login, e.routers.announce = e.routes.login, true
 	}
 	e.routes.publish(&e.routers.next, e.holds.has)
 	e.routers.publish()
-	for _, b := range finished {
-		b.conclude(e.config.Cache, e.routers.seq)
-	}
-	e.barriers.pass(e.routers.acknowledged())
+	e.waiters.advance(e.config.Cache, &e.routers)
 }

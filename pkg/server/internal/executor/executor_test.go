@@ -15,6 +15,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 	"fission.local/fission/pkg/server/internal/store"
 )
 
@@ -209,25 +210,6 @@ func TestRetainedInstancesStayAndUnusedPoolsEmpty(t *testing.T) {
 	})
 }
 
-func TestATrialIsUnpublishedUntilItsCodeIs(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, 1)
-		r.setCode("one")
-		r.deploy(api.FunctionSpec{})
-		try := func(code string) error {
-			fn := store.Get[*api.Function](r.cache, "default", "fn")
-			return r.executor.Try(t.Context(), api.Trial{Function: fn, Code: api.LiteralArchive([]byte(code))})
-		}
-		if try("broken") == nil || try("two") != nil || r.call(0, 0).code != "one" {
-			t.Error("a trial gave the wrong result, or was published")
-		}
-		r.setCode("two")
-		if r.call(0, 0).code != "two" || r.started != 2 {
-			t.Errorf("%d instances were started", r.started)
-		}
-	})
-}
-
 // The rig itself checks that limits hold and that nothing busy is stopped.
 func TestRandomHistoriesKeepEveryPromise(t *testing.T) {
 	for seed := range uint64(40) {
@@ -238,7 +220,7 @@ func TestRandomHistoriesKeepEveryPromise(t *testing.T) {
 }
 
 func randomHistory(t *testing.T, random *rand.Rand) {
-	r, code := newRig(t, 2), 0
+	r, code, crashes := newRig(t, 2), 0, 0
 	limit := 1 + random.IntN(4)
 	redeploy := func() {
 		spec := api.FunctionSpec{Concurrency: limit, RequestsPerPod: random.IntN(3), IdleTimeout: new(random.IntN(5))}
@@ -257,12 +239,14 @@ func randomHistory(t *testing.T, random *rand.Rand) {
 		running := append(r.instances(), "unknown")
 		switch victim := running[random.IntN(len(running))]; random.IntN(12) {
 		case 0:
-			code++
+			code, crashes = code+1, 0
 			r.setCode(fmt.Sprintf("%03d", code))
 		case 1:
 			redeploy()
 		case 2:
-			r.crash(victim)
+			if crashes++; crashes < rollout.MaxCrashes { // More would take the code back.
+				r.crash(victim)
+			}
 		case 3:
 			r.evict(victim)
 		case 4:

@@ -9,11 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/revision"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/workload"
 )
@@ -23,11 +22,12 @@ const copyLabel = "fission.io/last-good-copy"
 
 // record is the value of api.ServingAnnotation. It exists only while the latest version does not serve.
 type record struct {
-	// Serving is false if no version serves, and the record only keeps the check.
-	Serving bool   `json:"serving"`
-	Check   string `json:"check,omitempty"`
-	// Together says that the latest version may only move along with other functions.
-	Together bool `json:"together,omitempty"`
+	// Serving is false if no version serves, and none may until it has passed its check.
+	Serving bool `json:"serving"`
+	// Check and Together are from releases whose functions had no check of their own, and whose applies stored
+	// the functions that they held back.
+	Check    string `json:"check,omitempty"`
+	Together bool   `json:"together,omitempty"`
 	// Copies are stored as objects of their kind, so that a Secret's values stay in a Secret.
 	Copies      []copyName           `json:"copies,omitempty"`
 	Environment *api.EnvironmentSpec `json:"environment,omitempty"`
@@ -141,15 +141,16 @@ func withScalingOf(fn *api.Function, spec *api.FunctionSpec) *api.Function {
 
 // recordOf is what must be stored for the serving version to start again, with the copies that it names.
 func recordOf(f *function) (r *record, copies []api.Object) {
-	if f.suspended {
-		return &record{Serving: true, Check: f.terms.check, Together: f.terms.group != nil || f.terms.heldBack != nil}, nil
-	}
-	if upToDate(f) || !hasFallback(f) && f.terms.check == "" {
+	state := &f.rollout
+	if state.UpToDate() || !state.HasFallback() && state.Health != rollout.Withheld {
 		return nil, nil
 	}
-	r = &record{Serving: f.load != nil, Check: f.terms.check, Together: f.terms.group != nil || f.terms.heldBack != nil}
-	for _, key := range f.copied {
-		switch obj := f.reads[key].(type) {
+	r = &record{Serving: state.Serving != "" || f.suspended, Check: state.Verdicts[state.Latest.ID].Check}
+	if f.suspended {
+		return r, nil
+	}
+	for _, key := range f.serving.copied {
+		switch obj := f.serving.reads[key].(type) {
 		case nil:
 			r.Copies = append(r.Copies, copyName{key.Kind, key.Name, ""})
 		case *api.Environment:
@@ -182,69 +183,4 @@ func (r *record) lookup(cache *store.Cache) lookup {
 		}
 		return cache.Lookup(key)
 	}
-}
-
-// lastServing finds the revision that served before a restart or a dump. It may be nil.
-func lastServing(cache *store.Cache, latest resolution) (found *api.FunctionRevision, r record) {
-	fn := latest.object
-	revisions := revision.Of(cache, store.KeyOf(fn))
-	for _, rev := range slices.Backward(revisions) {
-		text, marked := rev.Annotations[api.ServingAnnotation]
-		if number := fn.Status.Rollout.ServingRevision; number == rev.Spec.Revision || number == 0 && marked {
-			r.Serving = true
-			_ = json.Unmarshal([]byte(text), &r) // There is none if the latest version served.
-			return rev, r
-		}
-	}
-	// The first release marked nothing, and served the latest revision while there was no newer code.
-	if len(revisions) > 0 && (latest.building() || latest.note != nil && latest.note.reason == reasonBuildFailed) {
-		return revisions[len(revisions)-1], record{Serving: true}
-	}
-	return nil, r
-}
-
-// recoverState takes up what an earlier executor stored about a function, here or in the installation of a dump.
-func recoverState(f *function, rs resolver, latest resolution) {
-	fn := latest.object
-	if f.key.Name != fn.Name {
-		return // Nothing is stored about a pinned revision.
-	}
-	status := fn.Status.Rollout
-	rev, r := lastServing(rs.Cache, latest)
-	if r.Serving {
-		serveRevision(f, rs, latest, rev, r)
-		f.loaded = f.load != nil && (f.version() == status.ServingVersion || rev.Annotations[api.ServingAnnotation] != "")
-	}
-	if f.terms.justSet {
-		return
-	}
-	if f.terms = (terms{generation: fn.Generation, check: r.Check}); r.Together && f.version() != latest.version() {
-		f.terms.heldBack = notef(reasonHeldBack, "it belongs to an apply that did not succeed; apply again")
-	}
-	if status.FailedVersion == "" || status.FailedVersion != latest.version() {
-		return
-	}
-	if c := meta.FindStatusCondition(fn.Status.Conditions, api.ConditionReady); c != nil && rev == nil {
-		serve(f, latest)
-		f.failure = &note{c.Reason, c.Message}
-	} else if c := meta.FindStatusCondition(fn.Status.Conditions, api.ConditionUpToDate); c != nil {
-		f.rejected = map[string]*note{status.FailedVersion: {c.Reason, c.Message}}
-	}
-}
-
-// serveRevision serves what a revision ran with, as far as its record has kept that.
-func serveRevision(f *function, rs resolver, latest resolution, rev *api.FunctionRevision, r record) {
-	fn, served := latest.object, latest.object.Status.Rollout.ServingVersion
-	// If a Secret changed while no executor ran, only the running instances still have the old values.
-	running := slices.ContainsFunc(f.instances, func(i *instance) bool { return i.Version == served })
-	if latest.revision == rev.Spec.Revision && r.Copies == nil && r.Environment == nil && !running {
-		serve(f, latest) // It is the same, and a start would take much longer if each function were resolved again.
-		return
-	}
-	old := rs.build(f.key, fn, source{&rev.Spec.Function, &rev.Spec.Package, rev.Spec.Revision}, r.lookup(rs.Cache))
-	if old.load != nil && running && !old.lacksSecret() {
-		old.load.Version = served
-	}
-	serveOrSuspend(f, old, latest)
-	f.withNewData = new(rs.build(f.key, fn, f.source, rs.Cache.Lookup)).version()
 }

@@ -7,16 +7,19 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
 // function is the only record of a function's instances and of how they are used.
 type function struct {
 	key driver.Key
-	// The resolution is the version that serves. Its object is the function as it is stored now.
-	resolution
-	rollout
-	terms     terms
+	// object is the function as it is stored now, or nil.
+	object *api.Function
+	versions
+	rollout   rollout.State // Only handle changes it.
+	attempt   attempt
+	proposal  *proposal
 	outdated  bool // The latest version may no longer be what the store says.
 	instances []*instance
 	grace     time.Duration // Of the last load.
@@ -44,7 +47,9 @@ type starts struct {
 	cancel context.CancelFunc
 }
 
-func (f *function) isCurrent(i *instance) bool { return f.load != nil && i.Version == f.load.Version }
+func (f *function) isCurrent(i *instance) bool {
+	return f.serving.load != nil && i.Version == f.serving.load.Version
+}
 
 // current returns the instances of the present version that are in one of the states.
 func (f *function) current(states ...state) (found []*instance) {

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
 )
@@ -49,16 +51,19 @@ func (h *callHealth) failing() bool {
 	return h.failures >= failingAfter || h.failures > 0 && !h.succeeded
 }
 
-// obstacle is why the function's calls should fail at once, or else why they may wait long.
-func obstacle(f *function, now time.Time) (problem, delay string) {
+// callProblem is why the function's calls should fail at once, or else why they may wait long.
+func callProblem(f *function, now time.Time) (problem, delay string) {
+	failure := latestFailure(f)
 	switch {
-	case f.suspended && candidate(f) == nil:
-		return f.note.message, ""
-	case f.load == nil && failureOf(f) != nil:
-		return failureOf(f).message, ""
-	case f.load == nil:
+	case f.serving.load == nil && f.rollout.Phase != rollout.Idle:
 		return "", currency(f).Message
-	case f.startError != "" && (!usesPool(f.load) || f.starts.count == 0 && now.Before(f.backoff.RetryAt)):
+	case f.suspended:
+		return f.serving.blocked.Message, ""
+	case f.serving.load == nil && failure != nil:
+		return failure.Message, ""
+	case f.serving.load == nil:
+		return "", currency(f).Message
+	case f.startError != "" && (!usesPool(f.serving.load) || f.starts.count == 0 && now.Before(f.backoff.RetryAt)):
 		return f.startError, ""
 	}
 	return "", f.crashLoop()
@@ -68,64 +73,65 @@ func obstacle(f *function, now time.Time) (problem, delay string) {
 func readiness(f *function) metav1.Condition {
 	switch current := currency(f); {
 	case f.suspended:
-		return f.note.ready(false)
-	case f.load == nil:
-		return note{current.Reason, current.Message}.ready(false)
-	case f.failure != nil:
-		return f.failure.ready(false)
+		return ready(false, f.serving.blocked)
+	case f.serving.load == nil:
+		return ready(false, &rollout.Cause{Reason: current.Reason, Message: current.Message})
+	case f.rollout.StartFailure != nil:
+		return ready(false, f.rollout.StartFailure)
 	case f.crashLoop() != "":
-		return note{"CrashLoop", f.crashLoop()}.ready(false)
+		return ready(false, &rollout.Cause{Reason: api.ReasonCrashLoop, Message: f.crashLoop()})
 	case f.callHealth.failing():
-		return notef("CallsFailing", "its latest calls have all failed; see why with: fission fn logs %s",
-			f.object.Name).ready(false)
-	case !upToDate(f):
-		return note{current.Reason, "the last good version is serving, as " + current.Message}.ready(true)
+		return ready(false, rollout.Causef("CallsFailing",
+			"its latest calls have all failed; see why with: fission fn logs %s", f.object.Name))
+	case !f.rollout.UpToDate():
+		return ready(true, rollout.Causef(current.Reason, "the last good version is serving, as %s", current.Message))
 	}
-	return note{reason: "Deployed"}.ready(true)
+	return ready(true, &rollout.Cause{Reason: "Deployed"})
 }
 
 // currency is the function's UpToDate condition: whether the latest version is the one that serves.
 func currency(f *function) metav1.Condition {
-	why := whyNotLatest(f)
+	why := cmp.Or(f.latest.blocked, latestFailure(f))
 	switch {
-	case upToDate(f):
-		why = &note{reason: "Deployed"}
+	case f.rollout.UpToDate():
+		why = &rollout.Cause{Reason: "Deployed"}
 	case why != nil:
-	case f.proof != nil && !f.proof.passed:
-		why = &note{"Loading", "the latest change is being loaded"}
-	case f.terms.group != nil:
-		why = &note{"Waiting", "the latest change waits for other functions of the same apply"}
+	case f.rollout.Attempting():
+		why = rollout.Causef("Loading", "the latest change is being loaded")
 	default:
-		why = &note{"Pending", "the latest change will be loaded at the next call"}
+		why = rollout.Causef("Pending", "the latest change will be loaded at the next call")
 	}
-	return store.Condition(api.ConditionUpToDate, upToDate(f), why.reason, why.message)
+	return store.Condition(api.ConditionUpToDate, f.rollout.UpToDate(), why.Reason, why.Message)
 }
 
 // tableEntry is what the routers need to know of a function.
 func tableEntry(f *function, now time.Time) *table.Function {
 	spec := &f.object.Spec
-	if f.load != nil {
-		spec = &f.load.Function.Spec
+	if f.serving.load != nil {
+		spec = &f.serving.load.Function.Spec
 	}
 	entry := &table.Function{
 		Key: table.Key(f.key), UID: string(f.object.UID), ResourceVersion: f.object.ResourceVersion,
 		Timeout: spec.Timeout(), StartTimeout: spec.StartTimeout(), OnceOnly: spec.OnceOnly,
-		MaxInstances: spec.MaxInstances(), Revision: f.revision, Streaming: spec.Streaming, Private: f.latest.unpinned,
+		MaxInstances: spec.MaxInstances(), Revision: f.serving.revision, Streaming: spec.Streaming,
+		Private: f.latest.unpinned,
 	}
 	entry.Protected = f.object.Protected()
-	entry.Problem, entry.Delay = obstacle(f, now)
-	if next := candidate(f); next != nil { // A call may have to wait for it to fail, and then for the old version.
-		entry.StartTimeout += next.load.Function.Spec.StartTimeout()
+	entry.Problem, entry.Delay = callProblem(f, now)
+	if next := f.find(f.rollout.Candidate.ID).load; next != nil && next != f.serving.load {
+		// A call may have to wait for it to fail, and then for the old version.
+		entry.StartTimeout += next.Function.Spec.StartTimeout()
 	}
-	if f.load != nil {
+	if f.serving.load != nil {
 		entry.RequestsPerInstance = requestsOfEach(f)
-		entry.Foreign, entry.KeepsConnections = f.builtin == "" && spec.Executor() != api.Container, f.builtin != ""
+		builtin := f.serving.builtin
+		entry.Foreign, entry.KeepsConnections = builtin == "" && spec.Executor() != api.Container, builtin != ""
 		// Go's server keeps a connection open until its handler returns. Others hang up while it goes on.
-		limited := spec.RequestsPerPod > 0 || f.builtin != "" && entry.RequestsPerInstance == 1 && !spec.OnceOnly
-		entry.FinishesCalls = limited && f.builtin != api.Go && f.builtin != api.Binary
+		limited := spec.RequestsPerPod > 0 || builtin != "" && entry.RequestsPerInstance == 1 && !spec.OnceOnly
+		entry.FinishesCalls = limited && builtin != api.Go && builtin != api.Binary
 		if tool := spec.Tool; tool != nil && f.key.Name == f.object.Name {
 			entry.Tool = &table.Tool{
-				Name: f.load.Function.ToolName(), Description: tool.Description, Schema: tool.Schema(),
+				Name: f.serving.load.Function.ToolName(), Description: tool.Description, Schema: tool.Schema(),
 				Created: f.object.CreationTimestamp.Unix(), Public: tool.Public,
 			}
 		}

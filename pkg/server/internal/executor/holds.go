@@ -26,7 +26,7 @@ func (all holds) has(key store.Key) bool {
 	return false
 }
 
-// end returns what was held. The id "all" ends every hold, for a controller that has lost track of its own.
+// end returns what was held. The id "all" ends every hold, for a controller that has just started.
 func (all holds) end(id string) (released []store.Key) {
 	for other, h := range all {
 		if other == id || id == "all" {

@@ -8,27 +8,25 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
 const (
-	syncPath    = "/v1/sync"
-	holdsPath   = "/v1/holds/"
-	releasePath = "/v1/release"
-	awaitPath   = "/v1/rollouts"
-	maxRequest  = 64 << 20
+	proposalsPath = "/v1/proposals/"
+	holdsPath     = "/v1/holds/"
+	releasePath   = "/v1/release"
+	awaitPath     = "/v1/rollouts"
+	maxRequest    = 64 << 20
 )
 
 // Handler is the executor's API, for callers with the token. The controller passes
-// /v2/live, /v2/requests, /v2/pods and /v2/trials on to it.
+// /v2/live, /v2/requests and /v2/pods on to it.
 func (e *Executor) Handler(token string) http.Handler {
 	s, mux := server{e}, http.NewServeMux()
 	mux.Handle("GET "+table.Path, web.Handler(s.table))
-	// The controller of the first release calls this during an upgrade.
-	mux.Handle("POST "+syncPath, decoding(func(r *http.Request, write store.Write) (any, error) {
-		return e.Release(r.Context(), "", []store.Write{write}, api.Rollout{})
+	mux.Handle("PUT "+proposalsPath+"{id}", decoding(func(r *http.Request, change api.ChangeSet) (any, error) {
+		return e.Propose(r.Context(), r.PathValue("id"), change)
 	}))
 	mux.Handle("PUT "+holdsPath+"{id}", decoding(func(r *http.Request, hold holdRequest) (any, error) {
 		return nil, e.Hold(r.PathValue("id"), hold.Keys, hold.Lease)
@@ -51,7 +49,6 @@ func (e *Executor) Handler(token string) http.Handler {
 		return web.JSON(w, http.StatusOK, traffic)
 	}))
 	mux.Handle("GET /v1/requests", web.Handler(s.requests))
-	mux.Handle("POST /v1/trials", decoding(s.trial))
 	mux.Handle("DELETE /v1/pods/{name}", web.Handler(func(_ http.ResponseWriter, r *http.Request) error {
 		return e.config.Driver.DeletePod(r.Context(), r.URL.Query().Get("namespace"), r.PathValue("name"))
 	}))
@@ -84,17 +81,6 @@ func decoding[T any](handle func(r *http.Request, body T) (any, error)) http.Han
 		}
 		return web.JSON(w, http.StatusOK, answer)
 	})
-}
-
-func (s server) trial(r *http.Request, trial api.Trial) (any, error) {
-	if trial.Function == nil || trial.Code.Empty() {
-		return nil, web.Errorf(http.StatusBadRequest, "a trial needs a function and its code")
-	}
-	api.Default(trial.Function)
-	if err := s.Try(r.Context(), trial); err != nil {
-		return nil, web.Errorf(http.StatusUnprocessableEntity, "%v", err)
-	}
-	return struct{}{}, nil
 }
 
 func (s server) live(w http.ResponseWriter, r *http.Request) error {

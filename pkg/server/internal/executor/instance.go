@@ -16,11 +16,11 @@ type state int
 const (
 	// serving instances are in the table.
 	serving state = iota
-	// onTrial instances wait to see whether their code is published.
-	onTrial
-	// resting instances are withdrawn because the function has more than it needs. They take
+	// standby instances are of a candidate, and get no requests until that serves.
+	standby
+	// surplus instances are withdrawn because the function has more than it needs. They take
 	// as long to drain as their requests do, and serve again if they are needed first.
-	resting
+	surplus
 	// retiring instances are withdrawn for good, and stop at a deadline even if still in use.
 	retiring
 )
@@ -32,6 +32,7 @@ type instance struct {
 	started  time.Time
 	adopted  bool
 	orphaned bool   // Its function has been deleted, and another may have the name.
+	timedOut bool   // A router waits to hear that the others have dropped it.
 	router   string // The one that may use it, for a onceOnly function.
 
 	withdrawnIn uint64 // The first update without it, once that is known.
@@ -39,7 +40,7 @@ type instance struct {
 	why         string
 }
 
-func (i *instance) withdrawn() bool { return i.state == resting || i.state == retiring }
+func (i *instance) withdrawn() bool { return i.state == surplus || i.state == retiring }
 
 func (i *instance) retire(now time.Time, why string) {
 	if i.state != retiring {
@@ -62,6 +63,7 @@ func retireUnfit(f *function, use usage, now time.Time) {
 		case fault == table.Unreachable:
 			i.retire(now, "it could not be reached")
 		case fault == table.TimedOut:
+			i.timedOut = i.timedOut || i.state != retiring
 			i.retire(now, "a request timed out in it")
 		case fault == table.Spent:
 			i.retire(now, "it has served its one request")
@@ -75,7 +77,7 @@ func retireUnfit(f *function, use usage, now time.Time) {
 
 // mayBeLambda reports whether the serving version would get one request at a time if its code is a Lambda handler.
 func mayBeLambda(f *function) bool {
-	spec := &f.load.Function.Spec
+	spec := &f.serving.load.Function.Spec
 	return spec.RequestsPerPod == 0 && spec.Command == "" && spec.Kind != api.App && spec.Kind != api.PlainFunction &&
-		slices.Contains(runtimes.Get(f.builtin).Kinds, api.Lambda)
+		slices.Contains(runtimes.Get(f.serving.builtin).Kinds, api.Lambda)
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 )
 
 // observer carries the driver's reports to the executor's goroutine.
@@ -30,17 +31,18 @@ func (o observer) Started(started driver.Instance) {
 			o.events.add(f, false, "Adopted", i.Pod+" was found running")
 			return
 		case !f.isCurrent(i):
-			i.state = onTrial // It is retired unless a trial is waiting for it.
-		case f.startError != "" || f.failure != nil:
-			f.health, f.failure = health{}, nil
+			i.state = standby // It is retired unless it is the candidate's.
+		case f.startError != "" || f.rollout.StartFailure != nil:
+			f.health = health{}
 		}
+		f.handle(rollout.Started{Version: i.Version})
 		f.startsSucceeded++
 		o.events.add(f, false, "Started", i.Pod+" is ready")
 	})
 }
 
 func (o observer) Failed(key driver.Key, version string, cause error) {
-	o.loop.post(func() { startFailed(o.functions.touch(key), &o.events, version, cause, time.Now()) })
+	o.loop.post(func() { startFailed(o.functions.touch(key), &o.events, version, cause) })
 }
 
 func (o observer) Leaving(id string) {
@@ -62,7 +64,7 @@ func (o observer) Exited(id, cause string) {
 		}
 		o.functions.forget(i)
 		o.routers.died(id, cause)
-		died(i, &o.events, cause, time.Now())
+		died(i, &o.events, cause)
 		o.events.addAbout(i, true, "Died", i.Pod+": "+cause)
 	})
 }

@@ -18,7 +18,7 @@ const (
 // Offer has the routers serve a revision such as "hello@3" for a while, although no trigger may pin it.
 // It returns once they do.
 func (e *Executor) Offer(ctx context.Context, revision api.Reference) error {
-	_, err := wait(ctx, e, newBarrier(failureOf), func() {
+	_, err := wait(ctx, e, newWaiter(latestFailure), func() {
 		e.functions.invalidate(driver.Key(revision)).offeredUntil = time.Now().Add(offerTime)
 	})
 	return err

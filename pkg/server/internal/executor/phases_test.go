@@ -7,6 +7,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 )
 
 func loadOf(executor api.ExecutorType, least, most int) *driver.Load {
@@ -32,7 +33,7 @@ func TestInstancesStayBetweenTheScales(t *testing.T) {
 	} {
 		load := loadOf(test.executor, test.least, test.most)
 		load.Autoscaled = test.autoscaled
-		f := &function{resolution: resolution{load: load}}
+		f := &function{versions: versions{serving: resolution{load: load}}}
 		if got := instancesToKeep(load, instancesFor(f, test.requests)); got != test.want {
 			t.Errorf("%+v: got %d", test, got)
 		}
@@ -46,11 +47,11 @@ func TestTheBusiestAndOldestInstancesKeepServing(t *testing.T) {
 		keep   int
 		want   []state
 	}{
-		{[]state{serving, serving, serving}, "", 1, []state{serving, resting, resting}},
-		{[]state{serving, serving, serving}, "2", 1, []state{resting, resting, serving}},
-		{[]state{serving, resting, resting}, "2", 2, []state{serving, resting, serving}},
-		{[]state{resting, serving}, "0", 1, []state{resting, serving}},
-		{[]state{resting, serving}, "", 5, []state{serving, serving}},
+		{[]state{serving, serving, serving}, "", 1, []state{serving, surplus, surplus}},
+		{[]state{serving, serving, serving}, "2", 1, []state{surplus, surplus, serving}},
+		{[]state{serving, surplus, surplus}, "2", 2, []state{serving, surplus, serving}},
+		{[]state{surplus, serving}, "0", 1, []state{surplus, serving}},
+		{[]state{surplus, serving}, "", 5, []state{serving, serving}},
 	} {
 		var instances []*instance
 		for n, state := range test.before {
@@ -75,9 +76,9 @@ func TestAnInstanceIsDrainedOnceNoRouterCanUseIt(t *testing.T) {
 		want         bool
 	}{
 		{serving, 5, 0, time.Second, false},
-		{resting, 4, 0, time.Second, false},
-		{resting, 5, 0, time.Second, true},
-		{resting, 5, 1, -time.Second, false},
+		{surplus, 4, 0, time.Second, false},
+		{surplus, 5, 0, time.Second, true},
+		{surplus, 5, 1, -time.Second, false},
 		{retiring, 5, 1, time.Second, false},
 		{retiring, 4, 1, -time.Second, true},
 	} {
@@ -92,6 +93,7 @@ func TestCallsFailOnlyWhileNoStartIsUnderWay(t *testing.T) {
 	now := time.Now()
 	failed := health{startError: "error", backoff: driver.Backoff{RetryAt: now.Add(time.Second)}}
 	pooled, replicated := resolution{load: loadOf(api.PoolManager, 0, 1)}, resolution{load: loadOf(api.NewDeploy, 0, 1)}
+	blocked := func(reason string) resolution { return resolution{blocked: rollout.Causef(reason, "why")} }
 	for name, test := range map[string]struct {
 		version                resolution
 		health                 health
@@ -100,20 +102,21 @@ func TestCallsFailOnlyWhileNoStartIsUnderWay(t *testing.T) {
 		problem, delay, reason string
 	}{
 		"healthy":        {version: pooled, reason: "Deployed"},
-		"building":       {version: resolution{note: &note{reasonBuilding, "wait"}}, delay: "wait", reason: reasonBuilding},
-		"invalid":        {version: resolution{note: &note{"Invalid", "bad"}}, problem: "bad", reason: "Invalid"},
-		"backing off":    {version: pooled, health: failed, problem: "error", reason: reasonStartFailed},
-		"retrying":       {version: pooled, health: failed, starts: 1, reason: reasonStartFailed},
+		"building":       {version: blocked("Building"), delay: "why", reason: "Building"},
+		"invalid":        {version: blocked("Invalid"), problem: "why", reason: "Invalid"},
+		"backing off":    {version: pooled, health: failed, problem: "error", reason: api.ReasonStartFailed},
+		"retrying":       {version: pooled, health: failed, starts: 1, reason: api.ReasonStartFailed},
 		"replicas":       {version: replicated, health: health{startError: "error"}, problem: "error", reason: "StartFailed"},
 		"one bad call":   {version: pooled, calls: callHealth{failures: 1, succeeded: true}, reason: "Deployed"},
 		"only bad calls": {version: pooled, calls: callHealth{failures: 1}, reason: "CallsFailing"},
 	} {
-		f := &function{resolution: test.version, health: test.health, starts: starts{count: test.starts}}
-		f.latest, f.object, f.callHealth = test.version, &api.Function{}, test.calls
+		f := &function{health: test.health, starts: starts{count: test.starts}}
+		f.serving, f.latest, f.object, f.callHealth = test.version, test.version, &api.Function{}, test.calls
+		f.handle(rollout.Observed{Wanted: f.wanted()})
 		if f.startError != "" {
-			f.failure = &note{reasonStartFailed, f.startError}
+			f.handle(rollout.StartFailed{Version: "v", Cause: rollout.Causef(api.ReasonStartFailed, "error")})
 		}
-		problem, delay := obstacle(f, now)
+		problem, delay := callProblem(f, now)
 		reason := readiness(f).Reason
 		if problem != test.problem || delay != test.delay || reason != test.reason {
 			t.Errorf("%s: problem %q, delay %q, reason %q", name, problem, delay, reason)

@@ -6,12 +6,13 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
-// briefProof is how long a proof may take before the function's status mentions it.
-const briefProof = time.Second
+// briefAttempt is how long an attempt may take before the function's status mentions it.
+const briefAttempt = time.Second
 
 // reconciliation is one look at one function. Its methods are the phases.
 type reconciliation struct {
@@ -30,7 +31,7 @@ func reconcile(e *Executor, f *function, now time.Time) {
 	r.expireOffer()
 	r.refresh()
 	retireUnfit(f, r.use, now)
-	r.prove()
+	r.rollOut()
 	r.retireOtherVersions()
 	r.scale()
 	r.takeDrained()
@@ -43,57 +44,58 @@ func reconcile(e *Executor, f *function, now time.Time) {
 // refresh takes up what the store now says.
 func (r *reconciliation) refresh() {
 	if f := r.f; f.outdated && !r.e.holds.has(keyOf(api.KindFunction, f.key)) {
-		latest := r.e.resolver.resolve(f.key, f.offered())
+		rs := r.e.resolver
+		latest := rs.resolve(f.key, f.offered(), rs.Cache.Lookup)
 		if f.object != nil && (latest.object == nil || latest.object.UID != f.object.UID) {
 			f.forgetPast(&r.e.events)
 		}
-		takeLatest(f, r.e.resolver, latest)
+		takeLatest(f, rs, latest)
+		f.proposed = resolution{}
+		if f.proposal != nil {
+			f.proposed = rs.resolve(f.key, false, f.proposal.lookup(rs.Cache))
+		}
 		f.outdated = false
 	}
 }
 
-// retireOtherVersions leaves the instances of the serving version, and those that are on trial.
+// retireOtherVersions leaves the instances of the serving version, and those of the candidate.
 func (r *reconciliation) retireOtherVersions() {
-	f, trial := r.f, trialOf(r.f)
+	f, candidate := r.f, candidateLoad(r.f)
 	for _, i := range f.instances {
 		switch {
 		case i.state == retiring:
-		case f.isCurrent(i) && i.state == onTrial:
+		case f.isCurrent(i) && i.state == standby:
 			i.state = serving
 		case f.isCurrent(i):
-		case trial != nil && i.Version == trial.Version && i.state != resting:
-			i.state = onTrial
-		case i.state == onTrial && r.now.Before(r.e.trials[i.Version]) && f.rejected[i.Version] == nil:
+		case candidate != nil && i.Version == candidate.Version && i.state != surplus:
+			i.state = standby
+		case i.state == standby:
+			i.retire(r.now, "it was only started to try a new version")
 		case f.object == nil:
 			i.retire(r.now, "its function is gone")
-		case i.state == onTrial:
-			i.retire(r.now, "it was only started to try a new version")
 		default:
 			i.retire(r.now, "the function has changed")
 		}
-	}
-	if !f.loaded && len(f.current(serving)) > 0 {
-		f.loaded, f.failure = true, nil
 	}
 }
 
 // scale makes as many instances serve as the function has needed within its idle timeout.
 func (r *reconciliation) scale() {
 	f := r.f
-	if f.load == nil {
+	if f.serving.load == nil {
 		return
 	}
 	f.need(instancesFor(f, r.use.peak), r.now)
-	idle := f.load.Function.Spec.IdleAfter()
+	idle := f.serving.load.Function.Spec.IdleAfter()
 	f.needed = slices.DeleteFunc(f.needed, func(last time.Time) bool { return r.now.Sub(last) > idle })
-	r.keep = instancesToKeep(f.load, len(f.needed))
-	if trial := trialOf(f); trial != nil && !usesPool(trial) {
+	r.keep = instancesToKeep(f.serving.load, len(f.needed))
+	if candidate := candidateLoad(f); candidate != nil && !usesPool(candidate) {
 		r.keep = max(r.keep, len(f.current(serving))) // The driver's count is the new version's for now.
-	} else if trial == nil && verifying(f) {
+	} else if f.rollout.NeedsInstance() {
 		r.keep = max(r.keep, 1)
 	}
-	keepServing(f.current(serving, resting), r.keep, r.use)
-	if f.load.Function.Spec.OnceOnly {
+	keepServing(f.current(serving, surplus), r.keep, r.use)
+	if f.serving.load.Function.Spec.OnceOnly {
 		assignToRouters(f.current(serving), r.use, r.now)
 	}
 }
@@ -105,6 +107,10 @@ func (r *reconciliation) takeDrained() {
 		if i.withdrawn() && i.withdrawnIn == 0 {
 			i.withdrawnIn, routers.announce = routers.seq+1, true
 			r.e.events.changed.Raise()
+		}
+		if i.timedOut && routers.acknowledged() >= i.withdrawnIn {
+			i.timedOut = false
+			routers.next.Withdrawn, routers.announce = append(routers.next.Withdrawn, i.ID), true
 		}
 		if i.drained(routers.acknowledged(), r.use.inFlight[i.ID], r.now) {
 			if r.use.inFlight[i.ID] > 0 {
@@ -118,7 +124,7 @@ func (r *reconciliation) takeDrained() {
 
 // provide starts the instances that the function lacks.
 func (r *reconciliation) provide() {
-	if r.f.load != nil && usesPool(r.f.load) {
+	if r.f.serving.load != nil && usesPool(r.f.serving.load) {
 		r.specialize()
 	}
 	if load := replicaLoad(r.f); load != nil {
@@ -157,7 +163,7 @@ func (r *reconciliation) publish() {
 		f.entry, next.Functions = entry, append(next.Functions, entry)
 	}
 	if f.key.Name == f.object.Name { // A pinned revision has no status of its own.
-		brief := trialOf(f) != nil && r.now.Sub(f.proof.began) < briefProof
+		brief := candidateLoad(f) != nil && !f.rollout.Proposing() && r.now.Sub(f.rollout.Began) < briefAttempt
 		r.e.statuses.set(store.KeyOf(f.object), statusOf(f, brief))
 	}
 }
@@ -165,12 +171,14 @@ func (r *reconciliation) publish() {
 // schedule keeps a function active while it has deadlines, and forgets it once nothing of it is left.
 func (r *reconciliation) schedule() {
 	f, all := r.f, &r.e.functions
-	if len(f.instances) > 0 || len(f.needed) > 0 || f.proof != nil || f.offered() || r.now.Before(f.backoff.RetryAt) {
+	refusesCalls := f.rollout.Health == rollout.Withheld && r.now.Before(f.rollout.Verdicts[f.latest.version()].RetryAt)
+	if len(f.instances) > 0 || len(f.needed) > 0 || f.rollout.Phase > rollout.Pending || f.offered() ||
+		r.now.Before(f.backoff.RetryAt) || refusesCalls {
 		all.active[f] = struct{}{}
 		return
 	}
 	delete(all.active, f)
-	if f.object == nil && !f.outdated && all.byKey[f.key] == f {
+	if f.object == nil && f.proposal == nil && !f.outdated && all.byKey[f.key] == f {
 		delete(all.byKey, f.key)
 	}
 }

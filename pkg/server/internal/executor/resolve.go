@@ -9,6 +9,7 @@ import (
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 	"fission.local/fission/pkg/server/internal/oci"
 	"fission.local/fission/pkg/server/internal/revision"
 	"fission.local/fission/pkg/server/internal/store"
@@ -23,9 +24,9 @@ type resolution struct {
 	// object is nil if there is no such function, or no such pinned revision.
 	object *api.Function
 	source
-	// load is nil if the function cannot run as things stand, and note then says why.
+	// load is nil if the function cannot run as things stand, and blocked then says why.
 	load    *driver.Load
-	note    *note
+	blocked *rollout.Cause
 	builtin api.Builtin
 	// unpinned is set for a revision that is served only because it was offered.
 	unpinned bool
@@ -42,21 +43,28 @@ type source struct {
 	revision int // Zero until one is recorded.
 }
 
+func (r *resolution) version() string {
+	if r.load == nil {
+		return ""
+	}
+	return r.load.Version
+}
+
 func packageOf(fn *api.Function) store.Key {
 	return keyOf(api.KindPackage, driver.Key(fn.Spec.Package.PackageRef.Reference))
 }
 
-func missing(kind api.Kind, reference api.Reference) *note {
-	return notef(string(kind)+"Missing",
+func missing(kind api.Kind, reference api.Reference) *rollout.Cause {
+	return rollout.Causef(string(kind)+"Missing",
 		"%s %q does not exist in namespace %q; the function will start once it does",
 		kind.Noun(), reference.Name, reference.Namespace)
 }
 
 // resolve returns the latest version of a function, or of a revision that is pinned or offered.
-func (rs resolver) resolve(key driver.Key, offered bool) resolution {
+func (rs resolver) resolve(key driver.Key, offered bool, find lookup) resolution {
 	cache := rs.Cache
 	target, err := api.ParseTarget(key.Name)
-	fn := store.Get[*api.Function](cache, key.Namespace, target.Function)
+	fn, _ := find(store.Key{Kind: api.KindFunction, Namespace: key.Namespace, Name: target.Function}).(*api.Function)
 	if err != nil || fn == nil {
 		return resolution{}
 	}
@@ -66,23 +74,26 @@ func (rs resolver) resolve(key driver.Key, offered bool) resolution {
 			return resolution{}
 		}
 		fn = withSpec(fn, pinned.Spec.Function)
-		built := rs.build(key, fn, source{&fn.Spec, &pinned.Spec.Package, target.Revision}, cache.Lookup)
+		built := rs.build(key, fn, source{&fn.Spec, &pinned.Spec.Package, target.Revision}, find)
 		built.unpinned = !revision.Pinned(cache, pinned)
 		return built
 	}
-	switch pkg, _ := cache.Lookup(packageOf(fn)).(*api.Package); {
+	switch pkg, _ := find(packageOf(fn)).(*api.Package); {
 	case fn.Spec.Executor() != api.Container && pkg != nil && pkg.Deployable():
-		return rs.build(key, fn, source{spec: &fn.Spec, code: &pkg.Spec}, cache.Lookup)
+		return rs.build(key, fn, source{spec: &fn.Spec, code: &pkg.Spec}, find)
 	case fn.Spec.Executor() == api.Container || api.Validate(fn) != nil:
-		return rs.build(key, fn, source{spec: &fn.Spec, code: &api.PackageSpec{}}, cache.Lookup)
+		return rs.build(key, fn, source{spec: &fn.Spec, code: &api.PackageSpec{}}, find)
 	case pkg == nil:
-		return resolution{object: fn, note: missing(api.KindPackage, fn.Spec.Package.PackageRef.Reference)}
+		return resolution{object: fn, blocked: missing(api.KindPackage, fn.Spec.Package.PackageRef.Reference)}
+	case pkg.Status.BuildStatus.InProgress() && find(keyOf(api.KindEnvironment, driver.Key(fn.Spec.Environment))) == nil:
+		return resolution{object: fn, blocked: missing(api.KindEnvironment, fn.Spec.Environment)}
 	case pkg.Status.BuildStatus.InProgress():
-		return resolution{object: fn, note: notef(reasonBuilding, "package %q is being built", pkg.Name)}
+		return resolution{object: fn, blocked: rollout.Causef(api.ReasonBuilding, "package %q is being built", pkg.Name)}
 	default:
 		log := strings.TrimSpace(pkg.Status.BuildLog)
-		why := notef(reasonBuildFailed, "the build of package %q failed:\n%s", pkg.Name, log[max(len(log)-2000, 0):])
-		return resolution{object: fn, note: why}
+		why := rollout.Causef(api.ReasonBuildFailed, "the build of package %q failed:\n%s",
+			pkg.Name, log[max(len(log)-2000, 0):])
+		return resolution{object: fn, blocked: why}
 	}
 }
 
@@ -102,7 +113,7 @@ func (rs resolver) build(key driver.Key, object *api.Function, from source, find
 	r := resolution{object: object, source: from, reads: map[store.Key]api.Object{}}
 	archive := oci.Locate(code.Deployment, fn.Spec.Package.PackageRef.Namespace)
 	load := &driver.Load{Key: key, Function: fn, Code: archive, Directory: code.Directory}
-	r.note = rs.gather(load, func(key store.Key) api.Object {
+	r.blocked = rs.gather(load, func(key store.Key) api.Object {
 		obj := find(key)
 		if _, again := r.reads[key]; !again && (obj == nil || isCopy(obj)) {
 			r.copied = append(r.copied, key)
@@ -114,7 +125,7 @@ func (rs resolver) build(key driver.Key, object *api.Function, from source, find
 		}
 		return obj
 	})
-	if r.note != nil {
+	if r.blocked != nil {
 		return r
 	}
 	if load.Environment != nil {
@@ -133,10 +144,10 @@ func (rs resolver) build(key driver.Key, object *api.Function, from source, find
 	return r
 }
 
-func (rs resolver) gather(load *driver.Load, find lookup) *note {
+func (rs resolver) gather(load *driver.Load, find lookup) *rollout.Cause {
 	spec := &load.Function.Spec
 	if err := api.Validate(load.Function); err != nil {
-		return notef("Invalid", "%v", err)
+		return rollout.Causef("Invalid", "%v", err)
 	}
 	if spec.Executor() != api.Container {
 		load.Environment, _ = find(keyOf(api.KindEnvironment, driver.Key(spec.Environment))).(*api.Environment)
@@ -144,26 +155,26 @@ func (rs resolver) gather(load *driver.Load, find lookup) *note {
 			return missing(api.KindEnvironment, spec.Environment)
 		}
 		if err := api.Validate(load.Environment); err != nil {
-			return notef("EnvironmentInvalid", "%v", err)
+			return rollout.Causef("EnvironmentInvalid", "%v", err)
 		}
 	}
 	if _, err := rs.Driver.Admit(load.Function, load.Environment); err != nil {
-		return notef("Unsupported", "%v", err)
+		return rollout.Causef("Unsupported", "%v", err)
 	}
 	resolved, problem := variables.Resolve(find, load.Function)
 	if problem != nil {
-		return notef(problem.Reason, "%s", problem.Message)
+		return rollout.Causef(problem.Reason, "%s", problem.Message)
 	}
 	load.Function = withSpec(load.Function, *spec) // The values are secret, so they go in a copy.
 	load.Function.Spec.Env, load.Function.Spec.EnvFrom = resolved, nil
-	var why *note
+	var why *rollout.Cause
 	if load.Secrets, why = lookUp[*corev1.Secret](find, spec.Secrets); why == nil {
 		load.ConfigMaps, why = lookUp[*corev1.ConfigMap](find, spec.ConfigMaps)
 	}
 	return why
 }
 
-func lookUp[T api.Object](find lookup, references []api.Reference) (objects []T, _ *note) {
+func lookUp[T api.Object](find lookup, references []api.Reference) (objects []T, _ *rollout.Cause) {
 	var none T
 	for _, reference := range references {
 		obj := find(keyOf(api.KindOf(none), driver.Key(reference)))

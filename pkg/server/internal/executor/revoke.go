@@ -6,7 +6,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// Deleting a Secret takes it from every version at once, with no proof and no copy. A version that cannot do without
+// Deleting a Secret takes it from every version at once, with no check and no copy. A version that cannot do without
 // it stops serving.
 
 // isRevoked reports whether a Secret that a version has read was deleted since, even if there is a new one of its name.
@@ -30,20 +30,21 @@ func (r *resolution) lacksSecret() bool {
 // serveOrSuspend serves the last good version. One that lacks a Secret is remembered until that is back,
 // or else a later change that was rejected would take its place.
 func serveOrSuspend(f *function, lastGood, latest resolution) {
-	serve(f, lastGood)
-	f.suspended = lastGood.load == nil && lastGood.lacksSecret() && lastGood.revision != latest.revision
+	suspend := lastGood.load == nil && lastGood.lacksSecret() && lastGood.revision != latest.revision
+	replace(f, lastGood, suspend)
 }
 
 // revoke replaces the serving version with what is left of it without a deleted Secret.
 func revoke(f *function, left, latest resolution) {
-	worthKeeping := hasFallback(f)
-	serveOrSuspend(f, left, latest)
-	f.suspended = f.suspended && worthKeeping
-	f.rotated = resolution{}
+	if f.rollout.HasFallback() {
+		serveOrSuspend(f, left, latest)
+	} else {
+		replace(f, left, false)
+	}
 }
 
 // resume serves a suspended version again if it has all that it needs.
 func resume(f *function, rs resolver, latest resolution) {
-	serveOrSuspend(f, rs.build(f.key, latest.object, f.source, rs.Cache.Lookup), latest)
-	f.suspended = f.load == nil
+	lastGood := rs.build(f.key, latest.object, f.serving.source, rs.Cache.Lookup)
+	replace(f, lastGood, lastGood.load == nil)
 }

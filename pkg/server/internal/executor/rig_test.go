@@ -145,7 +145,8 @@ func (r *rig) delete(kind api.Kind, name string) {
 }
 
 // code is a package. The rig cannot load "broken", loads "flaky" from its second try on, never
-// finishes loading "hang", and fails the checks of "unhealthy". An instance of "lambda" takes one request at a time.
+// finishes loading "hang", and fails the checks of "unhealthy". An instance of "crashing" exits at once,
+// and one of "frail" after five seconds. An instance of "lambda" takes one request at a time.
 func code(name, text string) *api.Package {
 	return &api.Package{ObjectMeta: named(name), Spec: api.PackageSpec{
 		Environment: api.Reference{Name: "env"}, Deployment: api.LiteralArchive([]byte(text)),
@@ -290,6 +291,9 @@ func (r *rig) launch(load *driver.Load) error {
 		r.faults = append(r.faults, fmt.Sprintf("%d instances, with a limit of %d", count, limit))
 	}
 	r.observer.Started(i.Instance)
+	if life := map[string]time.Duration{"crashing": 300 * time.Millisecond, "frail": 5 * time.Second}[text]; life > 0 {
+		time.AfterFunc(life, func() { r.crash(id) })
+	}
 	return nil
 }
 

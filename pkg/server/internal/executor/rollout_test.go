@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,32 +30,62 @@ func environment(image string) *api.Environment {
 	}}
 }
 
-// command stores objects as one change on the rollout's terms, and waits for its functions, by default "fn".
+// command does what the controller does with a change, and waits for its functions, by default "fn".
 func (r *rig) command(rollout api.Rollout, objects ...api.Object) (reasons string) {
 	r.t.Helper()
 	if rollout.Functions == nil {
 		rollout.Functions = []api.Reference{{Namespace: "default", Name: "fn"}}
 	}
-	var keys []store.Key
-	var writes []store.Write
+	objects = r.withCheck(rollout, objects)
+	change, id := api.ChangeSet{Rollout: rollout}, fmt.Sprint(commands.Add(1))
+	keys := []store.Key{{Kind: api.KindFunction, Namespace: "default", Name: "fn"}}
 	for _, obj := range objects {
-		obj.SetNamespace("default")
+		api.Default(obj)
 		keys = append(keys, store.KeyOf(obj))
+		change.Writes = append(change.Writes, api.Write{Action: api.Update, Object: obj.DeepCopyObject().(api.Object)})
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
-	err := r.executor.Hold("id", keys, time.Minute)
+	if rollout.Together {
+		if failures, err := r.executor.Propose(ctx, id, change); err != nil {
+			r.t.Fatal(err)
+		} else if len(failures) > 0 {
+			return reasonsOf(failures)
+		}
+	}
+	err := r.executor.Hold(id, keys, time.Minute)
+	var writes []store.Write
 	for _, obj := range objects {
 		writes = append(writes, r.put(obj))
 	}
 	if err == nil {
-		_, err = r.executor.Release(ctx, "id", writes, rollout)
+		_, err = r.executor.Release(ctx, id, writes, rollout)
 	}
 	failures, awaitErr := r.executor.Await(ctx, rollout.Functions)
 	if err != nil || awaitErr != nil {
 		r.t.Fatal(err, awaitErr)
 	}
 	return reasonsOf(failures)
+}
+
+var commands atomic.Int64
+
+// withCheck gives "fn" the rollout's check, if there is one.
+func (r *rig) withCheck(rollout api.Rollout, objects []api.Object) []api.Object {
+	if rollout.Check == "" {
+		return objects
+	}
+	at := slices.IndexFunc(objects, func(obj api.Object) bool { return api.KindOf(obj) == api.KindFunction })
+	if at < 0 {
+		at, objects = len(objects), append(objects, r.stored())
+	}
+	rollout.SetCheck(&objects[at].(*api.Function).Spec)
+	return objects
+}
+
+// stored is "fn" as a client would write it again.
+func (r *rig) stored() *api.Function {
+	return function("fn", "pkg", *store.Get[*api.Function](r.cache, "default", "fn").Spec.DeepCopy())
 }
 
 func reasonsOf(failures []api.RolloutFailure) string {
@@ -140,7 +172,7 @@ func TestTheLastGoodVersionOutlastsEveryFailedChange(t *testing.T) {
 	}
 }
 
-func TestAChangeWithoutACommandIsProvedByTheNextCall(t *testing.T) {
+func TestAChangeWithoutACommandIsTriedAtTheNextCall(t *testing.T) {
 	onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
 		r.deploy(spec)
 		r.call(0, 0)
@@ -215,7 +247,8 @@ func TestAFirstVersionIsReportedAndOneThatFailsItsCheckNeverServes(t *testing.T)
 			}
 			r.restartIdle()
 		}
-		r.want("without the check", r.command(api.Rollout{}), "")
+		r.want("without the flag", r.command(api.Rollout{}), "CheckFailed")
+		r.want("without the check", r.command(api.Rollout{Check: api.DefaultCheck}), "")
 		r.want("the check again", r.command(api.Rollout{Check: "/"}), "CheckFailed")
 		r.want("the call", r.call(0, 0).code, "unhealthy")
 	})
@@ -227,25 +260,26 @@ func TestFunctionsThatGoTogetherAllMoveOrNone(t *testing.T) {
 			{Namespace: "default", Name: "fn"}, {Namespace: "default", Name: "other"},
 		}}
 		r.want("new", r.command(both, code("more", "one"), function("fn", "pkg", spec), function("other", "more", spec)), "")
-		r.want("one hangs", r.command(both, code("pkg", "two"), code("more", "hang")), "HeldBack StartFailed")
+		time.AfterFunc(time.Minute, func() { r.want("while one hangs", r.call(0, 0).code, "one") })
+		r.want("one hangs", r.command(both, code("pkg", "two"), code("more", "hang")), "StartFailed")
 		r.want("the call", r.call(0, 0).code, "one")
-		r.want("one is broken", r.command(both, code("more", "broken")), "HeldBack StartFailed")
+		r.want("one is broken", r.command(both, code("pkg", "two"), code("more", "broken")), "StartFailed")
 		r.restartIdle()
-		r.want("after a restart", r.call(0, 0).code+", "+r.state(), "one, 1 HeldBack")
+		r.want("after a restart", r.call(0, 0).code+", "+r.state(), "one, 1 Deployed")
 
+		r.put(&api.Package{ObjectMeta: named("more"), Status: api.PackageStatus{BuildStatus: api.BuildRunning}})
 		time.AfterFunc(time.Minute, func() {
 			r.want("during a build", r.call(0, 0).code, "one")
 			r.put(code("more", "built"))
 		})
-		building := &api.Package{ObjectMeta: named("more"), Status: api.PackageStatus{BuildStatus: api.BuildRunning}}
-		r.want("one is built", r.command(both, building), "")
+		r.want("one is built", r.command(both, code("pkg", "two")), "")
 		r.want("the call", r.call(0, 0).code, "two")
 	})
 }
 
 func TestALargeCommandLeavesFewInstancesRunning(t *testing.T) {
 	onEachType(t, func(t *testing.T, r *rig, spec api.FunctionSpec) {
-		all := api.Rollout{Together: true}
+		var all api.Rollout
 		spec.IdleTimeout = new(5)
 		var functions []api.Object
 		for n := range 100 {
@@ -254,6 +288,7 @@ func TestALargeCommandLeavesFewInstancesRunning(t *testing.T) {
 		}
 		for _, objects := range [][]api.Object{functions, {code("pkg", "two")}} {
 			r.started, r.mostRunning = 0, 0
+			all.Together = len(objects) == 1
 			if r.want("the command", r.command(all, objects...), ""); r.started != 100 || r.mostRunning > 50 {
 				t.Errorf("%d instances started, and %d ran at once", r.started, r.mostRunning)
 			}
@@ -287,6 +322,7 @@ func badReleases(t *testing.T, random *rand.Rand) {
 	r := newRig(t, 2)
 	randomFunction := func() api.Object {
 		spec := api.FunctionSpec{Concurrency: 3, IdleTimeout: new(random.IntN(20)), Secrets: []api.Reference{{Name: "key"}}}
+		spec.Check = "/"
 		if random.IntN(2) == 0 {
 			spec.InvokeStrategy = replicas(random.IntN(2), 3)
 		}
@@ -303,10 +339,9 @@ func badReleases(t *testing.T, random *rand.Rand) {
 		case 1:
 			r.write(change)
 		case 2:
-			r.command(api.Rollout{Check: "/"}, change)
+			r.command(api.Rollout{Together: random.IntN(2) == 0}, change)
 		case 3:
-			r.command(api.Rollout{Check: "/"}, code("pkg", "unhealthy"))
-			r.command(api.Rollout{}, code("pkg", value))
+			r.command(api.Rollout{Together: random.IntN(2) == 0}, code("pkg", "unhealthy"))
 		case 4:
 			time.Sleep(2 * time.Second)
 			r.stop()

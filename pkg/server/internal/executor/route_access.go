@@ -8,17 +8,18 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/access"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
-// accessOf is what routers check for a valid route, or nil. The note says why callers are refused who should pass.
-func (rs *routes) accessOf(route *api.HTTPTrigger) (checks *table.Access, why *note) {
+// accessOf is what routers check for a valid route, or nil. The cause says why callers are refused who should pass.
+func (rs *routes) accessOf(route *api.HTTPTrigger) (checks *table.Access, why *rollout.Cause) {
 	spec := route.Spec.Access
 	authenticate := spec.NeedsCredential()
 	if !authenticate && rs.login != nil && rs.login.Digest == "" {
-		why = notef("LoginSecretMissing", "every call is refused until secret %q in namespace %q, which --router-login "+
-			"names, has a username and a password", rs.loginSecret.Name, rs.loginSecret.Namespace)
+		why = rollout.Causef("LoginSecretMissing", "every call is refused until secret %q in namespace %q, which "+
+			"--router-login names, has a username and a password", rs.loginSecret.Name, rs.loginSecret.Namespace)
 	}
 	if !route.Protected() {
 		return nil, why
@@ -33,32 +34,32 @@ func (rs *routes) accessOf(route *api.HTTPTrigger) (checks *table.Access, why *n
 	}
 	secret := store.Get[*corev1.Secret](rs.cache, route.Namespace, spec.APIKeys)
 	if secret == nil {
-		return checks, notef("SecretMissing", "secret %q does not exist; every API key is refused until it does",
+		return checks, rollout.Causef("SecretMissing", "secret %q does not exist; every API key is refused until it does",
 			spec.APIKeys)
 	}
 	var unusable []string
 	if checks.Keys, unusable = access.Keys(secret); len(unusable) > 0 {
-		why = notef("KeysUnusable", "secret %q has API keys that are empty, shared, longer than 1024 bytes or not one "+
-			"line of text, so these callers are refused: %s", spec.APIKeys,
+		why = rollout.Causef("KeysUnusable", "secret %q has API keys that are empty, shared, longer than 1024 bytes or "+
+			"not one line of text, so these callers are refused: %s", spec.APIKeys,
 			strings.Join(unusable[:min(len(unusable), 20)], ", "))
 	} else if len(checks.Keys) == 0 {
-		why = notef("KeysUnusable", "secret %q has no API keys", spec.APIKeys)
+		why = rollout.Causef("KeysUnusable", "secret %q has no API keys", spec.APIKeys)
 	}
 	return checks, why
 }
 
 // addIssuer has routers take a route's tokens, unless strangers could make them.
-func (rs *routes) addIssuer(checks *table.Access, spec api.Access) *note {
+func (rs *routes) addIssuer(checks *table.Access, spec api.Access) *rollout.Cause {
 	if err := spec.CheckIssuer(); err != nil {
-		return notef("IssuerUnsafe", "every token is refused, as %v", err)
+		return rollout.Causef("IssuerUnsafe", "every token is refused, as %v", err)
 	}
 	checks.Issuer, checks.Audience = spec.OIDCIssuer, spec.OIDCAudience
 	checks.Subjects, checks.Claims = spec.OIDCSubjects, spec.OIDCClaims
 	switch problem, tried := rs.issuers[spec.OIDCIssuer]; {
 	case !tried:
-		return notef("IssuerPending", "the keys of the issuer %s are being fetched", spec.OIDCIssuer)
+		return rollout.Causef("IssuerPending", "the keys of the issuer %s are being fetched", spec.OIDCIssuer)
 	case problem != "":
-		return notef("IssuerUnreachable", "cannot get the keys of the issuer %s: %s", spec.OIDCIssuer, problem)
+		return rollout.Causef("IssuerUnreachable", "cannot get the keys of the issuer %s: %s", spec.OIDCIssuer, problem)
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ type fakeRouter struct {
 
 	// Guarded by the rig's mutex.
 	deaf         bool
+	withdrawn    []string
 	ack          uint64
 	entry        *table.Function
 	demand, peak int
@@ -46,6 +47,7 @@ func (f *fakeRouter) follow(ctx context.Context, stream *table.RouterEnd) {
 		f.rig.mu.Lock()
 		if !f.deaf {
 			f.ack = update.Seq
+			f.withdrawn = append(f.withdrawn, update.Withdrawn...)
 			if update.Full || slices.Contains(update.RemovedFunctions, functionKey) {
 				f.entry = nil
 			}

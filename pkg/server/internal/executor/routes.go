@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 	"fission.local/fission/pkg/server/internal/store"
 	"fission.local/fission/pkg/server/internal/table"
 )
@@ -121,7 +122,7 @@ func (rs *routes) resolve(key store.Key) knownRoute {
 		route.entry, entry.Access = entry, &table.Access{Authenticate: true}
 		entry.Methods = rs.unservedMethods(route.object)
 	}
-	rs.conditions.set(key, cmp.Or(why, &note{reason: "Serving"}).ready(why == nil))
+	rs.conditions.set(key, ready(why == nil, cmp.Or(why, &rollout.Cause{Reason: "Serving"})))
 	return route
 }
 
@@ -141,13 +142,13 @@ func (rs *routes) unservedMethods(route *api.HTTPTrigger) []string {
 }
 
 // routeProblem says why a route cannot serve anybody.
-func routeProblem(cache *store.Cache, route *api.HTTPTrigger) *note {
+func routeProblem(cache *store.Cache, route *api.HTTPTrigger) *rollout.Cause {
 	if err := api.Validate(route); err != nil {
-		return notef("Invalid", "%v", err)
+		return rollout.Causef("Invalid", "%v", err)
 	}
 	for _, needed := range store.References(route) {
 		if needed.Kind != api.KindSecret && cache.Lookup(needed) == nil { // Without its API keys, tokens may still pass.
-			return notef(string(needed.Kind)+"Missing", "%s %q does not exist; the route will serve once it does",
+			return rollout.Causef(string(needed.Kind)+"Missing", "%s %q does not exist; the route will serve once it does",
 				needed.Kind.Noun(), needed.Name)
 		}
 	}
@@ -156,7 +157,7 @@ func routeProblem(cache *store.Cache, route *api.HTTPTrigger) *note {
 		older := cmp.Or(other.CreationTimestamp.Compare(route.CreationTimestamp.Time),
 			cmp.Compare(store.KeyOf(other).String(), store.KeyOf(route).String())) < 0
 		if older && other.Spec.Overlaps(&route.Spec) && api.Validate(other) == nil {
-			return notef("Conflict", "route %q in namespace %q serves the same requests", other.Name, other.Namespace)
+			return rollout.Causef("Conflict", "route %q in namespace %q serves the same requests", other.Name, other.Namespace)
 		}
 	}
 	return nil

@@ -12,7 +12,9 @@ import (
 // double, so that a burst of quick requests is served before it has emptied the pool many times.
 const firstStarts = 4
 
-func startsAtOnce(want, ready, room int) int { return min(want-ready, room, max(firstStarts, ready)) }
+func startsAtOnce(want, ready, allowed int) int {
+	return min(want-ready, allowed, max(firstStarts, ready))
+}
 
 func usesPool(load *driver.Load) bool { return load.Function.Spec.Executor() == api.PoolManager }
 
@@ -21,17 +23,17 @@ func usesPool(load *driver.Load) bool { return load.Function.Spec.Executor() == 
 func requestsOfEach(f *function) int {
 	for _, i := range f.instances {
 		if f.isCurrent(i) && i.Requests > 0 {
-			return min(i.Requests, f.load.RequestsPerInstance)
+			return min(i.Requests, f.serving.load.RequestsPerInstance)
 		}
 	}
-	return f.load.RequestsPerInstance
+	return f.serving.load.RequestsPerInstance
 }
 
 func instancesFor(f *function, requests int) int {
 	if requests == 0 {
 		return 0
 	}
-	return min((requests-1)/requestsOfEach(f)+1, f.load.Function.Spec.MaxInstances())
+	return min((requests-1)/requestsOfEach(f)+1, f.serving.load.Function.Spec.MaxInstances())
 }
 
 // instancesToKeep is how many instances a function should have, given how many it has recently needed.
@@ -52,7 +54,7 @@ func sortBusiestFirst(instances []*instance, use usage) {
 	slices.SortStableFunc(instances, func(a, b *instance) int { return use.inFlight[b.ID] - use.inFlight[a.ID] })
 }
 
-// keepServing has keep of these serving or resting instances serve, and the others rest.
+// keepServing has keep of these serving or surplus instances serve, and withdraws the others.
 func keepServing(instances []*instance, keep int, use usage) {
 	sortBusiestFirst(instances, use)
 	slices.SortStableFunc(instances, func(a, b *instance) int { return int(a.state - b.state) }) // Serving ones first.
@@ -60,7 +62,7 @@ func keepServing(instances []*instance, keep int, use usage) {
 		if n < keep {
 			i.state, i.withdrawnIn = serving, 0
 		} else {
-			i.state, i.why = resting, "it was idle"
+			i.state, i.why = surplus, "it was idle"
 		}
 	}
 }

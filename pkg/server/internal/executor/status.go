@@ -25,7 +25,7 @@ import (
 type status struct {
 	uid        types.UID
 	generation int64
-	// conditions is nil, and the stored status stays, while a proof may be over in a moment.
+	// conditions is nil, and the stored status stays, while an attempt may be over in a moment.
 	conditions []metav1.Condition
 	rollout    api.RolloutStatus
 	// The record goes on the revision numbered marked, and failure on the one numbered latest.
@@ -202,26 +202,28 @@ func withMarks(rev *api.FunctionRevision, wanted *status) *api.FunctionRevision 
 	return rev
 }
 
-// statusOf is what should be stored about a function. Brief says that its proof has only just begun.
+// statusOf is what should be stored about a function. Brief says that its attempt has only just begun.
 func statusOf(f *function, brief bool) *status {
+	state := &f.rollout
 	s := &status{uid: f.object.UID, generation: f.object.Generation, latest: f.latest.revision}
-	s.marked = cmp.Or(f.revision, f.latest.revision)
-	if hasFallback(f) {
-		s.rollout.ServingRevision = f.revision
+	s.marked = cmp.Or(f.serving.revision, f.latest.revision)
+	if state.HasFallback() {
+		s.rollout.ServingRevision = f.serving.revision
 	}
-	if f.loaded {
-		s.rollout.ServingVersion = f.version()
+	if state.Loaded() {
+		s.rollout.ServingVersion = state.Serving
 	}
-	if f.rejected[f.latest.version()] != nil || upToDate(f) && !f.loaded && f.failure != nil {
-		s.rollout.FailedVersion = f.latest.version()
-	}
-	if why := failureOf(f); why != nil && (s.latest != f.revision || !f.loaded) {
-		s.failure = why.reason
+	if why := latestFailure(f); why != nil && !(state.UpToDate() && state.Loaded()) {
+		s.rollout.FailedVersion = state.Latest.ID
+		if s.latest != f.serving.revision || !state.Loaded() {
+			s.failure = why.Reason
+		}
 	}
 	s.record, s.copies = recordOf(f)
 	if !brief {
 		s.conditions = []metav1.Condition{readiness(f), currency(f)}
-	} else if s.record != nil && !f.suspended && reflect.DeepEqual(*s.record, record{Serving: true}) {
+	} else if s.record != nil && state.Verdicts[state.Latest.ID].Reason == "" && !f.suspended &&
+		reflect.DeepEqual(*s.record, record{Serving: true}) {
 		s.record = nil // The stored status says as much.
 	}
 	return s

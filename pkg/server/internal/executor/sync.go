@@ -3,17 +3,20 @@ package executor
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 	"fission.local/fission/pkg/server/internal/store"
 )
 
-// syncTimeout bounds each wait for a watch, the routers or the store. Proofs have their own limits.
+// syncTimeout bounds each wait for a watch, the routers or the store. Attempts have their own limits.
 const syncTimeout = 45 * time.Second
 
 // Hold keeps the functions and routes that depend on some objects as they are, until Release
@@ -25,12 +28,20 @@ func (e *Executor) Hold(id string, keys []store.Key, lease time.Duration) error 
 			h.keys[dependent] = struct{}{}
 		}
 	}
-	return e.loop.do(func() { e.holds[id] = h })
+	var refusal error
+	err := e.loop.do(func() {
+		if p := e.proposals[id]; p != nil && p.withdrawn {
+			refusal = apierrors.NewConflict(schema.GroupResource{Resource: "changes"}, id, errors.New("it was superseded"))
+			return
+		}
+		e.holds[id] = h
+	})
+	return cmp.Or(err, refusal)
 }
 
-// Release ends a hold, if there is one with this id, and returns once every router serves some writes.
-// The functions that they change are proved first, except those of the rollout, which are left to Await.
-func (e *Executor) Release(ctx context.Context, id string, writes []store.Write, rollout api.Rollout,
+// Release ends the hold and the proposal with this id, if any, and returns once every router serves some writes.
+// It waits for the new versions of the functions that they change, except those that are named: see Await.
+func (e *Executor) Release(ctx context.Context, id string, writes []store.Write, named api.Rollout,
 ) ([]api.RolloutFailure, error) {
 	cache, written := e.config.Cache, map[store.Key]bool{}
 	watching, cancel := context.WithTimeout(ctx, syncTimeout)
@@ -41,43 +52,46 @@ func (e *Executor) Release(ctx context.Context, id string, writes []store.Write,
 		}
 		written[write.Key] = write.Deleted == ""
 	}
-	b := newBarrier(func(f *function) *note { return failureOfWrites(f, written) })
-	return wait(ctx, e, b, func() {
+	w := newWaiter(func(f *function) *rollout.Cause { return failureOfWrites(f, written) })
+	return wait(ctx, e, w, func() {
 		e.changed(e.holds.end(id)...)
-		named, seen := begin(e, rollout), map[*function]bool{}
+		e.endProposals(id)
+		seen := map[*function]bool{}
+		for _, f := range e.retry(named) {
+			f.commanded, seen[f] = true, true
+		}
 		for _, write := range writes { // The watch's own notices may still be on their way.
 			for _, f := range e.changed(dependents(cache, write.Key, nil)...) {
 				key := keyOf(api.KindFunction, f.key)
 				created := written[key] && generationOf(cache, key) == 1
-				if named[f] || created || write.Deleted != "" || write.Incidental {
-					continue
-				}
-				if write.Kind == api.KindPackage && f.terms.group == nil {
-					f.terms = terms{} // They were for other code.
-				}
-				if !seen[f] {
-					seen[f], b.members = true, append(b.members, f)
+				if !seen[f] && !created && write.Deleted == "" && !write.Incidental {
+					seen[f], w.members = true, append(w.members, f)
 				}
 			}
 		}
+		e.request(w.members, rollout.Requested{Level: rollout.TryNew})
 	})
 }
 
-// begin sets a rollout's terms, and returns its functions.
-func begin(e *Executor, rollout api.Rollout) map[*function]bool {
-	t, named := terms{check: rollout.Check, force: rollout.Force, justSet: true}, map[*function]bool{}
-	if rollout.Together && !rollout.Force {
-		t.group = &batch{together: true}
-		e.groups = append(e.groups, t.group)
-	}
-	for _, name := range rollout.Functions {
-		f := e.functions.invalidate(driver.Key(name))
-		t.generation, named[f] = generationOf(e.config.Cache, keyOf(api.KindFunction, f.key)), true
-		if setTerms(f, t); t.group != nil {
-			t.group.members = append(t.group.members, f)
+// retry has the functions that a command names tried afresh. That supersedes any proposal that they are part of.
+func (e *Executor) retry(command api.Rollout) []*function {
+	named := e.invalidateAll(command.Functions)
+	for _, f := range named {
+		if f.proposal != nil {
+			e.withdraw(f.proposal, []api.RolloutFailure{api.Superseded(api.Reference(f.key))})
 		}
 	}
+	e.request(named, rollout.Requested{
+		Level: rollout.Retry, Force: command.Force, Quick: command.Quick, Recheck: command.Check != "",
+	})
 	return named
+}
+
+func (e *Executor) invalidateAll(names []api.Reference) (all []*function) {
+	for _, name := range names {
+		all = append(all, e.functions.invalidate(driver.Key(name)))
+	}
+	return all
 }
 
 func generationOf(cache *store.Cache, key store.Key) int64 {
@@ -89,104 +103,28 @@ func generationOf(cache *store.Cache, key store.Key) int64 {
 
 // Await does what api.Client.AwaitRollout describes.
 func (e *Executor) Await(ctx context.Context, functions []api.Reference) ([]api.RolloutFailure, error) {
-	b := newBarrier(failureOf)
-	b.awaitsBuilds = true
-	return wait(ctx, e, b, func() {
-		for _, name := range functions {
-			f := e.functions.invalidate(driver.Key(name))
-			f.verify, b.members = f.failedCheck == nil && f.terms.heldBack == nil, append(b.members, f)
-		}
+	w := newWaiter(latestFailure)
+	w.awaitsBuilds = true
+	return wait(ctx, e, w, func() {
+		w.members = e.invalidateAll(functions)
+		e.request(w.members, rollout.Requested{Level: rollout.Verify})
 	})
 }
 
-// barrier waits for some functions to be proved, and then for the routers.
-type barrier struct {
-	batch
-	awaitsBuilds bool
-	failureOf    func(*function) *note
+func latestFailure(f *function) *rollout.Cause { return f.rollout.Failure(f.rollout.Latest) }
 
-	failures []api.RolloutFailure
-	// unsaved are the functions whose stored status would mislead if the command returned before it is written.
-	unsaved        []store.Key
-	seq            uint64 // The update that completes it, once that is known.
-	proved, passed chan struct{}
-}
-
-func newBarrier(failureOf func(*function) *note) *barrier {
-	return &barrier{failureOf: failureOf, proved: make(chan struct{}), passed: make(chan struct{})}
-}
-
-// wait runs prepare on the executor's goroutine, and returns once the barrier has passed.
-func wait(ctx context.Context, e *Executor, b *barrier, prepare func()) ([]api.RolloutFailure, error) {
-	e.loop.post(func() {
-		prepare()
-		e.barriers[b] = struct{}{}
-	})
-	defer e.loop.post(func() { delete(e.barriers, b) })
-	select {
-	case <-b.proved:
-	case <-e.loop.stopped:
-		return nil, errStopped
-	case <-ctx.Done():
-		return nil, fmt.Errorf("the new version is still starting: %w", ctx.Err())
+// failureOfWrites is how some writes have failed to reach a function whose last good version goes on serving.
+func failureOfWrites(f *function, written map[store.Key]bool) *rollout.Cause {
+	if !f.rollout.HasFallback() || f.rollout.UpToDate() {
+		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, syncTimeout)
-	defer cancel()
-	select {
-	case <-b.passed:
-		e.statuses.await(ctx, b.unsaved)
-		return b.failures, nil
-	case <-e.loop.stopped:
-		return nil, errStopped
-	case <-ctx.Done():
-	}
-	var behind []string
-	_ = e.loop.do(func() { behind = e.routers.behind(b.seq) })
-	return nil, fmt.Errorf("router %s has not acknowledged it: %w", strings.Join(behind, ", "), ctx.Err())
-}
-
-// finished reports whether every member has been proved or has failed.
-func (b *barrier) finished(all *functions) bool {
-	p := b.advance(all)
-	grouped := slices.ContainsFunc(b.members, func(f *function) bool { return f.terms.group != nil })
-	return p.proving+p.waiting == 0 && (!b.awaitsBuilds || p.building == 0 && !grouped)
-}
-
-func (b *barrier) conclude(cache *store.Cache, seq uint64) {
-	for _, f := range b.members {
-		if f.object == nil {
-			continue
-		}
-		why := b.failureOf(f)
-		if why != nil {
-			b.failures = append(b.failures, report(f, why))
-		}
-		if key := keyOf(api.KindFunction, f.key); why != nil || showsTrouble(cache.Lookup(key)) {
-			b.unsaved = append(b.unsaved, key)
+	for key, obj := range f.serving.reads {
+		if written[key] && (obj == nil || isCopy(obj)) {
+			return cmp.Or(f.rollout.Failure(f.rollout.Refreshed), latestFailure(f))
 		}
 	}
-	slices.SortFunc(b.failures, func(a, b api.RolloutFailure) int { return cmp.Compare(a.Function.Name, b.Function.Name) })
-	b.seq = seq
-	close(b.proved)
-}
-
-type barriers map[*barrier]struct{}
-
-// advance has the barriers' functions proved, and returns the barriers that have none left.
-func (all barriers) advance(functions *functions) (finished []*barrier) {
-	for b := range all {
-		if b.seq == 0 && b.finished(functions) {
-			finished = append(finished, b)
-		}
+	if written[store.KeyOf(f.object)] || written[packageOf(f.object)] {
+		return latestFailure(f)
 	}
-	return finished
-}
-
-func (all barriers) pass(acknowledged uint64) {
-	for b := range all {
-		if b.seq != 0 && acknowledged >= b.seq {
-			close(b.passed)
-			delete(all, b)
-		}
-	}
+	return nil
 }

@@ -86,7 +86,7 @@ func next(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
 
 // essence is what a revision runs, without where its code is kept.
 func essence(spec api.FunctionRevisionSpec) []any {
-	spec.Function.Package.PackageRef = api.PackageRef{}
+	spec.Function.Package.PackageRef, spec.Function.Check = api.PackageRef{}, ""
 	code := spec.Package.Deployment
 	return []any{spec.Function, cmp.Or(code.SHA256(), code.URL), code.OCI, spec.Package.Directory}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/telemetry"
 	"fission.local/fission/pkg/server/internal/trigger"
 )
@@ -152,7 +153,11 @@ func (rt *Router) deliver(c *call, f *function) *failure {
 			return g.failure
 		}
 		c.reached, c.revision, c.functionUID = g.instance, g.entry.Revision, g.entry.UID
-		if last = c.forward(g); c.abandoned == nil {
+		last = c.forward(g)
+		if last.fault == table.TimedOut {
+			f.awaitWithdrawal(g.instance)
+		}
+		if c.abandoned == nil {
 			f.release(g, last.fault)
 		}
 		if c.sent = !last.unsent; c.sent {

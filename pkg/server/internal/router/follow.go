@@ -66,9 +66,10 @@ func (rt *Router) noteExecutorGone() {
 }
 
 func (rt *Router) apply(ctx context.Context, update *table.Update) {
-	if len(update.Died) > 0 {
+	if len(update.Died)+len(update.Withdrawn) > 0 {
 		for _, f := range rt.reporter.activeFunctions() {
 			f.noteDeaths(update.Died)
+			f.noteWithdrawn(update.Withdrawn)
 		}
 	}
 	var compiled []*route

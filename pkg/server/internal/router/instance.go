@@ -35,6 +35,9 @@ type instance struct {
 	inFlight int         // Guarded by the function's mutex.
 	fault    table.Fault // Likewise.
 
+	// withdrawn is closed once no router uses the instance. It is nil until a request waits for that. Likewise.
+	withdrawn chan struct{}
+
 	// alive ends, with the cause that the executor gave, when the instance is known to have died.
 	alive     context.Context
 	kill      context.CancelCauseFunc

@@ -34,6 +34,8 @@ type Update struct {
 	RemovedRoutes    []Key       `json:"removedRoutes,omitempty"`
 	// Died maps each instance that has just died to the cause.
 	Died map[string]string `json:"died,omitempty"`
+	// Withdrawn names the instances in which a request timed out, once every router has dropped them.
+	Withdrawn []string `json:"withdrawn,omitempty"`
 	// ListRequests asks for every request to be reported, while somebody watches them.
 	ListRequests bool `json:"listRequests,omitempty"`
 	// Login is in every update while the router's login is on.

@@ -31,6 +31,7 @@ func WithScaling(spec api.FunctionSpec, other *api.FunctionSpec) api.FunctionSpe
 	spec.InvokeStrategy, spec.IdleTimeout = other.InvokeStrategy, other.IdleTimeout
 	spec.Concurrency, spec.RetainPods = other.Concurrency, other.RetainPods
 	spec.Async, spec.Streaming, spec.Tool = other.Async, other.Streaming, other.Tool
+	spec.Check = other.Check
 	return spec
 }
 

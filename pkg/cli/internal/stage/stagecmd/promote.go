@@ -135,7 +135,8 @@ func (m *promotion) write(ctx context.Context, fromSpecs bool, deployed []*api.F
 		return err
 	}
 	m.paused = planned.Paused()
-	return deploy.AwaitRollout(ctx, m.Session, append(planned.Rollout.Functions, plan.RolloutOf(steps).Functions...), nil)
+	return errors.Join(deploy.AwaitRollout(ctx, m.Session, planned.Rollout, nil),
+		deploy.AwaitRollout(ctx, m.Session, plan.RolloutOf(steps), nil))
 }
 
 // checkData names the Secrets and ConfigMaps that the target lacks. They are never copied.

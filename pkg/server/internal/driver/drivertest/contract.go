@@ -48,7 +48,7 @@ func Run(t *testing.T, open Open) {
 		{"ReplicasFollowTheirCount", replicasFollowTheirCount},
 		{"ReplicasAreReplaced", replicasAreReplaced},
 		{"OldReplicasRunUntilStopped", oldReplicasRunUntilStopped},
-		{"OldReplicasOutlastATrial", oldReplicasOutlastATrial},
+		{"OldReplicasOutlastACandidate", oldReplicasOutlastACandidate},
 	} {
 		t.Run(test.name, func(t *testing.T) { test.run(newRig(t, open)) })
 	}
@@ -230,11 +230,11 @@ func oldReplicasRunUntilStopped(r *rig) {
 	}
 }
 
-func oldReplicasOutlastATrial(r *rig) {
+func oldReplicasOutlastACandidate(r *rig) {
 	first, second := r.newLoad("hello", "v1", api.NewDeploy), r.newLoad("hello", "v2", api.NewDeploy)
 	r.KeepReplicas(driver.Replicas{Load: first, Count: 1})
 	old := r.awaitLive(first, 1)[0]
-	r.KeepReplicas(driver.Replicas{Load: second, Count: 1, Trial: true})
+	r.KeepReplicas(driver.Replicas{Load: second, Count: 1, Candidate: true})
 	rejected := r.awaitLive(second, 1)[0]
 	time.Sleep(r.backend.RolloutTime)
 	if _, leaving := r.report("leaving " + old.ID); leaving {

@@ -14,10 +14,10 @@ import (
 // replicas is the desired state of a newdeploy or container function.
 type replicas struct {
 	// load is nil while the function's Deployment is a leftover of an earlier executor.
-	load     *driver.Load
-	count    int
-	trial    bool
-	template corev1.PodTemplateSpec
+	load      *driver.Load
+	count     int
+	candidate bool
+	template  corev1.PodTemplateSpec
 	failures
 }
 

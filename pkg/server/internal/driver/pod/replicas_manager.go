@@ -32,7 +32,7 @@ func (m *replicaManager) keep(desired driver.Replicas) {
 	if r.load != desired.Load {
 		r.template = m.templates.replica(desired.Load)
 	}
-	r.load, r.count, r.trial = desired.Load, desired.Count, desired.Trial
+	r.load, r.count, r.candidate = desired.Load, desired.Count, desired.Candidate
 	for _, id := range desired.Shed {
 		m.stop(id)
 	}

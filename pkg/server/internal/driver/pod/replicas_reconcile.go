@@ -58,7 +58,7 @@ func (p replicasPass) lowerDeletionCosts(ctx context.Context) error {
 
 func (p replicasPass) keepDeployment(ctx context.Context) error {
 	desired := desiredDeployment(p.owner, p.desired.template, p.plan.count, p.plan.keepOld)
-	if p.desired.trial {
+	if p.desired.candidate {
 		// A rollout removes no old pod until the new ones have been ready for this long.
 		desired.Spec.MinReadySeconds = progressDeadlineSeconds - 1
 	}

@@ -1,0 +1,215 @@
+package rollout
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+)
+
+func (o Observed) apply(s *State, now time.Time) {
+	s.Wanted = o.Wanted
+	s.keepVerdicts(func(id string) bool { return id == s.Proposed.ID || id == s.Latest.ID || id == s.Refreshed.ID })
+	s.endProbation(o.NoWayBack, now)
+	if s.Request.Force && !o.Stale {
+		s.force(now)
+	}
+	s.serveFirst()
+	if s.Serving != "" && !s.Loaded() && slices.Contains(o.Running, s.Serving) {
+		s.Health, s.StartFailure = Stable, nil
+	}
+	s.advance(o, now)
+	if s.Phase == Idle && !o.Stale && !s.Proposing() && !s.Latest.Building() {
+		s.Request = Request{}
+	}
+}
+
+// advance takes the candidate through as many phases as it can pass now.
+func (s *State) advance(o Observed, now time.Time) {
+	next := s.next(now)
+	if next.ID == "" {
+		s.endAttempt()
+		return
+	}
+	next.Check = cmp.Or(next.Check, s.Verdicts[next.ID].Check)
+	if s.Phase == Idle || next != s.Candidate {
+		s.Phase, s.Candidate = Pending, next
+	}
+	if s.Phase == Pending && (s.Request.Admitted || o.InUse && !s.Proposing()) {
+		s.Phase, s.Began = Starting, now
+		s.Attempt++
+	}
+	ready := slices.Contains(o.Running, next.ID)
+	if s.Phase == Starting && ready {
+		s.Phase, s.readyAt = Settling, now
+	}
+	if s.Phase == Settling {
+		switch {
+		case !ready: // It was evicted, which is no fault of the version.
+			s.Phase = Starting
+		case next.App && !s.Request.Quick && now.Sub(s.readyAt) < MinReady:
+		case next.App || next.Check != "":
+			s.Phase = Checking
+		default:
+			s.Phase = Passed
+		}
+	}
+	if s.Phase == Passed && !s.Proposing() {
+		s.promote(now)
+	}
+}
+
+// target is the version that a command asks about.
+func (s *State) target() Version { return cmp.Or(s.Proposed, s.Latest) }
+
+// next is the version that needs an attempt. Its ID is "" if none does.
+func (s *State) next(now time.Time) Version {
+	switch {
+	case s.needsAttempt(s.target(), s.Request.Level, now):
+		return s.target()
+	case !s.Proposing() && s.needsAttempt(s.Refreshed, TryNew, now):
+		return s.Refreshed
+	}
+	return Version{}
+}
+
+func (s *State) needsAttempt(v Version, level Level, now time.Time) bool {
+	verdict, rejected := s.Verdicts[v.ID]
+	switch {
+	case v.ID == "", v.ID == s.Request.failed:
+		return false
+	case v.ID == s.Serving:
+		unchecked := v.Check != "" && v.Check != s.checked && (s.Request.recheck || v.Check != s.Latest.Check)
+		return level >= Verify && s.Health == Untried || level == Retry && (s.Health == Broken || unchecked)
+	case !rejected:
+		return true
+	case verdict.Reason == api.ReasonCrashLoop: // It passed its check before it crashed, so passing again shows nothing.
+		return s.Request.Force
+	}
+	return level == Retry || !verdict.RetryAt.IsZero() && !now.Before(verdict.RetryAt)
+}
+
+// promote moves the traffic to the candidate, which has passed.
+func (s *State) promote(now time.Time) {
+	passed, previous := s.Candidate, s.Serving
+	if s.Crashes > 0 {
+		previous = s.Previous
+	}
+	onProbation := s.HasFallback() && previous != passed.ID && !s.Request.Force && !s.Request.Quick
+	s.serve(passed.ID, Stable)
+	s.checked = passed.Check
+	if onProbation {
+		s.Health, s.Previous, s.switched = Probation, previous, now
+	}
+}
+
+func (s *State) serve(id string, health Health) {
+	s.Serving, s.Health, s.StartFailure = id, health, nil
+	s.checked, s.checkFailure = "", nil
+	s.Previous, s.Crashes = "", 0
+	s.Refreshed = Version{} // It was made of the code that served until now.
+	s.keepVerdicts(func(other string) bool { return other != id })
+	if s.Candidate.ID == id {
+		s.endAttempt()
+	}
+}
+
+// serveFirst serves the latest version untried if there is nothing to protect and nothing to check. An app that
+// comes without a command, as from a dump, may have been forced where it ran before.
+func (s *State) serveFirst() {
+	_, rejected := s.Verdicts[s.Latest.ID]
+	switch latest := s.Latest; {
+	case s.UpToDate(), s.HasFallback(), s.Health == Withheld, latest.Unbuilt(), rejected && s.Health == Broken:
+	case latest.ID == "":
+		s.serve("", None)
+	case rejected, latest.Check != "", latest.App && s.Request.Level == Retry:
+		s.serve("", Withheld)
+	default:
+		s.serve(latest.ID, Untried)
+	}
+}
+
+// force serves the latest version once it has had its try.
+func (s *State) force(now time.Time) {
+	if s.Attempting() && now.Sub(s.Began) > maxForcedWait {
+		s.fail(s.Candidate.ID, Causef(api.ReasonStartFailed, "it had not loaded after %s", maxForcedWait), now)
+	}
+	switch latest, why := s.Latest, s.Failure(s.Latest); {
+	case why == nil, s.UpToDate(), latest.Unbuilt():
+	case latest.ID == "":
+		s.serve("", None)
+	case s.Request.failed != latest.ID:
+	case why.Reason == api.ReasonCheckFailed:
+		s.serve(latest.ID, Stable)
+		s.checkFailure = why
+	default:
+		s.serve(latest.ID, Broken)
+		s.StartFailure = why
+	}
+}
+
+// fail ends the attempt, if it is of this version.
+func (s *State) fail(id string, why *Cause, now time.Time) {
+	if s.Phase <= Pending || s.Candidate.ID != id {
+		return
+	}
+	s.endAttempt()
+	if s.Request.Level != Unasked && id == s.target().ID {
+		s.Request.failed = id
+	}
+	if id == s.Serving {
+		if s.Loaded() {
+			s.checkFailure = why
+		}
+		return
+	}
+	verdict := Verdict{Cause: *why, Check: s.Verdicts[id].Check}
+	if s.Health == Withheld {
+		verdict.RetryAt = now.Add(retryWithheldAfter)
+	} else if s.Request.Level == Unasked {
+		verdict.RetryAt = now.Add(retryAfter)
+	}
+	s.setVerdict(id, verdict)
+	s.LastRejection = why
+}
+
+func (s *State) endAttempt() { s.Phase, s.Candidate = Idle, Version{} }
+
+func (s *State) crashed(cause string, now time.Time) {
+	if s.Health == Probation && now.Sub(s.switched) <= ProbationTime {
+		s.Crashes++
+		s.lastCrash, s.crashCause = now, cause
+	}
+}
+
+func (s *State) endProbation(noWayBack bool, now time.Time) {
+	switch {
+	case s.Health != Probation:
+	case s.Crashes >= MaxCrashes && !noWayBack:
+		why := Causef(api.ReasonCrashLoop, "the new version crashed %d times in its first minute, and was taken back. "+
+			"Change it, or serve it as it is with --force. The last time, %s", s.Crashes, s.crashCause)
+		s.setVerdict(s.Serving, Verdict{Cause: *why})
+		s.LastRejection = why
+		s.serve(s.Previous, Stable)
+	case noWayBack, now.Sub(s.switched) > ProbationTime:
+		s.Health, s.Previous, s.Crashes = Stable, "", 0
+	}
+}
+
+func (s *State) setVerdict(id string, verdict Verdict) {
+	verdicts := map[string]Verdict{}
+	maps.Copy(verdicts, s.Verdicts)
+	verdicts[id] = verdict
+	s.Verdicts = verdicts
+}
+
+func (s *State) keepVerdicts(keep func(id string) bool) {
+	for id := range s.Verdicts {
+		if !keep(id) {
+			s.Verdicts = maps.Clone(s.Verdicts)
+			delete(s.Verdicts, id)
+		}
+	}
+}

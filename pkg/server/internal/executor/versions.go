@@ -1,0 +1,137 @@
+package executor
+
+import (
+	"cmp"
+
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
+)
+
+// versions has what it takes to load each version that a function's rollout names.
+type versions struct {
+	serving, previous           resolution
+	proposed, latest, refreshed resolution
+	// suspended is set while the last good version, which is not the latest, waits for a Secret that was deleted.
+	suspended bool
+	// withNewData is the version that refreshed would have, as last seen.
+	withNewData string
+	// commanded is set until the change of a command that names the function has been read.
+	commanded bool
+}
+
+// find returns a version by its ID, or the zero value. What is stored comes first, as it reads no copies.
+func (v *versions) find(id string) resolution {
+	for _, r := range [...]*resolution{&v.latest, &v.serving, &v.refreshed, &v.previous, &v.proposed} {
+		if id != "" && r.version() == id {
+			return *r
+		}
+	}
+	return resolution{}
+}
+
+func (v *versions) wanted() rollout.Wanted {
+	refreshed := versionOf(v.refreshed)
+	refreshed.Check = "" // The function's check may be for newer code.
+	if refreshed.ID == "" {
+		refreshed = rollout.Version{}
+	}
+	return rollout.Wanted{Proposed: versionOf(v.proposed), Latest: versionOf(v.latest), Refreshed: refreshed}
+}
+
+func versionOf(r resolution) rollout.Version {
+	if r.load == nil {
+		return rollout.Version{Blocked: r.blocked}
+	}
+	spec := &r.load.Function.Spec
+	// Under a debugger, a request could stop at a breakpoint.
+	app := (spec.Kind == api.App || spec.Command != "") && spec.Debug.Port == 0
+	return rollout.Version{ID: r.version(), Check: spec.Check, App: app}
+}
+
+// serve has requests go to the version that the rollout says serves.
+func serve(f *function, version resolution) {
+	if version.version() != f.serving.version() || version.load == nil {
+		if f.starts.cancel != nil {
+			f.starts.cancel()
+		}
+		f.health, f.starts, f.callHealth = health{}, starts{}, callHealth{}
+	}
+	f.serving, f.refreshed, f.withNewData, f.suspended = version, resolution{}, version.version(), false
+	if version.load != nil {
+		f.grace = version.load.Grace()
+	} else {
+		f.needed = nil
+	}
+}
+
+// replace serves a version, or none, that the rollout has not chosen.
+func replace(f *function, version resolution, suspend bool) {
+	replaced := rollout.Replaced{Version: version.version()}
+	if suspend {
+		replaced.Health = rollout.Withheld
+	} else if version.load != nil {
+		replaced.Health = rollout.Untried
+	}
+	f.handle(replaced)
+	serve(f, version)
+	f.suspended = suspend
+}
+
+// takeLatest takes up what the store now says. The serving version keeps all that it was loaded with.
+func takeLatest(f *function, rs resolver, latest resolution) {
+	if f.object != nil && (latest.object == nil || latest.object.UID != f.object.UID) {
+		f.handle(rollout.Deleted{})
+		serve(f, resolution{})
+	} else if f.object == nil && latest.object != nil {
+		recoverState(f, rs, latest)
+	}
+	switch {
+	case f.suspended:
+		resume(f, rs, latest)
+	case f.serving.load == nil:
+	case latest.version() == f.serving.version():
+		revision := cmp.Or(latest.revision, f.serving.revision) // A new revision is recorded a moment after its change.
+		f.serving, f.refreshed, f.withNewData = latest, resolution{}, latest.version()
+		f.serving.revision = revision
+	case lacksEnvironment(latest) && latest.object.Spec.Environment == f.serving.spec.Environment:
+		replace(f, resolution{}, false) // Only --force deletes an environment that is in use.
+	default:
+		keepLastGood(f, rs, latest)
+	}
+	if f.previous.load != nil && latest.object != nil {
+		var revoked bool
+		if f.previous, revoked = rs.keep(f.previous, latest.object); revoked {
+			f.previous = resolution{}
+		}
+	}
+	f.object, f.latest, f.commanded = latest.object, latest, false
+}
+
+func lacksEnvironment(r resolution) bool {
+	return r.blocked != nil && r.blocked.Reason == string(api.KindEnvironment)+"Missing"
+}
+
+// keepLastGood is for a serving version that is not the latest.
+func keepLastGood(f *function, rs resolver, latest resolution) {
+	kept, revoked := rs.keep(f.serving, latest.object)
+	if revoked {
+		revoke(f, kept, latest)
+		return
+	}
+	f.serving = kept
+	fresh := rs.build(f.key, latest.object, kept.source, rs.Cache.Lookup)
+	switch {
+	case fresh.version() == f.withNewData:
+	case f.commanded: // The data belongs to the same change as the latest code.
+		f.refreshed = resolution{}
+	default:
+		f.refreshed = fresh
+	}
+	f.withNewData = fresh.version()
+}
+
+// ignoreNewData keeps the Secrets, ConfigMaps and environment as they are now from being tried on the serving code.
+func ignoreNewData(f *function, rs resolver, fn *api.Function) {
+	fresh := rs.build(f.key, fn, f.serving.source, rs.Cache.Lookup)
+	f.withNewData = fresh.version()
+}
