@@ -2,9 +2,7 @@ package controller
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -99,6 +97,7 @@ func (ch *change) checkAccess() {
 			ch.byKey[function].refuse(invalid("function %q has the checks of its route %q, so it cannot be public; "+
 				"open that first: fission route update %[2]s --public", function.Name, routes[at].Name))
 		}
+		ch.warnOfShadowed(p.written, routes)
 		stored := store.Referrers[*api.HTTPTrigger](ch.cache, function)
 		if !ch.wasProtected(function) || ch.opens(function) {
 			continue
@@ -113,23 +112,6 @@ func (ch *change) checkAccess() {
 				ch.byKey[store.KeyOf(route)].refuse(invalid("function %q is protected, and route %q would open it to "+
 					"anybody; give --api-keys or --oidc-issuer, or say so with --public (in a spec, access: {public: true})",
 					function.Name, route.Name))
-			}
-		}
-	}
-}
-
-// warnOfUncovered tells whoever deletes a protected route that an open one above it takes over its requests.
-func (ch *change) warnOfUncovered(before, after []*api.HTTPTrigger) {
-	for _, route := range before {
-		w := ch.byKey[store.KeyOf(route)]
-		if w == nil || w.Action != api.Delete || !needsCredential(route) {
-			continue
-		}
-		for _, other := range after {
-			above := strings.HasPrefix(route.Spec.Path()+"/", strings.TrimSuffix(other.Spec.Prefix, "/")+"/")
-			if isOpen(other) && other.Spec.Prefix != "" && above {
-				w.Warnings = append(w.Warnings,
-					fmt.Sprintf("%s is now served by route %q, which is open to anybody", route.Spec.Path(), other.Name))
 			}
 		}
 	}

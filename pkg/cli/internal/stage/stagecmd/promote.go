@@ -118,6 +118,9 @@ func (m *promotion) write(ctx context.Context, fromSpecs bool, deployed []*api.F
 		}
 	}
 	steps, err := m.planDeployed(deployed)
+	if err == nil {
+		steps, err = m.protect(ctx, steps)
+	}
 	if err != nil {
 		return err
 	}

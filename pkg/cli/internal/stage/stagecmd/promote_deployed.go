@@ -1,8 +1,10 @@
 package stagecmd
 
 import (
+	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -92,24 +94,72 @@ func (m *promotion) localize(fn *api.Function) {
 	})
 }
 
-// routesOf copies the routes that were made along with a function, and the others that protect a part of it.
+// routesOf copies the routes that were made along with a function. That the source is meant to be open says
+// nothing of the target.
 func (m *promotion) routesOf(fn *api.Function) (steps []*plan.Step) {
 	for _, obj := range m.source {
-		if route, ok := obj.(*api.HTTPTrigger); ok && promotesWith(route, fn) {
+		if route, ok := obj.(*api.HTTPTrigger); ok && route.Annotations[api.OwnerAnnotation] == fn.Name {
 			if m.target[keyIn(m.to, api.KindHTTPTrigger, route.Name)] == nil {
 				step := m.counterpart(route)
 				copied := &step.Object.(*api.HTTPTrigger).Spec
 				copied.Host, copied.CreateIngress, copied.IngressConfig = m.to.Host(fn.Name), false, api.IngressConfig{}
-				copied.RouteConfig, copied.FunctionReference = nil, api.FunctionReference{Name: fn.Name}
-				step.Object.GetAnnotations()[api.OwnerAnnotation] = fn.Name
+				copied.RouteConfig = nil
+				copied.Access.Public = copied.Access.Public && copied.Access.NeedsCredential()
 				steps = append(steps, step)
 			}
 		}
 	}
-	return plan.WithoutOverlaps(steps)
+	return steps
 }
 
-func promotesWith(route *api.HTTPTrigger, fn *api.Function) bool {
-	return route.Annotations[api.OwnerAnnotation] == fn.Name ||
-		route.Spec.Access.NeedsCredential() && view.Calls(route, fn.Name)
+// protect adds the checks that the promoted functions have elsewhere, and names the triggers that a new one lacks.
+func (m *promotion) protect(ctx context.Context, steps []*plan.Step) ([]*plan.Step, error) {
+	var routes []*api.HTTPTrigger
+	for _, obj := range m.target {
+		if route, ok := obj.(*api.HTTPTrigger); ok {
+			routes = append(routes, route)
+		}
+	}
+	for _, step := range steps {
+		if route, ok := step.Object.(*api.HTTPTrigger); ok {
+			routes = append(routes, route)
+		}
+	}
+	checks := &plan.StageChecks{Client: m.client, Stage: m.to, Source: m.from.Namespace}
+	for _, step := range steps {
+		fn, ok := step.Object.(*api.Function)
+		if !ok {
+			continue
+		}
+		guards, err := checks.Protect(ctx, fn, routes, step.Action == api.Create)
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, guards...)
+		if step.Action == api.Create {
+			m.warnOfTriggersLeft(fn, steps)
+		}
+	}
+	for _, note := range checks.Notes {
+		m.IO.Warnf("%s", note)
+	}
+	return steps, nil
+}
+
+func (m *promotion) warnOfTriggersLeft(fn *api.Function, steps []*plan.Step) {
+	var left []string
+	for key, obj := range m.source {
+		if api.FunctionReferenceOf(obj) == nil || !view.Calls(obj, fn.Name) {
+			continue
+		}
+		there := keyIn(m.to, key.Kind, key.Name)
+		if m.target[there] == nil && !slices.ContainsFunc(steps, func(step *plan.Step) bool { return step.Key() == there }) {
+			left = append(left, fmt.Sprintf("%s %q", key.Kind.Noun(), key.Name))
+		}
+	}
+	if len(left) > 0 {
+		slices.Sort(left)
+		m.IO.Warnf("not promoted, so create them in namespace %s or state them in specs: %s", m.to.Namespace,
+			strings.Join(left, ", "))
+	}
 }
