@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -109,6 +110,25 @@ func (p *Plan) compare(document *specdir.Document, allowConflicts bool) {
 	if step.Changes = changes(step.Live, step.Object); len(step.Changes) > 0 {
 		step.Action = api.Update
 		p.steps[key] = step
+		p.warnOfLostSettings(step)
+	}
+}
+
+// warnOfLostSettings is for specs that take over what "fission deploy" made, and so may never have heard of a setting.
+func (p *Plan) warnOfLostSettings(step *Step) {
+	ours := p.Directory.Deployment
+	if ours.Owns(step.Live) || !ours.Adopts(step.Live) || step.Key().Kind == api.KindPackage {
+		return
+	}
+	var lost []string
+	for _, change := range step.Changes {
+		if field, inSpec := strings.CutPrefix(change.Field, "spec."); inSpec && change.To == "" {
+			lost = append(lost, field)
+		}
+	}
+	if len(lost) > 0 {
+		p.Warnings = append(p.Warnings, step.source.Problem("spec",
+			"%s loses what it was deployed with and the specs do not state: %s", step.Key(), strings.Join(lost, ", ")))
 	}
 }
 

@@ -71,7 +71,8 @@ func (f *EnvFile) ApplyTo(spec *api.FunctionSpec) {
 }
 
 // Step writes the Secret, with this metadata if it is new. It is nil if the Secret has these values already.
-// It replaces a Secret only if one of the app's own functions reads that already.
+// It replaces a Secret only if one of the app's own functions reads that already, or if a dotenv file wrote it and
+// nothing reads it.
 func (f *EnvFile) Step(
 	ctx context.Context, client *api.Client, meta metav1.ObjectMeta, own func(*api.Function) bool,
 ) (*plan.Step, error) {
@@ -90,9 +91,11 @@ func (f *EnvFile) Step(
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(readers, own) {
+	abandoned := len(readers) == 0 && secret.Annotations[api.EnvFileVersionAnnotation] != ""
+	if !abandoned && !slices.ContainsFunc(readers, own) {
 		return nil, fmt.Errorf("--env-file would replace secret %q, which the app does not read yet\n"+
-			"To use it as it is, give --env-from-secret %[1]s; or remove it with: fission secret delete %[1]s -n %[2]s",
+			"To use it as it is, leave out --env-file and, if there are no specs, give --env-from-secret %[1]s\n"+
+			"Or remove it with: fission secret delete %[1]s -n %[2]s",
 			meta.Name, meta.Namespace)
 	}
 	return plan.Updating(f.fill(secret), ""), nil
