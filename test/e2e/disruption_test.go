@@ -65,11 +65,12 @@ func (c *cluster) awaitReady(tb testing.TB, component, gone string) {
 
 // warmPair deploys a function of each executor type that takes code, and probes both.
 // Finish fails unless every request was answered, each function's by one and the same process.
-func warmPair(t *testing.T, c *cluster) (finish func()) {
+func warmPair(t *testing.T, c *cluster, flags ...string) (finish func()) {
 	source := writeFile(t, "fn.js", sleeper)
 	c.createNodeEnvironment(t)
-	c.run(t, "fn", "create", "pooled", "--env", "node", "--code", source)
-	c.run(t, "fn", "create", "deployed", "--env", "node", "--code", source, "--executortype", "newdeploy")
+	create := append([]string{"fn", "create", "--env", "node", "--code", source}, flags...)
+	c.run(t, slices.Concat(create, []string{"pooled"})...)
+	c.run(t, slices.Concat(create, []string{"deployed", "--executortype", "newdeploy"})...)
 	loads := map[string]*prober{
 		"pooled": probe(t, c.functionURL("pooled")), "deployed": probe(t, c.functionURL("deployed")),
 	}

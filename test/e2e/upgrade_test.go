@@ -47,7 +47,9 @@ func TestAnUpgradeFromTheReleaseLosesNoRequest(t *testing.T) {
 }
 
 func TestKindAnUpgradeFromTheReleaseLosesNoRequest(t *testing.T) {
-	upgradeFromTheRelease(t, releasedProgram(t), kind.unstarted(t), func(c *cluster) func() { return warmPair(t, c) })
+	// The release's pods are replaced if they could hold a Lambda handler, as those of the other functions here are.
+	keepWarm := func(c *cluster) func() { return warmPair(t, c, "--kind", "function") }
+	upgradeFromTheRelease(t, releasedProgram(t), kind.unstarted(t), keepWarm)
 }
 
 func upgradeFromTheRelease(t *testing.T, program string, c *cluster, keepWarm func(*cluster) (finish func())) {
