@@ -184,7 +184,8 @@ func helpProject(t *testing.T) string {
 	}
 	dir := filepath.Join(root, "project")
 	for name, content := range map[string]string{
-		"first.js": "// First.\n" + handler, "hello.js": handler, "app/index.js": handler, ".env": "A=b\n",
+		"first.js": "// First.\n" + handler, "hello.js": handler, ".env": "A=b\n",
+		"app/index.js": handler + "\nmodule.exports.list = module.exports;\n",
 	} {
 		save(t, filepath.Join(dir, name), content)
 	}

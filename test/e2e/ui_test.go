@@ -51,7 +51,7 @@ func driveUI(t *testing.T, c *cluster) {
 	ui, keys, restored := inTerminal(t, c.command("ui"))
 	for _, step := range [][2]string{
 		{"", "generic"}, {"2", `greet.*Ready`}, {"t", "hi there"}, {"ql", "said hi"}, {"q1", `specialized +greet`},
-		{"/greet\rx", `Drain and delete`}, {"y", "Nothing matches"}, {"6", "Stopped"},
+		{"/greet\rx", `drain and delete`}, {"y", "Nothing matches"}, {"6", "Stopped"},
 	} {
 		fmt.Fprint(keys, step[0])
 		ui.await(t, step[1])
