@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"fission.local/fission/internal/released"
+	"fission.local/fission/internal/testutil/released"
 )
 
 // commandLines lists a command, its aliases and its flags, and those of the commands below it. Hidden ones count.

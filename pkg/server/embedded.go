@@ -11,14 +11,14 @@ import (
 	"path/filepath"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/archive"
-	"fission.local/fission/pkg/server/internal/async"
+	"fission.local/fission/pkg/server/internal/background/async"
+	"fission.local/fission/pkg/server/internal/background/trigger/watcher"
 	"fission.local/fission/pkg/server/internal/builder/buildprocess"
 	"fission.local/fission/pkg/server/internal/driver/process"
-	"fission.local/fission/pkg/server/internal/store"
-	"fission.local/fission/pkg/server/internal/store/boltstore"
-	"fission.local/fission/pkg/server/internal/telemetry"
-	"fission.local/fission/pkg/server/internal/trigger/watcher"
+	"fission.local/fission/pkg/server/internal/observe/telemetry"
+	"fission.local/fission/pkg/server/internal/storage/archive"
+	"fission.local/fission/pkg/server/internal/storage/store"
+	"fission.local/fission/pkg/server/internal/storage/store/boltstore"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

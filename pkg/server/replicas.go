@@ -9,8 +9,8 @@ import (
 	"sync"
 
 	"fission.local/fission/internal/kube"
-	"fission.local/fission/pkg/server/internal/incluster"
-	"fission.local/fission/pkg/server/internal/lease"
+	"fission.local/fission/pkg/server/internal/cluster/incluster"
+	"fission.local/fission/pkg/server/internal/cluster/lease"
 )
 
 // leading is the work of the one controller or executor that acts. It serves on a port once it is ready to.

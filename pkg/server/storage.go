@@ -10,16 +10,16 @@ import (
 
 	"fission.local/fission/internal/brokers/nats"
 	"fission.local/fission/internal/kube"
-	"fission.local/fission/pkg/server/internal/archive"
-	"fission.local/fission/pkg/server/internal/async"
-	"fission.local/fission/pkg/server/internal/bucket"
+	"fission.local/fission/pkg/server/internal/background/async"
 	"fission.local/fission/pkg/server/internal/builder"
-	"fission.local/fission/pkg/server/internal/incluster"
-	"fission.local/fission/pkg/server/internal/logs"
-	"fission.local/fission/pkg/server/internal/oci"
-	"fission.local/fission/pkg/server/internal/requests"
-	"fission.local/fission/pkg/server/internal/statefile"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/cluster/incluster"
+	"fission.local/fission/pkg/server/internal/observe/logs"
+	"fission.local/fission/pkg/server/internal/observe/requests"
+	"fission.local/fission/pkg/server/internal/storage/archive"
+	"fission.local/fission/pkg/server/internal/storage/bucket"
+	"fission.local/fission/pkg/server/internal/storage/oci"
+	"fission.local/fission/pkg/server/internal/storage/statefile"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // The parts of the controller's state, by their names on a volume and in a bucket.

@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/internal/kube"
-	"fission.local/fission/pkg/server/internal/bucket"
+	"fission.local/fission/pkg/server/internal/storage/bucket"
 )
 
 // StorageJob configures the pod that tries shared storage before an installation uses it.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"fission.local/fission/pkg/server/internal/bucket"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/bucket"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 func testPrefixOwner(t *testing.T, config bucket.Config, cache *store.Cache) {

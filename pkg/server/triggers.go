@@ -8,11 +8,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/canary"
+	"fission.local/fission/pkg/server/internal/background/trigger"
+	"fission.local/fission/pkg/server/internal/background/trigger/queue"
+	"fission.local/fission/pkg/server/internal/background/trigger/timer"
+	"fission.local/fission/pkg/server/internal/controller/canary"
 	"fission.local/fission/pkg/server/internal/executor"
-	"fission.local/fission/pkg/server/internal/trigger"
-	"fission.local/fission/pkg/server/internal/trigger/queue"
-	"fission.local/fission/pkg/server/internal/trigger/timer"
 )
 
 // startTriggers adds the triggers, asynchronous calls and canaries to a controller's group.

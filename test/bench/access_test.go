@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"fission.local/fission/internal/oidctest"
+	"fission.local/fission/internal/testutil/oidctest"
 )
 
 // benchmarkProtected compares routes that check their callers, with a rate limit that is never

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/testutil/prereq"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
 )

@@ -13,7 +13,7 @@ import (
 
 	"sigs.k8s.io/kind/pkg/cluster"
 
-	"fission.local/fission/internal/kindtest"
+	"fission.local/fission/internal/testutil/kindtest"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
 )

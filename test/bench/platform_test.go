@@ -17,7 +17,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"fission.local/fission/internal/kindtest"
+	"fission.local/fission/internal/testutil/kindtest"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
 )

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/testutil/prereq"
 )
 
 type load struct{ rate, medianMicroseconds float64 }

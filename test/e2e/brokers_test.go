@@ -12,7 +12,7 @@ import (
 
 	"fission.local/fission/internal/brokers/kafka/kafkatest"
 	"fission.local/fission/internal/brokers/rabbitmq/rabbitmqtest"
-	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/testutil/prereq"
 )
 
 func TestKafkaTriggers(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/testutil/prereq"
 )
 
 func freePort(tb testing.TB) string {

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"fission.local/fission/internal/kindtest"
 	"fission.local/fission/internal/kube"
-	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/testutil/kindtest"
+	"fission.local/fission/internal/testutil/prereq"
 )
 
 func TestKindHighAvailability(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"sync"
 	"testing"
 
-	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/testutil/prereq"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server"
 	"fission.local/fission/pkg/server/api"

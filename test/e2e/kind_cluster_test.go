@@ -15,8 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"fission.local/fission/internal/kindtest"
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/internal/testutil/kindtest"
 	"fission.local/fission/pkg/server/api"
 )
 

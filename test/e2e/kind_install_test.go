@@ -15,9 +15,9 @@ import (
 	ociregistry "github.com/google/go-containerregistry/pkg/registry"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"fission.local/fission/internal/kindtest"
 	"fission.local/fission/internal/kube"
-	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/testutil/kindtest"
+	"fission.local/fission/internal/testutil/prereq"
 	"fission.local/fission/pkg/server"
 	"fission.local/fission/pkg/server/api"
 )

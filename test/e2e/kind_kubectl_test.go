@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"fission.local/fission/internal/kindtest"
+	"fission.local/fission/internal/testutil/kindtest"
 )
 
 // This is how Fission's command line writes specs, with the fields of older releases too.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"fission.local/fission/internal/kube"
-	"fission.local/fission/internal/oidctest"
+	"fission.local/fission/internal/testutil/oidctest"
 	"fission.local/fission/pkg/local"
 )
 

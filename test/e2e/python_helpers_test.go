@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/testutil/prereq"
 )
 
 var installUV = sync.OnceValues(func() (string, error) {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"fission.local/fission/internal/released"
+	"fission.local/fission/internal/testutil/released"
 	"fission.local/fission/pkg/server/api"
 )
 

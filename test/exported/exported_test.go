@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"fission.local/fission/internal/released"
+	"fission.local/fission/internal/testutil/released"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
 )

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"fission.local/fission/internal/prereq"
 	"fission.local/fission/internal/procgroup"
+	"fission.local/fission/internal/testutil/prereq"
 )
 
 // Installed returns the folder that a variable names, and skips the test without it.

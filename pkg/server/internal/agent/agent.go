@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync"
 
+	"fission.local/fission/internal/notify"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/runtimes/apphost"
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/notify"
 )
 
 // Agent runs the functions of one environment, and keeps spare processes ready for them.

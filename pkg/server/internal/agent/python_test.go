@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/testutil/prereq"
 	"fission.local/fission/pkg/server/api"
 )
 

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/storage/archive"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

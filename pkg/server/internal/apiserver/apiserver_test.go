@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/storage/archive"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"fission.local/fission/internal/atomicfile"
-	"fission.local/fission/pkg/server/internal/bucket"
+	"fission.local/fission/pkg/server/internal/storage/bucket"
 )
 
 // The libraries go to a bucket too, or each new leader would install them again, and cold starts would wait for that.

@@ -15,10 +15,10 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/archive"
-	"fission.local/fission/pkg/server/internal/bucket"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/archive"
+	"fission.local/fission/pkg/server/internal/storage/bucket"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // Config configures a Builder.

@@ -19,11 +19,11 @@ import (
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/archive"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/process"
-	"fission.local/fission/pkg/server/internal/store"
-	"fission.local/fission/pkg/server/internal/store/storetest"
+	"fission.local/fission/pkg/server/internal/storage/archive"
+	"fission.local/fission/pkg/server/internal/storage/store"
+	"fission.local/fission/pkg/server/internal/storage/store/storetest"
 )
 
 // rig is a builder whose driver takes the source as its orders: "hang", "fail", or anything else to succeed.

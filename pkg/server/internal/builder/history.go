@@ -9,8 +9,8 @@ import (
 
 	"fission.local/fission/internal/version"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/archive"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/archive"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // history maps inputs to the archive that they gave, in a small file each. It is only a

@@ -16,7 +16,7 @@ import (
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // firstLibrary is the only one that the first release had. Its path is kept, so that an upgrade needs no index.

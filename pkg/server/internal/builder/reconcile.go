@@ -10,7 +10,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 func (b *Builder) reconcile(ctx context.Context, key store.Key) error {

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/archive"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/archive"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 func zipWith(name, content string) string {

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/revision"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/controller/revision"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // admit checks one object by itself, and against what the backend supports.

@@ -15,8 +15,8 @@ import (
 
 	"fission.local/fission/internal/pack"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/archive"
-	"fission.local/fission/pkg/server/internal/oci"
+	"fission.local/fission/pkg/server/internal/storage/archive"
+	"fission.local/fission/pkg/server/internal/storage/oci"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

@@ -13,12 +13,12 @@ import (
 	"fission.local/fission/internal/version"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/apiserver"
-	"fission.local/fission/pkg/server/internal/archive"
+	"fission.local/fission/pkg/server/internal/controller/revision"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/logs"
-	"fission.local/fission/pkg/server/internal/revision"
-	"fission.local/fission/pkg/server/internal/statefile"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/observe/logs"
+	"fission.local/fission/pkg/server/internal/storage/archive"
+	"fission.local/fission/pkg/server/internal/storage/statefile"
+	"fission.local/fission/pkg/server/internal/storage/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 	"fission.local/fission/pkg/server/internal/workload"
 )
 

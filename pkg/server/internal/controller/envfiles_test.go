@@ -8,8 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/background/trigger/triggertest"
 	"fission.local/fission/pkg/server/internal/controller"
-	"fission.local/fission/pkg/server/internal/trigger/triggertest"
 )
 
 func TestTheEarlierValuesOfAnEnvFileGoWhenKubectlDeletesItsSecret(t *testing.T) {

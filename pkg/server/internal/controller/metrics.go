@@ -6,8 +6,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/metrics"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/observe/metrics"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // Register adds gauges of what the installation stores.

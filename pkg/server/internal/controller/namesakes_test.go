@@ -6,7 +6,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/controller"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 func TestAFunctionGetsNoRevisionOfOneThatKubectlDeleted(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // A change with Rollout.Together that replaces something that serves is proposed before it is stored: its packages

@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/trigger/triggertest"
+	"fission.local/fission/pkg/server/internal/background/trigger/triggertest"
 )
 
 func (r *rig) protected(name string) bool {

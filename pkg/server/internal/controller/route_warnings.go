@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // These warnings compare the routes of one function.

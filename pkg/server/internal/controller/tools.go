@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // checkToolName refuses a function that takes the name of another's MCP tool. If kubectl

@@ -3,8 +3,8 @@ package controller
 import (
 	"fission.local/fission/internal/brokers"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/background/trigger"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/trigger"
 )
 
 // TriggerPolicy adds warnings about triggers that will not run, or that have settings with no effect.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // madeFor is the function that a route, a package or a Secret was made along with. Its name is "" if there is none.

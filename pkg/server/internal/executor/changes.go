@@ -3,7 +3,7 @@ package executor
 import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 func onlyStatusChanged(old, latest api.Object) bool {

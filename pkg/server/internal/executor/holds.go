@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // hold is the functions and routes that ignore the store while a change of several objects is written.

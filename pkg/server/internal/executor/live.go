@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"fission.local/fission/internal/notify"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/notify"
 )
 
 const (

@@ -2,7 +2,7 @@ package executor
 
 import (
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/metrics"
+	"fission.local/fission/pkg/server/internal/observe/metrics"
 )
 
 func registerMetrics(e *Executor) {

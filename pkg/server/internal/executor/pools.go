@@ -5,7 +5,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // pools keeps each environment's generic instances.

@@ -7,9 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/controller/revision"
 	"fission.local/fission/pkg/server/internal/executor/rollout"
-	"fission.local/fission/pkg/server/internal/revision"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // reasonHeldBack is for a function that an earlier release stored with an apply that failed.

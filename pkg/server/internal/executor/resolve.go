@@ -8,12 +8,12 @@ import (
 
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/controller/revision"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/executor/rollout"
-	"fission.local/fission/pkg/server/internal/oci"
-	"fission.local/fission/pkg/server/internal/revision"
-	"fission.local/fission/pkg/server/internal/store"
-	"fission.local/fission/pkg/server/internal/variables"
+	"fission.local/fission/pkg/server/internal/executor/variables"
+	"fission.local/fission/pkg/server/internal/storage/oci"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // resolver reads from the cache what functions should run. It changes nothing.

@@ -16,11 +16,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/controller/revision"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/executor"
-	"fission.local/fission/pkg/server/internal/revision"
-	"fission.local/fission/pkg/server/internal/store"
-	"fission.local/fission/pkg/server/internal/store/storetest"
+	"fission.local/fission/pkg/server/internal/storage/store"
+	"fission.local/fission/pkg/server/internal/storage/store/storetest"
 	"fission.local/fission/pkg/server/internal/table"
 )
 

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/store"
-	"fission.local/fission/pkg/server/internal/store/storetest"
+	"fission.local/fission/pkg/server/internal/storage/store"
+	"fission.local/fission/pkg/server/internal/storage/store/storetest"
 )
 
 func TestAProtectedRouteThatCannotServeRefusesEverybody(t *testing.T) {

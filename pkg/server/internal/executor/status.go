@@ -15,10 +15,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"fission.local/fission/internal/notify"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/notify"
-	"fission.local/fission/pkg/server/internal/revision"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/controller/revision"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // status is all that the executor stores about a function.

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strconv"
 
-	"fission.local/fission/pkg/server/internal/access"
+	"fission.local/fission/pkg/server/internal/router/access"
 )
 
 // admit runs some checks, and answers a request that fails them. With none, only the router's login can refuse.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
-	"fission.local/fission/internal/oidctest"
+	"fission.local/fission/internal/testutil/oidctest"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/access"
+	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
 )

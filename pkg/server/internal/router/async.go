@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/access"
-	"fission.local/fission/pkg/server/internal/async"
+	"fission.local/fission/pkg/server/internal/background/async"
+	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
 )

@@ -13,10 +13,10 @@ import (
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/apiserver"
-	"fission.local/fission/pkg/server/internal/async"
+	"fission.local/fission/pkg/server/internal/background/async"
+	"fission.local/fission/pkg/server/internal/background/trigger"
+	"fission.local/fission/pkg/server/internal/background/trigger/triggertest"
 	"fission.local/fission/pkg/server/internal/table"
-	"fission.local/fission/pkg/server/internal/trigger"
-	"fission.local/fission/pkg/server/internal/trigger/triggertest"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

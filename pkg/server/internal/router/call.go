@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/background/trigger"
+	"fission.local/fission/pkg/server/internal/observe/telemetry"
 	"fission.local/fission/pkg/server/internal/table"
-	"fission.local/fission/pkg/server/internal/telemetry"
-	"fission.local/fission/pkg/server/internal/trigger"
 )
 
 const (

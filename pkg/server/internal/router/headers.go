@@ -10,9 +10,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/access"
-	"fission.local/fission/pkg/server/internal/async"
-	"fission.local/fission/pkg/server/internal/trigger"
+	"fission.local/fission/pkg/server/internal/background/async"
+	"fission.local/fission/pkg/server/internal/background/trigger"
+	"fission.local/fission/pkg/server/internal/router/access"
 )
 
 // hopByHop reports whether a header concerns one connection only. Connection is the

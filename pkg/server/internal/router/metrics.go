@@ -7,7 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"fission.local/fission/pkg/server/internal/metrics"
+	"fission.local/fission/pkg/server/internal/observe/metrics"
 	"fission.local/fission/pkg/server/internal/table"
 )
 

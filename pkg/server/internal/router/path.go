@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"fission.local/fission/pkg/server/internal/access"
+	"fission.local/fission/pkg/server/internal/router/access"
 )
 
 const escapedSlash = access.EscapedSlash

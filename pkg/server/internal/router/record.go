@@ -11,8 +11,8 @@ import (
 	"golang.org/x/time/rate"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/async"
-	"fission.local/fission/pkg/server/internal/telemetry"
+	"fission.local/fission/pkg/server/internal/background/async"
+	"fission.local/fission/pkg/server/internal/observe/telemetry"
 )
 
 const (

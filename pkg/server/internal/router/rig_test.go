@@ -14,7 +14,7 @@ import (
 
 	"fission.local/fission/internal/download"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/access"
+	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/table"
 )
 

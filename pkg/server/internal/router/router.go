@@ -13,11 +13,11 @@ import (
 
 	"fission.local/fission/internal/version"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/access"
-	"fission.local/fission/pkg/server/internal/metrics"
-	"fission.local/fission/pkg/server/internal/requests"
+	"fission.local/fission/pkg/server/internal/observe/metrics"
+	"fission.local/fission/pkg/server/internal/observe/requests"
+	"fission.local/fission/pkg/server/internal/observe/telemetry"
+	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/table"
-	"fission.local/fission/pkg/server/internal/telemetry"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/access"
+	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/table"
 )
 

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"slices"
 
-	"fission.local/fission/pkg/server/internal/access"
-	"fission.local/fission/pkg/server/internal/mcp"
+	"fission.local/fission/pkg/server/internal/router/access"
+	"fission.local/fission/pkg/server/internal/router/mcp"
 	"fission.local/fission/pkg/server/internal/table"
 )
 

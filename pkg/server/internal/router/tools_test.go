@@ -12,8 +12,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
-	"fission.local/fission/internal/oidctest"
-	"fission.local/fission/pkg/server/internal/access"
+	"fission.local/fission/internal/testutil/oidctest"
+	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/table"
 )
 

@@ -16,11 +16,11 @@ import (
 
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/internal/limits"
+	"fission.local/fission/internal/notify"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/builder/recipe"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/notify"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"fission.local/fission/internal/limits"
-	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/testutil/prereq"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 )

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"fission.local/fission/internal/prereq"
 	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/internal/runtimes/gohost"
+	"fission.local/fission/internal/testutil/prereq"
 	"fission.local/fission/pkg/server/api"
 )
 

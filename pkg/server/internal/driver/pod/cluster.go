@@ -17,7 +17,7 @@ import (
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // cluster reads and writes Kubernetes objects. It needs no lock.

@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"fission.local/fission/internal/kindtest"
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/internal/testutil/kindtest"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/drivertest"

@@ -13,7 +13,7 @@ import (
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // Pods describes every pod of ours. A Deployment whose pods are being refused stands in for them.

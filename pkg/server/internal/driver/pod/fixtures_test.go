@@ -19,9 +19,9 @@ import (
 
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/agent/podagent"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/podagent"
 )
 
 type change = func(*trackedPod)

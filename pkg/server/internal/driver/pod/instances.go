@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strconv"
 
+	"fission.local/fission/pkg/server/internal/agent/podagent"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/podagent"
 )
 
 // instances keeps the observer informed of what the pods hold. Its methods need the lock.

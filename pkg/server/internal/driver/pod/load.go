@@ -14,8 +14,8 @@ import (
 
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/agent/podagent"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/podagent"
 	"fission.local/fission/pkg/server/internal/web"
 )
 

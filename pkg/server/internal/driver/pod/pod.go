@@ -11,10 +11,10 @@ import (
 
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/agent/podagent"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/podagent"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // trackedPod is all that is known of a pod of a pool, or of a replica. Its methods only read.

@@ -8,8 +8,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"fission.local/fission/pkg/server/internal/podagent"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/agent/podagent"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // reconcileCase lists the objects that exist, and the writes that should follow.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // replicaManager keeps the replicas of newdeploy and container functions, and loads their pods.

@@ -13,9 +13,9 @@ import (
 
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/agent/podagent"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/podagent"
 )
 
 // sharedSpares is how many processes wait in a pod that takes many functions.

@@ -10,10 +10,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"fission.local/fission/internal/notify"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/notify"
-	"fission.local/fission/pkg/server/internal/podagent"
-	"fission.local/fission/pkg/server/internal/store"
+	"fission.local/fission/pkg/server/internal/agent/podagent"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // refillPause lets a cold start's first request be answered before the work that follows from it begins.

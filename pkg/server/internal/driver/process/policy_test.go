@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"fission.local/fission/internal/prereq"
+	"fission.local/fission/internal/testutil/prereq"
 	"fission.local/fission/pkg/server/api"
 )
 

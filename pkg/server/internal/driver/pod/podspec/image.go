@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/internal/kube"
-	"fission.local/fission/pkg/server/internal/podagent"
+	"fission.local/fission/pkg/server/internal/agent/podagent"
 )
 
 const (
