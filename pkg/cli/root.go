@@ -4,27 +4,27 @@ import (
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/internal/version"
-	"fission.local/fission/pkg/cli/internal/app"
-	"fission.local/fission/pkg/cli/internal/archive"
-	"fission.local/fission/pkg/cli/internal/async"
-	"fission.local/fission/pkg/cli/internal/cluster"
+	"fission.local/fission/pkg/cli/internal/cmd/archive"
+	"fission.local/fission/pkg/cli/internal/cmd/call"
+	"fission.local/fission/pkg/cli/internal/cmd/cluster"
+	"fission.local/fission/pkg/cli/internal/cmd/deploy"
+	"fission.local/fission/pkg/cli/internal/cmd/dev"
+	"fission.local/fission/pkg/cli/internal/cmd/doctor"
+	"fission.local/fission/pkg/cli/internal/cmd/dump"
+	"fission.local/fission/pkg/cli/internal/cmd/env"
+	"fission.local/fission/pkg/cli/internal/cmd/fn"
+	"fission.local/fission/pkg/cli/internal/cmd/logs"
+	"fission.local/fission/pkg/cli/internal/cmd/new"
+	"fission.local/fission/pkg/cli/internal/cmd/pkg"
+	"fission.local/fission/pkg/cli/internal/cmd/pods"
+	"fission.local/fission/pkg/cli/internal/cmd/route"
+	"fission.local/fission/pkg/cli/internal/cmd/secret"
+	"fission.local/fission/pkg/cli/internal/cmd/spec"
+	"fission.local/fission/pkg/cli/internal/cmd/stage"
+	"fission.local/fission/pkg/cli/internal/cmd/support"
+	"fission.local/fission/pkg/cli/internal/cmd/trigger"
+	"fission.local/fission/pkg/cli/internal/cmd/ui"
 	"fission.local/fission/pkg/cli/internal/command"
-	"fission.local/fission/pkg/cli/internal/data"
-	"fission.local/fission/pkg/cli/internal/dev"
-	"fission.local/fission/pkg/cli/internal/doctor"
-	"fission.local/fission/pkg/cli/internal/dump"
-	"fission.local/fission/pkg/cli/internal/env"
-	"fission.local/fission/pkg/cli/internal/fn"
-	"fission.local/fission/pkg/cli/internal/observe"
-	"fission.local/fission/pkg/cli/internal/pkg"
-	"fission.local/fission/pkg/cli/internal/pods"
-	"fission.local/fission/pkg/cli/internal/route"
-	"fission.local/fission/pkg/cli/internal/scaffold"
-	"fission.local/fission/pkg/cli/internal/spec"
-	"fission.local/fission/pkg/cli/internal/stage/stagecmd"
-	"fission.local/fission/pkg/cli/internal/support"
-	"fission.local/fission/pkg/cli/internal/trigger"
-	"fission.local/fission/pkg/cli/internal/tui"
 )
 
 func newRoot(f *command.Factory) *cobra.Command {
@@ -47,13 +47,13 @@ fission fn test hello`,
 		cluster.Uninstall(f),
 	)
 	command.AddSection(root, "Functions",
-		app.Command(f),
-		app.Rollback(f),
+		deploy.Command(f),
+		deploy.Rollback(f),
 		fn.Command(f, dev.RunLocal(f)),
 		env.Command(f),
 		pkg.Command(f),
-		data.Secret(f),
-		data.ConfigMap(f),
+		secret.Secret(f),
+		secret.ConfigMap(f),
 		archive.Command(f),
 	)
 	command.AddSection(root, "Triggers",
@@ -62,7 +62,7 @@ fission fn test hello`,
 		trigger.Timer(f),
 		trigger.Queue(f),
 		trigger.Topic(f),
-		async.Command(f),
+		call.Command(f),
 		trigger.Watch(f),
 		trigger.Canary(f),
 	)
@@ -70,13 +70,13 @@ fission fn test hello`,
 		scaffold.Command(f),
 		dev.Command(f),
 		spec.Command(f),
-		stagecmd.Command(f),
-		stagecmd.Promote(f),
-		tui.Command(f),
+		stage.Command(f),
+		stage.Promote(f),
+		ui.Command(f),
 		pods.Command(f),
-		observe.Logs(f),
-		observe.Inspect(f),
-		observe.Top(f),
+		logs.Logs(f),
+		logs.Inspect(f),
+		logs.Top(f),
 	)
 	command.AddSection(root, "Move and back up",
 		dump.Dump(f),

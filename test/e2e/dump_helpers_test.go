@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	dumpSamples = "../../pkg/cli/internal/dump/testdata/"
+	dumpSamples = "../../pkg/cli/internal/backup/testdata/"
 	tprSample   = dumpSamples + "tpr2crd-dump.json"
 	v01Sample   = dumpSamples + "v01-dump.json"
 )

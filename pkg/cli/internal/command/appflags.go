@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/server/api"
 )
@@ -53,8 +53,8 @@ func (f *Factory) SaveApp(ctx context.Context, app *project.App, specs string, d
 	if app.Router, err = project.FindRouter(ctx, f.Session); err != nil {
 		app.Router.Local = f.Home.KubeContext == ""
 	}
-	files := deploy.Deployer{Session: f.Session, To: to}
-	if cluster, err := deploy.InCluster(ctx, f.Session); err == nil {
+	files := edit.Deployer{Session: f.Session, To: to}
+	if cluster, err := edit.InCluster(ctx, f.Session); err == nil {
 		if err := app.KeepDeployed(ctx, cluster, files); err != nil {
 			f.IO.Warnf("the specs lack any settings and checks that the app has in the cluster, which cannot be read: %v", err)
 		}

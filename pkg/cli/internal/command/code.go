@@ -3,11 +3,11 @@ package command
 import (
 	"github.com/spf13/pflag"
 
-	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/edit"
 )
 
 // CodeFlags adds the flags that say what a package holds.
-func CodeFlags(flags *pflag.FlagSet, c *deploy.Code) {
+func CodeFlags(flags *pflag.FlagSet, c *edit.Code) {
 	flags.StringVar(&c.File, "code", "", "One `file` of code, or its URL")
 	flags.StringArrayVar(&c.Deploy, "deployarchive", nil,
 		"Ready to run: a `path` to a folder, file or zip, a glob or a URL; repeat for more")

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/call"
+	"fission.local/fission/pkg/cli/internal/invoke"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
@@ -118,9 +118,9 @@ func (o *logOptions) follow(ctx context.Context, client *api.Client) error {
 	if _, err := client.Info(ctx); err != nil {
 		return err
 	}
-	for line, err := range call.FollowLog(ctx, o.Session, o.namespace, o.function, o.LogOptions) {
+	for line, err := range invoke.FollowLog(ctx, o.Session, o.namespace, o.function, o.LogOptions) {
 		switch {
-		case call.IsRefusal(err):
+		case invoke.IsRefusal(err):
 			return err
 		case err != nil:
 			o.IO.Notef("Waiting for the server to come back: %s", view.FirstLine(err.Error()))

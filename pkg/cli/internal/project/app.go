@@ -16,7 +16,7 @@ import (
 
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/cli/internal/code"
-	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -44,7 +44,7 @@ type App struct {
 	EditFunction func(*api.Function) error
 	EditRoute    func(*api.HTTPTrigger) error
 
-	deployer deploy.Deployer
+	deployer edit.Deployer
 	deployed deployed
 	// dir is absolute, and shown is the same folder as the user named it.
 	dir, shown string
@@ -121,7 +121,7 @@ func (a *App) owner() specdir.Deployment {
 }
 
 // Prepare chooses the environment, and refuses to replace a function that was made in another way.
-func (a *App) Prepare(ctx context.Context, d deploy.Deployer) error {
+func (a *App) Prepare(ctx context.Context, d edit.Deployer) error {
 	a.deployer = d
 	if len(validation.IsDNS1123Label(a.Name)) > 0 {
 		return session.Usagef(`--name takes up to 63 lower-case letters, digits and "-", as in %q`,
@@ -186,7 +186,7 @@ func (a *App) CreateEnvironment(ctx context.Context) error {
 }
 
 // lookUp returns an empty object if there is none.
-func lookUp[T api.Object](ctx context.Context, d deploy.Deployer, name string) (obj T, found bool, err error) {
+func lookUp[T api.Object](ctx context.Context, d edit.Deployer, name string) (obj T, found bool, err error) {
 	stored, err := d.To.Get(ctx, api.KindOf(obj), d.Namespace(), name)
 	if err == nil {
 		return stored.(T), true, nil

@@ -8,7 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
@@ -21,7 +21,7 @@ type deployed struct {
 
 // KeepDeployed has the first specs of an opened app state all that it has in a cluster, if it is deployed there.
 // They would otherwise take that away. A function only names its Secrets, so none of their values is read.
-func (a *App) KeepDeployed(ctx context.Context, cluster deploy.Deployer, specs deploy.Deployer) error {
+func (a *App) KeepDeployed(ctx context.Context, cluster edit.Deployer, specs edit.Deployer) error {
 	live := App{Name: a.Name, deployer: cluster}
 	route, err := live.ownRoute(ctx, a.routeName())
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"fission.local/fission/pkg/cli/internal/deploy"
+	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -54,13 +54,13 @@ func (p Publisher) Publish(ctx context.Context, directory *specdir.Directory) (*
 		p.Loading = func() {}
 	}
 	planned.RollTogether(p.Rollout)
-	if err := deploy.Apply(ctx, p.Session, planned, p.Loading); err != nil {
+	if err := edit.Apply(ctx, p.Session, planned, p.Loading); err != nil {
 		return planned, err
 	}
 	if err := p.followBuilds(ctx, planned); err != nil {
 		return planned, err
 	}
-	return planned, deploy.AwaitRollout(ctx, p.Session, planned.Rollout, nil)
+	return planned, edit.AwaitRollout(ctx, p.Session, planned.Rollout, nil)
 }
 
 // followBuilds is for packages that were stored before they were built, as those of a first deploy are.
@@ -69,7 +69,7 @@ func (p Publisher) followBuilds(ctx context.Context, planned *plan.Plan) error {
 		if !planned.StillBuilding(specdir.KeyOf(stated)) {
 			continue
 		}
-		if err := deploy.FollowBuild(ctx, p.Session, stated); errors.Is(err, deploy.ErrBuildFailed) {
+		if err := edit.FollowBuild(ctx, p.Session, stated); errors.Is(err, edit.ErrBuildFailed) {
 			return fmt.Errorf("the build of package %q failed, as shown above", stated.Name)
 		} else if err != nil {
 			return err

@@ -1,0 +1,130 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/edit"
+	"fission.local/fission/pkg/cli/internal/project"
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/server/api"
+)
+
+type rollbackOptions struct {
+	*command.Factory
+	name, stage string
+	format      command.Format
+}
+
+// Rollback is "fission rollback".
+func Rollback(f *command.Factory) *cobra.Command {
+	o := &rollbackOptions{Factory: f}
+	cmd := &cobra.Command{
+		Use:   "rollback [DIR]",
+		Short: "Undo the project's last deploy",
+		Long: `Give all functions of the project's last deploy the code, settings and --env-file that they had
+before it, as one change. Run it again to go further back. Routes and triggers stay as they are,
+and so do the functions that the deploy added.`,
+		Example: "fission rollback\nfission rollback --stage production",
+		Args:    cobra.MaximumNArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), append(args, ".")[0]) },
+	}
+	cmd.Flags().StringVar(&o.name, "name", "",
+		"With no specs: the `name` that the app was deployed under (default: that of the folder)")
+	command.Alias(cmd.Flags(), "name", "project")
+	command.StageFlag(cmd, &o.stage)
+	command.OutputFlag(cmd, &o.format)
+	return cmd
+}
+
+func (o *rollbackOptions) run(ctx context.Context, path string) error {
+	functions, err := o.functions(ctx, path)
+	if err != nil {
+		return err
+	}
+	undone, err := edit.Undo(ctx, o.Session, functions)
+	if err != nil {
+		return err
+	}
+	if o.format.Structured() {
+		return o.format.Encode(o.IO, undone)
+	}
+	for _, fn := range undone {
+		if fn.Revision != 0 {
+			o.IO.Linef("Function '%s' rolled back to revision %d", fn.Name, fn.Revision)
+		} else {
+			o.IO.Notef("Function '%s' stays, as it has no earlier revision. Remove it with: fission fn delete %[1]s -n %s",
+				fn.Name, fn.Namespace)
+		}
+	}
+	o.IO.Notef("Routes and triggers stay as they are.")
+	return nil
+}
+
+// functions returns those that "fission deploy" of the same folder has made.
+func (o *rollbackOptions) functions(ctx context.Context, path string) (functions []*api.Function, _ error) {
+	directory, err := o.project(path)
+	if err != nil {
+		return nil, err
+	}
+	if directory.Stage.Name != "" {
+		o.IO.Notef("%s", directory.Stage.Describe())
+	}
+	for _, namespace := range directory.Namespaces() {
+		all, err := command.List[*api.Function](ctx, o.Factory, namespace)
+		if err != nil {
+			return nil, err
+		}
+		for _, fn := range all {
+			if madeBy(directory, fn) || directory.Deployment.Adopts(fn) && directory.Stage.Has(fn) {
+				functions = append(functions, fn)
+			}
+		}
+	}
+	if len(functions) == 0 {
+		return nil, fmt.Errorf("nothing of %s is deployed in namespace %s\n"+
+			"Run this in the project's folder, with the --stage or --name that it was deployed with",
+			directory.Deployment.Name, directory.Namespace)
+	}
+	return functions, nil
+}
+
+// project reads whose functions are meant, and where they are. It reads no code.
+func (o *rollbackOptions) project(path string) (*specdir.Directory, error) {
+	specs := project.SpecsOf(path)
+	if specs != "" && !specdir.OnlyDeclares(specs) {
+		if o.name != "" {
+			return nil, command.Usagef("the specs in %s name the project, so leave out --name", specs)
+		}
+		return specdir.Read(specdir.Options{Path: specs, Namespace: o.Namespace(), Stage: o.stage})
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w\nName the project's folder, or give the app's name with --name", err)
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	base := filepath.Base(absolute)
+	if !info.IsDir() {
+		base = strings.TrimSuffix(base, filepath.Ext(base))
+	}
+	app := cmp.Or(o.name, specdir.Label(base, "function"))
+	name, config, err := specdir.Stages(specs, app)
+	if err != nil {
+		return nil, err
+	}
+	s, err := config.Find(name, o.stage)
+	return &specdir.Directory{
+		Namespace: cmp.Or(s.Namespace, o.Namespace()), Stage: s,
+		Deployment: specdir.Deployment{Name: app, UID: specdir.AppUID},
+	}, err
+}

@@ -1,0 +1,143 @@
+package trigger
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/invoke"
+	"fission.local/fission/pkg/cli/internal/view"
+	"fission.local/fission/pkg/server/api"
+)
+
+// Timer is the timetrigger command.
+func Timer(f *command.Factory) *cobra.Command {
+	edit := editor[*api.TimeTrigger]{
+		flags:    func(cmd *cobra.Command) func(*api.TimeTrigger) error { return timerFlags(f, cmd) },
+		required: []string{"function", "cron"},
+		initial:  &api.TimeTrigger{},
+		show:     func(obj *api.TimeTrigger) error { return printSchedule(f, &obj.Spec, obj.CreationTimestamp.Time, 1) },
+	}
+	resource := command.Resource[*api.TimeTrigger]{
+		Command: "timer", Sample: "nightly", Columns: view.TimerColumns(f.Session), Deleted: triggerDeleted,
+	}
+	return command.Group("timetrigger tt timer", "Call functions on a schedule",
+		edit.create(f, "Create a time trigger",
+			`fission timer create nightly --function hello --cron '0 1 * * *' --timezone Europe/Paris
+fission timer create often --function hello --cron '@every 30s'`),
+		getCommand(f, resource),
+		edit.update(f, "Change a time trigger", `fission timer update nightly --cron '0 2 * * *'`),
+		resource.Wait(f),
+		resource.Delete(f),
+		listCommand(f, resource),
+		runTimer(f),
+		showSchedule(f),
+	)
+}
+
+func runTimer(f *command.Factory) *cobra.Command {
+	var name string
+	cmd := &cobra.Command{
+		Use: "run NAME", Short: "Make a timer's call now, and print the answer; its schedule stays as it is",
+		Example: "fission timer run nightly",
+	}
+	f.Existing(cmd, api.KindTimeTrigger, &name)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client, err := f.Client(cmd.Context())
+		if err != nil {
+			return err
+		}
+		obj, err := api.Of[*api.TimeTrigger](client).Get(cmd.Context(), f.Namespace(), name)
+		if err == nil {
+			err = api.Validate(obj)
+		}
+		if err != nil {
+			return err
+		}
+		return invoke.Print(cmd.Context(), f.Session, obj.Spec.FunctionReference.Targets()[0].Target, obj.Call())
+	}
+	return cmd
+}
+
+func scheduleFlags(cmd *cobra.Command, spec *api.TimeTriggerSpec) {
+	cmd.Flags().StringVar(&spec.Cron, "cron", "",
+		`Five fields from the minute, six from the second, "@every 30s", "@daily" or the like`)
+	cmd.Flags().StringVar(&spec.TimeZone, "timezone", "",
+		"The zone that the schedule is in, such as Europe/Paris (default UTC)")
+	command.Alias(cmd.Flags(), "timezone", "tz")
+}
+
+func timerFlags(f *command.Factory, cmd *cobra.Command) func(*api.TimeTrigger) error {
+	var given api.TimeTriggerSpec
+	flags, function := cmd.Flags(), functionFlag(f, cmd)
+	scheduleFlags(cmd, &given)
+	flags.StringVar(&given.Method, "method", "", "HTTP method of the call (default POST)")
+	flags.StringVar(&given.Subpath, "subpath", "", "The path that the function sees (default /)")
+	flags.BoolVar(&given.SkipMissed, "skip-missed", false, "Do not run, late, a tick that was missed while down")
+	return func(obj *api.TimeTrigger) error {
+		command.Set(flags, "skip-missed", &obj.Spec.SkipMissed, given.SkipMissed)
+		command.Set(flags, "cron", &obj.Spec.Cron, given.Cron)
+		command.Set(flags, "timezone", &obj.Spec.TimeZone, given.TimeZone)
+		command.Set(flags, "method", &obj.Spec.Method, given.Method)
+		command.Set(flags, "subpath", &obj.Spec.Subpath, given.Subpath)
+		return function(&obj.Spec.FunctionReference)
+	}
+}
+
+func showSchedule(f *command.Factory) *cobra.Command {
+	const mostRounds = 10_000
+	var spec api.TimeTriggerSpec
+	var rounds int
+	var format command.Format
+	cmd := &cobra.Command{
+		Use: "showschedule", Aliases: []string{"show"},
+		Short:   "Show when a cron line would tick",
+		Example: `fission timer showschedule --cron '0 1 * * MON-FRI' --round 3`,
+		RunE: func(*cobra.Command, []string) error {
+			if rounds < 1 || rounds > mostRounds {
+				return command.Usagef("--round must be between 1 and %d", mostRounds)
+			}
+			if !format.Structured() {
+				return printSchedule(f, &spec, f.Now(), rounds)
+			}
+			ticks, err := nextTicks(&spec, f.Now(), f.Now(), rounds)
+			if err != nil {
+				return err
+			}
+			return format.Encode(f.IO, ticks)
+		},
+	}
+	scheduleFlags(cmd, &spec)
+	command.Require(cmd, "cron")
+	cmd.Flags().IntVar(&rounds, "round", 1, "How many ticks to show")
+	command.OutputFlag(cmd, &format)
+	return cmd
+}
+
+func nextTicks(spec *api.TimeTriggerSpec, start, after time.Time, count int) (ticks []time.Time, _ error) {
+	schedule, err := spec.Schedule(start)
+	if err != nil {
+		return nil, err
+	}
+	for range count {
+		after = schedule.Next(after)
+		ticks = append(ticks, after)
+	}
+	return ticks, nil
+}
+
+func printSchedule(f *command.Factory, spec *api.TimeTriggerSpec, start time.Time, rounds int) error {
+	now := f.Now()
+	ticks, err := nextTicks(spec, start, now, rounds)
+	if err != nil {
+		return err
+	}
+	zone := ticks[0].Location()
+	f.IO.Linef("Current Server Time: \t%s", now.In(zone).Format(time.RFC3339))
+	for i, tick := range ticks {
+		f.IO.Linef("Next %d invocation: \t%s", i+1, tick.Format(time.RFC3339))
+	}
+	f.IO.Linef("Time zone: \t%s", zone.String())
+	return nil
+}
