@@ -14,7 +14,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/cmd/env"
 	"fission.local/fission/pkg/cli/internal/cmd/fn"
 	"fission.local/fission/pkg/cli/internal/cmd/logs"
-	"fission.local/fission/pkg/cli/internal/cmd/new"
+	scaffold "fission.local/fission/pkg/cli/internal/cmd/new"
 	"fission.local/fission/pkg/cli/internal/cmd/pkg"
 	"fission.local/fission/pkg/cli/internal/cmd/pods"
 	"fission.local/fission/pkg/cli/internal/cmd/route"
@@ -24,10 +24,10 @@ import (
 	"fission.local/fission/pkg/cli/internal/cmd/support"
 	"fission.local/fission/pkg/cli/internal/cmd/trigger"
 	"fission.local/fission/pkg/cli/internal/cmd/ui"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 )
 
-func newRoot(f *command.Factory) *cobra.Command {
+func newRoot(f *cmdutil.Factory) *cobra.Command {
 	f.Redirect, f.SpecFiles = spec.Redirect(f), spec.Files(f)
 	root := &cobra.Command{
 		Use:     "fission",
@@ -38,7 +38,7 @@ fission deploy
 fission fn create hello --code hello.js --url /hello
 fission fn test hello`,
 	}
-	command.AddSection(root, "Cluster",
+	cmdutil.AddSection(root, "Cluster",
 		cluster.Up(f),
 		cluster.Down(f),
 		cluster.Status(f),
@@ -46,7 +46,7 @@ fission fn test hello`,
 		cluster.Install(f),
 		cluster.Uninstall(f),
 	)
-	command.AddSection(root, "Functions",
+	cmdutil.AddSection(root, "Functions",
 		deploy.Command(f),
 		deploy.Rollback(f),
 		fn.Command(f, dev.RunLocal(f)),
@@ -56,7 +56,7 @@ fission fn test hello`,
 		secret.ConfigMap(f),
 		archive.Command(f),
 	)
-	command.AddSection(root, "Triggers",
+	cmdutil.AddSection(root, "Triggers",
 		route.Command(f),
 		route.Token(f),
 		trigger.Timer(f),
@@ -66,7 +66,7 @@ fission fn test hello`,
 		trigger.Watch(f),
 		trigger.Canary(f),
 	)
-	command.AddSection(root, "Develop and watch",
+	cmdutil.AddSection(root, "Develop and watch",
 		scaffold.Command(f),
 		dev.Command(f),
 		spec.Command(f),
@@ -78,7 +78,7 @@ fission fn test hello`,
 		logs.Inspect(f),
 		logs.Top(f),
 	)
-	command.AddSection(root, "Move and back up",
+	cmdutil.AddSection(root, "Move and back up",
 		dump.Dump(f),
 		dump.Restore(f),
 		trigger.Resume(f),
@@ -88,7 +88,7 @@ fission fn test hello`,
 	root.AddCommand(
 		cluster.Version(f),
 		support.Command(f, doctor.Diagnose),
-		command.Refused("tenant", "every namespace can hold functions without one; choose it with --namespace"),
+		cmdutil.Refused("tenant", "every namespace can hold functions without one; choose it with --namespace"),
 	)
 	return f.Finish(root)
 }

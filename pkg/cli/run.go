@@ -5,7 +5,7 @@ import (
 	"context"
 	"io"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/local"
 )
@@ -22,11 +22,11 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 	terminal := term.New(streams.In, streams.Out, streams.Err)
 	// A server's arguments are its own, and it has no use for the tree of commands.
 	if len(args) > 0 && args[0] == local.ServerCommand {
-		return command.Report(ctx, terminal, nil, local.Serve(ctx, args[1:]))
+		return cmdutil.Report(ctx, terminal, nil, local.Serve(ctx, args[1:]))
 	}
-	root := newRoot(command.NewFactory(terminal))
+	root := newRoot(cmdutil.NewFactory(terminal))
 	// Given nil, cobra would read the arguments of this process.
 	root.SetArgs(append([]string{}, args...))
 	ran, err := root.ExecuteContextC(ctx)
-	return command.Report(ctx, terminal, ran, err)
+	return cmdutil.Report(ctx, terminal, ran, err)
 }

@@ -16,14 +16,14 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/commands.md")
 
 func newTree() *cobra.Command {
-	return newRoot(command.NewFactory(term.New(nil, io.Discard, io.Discard)))
+	return newRoot(cmdutil.NewFactory(term.New(nil, io.Discard, io.Discard)))
 }
 
 // visit calls a function for each command that the help shows.

@@ -34,13 +34,28 @@ func rules() []rule {
 		},
 			"a server has no command line or terminal"},
 		{server + "agent", []string{module + server + "driver"}, belowDrivers},
-		{server + "podagent", []string{module + server + "driver"}, belowDrivers},
-		{server + "archive", []string{module + server + "driver"}, belowDrivers},
+		{server + "storage", inServer("driver", "executor", "controller", "router", "background", "observe", "builder"),
+			"every component builds on what stores"},
+		{server + "observe", inServer("driver", "executor", "controller", "router", "background"),
+			"every component reports to it"},
+		{server + "web", inServer("storage", "observe", "table", "agent"), "it is plumbing"},
+		{server + "driver", inServer("executor", "controller", "router", "background"), "the executor drives it"},
+		{server + "router", inServer("executor", "driver"), "all that it knows comes from the table"},
+		{server + "executor/rollout", append(inServer("storage", "driver", "web", "table"), "net/http"), "it does no I/O"},
+		{"pkg/cli/internal/cmdutil", []string{module + "pkg/cli/internal/cmdflags", module + "pkg/cli/internal/project"},
+			"those build on it"},
 		{"cmd", []string{"k8s.io/client-go/kubernetes"},
 			"its scheme registers every API type at each start; use internal/kube"},
 		{"cmd", []string{"google.golang.org/grpc"}, "it would slow every start"},
 		{"cmd", []string{"testing"}, "test helpers do not belong in the program"},
 	}
+}
+
+func inServer(packages ...string) (paths []string) {
+	for _, name := range packages {
+		paths = append(paths, module+"pkg/server/internal/"+name)
+	}
+	return paths
 }
 
 func within(path, root string) bool { return path == root || strings.HasPrefix(path, root+"/") }

@@ -10,19 +10,19 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/code"
-	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Command is "fission archive".
-func Command(f *command.Factory) *cobra.Command {
-	return command.Group("archive ar", "Manage uploaded archives", upload(f), list(f), getURL(f), download(f), remove(f))
+func Command(f *cmdutil.Factory) *cobra.Command {
+	return cmdutil.Group("archive ar", "Manage uploaded archives", upload(f), list(f), getURL(f), download(f), remove(f))
 }
 
-func upload(f *command.Factory) *cobra.Command {
+func upload(f *cmdutil.Factory) *cobra.Command {
 	var path string
 	cmd := &cobra.Command{
 		Use:     "upload PATH",
@@ -46,13 +46,13 @@ func upload(f *command.Factory) *cobra.Command {
 			return nil
 		},
 	}
-	command.Named(cmd, &path)
+	cmdutil.Named(cmd, &path)
 	cmd.ValidArgsFunction = nil
 	return cmd
 }
 
-func list(f *command.Factory) *cobra.Command {
-	var format command.Format
+func list(f *cmdutil.Factory) *cobra.Command {
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
@@ -67,7 +67,7 @@ func list(f *command.Factory) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return command.Print(f.IO, format, []view.Column[api.ArchiveInfo]{
+			return cmdutil.Print(f.IO, format, []view.Column[api.ArchiveInfo]{
 				{Header: "ARCHIVES", Value: func(a api.ArchiveInfo) string { return a.ID }},
 				{Header: "SIZE", Value: func(a api.ArchiveInfo) string { return term.Size(a.Size) }, Shown: view.WhenWide},
 				{Header: "UPLOADED", Value: func(a api.ArchiveInfo) string {
@@ -76,11 +76,11 @@ func list(f *command.Factory) *cobra.Command {
 			}, archives)
 		},
 	}
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	return cmd
 }
 
-func getURL(f *command.Factory) *cobra.Command {
+func getURL(f *cmdutil.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "get-url ID", Short: "Show a URL from which an archive can be fetched",
 		Long: `Show a URL from which anybody who has it can fetch an archive, for a day or until an embedded server
@@ -101,7 +101,7 @@ restarts. It also names the archive in --deploy and --src. In a spec, write fiss
 	})
 }
 
-func download(f *command.Factory) *cobra.Command {
+func download(f *cmdutil.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "download ID", Short: "Download an archive", Example: "fission archive download $ID -o app.zip",
 	}
@@ -116,7 +116,7 @@ func download(f *command.Factory) *cobra.Command {
 	})
 }
 
-func remove(f *command.Factory) *cobra.Command {
+func remove(f *cmdutil.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "delete ID", Aliases: []string{"rm"}, Short: "Delete an archive that nothing uses",
 		Example: "fission archive delete $ID",
@@ -132,12 +132,12 @@ func remove(f *command.Factory) *cobra.Command {
 
 // withID sets up a command that works on one archive, which must exist.
 func withID(
-	f *command.Factory, cmd *cobra.Command, run func(ctx context.Context, client *api.Client, id string) error,
+	f *cmdutil.Factory, cmd *cobra.Command, run func(ctx context.Context, client *api.Client, id string) error,
 ) *cobra.Command {
 	var id string
-	command.Named(cmd, &id)
+	cmdutil.Named(cmd, &id)
 	cmd.Flags().StringVar(&id, "id", "", "The id, if it is not given by position")
-	command.Hide(cmd.Flags(), "name")
+	cmdutil.Hide(cmd.Flags(), "name")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, err := f.Client(cmd.Context())
 		if err != nil {

@@ -3,7 +3,7 @@ package call
 import (
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
@@ -18,7 +18,7 @@ type action struct {
 	allUsage           string
 }
 
-func retry(f *command.Factory) *cobra.Command {
+func retry(f *cmdutil.Factory) *cobra.Command {
 	return action{
 		name: api.RetryCalls, done: "queued again", allUsage: "Retry every failed call",
 		allowed: []api.CallState{api.CallFailed, api.CallCancelled, api.CallWaiting, api.CallPaused},
@@ -29,7 +29,7 @@ func retry(f *command.Factory) *cobra.Command {
 	})
 }
 
-func cancel(f *command.Factory) *cobra.Command {
+func cancel(f *cmdutil.Factory) *cobra.Command {
 	unfinished := []api.CallState{api.CallWaiting, api.CallRunning, api.CallPaused}
 	return action{
 		name: api.CancelCalls, done: "cancelled", allUsage: "Cancel every waiting, running and paused call",
@@ -40,7 +40,7 @@ func cancel(f *command.Factory) *cobra.Command {
 	})
 }
 
-func purge(f *command.Factory) *cobra.Command {
+func purge(f *cmdutil.Factory) *cobra.Command {
 	finished := []api.CallState{api.CallSucceeded, api.CallCancelled, api.CallFailed}
 	return action{
 		name: api.PurgeCalls, done: "deleted", allUsage: "Delete the failed calls too",
@@ -51,20 +51,20 @@ func purge(f *command.Factory) *cobra.Command {
 	})
 }
 
-func (a action) command(f *command.Factory, cmd *cobra.Command) *cobra.Command {
+func (a action) command(f *cmdutil.Factory, cmd *cobra.Command) *cobra.Command {
 	var id string
-	command.OptionallyNamed(cmd, &id)
+	cmdutil.OptionallyNamed(cmd, &id)
 	all, readFilter := cmd.Flags().Bool("all", false, a.allUsage), filterFlags(f, cmd, a.allowed...)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		filter := readFilter()
 		switch filter.ID = id; {
 		case id != "":
-			err := command.Refuse(cmd.Flags(), "an id names one call", "all", "function", "mqtrigger", "timer", "state")
+			err := cmdutil.Refuse(cmd.Flags(), "an id names one call", "all", "function", "mqtrigger", "timer", "state")
 			if err != nil {
 				return err
 			}
 		case !*all && a.bare == nil:
-			return command.Usagef("give a call's id, or --all")
+			return cmdutil.Usagef("give a call's id, or --all")
 		case filter.States == nil && *all:
 			filter.States = a.all
 		case filter.States == nil:

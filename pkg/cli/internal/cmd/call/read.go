@@ -10,7 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
@@ -19,8 +20,8 @@ import (
 // screenful is how many calls a terminal gets unless --limit says.
 const screenful = 50
 
-func list(f *command.Factory) *cobra.Command {
-	var format command.Format
+func list(f *cmdutil.Factory) *cobra.Command {
+	var format cmdutil.Format
 	var limit int
 	cmd := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List asynchronous calls, ticks and kept messages, oldest first",
@@ -28,9 +29,9 @@ func list(f *command.Factory) *cobra.Command {
 	}
 	filter := filterFlags(f, cmd,
 		api.CallWaiting, api.CallRunning, api.CallPaused, api.CallSucceeded, api.CallFailed, api.CallCancelled)
-	cmd.Flags().Var(command.Count{Value: &limit}, "limit",
+	cmd.Flags().Var(cmdflags.Count{Value: &limit}, "limit",
 		"Only this many of the newest; 0 is all (default 50 in a terminal)")
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, err := f.Client(cmd.Context())
 		if err != nil {
@@ -50,14 +51,14 @@ func list(f *command.Factory) *cobra.Command {
 		if !format.Structured() && slices.ContainsFunc(calls, isPaused) {
 			defer f.IO.Notef("The paused calls were restored; start them with: fission resume")
 		}
-		return command.Print(f.IO, format, columns(f), calls)
+		return cmdutil.Print(f.IO, format, columns(f), calls)
 	}
 	return cmd
 }
 
 func isPaused(call api.AsyncCall) bool { return call.State == api.CallPaused }
 
-func columns(f *command.Factory) []view.Column[api.AsyncCall] {
+func columns(f *cmdutil.Factory) []view.Column[api.AsyncCall] {
 	type call = api.AsyncCall
 	return []view.Column[call]{
 		{Header: "ID", Value: func(c call) string { return c.ID }},
@@ -87,14 +88,14 @@ func origin(call api.AsyncCall) string {
 	return "a direct call"
 }
 
-func get(f *command.Factory) *cobra.Command {
+func get(f *cmdutil.Factory) *cobra.Command {
 	var id string
-	var format command.Format
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use: "get ID", Short: "Show a call's state, request, result and last cause", Example: "fission call get $ID -o json",
 	}
-	command.Named(cmd, &id)
-	command.OutputFlag(cmd, &format)
+	cmdutil.Named(cmd, &id)
+	cmdutil.OutputFlag(cmd, &format)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, err := f.Client(cmd.Context())
 		if err != nil {
@@ -113,7 +114,7 @@ func get(f *command.Factory) *cobra.Command {
 	return cmd
 }
 
-func describe(f *command.Factory, call api.AsyncCall) {
+func describe(f *cmdutil.Factory, call api.AsyncCall) {
 	field := func(label, text string) { view.Field(f.IO, label, text) }
 	field("ID", call.ID)
 	field("Function", fmt.Sprintf("%s, in namespace %s", call.Function, call.Namespace))

@@ -11,7 +11,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/invoke"
 	"fission.local/fission/pkg/cli/internal/term"
@@ -25,10 +25,10 @@ var samples embed.FS
 const demoName = "demo"
 
 // demo deploys a sample and calls it. A function of that name, which the user may have edited, stays as it is.
-func demo(ctx context.Context, f *command.Factory, status local.Status) error {
+func demo(ctx context.Context, f *cmdutil.Factory, status local.Status) error {
 	sample := sampleFor(status.Driver)
 	f.IO.Notef("")
-	_, err := command.Get[*api.Function](ctx, f, demoName)
+	_, err := cmdutil.Get[*api.Function](ctx, f, demoName)
 	if apierrors.IsNotFound(err) {
 		err = deploySample(ctx, f, sample)
 	}
@@ -63,7 +63,7 @@ func sampleFor(driver local.Driver) string {
 	return "demo.sh"
 }
 
-func deploySample(ctx context.Context, f *command.Factory, sample string) error {
+func deploySample(ctx context.Context, f *cmdutil.Factory, sample string) error {
 	source, err := samples.ReadFile("samples/" + sample)
 	if err != nil {
 		return err

@@ -7,17 +7,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/local"
 )
 
 type downOptions struct {
-	*command.Factory
+	*cmdutil.Factory
 	delete, now, yes bool
 }
 
 // Down is "fission down".
-func Down(f *command.Factory) *cobra.Command {
+func Down(f *cmdutil.Factory) *cobra.Command {
 	o := &downOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "down",

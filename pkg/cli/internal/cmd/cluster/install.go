@@ -7,20 +7,21 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/local"
 )
 
 type installOptions struct {
-	*command.Factory
+	*cmdutil.Factory
 	cluster     local.InstallOptions
 	storageSize int64
 	export      bool
-	format      command.Format
+	format      cmdutil.Format
 }
 
 // Install is "fission install".
-func Install(f *command.Factory) *cobra.Command {
+func Install(f *cmdutil.Factory) *cobra.Command {
 	o := &installOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "install",
@@ -43,14 +44,14 @@ credentials. The cluster remembers the flags, so an upgrade needs none.`,
 	flags.StringVar(&o.cluster.Image, "server-image", "", "The server's `image`, in place of one made from this program")
 	flags.StringVar(&o.cluster.ImagePullSecret, "image-pull-secret", "",
 		"The `secret` in namespace fission with which nodes pull that image")
-	flags.Var(command.Count{Value: &o.cluster.RouterReplicas, Least: 1},
+	flags.Var(cmdflags.Count{Value: &o.cluster.RouterReplicas, Least: 1},
 		"router-replicas", "How many routers to run (default 1)")
-	command.Choice(cmd, &o.cluster.RouterServiceType, "router-service-type", "",
+	cmdutil.Choice(cmd, &o.cluster.RouterServiceType, "router-service-type", "",
 		"How the routers are exposed, at first as a LoadBalancer",
 		corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP)
 	flags.StringVar(&o.cluster.StorageClass, "storage-class", "",
 		"The `class` of the archive volume (default: the cluster's)")
-	flags.Var(command.Size{Value: &o.storageSize}, "storage-size", "The size of the archive volume (default 8Gi)")
+	flags.Var(cmdflags.Size{Value: &o.storageSize}, "storage-size", "The size of the archive volume (default 8Gi)")
 	flags.BoolVar(&o.cluster.OpenShift, "openshift", false,
 		"Leave the pods' user IDs to the cluster (default: if it is OpenShift; --export cannot tell)")
 	flags.BoolVar(&o.cluster.HA, "ha", false, "Run two of each component, so that a node can be lost")
@@ -66,18 +67,18 @@ credentials. The cluster remembers the flags, so an upgrade needs none.`,
 		"With --ha, accept one NATS server, whose loss or crash loses messages and calls")
 	flags.BoolVar(&o.cluster.TakeOverArchives, "take-over-archives", false,
 		"With --ha, claim an S3 prefix from an installation that is gone, and delete what this one does not use")
-	command.AsSettings(flags, "nats-single-server", "openshift", "ha", "archives", "s3-endpoint", "s3-region", "s3-secret",
+	cmdflags.AsSettings(flags, "nats-single-server", "openshift", "ha", "archives", "s3-endpoint", "s3-region", "s3-secret",
 		"nats", "nats-secret", "registry", "server-image", "image-pull-secret", "router-replicas",
 		"router-service-type", "storage-class", "storage-size")
 	flags.BoolVar(&o.export, "export", false, "Print the manifests and change no cluster")
-	o.cluster.TurnOff = command.InstallationFlags(flags, &o.cluster.Settings)
-	command.OutputFlag(cmd, &o.format)
+	o.cluster.TurnOff = cmdflags.InstallationFlags(flags, &o.cluster.Settings)
+	cmdutil.OutputFlag(cmd, &o.format)
 	return cmd
 }
 
 func (o *installOptions) run(ctx context.Context) error {
 	if o.storageSize > 0 {
-		o.cluster.StorageSize = command.Size{Value: &o.storageSize}.String()
+		o.cluster.StorageSize = cmdflags.Size{Value: &o.storageSize}.String()
 	}
 	if o.export {
 		return local.Export(ctx, o.IO.Out, o.cluster, o.IO)
@@ -93,12 +94,12 @@ func (o *installOptions) run(ctx context.Context) error {
 }
 
 type uninstallOptions struct {
-	*command.Factory
+	*cmdutil.Factory
 	delete, yes bool
 }
 
 // Uninstall is "fission uninstall".
-func Uninstall(f *command.Factory) *cobra.Command {
+func Uninstall(f *cmdutil.Factory) *cobra.Command {
 	o := &uninstallOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "uninstall",

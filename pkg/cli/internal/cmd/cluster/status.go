@@ -9,15 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/pause"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/local"
 )
 
 // Status is "fission status".
-func Status(f *command.Factory) *cobra.Command {
-	var format command.Format
+func Status(f *cmdutil.Factory) *cobra.Command {
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show which cluster commands go to",
@@ -35,10 +35,10 @@ func Status(f *command.Factory) *cobra.Command {
 			if status.Driver != local.Installed {
 				f.IO.Notef("\nStart it with: %s", term.Bold("fission up"))
 			}
-			return command.ErrReported
+			return cmdutil.ErrReported
 		},
 	}
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	return cmd
 }
 
@@ -50,7 +50,7 @@ type details struct {
 	Paused    []pause.Group     `json:"paused,omitempty"`
 }
 
-func (d *details) ask(ctx context.Context, f *command.Factory) error {
+func (d *details) ask(ctx context.Context, f *cmdutil.Factory) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	client, err := f.Client(ctx)
@@ -67,7 +67,7 @@ func (d *details) ask(ctx context.Context, f *command.Factory) error {
 	return err
 }
 
-func printStatus(ctx context.Context, f *command.Factory, format command.Format, cluster local.Status) error {
+func printStatus(ctx context.Context, f *cmdutil.Factory, format cmdutil.Format, cluster local.Status) error {
 	streams, status := f.IO, details{Status: cluster}
 	if status.Running {
 		if err := status.ask(ctx, f); err != nil {

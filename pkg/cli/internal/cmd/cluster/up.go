@@ -6,21 +6,22 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
 )
 
 type upOptions struct {
-	*command.Factory
+	*cmdutil.Factory
 	cluster func() local.UpOptions
-	format  command.Format
+	format  cmdutil.Format
 	demo    bool
 }
 
 // Up is "fission up".
-func Up(f *command.Factory) *cobra.Command {
+func Up(f *cmdutil.Factory) *cobra.Command {
 	o := &upOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "up",
@@ -34,8 +35,8 @@ address and the limits are remembered.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
 	cmd.Flags().BoolVar(&o.demo, "demo", false, "Also deploy a sample function, and call it")
-	o.cluster = command.UpFlags(cmd)
-	command.OutputFlag(cmd, &o.format)
+	o.cluster = cmdflags.UpFlags(cmd)
+	cmdutil.OutputFlag(cmd, &o.format)
 	cmd.MarkFlagsMutuallyExclusive("demo", "output")
 	return cmd
 }
@@ -53,7 +54,7 @@ func (o *upOptions) run(ctx context.Context) error {
 		return demo(ctx, o.Factory, status)
 	}
 	// No environment means no function yet, and environments are much quicker to list.
-	if environments, err := command.List[*api.Environment](ctx, o.Factory, ""); err == nil && len(environments) == 0 {
+	if environments, err := cmdutil.List[*api.Environment](ctx, o.Factory, ""); err == nil && len(environments) == 0 {
 		o.IO.Notef("\nNext, deploy a file of yours: %s",
 			term.Bold(programName()+" fn create hello --code hello.js --url /hello"))
 	}

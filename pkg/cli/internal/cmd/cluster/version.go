@@ -7,14 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/internal/version"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Version is "fission version".
-func Version(f *command.Factory) *cobra.Command {
+func Version(f *cmdutil.Factory) *cobra.Command {
 	var clientOnly bool
-	var format command.Format
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Show the versions of this program and of the server",
@@ -29,18 +29,18 @@ func Version(f *command.Factory) *cobra.Command {
 					versions["server"] = map[string]api.BuildInfo{component: info.Build}
 				}
 			}
-			if format != command.JSON {
-				format = command.YAML
+			if format != cmdutil.JSON {
+				format = cmdutil.YAML
 			}
 			return format.Encode(f.IO, versions)
 		},
 	}
 	cmd.Flags().BoolVar(&clientOnly, "client-only", false, "Do not ask the server")
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	return cmd
 }
 
-func serverInfo(ctx context.Context, f *command.Factory) (api.ServerInfo, error) {
+func serverInfo(ctx context.Context, f *cmdutil.Factory) (api.ServerInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	f.AllowAnyProtocol()

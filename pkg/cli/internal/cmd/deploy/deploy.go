@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/project"
@@ -21,10 +22,10 @@ import (
 )
 
 type options struct {
-	*command.Factory
+	*cmdutil.Factory
 	flags     *pflag.FlagSet
-	access    command.AccessFlags
-	async     command.AsyncFlags
+	access    cmdflags.AccessFlags
+	async     cmdflags.AsyncFlags
 	applyMode func(*api.HTTPTriggerSpec)
 	// appFlags are those that describe the app, which specs would otherwise do.
 	appFlags           []string
@@ -36,12 +37,12 @@ type options struct {
 	envFile            *variables.EnvFile
 	spec, dry          bool
 	specDir            string
-	format             command.Format
+	format             cmdutil.Format
 	rollout            api.Rollout
 }
 
 // Command is "fission deploy".
-func Command(f *command.Factory) *cobra.Command {
+func Command(f *cmdutil.Factory) *cobra.Command {
 	o := &options{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "deploy [DIR]",
@@ -58,10 +59,10 @@ fission deploy --command 'node server.js' --host shop.example.com`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), append(args, ".")[0]) },
 	}
-	o.flags, o.app = cmd.Flags(), f.AppFlags(cmd)
+	o.flags, o.app = cmd.Flags(), cmdflags.AppFlags(f, cmd)
 	o.access.Add(f, cmd)
 	o.async.Add(f, cmd)
-	o.applyMode = command.InvocationModeFlag(cmd)
+	o.applyMode = cmdflags.InvocationModeFlag(cmd)
 	o.flags.StringVar(&o.address.Host, "host", "", "Serve this `host` (default on a local cluster: NAME.localhost)")
 	o.flags.StringVar(&o.address.Prefix, "prefix", "", "Serve this `path` and all below it (default after install: /NAME)")
 	o.flags.StringArrayVar(&o.variables, "env-var", nil,
@@ -69,14 +70,14 @@ fission deploy --command 'node server.js' --host shop.example.com`,
 	o.sources.Add(o.flags)
 	o.flags.VisitAll(func(flag *pflag.Flag) { o.appFlags = append(o.appFlags, flag.Name) })
 
-	command.RolloutFlags(o.flags, &o.rollout.Check, &o.rollout.Force, "")
+	cmdflags.RolloutFlags(o.flags, &o.rollout.Check, &o.rollout.Force, "")
 	o.flags.StringVar(&o.envFilePath, "env-file", "", "A dotenv `file`, whose variables are kept in the secret NAME-env")
-	command.StageFlag(cmd, &o.stage)
+	cmdutil.StageFlag(cmd, &o.stage)
 	o.flags.BoolVar(&o.spec, "spec", false, "Write the same as specs, in DIR/specs, not to the cluster")
 	o.flags.BoolVar(&o.dry, "dry", false, "Print those specs, and write nothing")
 	o.flags.StringVar(&o.specDir, "specdir", "", "The spec `directory`")
-	command.Hide(o.flags, "specdir")
-	command.OutputFlag(cmd, &o.format)
+	cmdutil.Hide(o.flags, "specdir")
+	cmdutil.OutputFlag(cmd, &o.format)
 	cmd.MarkFlagsMutuallyExclusive("output", "spec")
 	cmd.MarkFlagsMutuallyExclusive("output", "dry")
 	cmd.MarkFlagsMutuallyExclusive("stage", "spec")
@@ -109,7 +110,7 @@ func (o *options) run(ctx context.Context, path string) error {
 		if o.envFile != nil {
 			o.IO.Notef("The specs name secret %q and hold none of its values, so deploy with --env-file too", o.envFile.Secret)
 		}
-		return o.SaveApp(ctx, app, cmp.Or(specs, app.DefaultSpecs()), o.dry)
+		return cmdflags.SaveApp(ctx, o.Factory, app, cmp.Or(specs, app.DefaultSpecs()), o.dry)
 	}
 	if err := o.enterStage(app, specs); err != nil {
 		return err
@@ -142,7 +143,7 @@ func (o *options) deployApp(ctx context.Context, app *project.App) error {
 
 func (o *options) deploySpecs(ctx context.Context, path string) error {
 	refused := slices.DeleteFunc(slices.Clone(o.appFlags), func(flag string) bool { return flag == "public" })
-	if err := command.Refuse(o.flags, "the specs in "+path+" say what to deploy", refused...); err != nil {
+	if err := cmdutil.Refuse(o.flags, "the specs in "+path+" say what to deploy", refused...); err != nil {
 		return fmt.Errorf("%w\nTo change the specs, add --spec", err)
 	}
 	directory, err := specdir.Load(specdir.Options{Path: path, Namespace: o.Namespace(), Stage: o.stage}, true)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -18,13 +18,13 @@ import (
 )
 
 type rollbackOptions struct {
-	*command.Factory
+	*cmdutil.Factory
 	name, stage string
-	format      command.Format
+	format      cmdutil.Format
 }
 
 // Rollback is "fission rollback".
-func Rollback(f *command.Factory) *cobra.Command {
+func Rollback(f *cmdutil.Factory) *cobra.Command {
 	o := &rollbackOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "rollback [DIR]",
@@ -38,9 +38,9 @@ and so do the functions that the deploy added.`,
 	}
 	cmd.Flags().StringVar(&o.name, "name", "",
 		"With no specs: the `name` that the app was deployed under (default: that of the folder)")
-	command.Alias(cmd.Flags(), "name", "project")
-	command.StageFlag(cmd, &o.stage)
-	command.OutputFlag(cmd, &o.format)
+	cmdutil.Alias(cmd.Flags(), "name", "project")
+	cmdutil.StageFlag(cmd, &o.stage)
+	cmdutil.OutputFlag(cmd, &o.format)
 	return cmd
 }
 
@@ -78,7 +78,7 @@ func (o *rollbackOptions) functions(ctx context.Context, path string) (functions
 		o.IO.Notef("%s", directory.Stage.Describe())
 	}
 	for _, namespace := range directory.Namespaces() {
-		all, err := command.List[*api.Function](ctx, o.Factory, namespace)
+		all, err := cmdutil.List[*api.Function](ctx, o.Factory, namespace)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +101,7 @@ func (o *rollbackOptions) project(path string) (*specdir.Directory, error) {
 	specs := project.SpecsOf(path)
 	if specs != "" && !specdir.OnlyDeclares(specs) {
 		if o.name != "" {
-			return nil, command.Usagef("the specs in %s name the project, so leave out --name", specs)
+			return nil, cmdutil.Usagef("the specs in %s name the project, so leave out --name", specs)
 		}
 		return specdir.Read(specdir.Options{Path: specs, Namespace: o.Namespace(), Stage: o.stage})
 	}

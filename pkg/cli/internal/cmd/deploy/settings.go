@@ -7,7 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -32,7 +33,7 @@ func (o *options) enterStage(app *project.App, specs string) error {
 // openPreview applies --public to the routes of some specs. A preview has no values of its own to say that with.
 func (o *options) openPreview(directory *specdir.Directory) error {
 	if !directory.Stage.Preview {
-		return command.Refuse(o.flags, "only a preview takes it, and specs say access: {public: true}", "public")
+		return cmdutil.Refuse(o.flags, "only a preview takes it, and specs say access: {public: true}", "public")
 	}
 	for _, route := range specdir.Objects[*api.HTTPTrigger](directory) {
 		if err := o.access.Apply(route); err != nil {
@@ -62,7 +63,7 @@ func (o *options) editVariables(app *project.App, spec *api.FunctionSpec) (err e
 		variables.Include(spec, own)
 	}
 	app.Stage.SetVariables(spec)
-	spec.Env, err = command.FunctionVariables(o.variables, spec.Env)
+	spec.Env, err = cmdflags.FunctionVariables(o.variables, spec.Env)
 	return err
 }
 

@@ -9,7 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/project"
@@ -18,7 +19,7 @@ import (
 )
 
 type options struct {
-	*command.Factory
+	*cmdutil.Factory
 	flags   *pflag.FlagSet
 	app     func() *project.App
 	url     string
@@ -28,7 +29,7 @@ type options struct {
 }
 
 // Command is "fission dev".
-func Command(f *command.Factory) *cobra.Command {
+func Command(f *cmdutil.Factory) *cobra.Command {
 	o := &options{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "dev [PATH]",
@@ -44,20 +45,20 @@ good code goes on serving.`,
 	}
 	o.flags = cmd.Flags()
 	o.cluster = clusterFlags(cmd)
-	o.app = f.AppFlags(cmd)
+	o.app = cmdflags.AppFlags(f, cmd)
 	o.flags.StringVar(&o.url, "url", "",
 		"Without specs: the `path` that it serves, with all below it (default /NAME; for an app, as with deploy)")
 	o.flags.BoolVar(&o.debug, "debug", false, "Let an editor attach: Node's inspector, debugpy or Delve, on 127.0.0.1")
 	o.flags.BoolVar(&o.reach.Delete, "delete", false, "With specs: also delete what is no longer in them")
 	o.flags.BoolVar(&o.reach.AllowConflicts, "allowconflicts", false,
 		"With specs: take over objects of the same name that they did not make")
-	command.RefuseFlag(o.flags, "stage", "a stage gets its hosts and values from: fission deploy --stage")
+	cmdutil.RefuseFlag(o.flags, "stage", "a stage gets its hosts and values from: fission deploy --stage")
 	return cmd
 }
 
 // clusterFlags adds the flags of "fission up" to a command that has no others yet, and shows only the common ones.
 func clusterFlags(cmd *cobra.Command) func() local.UpOptions {
-	wanted := command.UpFlags(cmd)
+	wanted := cmdflags.UpFlags(cmd)
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) { flag.Hidden = flag.Name != "driver" && flag.Name != "port" })
 	return wanted
 }
@@ -78,12 +79,12 @@ func (o *options) run(ctx context.Context, path string) error {
 		s.load = func(context.Context) (*specdir.Directory, error) {
 			return specdir.Load(specdir.Options{Path: specs, Namespace: o.Namespace()}, true)
 		}
-		err = command.Refuse(o.flags, "the specs in "+specs+" say what to deploy",
+		err = cmdutil.Refuse(o.flags, "the specs in "+specs+" say what to deploy",
 			"name", "env", "entrypoint", "command", "kind", "url")
 	} else {
 		// The app chooses only names that are its own to take.
 		s.load, s.reach.AllowConflicts, app.DevPath = app.Load, true, &o.url
-		err = cmp.Or(command.Refuse(o.flags, path+" has no specs", "delete", "allowconflicts"), app.Open(path))
+		err = cmp.Or(cmdutil.Refuse(o.flags, path+" has no specs", "delete", "allowconflicts"), app.Open(path))
 	}
 	if err != nil {
 		return err
@@ -116,7 +117,7 @@ func (o *options) run(ctx context.Context, path string) error {
 	return nil
 }
 
-func prepare(ctx context.Context, f *command.Factory, app *project.App) error {
+func prepare(ctx context.Context, f *cmdutil.Factory, app *project.App) error {
 	d, err := edit.InCluster(ctx, f.Session)
 	if err == nil {
 		err = app.Prepare(ctx, d)

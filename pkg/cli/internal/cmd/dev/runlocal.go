@@ -10,7 +10,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/invoke"
 	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -21,11 +22,11 @@ import (
 
 // localRun is one run of "fission function run-local".
 type localRun struct {
-	*command.Factory
+	*cmdutil.Factory
 	flags   *pflag.FlagSet
 	cluster func() local.UpOptions
 	app     func() *project.App
-	request command.RequestFlags
+	request cmdflags.RequestFlags
 
 	path, image, envFile           string
 	variables, secrets, configMaps []string
@@ -35,7 +36,7 @@ type localRun struct {
 
 func (o *localRun) run(ctx context.Context, args []string) error {
 	if o.watch = o.watch || o.debugPort != 0; o.watch {
-		if err := command.Refuse(o.flags, "with --watch or --debug-port, no call is made", o.request.Names()...); err != nil {
+		if err := cmdutil.Refuse(o.flags, "with --watch or --debug-port, no call is made", o.request.Names()...); err != nil {
 			return err
 		}
 	}
@@ -70,7 +71,7 @@ func (o *localRun) run(ctx context.Context, args []string) error {
 
 // reachLocalCluster uses the home's own cluster, although other commands may go to one in production.
 func (o *localRun) reachLocalCluster(ctx context.Context) (time.Time, project.Router, error) {
-	if err := command.Refuse(o.flags, "the code runs on the local cluster", "server", "kube-context"); err != nil {
+	if err := cmdutil.Refuse(o.flags, "the code runs on the local cluster", "server", "kube-context"); err != nil {
 		return time.Time{}, project.Router{}, err
 	}
 	o.UseHome()
@@ -117,7 +118,7 @@ func (o *localRun) finish(ctx context.Context, s *session, name string) {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	functions, err := command.Objects[*api.Function](ctx, o.Factory)
+	functions, err := cmdutil.Objects[*api.Function](ctx, o.Factory)
 	if err == nil {
 		err = functions.Delete(ctx, o.Namespace(), name)
 	}

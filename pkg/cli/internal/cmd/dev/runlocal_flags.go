@@ -8,13 +8,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/internal/textfile"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/server/api"
 )
 
 // RunLocal is "fission function run-local".
-func RunLocal(f *command.Factory) *cobra.Command {
+func RunLocal(f *cmdutil.Factory) *cobra.Command {
 	o := &localRun{Factory: f}
 	cmd := &cobra.Command{
 		Use:     "run-local [PATH]",
@@ -27,10 +28,10 @@ once, and remove it. The answer goes to standard output, and the function's log 
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args) },
 	}
 	flags := cmd.Flags()
-	o.flags, o.cluster, o.app = flags, clusterFlags(cmd), f.AppFlags(cmd)
+	o.flags, o.cluster, o.app = flags, clusterFlags(cmd), cmdflags.AppFlags(f, cmd)
 	flags.Lookup("name").Usage = "How the temporary function's name begins (default: as the file's or the folder's)"
 	flags.StringVar(&o.path, "code", "", "The `path` of the file or the folder, if it is not given by position")
-	command.Alias(flags, "code", "deploy", "deployarchive", "src")
+	cmdutil.Alias(flags, "code", "deploy", "deployarchive", "src")
 	flags.StringVar(&o.image, "image", "", "One of Fission's own `image`s, for which the built-in runtime stands in")
 	cmd.MarkFlagsMutuallyExclusive("env", "image")
 	flags.BoolVar(&o.build, "build", false, "Build it even if it seems to need no build")
@@ -42,8 +43,8 @@ once, and remove it. The answer goes to standard output, and the function's log 
 	flags.BoolVarP(&o.watch, "watch", "w", false, "In place of the call, serve it and load each save, as dev does")
 	flags.Uint16Var(&o.debugPort, "debug-port", 0, "As --watch, and let an editor attach at this `port` of 127.0.0.1")
 	flags.BoolVar(&o.keep, "keep", false, "Leave the function serving")
-	command.RefuseFlag(flags, "builder-image", "an environment has the builder; "+makeEnvironment+" --builder IMAGE")
-	command.RefuseFlag(flags, "env-version", "an environment has the version; "+makeEnvironment+" --version N")
+	cmdutil.RefuseFlag(flags, "builder-image", "an environment has the builder; "+makeEnvironment+" --builder IMAGE")
+	cmdutil.RefuseFlag(flags, "env-version", "an environment has the version; "+makeEnvironment+" --version N")
 	return cmd
 }
 
@@ -52,12 +53,12 @@ const makeEnvironment = "give --env the name of one that is made with: fission e
 // openApp finds the code, and fails for what is wrong with the flags, before any cluster is started.
 func (o *localRun) openApp(args []string) (*project.App, error) {
 	if (o.path == "") == (len(args) == 0) {
-		return nil, command.Usagef("name one file or folder, by position or with --code")
+		return nil, cmdutil.Usagef("name one file or folder, by position or with --code")
 	}
 	app := o.app()
 	if o.image != "" {
 		if app.Environment = string(api.BuiltinFor(o.image)); app.Environment == "" {
-			return nil, command.Usagef("--image takes only Fission's own images; for this one, %s", makeEnvironment)
+			return nil, cmdutil.Usagef("--image takes only Fission's own images; for this one, %s", makeEnvironment)
 		}
 		o.IO.Notef("The environment %q stands in for %s", app.Environment, o.image)
 	}
@@ -81,7 +82,7 @@ func (o *localRun) readVariables() (variables []api.EnvVar, _ error) {
 			variables = append(variables, api.EnvVar{Name: name, Value: values[name]})
 		}
 	}
-	return command.FunctionVariables(o.variables, variables)
+	return cmdflags.FunctionVariables(o.variables, variables)
 }
 
 func references(names []string) (list []api.Reference) {

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/filewatch"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/project"
@@ -24,7 +24,7 @@ const indent = "           "
 
 // session is one run of "fission dev".
 type session struct {
-	*command.Factory
+	*cmdutil.Factory
 	// load is as filewatch.Loop wants it.
 	load   func(context.Context) (*specdir.Directory, error)
 	reach  plan.Options

@@ -9,19 +9,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/local"
 )
 
 type options struct {
-	*command.Factory
-	format      command.Format
+	*cmdutil.Factory
+	format      cmdutil.Format
 	machineOnly bool
 }
 
 // Command is "fission doctor".
-func Command(f *command.Factory) *cobra.Command {
+func Command(f *cmdutil.Factory) *cobra.Command {
 	o := &options{Factory: f}
 	cmd := &cobra.Command{
 		Use:     "doctor",
@@ -30,13 +30,13 @@ func Command(f *command.Factory) *cobra.Command {
 		Example: "fission doctor\nfission doctor --pre -o json",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
-	command.OutputFlag(cmd, &o.format)
+	cmdutil.OutputFlag(cmd, &o.format)
 	cmd.Flags().BoolVar(&o.machineOnly, "pre", false, "Check only this machine, as before the first start")
 	return cmd
 }
 
 // Diagnose makes every check.
-func Diagnose(ctx context.Context, f *command.Factory) []local.Finding {
+func Diagnose(ctx context.Context, f *cmdutil.Factory) []local.Finding {
 	return append(f.Home.CheckMachine(ctx), (&options{Factory: f}).checkCluster(ctx)...)
 }
 
@@ -55,7 +55,7 @@ func (o *options) run(ctx context.Context) error {
 		o.print(findings)
 	}
 	if slices.ContainsFunc(findings, func(finding local.Finding) bool { return finding.Verdict == local.Failed }) {
-		return command.ErrReported
+		return cmdutil.ErrReported
 	}
 	return nil
 }

@@ -11,14 +11,14 @@ import (
 	"fission.local/fission/pkg/cli/internal/backup/legacy"
 	"fission.local/fission/pkg/cli/internal/backup/snapshot"
 	"fission.local/fission/pkg/cli/internal/backup/source"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
 
 // common is what all these commands have: a file, and archives on their way to or from it.
 type common struct {
-	*command.Factory
+	*cmdutil.Factory
 	file string
 	// namespace is "" unless the command line itself names one. A default from a variable
 	// or the config file must not quietly shrink a backup.
@@ -29,7 +29,7 @@ type common struct {
 }
 
 // newCommon makes a command take a file, by position or with --file.
-func newCommon(f *command.Factory, cmd *cobra.Command, defaultFile, usage string) *common {
+func newCommon(f *cmdutil.Factory, cmd *cobra.Command, defaultFile, usage string) *common {
 	c := &common{Factory: f, spool: snapshot.Spool{Limit: limits.Default().ArchiveBytes}}
 	cmd.Flags().StringVarP(&c.file, "file", "f", defaultFile, usage)
 	cmd.Use += " [FILE]"
@@ -37,7 +37,7 @@ func newCommon(f *command.Factory, cmd *cobra.Command, defaultFile, usage string
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { // Before the settings are loaded.
 		c.namespace, c.serverGiven = f.ChosenNamespace(), cmd.Flags().Changed("server")
 		if c.spool.Limit < 1 || c.spool.Limit > 1<<50 {
-			return command.Usagef("--max-archive-bytes must be a number of bytes, such as %d", limits.Default().ArchiveBytes)
+			return cmdutil.Usagef("--max-archive-bytes must be a number of bytes, such as %d", limits.Default().ArchiveBytes)
 		}
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/backup/snapshot"
 	"fission.local/fission/pkg/cli/internal/backup/source"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 )
 
 type deleteOptions struct {
@@ -21,7 +21,7 @@ type deleteOptions struct {
 	yes bool
 }
 
-func newDelete(f *command.Factory) *cobra.Command {
+func newDelete(f *cmdutil.Factory) *cobra.Command {
 	o := &deleteOptions{}
 	cmd := &cobra.Command{
 		Use:   "delete",
@@ -42,7 +42,7 @@ It goes through the 0.4 controller that --server or FISSION_URL names, or else t
 func (o *deleteOptions) run(ctx context.Context) error {
 	defer o.spool.Close()
 	if o.namespace != "" {
-		return command.Usagef("a definition holds the objects of every namespace, so -n cannot limit what is deleted")
+		return cmdutil.Usagef("a definition holds the objects of every namespace, so -n cannot limit what is deleted")
 	}
 	foreign, err := o.either(o.common)
 	if err != nil {

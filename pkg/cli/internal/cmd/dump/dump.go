@@ -12,7 +12,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/backup/snapshot"
 	"fission.local/fission/pkg/cli/internal/backup/source"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -23,7 +23,7 @@ type dumpOptions struct {
 }
 
 // Dump is "fission dump".
-func Dump(f *command.Factory) *cobra.Command {
+func Dump(f *cmdutil.Factory) *cobra.Command {
 	o := &dumpOptions{}
 	cmd := &cobra.Command{
 		Use:   "dump",

@@ -14,7 +14,7 @@ import (
 	"fission.local/fission/internal/atomicfile"
 	"fission.local/fission/pkg/cli/internal/backup/legacy"
 	"fission.local/fission/pkg/cli/internal/backup/snapshot"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 )
 
 const standardStream = "-"
@@ -50,7 +50,7 @@ func (c *common) isStream() bool {
 // save makes the file appear only once write has filled it, and readable by its owner alone.
 func (c *common) save(write func(io.Writer) error) error {
 	if c.file == standardStream && c.IO.OutTerminal {
-		return command.Usagef("a dump is not for a terminal: redirect the output, or name a file")
+		return cmdutil.Usagef("a dump is not for a terminal: redirect the output, or name a file")
 	} else if c.file == standardStream {
 		return write(c.IO.Out)
 	}
@@ -83,7 +83,7 @@ func (c *common) load(ctx context.Context) (s *snapshot.Snapshot, err error) {
 		defer file.Close()
 		in = file
 	} else if c.IO.InTerminal {
-		return nil, command.Usagef("a dump cannot be typed: pipe one in, or name a file")
+		return nil, cmdutil.Usagef("a dump cannot be typed: pipe one in, or name a file")
 	}
 	err = c.IO.DetailedStep("Checking the dump", func(progress snapshot.Progress) (err error) {
 		reading, stop := context.WithCancel(ctx)

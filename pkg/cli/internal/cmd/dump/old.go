@@ -11,7 +11,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/backup/legacy"
 	"fission.local/fission/pkg/cli/internal/backup/snapshot"
 	"fission.local/fission/pkg/cli/internal/backup/source"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -22,7 +22,7 @@ const (
 )
 
 // TPR2CRD is "fission tpr2crd".
-func TPR2CRD(f *command.Factory) *cobra.Command {
+func TPR2CRD(f *cmdutil.Factory) *cobra.Command {
 	o := &oldDumpOptions{}
 	dump := o.command(f, tprFile)
 	dump.Short = "Save the state of Fission v0.2.1 or 0.3.0, with its archives"
@@ -32,21 +32,21 @@ func TPR2CRD(f *command.Factory) *cobra.Command {
 		"fission tpr2crd dump --from-cluster --file state.json"
 	o.addClusterFlags(dump)
 	o.addArchiveFlags(dump)
-	return command.Group("tpr2crd",
+	return cmdutil.Group("tpr2crd",
 		"Move from ThirdPartyResources, as Fission 0.4 did", dump, newDelete(f), oldRestore(f, "tpr2crd", tprFile))
 }
 
 // Upgrade is "fission upgrade".
-func Upgrade(f *command.Factory) *cobra.Command {
+func Upgrade(f *cmdutil.Factory) *cobra.Command {
 	dump := (&oldDumpOptions{v01: true}).command(f, v01File)
 	dump.Short = "Save the state of Fission v0.1"
 	dump.Long = dump.Short + ", whose controller --server or FISSION_URL names.\n" +
 		"To choose other new names, edit \"namechanges\" in the file."
 	dump.Example = "fission upgrade dump --server 192.168.99.100:31313"
-	return command.Group("upgrade", "Move from Fission v0.1", dump, oldRestore(f, "upgrade", v01File))
+	return cmdutil.Group("upgrade", "Move from Fission v0.1", dump, oldRestore(f, "upgrade", v01File))
 }
 
-func oldRestore(f *command.Factory, group, defaultFile string) *cobra.Command {
+func oldRestore(f *cmdutil.Factory, group, defaultFile string) *cobra.Command {
 	cmd := newRestore(f, defaultFile)
 	cmd.Short = `Do as "fission restore" does, with ` + defaultFile
 	cmd.Example = fmt.Sprintf("fission %[1]s restore\nfission %[1]s restore --file state.json --dry-run", group)
@@ -60,7 +60,7 @@ type oldDumpOptions struct {
 	v01 bool
 }
 
-func (o *oldDumpOptions) command(f *command.Factory, defaultFile string) *cobra.Command {
+func (o *oldDumpOptions) command(f *cmdutil.Factory, defaultFile string) *cobra.Command {
 	cmd := &cobra.Command{Use: "dump", RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) }}
 	o.common = newCommon(f, cmd, defaultFile, `File to write, or "-" for standard output`)
 	return cmd
@@ -69,7 +69,7 @@ func (o *oldDumpOptions) command(f *command.Factory, defaultFile string) *cobra.
 func (o *oldDumpOptions) run(ctx context.Context) error {
 	defer o.spool.Close()
 	if o.v01 && o.Server == "" {
-		return command.Usagef("name the controller of Fission v0.1 with --server or FISSION_URL")
+		return cmdutil.Usagef("name the controller of Fission v0.1 with --server or FISSION_URL")
 	}
 	foreign, err := o.either(o.common)
 	if err != nil {

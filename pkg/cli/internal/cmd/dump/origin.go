@@ -7,7 +7,7 @@ import (
 
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/cli/internal/backup/source"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 )
 
 // origin holds the flags that lead to one of Fission's own releases in a Kubernetes cluster.
@@ -23,14 +23,14 @@ func (o *origin) addClusterFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "Kubeconfig of that cluster (default $KUBECONFIG, or ~/.kube/config)")
 	flags.StringVar(&o.fissionNamespace, "fission-namespace", "",
 		"Namespace of that Fission's storage service, if it is not found")
-	command.Setting(flags, "fission-namespace", "FISSION_NAMESPACE")
+	cmdutil.Setting(flags, "fission-namespace", "FISSION_NAMESPACE")
 }
 
 func (o *origin) usesCluster() bool { return o.fromCluster || o.kubeconfig != "" }
 
 func (o *origin) cluster(c *common) (source.Foreign, error) {
 	if c.serverGiven {
-		return nil, command.Usagef("--server names one source and --from-cluster or --kubeconfig another; give only one")
+		return nil, cmdutil.Usagef("--server names one source and --from-cluster or --kubeconfig another; give only one")
 	}
 	client, err := kube.Load(o.kubeconfig, c.Home.KubeContext)
 	if err != nil {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"fission.local/fission/pkg/cli/internal/backup/restore"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/view"
 )
 
@@ -26,7 +26,7 @@ func (o *restoreOptions) report(plan *restore.Plan) error {
 		// A row that says "created" would be untrue.
 		steps = slices.DeleteFunc(steps, func(step *restore.Step) bool { return step.Result != restore.Conflict })
 	}
-	err := command.Print(o.IO, o.format, []view.Column[*restore.Step]{
+	err := cmdutil.Print(o.IO, o.format, []view.Column[*restore.Step]{
 		{Header: "KIND", Value: func(step *restore.Step) string { return string(step.Kind) }},
 		{Header: "NAMESPACE", Value: func(step *restore.Step) string { return step.Namespace }},
 		{Header: "NAME", Value: func(step *restore.Step) string { return step.Name }},

@@ -13,7 +13,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/backup/restore"
 	"fission.local/fission/pkg/cli/internal/backup/snapshot"
 	"fission.local/fission/pkg/cli/internal/backup/source"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/server/api"
 )
@@ -27,12 +27,12 @@ type restoreOptions struct {
 	images     restore.Images
 	oldServer  string
 	timeout    time.Duration
-	format     command.Format
+	format     cmdutil.Format
 	target     *api.ServerSettings
 }
 
 // Restore is "fission restore".
-func Restore(f *command.Factory) *cobra.Command {
+func Restore(f *cmdutil.Factory) *cobra.Command {
 	cmd := newRestore(f, "")
 	cmd.Short = "Bring a dump into this installation"
 	cmd.Long = `Bring a dump into this installation, or with -n one namespace of it. It reads what "fission dump",
@@ -49,7 +49,7 @@ fission restore --file backup.tgz --on-conflict replace --map-image acme/node-en
 	return cmd
 }
 
-func newRestore(f *command.Factory, defaultFile string) *cobra.Command {
+func newRestore(f *cmdutil.Factory, defaultFile string) *cobra.Command {
 	o := &restoreOptions{}
 	cmd := &cobra.Command{Use: "restore", RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) }}
 	o.common = newCommon(f, cmd, defaultFile, `Dump to read, or "-" for standard input`)
@@ -58,7 +58,7 @@ func newRestore(f *command.Factory, defaultFile string) *cobra.Command {
 	flags.BoolVar(&o.resume, "resume", false, "Start the restored timers, calls and queue triggers at once")
 	flags.BoolVar(&o.public, "public", false,
 		"Go on although that opens what was closed in the dumped installation, or is protected in this one")
-	command.Choice(cmd, &o.onConflict, "on-conflict", "",
+	cmdutil.Choice(cmd, &o.onConflict, "on-conflict", "",
 		"What to do where an existing object differs", restore.Skip, restore.Replace)
 	flags.BoolVar(&o.images.Keep, "keep-images", false,
 		"Keep an old dump's well-known images, in place of built-in runtimes")
@@ -68,7 +68,7 @@ func newRestore(f *command.Factory, defaultFile string) *cobra.Command {
 	o.addArchiveFlags(cmd)
 	flags.DurationVar(&o.timeout, "timeout", 2*time.Minute,
 		"How long to wait for the functions to be ready; 0 does not wait")
-	command.OutputFlag(cmd, &o.format)
+	cmdutil.OutputFlag(cmd, &o.format)
 	return cmd
 }
 
@@ -87,7 +87,7 @@ func (o *restoreOptions) mapImage(pair string) error {
 func (o *restoreOptions) run(ctx context.Context) error {
 	defer o.spool.Close()
 	if o.timeout < 0 {
-		return command.Usagef("--timeout must not be negative")
+		return cmdutil.Usagef("--timeout must not be negative")
 	}
 	s, err := o.load(ctx)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package env holds the commands for environments, and chooses one for code that names none.
+// Package env holds the commands for environments.
 package env
 
 import (
@@ -6,14 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Command is "fission environment".
-func Command(f *command.Factory) *cobra.Command {
-	resource := command.Resource[*api.Environment]{
+func Command(f *cmdutil.Factory) *cobra.Command {
+	resource := cmdutil.Resource[*api.Environment]{
 		Command: "env", Sample: "node", Columns: view.EnvironmentColumns(), Force: "Delete it although functions use it",
 	}
 	brief := resource
@@ -26,8 +26,8 @@ func Command(f *command.Factory) *cobra.Command {
 		return pod.Environment == name && (executor == "" || executor == cmp.Or(pod.ExecutorType, api.PoolManager))
 	})
 	pods.Short = "List an environment's pods, or its processes"
-	command.Choice(pods, &executor, "executortype", "", "Only the pods of this executor type",
+	cmdutil.Choice(pods, &executor, "executortype", "", "Only the pods of this executor type",
 		api.PoolManager, api.NewDeploy)
-	return command.Group("environment env", "Manage environments, which run and build the functions of one language",
+	return cmdutil.Group("environment env", "Manage environments, which run and build the functions of one language",
 		create(f), update(f), brief.Get(f), resource.List(f), pods, resource.Delete(f))
 }

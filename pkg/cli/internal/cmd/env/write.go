@@ -10,23 +10,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/internal/runtimes"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/server/api"
 )
 
 type writeOptions struct {
-	*command.Factory
+	*cmdutil.Factory
 	flags                  *pflag.FlagSet
 	name                   string
 	spec                   api.EnvironmentSpec
 	runtimeEnv, builderEnv []string
-	resources              command.ResourceFlags
-	meta                   command.MetaFlags
+	resources              cmdflags.ResourceFlags
+	meta                   cmdflags.MetaFlags
 }
 
-func create(f *command.Factory) *cobra.Command {
+func create(f *cmdutil.Factory) *cobra.Command {
 	o := &writeOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "create NAME",
@@ -37,7 +38,7 @@ An environment that is named after a built-in runtime needs neither.`,
 		Example: "fission env create api --runtime node --poolsize 5\n" +
 			"fission env create nodejs --image ghcr.io/fission/node-env",
 	}
-	command.Named(cmd, &o.name)
+	cmdutil.Named(cmd, &o.name)
 	o.addFlags(cmd)
 	cmd.Flags().IntVar(&o.spec.Version, "version", 3,
 		"Version of the environment protocol that the image speaks: 1, 2 or 3")
@@ -53,7 +54,7 @@ func (o *writeOptions) create(ctx context.Context, destination func(context.Cont
 	}
 	if runtime := &environment.Spec.Runtime; runtime.Builtin == "" && runtime.Image == "" {
 		if runtime.Builtin = runtimes.Named(o.name); runtime.Builtin == "" {
-			return command.Usagef("say what runs the functions: --runtime node, python, go or binary, or --image IMAGE")
+			return cmdutil.Usagef("say what runs the functions: --runtime node, python, go or binary, or --image IMAGE")
 		}
 	}
 	done := fmt.Sprintf("environment '%s' created", o.name)
@@ -67,14 +68,14 @@ func (o *writeOptions) create(ctx context.Context, destination func(context.Cont
 	return to.Write(ctx, plan.Creating(environment, done))
 }
 
-func update(f *command.Factory) *cobra.Command {
+func update(f *cmdutil.Factory) *cobra.Command {
 	o := &writeOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:     "update NAME",
 		Short:   "Change an environment, and move its functions over",
 		Example: "fission env update node --poolsize 5 --runtime-env TZ=UTC",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, err := command.Modify(cmd.Context(), f, o.name, o.apply); err != nil {
+			if _, err := cmdutil.Modify(cmd.Context(), f, o.name, o.apply); err != nil {
 				return err
 			}
 			f.IO.Linef("environment '%s' updated", o.name)
@@ -82,7 +83,7 @@ func update(f *command.Factory) *cobra.Command {
 		},
 	}
 	f.Existing(cmd, api.KindEnvironment, &o.name)
-	command.RequireChange(cmd)
+	cmdutil.RequireChange(cmd)
 	o.addFlags(cmd)
 	return cmd
 }
@@ -90,12 +91,12 @@ func update(f *command.Factory) *cobra.Command {
 func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	flags, spec := cmd.Flags(), &o.spec
 	o.flags = flags
-	command.Choice(cmd, &spec.Runtime.Builtin, "runtime", "", "Built-in runtime", runtimes.Names()...)
+	cmdutil.Choice(cmd, &spec.Runtime.Builtin, "runtime", "", "Built-in runtime", runtimes.Names()...)
 	flags.StringVar(&spec.Runtime.Image, "image", "", "Image that runs the functions")
 	flags.StringVar(&spec.Builder.Image, "builder", "", "Image that builds source packages")
 	flags.StringVar(&spec.Builder.Command, "buildcmd", "", `Command that builds them (with --builder, by default "build")`)
 	flags.IntVar(&spec.Poolsize, "poolsize", api.DefaultPoolsize, "Instances kept ready for a function's first request")
-	command.Choice(cmd, &spec.AllowedFunctionsPerContainer, "functions-per-container", "",
+	cmdutil.Choice(cmd, &spec.AllowedFunctionsPerContainer, "functions-per-container", "",
 		"Whether functions share a pod", api.SingleFunction, api.InfiniteFunctions)
 	flags.StringArrayVar(&o.runtimeEnv, "runtime-env", nil,
 		"A variable for every function, as `KEY=VALUE`; repeat for more")
@@ -103,25 +104,25 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	o.resources.Add(flags)
 	flags.Int64Var(&spec.TerminationGracePeriod, "graceperiod", edit.DefaultGracePeriod,
 		"Most `seconds` that a stopping instance may drain for")
-	command.Alias(flags, "graceperiod", "period")
+	cmdutil.Alias(flags, "graceperiod", "period")
 	flags.BoolVar(&spec.KeepArchive, "keeparchive", false, "Hand the runtime a zip as it is, such as a jar")
 	flags.StringVar(&spec.ImagePullSecret, "imagepullsecret", "", "Secret for pulling the images")
-	command.RefuseFlag(flags, "externalnetwork", "it concerns Istio; functions reach the network without it")
+	cmdutil.RefuseFlag(flags, "externalnetwork", "it concerns Istio; functions reach the network without it")
 	o.meta.Add(flags)
 }
 
 func (o *writeOptions) apply(environment *api.Environment) (err error) {
 	flags, spec, given := o.flags, &environment.Spec, &o.spec
-	command.Set(flags, "version", &spec.Version, given.Version)
-	command.Set(flags, "runtime", &spec.Runtime.Builtin, given.Runtime.Builtin)
-	command.Set(flags, "image", &spec.Runtime.Image, given.Runtime.Image)
-	command.Set(flags, "builder", &spec.Builder.Image, given.Builder.Image)
-	command.Set(flags, "buildcmd", &spec.Builder.Command, given.Builder.Command)
-	command.Set(flags, "poolsize", &spec.Poolsize, given.Poolsize)
-	command.Set(flags, "functions-per-container", &spec.AllowedFunctionsPerContainer, given.AllowedFunctionsPerContainer)
-	command.Set(flags, "graceperiod", &spec.TerminationGracePeriod, given.TerminationGracePeriod)
-	command.Set(flags, "keeparchive", &spec.KeepArchive, given.KeepArchive)
-	command.Set(flags, "imagepullsecret", &spec.ImagePullSecret, given.ImagePullSecret)
+	cmdutil.Set(flags, "version", &spec.Version, given.Version)
+	cmdutil.Set(flags, "runtime", &spec.Runtime.Builtin, given.Runtime.Builtin)
+	cmdutil.Set(flags, "image", &spec.Runtime.Image, given.Runtime.Image)
+	cmdutil.Set(flags, "builder", &spec.Builder.Image, given.Builder.Image)
+	cmdutil.Set(flags, "buildcmd", &spec.Builder.Command, given.Builder.Command)
+	cmdutil.Set(flags, "poolsize", &spec.Poolsize, given.Poolsize)
+	cmdutil.Set(flags, "functions-per-container", &spec.AllowedFunctionsPerContainer, given.AllowedFunctionsPerContainer)
+	cmdutil.Set(flags, "graceperiod", &spec.TerminationGracePeriod, given.TerminationGracePeriod)
+	cmdutil.Set(flags, "keeparchive", &spec.KeepArchive, given.KeepArchive)
+	cmdutil.Set(flags, "imagepullsecret", &spec.ImagePullSecret, given.ImagePullSecret)
 	// A built-in runtime keeps its own builder, whatever image that runs on.
 	if given.Builder.Image != "" && spec.Runtime.Builtin == "" {
 		spec.Builder.Command = cmp.Or(spec.Builder.Command, "build")
@@ -143,7 +144,7 @@ func setVariables(container **corev1.Container, flag string, pairs []string) (er
 	if *container == nil {
 		*container = &corev1.Container{}
 	}
-	(*container).Env, err = command.Variables(flag, pairs, (*container).Env,
+	(*container).Env, err = cmdflags.Variables(flag, pairs, (*container).Env,
 		func(variable corev1.EnvVar) string { return variable.Name },
 		func(name, value string) corev1.EnvVar { return corev1.EnvVar{Name: name, Value: value} })
 	return err

@@ -8,21 +8,22 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/server/api"
 )
 
 type containerOptions struct {
-	*command.Factory
+	*cmdutil.Factory
 	settings
 	name, image, command, args, pullSecret string
 	port                                   int32
 	gracePeriod                            int64
-	route                                  command.Match
+	route                                  cmdflags.Match
 }
 
-func runContainer(f *command.Factory) *cobra.Command {
+func runContainer(f *cmdutil.Factory) *cobra.Command {
 	o := &containerOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:     "run-container NAME",
@@ -30,10 +31,10 @@ func runContainer(f *command.Factory) *cobra.Command {
 		Short:   "Create a function from an image that serves HTTP (Kubernetes only)",
 		Example: "fission fn run-container web --image nginx --port 80 --url /web",
 	}
-	command.Named(cmd, &o.name)
+	cmdutil.Named(cmd, &o.name)
 	o.route.AddFlags(cmd)
 	o.addFlags(cmd)
-	command.Require(cmd, "image")
+	cmdutil.Require(cmd, "image")
 	destination := f.Destination(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		to, err := destination(cmd.Context())
@@ -58,7 +59,7 @@ func (o *containerOptions) initialize(fn *api.Function) error {
 	return o.edit(fn)
 }
 
-func updateContainer(f *command.Factory) *cobra.Command {
+func updateContainer(f *cmdutil.Factory) *cobra.Command {
 	o, stated := &containerOptions{Factory: f}, &edit.Function{}
 	cmd := &cobra.Command{
 		Use:     "update-container NAME",
@@ -86,8 +87,8 @@ func updateContainer(f *command.Factory) *cobra.Command {
 		},
 	}
 	f.Existing(cmd, api.KindFunction, &o.name)
-	command.RequireChange(cmd)
-	command.RolloutFlags(cmd.Flags(), &stated.Check, &stated.Force, "")
+	cmdutil.RequireChange(cmd)
+	cmdflags.RolloutFlags(cmd.Flags(), &stated.Check, &stated.Force, "")
 	o.addFlags(cmd)
 	return cmd
 }
@@ -108,12 +109,12 @@ func (o *containerOptions) addFlags(cmd *cobra.Command) {
 func (o *containerOptions) edit(fn *api.Function) error {
 	pod := fn.Spec.PodSpec
 	container := &pod.Containers[0]
-	command.Set(o.flags, "image", &container.Image, o.image)
-	command.Set(o.flags, "port", &container.Ports[0].ContainerPort, o.port)
-	command.Set(o.flags, "command", &container.Command, strings.Fields(o.command))
-	command.Set(o.flags, "args", &container.Args, strings.Fields(o.args))
-	command.Set(o.flags, "graceperiod", &pod.TerminationGracePeriodSeconds, &o.gracePeriod)
-	if command.Set(o.flags, "imagepullsecret", &pod.ImagePullSecrets, nil); o.pullSecret != "" {
+	cmdutil.Set(o.flags, "image", &container.Image, o.image)
+	cmdutil.Set(o.flags, "port", &container.Ports[0].ContainerPort, o.port)
+	cmdutil.Set(o.flags, "command", &container.Command, strings.Fields(o.command))
+	cmdutil.Set(o.flags, "args", &container.Args, strings.Fields(o.args))
+	cmdutil.Set(o.flags, "graceperiod", &pod.TerminationGracePeriodSeconds, &o.gracePeriod)
+	if cmdutil.Set(o.flags, "imagepullsecret", &pod.ImagePullSecrets, nil); o.pullSecret != "" {
 		pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: o.pullSecret}}
 	}
 	o.tool.open(fn)

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/variables"
@@ -32,9 +32,9 @@ type description struct {
 	api.Live
 }
 
-func describe(f *command.Factory) *cobra.Command {
+func describe(f *cmdutil.Factory) *cobra.Command {
 	var name string
-	var format command.Format
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use:     "describe NAME",
 		Short:   "Show a function's state, instances, triggers and last error",
@@ -52,11 +52,11 @@ func describe(f *command.Factory) *cobra.Command {
 		},
 	}
 	f.Existing(cmd, api.KindFunction, &name)
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	return cmd
 }
 
-func gather(ctx context.Context, f *command.Factory, name string) (*description, error) {
+func gather(ctx context.Context, f *cmdutil.Factory, name string) (*description, error) {
 	fn, revisions, err := edit.History(ctx, f.Session, name)
 	if err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func gather(ctx context.Context, f *command.Factory, name string) (*description,
 	return d, err
 }
 
-func (d *description) print(f *command.Factory) {
+func (d *description) print(f *cmdutil.Factory) {
 	field := func(label, text string) { view.Field(f.IO, label, text) }
 	spec := &d.Function.Spec
 	field("Name", fmt.Sprintf("%s, in namespace %s", d.Function.Name, d.Function.Namespace))
@@ -223,7 +223,7 @@ func (d *description) calls() string {
 		sum.ColdStarts, 1000*sum.Seconds/float64(sum.Requests))
 }
 
-func (d *description) lastError(f *command.Factory) string {
+func (d *description) lastError(f *cmdutil.Factory) string {
 	at := slices.IndexFunc(d.Events, func(event api.Event) bool { return event.Warning })
 	if at < 0 {
 		return "none"

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -42,7 +42,7 @@ func TestFlagsChangeOnlyWhatTheyName(t *testing.T) {
 	} {
 		cmd, s := &cobra.Command{}, &settings{}
 		s.addCodeFlags(cmd)
-		s.addCommonFlags(command.NewFactory(nil), cmd)
+		s.addCommonFlags(cmdutil.NewFactory(nil), cmd)
 		var got, want api.Function
 		for _, err := range []error{
 			yaml.UnmarshalStrict([]byte(c.before), &got.Spec), yaml.UnmarshalStrict([]byte(c.after), &want.Spec),

@@ -7,26 +7,26 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/code"
-	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // reading sets up a command that shows a function, or with -o prints the object itself.
-func reading(f *command.Factory, cmd *cobra.Command, show func(context.Context, *api.Function) error) *cobra.Command {
+func reading(f *cmdutil.Factory, cmd *cobra.Command, show func(context.Context, *api.Function) error) *cobra.Command {
 	var name string
-	var format command.Format
+	var format cmdutil.Format
 	f.Existing(cmd, api.KindFunction, &name)
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		switch fn, err := command.Get[*api.Function](cmd.Context(), f, name); {
+		switch fn, err := cmdutil.Get[*api.Function](cmd.Context(), f, name); {
 		case err != nil:
 			return err
 		case format.Structured():
 			return format.Encode(f.IO, fn)
-		case format == command.Wide:
-			return command.Print(f.IO, format, view.FunctionColumns(), []*api.Function{fn})
+		case format == cmdutil.Wide:
+			return cmdutil.Print(f.IO, format, view.FunctionColumns(), []*api.Function{fn})
 		default:
 			return show(cmd.Context(), fn)
 		}
@@ -34,7 +34,7 @@ func reading(f *command.Factory, cmd *cobra.Command, show func(context.Context, 
 	return cmd
 }
 
-func get(f *command.Factory) *cobra.Command {
+func get(f *cmdutil.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "get NAME",
 		Short:   "Print a function's code, or with -o the object",
@@ -63,15 +63,15 @@ func get(f *command.Factory) *cobra.Command {
 	})
 }
 
-func packageOf(ctx context.Context, f *command.Factory, fn *api.Function) (*api.Package, error) {
-	packages, err := command.Objects[*api.Package](ctx, f)
+func packageOf(ctx context.Context, f *cmdutil.Factory, fn *api.Function) (*api.Package, error) {
+	packages, err := cmdutil.Objects[*api.Package](ctx, f)
 	if err != nil {
 		return nil, err
 	}
 	return packages.Get(ctx, fn.Spec.Package.PackageRef.Namespace, fn.Spec.Package.PackageRef.Name)
 }
 
-func getMeta(f *command.Factory) *cobra.Command {
+func getMeta(f *cmdutil.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "getmeta NAME", Short: "Show a function's environment, labels and annotations",
 		Example: "fission fn getmeta hello",

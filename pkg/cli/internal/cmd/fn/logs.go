@@ -6,11 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
-func logs(f *command.Factory) *cobra.Command {
+func logs(f *cmdutil.Factory) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{
 		Use:     "logs NAME",
@@ -19,12 +20,12 @@ func logs(f *command.Factory) *cobra.Command {
 		Example: "fission fn logs hello\nfission fn logs hello --recordcount 100 --detail",
 	}
 	f.Existing(cmd, api.KindFunction, &name)
-	show := f.LogFlags(cmd, 20)
+	show := cmdflags.LogFlags(f, cmd, 20)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return show(cmd.Context(), f.Namespace(), name) }
 	// A function's log always covers all its pods, wherever they run.
 	cmd.Flags().Bool("all-pods", true, "")
 	cmd.Flags().String("pod-namespace", "", "")
-	command.Hide(cmd.Flags(), "all-pods", "pod-namespace")
+	cmdutil.Hide(cmd.Flags(), "all-pods", "pod-namespace")
 	addLogStoreFlag(cmd)
 	return cmd
 }
@@ -37,5 +38,5 @@ func addLogStoreFlag(cmd *cobra.Command) {
 		}
 		return nil
 	})
-	command.Hide(cmd.Flags(), "dbtype")
+	cmdutil.Hide(cmd.Flags(), "dbtype")
 }

@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/equality"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // triggersOf returns the triggers, of every kind, that call a function.
-func triggersOf(ctx context.Context, f *command.Factory, fn *api.Function) (triggers []api.Object, _ error) {
+func triggersOf(ctx context.Context, f *cmdutil.Factory, fn *api.Function) (triggers []api.Object, _ error) {
 	client, err := f.Client(ctx)
 	if err != nil {
 		return nil, err
@@ -36,9 +36,9 @@ func triggersOf(ctx context.Context, f *command.Factory, fn *api.Function) (trig
 	return triggers, nil
 }
 
-func revisions(f *command.Factory) *cobra.Command {
+func revisions(f *cmdutil.Factory) *cobra.Command {
 	var name string
-	var format command.Format
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use:     "revisions NAME",
 		Aliases: []string{"history"},
@@ -54,16 +54,16 @@ func revisions(f *command.Factory) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return command.Print(f.IO, format, revisionColumns(f, fn, all, triggers), all)
+			return cmdutil.Print(f.IO, format, revisionColumns(f, fn, all, triggers), all)
 		},
 	}
 	f.Existing(cmd, api.KindFunction, &name)
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	return cmd
 }
 
 func revisionColumns(
-	f *command.Factory, fn *api.Function, all []*api.FunctionRevision, triggers []api.Object,
+	f *cmdutil.Factory, fn *api.Function, all []*api.FunctionRevision, triggers []api.Object,
 ) []view.Column[*api.FunctionRevision] {
 	return []view.Column[*api.FunctionRevision]{
 		{Header: "REVISION", Value: func(r *api.FunctionRevision) string { return strconv.Itoa(r.Spec.Revision) }},

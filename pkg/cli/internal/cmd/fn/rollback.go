@@ -3,12 +3,12 @@ package fn
 import (
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/server/api"
 )
 
-func rollback(f *command.Factory) *cobra.Command {
+func rollback(f *cmdutil.Factory) *cobra.Command {
 	var name string
 	var to int
 	cmd := &cobra.Command{
@@ -19,7 +19,7 @@ Each further rollback goes further back. To go forward again, name the revision 
 		Example: "fission fn rollback hello\nfission fn rollback hello --to 1",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("to") && to < 1 {
-				return command.Usagef("--to takes a revision, and they count from 1")
+				return cmdutil.Usagef("--to takes a revision, and they count from 1")
 			}
 			revision, err := edit.Rollback(cmd.Context(), f.Session, name, to)
 			if err == nil {

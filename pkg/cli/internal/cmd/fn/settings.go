@@ -9,7 +9,8 @@ import (
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/variables"
 	"fission.local/fission/pkg/server/api"
@@ -29,33 +30,33 @@ type settings struct {
 	idleTimeout, targetCPU         int
 	secrets, configMaps, variables []string
 	sources                        variables.Flags
-	async                          command.AsyncFlags
+	async                          cmdflags.AsyncFlags
 	streaming                      streamingFlags
 	tool                           toolFlags
-	resources                      command.ResourceFlags
-	meta                           command.MetaFlags
+	resources                      cmdflags.ResourceFlags
+	meta                           cmdflags.MetaFlags
 }
 
 // addCodeFlags adds the flags of a function that has a package.
 func (s *settings) addCodeFlags(cmd *cobra.Command) {
 	flags, strategy := cmd.Flags(), &s.given.InvokeStrategy.ExecutionStrategy
 	flags.StringVar(&s.given.Package.FunctionName, "entrypoint", "", "What to call in the package, such as main.handler")
-	command.Alias(flags, "entrypoint", "entry")
+	cmdutil.Alias(flags, "entrypoint", "entry")
 	flags.StringVar(&s.given.Command, "command", "",
 		"A shell `command` that starts a server on $PORT, in place of an entrypoint")
-	command.Choice(cmd, &s.given.Kind, "kind", "", "How to call the code",
+	cmdutil.Choice(cmd, &s.given.Kind, "kind", "", "How to call the code",
 		anyKind, api.PlainFunction, api.App, api.Lambda, api.LambdaV1)
-	command.Choice(cmd, &strategy.ExecutorType, "executortype", "",
+	cmdutil.Choice(cmd, &strategy.ExecutorType, "executortype", "",
 		"Whether instances come from a pool (the default) or are its own", api.PoolManager, api.NewDeploy)
 	flags.IntVar(&s.given.Concurrency, "concurrency", 500, "poolmgr: the most instances")
-	command.Alias(flags, "concurrency", "con")
+	cmdutil.Alias(flags, "concurrency", "con")
 	flags.IntVar(&s.given.RetainPods, "retainpods", 0, "poolmgr: instances to keep although they are idle")
 	flags.BoolVar(&s.given.OnceOnly, "onceonly", false, "poolmgr: end each instance after one request")
-	command.Alias(flags, "onceonly", "yolo")
+	cmdutil.Alias(flags, "onceonly", "yolo")
 }
 
 // addCommonFlags adds the flags of any function.
-func (s *settings) addCommonFlags(f *command.Factory, cmd *cobra.Command) {
+func (s *settings) addCommonFlags(f *cmdutil.Factory, cmd *cobra.Command) {
 	flags, strategy := cmd.Flags(), &s.given.InvokeStrategy.ExecutionStrategy
 	s.flags = flags
 	flags.StringArrayVar(&s.variables, "env-var", nil,
@@ -66,14 +67,14 @@ func (s *settings) addCommonFlags(f *command.Factory, cmd *cobra.Command) {
 	flags.StringArrayVar(&s.configMaps, "configmap", nil, "The `name` of a configmap that it may read; repeat for more")
 	f.CompleteFlag(cmd, "configmap", api.KindConfigMap)
 	flags.IntVar(&s.given.FunctionTimeout, "fntimeout", 60, "Most `seconds` for a request")
-	command.Alias(flags, "fntimeout", "ft")
+	cmdutil.Alias(flags, "fntimeout", "ft")
 	flags.IntVar(&s.idleTimeout, "idletimeout", 120, "The `seconds` after which an unused instance goes")
 	flags.IntVar(&strategy.SpecializationTimeout, "specializationtimeout", leastStartTimeout,
 		"Most `seconds` for an instance to start")
-	command.Alias(flags, "specializationtimeout", "st")
+	cmdutil.Alias(flags, "specializationtimeout", "st")
 	flags.IntVar(&s.given.RequestsPerPod, "requestsperpod", 0,
 		"Most requests at a time for one instance (default: what suits the runtime)")
-	command.Alias(flags, "requestsperpod", "rpp")
+	cmdutil.Alias(flags, "requestsperpod", "rpp")
 	flags.IntVar(&strategy.MinScale, "minscale", 1, "Not poolmgr: the fewest instances; 0 starts one on demand")
 	flags.IntVar(&strategy.MaxScale, "maxscale", 0, "Not poolmgr: the most instances (default --minscale)")
 	flags.IntVar(&s.targetCPU, "targetcpu", 0,
@@ -88,15 +89,15 @@ func (s *settings) addCommonFlags(f *command.Factory, cmd *cobra.Command) {
 func (s *settings) check() error {
 	switch given := &s.given; {
 	case given.FunctionTimeout < 1:
-		return command.Usagef("--fntimeout must be at least 1")
+		return cmdutil.Usagef("--fntimeout must be at least 1")
 	case given.InvokeStrategy.ExecutionStrategy.SpecializationTimeout < leastStartTimeout:
-		return command.Usagef("--specializationtimeout must be at least %d", leastStartTimeout)
+		return cmdutil.Usagef("--specializationtimeout must be at least %d", leastStartTimeout)
 	case s.flags.Changed("concurrency") && given.Concurrency < 1:
-		return command.Usagef("--concurrency must be at least 1")
+		return cmdutil.Usagef("--concurrency must be at least 1")
 	case s.flags.Changed("maxscale") && given.InvokeStrategy.ExecutionStrategy.MaxScale < 1:
-		return command.Usagef("--maxscale must be at least 1")
+		return cmdutil.Usagef("--maxscale must be at least 1")
 	case s.targetCPU < 0 || s.targetCPU > 100:
-		return command.Usagef("--targetcpu must be from 1 to 100, or 0 to scale by requests")
+		return cmdutil.Usagef("--targetcpu must be from 1 to 100, or 0 to scale by requests")
 	}
 	return nil
 }
@@ -106,19 +107,19 @@ func (s *settings) apply(fn *api.Function) (err error) {
 	flags, spec, given := s.flags, &fn.Spec, &s.given
 	spec.Debug = api.Debug{}
 	s.applyStart(spec)
-	command.Set(flags, "secret", &spec.Secrets, references(s.secrets))
-	command.Set(flags, "configmap", &spec.ConfigMaps, references(s.configMaps))
-	command.Set(flags, "fntimeout", &spec.FunctionTimeout, given.FunctionTimeout)
-	command.Set(flags, "idletimeout", &spec.IdleTimeout, &s.idleTimeout)
-	command.Set(flags, "concurrency", &spec.Concurrency, given.Concurrency)
-	command.Set(flags, "requestsperpod", &spec.RequestsPerPod, given.RequestsPerPod)
-	command.Set(flags, "retainpods", &spec.RetainPods, given.RetainPods)
-	command.Set(flags, "onceonly", &spec.OnceOnly, given.OnceOnly)
+	cmdutil.Set(flags, "secret", &spec.Secrets, references(s.secrets))
+	cmdutil.Set(flags, "configmap", &spec.ConfigMaps, references(s.configMaps))
+	cmdutil.Set(flags, "fntimeout", &spec.FunctionTimeout, given.FunctionTimeout)
+	cmdutil.Set(flags, "idletimeout", &spec.IdleTimeout, &s.idleTimeout)
+	cmdutil.Set(flags, "concurrency", &spec.Concurrency, given.Concurrency)
+	cmdutil.Set(flags, "requestsperpod", &spec.RequestsPerPod, given.RequestsPerPod)
+	cmdutil.Set(flags, "retainpods", &spec.RetainPods, given.RetainPods)
+	cmdutil.Set(flags, "onceonly", &spec.OnceOnly, given.OnceOnly)
 	s.resources.Apply(&spec.Resources)
 	if err := s.sources.Apply(spec); err != nil {
 		return err
 	}
-	spec.Env, err = command.Variables("env-var", s.variables, spec.Env,
+	spec.Env, err = cmdflags.Variables("env-var", s.variables, spec.Env,
 		func(variable api.EnvVar) string { return variable.Name },
 		func(name, value string) api.EnvVar { return api.EnvVar{Name: name, Value: value} })
 	return cmp.Or(s.check(), err, s.async.Apply(&spec.Async), s.streaming.apply(flags, spec), s.tool.apply(flags, spec),
@@ -133,21 +134,21 @@ func (s *settings) applyStart(spec *api.FunctionSpec) {
 	} else if given.Package.FunctionName != "" && spec.Command != "" {
 		spec.Command, spec.Kind = "", ""
 	}
-	command.Set(s.flags, "entrypoint", &spec.Package.FunctionName, given.Package.FunctionName)
-	command.Set(s.flags, "command", &spec.Command, given.Command)
-	if command.Set(s.flags, "kind", &spec.Kind, given.Kind); spec.Kind == anyKind {
+	cmdutil.Set(s.flags, "entrypoint", &spec.Package.FunctionName, given.Package.FunctionName)
+	cmdutil.Set(s.flags, "command", &spec.Command, given.Command)
+	if cmdutil.Set(s.flags, "kind", &spec.Kind, given.Kind); spec.Kind == anyKind {
 		spec.Kind = ""
 	}
 }
 
 func (s *settings) applyScaling(strategy *api.ExecutionStrategy) error {
 	given := &s.given.InvokeStrategy.ExecutionStrategy
-	command.Set(s.flags, "specializationtimeout", &strategy.SpecializationTimeout, given.SpecializationTimeout)
+	cmdutil.Set(s.flags, "specializationtimeout", &strategy.SpecializationTimeout, given.SpecializationTimeout)
 	before := cmp.Or(strategy.ExecutorType, api.PoolManager)
 	strategy.ExecutorType = cmp.Or(given.ExecutorType, before)
 	if strategy.ExecutorType == api.PoolManager {
-		if scaling := command.Changed(s.flags, "minscale", "maxscale", "targetcpu"); len(scaling) > 0 {
-			return command.Usagef("--%s needs --executortype newdeploy; a poolmgr function takes --concurrency and --retainpods",
+		if scaling := cmdutil.Changed(s.flags, "minscale", "maxscale", "targetcpu"); len(scaling) > 0 {
+			return cmdutil.Usagef("--%s needs --executortype newdeploy; a poolmgr function takes --concurrency and --retainpods",
 				scaling[0])
 		}
 		if before != api.PoolManager {
@@ -160,10 +161,10 @@ func (s *settings) applyScaling(strategy *api.ExecutionStrategy) error {
 	if before == api.PoolManager {
 		strategy.MinScale, strategy.MaxScale = given.MinScale, max(given.MinScale, 1)
 	}
-	command.Set(s.flags, "minscale", &strategy.MinScale, given.MinScale)
-	command.Set(s.flags, "maxscale", &strategy.MaxScale, given.MaxScale)
+	cmdutil.Set(s.flags, "minscale", &strategy.MinScale, given.MinScale)
+	cmdutil.Set(s.flags, "maxscale", &strategy.MaxScale, given.MaxScale)
 	if strategy.MaxScale > 0 && strategy.MinScale > strategy.MaxScale {
-		return command.Usagef("--minscale is %d, so --maxscale cannot be %d", strategy.MinScale, strategy.MaxScale)
+		return cmdutil.Usagef("--minscale is %d, so --maxscale cannot be %d", strategy.MinScale, strategy.MaxScale)
 	}
 	if s.flags.Changed("targetcpu") {
 		setCPUTarget(strategy, int32(s.targetCPU))
@@ -196,7 +197,7 @@ func (s *settings) warn(streams *term.Streams, fn *api.Function) {
 		}
 		return
 	}
-	for _, name := range command.Changed(s.flags, "concurrency", "retainpods") {
+	for _, name := range cmdutil.Changed(s.flags, "concurrency", "retainpods") {
 		streams.Warnf("--%s has no effect on a %s function, which takes --minscale and --maxscale", name, fn.Spec.Executor())
 	}
 }

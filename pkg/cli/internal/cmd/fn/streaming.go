@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -19,7 +19,7 @@ type streamingFlags struct {
 func (s *streamingFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&s.on, "streaming", false, "Once an answer has begun, limit it as a stream and not by --fntimeout")
-	command.Choice(cmd, &s.given.Protocol, "streamingprotocol", "", "How it streams",
+	cmdutil.Choice(cmd, &s.given.Protocol, "streamingprotocol", "", "How it streams",
 		"auto", "sse", "chunked", "websocket")
 	flags.IntVar(&s.given.IdleTimeoutSeconds, "streamingidletimeout", 60, "Most `seconds` for which a stream may pause")
 	flags.IntVar(&s.given.MaxDurationSeconds, "streamingmaxduration", 0,
@@ -32,14 +32,14 @@ func (s *streamingFlags) apply(flags *pflag.FlagSet, spec *api.FunctionSpec) err
 	switch {
 	case flags.Changed("streaming") && !s.on:
 		spec.Streaming = nil
-		return command.Refuse(flags, "--streaming is false", details...)
-	case !s.on && len(command.Changed(flags, details...)) == 0:
+		return cmdutil.Refuse(flags, "--streaming is false", details...)
+	case !s.on && len(cmdutil.Changed(flags, details...)) == 0:
 		return nil
 	}
 	spec.Streaming = cmp.Or(spec.Streaming, &api.Streaming{})
-	command.Set(flags, "streamingprotocol", &spec.Streaming.Protocol, s.given.Protocol)
-	command.Set(flags, "streamingidletimeout", &spec.Streaming.IdleTimeoutSeconds, s.given.IdleTimeoutSeconds)
-	command.Set(flags, "streamingmaxduration", &spec.Streaming.MaxDurationSeconds, s.given.MaxDurationSeconds)
+	cmdutil.Set(flags, "streamingprotocol", &spec.Streaming.Protocol, s.given.Protocol)
+	cmdutil.Set(flags, "streamingidletimeout", &spec.Streaming.IdleTimeoutSeconds, s.given.IdleTimeoutSeconds)
+	cmdutil.Set(flags, "streamingmaxduration", &spec.Streaming.MaxDurationSeconds, s.given.MaxDurationSeconds)
 	return nil
 }
 

@@ -8,20 +8,21 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/invoke"
 	"fission.local/fission/pkg/server/api"
 )
 
 type testOptions struct {
-	*command.Factory
+	*cmdutil.Factory
 	name           string
-	requestFlags   command.RequestFlags
+	requestFlags   cmdflags.RequestFlags
 	timeout, delay time.Duration
 	async          bool
 }
 
-func test(f *command.Factory) *cobra.Command {
+func test(f *cmdutil.Factory) *cobra.Command {
 	o := &testOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:     "test NAME",
@@ -45,7 +46,7 @@ body and nothing else. From status 400 up it gets nothing, and the cause goes to
 func (o *testOptions) run(ctx context.Context) error {
 	target, err := api.ParseTarget(o.name)
 	if err != nil {
-		return command.Usagef("%w", err)
+		return cmdutil.Usagef("%w", err)
 	}
 	request, err := o.request()
 	if err != nil {
@@ -74,7 +75,7 @@ func (o *testOptions) request() (request api.Call, err error) {
 		request.Header.Set(api.InvokeModeHeader, string(api.InvokeAsync))
 	}
 	if o.delay != 0 && (!o.async || o.delay < 0 || o.delay > api.MaxCallWait) {
-		return request, command.Usagef("--delay needs --async, and may be up to 168h")
+		return request, cmdutil.Usagef("--delay needs --async, and may be up to 168h")
 	} else if o.delay != 0 {
 		request.Header.Set(api.DelayHeader, o.delay.String())
 	}

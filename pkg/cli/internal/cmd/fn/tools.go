@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"fission.local/fission/internal/textfile"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
@@ -56,16 +56,16 @@ func (t *toolFlags) apply(flags *pflag.FlagSet, spec *api.FunctionSpec) error {
 		spec.Tool = cmp.Or(spec.Tool, &api.Tool{})
 	} else if flags.Changed("expose-as-mcp") || spec.Tool == nil {
 		spec.Tool = nil
-		return command.Refuse(flags, "the function is a tool only with --expose-as-mcp",
+		return cmdutil.Refuse(flags, "the function is a tool only with --expose-as-mcp",
 			"tool-description", "tool-input-schema", "tool-name")
 	}
 	if err := t.readSchema(); err != nil {
 		return fmt.Errorf("--tool-input-schema: %w", err)
 	}
-	command.Set(flags, "tool-description", &spec.Tool.Description, t.given.Description)
-	command.Set(flags, "tool-input-schema", &spec.Tool.InputSchema, t.given.InputSchema.DeepCopy())
-	command.Set(flags, "tool-name", &spec.Tool.ToolName, t.given.ToolName)
-	command.Set(flags, "public", &spec.Tool.Public, t.given.Public)
+	cmdutil.Set(flags, "tool-description", &spec.Tool.Description, t.given.Description)
+	cmdutil.Set(flags, "tool-input-schema", &spec.Tool.InputSchema, t.given.InputSchema.DeepCopy())
+	cmdutil.Set(flags, "tool-name", &spec.Tool.ToolName, t.given.ToolName)
+	cmdutil.Set(flags, "public", &spec.Tool.Public, t.given.Public)
 	return nil
 }
 
@@ -94,9 +94,9 @@ func toolAccess(fn *api.Function) string {
 	return "closed"
 }
 
-func tools(f *command.Factory) *cobra.Command {
+func tools(f *cmdutil.Factory) *cobra.Command {
 	type function = *api.Function
-	resource := command.Resource[function]{Columns: []view.Column[function]{
+	resource := cmdutil.Resource[function]{Columns: []view.Column[function]{
 		{Header: "TOOL", Value: function.ToolName},
 		{Header: "FUNCTION", Value: function.GetName},
 		view.NamespaceColumn[function](),

@@ -6,13 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/server/api"
 )
 
-func create(f *command.Factory) *cobra.Command {
-	stated, match := &edit.Function{}, &command.Match{}
+func create(f *cmdutil.Factory) *cobra.Command {
+	stated, match := &edit.Function{}, &cmdflags.Match{}
 	cmd := &cobra.Command{
 		Use:   "create NAME",
 		Short: "Create a function from a file, a folder or a package",
@@ -21,15 +22,15 @@ Without --env the language is inferred, and its environment is made if need be.`
 		Example: `fission fn create hello --code hello.js --url /hello
 fission fn create shop --src app --entrypoint index.list --env-var MODE=test --prefix /shop`,
 	}
-	command.Named(cmd, &stated.Name)
+	cmdutil.Named(cmd, &stated.Name)
 	match.AddFlags(cmd)
-	command.CheckFlag(cmd.Flags(), &stated.Check)
+	cmdflags.CheckFlag(cmd.Flags(), &stated.Check)
 	return writing(f, cmd, stated, func(ctx context.Context, d edit.Deployer) error {
 		switch err := match.Check(); {
 		case stated.Package == "" && !stated.Code.HasFiles():
-			return command.Usagef("give the code with --code, --deploy, --src or --oci, or name a package with --pkg")
+			return cmdutil.Usagef("give the code with --code, --deploy, --src or --oci, or name a package with --pkg")
 		case stated.Package != "" && stated.Code.Given():
-			return command.Usagef("--pkg brings its own code; to change that, use: fission pkg update %s", stated.Package)
+			return cmdutil.Usagef("--pkg brings its own code; to change that, use: fission pkg update %s", stated.Package)
 		case err != nil:
 			return err
 		}
@@ -42,7 +43,7 @@ fission fn create shop --src app --entrypoint index.list --env-var MODE=test --p
 	})
 }
 
-func update(f *command.Factory) *cobra.Command {
+func update(f *cmdutil.Factory) *cobra.Command {
 	stated := &edit.Function{}
 	cmd := &cobra.Command{
 		Use:   "update NAME",
@@ -52,22 +53,22 @@ Until that has been built and has loaded, and if it fails to, the last good vers
 		Example: "fission fn update hello --code hello.js\nfission fn update hello --env-var MODE=live --fntimeout 120",
 	}
 	f.Existing(cmd, api.KindFunction, &stated.Name)
-	command.RequireChange(cmd)
+	cmdutil.RequireChange(cmd)
 	writing(f, cmd, stated, func(ctx context.Context, d edit.Deployer) error { return d.Update(ctx, stated) })
-	command.RolloutFlags(cmd.Flags(), &stated.Check, &stated.Force, ", and change a package that others share")
+	cmdflags.RolloutFlags(cmd.Flags(), &stated.Check, &stated.Force, ", and change a package that others share")
 	return cmd
 }
 
 // writing adds what create and update share.
 func writing(
-	f *command.Factory, cmd *cobra.Command, stated *edit.Function, write func(context.Context, edit.Deployer) error,
+	f *cmdutil.Factory, cmd *cobra.Command, stated *edit.Function, write func(context.Context, edit.Deployer) error,
 ) *cobra.Command {
 	flags, s := cmd.Flags(), &settings{}
-	command.CodeFlags(flags, &stated.Code)
+	cmdflags.CodeFlags(flags, &stated.Code)
 	flags.StringVar(&stated.Environment, "env", "", "The environment that runs it (default: by its language)")
 	f.CompleteFlag(cmd, "env", api.KindEnvironment)
 	flags.StringVar(&stated.Package, "pkgname", "", "An existing package to take the code from")
-	command.Alias(flags, "pkgname", "pkg")
+	cmdutil.Alias(flags, "pkgname", "pkg")
 	f.CompleteFlag(cmd, "pkgname", api.KindPackage)
 	s.addCodeFlags(cmd)
 	s.addCommonFlags(f, cmd)

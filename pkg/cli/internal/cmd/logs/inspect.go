@@ -6,14 +6,14 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/view"
 )
 
 // Inspect is "fission inspect".
-func Inspect(f *command.Factory) *cobra.Command {
+func Inspect(f *cmdutil.Factory) *cobra.Command {
 	var id string
-	var format command.Format
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use:   "inspect ID",
 		Short: "Show one call: where it went, its timing, its cause of failure, its log, and what it led to",
@@ -21,8 +21,8 @@ func Inspect(f *command.Factory) *cobra.Command {
 that call's id. Failed and slow calls are kept, and a sample of the others.`,
 		Example: "fission inspect $ID",
 	}
-	command.Named(cmd, &id)
-	command.OutputFlag(cmd, &format)
+	cmdutil.Named(cmd, &id)
+	cmdutil.OutputFlag(cmd, &format)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, err := f.Client(cmd.Context())
 		if err != nil {

@@ -4,12 +4,13 @@ package logs
 import (
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Logs is "fission logs".
-func Logs(f *command.Factory) *cobra.Command {
+func Logs(f *cmdutil.Factory) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{
 		Use:     "logs [NAME]",
@@ -17,12 +18,12 @@ func Logs(f *command.Factory) *cobra.Command {
 		Short:   "Show or search what one function, or all, have printed",
 		Example: "fission logs\nfission logs hello --since 10m --level warn\nfission logs --grep 'order [0-9]+' -o json",
 	}
-	command.OptionallyNamed(cmd, &name)
+	cmdutil.OptionallyNamed(cmd, &name)
 	f.CompleteName(cmd, api.KindFunction)
-	namespace, show := f.NamespacesFlag(cmd), f.LogFlags(cmd, 100)
+	namespace, show := f.NamespacesFlag(cmd), cmdflags.LogFlags(f, cmd, 100)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if name != "" && namespace() == "" {
-			return command.Usagef("a function is in one namespace: give --namespace in place of --all-namespaces")
+			return cmdutil.Usagef("a function is in one namespace: give --namespace in place of --all-namespaces")
 		}
 		return show(cmd.Context(), namespace(), name)
 	}

@@ -9,15 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/invoke"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Top is "fission top".
-func Top(f *command.Factory) *cobra.Command {
-	var format command.Format
+func Top(f *cmdutil.Factory) *cobra.Command {
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use:     "top",
 		Short:   "Show each function's rate, errors, latency, cold starts and backlog over the last minute",
@@ -25,7 +25,7 @@ func Top(f *command.Factory) *cobra.Command {
 	}
 	namespace := f.NamespacesFlag(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", false, "Show it again every second")
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		for {
 			if err := showTraffic(cmd.Context(), f, namespace(), format, *watch); err != nil || !*watch {
@@ -39,7 +39,7 @@ func Top(f *command.Factory) *cobra.Command {
 	return cmd
 }
 
-func showTraffic(ctx context.Context, f *command.Factory, namespace string, format command.Format, redraw bool) error {
+func showTraffic(ctx context.Context, f *cmdutil.Factory, namespace string, format cmdutil.Format, redraw bool) error {
 	client, err := f.Client(ctx)
 	if err != nil {
 		return err
@@ -52,7 +52,7 @@ func showTraffic(ctx context.Context, f *command.Factory, namespace string, form
 	if redraw && f.IO.OutTerminal {
 		fmt.Fprint(f.IO.Out, "\x1b[H\x1b[2J")
 	}
-	if err := command.Print(f.IO, format, trafficColumns(namespace == ""), traffic); err != nil || format.Structured() {
+	if err := cmdutil.Print(f.IO, format, trafficColumns(namespace == ""), traffic); err != nil || format.Structured() {
 		return err
 	}
 	if len(traffic) == 0 {

@@ -19,7 +19,8 @@ import (
 
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/runtimes/descriptor"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/term"
@@ -37,12 +38,12 @@ type values struct {
 }
 
 type options struct {
-	*command.Factory
+	*cmdutil.Factory
 	folder, language, framework string
 }
 
 // Command is "fission new".
-func Command(f *command.Factory) *cobra.Command {
+func Command(f *cmdutil.Factory) *cobra.Command {
 	var languages, frameworks []string
 	for _, runtime := range runtimes.All() {
 		languages, frameworks = append(languages, runtime.Scaffold.Language), append(frameworks, frameworksOf(runtime)...)
@@ -56,17 +57,17 @@ ordinary app of a framework. NAME may be a path, or ".". A folder that already h
 app gets only the specs for it.`,
 		Example: "fission new greeter --lang python\nfission new shop --framework express",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			app, chosen := &project.App{}, command.Changed(cmd.Flags(), "lang", "framework")
+			app, chosen := &project.App{}, cmdutil.Changed(cmd.Flags(), "lang", "framework")
 			if len(chosen) == 0 && project.SpecsOf(o.folder) == "" && app.Open(o.folder) == nil && app.IsApp() {
-				return f.SaveApp(cmd.Context(), app, app.DefaultSpecs(), false)
+				return cmdflags.SaveApp(f, cmd.Context(), app, app.DefaultSpecs(), false)
 			}
 			return o.create()
 		},
 	}
-	command.Choice(cmd, &o.language, "lang", "l", "The function's language", languages...)
-	command.Choice(cmd, &o.framework, "framework", "", "Write an app instead", frameworks...)
+	cmdutil.Choice(cmd, &o.language, "lang", "l", "The function's language", languages...)
+	cmdutil.Choice(cmd, &o.framework, "framework", "", "Write an app instead", frameworks...)
 	cmd.MarkFlagsMutuallyExclusive("lang", "framework")
-	command.Named(cmd, &o.folder)
+	cmdutil.Named(cmd, &o.folder)
 	return cmd
 }
 

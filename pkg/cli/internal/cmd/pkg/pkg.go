@@ -1,4 +1,4 @@
-// Package pkg holds the commands for packages, and what the function commands share with them.
+// Package pkg holds the commands for packages.
 package pkg
 
 import (
@@ -7,23 +7,23 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Command is "fission package".
-func Command(f *command.Factory) *cobra.Command {
-	resource := command.Resource[*api.Package]{
+func Command(f *cmdutil.Factory) *cobra.Command {
+	resource := cmdutil.Resource[*api.Package]{
 		Command: "pkg", Sample: "tools", Columns: view.PackageColumns(), Force: "Delete it although functions use it",
 		Deleted: func(_, name string) string { return "Package '" + name + "' deleted" },
 	}
-	return command.Group("package pkg", "Manage packages, the code that functions run",
+	return cmdutil.Group("package pkg", "Manage packages, the code that functions run",
 		create(f), update(f), rebuild(f), info(f), resource.Get(f), list(f, resource), getSource(f), getDeployment(f),
 		resource.Wait(f), remove(f, resource))
 }
 
-func list(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Command {
+func list(f *cmdutil.Factory, resource cmdutil.Resource[*api.Package]) *cobra.Command {
 	var orphan bool
 	var status api.BuildStatus
 	cmd := resource.List(f, func(ctx context.Context, packages []*api.Package) ([]*api.Package, error) {
@@ -37,7 +37,7 @@ func list(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Co
 		return packages, nil
 	})
 	cmd.Flags().BoolVar(&orphan, "orphan", false, "Only those that no function uses")
-	command.Choice(cmd, &status, "status", "", "Only those with this build status",
+	cmdutil.Choice(cmd, &status, "status", "", "Only those with this build status",
 		api.BuildNone, api.BuildPending, api.BuildRunning, api.BuildSucceeded, api.BuildFailed)
 	return cmd
 }
@@ -47,8 +47,8 @@ func Reference(p *api.Package) api.Reference {
 	return api.Reference{Namespace: p.Namespace, Name: p.Name}
 }
 
-func orphans(ctx context.Context, f *command.Factory, packages []*api.Package) ([]*api.Package, error) {
-	functions, err := command.List[*api.Function](ctx, f, "")
+func orphans(ctx context.Context, f *cmdutil.Factory, packages []*api.Package) ([]*api.Package, error) {
+	functions, err := cmdutil.List[*api.Function](ctx, f, "")
 	used := map[api.Reference]bool{}
 	for _, fn := range functions {
 		used[fn.Spec.Package.PackageRef.Reference] = true
@@ -56,17 +56,17 @@ func orphans(ctx context.Context, f *command.Factory, packages []*api.Package) (
 	return slices.DeleteFunc(packages, func(p *api.Package) bool { return used[Reference(p)] }), err
 }
 
-func remove(f *command.Factory, resource command.Resource[*api.Package]) *cobra.Command {
+func remove(f *cmdutil.Factory, resource cmdutil.Resource[*api.Package]) *cobra.Command {
 	var orphan bool
-	cmd := resource.DeleteSelected(f, command.OptionallyNamed,
+	cmd := resource.DeleteSelected(f, cmdutil.OptionallyNamed,
 		func(ctx context.Context, name string) (names []string, err error) {
 			if orphan == (name != "") {
-				return nil, command.Usagef("give either a name or --orphan")
+				return nil, cmdutil.Usagef("give either a name or --orphan")
 			}
 			if !orphan {
 				return []string{name}, nil
 			}
-			packages, err := command.List[*api.Package](ctx, f, f.Namespace())
+			packages, err := cmdutil.List[*api.Package](ctx, f, f.Namespace())
 			if err == nil {
 				packages, err = orphans(ctx, f, packages)
 			}

@@ -6,21 +6,21 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/code"
-	"fission.local/fission/pkg/cli/internal/command"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
-func info(f *command.Factory) *cobra.Command {
+func info(f *cmdutil.Factory) *cobra.Command {
 	var name string
-	var format command.Format
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use:     "info NAME",
 		Short:   "Show a package's build status and log",
 		Example: "fission pkg info tools",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := command.Get[*api.Package](cmd.Context(), f, name)
+			p, err := cmdutil.Get[*api.Package](cmd.Context(), f, name)
 			if err != nil {
 				return err
 			}
@@ -32,11 +32,11 @@ func info(f *command.Factory) *cobra.Command {
 		},
 	}
 	f.Existing(cmd, api.KindPackage, &name)
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	return cmd
 }
 
-func getSource(f *command.Factory) *cobra.Command {
+func getSource(f *cmdutil.Factory) *cobra.Command {
 	return download(f, "getsrc",
 		"Download a package's source, or its deployment archive if it has none", func(spec api.PackageSpec) api.Archive {
 			if spec.Source.Empty() {
@@ -46,13 +46,13 @@ func getSource(f *command.Factory) *cobra.Command {
 		})
 }
 
-func getDeployment(f *command.Factory) *cobra.Command {
+func getDeployment(f *cmdutil.Factory) *cobra.Command {
 	return download(f, "getdeploy", "Download a package's deployment archive", func(spec api.PackageSpec) api.Archive {
 		return spec.Deployment
 	})
 }
 
-func download(f *command.Factory, verb, summary string, choose func(api.PackageSpec) api.Archive) *cobra.Command {
+func download(f *cmdutil.Factory, verb, summary string, choose func(api.PackageSpec) api.Archive) *cobra.Command {
 	var name, file string
 	run := func(ctx context.Context) error {
 		client, err := f.Client(ctx)

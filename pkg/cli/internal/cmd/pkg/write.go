@@ -9,25 +9,26 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/rand"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
 
-func create(f *command.Factory) *cobra.Command {
+func create(f *cmdutil.Factory) *cobra.Command {
 	p := &edit.Package{}
 	cmd := &cobra.Command{
 		Use:     "create [NAME]",
 		Short:   "Create a package, and build it if it has source",
 		Example: "fission pkg create tools --env node --deploy app\nfission pkg create api --src app",
 	}
-	command.OptionallyNamed(cmd, &p.Name)
+	cmdutil.OptionallyNamed(cmd, &p.Name)
 	addFlags(f, cmd, p)
 	destination := f.Destination(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if !p.Code.HasFiles() {
-			return command.Usagef("give the code with --code, --deploy, --src or --oci")
+			return cmdutil.Usagef("give the code with --code, --deploy, --src or --oci")
 		}
 		to, err := destination(cmd.Context())
 		if err := cmp.Or(p.Code.Check(), err); err != nil {
@@ -40,13 +41,13 @@ func create(f *command.Factory) *cobra.Command {
 	return cmd
 }
 
-func addFlags(f *command.Factory, cmd *cobra.Command, p *edit.Package) {
+func addFlags(f *cmdutil.Factory, cmd *cobra.Command, p *edit.Package) {
 	cmd.Flags().StringVar(&p.Environment, "env", "", "The environment that builds and runs it (default: by its language)")
 	f.CompleteFlag(cmd, "env", api.KindEnvironment)
-	command.CodeFlags(cmd.Flags(), &p.Code)
+	cmdflags.CodeFlags(cmd.Flags(), &p.Code)
 }
 
-func update(f *command.Factory) *cobra.Command {
+func update(f *cmdutil.Factory) *cobra.Command {
 	p := &edit.Package{}
 	cmd := &cobra.Command{
 		Use:     "update NAME",
@@ -54,7 +55,7 @@ func update(f *command.Factory) *cobra.Command {
 		Example: "fission pkg update tools --deploy app",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if !p.Code.Given() && p.Environment == "" {
-				return command.Usagef("say what to change: --code, --deploy, --src, --oci, --buildcmd or --env")
+				return cmdutil.Usagef("say what to change: --code, --deploy, --src, --oci, --buildcmd or --env")
 			}
 			d, err := edit.InCluster(cmd.Context(), f.Session)
 			if err := cmp.Or(p.Code.Check(), err); err != nil {
@@ -69,7 +70,7 @@ func update(f *command.Factory) *cobra.Command {
 	return cmd
 }
 
-func rebuild(f *command.Factory) *cobra.Command {
+func rebuild(f *cmdutil.Factory) *cobra.Command {
 	var name string
 	var code edit.Code
 	cmd := &cobra.Command{

@@ -15,20 +15,20 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 type options struct {
-	*command.Factory
-	format     command.Format
+	*cmdutil.Factory
+	format     cmdutil.Format
 	all, watch bool
 }
 
 // Command is "fission pods".
-func Command(f *command.Factory) *cobra.Command {
+func Command(f *cmdutil.Factory) *cobra.Command {
 	o := &options{Factory: f}
 	cmd := &cobra.Command{
 		Use:     "pods",
@@ -37,7 +37,7 @@ func Command(f *command.Factory) *cobra.Command {
 		Example: "fission pods\nfission pods --all-namespaces --watch -o json",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
-	command.OutputFlag(cmd, &o.format)
+	cmdutil.OutputFlag(cmd, &o.format)
 	cmd.Flags().BoolVarP(&o.all, "all-namespaces", "A", false, "List the pods of every namespace")
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "Go on to print each change; with -o json, one object a line")
 	return cmd
@@ -77,7 +77,7 @@ func (o *options) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return command.Print(o.IO, o.format, o.columns(), live.Pods)
+		return cmdutil.Print(o.IO, o.format, o.columns(), live.Pods)
 	}
 	var known []api.Pod
 	for live, err := range client.WatchLive(ctx, namespace) {
@@ -123,7 +123,7 @@ func (o *options) print(changes []api.Change[api.Pod], first bool) error {
 	}
 	for _, change := range changes {
 		line, err := json.Marshal(change)
-		if err == nil && o.format == command.YAML {
+		if err == nil && o.format == cmdutil.YAML {
 			o.IO.Linef("---")
 			err = o.format.Encode(o.IO, change)
 		} else if err == nil {
@@ -141,7 +141,7 @@ func (o *options) printRows(changes []api.Change[api.Pod], first bool) {
 	widths := map[string]int{"NAME": 32, "NAMESPACE": 12, "ROLE": 11, "FOR": 16, "STATE": 16, "MEMORY": 9}
 	printRow := func(lead string, cell func(view.Column[api.Pod]) string) {
 		for _, column := range o.columns() {
-			if column.Shown != view.WhenWide || o.format == command.Wide {
+			if column.Shown != view.WhenWide || o.format == cmdutil.Wide {
 				text := term.OneLine(cell(column))
 				lead += "  " + text + strings.Repeat(" ", max(max(widths[column.Header], len(column.Header))-len(text), 0))
 			}

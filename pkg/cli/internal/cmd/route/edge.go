@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
@@ -32,7 +32,7 @@ func (c *corsFlags) apply(flags *pflag.FlagSet, spec *api.HTTPTriggerSpec) {
 	case slices.Equal(c.AllowOrigins, []string{reset}):
 		spec.CORS = nil
 		return
-	case len(command.Changed(flags, "cors-origin", "cors-method", "cors-header", "cors-expose-header", "cors-credentials",
+	case len(cmdutil.Changed(flags, "cors-origin", "cors-method", "cors-header", "cors-expose-header", "cors-credentials",
 		"cors-max-age")) == 0:
 		return
 	case spec.CORS == nil:
@@ -41,12 +41,12 @@ func (c *corsFlags) apply(flags *pflag.FlagSet, spec *api.HTTPTriggerSpec) {
 	for i, method := range c.AllowMethods {
 		c.AllowMethods[i] = strings.ToUpper(method)
 	}
-	command.Set(flags, "cors-origin", &spec.CORS.AllowOrigins, c.AllowOrigins)
-	command.Set(flags, "cors-method", &spec.CORS.AllowMethods, c.AllowMethods)
-	command.Set(flags, "cors-header", &spec.CORS.AllowHeaders, c.AllowHeaders)
-	command.Set(flags, "cors-expose-header", &spec.CORS.ExposeHeaders, c.ExposeHeaders)
-	command.Set(flags, "cors-credentials", &spec.CORS.AllowCredentials, c.AllowCredentials)
-	command.Set(flags, "cors-max-age", &spec.CORS.MaxAge, c.MaxAge)
+	cmdutil.Set(flags, "cors-origin", &spec.CORS.AllowOrigins, c.AllowOrigins)
+	cmdutil.Set(flags, "cors-method", &spec.CORS.AllowMethods, c.AllowMethods)
+	cmdutil.Set(flags, "cors-header", &spec.CORS.AllowHeaders, c.AllowHeaders)
+	cmdutil.Set(flags, "cors-expose-header", &spec.CORS.ExposeHeaders, c.ExposeHeaders)
+	cmdutil.Set(flags, "cors-credentials", &spec.CORS.AllowCredentials, c.AllowCredentials)
+	cmdutil.Set(flags, "cors-max-age", &spec.CORS.MaxAge, c.MaxAge)
 }
 
 type ingressFlags struct {
@@ -65,17 +65,17 @@ func (i *ingressFlags) add(flags *pflag.FlagSet) {
 
 func (i *ingressFlags) apply(flags *pflag.FlagSet, streams *term.Streams, spec *api.HTTPTriggerSpec) (err error) {
 	config := &spec.IngressConfig
-	command.Set(flags, "createingress", &spec.CreateIngress, i.create)
+	cmdutil.Set(flags, "createingress", &spec.CreateIngress, i.create)
 	switch host, path, found := strings.Cut(i.rule, "="); {
 	case i.rule == reset:
 		config.Host, config.Path = "", ""
 	case found && host != "" && path != "":
 		config.Host, config.Path = strings.ToLower(host), path
 	case flags.Changed("ingressrule"):
-		return command.Usagef("--ingressrule takes host=path, as in api.example.com=/hello or '*=/hello'")
+		return cmdutil.Usagef("--ingressrule takes host=path, as in api.example.com=/hello or '*=/hello'")
 	}
-	command.Set(flags, "ingresstls", &config.TLS, unlessReset(i.tls))
-	given := command.Changed(flags, "ingressrule", "ingressannotation", "ingresstls")
+	cmdutil.Set(flags, "ingresstls", &config.TLS, unlessReset(i.tls))
+	given := cmdutil.Changed(flags, "ingressrule", "ingressannotation", "ingresstls")
 	if spec.RouteConfig != nil && (len(given) > 0 || i.create) {
 		streams.Warnf("--%s has no effect while the route has a --route-provider", append(given, "createingress")[0])
 	} else if len(given) > 0 && !spec.CreateIngress {

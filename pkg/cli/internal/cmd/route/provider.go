@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -21,7 +22,7 @@ type providerFlags struct {
 
 func (p *providerFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	command.Choice(cmd, &p.provider, "route-provider", "", "Keep an Ingress or a Gateway's HTTPRoute that leads to it",
+	cmdutil.Choice(cmd, &p.provider, "route-provider", "", "Keep an Ingress or a Gateway's HTTPRoute that leads to it",
 		api.ProviderIngress, api.ProviderGateway, reset)
 	flags.StringArrayVar(&p.gateways, "gateway", nil,
 		"The Gateway to attach the HTTPRoute to, as `[NAMESPACE/]NAME`; repeat for more")
@@ -37,7 +38,7 @@ func (p *providerFlags) apply(flags *pflag.FlagSet, spec *api.HTTPTriggerSpec) (
 	}
 	if p.provider == reset || p.provider == "" && spec.RouteConfig == nil {
 		spec.RouteConfig = nil
-		return command.Refuse(flags, "the route needs --route-provider ingress, or --gateway",
+		return cmdutil.Refuse(flags, "the route needs --route-provider ingress, or --gateway",
 			"gateway", "route-host", "route-path", "route-annotation", "route-tls")
 	}
 	config := cmp.Or(spec.RouteConfig, &api.RouteConfig{})
@@ -53,9 +54,9 @@ func (p *providerFlags) apply(flags *pflag.FlagSet, spec *api.HTTPTriggerSpec) (
 			hosts = append(hosts, strings.ToLower(host))
 		}
 	}
-	command.Set(flags, "route-host", &config.Hostnames, hosts)
-	command.Set(flags, "route-path", &config.Path, unlessReset(p.path))
-	command.Set(flags, "route-tls", &config.TLS, unlessReset(p.tls))
+	cmdutil.Set(flags, "route-host", &config.Hostnames, hosts)
+	cmdutil.Set(flags, "route-path", &config.Path, unlessReset(p.path))
+	cmdutil.Set(flags, "route-tls", &config.TLS, unlessReset(p.tls))
 	config.Annotations, err = applyAnnotations("route-annotation", p.annotations, config.Annotations)
 	return err
 }
@@ -78,10 +79,10 @@ func unlessReset(value string) string {
 	return value
 }
 
-// applyAnnotations is command.Pairs, with reset to take away all that came before.
+// applyAnnotations is cmdflags.Pairs, with reset to take away all that came before.
 func applyAnnotations(flag string, pairs []string, to map[string]string) (map[string]string, error) {
 	if at := slices.Index(pairs, reset); at >= 0 {
 		to, pairs = nil, pairs[at+1:]
 	}
-	return command.Pairs(flag, pairs, to)
+	return cmdflags.Pairs(flag, pairs, to)
 }

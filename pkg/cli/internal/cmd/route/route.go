@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Command is "fission httptrigger".
-func Command(f *command.Factory) *cobra.Command {
-	resource := command.Resource[*api.HTTPTrigger]{
+func Command(f *cmdutil.Factory) *cobra.Command {
+	resource := cmdutil.Resource[*api.HTTPTrigger]{
 		Command: "route", Sample: "greeting", Columns: view.RouteColumns(),
 		Deleted: func(_, name string) string { return "trigger '" + name + "' deleted" },
 	}
@@ -22,16 +22,16 @@ func Command(f *command.Factory) *cobra.Command {
 		// A terminal is spared the HOST column, so the URL shows the host.
 		resource.Columns[2].Value = func(t *api.HTTPTrigger) string { return view.Address(&t.Spec) }
 	}
-	return command.Group("httptrigger route ht", "Manage routes, which send HTTP requests to functions",
+	return cmdutil.Group("httptrigger route ht", "Manage routes, which send HTTP requests to functions",
 		create(f), update(f), resource.Get(f), list(f, resource), resource.Wait(f), remove(f, resource))
 }
 
-func functionFlag(f *command.Factory, cmd *cobra.Command, function *string, usage string) {
+func functionFlag(f *cmdutil.Factory, cmd *cobra.Command, function *string, usage string) {
 	cmd.Flags().StringVar(function, "function", "", usage)
 	f.CompleteFlag(cmd, "function", api.KindFunction)
 }
 
-func list(f *command.Factory, resource command.Resource[*api.HTTPTrigger]) *cobra.Command {
+func list(f *cmdutil.Factory, resource cmdutil.Resource[*api.HTTPTrigger]) *cobra.Command {
 	var function string
 	cmd := resource.List(f, func(_ context.Context, routes []*api.HTTPTrigger) ([]*api.HTTPTrigger, error) {
 		other := func(t *api.HTTPTrigger) bool { return function != "" && !view.Calls(t, function) }
@@ -41,17 +41,17 @@ func list(f *command.Factory, resource command.Resource[*api.HTTPTrigger]) *cobr
 	return cmd
 }
 
-func remove(f *command.Factory, resource command.Resource[*api.HTTPTrigger]) *cobra.Command {
+func remove(f *cmdutil.Factory, resource cmdutil.Resource[*api.HTTPTrigger]) *cobra.Command {
 	var function string
-	cmd := resource.DeleteSelected(f, command.OptionallyNamed,
+	cmd := resource.DeleteSelected(f, cmdutil.OptionallyNamed,
 		func(ctx context.Context, name string) (names []string, err error) {
 			if (name == "") == (function == "") {
-				return nil, command.Usagef("give either a name or --function")
+				return nil, cmdutil.Usagef("give either a name or --function")
 			}
 			if name != "" {
 				return []string{name}, nil
 			}
-			routes, err := command.List[*api.HTTPTrigger](ctx, f, f.Namespace())
+			routes, err := cmdutil.List[*api.HTTPTrigger](ctx, f, f.Namespace())
 			for _, route := range routes {
 				if view.Calls(route, function) {
 					names = append(names, route.Name)

@@ -14,17 +14,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 )
 
 type tokenOptions struct {
-	*command.Factory
+	*cmdutil.Factory
 	username, password string
 	routerURL, path    string
 }
 
 // Token is "fission token".
-func Token(f *command.Factory) *cobra.Command {
+func Token(f *cmdutil.Factory) *cobra.Command {
 	o := &tokenOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use: "create", Short: "Log in to a router that was started with --router-login, and print a bearer token",
@@ -34,12 +34,12 @@ func Token(f *command.Factory) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&o.username, "username", "", "The username in the login's secret")
 	flags.StringVar(&o.password, "password", "", "The password in the login's secret")
-	command.Require(cmd, "username", "password")
+	cmdutil.Require(cmd, "username", "password")
 	flags.StringVar(&o.path, "authuri", "/auth/login", "The login's `path`")
-	command.Setting(flags, "authuri", "FISSION_AUTH_URI")
+	cmdutil.Setting(flags, "authuri", "FISSION_AUTH_URI")
 	flags.StringVar(&o.routerURL, "router-url", "", "The router's `URL` (default: the one that \"fission status\" shows)")
-	command.Setting(flags, "router-url", "FISSION_ROUTER_URL")
-	return command.Group("token", "Get tokens for the router's login", cmd)
+	cmdutil.Setting(flags, "router-url", "FISSION_ROUTER_URL")
+	return cmdutil.Group("token", "Get tokens for the router's login", cmd)
 }
 
 func (o *tokenOptions) run(ctx context.Context) error {

@@ -9,29 +9,30 @@ import (
 	"github.com/spf13/pflag"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/server/api"
 )
 
 type writeOptions struct {
-	*command.Factory
+	*cmdutil.Factory
 	flags      *pflag.FlagSet
 	name, host string
-	match      command.Match
+	match      cmdflags.Match
 	keepPrefix bool
 	functions  []string
 	weights    []int
-	access     command.AccessFlags
+	access     cmdflags.AccessFlags
 	applyMode  func(*api.HTTPTriggerSpec)
 	cors       corsFlags
 	ingress    ingressFlags
 	provider   providerFlags
-	meta       command.MetaFlags
+	meta       cmdflags.MetaFlags
 }
 
-func create(f *command.Factory) *cobra.Command {
+func create(f *cmdutil.Factory) *cobra.Command {
 	o := &writeOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "create [NAME]",
@@ -40,9 +41,9 @@ func create(f *command.Factory) *cobra.Command {
 fission route create stable --url /stable --function hello@1 --cors-origin https://example.com
 fission route create split --url /split --function hello@1 --weight 90 --function hello --weight 10`,
 	}
-	command.OptionallyNamed(cmd, &o.name)
+	cmdutil.OptionallyNamed(cmd, &o.name)
 	o.addFlags(cmd)
-	command.Require(cmd, "function")
+	cmdutil.Require(cmd, "function")
 	destination := f.Destination(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.create(cmd.Context(), destination) }
 	return cmd
@@ -52,7 +53,7 @@ func (o *writeOptions) create(
 	ctx context.Context, destination func(context.Context) (plan.Destination, error),
 ) error {
 	if !o.match.Given() {
-		return command.Usagef("say what to serve, with --url or --prefix")
+		return cmdutil.Usagef("say what to serve, with --url or --prefix")
 	}
 	route := &api.HTTPTrigger{ObjectMeta: metav1.ObjectMeta{Name: o.name}}
 	if err := cmp.Or(o.match.Check(), o.apply(route)); err != nil {
@@ -74,7 +75,7 @@ func (o *writeOptions) create(
 	return nil
 }
 
-func update(f *command.Factory) *cobra.Command {
+func update(f *cmdutil.Factory) *cobra.Command {
 	o := &writeOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "update NAME",
@@ -83,7 +84,7 @@ func update(f *command.Factory) *cobra.Command {
 --cors-origin and each --oidc, --ingress and --route flag.`,
 		Example: "fission route update greeting --method GET --method POST",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, err := command.Modify(cmd.Context(), f, o.name, o.apply); err != nil {
+			if _, err := cmdutil.Modify(cmd.Context(), f, o.name, o.apply); err != nil {
 				return err
 			}
 			f.IO.Linef("trigger '%s' updated", o.name)
@@ -92,7 +93,7 @@ func update(f *command.Factory) *cobra.Command {
 		},
 	}
 	f.Existing(cmd, api.KindHTTPTrigger, &o.name)
-	command.RequireChange(cmd)
+	cmdutil.RequireChange(cmd)
 	o.addFlags(cmd)
 	return cmd
 }
@@ -108,7 +109,7 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 		"Show the function the whole path, not only what follows the prefix")
 	o.flags.StringVar(&o.host, "host", "", "Serve only requests for this host")
 	o.access.Add(o.Factory, cmd)
-	o.applyMode = command.InvocationModeFlag(cmd)
+	o.applyMode = cmdflags.InvocationModeFlag(cmd)
 	o.cors.add(o.flags)
 	o.ingress.add(o.flags)
 	o.provider.add(cmd)
@@ -127,8 +128,8 @@ func (o *writeOptions) apply(route *api.HTTPTrigger) (err error) {
 	if spec.IngressConfig.Path == oldPath && oldPath != spec.Path() {
 		spec.IngressConfig.Path = "" // It goes on following the route's.
 	}
-	command.Set(o.flags, "keepprefix", &spec.KeepPrefix, o.keepPrefix)
-	command.Set(o.flags, "host", &spec.Host, strings.TrimPrefix(o.host, "-"))
+	cmdutil.Set(o.flags, "keepprefix", &spec.KeepPrefix, o.keepPrefix)
+	cmdutil.Set(o.flags, "host", &spec.Host, strings.TrimPrefix(o.host, "-"))
 	if o.keepPrefix && spec.Prefix == "" {
 		o.IO.Warnf("--keepprefix has no effect without --prefix")
 	}
@@ -141,24 +142,24 @@ func (o *writeOptions) apply(route *api.HTTPTrigger) (err error) {
 func reference(functions []string, weights []int) (none api.FunctionReference, _ error) {
 	const example = "as in: --function old --weight 80 --function new --weight 20"
 	if len(weights) != len(functions) && (len(functions) != 1 || len(weights) > 0) {
-		return none, command.Usagef("each --function needs one --weight, %s", example)
+		return none, cmdutil.Usagef("each --function needs one --weight, %s", example)
 	}
 	shares, total := map[string]int{}, 0
 	for i, text := range functions {
 		target, err := api.ParseTarget(text)
 		if err != nil {
-			return none, command.Usagef("%w", err)
+			return none, cmdutil.Usagef("%w", err)
 		}
 		if len(functions) == 1 && (len(weights) == 0 || weights[0] == 100) {
 			return api.FunctionReference{Type: api.ReferenceByName, Name: target.Function, Revision: target.Revision}, nil
 		}
 		if _, twice := shares[target.String()]; twice {
-			return none, command.Usagef("--function %s is given twice", text)
+			return none, cmdutil.Usagef("--function %s is given twice", text)
 		}
 		shares[target.String()], total = weights[i], total+weights[i]
 	}
 	if total != 100 {
-		return none, command.Usagef("the weights total %d and must total 100, %s", total, example)
+		return none, cmdutil.Usagef("the weights total %d and must total 100, %s", total, example)
 	}
 	return api.FunctionReference{Type: api.ReferenceByWeights, FunctionWeights: shares}, nil
 }

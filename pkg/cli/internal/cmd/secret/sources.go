@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/internal/textfile"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 )
 
 // sources say where values come from. No error of theirs shows a value.
@@ -44,7 +44,7 @@ func (s *sources) read() (values, error) {
 	for _, literal := range s.literals {
 		key, value, found := strings.Cut(literal, "=")
 		if !found || key == "" {
-			return nil, command.Usagef("--from-literal takes KEY=VALUE")
+			return nil, cmdutil.Usagef("--from-literal takes KEY=VALUE")
 		}
 		data[key] = []byte(value)
 	}

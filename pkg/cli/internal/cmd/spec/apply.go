@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/filewatch"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -21,7 +21,7 @@ type applyOptions struct {
 	wait, watch, dryRun bool
 }
 
-func applyCommand(f *command.Factory) *cobra.Command {
+func applyCommand(f *cmdutil.Factory) *cobra.Command {
 	o := &applyOptions{planner: newPlanner(f)}
 	cmd := &cobra.Command{
 		Use:   "apply",
@@ -43,7 +43,7 @@ been built and have passed their checks.`,
 func (o *applyOptions) run(ctx context.Context) error {
 	if o.dryRun {
 		if o.watch {
-			return command.Usagef("give either --dry-run or --watch")
+			return cmdutil.Usagef("give either --dry-run or --watch")
 		} else if o.wait {
 			o.IO.Warnf("--wait has no effect: a dry run builds and loads nothing")
 		}
@@ -72,7 +72,7 @@ func (o *applyOptions) keepApplying(ctx context.Context) error {
 				err = o.apply(latest, save)
 			}
 			if latest.Err() == nil {
-				command.Report(latest, o.IO, nil, err)
+				cmdutil.Report(latest, o.IO, nil, err)
 				o.IO.Linef("Watching files for changes...")
 			}
 		},

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
 )
@@ -16,7 +16,7 @@ type destroyOptions struct {
 	everything bool
 }
 
-func destroyCommand(f *command.Factory) *cobra.Command {
+func destroyCommand(f *cmdutil.Factory) *cobra.Command {
 	o := &destroyOptions{location: location{Factory: f}}
 	cmd := &cobra.Command{
 		Use:   "destroy",

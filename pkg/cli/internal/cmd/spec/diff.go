@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
@@ -17,7 +17,7 @@ const upToDate = "Everything up to date."
 
 type diffOptions struct {
 	planner
-	format   command.Format
+	format   cmdutil.Format
 	exitCode bool
 }
 
@@ -30,7 +30,7 @@ type difference struct {
 	Changes   []plan.Change `json:"changes,omitempty"`
 }
 
-func diffCommand(f *command.Factory) *cobra.Command {
+func diffCommand(f *cmdutil.Factory) *cobra.Command {
 	o := &diffOptions{planner: newPlanner(f)}
 	cmd := &cobra.Command{
 		Use:     "diff",
@@ -40,7 +40,7 @@ func diffCommand(f *command.Factory) *cobra.Command {
 	}
 	o.addApplyFlags(cmd)
 	cmd.Flags().BoolVar(&o.exitCode, "exit-code", false, "Exit with 1 if there is anything to do")
-	command.OutputFlag(cmd, &o.format)
+	cmdutil.OutputFlag(cmd, &o.format)
 	return cmd
 }
 
@@ -57,7 +57,7 @@ func (o *diffOptions) run(ctx context.Context) error {
 	if err := o.print(planned.Steps); err != nil || !o.exitCode || len(planned.Steps) == 0 {
 		return err
 	}
-	return command.ErrReported
+	return cmdutil.ErrReported
 }
 
 func (o *diffOptions) print(steps []*plan.Step) error {
@@ -89,7 +89,7 @@ func (o *diffOptions) print(steps []*plan.Step) error {
 
 // show shortens digests, which only need to look different.
 func (o *diffOptions) show(value string) string {
-	if o.format != command.Wide {
+	if o.format != cmdutil.Wide {
 		value = regexp.MustCompile(`(sha256:[0-9a-f]{12})[0-9a-f]{52}`).ReplaceAllString(value, "$1")
 	}
 	return cmp.Or(value, "(unset)")

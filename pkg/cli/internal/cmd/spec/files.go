@@ -12,24 +12,24 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Redirect is the Factory's hook that gives commands --spec and --dry.
-func Redirect(f *command.Factory) func(*cobra.Command) func() (plan.Destination, error) {
+func Redirect(f *cmdutil.Factory) func(*cobra.Command) func() (plan.Destination, error) {
 	return func(cmd *cobra.Command) func() (plan.Destination, error) {
 		d := &files{location: location{Factory: f}}
 		save := cmd.Flags().Bool("spec", false, "Write to the spec directory, not to the cluster")
 		cmd.Flags().BoolVar(&d.dry, "dry", false, "Print the YAML, and write nothing")
 		d.addPathFlag(cmd)
-		command.Hide(cmd.Flags(), "specdir")
+		cmdutil.Hide(cmd.Flags(), "specdir")
 		return func() (plan.Destination, error) {
 			if !*save && !d.dry {
 				if cmd.Flags().Changed("specdir") {
-					return nil, command.Usagef("--specdir needs --spec")
+					return nil, cmdutil.Usagef("--specdir needs --spec")
 				}
 				return nil, nil
 			}
@@ -39,7 +39,7 @@ func Redirect(f *command.Factory) func(*cobra.Command) func() (plan.Destination,
 }
 
 // Files is the Factory's hook for commands that choose the spec directory themselves.
-func Files(f *command.Factory) func(path, deployment string, dry bool) (plan.Destination, error) {
+func Files(f *cmdutil.Factory) func(path, deployment string, dry bool) (plan.Destination, error) {
 	return func(path, deployment string, dry bool) (plan.Destination, error) {
 		d := &files{location: location{Factory: f, where: specdir.Options{Path: path}}, dry: dry}
 		err := d.read()
@@ -84,7 +84,7 @@ func (d *files) find(kind api.Kind, namespace, name string) (*specdir.Document, 
 	}
 	missing := apierrors.NewNotFound(kind.Resource().GroupResource(), name)
 	missing.ErrStatus.Message = fmt.Sprintf("%s %q of namespace %q is not in %s.%s",
-		kind.Noun(), name, namespace, d.where.Path, command.DidYouMean(name, names))
+		kind.Noun(), name, namespace, d.where.Path, cmdutil.DidYouMean(name, names))
 	return nil, missing
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/view"
@@ -17,11 +17,11 @@ type listOptions struct {
 	location
 	deployment specdir.Deployment
 	namespace  func() string
-	format     command.Format
+	format     cmdutil.Format
 	titled     bool
 }
 
-func listCommand(f *command.Factory) *cobra.Command {
+func listCommand(f *cmdutil.Factory) *cobra.Command {
 	o := &listOptions{location: location{Factory: f}}
 	cmd := &cobra.Command{
 		Use:     "list",
@@ -33,7 +33,7 @@ func listCommand(f *command.Factory) *cobra.Command {
 	deploymentFlag(cmd, &o.deployment.UID, "List the deployment with this `uid`, not that of the specs")
 	o.addFlags(cmd)
 	o.namespace = f.NamespacesFlag(cmd)
-	command.OutputFlag(cmd, &o.format)
+	cmdutil.OutputFlag(cmd, &o.format)
 	return cmd
 }
 
@@ -56,7 +56,7 @@ func (o *listOptions) run(ctx context.Context) error {
 	}
 	owned := plan.Owned(live, o.deployment)
 	if o.format.Structured() {
-		return command.Print(o.IO, o.format, nil, owned)
+		return cmdutil.Print(o.IO, o.format, nil, owned)
 	}
 	if len(owned) == 0 {
 		o.IO.Notef("Nothing with the uid %q is deployed here. Other namespaces show with -A.", o.deployment.UID)
@@ -87,5 +87,5 @@ func printTable[T api.Object](o *listOptions, title string, columns []view.Colum
 	}
 	o.titled = true
 	o.IO.Linef("%s:", title)
-	_ = command.Print(o.IO, o.format, command.ForNamespace(o.namespace(), columns), objects) // Only encoding can fail.
+	_ = cmdutil.Print(o.IO, o.format, cmdutil.ForNamespace(o.namespace(), columns), objects) // Only encoding can fail.
 }

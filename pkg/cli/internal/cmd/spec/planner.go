@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
 )
@@ -23,14 +23,14 @@ type planner struct {
 	review bool
 }
 
-func newPlanner(f *command.Factory) planner {
+func newPlanner(f *cmdutil.Factory) planner {
 	return planner{location: location{Factory: f}, validation: "true"}
 }
 
 func (p *planner) addFlags(cmd *cobra.Command) {
 	p.location.addFlags(cmd)
 	p.addNamespaceFlag(cmd)
-	command.Alias(cmd.Flags(), "force-namespace", "force")
+	cmdutil.Alias(cmd.Flags(), "force-namespace", "force")
 	cmd.Flags().BoolVar(&p.reach.AllowConflicts, "allowconflicts", false,
 		"Take over objects of the same name that these specs did not make")
 }
@@ -40,7 +40,7 @@ func (p *planner) addApplyFlags(cmd *cobra.Command) {
 		"Also delete what was applied earlier and is no longer in the specs")
 	p.addFlags(cmd)
 	cmd.Flags().BoolVar(&p.commitLabel, "commitlabel", false, "Label each object with the last git commit of its file")
-	command.Choice(cmd, &p.validation, "validation", "",
+	cmdutil.Choice(cmd, &p.validation, "validation", "",
 		"Require all that the specs refer to to be in them", "true", "false")
 }
 

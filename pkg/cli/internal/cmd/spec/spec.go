@@ -7,19 +7,19 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/specdir"
 )
 
 // Command is "fission spec".
-func Command(f *command.Factory) *cobra.Command {
-	return command.Group("spec specs", "Keep a deployment in YAML files, and make the cluster match them",
+func Command(f *cmdutil.Factory) *cobra.Command {
+	return cmdutil.Group("spec specs", "Keep a deployment in YAML files, and make the cluster match them",
 		initCommand(f), validateCommand(f), diffCommand(f), applyCommand(f), listCommand(f), destroyCommand(f))
 }
 
 // location is the directory that a command works on.
 type location struct {
-	*command.Factory
+	*cmdutil.Factory
 	where specdir.Options
 }
 
@@ -30,7 +30,7 @@ func (l *location) addPathFlag(cmd *cobra.Command) {
 
 func (l *location) addFlags(cmd *cobra.Command) {
 	l.addPathFlag(cmd)
-	command.StageFlag(cmd, &l.where.Stage)
+	cmdutil.StageFlag(cmd, &l.where.Stage)
 	cmd.Flags().StringVar(&l.where.IgnoreFile, "specignore", specdir.DefaultIgnoreFile,
 		"The `file` in it that lists specs to skip")
 }
@@ -54,10 +54,10 @@ func (l *location) warn(warnings specdir.Problems) {
 
 func deploymentFlag(cmd *cobra.Command, uid *string, usage string) {
 	cmd.Flags().StringVar(uid, "deployid", "", usage)
-	command.Alias(cmd.Flags(), "deployid", "id")
+	cmdutil.Alias(cmd.Flags(), "deployid", "id")
 }
 
-func initCommand(f *command.Factory) *cobra.Command {
+func initCommand(f *cmdutil.Factory) *cobra.Command {
 	l := &location{Factory: f}
 	var deployment specdir.Deployment
 	cmd := &cobra.Command{
@@ -77,7 +77,7 @@ func initCommand(f *command.Factory) *cobra.Command {
 			return nil
 		},
 	}
-	command.OptionallyNamed(cmd, &deployment.Name)
+	cmdutil.OptionallyNamed(cmd, &deployment.Name)
 	cmd.Flags().Lookup("name").Usage = "The application's name (default: that of the project's folder)"
 	deploymentFlag(cmd, &deployment.UID, "The `uid` that marks what these specs deploy (default: a new one)")
 	l.addPathFlag(cmd)

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/internal/brokers"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/server/api"
 )
@@ -31,7 +31,7 @@ func wordings() []wording {
 	}
 }
 
-func validateCommand(f *command.Factory) *cobra.Command {
+func validateCommand(f *cmdutil.Factory) *cobra.Command {
 	p := newPlanner(f)
 	p.review = true
 	cmd := &cobra.Command{

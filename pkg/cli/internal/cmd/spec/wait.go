@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -53,7 +53,7 @@ func (o *applyOptions) awaitBuilds(ctx context.Context, planned *plan.Plan) (fai
 }
 
 func (o *applyOptions) printBuild(ctx context.Context, stated *api.Package) error {
-	packages, err := command.Objects[*api.Package](ctx, o.Factory)
+	packages, err := cmdutil.Objects[*api.Package](ctx, o.Factory)
 	if err != nil {
 		return err
 	}

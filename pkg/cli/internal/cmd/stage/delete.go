@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/pkg/cli/internal/backlog"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/stage"
@@ -20,7 +20,7 @@ import (
 // objects holds what one namespace has.
 type objects = map[specdir.Key]api.Object
 
-func deleteCommand(f *command.Factory) *cobra.Command {
+func deleteCommand(f *cmdutil.Factory) *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:   "delete STAGE",

@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/pause"
 	"fission.local/fission/pkg/cli/internal/plan"
@@ -21,7 +21,7 @@ import (
 )
 
 // Promote is "fission promote".
-func Promote(f *command.Factory) *cobra.Command {
+func Promote(f *cmdutil.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "promote FROM TO",
 		Short: "Give one stage the built code that another is running",
@@ -50,7 +50,7 @@ func (p *project) promote(ctx context.Context, from, to string) error {
 		return err
 	}
 	if from == to {
-		return command.Usagef("name two different stages")
+		return cmdutil.Usagef("name two different stages")
 	}
 	m := &promotion{project: p, from: stages[0], to: stages[1]}
 	if m.client, m.source, err = p.objectsIn(ctx, m.from); err != nil {

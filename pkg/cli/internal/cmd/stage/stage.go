@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/stage"
 	"fission.local/fission/pkg/cli/internal/view"
@@ -19,18 +19,18 @@ import (
 )
 
 // Command is "fission stage".
-func Command(f *command.Factory) *cobra.Command {
-	return command.Group("stage stages", "List and remove the stages of a project", listCommand(f), deleteCommand(f))
+func Command(f *cmdutil.Factory) *cobra.Command {
+	return cmdutil.Group("stage stages", "List and remove the stages of a project", listCommand(f), deleteCommand(f))
 }
 
 // project is the one in the working directory, unless flags name another.
 type project struct {
-	*command.Factory
+	*cmdutil.Factory
 	path, name string
 	config     stage.Config
 }
 
-func newProject(f *command.Factory, cmd *cobra.Command) *project {
+func newProject(f *cmdutil.Factory, cmd *cobra.Command) *project {
 	p := &project{Factory: f}
 	cmd.Flags().StringVar(&p.path, "specdir", specdir.DefaultPath, "The spec `directory` that declares the stages")
 	cmd.Flags().StringVar(&p.name, "project", "",
@@ -41,12 +41,12 @@ func newProject(f *command.Factory, cmd *cobra.Command) *project {
 func (p *project) read() (err error) {
 	switch exists := specdir.Exists(p.path); {
 	case exists && p.name != "":
-		return command.Usagef("the specs in %s name the project, so leave out --project", p.path)
+		return cmdutil.Usagef("the specs in %s name the project, so leave out --project", p.path)
 	case !exists && p.path != specdir.DefaultPath:
 		_, err = specdir.Read(specdir.Options{Path: p.path})
-		return cmp.Or(err, command.Usagef("%s is not a spec directory", p.path))
+		return cmp.Or(err, cmdutil.Usagef("%s is not a spec directory", p.path))
 	}
-	p.name, p.config, err = command.Stages(p.path, p.name)
+	p.name, p.config, err = cmdutil.Stages(p.path, p.name)
 	return err
 }
 
@@ -58,7 +58,7 @@ func (p *project) find(names ...string) (stages []stage.Stage, _ error) {
 	for _, name := range names {
 		found, err := p.config.Find(p.name, name)
 		if name == "" || err != nil {
-			return nil, command.Usagef("%s", cmp.Or(err, errNoName))
+			return nil, cmdutil.Usagef("%s", cmp.Or(err, errNoName))
 		}
 		stages = append(stages, found)
 	}
@@ -75,8 +75,8 @@ type listed struct {
 	Functions int    `json:"functions"`
 }
 
-func listCommand(f *command.Factory) *cobra.Command {
-	var format command.Format
+func listCommand(f *cmdutil.Factory) *cobra.Command {
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
@@ -84,13 +84,13 @@ func listCommand(f *command.Factory) *cobra.Command {
 		Example: "fission stage list",
 	}
 	p := newProject(f, cmd)
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		stages, err := p.list(cmd.Context())
 		if err != nil {
 			return err
 		}
-		return command.Print(f.IO, format, []view.Column[listed]{
+		return cmdutil.Print(f.IO, format, []view.Column[listed]{
 			{Header: "NAME", Value: func(s listed) string { return s.Name }},
 			{Header: "NAMESPACE", Value: func(s listed) string { return s.Namespace }},
 			{Header: "HOST", Value: func(s listed) string { return cmp.Or(s.Host, "*") }},
@@ -105,7 +105,7 @@ func (p *project) list(ctx context.Context) (stages []listed, _ error) {
 	if err := p.read(); err != nil {
 		return nil, err
 	}
-	functions, err := command.List[*api.Function](ctx, p.Factory, "")
+	functions, err := cmdutil.List[*api.Function](ctx, p.Factory, "")
 	counts := map[string]int{}
 	for _, name := range p.config.Names() {
 		counts[name] = 0

@@ -20,7 +20,7 @@ import (
 
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/internal/version"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
 )
@@ -29,7 +29,7 @@ import (
 const logBytes = 2 << 20
 
 // Command is "fission support". Diagnose gives the findings of "fission doctor".
-func Command(f *command.Factory, diagnose func(context.Context, *command.Factory) []local.Finding) *cobra.Command {
+func Command(f *cmdutil.Factory, diagnose func(context.Context, *cmdutil.Factory) []local.Finding) *cobra.Command {
 	var file, folder string
 	dump := &cobra.Command{
 		Use:   "dump",
@@ -53,12 +53,12 @@ the values of those and of variables are blanked wherever else they appear.`,
 		f.IO.Notef("It has the names of your functions, routes and hosts. Look through it before you share it.")
 		return nil
 	}
-	return command.Group("support", "Gather what a bug report needs", dump)
+	return cmdutil.Group("support", "Gather what a bug report needs", dump)
 }
 
 // report goes on past each failure, since a cluster that is broken is the one to report.
 type report struct {
-	*command.Factory
+	*cmdutil.Factory
 	files   map[string][]byte
 	secrets secrets
 }

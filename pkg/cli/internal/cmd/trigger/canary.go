@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
@@ -14,7 +14,7 @@ import (
 type canary = *api.CanaryConfig
 
 // Canary is the canary command.
-func Canary(f *command.Factory) *cobra.Command {
+func Canary(f *cmdutil.Factory) *cobra.Command {
 	edit := editor[canary]{
 		flags:    func(cmd *cobra.Command) func(canary) error { return canaryFlags(f, cmd) },
 		required: []string{"httptrigger", "newfunction", "oldfunction"},
@@ -23,11 +23,11 @@ func Canary(f *command.Factory) *cobra.Command {
 		updated:  "canary config '%s' updated",
 		check:    func(ctx context.Context, obj canary) error { return checkRoute(ctx, f, obj) },
 	}
-	resource := command.Resource[canary]{Command: "canary", Sample: "rollout", Columns: view.CanaryColumns(),
+	resource := cmdutil.Resource[canary]{Command: "canary", Sample: "rollout", Columns: view.CanaryColumns(),
 		Deleted: func(namespace, name string) string {
 			return fmt.Sprintf("canaryconfig '%s.%s' deleted", name, namespace)
 		}}
-	return command.Group("canary canary-config", "Move a route to new code step by step, and back if that fails",
+	return cmdutil.Group("canary canary-config", "Move a route to new code step by step, and back if that fails",
 		edit.create(f, "Start a canary",
 			"fission canary create rollout --httptrigger hello --oldfn hello@1 --newfn hello@2 "+
 				"--step 25 --increment-interval 1m"),
@@ -47,7 +47,7 @@ func standardCanary() api.CanaryConfigSpec {
 	}
 }
 
-func canaryFlags(f *command.Factory, cmd *cobra.Command) func(canary) error {
+func canaryFlags(f *cmdutil.Factory, cmd *cobra.Command) func(canary) error {
 	given, flags := standardCanary(), cmd.Flags()
 	flags.StringVar(&given.Trigger, "httptrigger", "", "The route, which has a weight for both functions")
 	flags.StringVar(&given.NewFunction, "newfunction", "", "Where the weight goes, as `NAME` or NAME@REVISION")
@@ -56,31 +56,31 @@ func canaryFlags(f *command.Factory, cmd *cobra.Command) func(canary) error {
 	flags.StringVar(&given.Duration, "increment-interval", given.Duration, "Time between steps")
 	flags.IntVar(given.FailureThreshold, "failure-threshold", *given.FailureThreshold,
 		"Percentage of failed requests past which it rolls back")
-	command.Alias(flags, "httptrigger", "route")
-	command.Alias(flags, "newfunction", "newfn")
-	command.Alias(flags, "oldfunction", "oldfn")
-	command.Alias(flags, "increment-step", "step")
-	command.Alias(flags, "increment-interval", "interval", "internal")
-	command.Alias(flags, "failure-threshold", "threshold")
+	cmdutil.Alias(flags, "httptrigger", "route")
+	cmdutil.Alias(flags, "newfunction", "newfn")
+	cmdutil.Alias(flags, "oldfunction", "oldfn")
+	cmdutil.Alias(flags, "increment-step", "step")
+	cmdutil.Alias(flags, "increment-interval", "interval", "internal")
+	cmdutil.Alias(flags, "failure-threshold", "threshold")
 	f.CompleteFlag(cmd, "httptrigger", api.KindHTTPTrigger)
 	f.CompleteFlag(cmd, "newfunction", api.KindFunction)
 	f.CompleteFlag(cmd, "oldfunction", api.KindFunction)
 	return func(obj canary) error {
 		if given.WeightIncrement == 0 { // In an object that would stand for the default.
-			return command.Usagef("--increment-step must be between 1 and 100, such as 20")
+			return cmdutil.Usagef("--increment-step must be between 1 and 100, such as 20")
 		}
-		command.Set(flags, "httptrigger", &obj.Spec.Trigger, given.Trigger)
-		command.Set(flags, "newfunction", &obj.Spec.NewFunction, given.NewFunction)
-		command.Set(flags, "oldfunction", &obj.Spec.OldFunction, given.OldFunction)
-		command.Set(flags, "increment-step", &obj.Spec.WeightIncrement, given.WeightIncrement)
-		command.Set(flags, "increment-interval", &obj.Spec.Duration, given.Duration)
-		command.Set(flags, "failure-threshold", &obj.Spec.FailureThreshold, given.FailureThreshold)
+		cmdutil.Set(flags, "httptrigger", &obj.Spec.Trigger, given.Trigger)
+		cmdutil.Set(flags, "newfunction", &obj.Spec.NewFunction, given.NewFunction)
+		cmdutil.Set(flags, "oldfunction", &obj.Spec.OldFunction, given.OldFunction)
+		cmdutil.Set(flags, "increment-step", &obj.Spec.WeightIncrement, given.WeightIncrement)
+		cmdutil.Set(flags, "increment-interval", &obj.Spec.Duration, given.Duration)
+		cmdutil.Set(flags, "failure-threshold", &obj.Spec.FailureThreshold, given.FailureThreshold)
 		return nil
 	}
 }
 
-func checkRoute(ctx context.Context, f *command.Factory, obj canary) error {
-	route, err := command.Get[*api.HTTPTrigger](ctx, f, obj.Spec.Trigger)
+func checkRoute(ctx context.Context, f *cmdutil.Factory, obj canary) error {
+	route, err := cmdutil.Get[*api.HTTPTrigger](ctx, f, obj.Spec.Trigger)
 	if err != nil {
 		return err
 	}

@@ -5,13 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // getCommand shows every column, since there is room for them.
-func getCommand[T api.Object](f *command.Factory, resource command.Resource[T]) *cobra.Command {
+func getCommand[T api.Object](f *cmdutil.Factory, resource cmdutil.Resource[T]) *cobra.Command {
 	resource.Columns = slices.Clone(resource.Columns)
 	for i := range resource.Columns {
 		resource.Columns[i].Shown = view.Always
@@ -20,7 +20,7 @@ func getCommand[T api.Object](f *command.Factory, resource command.Resource[T]) 
 }
 
 // listCommand shortens errors on a terminal.
-func listCommand[T api.Object](f *command.Factory, resource command.Resource[T]) *cobra.Command {
+func listCommand[T api.Object](f *cmdutil.Factory, resource cmdutil.Resource[T]) *cobra.Command {
 	resource.Columns = slices.Clone(resource.Columns)
 	at := slices.IndexFunc(resource.Columns, func(c view.Column[T]) bool { return c.Header == view.LastError })
 	column := &resource.Columns[at]

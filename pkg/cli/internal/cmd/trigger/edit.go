@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/watch"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/pause"
 	"fission.local/fission/pkg/server/api"
@@ -48,12 +48,12 @@ func (e editor[T]) allFlags(cmd *cobra.Command) func(T) error {
 	}
 }
 
-func (e editor[T]) create(f *command.Factory, summary, example string) *cobra.Command {
+func (e editor[T]) create(f *cmdutil.Factory, summary, example string) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{Use: "create [NAME]", Short: summary, Example: example}
-	command.OptionallyNamed(cmd, &name)
+	cmdutil.OptionallyNamed(cmd, &name)
 	apply := e.allFlags(cmd)
-	command.Require(cmd, e.required...)
+	cmdutil.Require(cmd, e.required...)
 	chosen := f.Destination(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, obj := cmd.Context(), e.initial
@@ -77,14 +77,14 @@ func (e editor[T]) create(f *command.Factory, summary, example string) *cobra.Co
 	return cmd
 }
 
-func (e editor[T]) update(f *command.Factory, summary, example string) *cobra.Command {
+func (e editor[T]) update(f *cmdutil.Factory, summary, example string) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{Use: "update NAME", Short: summary, Example: example}
 	f.Existing(cmd, api.KindOf(e.initial), &name)
-	command.RequireChange(cmd)
+	cmdutil.RequireChange(cmd)
 	apply := e.allFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		_, err := command.Modify(cmd.Context(), f, name, func(obj T) error {
+		_, err := cmdutil.Modify(cmd.Context(), f, name, func(obj T) error {
 			if err := apply(obj); err != nil || e.check == nil {
 				return err
 			}
@@ -101,8 +101,8 @@ func (e editor[T]) update(f *command.Factory, summary, example string) *cobra.Co
 
 // awaitStatus returns once the server has acted on an object's present spec, and warns of
 // what the write itself could not know.
-func (e editor[T]) awaitStatus(ctx context.Context, f *command.Factory, name string) error {
-	objects, err := command.Objects[T](ctx, f)
+func (e editor[T]) awaitStatus(ctx context.Context, f *cmdutil.Factory, name string) error {
+	objects, err := cmdutil.Objects[T](ctx, f)
 	if err != nil {
 		return err
 	}
@@ -141,12 +141,12 @@ func (e editor[T]) awaitStatus(ctx context.Context, f *command.Factory, name str
 }
 
 // functionFlag adds --function. What it returns points a reference there, if the flag was given.
-func functionFlag(f *command.Factory, cmd *cobra.Command) func(*api.FunctionReference) error {
+func functionFlag(f *cmdutil.Factory, cmd *cobra.Command) func(*api.FunctionReference) error {
 	text := cmd.Flags().String("function", "", "The function to call, as `NAME` or NAME@REVISION")
 	f.CompleteFlag(cmd, "function", api.KindFunction)
 	return func(reference *api.FunctionReference) error {
 		target, err := api.ParseTarget(*text)
-		command.Set(cmd.Flags(), "function", reference, api.FunctionReference{
+		cmdutil.Set(cmd.Flags(), "function", reference, api.FunctionReference{
 			Type: api.ReferenceByName, Name: target.Function, Revision: target.Revision,
 		})
 		return err

@@ -14,7 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
@@ -26,7 +27,7 @@ type publishOptions struct {
 	headers         []string
 }
 
-func topicPublish(f *command.Factory) *cobra.Command {
+func topicPublish(f *cmdutil.Factory) *cobra.Command {
 	o := &publishOptions{streams: f.IO}
 	cmd := &cobra.Command{
 		Use: "publish TOPIC", Short: "Put a message on a topic",
@@ -48,7 +49,7 @@ func (o *publishOptions) run(ctx context.Context, client *api.Client, topic api.
 	if o.key != "" {
 		o.headers = append(o.headers, api.MessageKeyHeader+": "+o.key)
 	}
-	header, err := command.Headers(o.headers)
+	header, err := cmdflags.Headers(o.headers)
 	if err != nil {
 		return err
 	}

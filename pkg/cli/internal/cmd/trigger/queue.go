@@ -8,23 +8,24 @@ import (
 	"github.com/spf13/pflag"
 
 	"fission.local/fission/internal/brokers"
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdflags"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Queue is the mqtrigger command.
-func Queue(f *command.Factory) *cobra.Command {
+func Queue(f *cmdutil.Factory) *cobra.Command {
 	edit := editor[*api.MessageQueueTrigger]{
 		flags:    func(cmd *cobra.Command) func(*api.MessageQueueTrigger) error { return queueFlags(f, cmd) },
 		required: []string{"function", "topic"},
 		initial:  &api.MessageQueueTrigger{Spec: api.MessageQueueTriggerSpec{RetryFor: api.DefaultRetryFor}},
 		updated:  "message queue trigger '%s' updated",
 	}
-	resource := command.Resource[*api.MessageQueueTrigger]{
+	resource := cmdutil.Resource[*api.MessageQueueTrigger]{
 		Command: "mqt", Sample: "orders", Columns: view.QueueColumns(f.Session), Deleted: triggerDeleted,
 	}
-	return command.Group("mqtrigger mqt messagequeue", "Call functions for the messages on a topic",
+	return cmdutil.Group("mqtrigger mqt messagequeue", "Call functions for the messages on a topic",
 		edit.create(f, "Create a message queue trigger",
 			"fission mqt create orders --function hello --topic orders --resptopic done --errortopic failed"),
 		getCommand(f, resource),
@@ -35,7 +36,7 @@ func Queue(f *command.Factory) *cobra.Command {
 	)
 }
 
-func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTrigger) error {
+func queueFlags(f *cmdutil.Factory, cmd *cobra.Command) func(*api.MessageQueueTrigger) error {
 	var given api.MessageQueueTriggerSpec
 	flags, function := cmd.Flags(), functionFlag(f, cmd)
 	flags.StringVar(&given.Topic, "topic", "", "The topic to read")
@@ -51,7 +52,7 @@ func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 	flags.StringVar(&given.MessageQueueType, "mqtype", api.QueueJetStream,
 		"kafka, rabbitmq or nats-jetstream, which is the built-in broker unless the metadata has a natsServer")
 	flags.StringVar(&given.Kind, "mqtkind", "fission", "What reads the topic")
-	command.Hide(flags, "mqtkind")
+	cmdutil.Hide(flags, "mqtkind")
 	metadata := flags.StringArray("metadata", nil,
 		"A setting of the broker, as `KEY=VALUE`, such as bootstrapServers, host, natsServer or parallelism; repeat for more")
 	flags.StringVar(&given.Secret, "secret", "", "A secret with the credentials of your own broker")
@@ -60,23 +61,23 @@ func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 	return func(obj *api.MessageQueueTrigger) (err error) {
 		spec := &obj.Spec
 		isNew := spec.Topic == ""
-		command.Set(flags, "topic", &spec.Topic, given.Topic)
-		command.Set(flags, "resptopic", &spec.ResponseTopic, given.ResponseTopic)
-		command.Set(flags, "errortopic", &spec.ErrorTopic, given.ErrorTopic)
+		cmdutil.Set(flags, "topic", &spec.Topic, given.Topic)
+		cmdutil.Set(flags, "resptopic", &spec.ResponseTopic, given.ResponseTopic)
+		cmdutil.Set(flags, "errortopic", &spec.ErrorTopic, given.ErrorTopic)
 		if flags.Changed("maxretries") {
 			spec.MaxRetries, spec.RetryFor = given.MaxRetries, ""
 		} else if flags.Changed("retry-for") {
 			spec.MaxRetries, spec.RetryFor = 0, given.RetryFor
 		}
-		command.Set(flags, "contenttype", &spec.ContentType, given.ContentType)
-		command.Set(flags, "mqtype", &spec.MessageQueueType, given.MessageQueueType)
-		command.Set(flags, "mqtkind", &spec.Kind, given.Kind)
-		command.Set(flags, "secret", &spec.Secret, given.Secret)
+		cmdutil.Set(flags, "contenttype", &spec.ContentType, given.ContentType)
+		cmdutil.Set(flags, "mqtype", &spec.MessageQueueType, given.MessageQueueType)
+		cmdutil.Set(flags, "mqtkind", &spec.Kind, given.Kind)
+		cmdutil.Set(flags, "secret", &spec.Secret, given.Secret)
 		applyScalerFlags(spec)
-		if spec.Metadata, err = command.Pairs("metadata", *metadata, spec.Metadata); isNew {
+		if spec.Metadata, err = cmdflags.Pairs("metadata", *metadata, spec.Metadata); isNew {
 			useFissionDefaults(spec)
 		}
-		if err == nil && len(command.Changed(flags, "mqtype", "mqtkind", "metadata")) > 0 {
+		if err == nil && len(cmdutil.Changed(flags, "mqtype", "mqtkind", "metadata")) > 0 {
 			err = checkBroker(obj)
 		}
 		return cmp.Or(refuseCredentials(*metadata), err, function(&spec.FunctionReference))
@@ -85,7 +86,7 @@ func queueFlags(f *command.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 
 // refuseCredentials looks only at the flags, so that a stored trigger which has some can still be changed.
 func refuseCredentials(pairs []string) error {
-	metadata, _ := command.Pairs("metadata", pairs, nil) // Its caller has that error already.
+	metadata, _ := cmdflags.Pairs("metadata", pairs, nil) // Its caller has that error already.
 	_, held := (&api.MessageQueueTriggerSpec{Metadata: metadata}).WithoutCredentials()
 	if len(held) == 0 {
 		return nil
@@ -105,14 +106,14 @@ func scalerFlags(flags *pflag.FlagSet) func(*api.MessageQueueTriggerSpec) {
 	given := map[string]*int32{}
 	for name := range fields(&api.MessageQueueTriggerSpec{}) {
 		given[name] = flags.Int32(name, 0, "A setting of KEDA, which has no effect")
-		command.Hide(flags, name)
+		cmdutil.Hide(flags, name)
 	}
 	return func(spec *api.MessageQueueTriggerSpec) {
 		for name, field := range fields(spec) {
 			if flags.Changed("mqtkind") { // No other flag could remove these, and each would cause a warning every time.
 				*field, spec.PodSpec = nil, nil
 			}
-			command.Set(flags, name, field, given[name])
+			cmdutil.Set(flags, name, field, given[name])
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
@@ -19,10 +19,10 @@ import (
 type readOptions struct {
 	streams *term.Streams
 	follow  bool
-	format  command.Format
+	format  cmdutil.Format
 }
 
-func topicRead(f *command.Factory) *cobra.Command {
+func topicRead(f *cmdutil.Factory) *cobra.Command {
 	o := &readOptions{streams: f.IO}
 	cmd := &cobra.Command{
 		Use: "read TOPIC", Short: "Print a topic's messages, each followed by a newline, and take none away",
@@ -30,7 +30,7 @@ func topicRead(f *command.Factory) *cobra.Command {
 	}
 	brokerFlag(f, cmd, onTopic(f, cmd, o.run))
 	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "Go on to print new messages")
-	command.OutputFlag(cmd, &o.format)
+	cmdutil.OutputFlag(cmd, &o.format)
 	return cmd
 }
 
@@ -44,7 +44,7 @@ func (o *readOptions) run(ctx context.Context, client *api.Client, topic api.Top
 			err = o.print(message)
 		case !o.follow:
 			all = append(all, shown(message))
-		case o.format == command.YAML: // As items of one list, so that what has been printed is always a document.
+		case o.format == cmdutil.YAML: // As items of one list, so that what has been printed is always a document.
 			err = o.format.Encode(o.streams, []shownMessage{shown(message)})
 		default:
 			err = o.format.Encode(o.streams, shown(message))
@@ -79,7 +79,7 @@ func shown(message api.Message) shownMessage {
 
 func (o *readOptions) print(message api.Message) error {
 	var line bytes.Buffer
-	if o.format == command.Wide {
+	if o.format == cmdutil.Wide {
 		fmt.Fprintf(&line, "%d %s ", message.Sequence, message.Time.Format(time.RFC3339))
 		for _, name := range slices.Sorted(maps.Keys(message.Header)) {
 			for _, value := range message.Header[name] {

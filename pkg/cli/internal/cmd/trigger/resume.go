@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/pause"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -14,13 +14,13 @@ import (
 )
 
 type resumeOptions struct {
-	*command.Factory
+	*cmdutil.Factory
 	// namespace is "" unless the command line itself names one, as for a restore.
 	namespace, stage, specDir string
 }
 
 // Resume is "fission resume".
-func Resume(f *command.Factory) *cobra.Command {
+func Resume(f *cmdutil.Factory) *cobra.Command {
 	o := &resumeOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "resume",
@@ -33,13 +33,13 @@ names the preview. A trigger that was given --paused stays so until an update wi
 		Example: "fission resume\nfission resume -n shop",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
 	}
-	command.StageFlag(cmd, &o.stage)
+	cmdutil.StageFlag(cmd, &o.stage)
 	cmd.Flags().StringVar(&o.specDir, "specdir", specdir.DefaultPath, "With --stage, the project's spec `directory`")
 	checkStage := cmd.PreRunE
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error { // Before the settings are loaded.
 		o.namespace = f.ChosenNamespace()
 		if cmd.Flags().Changed("specdir") && o.stage == "" {
-			return command.Usagef("--specdir needs --stage")
+			return cmdutil.Usagef("--specdir needs --stage")
 		}
 		return checkStage(cmd, args)
 	}
@@ -87,7 +87,7 @@ func (o *resumeOptions) enterStage() error {
 		return errors.New("there are no specs in " + o.specDir + " to say which project the stage belongs to\n" +
 			"Name them with --specdir, or the stage's namespace with -n")
 	}
-	project, config, err := command.Stages(o.specDir, "")
+	project, config, err := cmdutil.Stages(o.specDir, "")
 	if err != nil {
 		return err
 	}

@@ -5,24 +5,24 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/invoke"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Timer is the timetrigger command.
-func Timer(f *command.Factory) *cobra.Command {
+func Timer(f *cmdutil.Factory) *cobra.Command {
 	edit := editor[*api.TimeTrigger]{
 		flags:    func(cmd *cobra.Command) func(*api.TimeTrigger) error { return timerFlags(f, cmd) },
 		required: []string{"function", "cron"},
 		initial:  &api.TimeTrigger{},
 		show:     func(obj *api.TimeTrigger) error { return printSchedule(f, &obj.Spec, obj.CreationTimestamp.Time, 1) },
 	}
-	resource := command.Resource[*api.TimeTrigger]{
+	resource := cmdutil.Resource[*api.TimeTrigger]{
 		Command: "timer", Sample: "nightly", Columns: view.TimerColumns(f.Session), Deleted: triggerDeleted,
 	}
-	return command.Group("timetrigger tt timer", "Call functions on a schedule",
+	return cmdutil.Group("timetrigger tt timer", "Call functions on a schedule",
 		edit.create(f, "Create a time trigger",
 			`fission timer create nightly --function hello --cron '0 1 * * *' --timezone Europe/Paris
 fission timer create often --function hello --cron '@every 30s'`),
@@ -36,7 +36,7 @@ fission timer create often --function hello --cron '@every 30s'`),
 	)
 }
 
-func runTimer(f *command.Factory) *cobra.Command {
+func runTimer(f *cmdutil.Factory) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{
 		Use: "run NAME", Short: "Make a timer's call now, and print the answer; its schedule stays as it is",
@@ -65,10 +65,10 @@ func scheduleFlags(cmd *cobra.Command, spec *api.TimeTriggerSpec) {
 		`Five fields from the minute, six from the second, "@every 30s", "@daily" or the like`)
 	cmd.Flags().StringVar(&spec.TimeZone, "timezone", "",
 		"The zone that the schedule is in, such as Europe/Paris (default UTC)")
-	command.Alias(cmd.Flags(), "timezone", "tz")
+	cmdutil.Alias(cmd.Flags(), "timezone", "tz")
 }
 
-func timerFlags(f *command.Factory, cmd *cobra.Command) func(*api.TimeTrigger) error {
+func timerFlags(f *cmdutil.Factory, cmd *cobra.Command) func(*api.TimeTrigger) error {
 	var given api.TimeTriggerSpec
 	flags, function := cmd.Flags(), functionFlag(f, cmd)
 	scheduleFlags(cmd, &given)
@@ -76,27 +76,27 @@ func timerFlags(f *command.Factory, cmd *cobra.Command) func(*api.TimeTrigger) e
 	flags.StringVar(&given.Subpath, "subpath", "", "The path that the function sees (default /)")
 	flags.BoolVar(&given.SkipMissed, "skip-missed", false, "Do not run, late, a tick that was missed while down")
 	return func(obj *api.TimeTrigger) error {
-		command.Set(flags, "skip-missed", &obj.Spec.SkipMissed, given.SkipMissed)
-		command.Set(flags, "cron", &obj.Spec.Cron, given.Cron)
-		command.Set(flags, "timezone", &obj.Spec.TimeZone, given.TimeZone)
-		command.Set(flags, "method", &obj.Spec.Method, given.Method)
-		command.Set(flags, "subpath", &obj.Spec.Subpath, given.Subpath)
+		cmdutil.Set(flags, "skip-missed", &obj.Spec.SkipMissed, given.SkipMissed)
+		cmdutil.Set(flags, "cron", &obj.Spec.Cron, given.Cron)
+		cmdutil.Set(flags, "timezone", &obj.Spec.TimeZone, given.TimeZone)
+		cmdutil.Set(flags, "method", &obj.Spec.Method, given.Method)
+		cmdutil.Set(flags, "subpath", &obj.Spec.Subpath, given.Subpath)
 		return function(&obj.Spec.FunctionReference)
 	}
 }
 
-func showSchedule(f *command.Factory) *cobra.Command {
+func showSchedule(f *cmdutil.Factory) *cobra.Command {
 	const mostRounds = 10_000
 	var spec api.TimeTriggerSpec
 	var rounds int
-	var format command.Format
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use: "showschedule", Aliases: []string{"show"},
 		Short:   "Show when a cron line would tick",
 		Example: `fission timer showschedule --cron '0 1 * * MON-FRI' --round 3`,
 		RunE: func(*cobra.Command, []string) error {
 			if rounds < 1 || rounds > mostRounds {
-				return command.Usagef("--round must be between 1 and %d", mostRounds)
+				return cmdutil.Usagef("--round must be between 1 and %d", mostRounds)
 			}
 			if !format.Structured() {
 				return printSchedule(f, &spec, f.Now(), rounds)
@@ -109,9 +109,9 @@ func showSchedule(f *command.Factory) *cobra.Command {
 		},
 	}
 	scheduleFlags(cmd, &spec)
-	command.Require(cmd, "cron")
+	cmdutil.Require(cmd, "cron")
 	cmd.Flags().IntVar(&rounds, "round", 1, "How many ticks to show")
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	return cmd
 }
 
@@ -127,7 +127,7 @@ func nextTicks(spec *api.TimeTriggerSpec, start, after time.Time, count int) (ti
 	return ticks, nil
 }
 
-func printSchedule(f *command.Factory, spec *api.TimeTriggerSpec, start time.Time, rounds int) error {
+func printSchedule(f *cmdutil.Factory, spec *api.TimeTriggerSpec, start time.Time, rounds int) error {
 	now := f.Now()
 	ticks, err := nextTicks(spec, start, now, rounds)
 	if err != nil {

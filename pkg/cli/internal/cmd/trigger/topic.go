@@ -9,25 +9,25 @@ import (
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Topic is the topic command.
-func Topic(f *command.Factory) *cobra.Command {
-	return command.Group("topic", "Publish and read the messages that queue triggers get",
+func Topic(f *cmdutil.Factory) *cobra.Command {
+	return cmdutil.Group("topic", "Publish and read the messages that queue triggers get",
 		topicPublish(f), topicRead(f), topicReplay(f), topicList(f), topicDelete(f))
 }
 
 // onTopic makes a command take a topic's name, and gives run the topic and a client.
 func onTopic(
-	f *command.Factory, cmd *cobra.Command, run func(ctx context.Context, client *api.Client, topic api.TopicRef) error,
+	f *cmdutil.Factory, cmd *cobra.Command, run func(ctx context.Context, client *api.Client, topic api.TopicRef) error,
 ) *api.TopicRef {
 	topic := &api.TopicRef{}
-	command.Named(cmd, &topic.Name)
-	command.Alias(cmd.Flags(), "name", "topic")
+	cmdutil.Named(cmd, &topic.Name)
+	cmdutil.Alias(cmd.Flags(), "name", "topic")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := api.ValidateTopic(topic.Name); err != nil {
 			return err
@@ -42,12 +42,12 @@ func onTopic(
 	return topic
 }
 
-func brokerFlag(f *command.Factory, cmd *cobra.Command, topic *api.TopicRef) {
+func brokerFlag(f *cmdutil.Factory, cmd *cobra.Command, topic *api.TopicRef) {
 	cmd.Flags().StringVar(&topic.Trigger, "mqtrigger", "", "Use the broker of this trigger, not the built-in one")
 	f.CompleteFlag(cmd, "mqtrigger", api.KindMessageQueueTrigger)
 }
 
-func topicReplay(f *command.Factory) *cobra.Command {
+func topicReplay(f *cmdutil.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "replay TOPIC", Short: "Give failed messages again to the trigger that failed on them",
 		Long: `Replay the failed messages of the triggers that have TOPIC as their error topic or, if there are none,
@@ -67,13 +67,13 @@ None is replayed twice unless it fails again.`,
 	return cmd
 }
 
-func topicList(f *command.Factory) *cobra.Command {
-	var format command.Format
+func topicList(f *cmdutil.Factory) *cobra.Command {
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the built-in broker's topics", Example: "fission topic list",
 	}
 	namespace := f.NamespacesFlag(cmd)
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		client, err := f.Client(cmd.Context())
 		if err != nil {
@@ -83,7 +83,7 @@ func topicList(f *command.Factory) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return command.Print(f.IO, format, []view.Column[api.Topic]{
+		return cmdutil.Print(f.IO, format, []view.Column[api.Topic]{
 			{Header: "NAME", Value: func(topic api.Topic) string { return topic.Name }},
 			{Header: "NAMESPACE", Value: func(topic api.Topic) string { return topic.Namespace }},
 			{Header: "MESSAGES", Value: func(topic api.Topic) string { return strconv.FormatUint(topic.Messages, 10) }},
@@ -95,7 +95,7 @@ func topicList(f *command.Factory) *cobra.Command {
 	return cmd
 }
 
-func topicDelete(f *command.Factory) *cobra.Command {
+func topicDelete(f *cmdutil.Factory) *cobra.Command {
 	var ignoreNotFound, force bool
 	cmd := &cobra.Command{
 		Use: "delete TOPIC", Aliases: []string{"rm"},

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
@@ -12,16 +12,16 @@ import (
 type watchTrigger = *api.KubernetesWatchTrigger
 
 // Watch is the watch command.
-func Watch(f *command.Factory) *cobra.Command {
+func Watch(f *cmdutil.Factory) *cobra.Command {
 	edit := editor[watchTrigger]{
 		flags:    func(cmd *cobra.Command) func(watchTrigger) error { return watchFlags(f, cmd) },
 		required: []string{"function"},
 		initial:  &api.KubernetesWatchTrigger{},
 	}
-	resource := command.Resource[watchTrigger]{
+	resource := cmdutil.Resource[watchTrigger]{
 		Command: "watch", Sample: "web-pods", Deleted: triggerDeleted, Columns: view.WatchColumns(f.Session),
 	}
-	return command.Group("watch w", "Call functions when Kubernetes objects change",
+	return cmdutil.Group("watch w", "Call functions when Kubernetes objects change",
 		edit.create(f, "Create a watch trigger",
 			"fission watch create web-pods --function hello --type pod --labels app=web"),
 		getCommand(f, resource),
@@ -32,22 +32,22 @@ func Watch(f *command.Factory) *cobra.Command {
 	)
 }
 
-func watchFlags(f *command.Factory, cmd *cobra.Command) func(watchTrigger) error {
+func watchFlags(f *cmdutil.Factory, cmd *cobra.Command) func(watchTrigger) error {
 	given := api.KubernetesWatchTriggerSpec{Type: "pod"}
 	flags, function := cmd.Flags(), functionFlag(f, cmd)
-	command.Choice(cmd, &given.Type, "type", "", "What to watch", "pod", "service", "replicationcontroller", "job")
+	cmdutil.Choice(cmd, &given.Type, "type", "", "What to watch", "pod", "service", "replicationcontroller", "job")
 	selector := flags.String("labels", "", "Watch only objects with all of these labels, as `a=b,c=d`")
-	command.Alias(flags, "labels", "selector")
+	cmdutil.Alias(flags, "labels", "selector")
 	flags.StringVar(&given.Namespace, "ns", "", "The namespace to watch, if it is not the trigger's own")
 	return func(obj watchTrigger) error {
 		wanted, err := labels.ConvertSelectorToLabelsMap(*selector)
 		if err != nil {
-			return command.Usagef(`--labels %q is not a selector: write labels and their values, as in "app=web,tier=front"`,
+			return cmdutil.Usagef(`--labels %q is not a selector: write labels and their values, as in "app=web,tier=front"`,
 				*selector)
 		}
-		command.Set(flags, "labels", &obj.Spec.LabelSelector, map[string]string(wanted))
-		command.Set(flags, "type", &obj.Spec.Type, given.Type)
-		command.Set(flags, "ns", &obj.Spec.Namespace, given.Namespace)
+		cmdutil.Set(flags, "labels", &obj.Spec.LabelSelector, map[string]string(wanted))
+		cmdutil.Set(flags, "type", &obj.Spec.Type, given.Type)
+		cmdutil.Set(flags, "ns", &obj.Spec.Namespace, given.Namespace)
 		return function(&obj.Spec.FunctionReference)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/invoke"
 	"fission.local/fission/pkg/cli/internal/view"
@@ -25,7 +25,7 @@ type actions interface {
 	deletePod(ctx context.Context, namespace, name string) (string, error)
 }
 
-type cluster struct{ f *command.Factory }
+type cluster struct{ f *cmdutil.Factory }
 
 func (c cluster) logs(ctx context.Context, namespace, function, pod string, lines chan<- string) {
 	for line, err := range invoke.FollowLog(ctx, c.f.Session, namespace, function,

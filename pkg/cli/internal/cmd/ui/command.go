@@ -13,12 +13,12 @@ import (
 	"github.com/spf13/cobra"
 
 	_ "fission.local/fission/pkg/cli/internal/cmd/ui/noquery" // See its comment.
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 )
 
 // Command is "fission ui".
-func Command(f *command.Factory) *cobra.Command {
+func Command(f *cmdutil.Factory) *cobra.Command {
 	return &cobra.Command{
 		Use:     "ui",
 		Short:   "Watch pods, functions, triggers and builds in the terminal",
@@ -27,7 +27,7 @@ func Command(f *command.Factory) *cobra.Command {
 	}
 }
 
-func run(ctx context.Context, f *command.Factory) error {
+func run(ctx context.Context, f *cmdutil.Factory) error {
 	terminal := f.IO
 	if !terminal.InTerminal || !terminal.OutTerminal {
 		return errors.New("fission ui needs a terminal\nFor a pipe or a script, run: fission pods --watch")

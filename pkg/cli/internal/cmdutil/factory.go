@@ -1,6 +1,6 @@
-// Package command holds what the commands share: their dependencies, settings, flags, output
+// Package cmdutil holds what all commands are built from: their dependencies, settings, generic verbs, output
 // formats and errors.
-package command
+package cmdutil
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package command
+package cmdflags
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -43,10 +44,10 @@ func (o *RequestFlags) Request(stdin io.Reader) (request api.Call, err error) {
 		return request, err
 	}
 	if request.Header.Get("Host") != "" {
-		return request, Usagef("the Host header cannot be set here; call the function's route with curl")
+		return request, cmdutil.Usagef("the Host header cannot be set here; call the function's route with curl")
 	}
 	if request.Path, err = requestPath(o.subpath, o.query); err != nil {
-		return request, Usagef("--subpath: %w", errors.Unwrap(err))
+		return request, cmdutil.Usagef("--subpath: %w", errors.Unwrap(err))
 	}
 	switch o.bodyFile {
 	case "":

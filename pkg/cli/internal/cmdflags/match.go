@@ -1,4 +1,4 @@
-package command
+package cmdflags
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
@@ -32,7 +33,7 @@ func (m *Match) Given() bool { return m.URL != "" || m.Prefix != "" }
 func (m *Match) Check() (problems error) {
 	if !m.Given() {
 		if len(m.Methods) > 0 {
-			return Usagef("--method belongs to a route, so it needs --url or --prefix")
+			return cmdutil.Usagef("--method belongs to a route, so it needs --url or --prefix")
 		}
 		return nil
 	}

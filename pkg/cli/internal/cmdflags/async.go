@@ -1,4 +1,4 @@
-package command
+package cmdflags
 
 import (
 	"time"
@@ -6,16 +6,17 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
 // InvocationModeFlag adds --invocation-mode. What it returns applies it to a route.
 func InvocationModeFlag(cmd *cobra.Command) func(*api.HTTPTriggerSpec) {
 	var mode api.InvocationMode
-	Choice(cmd, &mode, "invocation-mode", "", "Whether callers wait, or get 202 once the request is stored",
+	cmdutil.Choice(cmd, &mode, "invocation-mode", "", "Whether callers wait, or get 202 once the request is stored",
 		api.InvokeSync, api.InvokeAsync)
 	return func(spec *api.HTTPTriggerSpec) {
-		if Set(cmd.Flags(), "invocation-mode", &spec.InvocationMode, mode); mode == api.InvokeSync {
+		if cmdutil.Set(cmd.Flags(), "invocation-mode", &spec.InvocationMode, mode); mode == api.InvokeSync {
 			spec.InvocationMode = ""
 		}
 	}
@@ -29,7 +30,7 @@ type AsyncFlags struct {
 }
 
 // Add adds the flags to a command.
-func (a *AsyncFlags) Add(f *Factory, cmd *cobra.Command) {
+func (a *AsyncFlags) Add(f *cmdutil.Factory, cmd *cobra.Command) {
 	a.flags = cmd.Flags()
 	a.flags.Var(Count{&a.given.MaxAttempts, 1}, "async-retry-max-attempts",
 		"Most attempts at an asynchronous call, the first included (default: enough for 30 minutes)")
@@ -47,15 +48,15 @@ func (a *AsyncFlags) Add(f *Factory, cmd *cobra.Command) {
 // Apply changes what the flags name. An empty value or "-" takes a destination away.
 func (a *AsyncFlags) Apply(policy *api.AsyncPolicy) error {
 	if a.flags.Changed("async-max-age") && (a.age < time.Second || a.age > api.MaxCallWait) {
-		return Usagef("--async-max-age must be from 1s to 168h")
+		return cmdutil.Usagef("--async-max-age must be from 1s to 168h")
 	}
-	Set(a.flags, "async-max-age", &policy.MaxAge, a.age.String())
-	Set(a.flags, "async-retry-max-attempts", &policy.MaxAttempts, a.given.MaxAttempts)
+	cmdutil.Set(a.flags, "async-max-age", &policy.MaxAge, a.age.String())
+	cmdutil.Set(a.flags, "async-retry-max-attempts", &policy.MaxAttempts, a.given.MaxAttempts)
 	for name, field := range map[string]*string{
 		"async-on-success": &policy.OnSuccess.Function, "async-on-success-topic": &policy.OnSuccess.Topic,
 		"async-on-failure": &policy.OnFailure.Function, "async-on-failure-topic": &policy.OnFailure.Topic,
 	} {
-		if Set(a.flags, name, field, a.flags.Lookup(name).Value.String()); *field == "-" {
+		if cmdutil.Set(a.flags, name, field, a.flags.Lookup(name).Value.String()); *field == "-" {
 			*field = ""
 		}
 	}

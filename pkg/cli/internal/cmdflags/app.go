@@ -1,10 +1,12 @@
-package command
+// Package cmdflags holds the groups of flags that several commands share.
+package cmdflags
 
 import (
 	"context"
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/server/api"
@@ -12,20 +14,20 @@ import (
 
 // AppFlags adds the flags that override what is detected about a folder. What it returns gives the app
 // once the command runs.
-func (f *Factory) AppFlags(cmd *cobra.Command) func() *project.App {
+func AppFlags(f *cmdutil.Factory, cmd *cobra.Command) func() *project.App {
 	app, flags := &project.App{}, cmd.Flags()
 	flags.StringVar(&app.Name, "name", "", "The function's name (default: that of the folder or the file)")
 	flags.StringVar(&app.Environment, "env", "", "The environment that runs it (default: by its language)")
 	f.CompleteFlag(cmd, "env", api.KindEnvironment)
 	entrypoint := flags.String("entrypoint", "", "The file or the object that serves, such as app.js or main:app")
-	Alias(flags, "entrypoint", "entry")
+	cmdutil.Alias(flags, "entrypoint", "entry")
 	line := flags.String("command", "", "A shell `command` that starts a server on $PORT, in place of an entrypoint")
 	cmd.MarkFlagsMutuallyExclusive("entrypoint", "command")
 	kind := KindFlag(cmd)
 	return func() *project.App {
-		Set(flags, "entrypoint", &app.Start.Entrypoint, entrypoint)
-		Set(flags, "command", &app.Start.Command, line)
-		Set(flags, "kind", &app.Start.Kind, new(kind()))
+		cmdutil.Set(flags, "entrypoint", &app.Start.Entrypoint, entrypoint)
+		cmdutil.Set(flags, "command", &app.Start.Command, line)
+		cmdutil.Set(flags, "kind", &app.Start.Kind, new(kind()))
 		return app
 	}
 }
@@ -34,7 +36,7 @@ func (f *Factory) AppFlags(cmd *cobra.Command) func() *project.App {
 func KindFlag(cmd *cobra.Command) func() api.FunctionKind {
 	const auto = "auto"
 	var kind api.FunctionKind
-	Choice(cmd, &kind, "kind", "", "How to call the code", auto, api.PlainFunction, api.App, api.Lambda, api.LambdaV1)
+	cmdutil.Choice(cmd, &kind, "kind", "", "How to call the code", auto, api.PlainFunction, api.App, api.Lambda, api.LambdaV1)
 	return func() api.FunctionKind {
 		if kind == auto {
 			return ""
@@ -44,7 +46,7 @@ func KindFlag(cmd *cobra.Command) func() api.FunctionKind {
 }
 
 // SaveApp writes an opened app to a spec directory, which need not exist yet. When dry, it only prints the specs.
-func (f *Factory) SaveApp(ctx context.Context, app *project.App, specs string, dry bool) error {
+func SaveApp(ctx context.Context, f *cmdutil.Factory, app *project.App, specs string, dry bool) error {
 	to, err := f.SpecFiles(specs, app.Name, dry)
 	if err != nil {
 		return err

@@ -1,8 +1,9 @@
-package command
+package cmdflags
 
 import (
 	"github.com/spf13/pflag"
 
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 )
 
@@ -11,9 +12,9 @@ func CodeFlags(flags *pflag.FlagSet, c *edit.Code) {
 	flags.StringVar(&c.File, "code", "", "One `file` of code, or its URL")
 	flags.StringArrayVar(&c.Deploy, "deployarchive", nil,
 		"Ready to run: a `path` to a folder, file or zip, a glob or a URL; repeat for more")
-	Alias(flags, "deployarchive", "deploy")
+	cmdutil.Alias(flags, "deployarchive", "deploy")
 	flags.StringArrayVar(&c.Source, "sourcearchive", nil, "To be built first: a `path`, a glob or a URL; repeat for more")
-	Alias(flags, "sourcearchive", "source", "src")
+	cmdutil.Alias(flags, "sourcearchive", "source", "src")
 	flags.StringVar(&c.Image, "oci", "", "Ready to run: an `image` whose files are the code")
 	const buildHelp = "The `command` that builds the source, in place of the environment's"
 	flags.Func("buildcmd", buildHelp, func(text string) error {

@@ -1,10 +1,12 @@
-package command
+package cmdflags
 
 import (
 	"net/http"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 )
 
 // Headers reads the values of --header. An error never shows a value, which may be secret.
@@ -14,7 +16,7 @@ func Headers(lines []string) (http.Header, error) {
 		name, value, found := strings.Cut(line, ":")
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 		if !found || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
-			return nil, Usagef("--header takes a name and a value on one line, as in 'Accept: text/plain'")
+			return nil, cmdutil.Usagef("--header takes a name and a value on one line, as in 'Accept: text/plain'")
 		}
 		header.Add(name, value)
 	}

@@ -1,9 +1,11 @@
-package command
+package cmdflags
 
 import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 )
 
 // ResourceFlags are --mincpu, --maxcpu, --minmemory and --maxmemory.
@@ -23,7 +25,7 @@ func (r *ResourceFlags) Add(flags *pflag.FlagSet) {
 
 // Given reports whether any of the flags was.
 func (r *ResourceFlags) Given() bool {
-	return len(Changed(r.flags, "mincpu", "maxcpu", "minmemory", "maxmemory")) > 0
+	return len(cmdutil.Changed(r.flags, "mincpu", "maxcpu", "minmemory", "maxmemory")) > 0
 }
 
 // Apply changes the requests and limits that the flags name. Zero removes one.

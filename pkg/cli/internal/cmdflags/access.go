@@ -1,4 +1,4 @@
-package command
+package cmdflags
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/server/api"
 )
@@ -32,7 +33,7 @@ var flagOfAccess = map[string]string{
 }
 
 // Add adds the flags to a command.
-func (a *AccessFlags) Add(f *Factory, cmd *cobra.Command) {
+func (a *AccessFlags) Add(f *cmdutil.Factory, cmd *cobra.Command) {
 	a.flags = cmd.Flags()
 	a.flags.StringVar(&a.given.APIKeys, "api-keys", "",
 		"Admit only callers with a key from this `secret`, in which each entry is CALLER=KEY")
@@ -51,7 +52,7 @@ func (a *AccessFlags) Add(f *Factory, cmd *cobra.Command) {
 }
 
 func (a *AccessFlags) changed() bool {
-	return len(Changed(a.flags, slices.Collect(maps.Values(flagOfAccess))...)) > 0
+	return len(cmdutil.Changed(a.flags, slices.Collect(maps.Values(flagOfAccess))...)) > 0
 }
 
 // Apply changes what the flags name. Only "-" and --public take a check away: an empty value is more likely an
@@ -74,7 +75,7 @@ func (a *AccessFlags) Apply(route *api.HTTPTrigger) error {
 	case a.given.Public || removing && !access.NeedsCredential():
 		access.Public = true
 	case a.flags.Changed("public") && !access.NeedsCredential():
-		return Usagef("to close a route, say who may call it, with --api-keys or --oidc-issuer")
+		return cmdutil.Usagef("to close a route, say who may call it, with --api-keys or --oidc-issuer")
 	case a.flags.Changed("public") || access.NeedsCredential() && (a.given.APIKeys != "" || a.given.OIDCIssuer != ""):
 		access.Public = false
 	}
@@ -91,7 +92,7 @@ func (a *AccessFlags) applyTexts(access *api.Access) error {
 		switch flag := a.flags.Lookup(name); {
 		case !flag.Changed:
 		case flag.Value.String() == "":
-			return Usagef(`--%s is empty; to take the check away, give "-"`, name)
+			return cmdutil.Usagef(`--%s is empty; to take the check away, give "-"`, name)
 		case flag.Value.String() == "-":
 			*value = ""
 		default:
@@ -103,11 +104,11 @@ func (a *AccessFlags) applyTexts(access *api.Access) error {
 
 // applyLists replaces the subjects and the claims whole.
 func (a *AccessFlags) applyLists(access *api.Access) error {
-	Set(a.flags, "oidc-subject", &access.OIDCSubjects, a.given.OIDCSubjects)
+	cmdutil.Set(a.flags, "oidc-subject", &access.OIDCSubjects, a.given.OIDCSubjects)
 	if slices.Equal(a.given.OIDCSubjects, []string{"-"}) {
 		access.OIDCSubjects = nil
 	}
-	Set(a.flags, "oidc-claim", &access.OIDCClaims, nil)
+	cmdutil.Set(a.flags, "oidc-claim", &access.OIDCClaims, nil)
 	if len(a.claims) == 0 || slices.Equal(a.claims, []string{"-"}) {
 		return nil
 	}
@@ -115,7 +116,7 @@ func (a *AccessFlags) applyLists(access *api.Access) error {
 	for _, pair := range a.claims {
 		name, value, found := strings.Cut(pair, "=")
 		if !found {
-			return Usagef("--oidc-claim takes NAME=VALUE, as in hd=example.com")
+			return cmdutil.Usagef("--oidc-claim takes NAME=VALUE, as in hd=example.com")
 		}
 		access.OIDCClaims[name] = append(access.OIDCClaims[name], value)
 	}
@@ -127,12 +128,12 @@ func checkAccess(access api.Access) error {
 	if invalid, ok := errors.AsType[*api.InvalidError](api.Validate(sample)); ok {
 		for _, problem := range invalid.Fields {
 			if flag := flagOfAccess[strings.TrimPrefix(problem.Field, "spec.access.")]; flag != "" {
-				return Usagef("--%s: %s", flag, problem.Detail)
+				return cmdutil.Usagef("--%s: %s", flag, problem.Detail)
 			}
 		}
 	}
 	if err := access.CheckIssuer(); err != nil {
-		return Usagef("--oidc-issuer: %v", err)
+		return cmdutil.Usagef("--oidc-issuer: %v", err)
 	}
 	return nil
 }

@@ -4,18 +4,18 @@ package call
 import (
 	"github.com/spf13/cobra"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Command is "fission call".
-func Command(f *command.Factory) *cobra.Command {
-	return command.Group("call calls", "See, replay and cancel asynchronous calls",
+func Command(f *cmdutil.Factory) *cobra.Command {
+	return cmdutil.Group("call calls", "See, replay and cancel asynchronous calls",
 		list(f), get(f), retry(f), cancel(f), purge(f))
 }
 
 // filterFlags adds the flags that narrow the calls. What it returns gives the filter once the command runs.
-func filterFlags(f *command.Factory, cmd *cobra.Command, states ...api.CallState) func() api.CallFilter {
+func filterFlags(f *cmdutil.Factory, cmd *cobra.Command, states ...api.CallState) func() api.CallFilter {
 	var filter api.CallFilter
 	var state api.CallState
 	namespace := f.NamespacesFlag(cmd)
@@ -25,7 +25,7 @@ func filterFlags(f *command.Factory, cmd *cobra.Command, states ...api.CallState
 	f.CompleteFlag(cmd, "mqtrigger", api.KindMessageQueueTrigger)
 	cmd.Flags().StringVar(&filter.Timer, "timer", "", "Only the ticks of this `timer`")
 	f.CompleteFlag(cmd, "timer", api.KindTimeTrigger)
-	command.Choice(cmd, &state, "state", "", "Only the calls in this state", states...)
+	cmdutil.Choice(cmd, &state, "state", "", "Only the calls in this state", states...)
 	return func() api.CallFilter {
 		if filter.Namespace = namespace(); state != "" {
 			filter.States = []api.CallState{state}

@@ -1,9 +1,10 @@
-package command
+package cmdflags
 
 import (
 	"slices"
 	"strings"
 
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -14,7 +15,7 @@ func parsePair(flag, text string) (key, value string, removal bool, err error) {
 		key, removal = strings.CutSuffix(key, "-")
 	}
 	if key == "" || !assigned && !removal {
-		return "", "", false, Usagef("--%s takes KEY=VALUE, or KEY- to remove one", flag)
+		return "", "", false, cmdutil.Usagef("--%s takes KEY=VALUE, or KEY- to remove one", flag)
 	}
 	return key, value, removal, nil
 }

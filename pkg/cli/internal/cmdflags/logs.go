@@ -1,4 +1,4 @@
-package command
+package cmdflags
 
 import (
 	"context"
@@ -11,25 +11,26 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/invoke"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
 type logOptions struct {
-	*Factory
+	*cmdutil.Factory
 	api.LogOptions
 	namespace, function string
 	reverse, detail     bool
-	format              Format
+	format              cmdutil.Format
 }
 
 // LogFlags adds the flags that narrow and format logs. What it returns shows those of a function or, for "", of all.
-func (f *Factory) LogFlags(cmd *cobra.Command, tail int) func(ctx context.Context, namespace, function string) error {
+func LogFlags(f *cmdutil.Factory, cmd *cobra.Command, tail int) func(ctx context.Context, namespace, function string) error {
 	o, flags := &logOptions{Factory: f}, cmd.Flags()
 	flags.BoolVarP(&o.Follow, "follow", "f", false, "Go on printing new lines")
 	flags.IntVar(&o.Tail, "recordcount", tail, "How many of the last `lines` to start with; -1, as in a search, for all")
-	Alias(flags, "recordcount", "tail")
+	cmdutil.Alias(flags, "recordcount", "tail")
 	flags.BoolVarP(&o.reverse, "reverse", "r", false, "Newest line first")
 	flags.BoolVarP(&o.detail, "detail", "d", false, "Show each line's time and pod")
 	flags.StringVar(&o.Pod, "pod", "", "Only the lines of this pod")
@@ -41,15 +42,15 @@ func (f *Factory) LogFlags(cmd *cobra.Command, tail int) func(ctx context.Contex
 		_, err := regexp.Compile(text)
 		return err
 	})
-	Choice(cmd, &o.Level, "level", "", "Only lines of this level or above",
+	cmdutil.Choice(cmd, &o.Level, "level", "", "Only lines of this level or above",
 		api.LevelDebug, api.LevelInfo, api.LevelWarn, api.LevelError)
 	flags.StringVar(&o.RequestID, "request-id", "", "Only the lines of the call with this X-Fission-Request-Id")
 	flags.StringVar(&o.TraceID, "trace-id", "", "Only the lines of the calls in this trace")
 	cmd.MarkFlagsMutuallyExclusive("follow", "reverse")
 	cmd.MarkFlagsMutuallyExclusive("follow", "until")
-	OutputFlag(cmd, &o.format)
+	cmdutil.OutputFlag(cmd, &o.format)
 	return func(ctx context.Context, namespace, function string) error {
-		searches := len(Changed(flags, "since", "until", "grep", "level", "request-id", "trace-id")) > 0
+		searches := len(cmdutil.Changed(flags, "since", "until", "grep", "level", "request-id", "trace-id")) > 0
 		if o.namespace, o.function = namespace, function; searches && !flags.Changed("recordcount") {
 			o.Tail = -1
 		}
@@ -148,9 +149,9 @@ func (o *logOptions) shown(line api.LogLine) shownLine {
 
 func (o *logOptions) print(line api.LogLine) error {
 	switch o.format {
-	case JSON:
+	case cmdutil.JSON:
 		return o.format.Encode(o.IO, o.shown(line))
-	case YAML:
+	case cmdutil.YAML:
 		// Lists of one add up to one list.
 		return o.format.Encode(o.IO, []shownLine{o.shown(line)})
 	}
@@ -161,7 +162,7 @@ func (o *logOptions) print(line api.LogLine) error {
 func (o *logOptions) text(line api.LogLine) string {
 	when := line.Time.UTC().Format(view.TimeLayout)
 	switch {
-	case o.function != "" && (o.detail || o.format == Wide):
+	case o.function != "" && (o.detail || o.format == cmdutil.Wide):
 		return when + " " + line.Pod + " " + line.Text
 	case o.function != "":
 		return line.Text
@@ -169,7 +170,7 @@ func (o *logOptions) text(line api.LogLine) string {
 		line.Function = line.Namespace + "/" + line.Function
 	}
 	words := []string{when, line.Function, line.RequestID, line.Text}
-	if o.detail || o.format == Wide {
+	if o.detail || o.format == cmdutil.Wide {
 		words = slices.Insert(words, 2, line.Pod)
 	}
 	for i := range words[:len(words)-1] {

@@ -1,4 +1,4 @@
-package command
+package cmdflags
 
 import (
 	"errors"
@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"fission.local/fission/internal/limits"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server"
 )
@@ -24,7 +25,7 @@ func UpFlags(cmd *cobra.Command) func() local.UpOptions {
 	options, flags := local.UpOptions{Driver: local.Auto}, cmd.Flags()
 	var port uint16
 	var listen net.IP
-	Choice(cmd, &options.Driver, "driver", "", "What runs the functions", local.Auto, local.Kind, local.Embedded)
+	cmdutil.Choice(cmd, &options.Driver, "driver", "", "What runs the functions", local.Auto, local.Kind, local.Embedded)
 	flags.Uint16Var(&port, "port", 0, "The router's `port`; 0 takes any free one (default 31314)")
 	flags.IPVar(&listen, "listen", nil, "The router's IP `address` (default 127.0.0.1)")
 	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the `image` of the nodes")
@@ -41,8 +42,8 @@ func UpFlags(cmd *cobra.Command) func() local.UpOptions {
 	AsSettings(flags, "driver", "port", "listen", "node-image", "workers",
 		"router-replicas", "server-image", "metrics-address")
 	return func() local.UpOptions {
-		Set(flags, "port", &options.Port, new(int(port)))
-		Set(flags, "listen", &options.Listen, listen.String())
+		cmdutil.Set(flags, "port", &options.Port, new(int(port)))
+		cmdutil.Set(flags, "listen", &options.Listen, listen.String())
 		return options
 	}
 }
@@ -50,7 +51,7 @@ func UpFlags(cmd *cobra.Command) func() local.UpOptions {
 // AsSettings makes each flag a setting whose variable is named after it.
 func AsSettings(flags *pflag.FlagSet, names ...string) {
 	for _, name := range names {
-		Setting(flags, name, "FISSION_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
+		cmdutil.Setting(flags, name, "FISSION_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_")))
 	}
 }
 
@@ -124,15 +125,15 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 	applyTelemetry := telemetryFlags(flags)
 	return func(remembered *server.Settings) {
 		applyTelemetry(&remembered.Telemetry)
-		Set(flags, "routes-only", &remembered.RoutesOnly, settings.RoutesOnly)
-		Set(flags, "kafka-brokers", &remembered.KafkaBrokers, settings.KafkaBrokers)
-		Set(flags, "build-proxy", &remembered.BuildProxy, settings.BuildProxy)
-		Set(flags, "build-no-proxy", &remembered.BuildNoProxy, settings.BuildNoProxy)
-		Set(flags, "router-login", &remembered.RouterLogin, settings.RouterLogin)
-		Set(flags, "trusted-proxies", &remembered.TrustedProxies, settings.TrustedProxies)
-		Set(flags, "watch-any-namespace", &remembered.WatchAnyNamespace, settings.WatchAnyNamespace)
-		Set(flags, "workflow-url", &remembered.WorkflowURL, settings.WorkflowURL)
-		Set(flags, "metrics-address", &remembered.MetricsAddress, settings.MetricsAddress)
+		cmdutil.Set(flags, "routes-only", &remembered.RoutesOnly, settings.RoutesOnly)
+		cmdutil.Set(flags, "kafka-brokers", &remembered.KafkaBrokers, settings.KafkaBrokers)
+		cmdutil.Set(flags, "build-proxy", &remembered.BuildProxy, settings.BuildProxy)
+		cmdutil.Set(flags, "build-no-proxy", &remembered.BuildNoProxy, settings.BuildNoProxy)
+		cmdutil.Set(flags, "router-login", &remembered.RouterLogin, settings.RouterLogin)
+		cmdutil.Set(flags, "trusted-proxies", &remembered.TrustedProxies, settings.TrustedProxies)
+		cmdutil.Set(flags, "watch-any-namespace", &remembered.WatchAnyNamespace, settings.WatchAnyNamespace)
+		cmdutil.Set(flags, "workflow-url", &remembered.WorkflowURL, settings.WorkflowURL)
+		cmdutil.Set(flags, "metrics-address", &remembered.MetricsAddress, settings.MetricsAddress)
 	}
 }
 

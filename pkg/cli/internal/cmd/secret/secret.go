@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"fission.local/fission/pkg/cli/internal/command"
+	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/view"
@@ -23,7 +23,7 @@ type values = map[string][]byte
 
 // kind is what differs between a Secret and a ConfigMap.
 type kind[T api.Object] struct {
-	*command.Factory
+	*cmdutil.Factory
 	kind api.Kind
 	// sample is a name, and pair a key with its value, for the examples.
 	sample, pair string
@@ -32,7 +32,7 @@ type kind[T api.Object] struct {
 }
 
 // Secret is "fission secret".
-func Secret(f *command.Factory) *cobra.Command {
+func Secret(f *cmdutil.Factory) *cobra.Command {
 	return kind[*corev1.Secret]{
 		Factory: f, kind: api.KindSecret, sample: "database", pair: "password=swordfish",
 		read:  func(secret *corev1.Secret) values { return secret.Data },
@@ -41,7 +41,7 @@ func Secret(f *command.Factory) *cobra.Command {
 }
 
 // ConfigMap is "fission configmap".
-func ConfigMap(f *command.Factory) *cobra.Command {
+func ConfigMap(f *cmdutil.Factory) *cobra.Command {
 	return kind[*corev1.ConfigMap]{
 		Factory: f, kind: api.KindConfigMap, sample: "settings",
 		pair: "colour=green", read: readConfigMap, write: writeConfigMap,
@@ -69,7 +69,7 @@ func writeConfigMap(config *corev1.ConfigMap, data values) {
 }
 
 func (k kind[T]) command(names, summary string) *cobra.Command {
-	resource := command.Resource[T]{Command: k.kind.Noun(), Sample: k.sample, Columns: []view.Column[T]{
+	resource := cmdutil.Resource[T]{Command: k.kind.Noun(), Sample: k.sample, Columns: []view.Column[T]{
 		view.NameColumn[T](),
 		{Header: "KEYS", Value: func(obj T) string { return strings.Join(slices.Sorted(maps.Keys(k.read(obj))), ",") }},
 		view.NamespaceColumn[T](),
@@ -77,7 +77,7 @@ func (k kind[T]) command(names, summary string) *cobra.Command {
 	if k.kind == api.KindSecret {
 		resource.Force = "Delete it although it is in use; what needs it stops working"
 	}
-	return command.Group(names, summary, k.create(), k.update(),
+	return cmdutil.Group(names, summary, k.create(), k.update(),
 		k.get(), resource.List(k.Factory), resource.Delete(k.Factory))
 }
 
@@ -105,10 +105,10 @@ func (k kind[T]) create() *cobra.Command {
 			return to.Write(cmd.Context(), plan.Creating(obj, fmt.Sprintf("%s '%s' created", noun, name)))
 		},
 	}
-	command.Named(cmd, &name)
+	cmdutil.Named(cmd, &name)
 	from.addFlags(cmd.Flags())
 	for _, flag := range []string{"spec", "dry"} {
-		command.RefuseFlag(cmd.Flags(), flag, "specs hold no "+noun+"s, only the names of those that functions read")
+		cmdutil.RefuseFlag(cmd.Flags(), flag, "specs hold no "+noun+"s, only the names of those that functions read")
 	}
 	return cmd
 }
@@ -135,15 +135,15 @@ func (k kind[T]) change(ctx context.Context, name string, from *sources, removed
 		return err
 	}
 	if len(given)+len(removed) == 0 {
-		return command.Usagef("say what to change: --from-literal, --from-file, --from-env-file or --remove")
+		return cmdutil.Usagef("say what to change: --from-literal, --from-file, --from-env-file or --remove")
 	}
-	_, err = command.Modify(ctx, k.Factory, name, func(obj T) error {
+	_, err = cmdutil.Modify(ctx, k.Factory, name, func(obj T) error {
 		data := values{}
 		maps.Copy(data, k.read(obj))
 		for _, key := range removed {
 			if _, found := data[key]; !found {
 				return fmt.Errorf("%s %q has no key %q.%s", k.kind.Noun(), name,
-					key, command.DidYouMean(key, slices.Sorted(maps.Keys(data))))
+					key, cmdutil.DidYouMean(key, slices.Sorted(maps.Keys(data))))
 			}
 			delete(data, key)
 		}
@@ -159,13 +159,13 @@ func (k kind[T]) change(ctx context.Context, name string, from *sources, removed
 
 func (k kind[T]) get() *cobra.Command {
 	var name string
-	var format command.Format
+	var format cmdutil.Format
 	cmd := &cobra.Command{
 		Use:     "get NAME",
 		Short:   fmt.Sprintf("Show a %s's keys, or with -o yaml its whole content", k.kind.Noun()),
 		Example: fmt.Sprintf("fission %s get %s", k.kind.Noun(), k.sample),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			obj, err := command.Get[T](cmd.Context(), k.Factory, name)
+			obj, err := cmdutil.Get[T](cmd.Context(), k.Factory, name)
 			if err != nil {
 				return err
 			}
@@ -182,11 +182,11 @@ func (k kind[T]) get() *cobra.Command {
 					return preview(data[key])
 				}})
 			}
-			return command.Print(k.IO, format, columns, slices.Sorted(maps.Keys(data)))
+			return cmdutil.Print(k.IO, format, columns, slices.Sorted(maps.Keys(data)))
 		},
 	}
 	k.Existing(cmd, k.kind, &name)
-	command.OutputFlag(cmd, &format)
+	cmdutil.OutputFlag(cmd, &format)
 	return cmd
 }
 
