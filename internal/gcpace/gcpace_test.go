@@ -26,7 +26,8 @@ func TestAllocatingQuicklyRaisesThePercentage(t *testing.T) {
 	t.Setenv("GOGC", "")
 	Start()
 	for deadline := time.Now().Add(time.Minute); read("/gc/gogc:percent") == defaultPercent; {
-		if garbage = make([]byte, 64<<10); time.Now().After(deadline) {
+		garbage = make([]byte, 64<<10)
+		if time.Now().After(deadline) {
 			t.Fatalf("it stayed at %d%% while %d bytes at a time were allocated", defaultPercent, len(garbage))
 		}
 	}

@@ -32,7 +32,8 @@ func (l *Ledger) RunAndTell(
 	defer stop()
 	output := outputs{failed: stop}
 	command.Stdout = output.pipeTo(stdout)
-	if command.Stderr = command.Stdout; stderr != nil {
+	command.Stderr = command.Stdout
+	if stderr != nil {
 		command.Stderr = output.pipeTo(stderr)
 	}
 	err := output.err

@@ -61,7 +61,8 @@ func (h Home) CheckMachine(ctx context.Context) []Finding {
 	engine, arch, err := nodes.FindEngine(ctx, "")
 	findings = append(findings, Judge("engine", fmt.Sprintf("%s answers, on %s", engine, arch), forKind, err))
 	if err == nil {
-		if _, err = serverimage.Find(arch); options.ServerImage != "" {
+		_, err = serverimage.Find(arch)
+		if options.ServerImage != "" {
 			err = nil
 		}
 		findings = append(findings,

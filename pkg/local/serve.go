@@ -88,7 +88,8 @@ func (e embedded) serveAndReport(ctx context.Context, report func(error)) error 
 	ready := func(endpoints server.Endpoints) {
 		saved := record{Version: stateVersion, Launch: wanted, Endpoints: endpoints}
 		err := writeJSON(e.recordFile(), saved)
-		if report(err); err != nil {
+		report(err)
+		if err != nil {
 			stop(err)
 		}
 		// Reading many functions leaves as much garbage as data, which Go would keep for minutes.

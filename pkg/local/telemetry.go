@@ -25,7 +25,8 @@ func turnOff(change func(*server.Settings), settings *server.Settings) error {
 }
 
 func unsupportedTelemetry(name, value string) (advice string) {
-	switch value = strings.ToLower(value); {
+	value = strings.ToLower(value)
+	switch {
 	case value == "" || !strings.HasPrefix(name, "OTEL_EXPORTER_OTLP_") || strings.Contains(name, "_METRICS_"):
 	case strings.HasSuffix(name, "_PROTOCOL") && value != "grpc" && value != "http/protobuf":
 		return "Set it to http/protobuf or grpc, or unset it"

@@ -77,7 +77,8 @@ func (s EmbeddedServer) Run(ctx context.Context) error {
 				s.Ready(endpoints)
 			case <-ctx.Done():
 			}
-			if <-ctx.Done(); errors.Is(context.Cause(ctx), ErrReplaced) {
+			<-ctx.Done()
+			if errors.Is(context.Cause(ctx), ErrReplaced) {
 				callers.prepareHandover()
 			}
 			return nil

@@ -57,7 +57,8 @@ func (s SharedStorage) openShared(ctx context.Context, client *kube.Client) (ope
 	config := bucket.Config{
 		URL: s.Archives, Endpoint: s.S3Endpoint, Region: s.S3Region, Secret: read(s.S3Secret), Owner: owner,
 	}
-	if opened.cluster = (&nats.Cluster{URL: s.NATS, Secret: read(s.NATSSecret)}); err == nil {
+	opened.cluster = (&nats.Cluster{URL: s.NATS, Secret: read(s.NATSSecret)})
+	if err == nil {
 		opened.bucket, err = bucket.Open(config)
 	}
 	return opened, err

@@ -93,7 +93,8 @@ func (c controllerData) want(words ...string) {
 	}
 	must(0, nats.Persist(t.Context(), func(ctx context.Context) error {
 		messages, err := c.topics.Read(ctx, "jobs", false)
-		if got["topics"] = nil; err != nil {
+		got["topics"] = nil
+		if err != nil {
 			return err
 		}
 		for message, err := range messages {

@@ -88,7 +88,8 @@ func awaitAnswer(b *testing.B, url, want string) {
 	for deadline := time.Now().Add(5 * time.Minute); time.Now().Before(deadline); time.Sleep(2 * time.Millisecond) {
 		if response, err := client.Get(url); err == nil {
 			body, _ := io.ReadAll(response.Body)
-			if response.Body.Close(); response.StatusCode == http.StatusOK && string(body) == want {
+			response.Body.Close()
+			if response.StatusCode == http.StatusOK && string(body) == want {
 				return
 			}
 		}

@@ -61,7 +61,8 @@ func (p *platform) coldStarts(b *testing.B, l language, count int) func() float6
 		took := milliseconds(func() {
 			atOnce(count, func(i int) { waits[i] = milliseconds(func() { expect(b, p.RouterURL+"/"+names[i], names[i]) }) })
 		})
-		if shares = append(shares, median(waits)/took); count > 1 {
+		shares = append(shares, median(waits)/took)
+		if count > 1 {
 			b.ReportMetric(median(shares), "median/last")
 		}
 		p.deleteFunctions(b)

@@ -156,7 +156,8 @@ func (p *platform) benchmarkEcho(b *testing.B) {
 						answer.Reset()
 						response := must(client.Post(url, "application/octet-stream", bytes.NewReader(body)))
 						_, err := io.Copy(answer, response.Body)
-						if response.Body.Close(); err != nil || !bytes.Equal(answer.Bytes(), body) {
+						response.Body.Close()
+						if err != nil || !bytes.Equal(answer.Bytes(), body) {
 							b.Errorf("%s answered %s with %d other bytes: %v", url, response.Status, answer.Len(), err)
 						}
 					}

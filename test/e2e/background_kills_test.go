@@ -33,7 +33,8 @@ func TestAsynchronousCallsSurviveKills(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		if response.Body.Close(); response.StatusCode != http.StatusAccepted {
+		response.Body.Close()
+		if response.StatusCode != http.StatusAccepted {
 			return fmt.Errorf("got %s", response.Status)
 		}
 		return nil

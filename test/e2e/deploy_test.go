@@ -25,7 +25,8 @@ func TestEachFrameworksNewAppDeploys(t *testing.T) {
 		response, err := patientClient.Get(deployed.URL + "?name=you")
 		must(t, err)
 		body, err := io.ReadAll(response.Body)
-		if response.Body.Close(); err != nil || string(body) != "Hello, you!\n" {
+		response.Body.Close()
+		if err != nil || string(body) != "Hello, you!\n" {
 			t.Errorf("%s answered %q, %v", framework, body, err)
 		}
 	}

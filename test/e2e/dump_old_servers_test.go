@@ -102,7 +102,8 @@ func (o *oldFission) storage(w http.ResponseWriter, r *http.Request) {
 }
 
 func (o *oldFission) delete(w http.ResponseWriter, r *http.Request) {
-	if w.WriteHeader(o.deleteStatus); o.deleteStatus == http.StatusOK {
+	w.WriteHeader(o.deleteStatus)
+	if o.deleteStatus == http.StatusOK {
 		o.deleted = append(o.deleted, r.URL.Path)
 	}
 }

@@ -309,8 +309,9 @@ func (h haCluster) loseNode(t *testing.T, node string, round int) {
 	spread.flow(t)
 	spread.stop()
 	// Each of the four callers can have had one request on its way to the lost instance before the router knew.
-	if t.Logf("%d of %d requests to a function with a replica on each node failed: %v",
-		len(spread.failures), spread.answered.Load(), spread.failures); len(spread.failures) > 4 {
+	t.Logf("%d of %d requests to a function with a replica on each node failed: %v",
+		len(spread.failures), spread.answered.Load(), spread.failures)
+	if len(spread.failures) > 4 {
 		t.Error("the router went on sending requests to the lost node")
 	}
 }

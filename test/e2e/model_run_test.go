@@ -116,7 +116,8 @@ func (mt *modelTest) follow(r *modelRun, script modelScript) *modelFinding {
 		if step.modelAction != &modelSetup {
 			found.script = append(found.script, step)
 		}
-		if mt.take(r, step, found); found.err != nil {
+		mt.take(r, step, found)
+		if found.err != nil {
 			return found
 		}
 	}

@@ -111,7 +111,8 @@ func TestEachLineOfFiftyCallsAtOnceHasItsOwnCallsID(t *testing.T) {
 				}
 				return nil
 			})
-			if slices.Sort(want); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
+			slices.Sort(want)
+			if !slices.Equal(slices.Sorted(slices.Values(got)), want) {
 				t.Errorf("the log has\n%s", strings.Join(got, "\n"))
 			}
 		})

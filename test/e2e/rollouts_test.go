@@ -85,7 +85,8 @@ func TestBadReleasesFailNoRequestUnderLoad(t *testing.T) {
 				c.failWith(t, badRelease{"hang", "2m0s", []string{"fn", "update", "fn", "--code", hang}, nil})
 			}
 			c.failWith(t, release)
-			if load.flow(t); release.undo != nil {
+			load.flow(t)
+			if release.undo != nil {
 				c.run(t, release.undo...)
 			}
 		}

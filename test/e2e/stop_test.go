@@ -204,7 +204,8 @@ func TestAnotherBuildTakesOverAndLosesNoRequestUnderLoad(t *testing.T) {
 	slow := c.beginSleep(t, 4000, c.postToSleeper)
 	for _, build := range []*cluster{newer, c, newer} {
 		before := c.status(t).PID
-		if build.run(t, "up"); c.status(t).PID == before {
+		build.run(t, "up")
+		if c.status(t).PID == before {
 			t.Fatal("the server was not replaced")
 		}
 		traffic.flow(t)

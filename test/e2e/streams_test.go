@@ -39,7 +39,8 @@ func TestLargeBodiesReachNodeInEachModuleStyle(t *testing.T) {
 					t.Fatal(err)
 				}
 				got, _ := io.ReadAll(response.Body)
-				if response.Body.Close(); string(got) != fmt.Sprintf("%x", sha256.Sum256(body)) {
+				response.Body.Close()
+				if string(got) != fmt.Sprintf("%x", sha256.Sum256(body)) {
 					t.Errorf("%s, %s: got %s", function, contentType, got)
 				}
 			}

@@ -36,7 +36,8 @@ func (a *Attempts) Recall(key string) int {
 	if len(known) == 0 {
 		return 1
 	}
-	if a.next[key] = known[1:]; len(known) == 1 {
+	a.next[key] = known[1:]
+	if len(known) == 1 {
 		delete(a.next, key)
 	}
 	a.count--

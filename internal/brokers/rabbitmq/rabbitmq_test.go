@@ -96,7 +96,8 @@ func drainLeavesTheRest(t *testing.T, b broker.Broker) {
 		var offered []string
 		replay := broker.Subscription{Spec: &api.MessageQueueTriggerSpec{Topic: "mixed"}}
 		err := b.Drain(t.Context(), replay, func(message api.Message) (bool, error) {
-			if offered = append(offered, string(message.Data)); !reflect.DeepEqual(message.Header, header) {
+			offered = append(offered, string(message.Data))
+			if !reflect.DeepEqual(message.Header, header) {
 				t.Errorf("the header is %v", message.Header)
 			}
 			return string(message.Data) == "ours", nil

@@ -101,7 +101,8 @@ func TestRequestsBeyondTheLimitWait(t *testing.T) {
 		}
 		synctest.Wait()
 		first := begun.Load()
-		if callers.Wait(); first != 2 || begun.Load() != 5 {
+		callers.Wait()
+		if first != 2 || begun.Load() != 5 {
 			t.Errorf("%d began at once, and %d in all", first, begun.Load())
 		}
 	})

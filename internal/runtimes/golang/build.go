@@ -104,7 +104,8 @@ func newCompiler(ctx context.Context, b *descriptor.Build) (c *compiler, err err
 	c.variables = []string{"CGO_ENABLED=0", "GOWORK=off"}
 	b.Has(c.module, "go.work")
 	// A workspace allows only its own choice of -mod.
-	switch c.workspace = findAbove(c.module, b.Root, "go.work"); {
+	c.workspace = findAbove(c.module, b.Root, "go.work")
+	switch {
 	case c.workspace != "":
 		c.variables[1] = "GOWORK=" + filepath.Join(c.workspace, "go.work")
 	case descriptor.IsFolder(vendor):

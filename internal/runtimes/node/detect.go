@@ -68,7 +68,8 @@ func (p *project) starts() ([]descriptor.Start, error) {
 	for _, stated := range []string{m.workerMain(), m.Main, fileOfScript(m.Scripts["dev"])} {
 		if file := m.findScript(stated); file != "" {
 			start, shape := classify(m.dir, file)
-			if fallback = []descriptor.Start{start}; shape != unknown {
+			fallback = []descriptor.Start{start}
+			if shape != unknown {
 				return fallback, nil
 			}
 		} else if stated != "" && stated == m.Main && m.Scripts["build"] != "" && path.Dir(path.Clean(stated)) != "." {

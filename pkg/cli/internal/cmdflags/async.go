@@ -16,7 +16,8 @@ func InvocationModeFlag(cmd *cobra.Command) func(*api.HTTPTriggerSpec) {
 	cmdutil.Choice(cmd, &mode, "invocation-mode", "", "Whether callers wait, or get 202 once the request is stored",
 		api.InvokeSync, api.InvokeAsync)
 	return func(spec *api.HTTPTriggerSpec) {
-		if cmdutil.Set(cmd.Flags(), "invocation-mode", &spec.InvocationMode, mode); mode == api.InvokeSync {
+		cmdutil.Set(cmd.Flags(), "invocation-mode", &spec.InvocationMode, mode)
+		if mode == api.InvokeSync {
 			spec.InvocationMode = ""
 		}
 	}
@@ -56,7 +57,8 @@ func (a *AsyncFlags) Apply(policy *api.AsyncPolicy) error {
 		"async-on-success": &policy.OnSuccess.Function, "async-on-success-topic": &policy.OnSuccess.Topic,
 		"async-on-failure": &policy.OnFailure.Function, "async-on-failure-topic": &policy.OnFailure.Topic,
 	} {
-		if cmdutil.Set(a.flags, name, field, a.flags.Lookup(name).Value.String()); *field == "-" {
+		cmdutil.Set(a.flags, name, field, a.flags.Lookup(name).Value.String())
+		if *field == "-" {
 			*field = ""
 		}
 	}

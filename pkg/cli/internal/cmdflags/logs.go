@@ -51,7 +51,8 @@ func LogFlags(f *cmdutil.Factory, cmd *cobra.Command, tail int) func(ctx context
 	cmdutil.OutputFlag(cmd, &o.format)
 	return func(ctx context.Context, namespace, function string) error {
 		searches := len(cmdutil.Changed(flags, "since", "until", "grep", "level", "request-id", "trace-id")) > 0
-		if o.namespace, o.function = namespace, function; searches && !flags.Changed("recordcount") {
+		o.namespace, o.function = namespace, function
+		if searches && !flags.Changed("recordcount") {
 			o.Tail = -1
 		}
 		return o.run(ctx, searches)

@@ -43,7 +43,8 @@ func telemetryFlags(flags *pflag.FlagSet) func(remembered *string) {
 		for _, name := range slices.Sorted(maps.Keys(variables)) {
 			lines = append(lines, name+"="+variables[name])
 		}
-		if *remembered = strings.Join(lines, "\n"); flags.Changed("otlp-endpoint") && endpoint == "" {
+		*remembered = strings.Join(lines, "\n")
+		if flags.Changed("otlp-endpoint") && endpoint == "" {
 			*remembered = ""
 		}
 	}

@@ -29,7 +29,8 @@ func FollowLog(
 				continue
 			}
 			resumed := position != nil
-			if away = false; resumed {
+			away = false
+			if resumed {
 				options.Tail = -1
 			} else {
 				position = &logPosition{now, map[string]time.Time{}}

@@ -41,7 +41,8 @@ func (c *controller) serve(request *http.Request) (any, error) {
 	var change struct{ Writes []api.Write }
 	err := json.NewDecoder(request.Body).Decode(&change)
 	for _, write := range change.Writes {
-		if c.objects[specdir.KeyOf(write.Object)] = write.Object; write.Action == api.Delete {
+		c.objects[specdir.KeyOf(write.Object)] = write.Object
+		if write.Action == api.Delete {
 			delete(c.objects, specdir.KeyOf(write.Object))
 		}
 	}
@@ -53,7 +54,8 @@ func (c *controller) read(kind api.Kind, namespace, name string) any {
 	var list []api.Object
 	for key, obj := range c.objects {
 		if key.Kind == kind && (namespace == "" || namespace == key.Namespace) {
-			if list = append(list, obj); key.Name == name {
+			list = append(list, obj)
+			if key.Name == name {
 				return obj
 			}
 		}

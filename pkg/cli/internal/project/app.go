@@ -81,7 +81,8 @@ func (a *App) Open(path string) error {
 		return err
 	}
 	base := filepath.Base(a.dir)
-	if a.shown = path; !info.IsDir() {
+	a.shown = path
+	if !info.IsDir() {
 		a.shown = filepath.Dir(path)
 		a.dir, a.file, base = filepath.Dir(a.dir), base, strings.TrimSuffix(base, filepath.Ext(base))
 	}

@@ -120,7 +120,8 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 	o.pkg.Spec.Environment = api.Reference{Name: a.Environment}
 	o.function.Spec.Environment = o.pkg.Spec.Environment
 	o.function.Spec.Package.PackageRef = api.PackageRef{Reference: api.Reference{Name: o.pkg.Name}}
-	if o.archive = &o.pkg.Spec.Deployment; a.needsBuild(found) {
+	o.archive = &o.pkg.Spec.Deployment
+	if a.needsBuild(found) {
 		o.archive = &o.pkg.Spec.Source
 	}
 	if o.route, err = a.route(ctx, startOf(o.function).IsApp()); err == nil && a.EditRoute != nil {
@@ -165,7 +166,8 @@ func (a *App) packageMeta(ctx context.Context, fn *api.Function) (metav1.ObjectM
 		if own && d.To.Live() {
 			client, _ := d.Client(ctx) // The destination has it already.
 			users, err := api.Of[*api.Function](client).Using(ctx, current)
-			if own = len(users) <= 1; err != nil {
+			own = len(users) <= 1
+			if err != nil {
 				return metav1.ObjectMeta{}, err
 			}
 		}

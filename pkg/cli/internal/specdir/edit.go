@@ -29,7 +29,8 @@ type Edit struct {
 // Append adds an object or an upload to a file, which need not exist.
 func (e *Edit) Append(file string, value any) {
 	document, err := toDocument(value)
-	if e.err = cmp.Or(e.err, err); err == nil {
+	e.err = cmp.Or(e.err, err)
+	if err == nil {
 		document.Content[0].Line = 0 // So no Source matches it.
 		documents := e.open(file)
 		e.files[file] = append(documents, document)
@@ -59,7 +60,8 @@ func (e *Edit) Replace(document *Document, changed api.Object) {
 
 // AsWritten is a copy of an object, without its namespace if the document names none.
 func (d *Document) AsWritten(obj api.Object) api.Object {
-	if obj = obj.DeepCopyObject().(api.Object); d.Roaming {
+	obj = obj.DeepCopyObject().(api.Object)
+	if d.Roaming {
 		obj.SetNamespace("")
 	}
 	return obj

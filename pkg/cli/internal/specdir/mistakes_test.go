@@ -25,7 +25,8 @@ func TestTabsAndOtherEncodingsAreNamedAtTheirLine(t *testing.T) {
 	} {
 		enter(t, project, test.file, test.text)
 		d, err := Load(Options{Path: "specs", Namespace: "here"}, true)
-		if d.Close(); err == nil || !strings.Contains(err.Error(), test.want) {
+		d.Close()
+		if err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%q: got %v, want %s", test.text, err, test.want)
 		}
 	}

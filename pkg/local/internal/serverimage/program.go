@@ -43,7 +43,8 @@ func find(arch, self string, sources []string) (Program, error) {
 	}
 	for _, folder := range sources {
 		list := exec.Command("go", "list", "-find", mainPackage)
-		if list.Dir = folder; list.Run() == nil {
+		list.Dir = folder
+		if list.Run() == nil {
 			return Program{arch: arch, source: folder}, nil
 		}
 	}

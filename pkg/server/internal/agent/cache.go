@@ -139,7 +139,8 @@ func (c *codeCache) fill(ctx context.Context, t *tree, archive api.Archive) erro
 
 func (c *codeCache) release(released *tree) {
 	c.mu.Lock()
-	if released.users--; released.users == 0 {
+	released.users--
+	if released.users == 0 {
 		c.unused = append(c.unused, released)
 	}
 	var size int64

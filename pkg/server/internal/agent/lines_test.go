@@ -17,7 +17,8 @@ func TestEachCallGetsItsOwnLinesHoweverWritesInterleaveAndReadsSplit(t *testing.
 		for range rapid.IntRange(0, 30).Draw(t, "writes") {
 			id := rapid.SampledFrom([]string{"", "one", "two"}).Draw(t, "id")
 			text := strings.Join(rapid.SliceOfN(pieces, 1, 4).Draw(t, "text"), "")
-			if want[id] += text; id != "" {
+			want[id] += text
+			if id != "" {
 				text = fmt.Sprintf("\x1b_uid;%s;;\x1b\\%s\x1b_uid\x1b\\", id, text)
 			}
 			stream = append(stream, text...)

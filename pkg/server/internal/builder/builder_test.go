@@ -253,7 +253,8 @@ func TestTheLogOnlyGrowsAndStaysBounded(t *testing.T) {
 			show(log.soFar())
 		}
 		_, _ = io.WriteString(&log, "the cause")
-		if show(log.finish("failed\n")); !strings.HasSuffix(shown, "the cause\nfailed\n") {
+		show(log.finish("failed\n"))
+		if !strings.HasSuffix(shown, "the cause\nfailed\n") {
 			t.Fatal("the end is lost")
 		}
 	})

@@ -192,7 +192,8 @@ func TestAChangeThatFailsAtAnyWriteIsUndone(t *testing.T) {
 			r.writeFirst()
 			failing.left.Store(passing)
 			r.want(r.writeSecond(), "the store has failed")
-			if failing.left.Store(100); crashes {
+			failing.left.Store(100)
+			if crashes {
 				controller.New(config).Recover(t.Context())
 			}
 			// After a real crash no recorder runs, so only here can half a change become a revision.

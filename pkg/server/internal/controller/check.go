@@ -28,7 +28,8 @@ func (c *Controller) check(ctx context.Context, ch *change) error {
 			w.refuse(ch.checkUnused(w.key))
 		} else if route, ok := w.Object.(*api.HTTPTrigger); ok {
 			pattern := route.Spec.Pattern()
-			if ch.checkOverlaps(w, routes[pattern]); w.Refusal == nil {
+			ch.checkOverlaps(w, routes[pattern])
+			if w.Refusal == nil {
 				routes[pattern] = append(routes[pattern], route)
 			}
 		}

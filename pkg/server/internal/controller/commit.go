@@ -115,7 +115,8 @@ func (c *Controller) store(ctx context.Context, w *write) (err error) {
 		if err = c.Store.Delete(ctx, w.key.Kind, w.key.Namespace, w.key.Name); apierrors.IsNotFound(err) {
 			err = nil
 		}
-		if identify = store.Deleted; len(obj.GetFinalizers()) > 0 {
+		identify = store.Deleted
+		if len(obj.GetFinalizers()) > 0 {
 			return err // It stays until whoever set them removes them.
 		}
 	}

@@ -21,7 +21,8 @@ func TestAFunctionGetsNoRevisionOfOneThatKubectlDeleted(t *testing.T) {
 	namesake := function("hello", "p")
 	api.Default(namesake)
 	created, err := config.Store.Create(t.Context(), namesake)
-	if resume(); err != nil {
+	resume()
+	if err != nil {
 		t.Fatal(err)
 	}
 	r.want(config.Cache.Await(t.Context(), store.Wrote(created)), "<nil>")

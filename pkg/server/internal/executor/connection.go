@@ -119,7 +119,8 @@ func (c connection) takeReport(report *table.Report) {
 		}
 		if f := existing(key); f != nil {
 			c.e.routes.forgetDeleted(f)
-			if f.addCalls(calls); f.callHealth.since != 0 && earlierAck >= f.callHealth.since {
+			f.addCalls(calls)
+			if f.callHealth.since != 0 && earlierAck >= f.callHealth.since {
 				f.callHealth.add(calls)
 				functions.touch(f.key)
 			}

@@ -244,7 +244,8 @@ func randomHistory(t *testing.T, random *rand.Rand) {
 		case 1:
 			redeploy()
 		case 2:
-			if crashes++; crashes < rollout.MaxCrashes { // More would take the code back.
+			crashes++
+			if crashes < rollout.MaxCrashes { // More would take the code back.
 				r.crash(victim)
 			}
 		case 3:
@@ -284,7 +285,8 @@ func TestOnceOnlyInstancesServeOneRequestEach(t *testing.T) {
 		r.deploy(api.FunctionSpec{OnceOnly: true, Concurrency: 3})
 		r.burst(20)
 		time.Sleep(time.Second)
-		if r.wantInstances(0, "after the burst"); r.started != 20 {
+		r.wantInstances(0, "after the burst")
+		if r.started != 20 {
 			t.Errorf("%d instances served 20 requests", r.started)
 		}
 	})

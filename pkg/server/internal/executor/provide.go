@@ -34,7 +34,8 @@ func (r *reconciliation) specialize() {
 	allowed := load.Function.Spec.MaxInstances() - len(f.current(serving, surplus, retiring))
 	for ; f.starts.count < startsAtOnce(want, len(f.current(serving)), allowed); f.starts.count++ {
 		e.loop.start(ctx, func() error { return specialize(ctx, e.config.Driver, load) }, func(err error) {
-			if f.starts.count--; err != nil {
+			f.starts.count--
+			if err != nil {
 				startFailed(f, &e.events, load.Version, err)
 			}
 			e.functions.touch(f.key)

@@ -119,7 +119,8 @@ func (rs resolver) build(key driver.Key, object *api.Function, from source, find
 			r.copied = append(r.copied, key)
 		}
 		// The copy of an environment keeps its own name where it needs a pool beside the original's.
-		if r.reads[key] = obj; isCopy(obj) && (key.Kind != api.KindEnvironment || !usesPool(load)) {
+		r.reads[key] = obj
+		if isCopy(obj) && (key.Kind != api.KindEnvironment || !usesPool(load)) {
 			obj = obj.DeepCopyObject().(api.Object)
 			obj.SetName(key.Name)
 		}

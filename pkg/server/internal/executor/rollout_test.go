@@ -164,7 +164,8 @@ func TestTheLastGoodVersionOutlastsEveryFailedChange(t *testing.T) {
 				r.want("the fix", r.command(api.Rollout{Check: test.check}, fixed...), "")
 				started := r.started
 				r.want("the call after it", r.call(0, 0).loaded, "two new ")
-				if time.Sleep(time.Second); r.started != started || len(r.cache.Keys(api.KindSecret)) != 1 {
+				time.Sleep(time.Second)
+				if r.started != started || len(r.cache.Keys(api.KindSecret)) != 1 {
 					t.Errorf("%d more instances started; secrets: %v", r.started-started, r.cache.Keys(api.KindSecret))
 				}
 			})
@@ -199,7 +200,8 @@ func TestRunningInstancesOutlastASecretThatBrokeWhileNoExecutorRan(t *testing.T)
 		r.stop()
 		r.put(secret("broken"))
 		r.start()
-		if r.want("afterwards", r.state(), "1 StartFailed"); r.call(0, 0) != warm {
+		r.want("afterwards", r.state(), "1 StartFailed")
+		if r.call(0, 0) != warm {
 			t.Error("the warm instance was replaced")
 		}
 	})
@@ -289,7 +291,8 @@ func TestALargeCommandLeavesFewInstancesRunning(t *testing.T) {
 		for _, objects := range [][]api.Object{functions, {code("pkg", "two")}} {
 			r.started, r.mostRunning = 0, 0
 			all.Together = len(objects) == 1
-			if r.want("the command", r.command(all, objects...), ""); r.started != 100 || r.mostRunning > 50 {
+			r.want("the command", r.command(all, objects...), "")
+			if r.started != 100 || r.mostRunning > 50 {
 				t.Errorf("%d instances started, and %d ran at once", r.started, r.mostRunning)
 			}
 			time.Sleep(10 * time.Second)

@@ -57,7 +57,8 @@ func (rs *routes) publish(next *table.Update, held func(store.Key) bool) {
 			} else if earlier.object == latest.object {
 				continue
 			}
-			if rs.known[key] = latest; latest.object == nil {
+			rs.known[key] = latest
+			if latest.object == nil {
 				delete(rs.known, key)
 			}
 			rs.touchCompetitors(earlier.object)

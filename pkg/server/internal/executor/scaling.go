@@ -75,7 +75,8 @@ func assignToRouters(instances []*instance, use usage, now time.Time) {
 		if i.router == "" {
 			continue
 		}
-		if unmet[i.router]--; unmet[i.router] < 0 {
+		unmet[i.router]--
+		if unmet[i.router] < 0 {
 			i.retire(now, "the request that it was for has gone")
 		}
 	}

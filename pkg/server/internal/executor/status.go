@@ -110,7 +110,8 @@ func (s *statuses) run(ctx context.Context) {
 		defer s.saved.Raise()
 		defer s.mu.Unlock()
 		if s.wanted[key] == wanted {
-			if delete(s.unsaved, key); fn == nil && err == nil {
+			delete(s.unsaved, key)
+			if fn == nil && err == nil {
 				delete(s.wanted, key)
 			}
 		}

@@ -35,7 +35,8 @@ func (t *traffic) addCalls(calls api.Calls, now time.Time) {
 }
 
 func (t *traffic) addTiming(timing table.Timing, now time.Time) {
-	if t.at(now).latencies.Merge(timing.Latencies); timing.LastFailure != "" {
+	t.at(now).latencies.Merge(timing.Latencies)
+	if timing.LastFailure != "" {
 		t.lastFailure, t.lastFailureAt = timing.LastFailure, now
 	}
 }
@@ -53,7 +54,8 @@ func (t *traffic) summary(now time.Time) api.Traffic {
 			continue
 		}
 		sum.Requests, sum.Errors, sum.ColdStarts = sum.Requests+s.requests, sum.Errors+s.errors, sum.ColdStarts+s.cold
-		if latencies.Merge(s.latencies); age > 0 {
+		latencies.Merge(s.latencies)
+		if age > 0 {
 			sum.RequestHistory[api.TrafficSeconds-age], sum.ErrorHistory[api.TrafficSeconds-age] = s.requests, s.errors
 		}
 		if age > 0 && age <= rateSeconds {

@@ -105,7 +105,8 @@ func (c *call) submission(function table.Key, limit int64) (s async.Submission, 
 	}
 	if text := r.Header.Get(api.DelayHeader); text != "" {
 		var err error
-		if s.Delay, err = time.ParseDuration(text); strings.Trim(text, "0123456789.") == "" {
+		s.Delay, err = time.ParseDuration(text)
+		if strings.Trim(text, "0123456789.") == "" {
 			s.Delay, err = time.ParseDuration(text + "s")
 		}
 		if err != nil || s.Delay < 0 || s.Delay > api.MaxCallWait {
@@ -172,7 +173,8 @@ func (rt *Router) serveRoutedStatus(c *call) {
 			checks = rt.access.ByRoute(key, request)
 		}
 		rt.mu.RUnlock()
-		if c.route = route; route == nil {
+		c.route = route
+		if route == nil {
 			return c.hide()
 		}
 		return rt.admit(c, checks) && (c.caller == found.Caller || c.hide())
@@ -204,7 +206,8 @@ func (c *call) hide() bool {
 }
 
 func (c *call) sendStatus(status int, of api.AsyncCall) {
-	if c.applyCORS(); c.route != nil && c.route.CORS != nil {
+	c.applyCORS()
+	if c.route != nil && c.route.CORS != nil {
 		c.writer.Header().Add("Access-Control-Expose-Headers", "Location")
 	}
 	if of.State == api.CallPaused { // A caller polls for as long as the state is waiting or running.

@@ -124,7 +124,8 @@ func TestATriggerInTheSameProcessSendsLargeBodiesAndSeesAnAnswerBreakOff(t *test
 	r := newRig(t)
 	r.publish(entry("hello", r.listen(func(w http.ResponseWriter, request *http.Request) {
 		count, _ := io.Copy(io.Discard, request.Body)
-		if fmt.Fprint(w, count, " bytes"); request.URL.Path == "/break" {
+		fmt.Fprint(w, count, " bytes")
+		if request.URL.Path == "/break" {
 			w.(http.Flusher).Flush()
 			panic(http.ErrAbortHandler)
 		}

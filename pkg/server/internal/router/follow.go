@@ -145,7 +145,8 @@ func (rt *Router) applyFunctions(update *table.Update) {
 			rt.functions[entry.Key] = f
 		}
 		f.update(entry, rt.config.Name)
-		if rt.tools[entry.Key] = entry.Tool; entry.Tool == nil {
+		rt.tools[entry.Key] = entry.Tool
+		if entry.Tool == nil {
 			delete(rt.tools, entry.Key)
 		}
 	}

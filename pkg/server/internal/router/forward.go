@@ -164,11 +164,13 @@ func (x *exchange) relay(response *http.Response) outcome {
 	}
 	for {
 		// This would undo the deadline by which a caller's leaving ends the read, so look for that afterwards.
-		if _ = x.conn.SetDeadline(pace.next(now)); x.request.Context().Err() != nil {
+		_ = x.conn.SetDeadline(pace.next(now))
+		if x.request.Context().Err() != nil {
 			return outcome{failure: callerLeft}
 		}
 		n, readErr := response.Body.Read(x.buffer[:])
-		if _ = x.control.SetWriteDeadline(time.Now().Add(pace.pause)); n > 0 {
+		_ = x.control.SetWriteDeadline(time.Now().Add(pace.pause))
+		if n > 0 {
 			if _, err := x.writer.Write(x.buffer[:n]); err != nil {
 				return outcome{failure: callerLeft}
 			}

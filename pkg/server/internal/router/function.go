@@ -173,7 +173,8 @@ func (f *function) leastBusy(fault table.Fault) (least *instance) {
 	for offset := range f.instances {
 		i := f.instances[(f.turn+offset)%len(f.instances)]
 		if i.fault == fault && i.inFlight < f.entry.RequestsPerInstance && (least == nil || i.inFlight < least.inFlight) {
-			if least = i; i.inFlight == 0 {
+			least = i
+			if i.inFlight == 0 {
 				break
 			}
 		}
@@ -209,7 +210,8 @@ func (f *function) release(g grant, fault table.Fault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	i := g.instance
-	if i.inFlight--; g.background {
+	i.inFlight--
+	if g.background {
 		f.backgroundInFlight--
 	}
 	if i.fault == "" || fault == table.Unreachable {

@@ -35,7 +35,8 @@ func (rt *Router) SendRecords(ctx context.Context) { rt.config.Recorder.Run(ctx)
 // begin is called once a request's function is known. Inside is set for a caller who may say what led to the call.
 func (rt *Router) begin(c *call, f *function, inside bool) {
 	header := c.request.Header
-	if c.function = f; f == nil {
+	c.function = f
+	if f == nil {
 		return
 	}
 	if inside {
@@ -109,7 +110,8 @@ func (c *call) describe(took time.Duration) api.Request {
 	} else {
 		request.RunningSeconds = 0
 	}
-	if request.Cause, _ = url.QueryUnescape(c.reported); c.failure != nil {
+	request.Cause, _ = url.QueryUnescape(c.reported)
+	if c.failure != nil {
 		request.Cause = strings.TrimSuffix(c.failure.message+": "+c.failure.cause, ": ")
 	}
 	request.Cause = shortened(request.Cause, maxRecordedCause)

@@ -93,7 +93,8 @@ func (r *reporter) run(ctx context.Context, stream *table.RouterEnd) {
 		if stream.Send(report) != nil {
 			return
 		}
-		if tick = nil; len(report.Uses) > 0 {
+		tick = nil
+		if len(report.Uses) > 0 {
 			tick = time.After(table.ReportInterval)
 		}
 		if len(report.Calls) > 0 {
@@ -159,7 +160,8 @@ func (f *function) count(c *call, took time.Duration) {
 	if f.timing.Latencies == nil {
 		f.timing = table.Timing{Function: f.key, Latencies: table.Latencies{}}
 	}
-	if f.timing.Latencies.Add(took); c.cold {
+	f.timing.Latencies.Add(took)
+	if c.cold {
 		calls.ColdStarts++
 	}
 	if status >= http.StatusInternalServerError {

@@ -98,7 +98,8 @@ func (rt *Router) Leave(quiet time.Duration) {
 	rt.leaving.Store(true)
 	for range maxRounds {
 		before := rt.lastID.Load()
-		if time.Sleep(quiet); rt.lastID.Load() == before {
+		time.Sleep(quiet)
+		if rt.lastID.Load() == before {
 			return
 		}
 	}
@@ -247,7 +248,8 @@ func (rt *Router) serveByName(c *call) {
 	if !c.trusted && !rt.admit(c, rt.checksByName(f.key)) {
 		return
 	}
-	if c.path = dropSegments(c.path, segments); c.trusted {
+	c.path = dropSegments(c.path, segments)
+	if c.trusted {
 		rt.serveInMode(c, f)
 	} else {
 		rt.serveFunction(c, f)

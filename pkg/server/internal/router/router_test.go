@@ -93,7 +93,8 @@ func TestHeadersPassAndOursCannotBeForged(t *testing.T) {
 	r.want(fmt.Sprint(got.Header["Set-Cookie"], got.Trailer), "[a=1 b=2] map[Checksum:[7]]")
 
 	got = r.do("GET", byName, nil, trusted, "X-Fission-Timer-Name: tick")
-	if r.want(got, "Timer-Name: tick"); strings.Contains(got.body, token) || api.FailureCause(got.Response) != "stack" ||
+	r.want(got, "Timer-Name: tick")
+	if strings.Contains(got.body, token) || api.FailureCause(got.Response) != "stack" ||
 		got.Header[api.UnsentHeader] != nil {
 		t.Errorf("got %v %s", got.Header, got)
 	}
@@ -276,7 +277,8 @@ func TestALeavingRouterStaysWhileRequestsStillCome(t *testing.T) {
 				rt.Public().ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/", nil))
 			}
 		}()
-		if rt.Leave(4 * time.Second); time.Since(began) != 16*time.Second {
+		rt.Leave(4 * time.Second)
+		if time.Since(began) != 16*time.Second {
 			t.Errorf("it left after %s", time.Since(began))
 		}
 	})

@@ -13,12 +13,14 @@ import (
 // validRoute compiles a route as a user would write it, or returns nil if the API refuses it.
 func validRoute(t *testing.T, name, path string, prefix bool) *route {
 	trigger := &api.HTTPTrigger{Spec: api.HTTPTriggerSpec{FunctionReference: api.FunctionReference{Name: "fn"}}}
-	if trigger.Name = name; prefix {
+	trigger.Name = name
+	if prefix {
 		trigger.Spec.Prefix = path
 	} else {
 		trigger.Spec.RelativeURL = path
 	}
-	if api.Default(trigger); api.Validate(trigger) != nil {
+	api.Default(trigger)
+	if api.Validate(trigger) != nil {
 		return nil
 	}
 	entry := routeTo("fn", "GET /")

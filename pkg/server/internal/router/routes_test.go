@@ -105,7 +105,8 @@ func FuzzTemplates(f *testing.F) {
 			Spec: api.HTTPTriggerSpec{RelativeURL: template, FunctionReference: api.FunctionReference{Name: "fn"}},
 		}
 		trigger.Name = "route"
-		if api.Default(trigger); api.Validate(trigger) != nil {
+		api.Default(trigger)
+		if api.Validate(trigger) != nil {
 			return
 		}
 		entry := routeTo("fn", "GET /")

@@ -23,7 +23,8 @@ func streamer(w http.ResponseWriter, r *http.Request) {
 		case <-r.Context().Done():
 			return
 		}
-		if fmt.Fprint(w, "b"); r.URL.Path != "/endless" {
+		fmt.Fprint(w, "b")
+		if r.URL.Path != "/endless" {
 			return
 		}
 	}

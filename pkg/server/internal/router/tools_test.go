@@ -25,7 +25,8 @@ type toolClient struct {
 }
 
 func (c *toolClient) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request = request.Clone(request.Context()); c.token != "" {
+	request = request.Clone(request.Context())
+	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	request.Header.Set(access.CallerHeader, "forged")

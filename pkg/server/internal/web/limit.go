@@ -69,7 +69,8 @@ func (l *limitedListener) idlest() (idlest *limitedConn) {
 		if since := conn.idleSince.Load(); since != 0 && since < earliest {
 			idlest, earliest = conn, since
 		}
-		if sample--; sample == 0 {
+		sample--
+		if sample == 0 {
 			break
 		}
 	}

@@ -40,7 +40,8 @@ func (b *Backoff) Crashed(started, now time.Time) time.Duration {
 	if now.Sub(started) > healthyAge {
 		*b = Backoff{}
 	}
-	if b.Crashes++; !b.CrashLoop() {
+	b.Crashes++
+	if !b.CrashLoop() {
 		return 0
 	}
 	return b.Failed(now)

@@ -119,7 +119,8 @@ func (r *reader) array(key string, element func() error) error {
 	if opening != nil && opening != json.Delim('[') {
 		return fmt.Errorf("%w (%q is not a list)", snapshot.ErrAltered, key)
 	}
-	if r.familiar = true; opening == nil {
+	r.familiar = true
+	if opening == nil {
 		return err
 	}
 	for r.json.More() {

@@ -47,7 +47,8 @@ func rename(d *Document) *renames {
 	}
 	invented := map[string]string{}
 	for _, old := range r.order {
-		if r.claim(old, invented[old.text]); r.to[old] == "" {
+		r.claim(old, invented[old.text])
+		if r.to[old] == "" {
 			invented[old.text] = r.invent(cmp.Or(d.NameChanges[old.text], old.text))
 			r.claim(old, invented[old.text])
 		}

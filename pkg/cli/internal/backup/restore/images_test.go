@@ -100,7 +100,8 @@ func TestEntrypointsKeepTheirMeaning(t *testing.T) {
 	} {
 		w := newWorld(snapshot.OldFission, c.image)
 		w.environment.Version, w.pkg.Spec.Deployment, w.function.Package.FunctionName = c.version, c.code, c.was
-		if w.convert(t, restore.Images{}, true); w.function.Package.FunctionName != c.want {
+		w.convert(t, restore.Images{}, true)
+		if w.function.Package.FunctionName != c.want {
 			t.Errorf("%s, %q: got %q, want %q", c.image, c.was, w.function.Package.FunctionName, c.want)
 		}
 	}

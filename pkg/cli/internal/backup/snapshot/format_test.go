@@ -118,7 +118,8 @@ func TestNoChangedByteChangesWhatIsRead(t *testing.T) {
 		_, err := read(t, changed)
 		switch {
 		case err == nil: // Deflate pads with bits that mean nothing.
-			if accepted++; accepted > 2 || !bytes.Equal(rewritten(t, changed), dump) {
+			accepted++
+			if accepted > 2 || !bytes.Equal(rewritten(t, changed), dump) {
 				t.Fatalf("a change of byte %d went unnoticed", at)
 			}
 		case !errors.Is(err, snapshot.ErrAltered) && !errors.Is(err, snapshot.ErrTruncated):
@@ -203,7 +204,8 @@ func TestArchivesPassThroughAPipeInLittleMemory(t *testing.T) {
 	if err != nil || s.Archives[id].Size != size {
 		t.Fatal(s, err)
 	}
-	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > size/8 {
+	runtime.ReadMemStats(&after)
+	if after.TotalAlloc-before.TotalAlloc > size/8 {
 		t.Errorf("allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
 	}
 	if left, _ := os.ReadDir(temporary); len(left) > 0 {

@@ -52,7 +52,8 @@ func listWith(
 	lists := make([][]api.Object, len(kinds))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, kind := range kinds {
-		if lists[i] = functions; kind != api.KindFunction {
+		lists[i] = functions
+		if kind != api.KindFunction {
 			group.Go(func() (err error) {
 				lists[i], err = client.Objects(kind).List(ctx, namespace)
 				return err

@@ -34,7 +34,8 @@ func AddSettings(ctx context.Context, s *snapshot.Snapshot, get Get, secrets boo
 			if held[id] != nil || seen[id] {
 				continue
 			}
-			switch seen[id] = snapshot.IsSetting(id.Kind); {
+			seen[id] = snapshot.IsSetting(id.Kind)
+			switch {
 			case id.Kind == api.KindSecret && !secrets:
 				withheld = append(withheld, fmt.Sprintf("%q", id.Namespace+"/"+id.Name))
 			case snapshot.IsSetting(id.Kind):

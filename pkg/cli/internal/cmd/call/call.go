@@ -27,7 +27,8 @@ func filterFlags(f *cmdutil.Factory, cmd *cobra.Command, states ...api.CallState
 	f.CompleteFlag(cmd, "timer", api.KindTimeTrigger)
 	cmdutil.Choice(cmd, &state, "state", "", "Only the calls in this state", states...)
 	return func() api.CallFilter {
-		if filter.Namespace = namespace(); state != "" {
+		filter.Namespace = namespace()
+		if state != "" {
 			filter.States = []api.CallState{state}
 		}
 		return filter

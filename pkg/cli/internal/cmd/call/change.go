@@ -57,7 +57,8 @@ func (a action) command(f *cmdutil.Factory, cmd *cobra.Command) *cobra.Command {
 	all, readFilter := cmd.Flags().Bool("all", false, a.allUsage), filterFlags(f, cmd, a.allowed...)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		filter := readFilter()
-		switch filter.ID = id; {
+		filter.ID = id
+		switch {
 		case id != "":
 			err := cmdutil.Refuse(cmd.Flags(), "an id names one call", "all", "function", "mqtrigger", "timer", "state")
 			if err != nil {

@@ -63,7 +63,8 @@ func (s *session) enableDebugging(ctx context.Context, directory *specdir.Direct
 		}
 		chosen[port] = free.Addr().(*net.TCPAddr).Port
 		_ = free.Close()
-		if fn.Spec.Debug = (api.Debug{Port: chosen[port], Source: source}); !pkg.Spec.Source.Empty() {
+		fn.Spec.Debug = (api.Debug{Port: chosen[port], Source: source})
+		if !pkg.Spec.Source.Empty() {
 			pkg.Spec.DebugSource = source
 		}
 	}

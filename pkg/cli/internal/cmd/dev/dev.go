@@ -99,7 +99,8 @@ func (o *options) run(ctx context.Context, path string) error {
 		s.debugPorts = map[specdir.Key]*debugPort{}
 		defer s.disableDebugging(ctx)
 	}
-	if app.Router = s.router; specs == "" {
+	app.Router = s.router
+	if specs == "" {
 		if err := prepare(ctx, o.Factory, app); err != nil {
 			return err
 		}

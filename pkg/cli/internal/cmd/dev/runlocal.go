@@ -87,7 +87,8 @@ func (o *localRun) reachLocalCluster(ctx context.Context) (time.Time, project.Ro
 func (o *localRun) callOnce(ctx context.Context, s *session, name string, request api.Call) error {
 	directory, err := s.load(ctx)
 	defer directory.Close() //nolint:staticcheck // A directory comes with an error too, for its warnings.
-	if s.warnOnce(directory.Warnings); err != nil {
+	s.warnOnce(directory.Warnings)
+	if err != nil {
 		return err
 	}
 	publisher := project.Publisher{Session: o.Session, Rollout: api.Rollout{Quick: true}}

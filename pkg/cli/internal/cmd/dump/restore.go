@@ -93,7 +93,8 @@ func (o *restoreOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.KeepNamespace(o.namespace); o.namespace != "" && len(s.Entries) == 0 {
+	s.KeepNamespace(o.namespace)
+	if o.namespace != "" && len(s.Entries) == 0 {
 		return fmt.Errorf("the dump holds nothing in namespace %q\n"+
 			"With -n, restore takes that part of a dump; it moves nothing to another namespace", o.namespace)
 	}

@@ -114,7 +114,8 @@ func (o *containerOptions) edit(fn *api.Function) error {
 	cmdutil.Set(o.flags, "command", &container.Command, strings.Fields(o.command))
 	cmdutil.Set(o.flags, "args", &container.Args, strings.Fields(o.args))
 	cmdutil.Set(o.flags, "graceperiod", &pod.TerminationGracePeriodSeconds, &o.gracePeriod)
-	if cmdutil.Set(o.flags, "imagepullsecret", &pod.ImagePullSecrets, nil); o.pullSecret != "" {
+	cmdutil.Set(o.flags, "imagepullsecret", &pod.ImagePullSecrets, nil)
+	if o.pullSecret != "" {
 		pod.ImagePullSecrets = []corev1.LocalObjectReference{{Name: o.pullSecret}}
 	}
 	o.tool.open(fn)

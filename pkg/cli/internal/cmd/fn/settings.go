@@ -136,7 +136,8 @@ func (s *settings) applyStart(spec *api.FunctionSpec) {
 	}
 	cmdutil.Set(s.flags, "entrypoint", &spec.Package.FunctionName, given.Package.FunctionName)
 	cmdutil.Set(s.flags, "command", &spec.Command, given.Command)
-	if cmdutil.Set(s.flags, "kind", &spec.Kind, given.Kind); spec.Kind == anyKind {
+	cmdutil.Set(s.flags, "kind", &spec.Kind, given.Kind)
+	if spec.Kind == anyKind {
 		spec.Kind = ""
 	}
 }

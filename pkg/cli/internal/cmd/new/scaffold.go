@@ -59,7 +59,7 @@ app gets only the specs for it.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			app, chosen := &project.App{}, cmdutil.Changed(cmd.Flags(), "lang", "framework")
 			if len(chosen) == 0 && project.SpecsOf(o.folder) == "" && app.Open(o.folder) == nil && app.IsApp() {
-				return cmdflags.SaveApp(f, cmd.Context(), app, app.DefaultSpecs(), false)
+				return cmdflags.SaveApp(cmd.Context(), f, app, app.DefaultSpecs(), false)
 			}
 			return o.create()
 		},

@@ -102,7 +102,8 @@ func changes(before, after []api.Pod) (found []api.Change[api.Pod]) {
 	for _, pod := range after {
 		old, known := gone[key(pod)]
 		delete(gone, key(pod))
-		if old.MemoryBytes, old.Created = pod.MemoryBytes, pod.Created; !known {
+		old.MemoryBytes, old.Created = pod.MemoryBytes, pod.Created
+		if !known {
 			found = append(found, api.Change[api.Pod]{Type: watch.Added, Object: pod})
 		} else if old != pod {
 			found = append(found, api.Change[api.Pod]{Type: watch.Modified, Object: pod})

@@ -42,7 +42,8 @@ func (p *providerFlags) apply(flags *pflag.FlagSet, spec *api.HTTPTriggerSpec) (
 			"gateway", "route-host", "route-path", "route-annotation", "route-tls")
 	}
 	config := cmp.Or(spec.RouteConfig, &api.RouteConfig{})
-	if spec.RouteConfig = config; p.provider != "" && p.provider != config.Provider {
+	spec.RouteConfig = config
+	if p.provider != "" && p.provider != config.Provider {
 		config.Provider, config.Gateway, config.TLS = p.provider, nil, "" // Each of these belongs to one provider.
 	}
 	if len(p.gateways) > 0 {

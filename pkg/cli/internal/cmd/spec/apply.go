@@ -81,7 +81,8 @@ func (o *applyOptions) keepApplying(ctx context.Context) error {
 }
 
 func (o *applyOptions) apply(ctx context.Context, save filewatch.Save) error {
-	if o.warn(save.Directory.Warnings); save.Err != nil {
+	o.warn(save.Directory.Warnings)
+	if save.Err != nil {
 		return save.Err
 	}
 	planned, err := o.plan(ctx, save.Directory)

@@ -47,7 +47,8 @@ func diffCommand(f *cmdutil.Factory) *cobra.Command {
 func (o *diffOptions) run(ctx context.Context) error {
 	directory, err := o.load(ctx)
 	defer directory.Close() //nolint:staticcheck // A directory comes with an error too, for its warnings.
-	if o.warn(directory.Warnings); err != nil {
+	o.warn(directory.Warnings)
+	if err != nil {
 		return err
 	}
 	planned, err := o.plan(ctx, directory)

@@ -64,7 +64,8 @@ type files struct {
 }
 
 func (d *files) read() (err error) {
-	if d.directory, err = specdir.Read(d.options()); d.dry {
+	d.directory, err = specdir.Read(d.options())
+	if d.dry {
 		return nil // The specs only lend their objects to Get.
 	}
 	return err

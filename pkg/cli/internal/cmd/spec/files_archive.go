@@ -62,7 +62,8 @@ func (d *files) uploadFor(input code.Input) (*specdir.Upload, error) {
 	}
 	root, rootErr := d.fromRoot("", input.Dir)
 	specs, err := filepath.Abs(d.where.Path)
-	if upload.Include = input.Include; root != "." {
+	upload.Include = input.Include
+	if root != "." {
 		upload.RootDir = root
 	}
 	// The specs are no part of the app, and may hold the values of its variables.

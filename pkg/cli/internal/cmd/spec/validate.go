@@ -49,7 +49,8 @@ func validateCommand(f *cmdutil.Factory) *cobra.Command {
 func (p *planner) validate(ctx context.Context) error {
 	directory, err := p.load(ctx)
 	defer directory.Close() //nolint:staticcheck // A directory comes with an error too, for its warnings.
-	if p.warn(directory.Warnings); err != nil {
+	p.warn(directory.Warnings)
+	if err != nil {
 		return err
 	}
 	if _, err := p.Client(ctx); err != nil {

@@ -134,7 +134,8 @@ func (m *promotion) write(ctx context.Context, fromSpecs bool, deployed []*api.F
 	if err = planned.Apply(ctx, nil); err == nil {
 		err = plan.Submit(ctx, m.client, steps)
 	}
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		return err
 	}
 	m.paused = planned.Paused()
@@ -153,7 +154,8 @@ func (m *promotion) checkData(steps []*plan.Step) error {
 			}
 		}
 	}
-	if slices.Sort(lines); len(lines) == 0 {
+	slices.Sort(lines)
+	if len(lines) == 0 {
 		return nil
 	}
 	return errors.New("the stage " + m.to.Name + " lacks secrets or configmaps, which are never promoted\n" +

@@ -39,7 +39,8 @@ func (m *promotion) planDeployed(functions []*api.Function) (steps []*plan.Step,
 		spec.Environment, spec.Kind, spec.Command = pkg.Spec.Environment, fn.Spec.Kind, fn.Spec.Command
 		spec.Package = fn.Spec.Package
 		spec.Package.PackageRef = api.PackageRef{Reference: code.Key().Reference}
-		if steps = append(steps, code, function); function.Action == api.Create {
+		steps = append(steps, code, function)
+		if function.Action == api.Create {
 			m.localize(promoted)
 			steps = append(steps, m.routesOf(fn)...)
 		}

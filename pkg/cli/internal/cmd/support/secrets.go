@@ -66,7 +66,8 @@ func (s *secrets) redact(name string, value any) any {
 		// A trigger's spec has metadata too, and no name.
 		private := name == "annotations" || name == "metadata" && value["uid"] == nil
 		for key := range value {
-			if value[key] = s.redact(key, value[key]); private && !strings.HasPrefix(key, "fission.io/") {
+			value[key] = s.redact(key, value[key])
+			if private && !strings.HasPrefix(key, "fission.io/") {
 				if text, _ := value[key].(string); strings.Contains(strings.ToLower(key), "password") {
 					s.add(text)
 				}

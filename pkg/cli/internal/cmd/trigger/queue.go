@@ -74,7 +74,8 @@ func queueFlags(f *cmdutil.Factory, cmd *cobra.Command) func(*api.MessageQueueTr
 		cmdutil.Set(flags, "mqtkind", &spec.Kind, given.Kind)
 		cmdutil.Set(flags, "secret", &spec.Secret, given.Secret)
 		applyScalerFlags(spec)
-		if spec.Metadata, err = cmdflags.Pairs("metadata", *metadata, spec.Metadata); isNew {
+		spec.Metadata, err = cmdflags.Pairs("metadata", *metadata, spec.Metadata)
+		if isNew {
 			useFissionDefaults(spec)
 		}
 		if err == nil && len(cmdutil.Changed(flags, "mqtype", "mqtkind", "metadata")) > 0 {

@@ -45,7 +45,8 @@ func (m *model) press(pressed tea.KeyMsg) tea.Cmd {
 
 func (m *model) answer(yes bool) tea.Cmd {
 	do := m.question.do
-	if m.question = nil; !yes {
+	m.question = nil
+	if !yes {
 		return nil
 	}
 	m.outcome = outcomeMsg{"Working…", busy}

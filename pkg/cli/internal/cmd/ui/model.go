@@ -110,7 +110,8 @@ func (m *model) refill() {
 	}
 	m.table.fill(columns, rows, width)
 	if m.pane != nil {
-		if m.pane.layOut(m.width, m.bodyHeight()); m.pane.source != nil {
+		m.pane.layOut(m.width, m.bodyHeight())
+		if m.pane.source != nil {
 			m.pane.setText(m.pane.source())
 		}
 	}

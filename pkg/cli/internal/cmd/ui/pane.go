@@ -88,7 +88,8 @@ func (p *pane) layOut(width, height int) {
 		shown = append(shown, line)
 	}
 	p.viewport.Width, p.viewport.Height = width, height
-	if p.viewport.SetContent(strings.Join(shown, "\n")); p.follows && atEnd {
+	p.viewport.SetContent(strings.Join(shown, "\n"))
+	if p.follows && atEnd {
 		p.viewport.GotoBottom()
 	}
 }

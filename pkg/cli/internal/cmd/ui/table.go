@@ -93,7 +93,8 @@ func (t *table) fit(width int) {
 	natural := slices.Clone(t.widths)
 	for rank, least := range []int{24, 18, 12, 4} {
 		for i, column := range t.columns {
-			if t.widths[i] = natural[i]; column.dropped != 0 && column.dropped <= rank {
+			t.widths[i] = natural[i]
+			if column.dropped != 0 && column.dropped <= rank {
 				t.widths[i] = 0
 			}
 		}
@@ -134,7 +135,8 @@ func (t *table) line(cells []string, style func(column) lipgloss.Style) string {
 		}
 		cell := cut(cells[i], t.widths[i], column.title)
 		padding := strings.Repeat(" ", t.widths[i]-ansi.StringWidth(cell))
-		if cell = style(column).Render(cell); column.right {
+		cell = style(column).Render(cell)
+		if column.right {
 			shown = append(shown, padding+cell)
 		} else {
 			shown = append(shown, cell+padding)

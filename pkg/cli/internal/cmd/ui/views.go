@@ -156,7 +156,8 @@ func functionRows(w *clusterState, width int) (rows []row) {
 	for _, obj := range w.objects[api.KindFunction] {
 		fn, r := obj.(*api.Function), objectRow(obj)
 		traffic := w.traffic[nameOf(fn)]
-		if r.failure = traffic.LastFailure; r.note == "" && traffic.Errors > 0 {
+		r.failure = traffic.LastFailure
+		if r.note == "" && traffic.Errors > 0 {
 			r.note = "The last error was " + w.age(traffic.LastFailureAt) + " ago; e shows its cause"
 		}
 		state := view.State(fn)
@@ -280,7 +281,8 @@ func eventRows(w *clusterState, _ int) (rows []row) {
 			id: newestFirst(event.Time) + event.Function + event.Message, namespace: event.Namespace,
 			value: event, function: event.Function,
 		}
-		if r.order = r.id; event.Warning {
+		r.order = r.id
+		if event.Warning {
 			r.tone, r.note = bad, event.Message
 		}
 		r.cells = []string{w.age(event.Time), event.Function, event.Reason, summary}

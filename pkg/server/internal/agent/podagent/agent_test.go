@@ -70,7 +70,8 @@ func newFixture(t *testing.T, shared bool) *fixture {
 
 func newRequest(t *testing.T) (request LoadRequest) {
 	decoder := json.NewDecoder(strings.NewReader(firstLoad))
-	if decoder.DisallowUnknownFields(); decoder.Decode(&request) != nil {
+	decoder.DisallowUnknownFields()
+	if decoder.Decode(&request) != nil {
 		t.Fatal("the protocol has changed")
 	}
 	return request

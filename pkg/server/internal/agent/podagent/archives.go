@@ -42,7 +42,8 @@ func (a *archives) register(links map[string]string) (release func()) {
 	return func() {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		if a.loads--; a.loads == 0 {
+		a.loads--
+		if a.loads == 0 {
 			for _, path := range a.files {
 				os.Remove(path)
 			}

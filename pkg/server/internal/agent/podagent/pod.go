@@ -93,7 +93,8 @@ func (p *pod) load(ctx context.Context, request *LoadRequest) error {
 	loaded, err := p.runtime.load(ctx, request)
 	release()
 	p.update(func(state *State) {
-		if p.busy--; err == nil {
+		p.busy--
+		if err == nil {
 			instance.Port, instance.Requests = loaded.port, loaded.requests
 			loaded.grace = load.Grace()
 			state.Instances = append(state.Instances, instance)

@@ -199,7 +199,8 @@ func TestEveryAcceptedCallEndsAndTheCountsStayRight(t *testing.T) {
 		withRig(t, limits.Limits{}, func(r *rig) {
 			random, ids := rand.New(rand.NewPCG(seed, 0)), []string{}
 			r.serve(func(w http.ResponseWriter, request *http.Request, body string) {
-				if time.Sleep(700 * time.Millisecond); body == "bad" || request.Header.Get(api.CallAttemptHeader) == "1" {
+				time.Sleep(700 * time.Millisecond)
+				if body == "bad" || request.Header.Get(api.CallAttemptHeader) == "1" {
 					w.WriteHeader(http.StatusInternalServerError)
 				}
 			})

@@ -71,7 +71,8 @@ func (w *worker) callNext(function string, cause trigger.Cause) error {
 // report is the call as JSON. To fit into a message it loses its request's body first, and then its result's.
 func (w *worker) report() []byte {
 	call := w.record.AsyncCall
-	if call.Request = shownRequest(w.request); w.result != nil {
+	call.Request = shownRequest(w.request)
+	if w.result != nil {
 		call.Result = new(*w.result)
 	}
 	text, _ := json.Marshal(call)

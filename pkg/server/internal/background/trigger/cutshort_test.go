@@ -12,7 +12,8 @@ func TestCallsAreCutShortOnlyOnceTheServerWaitsNoMore(t *testing.T) {
 		var asked int
 		var abandoned bool
 		Host{KeepWaiting: func(time.Duration) bool {
-			if asked++; asked < 3 {
+			asked++
+			if asked < 3 {
 				return true
 			}
 			finish()

@@ -40,7 +40,8 @@ func TestTheAgentRelaysABuild(t *testing.T) {
 	if err := build("token", "exit 3"); err == nil || errors.Is(err, errLost) || !strings.Contains(err.Error(), "code 3") {
 		t.Errorf("a failed build gave %v", err)
 	}
-	if log.Reset(); build("another", "echo ran") == nil || log.Len() > 0 {
+	log.Reset()
+	if build("another", "echo ran") == nil || log.Len() > 0 {
 		t.Error("a build ran without the pod's credential")
 	}
 	if err := relay(strings.NewReader(`{"artifact": "AAAA"}`), &log, &artifact); !errors.Is(err, errLost) {

@@ -81,7 +81,8 @@ func (e *Election) Run(ctx context.Context, lead func(context.Context) error) er
 			return err
 		case <-time.After(renewInterval):
 		}
-		if sent = time.Now(); e.try(e.Pod) {
+		sent = time.Now()
+		if e.try(e.Pod) {
 			deadline.Reset(duration - margin - time.Since(sent))
 		} else if e.holder != e.Pod && e.Leader() != e.Address {
 			deadline.Reset(0) // This process was frozen, and its clock with it.
@@ -95,7 +96,8 @@ func (e *Election) try(holder string) bool {
 	defer cancel()
 	// A renewal needs no read, which halves what a slow API server must do in time.
 	lease, err := e.written, error(nil)
-	if e.written = nil; lease == nil {
+	e.written = nil
+	if lease == nil {
 		lease, err = e.Leases.Get(ctx, e.Namespace, e.Name)
 	}
 	if apierrors.IsNotFound(err) {

@@ -39,7 +39,8 @@ func (r *Recorder) setOwner(ctx context.Context, revisions []*api.FunctionRevisi
 		}
 		annotations := map[string]string{}
 		maps.Copy(annotations, revision.Annotations)
-		if annotations[api.FunctionUIDAnnotation] = uid; uid == "" {
+		annotations[api.FunctionUIDAnnotation] = uid
+		if uid == "" {
 			delete(annotations, api.FunctionUIDAnnotation)
 		}
 		revision = revision.DeepCopy()

@@ -89,7 +89,8 @@ func (c connector) keepConnected(pod *trackedPod) {
 		if peer.URL != "" {
 			answered, err := c.readStates(pod, peer)
 			c.locked(func() { c.disconnected(pod, err) })
-			if pause = min(pause*3/2, longestPause); answered {
+			pause = min(pause*3/2, longestPause)
+			if answered {
 				pause = firstPause
 			}
 			again = time.After(pause)

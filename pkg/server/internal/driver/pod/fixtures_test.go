@@ -140,7 +140,8 @@ func (o *offline) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		defer o.recording.Unlock()
 		o.writes = append(o.writes, method+" "+path)
 	}
-	if w.Header().Set("Content-Type", "application/json"); method == o.refuse {
+	w.Header().Set("Content-Type", "application/json")
+	if method == o.refuse {
 		w.WriteHeader(http.StatusForbidden)
 	}
 	_, _ = io.WriteString(w, "{}")

@@ -165,7 +165,8 @@ func (p *pool) shortfall(pods []*trackedPod, deploymentWorks bool, startsAtOnce 
 		case pod.inDeployment():
 			generic++
 		default:
-			if extras++; !pod.state.Ready && !pod.runtimeIsRunning() {
+			extras++
+			if !pod.state.Ready && !pod.runtimeIsRunning() {
 				starting++
 			}
 		}

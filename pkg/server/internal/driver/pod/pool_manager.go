@@ -119,7 +119,8 @@ func (m *poolManager) claim(ctx context.Context, load *driver.Load) (a attempt, 
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if stopWaiting(); err != nil {
+	stopWaiting()
+	if err != nil {
 		return a, err
 	}
 	var delay string

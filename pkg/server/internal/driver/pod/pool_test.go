@@ -86,7 +86,8 @@ func TestAPodGoesToTheCallThatHasWaitedLongestAndCanUseIt(t *testing.T) {
 	if p.owesEarlier(used, second) {
 		t.Error("a pod is kept for a call that cannot use it")
 	}
-	if p.removeWaiting("first", first); p.owesEarlier(fresh, second) {
+	p.removeWaiting("first", first)
+	if p.owesEarlier(fresh, second) {
 		t.Error("a pod is kept for a call that has left")
 	}
 }

@@ -28,10 +28,12 @@ func ofAnEarlierExecutor(d *appsv1.Deployment) { d.Annotations[executorAnnotatio
 
 func (c reconcileCase) run(t *testing.T, o *offline, owner store.Key, existing *appsv1.Deployment) {
 	o.add(t, podsOf(existing.Spec.Template, c.pods)...)
-	if existing.Annotations[executorAnnotation] = o.cluster.executorID; c.deployment != nil {
+	existing.Annotations[executorAnnotation] = o.cluster.executorID
+	if c.deployment != nil {
 		c.deployment(existing)
 	}
-	if o.refuse = c.refuse; !c.missing {
+	o.refuse = c.refuse
+	if !c.missing {
 		_ = o.cluster.deployments.informer.GetStore().Add(existing)
 	}
 	if err := o.reconcile(t.Context(), owner); (err != nil) != (c.refuse != "") {

@@ -98,7 +98,8 @@ func (r *replicas) planRollout(pods []*trackedPod, deployment *appsv1.Deployment
 		if !r.isCurrent(pod, deployment) {
 			plan.keepOld = plan.keepOld || len(pod.instances) > 0
 		} else if pod.DeletionTimestamp == nil && !pod.hasEnded() {
-			if live++; pod.retired && pod.isEmpty() {
+			live++
+			if pod.retired && pod.isEmpty() {
 				plan.retired = append(plan.retired, pod.Pod)
 			}
 		}

@@ -85,10 +85,12 @@ func (m *replicaManager) load(r *replicas, a attempt) {
 	ctx, cancel := context.WithTimeout(m.instances.ctx, timeout)
 	defer cancel()
 	_ = m.loader.run(ctx, a, func(err error) {
-		if a.pod.loadFailure = ""; err == nil || r.load.Version != a.load.Version || m.instances.ctx.Err() != nil {
+		a.pod.loadFailure = ""
+		if err == nil || r.load.Version != a.load.Version || m.instances.ctx.Err() != nil {
 			return
 		}
-		if r.backoff.Failed(time.Now()); errors.Is(err, errBadPod) || a.pod.isLeaving() {
+		r.backoff.Failed(time.Now())
+		if errors.Is(err, errBadPod) || a.pod.isLeaving() {
 			return
 		}
 		if ctx.Err() != nil {

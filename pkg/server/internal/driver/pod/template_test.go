@@ -51,7 +51,8 @@ func TestAnUpgradeReplacesGenericPodsOnly(t *testing.T) {
 	if upgraded.replica(load).Annotations[inputsAnnotation] != inputs || inputs != firstRelease {
 		t.Errorf("an upgrade rolls replicas: their inputs are %s", inputs)
 	}
-	if load.Version = "2"; old.replica(load).Annotations[inputsAnnotation] == inputs {
+	load.Version = "2"
+	if old.replica(load).Annotations[inputsAnnotation] == inputs {
 		t.Error("a new version rolls nothing")
 	}
 }

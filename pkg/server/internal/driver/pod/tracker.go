@@ -65,7 +65,8 @@ func (t *tracker) locked(work func()) {
 func (t *tracker) await(ctx context.Context, condition func() bool) {
 	for holds := false; ; {
 		next := t.changed.Next()
-		if t.locked(func() { holds = condition() }); holds {
+		t.locked(func() { holds = condition() })
+		if holds {
 			return
 		}
 		select {

@@ -33,7 +33,8 @@ func version(name string) rollout.Version {
 	}
 	v := rollout.Version{App: strings.HasPrefix(name, "app")}
 	id, checked := strings.CutSuffix(name, "?")
-	if v.ID = id; checked {
+	v.ID = id
+	if checked {
 		v.Check = "/health"
 	}
 	return v

@@ -44,7 +44,8 @@ func TestResolve(t *testing.T) {
 		`envFrom: [` + conf + "]\n" + user(`secretKeyRef: {name: db, key: x, optional: true}`): "EMPTY= USER=bob",
 	} {
 		fn := &api.Function{}
-		if fn.Namespace = "ns"; yaml.UnmarshalStrict([]byte(spec), &fn.Spec) != nil {
+		fn.Namespace = "ns"
+		if yaml.UnmarshalStrict([]byte(spec), &fn.Spec) != nil {
 			t.Fatalf("%s is not a spec", spec)
 		}
 		all, err := Resolve(func(key store.Key) api.Object { return objects[key.String()] }, fn)

@@ -167,7 +167,8 @@ func (l *log) append(lines []api.LogLine, fileBytes int64, export func(api.LogLi
 			err = errors.Join(err, l.write(text), l.rotate())
 			text = nil
 		}
-		if text = append(append(text, encoded...), '\n'); export != nil {
+		text = append(append(text, encoded...), '\n')
+		if export != nil {
 			line.Level = levelOf(line.Text, line.Level)
 			export(line)
 		}
@@ -205,7 +206,8 @@ func (l *log) measure() {
 
 // load finds which lines an earlier server has stored.
 func (l *log) load() {
-	if l.measure(); l.latest != nil {
+	l.measure()
+	if l.latest != nil {
 		return
 	}
 	l.latest = map[string]time.Time{}

@@ -80,7 +80,8 @@ func (r *Recorder) Record(request api.Request, important bool, note string) {
 	default:
 		r.pending.Sampled = append(r.pending.Sampled, line)
 	}
-	if r.bytes += len(text) + len(note); note != "" {
+	r.bytes += len(text) + len(note)
+	if note != "" {
 		line.RequestID, line.TraceID, line.Level = request.ID, request.TraceID, api.LevelWarn
 		if request.Status >= http.StatusInternalServerError {
 			line.Level = api.LevelError

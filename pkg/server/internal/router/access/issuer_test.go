@@ -21,7 +21,8 @@ func TestAnIssuerThatWaitsToFetchAgainStopsAtOnce(t *testing.T) {
 		})
 		i.wanted <- struct{}{}
 		synctest.Wait()
-		if i.stop(); fetches != 1 {
+		i.stop()
+		if fetches != 1 {
 			t.Errorf("fetched %d times without a pause, want once", fetches)
 		}
 	})

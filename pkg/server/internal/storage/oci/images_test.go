@@ -68,7 +68,8 @@ func newRig(t *testing.T) *rig {
 }
 
 func (r *rig) must(err error) {
-	if r.Helper(); err != nil {
+	r.Helper()
+	if err != nil {
 		r.Fatal(err)
 	}
 }

@@ -57,7 +57,8 @@ func ChangeStatus[T api.Object](ctx context.Context, s Store, obj T, change func
 		if err != nil || latest.GetUID() != obj.GetUID() {
 			return err
 		}
-		if api.Default(latest); change(latest.(T)) {
+		api.Default(latest)
+		if change(latest.(T)) {
 			_, err = s.UpdateStatus(ctx, latest)
 		}
 		return err

@@ -237,7 +237,8 @@ func TestAnAnswerThatBreaksOffIsNotTakenForWhole(t *testing.T) {
 		address, _ := start(t, true, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Length", length)
 			fmt.Fprint(w, "half")
-			if w.(http.Flusher).Flush(); length == "" {
+			w.(http.Flusher).Flush()
+			if length == "" {
 				panic(http.ErrAbortHandler)
 			}
 		})

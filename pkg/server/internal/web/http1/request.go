@@ -57,7 +57,8 @@ func (c *conn) readRequest() (_ *http.Request, size int, _ error) {
 // headSize is zero until the empty line has come. In a plain head all lines end in CRLF, and none is folded.
 func headSize(received []byte) (size int, plain bool) {
 	for line := range bytes.Lines(received) {
-		switch size += len(line); {
+		size += len(line)
+		switch {
 		case line[0] == ' ' || line[0] == '\t':
 			return 0, false
 		case line[len(line)-1] != '\n':

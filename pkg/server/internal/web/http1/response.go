@@ -152,7 +152,8 @@ func (w *response) Flush() { _ = w.FlushError() }
 func (w *response) finish() (reusable bool) {
 	w.WriteHeader(http.StatusOK)
 	trailer := w.trailer()
-	if _ = w.release(trailer == nil && w.trailers == nil); w.chunked {
+	_ = w.release(trailer == nil && w.trailers == nil)
+	if w.chunked {
 		w.line("0")
 		_ = trailer.Write(w.conn.writer)
 		w.line()

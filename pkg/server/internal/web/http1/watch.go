@@ -30,7 +30,8 @@ type watch struct {
 func (w *watch) begin() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.serving, w.young = true, true; !w.armed {
+	w.serving, w.young = true, true
+	if !w.armed {
 		w.arm()
 	}
 }
@@ -42,7 +43,8 @@ func (w *watch) arm() {
 
 func (w *watch) check() {
 	w.mu.Lock()
-	if w.armed = false; w.serving && w.young {
+	w.armed = false
+	if w.serving && w.young {
 		w.arm()
 	}
 	if !w.serving || w.armed {
@@ -56,7 +58,8 @@ func (w *watch) check() {
 
 	var one [1]byte
 	n, err := w.conn.Read(one[:])
-	if w.early = one[:n]; err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+	w.early = one[:n]
+	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		w.cancel()
 	}
 }

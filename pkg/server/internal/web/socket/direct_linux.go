@@ -41,7 +41,8 @@ func (t *transfer) call(number, fd, flags uintptr) {
 	rest := t.data[t.done:]
 	for {
 		n, _, errno := syscall.RawSyscall6(number, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)), flags, 0, 0)
-		if t.errno = errno; errno == 0 {
+		t.errno = errno
+		if errno == 0 {
 			t.done += int(n)
 		}
 		if errno != syscall.EINTR {
@@ -56,7 +57,8 @@ func (t *transfer) run(name string, data []byte, poll func(func(uintptr) bool) e
 	defer t.mu.Unlock()
 	t.data, t.done = data, 0
 	err := poll(t.attempt)
-	if t.data = nil; err == nil && t.errno != 0 {
+	t.data = nil
+	if err == nil && t.errno != 0 {
 		err = os.NewSyscallError(name, t.errno)
 	}
 	return t.done, err

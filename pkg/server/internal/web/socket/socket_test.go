@@ -78,10 +78,12 @@ func TestAConnectionIsQuietUntilTheOtherEndWritesOrCloses(t *testing.T) {
 	near, far := connected(t)
 	one := make([]byte, 1)
 	_, _ = far.Write([]byte("ab"))
-	if _, _ = near.Read(one); near.Quiet() {
+	_, _ = near.Read(one)
+	if near.Quiet() {
 		t.Error("it is quiet with a byte unread")
 	}
-	if _, _ = near.Read(one); one[0] != 'b' || !near.Quiet() {
+	_, _ = near.Read(one)
+	if one[0] != 'b' || !near.Quiet() {
 		t.Errorf("it is not quiet after reading %q", one)
 	}
 	far.Close()

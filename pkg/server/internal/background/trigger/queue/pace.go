@@ -64,7 +64,8 @@ func (p *pace) admit(ctx context.Context) bool {
 func (p *pace) fail() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.failed++; p.failed == tolerated {
+	p.failed++
+	if p.failed == tolerated {
 		p.notify(true)
 	}
 }

@@ -155,7 +155,8 @@ func (r *onRabbitMQ) fullQuorumQueue() {
 		for ; accepted < len(bodies); accepted++ {
 			message := amqp.Publishing{Body: []byte(bodies[accepted])}
 			sent, err := channel.PublishWithDeferredConfirm("", r.spec.Topic, false, false, message)
-			if r.must(err); !sent.Wait() {
+			r.must(err)
+			if !sent.Wait() {
 				return
 			}
 		}

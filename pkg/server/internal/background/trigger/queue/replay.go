@@ -36,7 +36,8 @@ func (q *Queues) serveReplay(w http.ResponseWriter, r *http.Request) error {
 	total := 0
 	for _, obj := range triggers {
 		count, err := q.replay(r.Context(), obj, triggers)
-		if total += count; err != nil {
+		total += count
+		if err != nil {
 			return fmt.Errorf("trigger %q: %w\nThe %d messages before this were replayed; run it again for the rest",
 				obj.Name, err, total)
 		}

@@ -59,7 +59,8 @@ func (m *Memory) note(scope string, uid types.UID, name string) {
 	if m.names[scope] == nil {
 		m.names[scope] = map[types.UID]string{}
 	}
-	if m.names[scope][uid] = name; name == "" {
+	m.names[scope][uid] = name
+	if name == "" {
 		delete(m.names[scope], uid)
 	}
 	if !m.unsaved {

@@ -56,7 +56,8 @@ func (s *Store) commitPending() {
 		s.history.add(e)
 	}
 	for _, w := range writes {
-		if w.done = true; err != nil {
+		w.done = true
+		if err != nil {
 			w.err = err
 		}
 	}

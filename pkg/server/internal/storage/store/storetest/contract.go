@@ -215,7 +215,8 @@ func (s *suite) watches() {
 			continue
 		}
 		s.equal("name", e.Object.(api.Object).GetName(), "watched")
-		if seen = append(seen, e.Type); e.Type == watch.Deleted {
+		seen = append(seen, e.Type)
+		if e.Type == watch.Deleted {
 			stop()
 		}
 	}
