@@ -22,7 +22,7 @@ func Guard(r *http.Request) {
 	r.TransferEncoding = []string{"identity"} // The empty body would otherwise be sent in chunks.
 	if slices.Contains([]string{http.MethodPost, http.MethodPut, http.MethodPatch}, r.Method) {
 		// Servers expect a length with these. Transport no longer knows it, and drops the header in its usual spelling.
-		r.Header["content-length"] = []string{"0"} //nolint:staticcheck // See above.
+		r.Header["content-length"] = []string{"0"}
 	}
 }
 

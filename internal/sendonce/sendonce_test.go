@@ -16,7 +16,7 @@ func arrivals(t *testing.T, method, header, body string, prepare func(*http.Requ
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/drop" {
 			content, _ := io.ReadAll(r.Body)
-			arrived <- fmt.Sprint(r.Method, r.Header, r.TransferEncoding, content)
+			arrived <- fmt.Sprint(r.Method, r.Header, r.TransferEncoding, string(content))
 			panic(http.ErrAbortHandler)
 		}
 	}))

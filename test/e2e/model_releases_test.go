@@ -171,8 +171,8 @@ func (m *model) checkFlag(s *modelStage) string {
 	return ""
 }
 
-// deploy runs "fission deploy" on the folder as it is, and reports whether that succeeds.
-func (m *model) deploy(s *modelStage, flags string) bool {
+// deploy runs "fission deploy" on the folder as it is.
+func (m *model) deploy(s *modelStage, flags string) {
 	m.needPassword(s)
 	if s.version == 0 && !m.folder.specs {
 		flags += " --env-from-secret db"
@@ -181,11 +181,10 @@ func (m *model) deploy(s *modelStage, flags string) bool {
 	if m.folder.quality == "good" {
 		m.succeeds("%s", line)
 		m.deployed(s, m.folder.version)
-		return true
+		return
 	}
 	m.fails("%s", line)
 	m.failedToDeploy(s)
-	return false
 }
 
 // failedToDeploy changes nothing where the app serves. A new one stays stored, until it is deleted here.

@@ -153,7 +153,8 @@ func (mt *modelTest) take(r *modelRun, step modelStep, found *modelFinding) {
 func (r *modelRun) command(line string) *exec.Cmd {
 	cmd := exec.Command("sh", "-c", line)
 	cmd.Dir = filepath.Join(r.dir, r.name)
-	cmd.Env = append(r.cluster.command().Env,
+	cmd.Env = r.cluster.command().Env
+	cmd.Env = append(cmd.Env,
 		"work="+r.dir, "PATH="+filepath.Join(r.dir, "bin")+string(os.PathListSeparator)+os.Getenv("PATH"))
 	return cmd
 }

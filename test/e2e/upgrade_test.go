@@ -79,10 +79,10 @@ func upgradeFromTheRelease(t *testing.T, program string, c *cluster, keepWarm fu
 		must(t, json.Unmarshal([]byte(accepted), &call))
 		eventually(t, func() error {
 			found, err := client.GetCall(t.Context(), call.ID)
-			if err != nil || found.State != api.CallSucceeded {
-				return fmt.Errorf("call %s is %q: %v", call.ID, found.State, err)
+			if err == nil && found.State != api.CallSucceeded {
+				return fmt.Errorf("call %s is %q", call.ID, found.State)
 			}
-			return nil
+			return err
 		})
 	}
 	old.run(t, "status")

@@ -9,7 +9,7 @@ import (
 
 func TestOnlyCommandsAndTheirHelpersKnowOfCobra(t *testing.T) {
 	const cobra, cli = "github.com/spf13/cobra", module + "pkg/cli/internal/"
-	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`,
+	listing, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`,
 		"../../pkg/cli/internal/...").Output()
 	if err != nil {
 		t.Fatal(err)
@@ -21,9 +21,12 @@ func TestOnlyCommandsAndTheirHelpersKnowOfCobra(t *testing.T) {
 		if within(from, cli+"cmd") {
 			commands++
 		} else if slices.Contains(imported, cobra) && from != cli+"cmdutil" && from != cli+"cmdflags" {
-			t.Errorf("%s has no commands, so it should take a session and not depend on cobra", from)
+			t.Errorf("%s has no commands, so it should take a session and not import cobra", from)
 		}
 		for _, to := range imported {
+			if (to == cli+"cmdutil" || to == cli+"cmdflags") && !within(from, cli+"cmd") && from != cli+"cmdflags" {
+				t.Errorf("%s has no commands, so it should take a session and not import %s", from, to)
+			}
 			if within(to, cli+"cmd") && !within(to, from) {
 				t.Errorf("%s imports the commands of %s; move what they share to a package without cobra", from, to)
 			}

@@ -41,7 +41,7 @@ func rules() []rule {
 		{server + "web", inServer("storage", "observe", "table", "agent"), "it is plumbing"},
 		{server + "driver", inServer("executor", "controller", "router", "background"), "the executor drives it"},
 		{server + "router", inServer("executor", "driver"), "all that it knows comes from the table"},
-		{server + "executor/rollout", append(inServer("storage", "driver", "web", "table"), "net/http"), "it does no I/O"},
+		{server + "executor/rollout", inServer("storage", "driver", "web", "table"), "it does no I/O"},
 		{"pkg/cli/internal/cmdutil", []string{module + "pkg/cli/internal/cmdflags", module + "pkg/cli/internal/project"},
 			"those build on it"},
 		{"cmd", []string{"k8s.io/client-go/kubernetes"},

@@ -36,7 +36,8 @@ func AppFlags(f *cmdutil.Factory, cmd *cobra.Command) func() *project.App {
 func KindFlag(cmd *cobra.Command) func() api.FunctionKind {
 	const auto = "auto"
 	var kind api.FunctionKind
-	cmdutil.Choice(cmd, &kind, "kind", "", "How to call the code", auto, api.PlainFunction, api.App, api.Lambda, api.LambdaV1)
+	cmdutil.Choice(cmd, &kind, "kind", "", "How to call the code",
+		auto, api.PlainFunction, api.App, api.Lambda, api.LambdaV1)
 	return func() api.FunctionKind {
 		if kind == auto {
 			return ""

@@ -26,7 +26,9 @@ type logOptions struct {
 }
 
 // LogFlags adds the flags that narrow and format logs. What it returns shows those of a function or, for "", of all.
-func LogFlags(f *cmdutil.Factory, cmd *cobra.Command, tail int) func(ctx context.Context, namespace, function string) error {
+func LogFlags(
+	f *cmdutil.Factory, cmd *cobra.Command, tail int,
+) func(ctx context.Context, namespace, function string) error {
 	o, flags := &logOptions{Factory: f}, cmd.Flags()
 	flags.BoolVarP(&o.Follow, "follow", "f", false, "Go on printing new lines")
 	flags.IntVar(&o.Tail, "recordcount", tail, "How many of the last `lines` to start with; -1, as in a search, for all")

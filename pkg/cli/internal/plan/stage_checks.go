@@ -71,7 +71,9 @@ func (s *StageChecks) Protect(
 
 // protectedCopies returns them in the order in which they count. For a function that the stage has already, only a
 // promotion's source does. Other previews count only while there is nothing else.
-func (s *StageChecks) protectedCopies(ctx context.Context, fn *api.Function, isNew bool) (_ []*api.Function, err error) {
+func (s *StageChecks) protectedCopies(
+	ctx context.Context, fn *api.Function, isNew bool,
+) (_ []*api.Function, err error) {
 	if s.functions == nil {
 		if s.functions, err = api.Of[*api.Function](s.Client).List(ctx, ""); err != nil {
 			return nil, err

@@ -214,7 +214,7 @@ func statusOf(f *function, brief bool) *status {
 	if state.Loaded() {
 		s.rollout.ServingVersion = state.Serving
 	}
-	if why := latestFailure(f); why != nil && !(state.UpToDate() && state.Loaded()) {
+	if why := latestFailure(f); why != nil && (!state.UpToDate() || !state.Loaded()) {
 		s.rollout.FailedVersion = state.Latest.ID
 		if s.latest != f.serving.revision || !state.Loaded() {
 			s.failure = why.Reason

@@ -98,7 +98,7 @@ func TestFunctionURLsAreForThisMachineAlone(t *testing.T) {
 	r := newRig(t)
 	r.serveCaller(routeTo("fn", "ANY /*"))
 	status := func(host, protocol string, header http.Header) int {
-		request := httptest.NewRequest("GET", "/fission-function/fn", nil)
+		request := httptest.NewRequest(http.MethodGet, "/fission-function/fn", nil)
 		request.Host, request.Header = host, header
 		request.ProtoMajor, request.ProtoMinor, _ = http.ParseHTTPVersion(protocol)
 		answer := httptest.NewRecorder()

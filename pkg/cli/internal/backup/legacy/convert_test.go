@@ -167,7 +167,7 @@ func newNames(s *snapshot.Snapshot) map[string]string {
 	names, objects := map[string]string{}, s.Objects()
 	for _, obj := range objects {
 		if fn, ok := obj.(*api.Function); ok {
-			pkg := objects[fn.Spec.Package.PackageRef.Reference.Key(api.KindPackage)].(*api.Package)
+			pkg := objects[fn.Spec.Package.PackageRef.Key(api.KindPackage)].(*api.Package)
 			names[string(pkg.Spec.Deployment.Literal)] = fn.Name
 		}
 	}

@@ -80,7 +80,7 @@ func (a *Adapter) rebuildPlugin(entry *snapshot.Entry, pkg *api.Package) {
 
 func (a *Adapter) entrypoint(ctx context.Context, entry *snapshot.Entry, spec *api.FunctionSpec) error {
 	builtin, loadCall := a.runtime(spec.Environment)
-	pkg, ok := a.objects[spec.Package.PackageRef.Reference.Key(api.KindPackage)].(*api.Package)
+	pkg, ok := a.objects[spec.Package.PackageRef.Key(api.KindPackage)].(*api.Package)
 	was := spec.Package.FunctionName
 	ignored := builtin != "" && loadCall == 1 && was != ""
 	inUserModule := builtin == api.Python && a.snapshot.Origin == snapshot.OldFission && !strings.Contains(was, ".")

@@ -67,7 +67,7 @@ func (s *Snapshot) LacksContent() bool {
 // Needs lists the objects that obj names, each once.
 func Needs(obj api.Object) (ids []ID) {
 	for _, link := range api.Links(obj) {
-		if id := link.Reference.Key(link.Kind); !slices.Contains(ids, id) {
+		if id := link.Key(link.Kind); !slices.Contains(ids, id) {
 			ids = append(ids, id)
 		}
 	}

@@ -67,8 +67,8 @@ credentials. The cluster remembers the flags, so an upgrade needs none.`,
 		"With --ha, accept one NATS server, whose loss or crash loses messages and calls")
 	flags.BoolVar(&o.cluster.TakeOverArchives, "take-over-archives", false,
 		"With --ha, claim an S3 prefix from an installation that is gone, and delete what this one does not use")
-	cmdflags.AsSettings(flags, "nats-single-server", "openshift", "ha", "archives", "s3-endpoint", "s3-region", "s3-secret",
-		"nats", "nats-secret", "registry", "server-image", "image-pull-secret", "router-replicas",
+	cmdflags.AsSettings(flags, "nats-single-server", "openshift", "ha", "archives", "s3-endpoint", "s3-region",
+		"s3-secret", "nats", "nats-secret", "registry", "server-image", "image-pull-secret", "router-replicas",
 		"router-service-type", "storage-class", "storage-size")
 	flags.BoolVar(&o.export, "export", false, "Print the manifests and change no cluster")
 	o.cluster.TurnOff = cmdflags.InstallationFlags(flags, &o.cluster.Settings)

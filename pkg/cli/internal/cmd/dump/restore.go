@@ -169,7 +169,7 @@ func (o *restoreOptions) carryOut(
 			return err
 		})
 		if err == nil {
-			err = o.checkTarget(ctx, planned, s)
+			err = o.checkTarget(ctx, planned)
 		}
 		if err != nil || !o.writes(planned) {
 			return err

@@ -15,7 +15,7 @@ import (
 )
 
 // checkTarget refuses a plan that would open what was closed.
-func (o *restoreOptions) checkTarget(ctx context.Context, planned *restore.Plan, s *snapshot.Snapshot) error {
+func (o *restoreOptions) checkTarget(ctx context.Context, planned *restore.Plan) error {
 	if causes := planned.Unprotects(); len(causes) > 0 && !o.public {
 		return fmt.Errorf("nothing was written, as that would open what is protected: %s\n"+
 			"To restore it open, add --public", strings.Join(causes[:min(len(causes), 3)], "; "))
@@ -38,7 +38,7 @@ func (o *restoreOptions) checkTarget(ctx context.Context, planned *restore.Plan,
 }
 
 // importWork stores the dump's calls and messages once its objects are there.
-func (o *restoreOptions) importWork(ctx context.Context, planned *restore.Plan, s *snapshot.Snapshot) error {
+func (o *restoreOptions) importWork(ctx context.Context, planned *restore.Plan) error {
 	if s.Calls.Count()+s.Queues.Count() == 0 {
 		return nil
 	}

@@ -93,7 +93,7 @@ func refuseCredentials(pairs []string) error {
 		return nil
 	}
 	return fmt.Errorf("the metadata %[1]q holds a credential, which anyone who reads the trigger would see\n"+
-		"Put it in a Secret, and add --secret login: fission secret create login --from-literal %[1]s=...", held[0])
+		"Put it in a Secret, and add --secret login: fission secret create login --from-literal %[1]s=VALUE", held[0])
 }
 
 // scalerFlags are Fission's for KEDA. They are stored, and the server warns that they have no effect.

@@ -55,7 +55,7 @@ func checkerOf(t interface{ Context() context.Context }, descriptions ...string)
 func admitted(checks Checks) string {
 	var keys []string
 	for _, key := range []string{"anybody", "admin", "user"} {
-		request := httptest.NewRequest("GET", "/", nil)
+		request := httptest.NewRequest(http.MethodGet, "/", nil)
 		request.Header.Set("X-Api-Key", key)
 		if _, refusal := checks.Authenticate(request, nil, time.Now()); refusal == nil {
 			keys = append(keys, key)

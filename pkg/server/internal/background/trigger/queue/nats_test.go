@@ -73,7 +73,8 @@ func TestATriggerOfFissionsTakesOverFromItsConnector(t *testing.T) {
 	spec.Kind, spec.ResponseTopic, spec.Metadata["consumer"] = api.QueueKindKEDA, "out", "keda"
 	triggertest.AwaitReason(t, f.host, f.trigger(spec), "Running")
 	got := f.await(theirTopic("out"), 2)
-	if string(got[0].Data) != "1 in reader" || string(got[1].Data) != "2 in reader" || spec.QueueSettings().Parallelism != 1 {
+	if string(got[0].Data) != "1 in reader" || string(got[1].Data) != "2 in reader" ||
+		spec.QueueSettings().Parallelism != 1 {
 		t.Errorf("the answers are %q and %q", got[0].Data, got[1].Data)
 	}
 }

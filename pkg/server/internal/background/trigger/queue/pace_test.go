@@ -22,7 +22,9 @@ func TestAnOutageOfHoursLetsThroughAboutAMessageAMinute(t *testing.T) {
 		}
 		began := time.Now()
 		time.AfterFunc(time.Second, p.reset)
-		if !p.admit(t.Context()) || !p.admit(t.Context()) || time.Since(began) != time.Second || slowed {
+		first := p.admit(t.Context())
+		second := p.admit(t.Context())
+		if !first || !second || time.Since(began) != time.Second || slowed {
 			t.Errorf("after a success, messages waited for %s, and slowed is %v", time.Since(began), slowed)
 		}
 	})

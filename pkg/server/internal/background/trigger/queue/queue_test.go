@@ -176,7 +176,7 @@ func TestPoisonEndsOnTheErrorTopicAndBlocksNoOther(t *testing.T) {
 	f.trigger(api.MessageQueueTriggerSpec{MaxRetries: 2, ErrorTopic: "e", Metadata: map[string]string{"parallelism": "1"}})
 	failed := f.await(topic("e"), 1)[0]
 	if string(failed.Data) != "bad" || failed.Header.Get(api.MessageErrorHeader) != "400 Bad Request: no good" ||
-		!slices.Equal(failed.Header[attemptsHeader], []string{"3"}) {
+		!slices.Equal(map[string][]string(failed.Header)[attemptsHeader], []string{"3"}) {
 		t.Errorf("the error topic has %+v", failed)
 	}
 	f.awaitDrained()
