@@ -38,7 +38,7 @@ func (o *restoreOptions) checkTarget(ctx context.Context, planned *restore.Plan)
 }
 
 // importWork stores the dump's calls and messages once its objects are there.
-func (o *restoreOptions) importWork(ctx context.Context, planned *restore.Plan) error {
+func (o *restoreOptions) importWork(ctx context.Context, planned *restore.Plan, s *snapshot.Snapshot) error {
 	if s.Calls.Count()+s.Queues.Count() == 0 {
 		return nil
 	}
