@@ -59,7 +59,7 @@ func planReversals(
 	if steps, warnings, err = planEnvFiles(ctx, reversals, undoes != 0); err != nil {
 		return nil, nil, err
 	}
-	rollout := api.Rollout{Together: len(reversals) > 1}
+	rollout := api.Rollout{Together: true}
 	for _, r := range reversals {
 		own, err := r.plan(ctx, undoes)
 		if err != nil {

@@ -75,6 +75,14 @@ func (h *history) beforeDeploy() *api.FunctionRevision {
 	return revision
 }
 
+// takenBack is the deploy that succeeded and whose version then crashed, so that it serves no longer. It may be zero.
+func (h *history) takenBack() int64 {
+	if latest := h.latest(); latest != nil && latest.Annotations[api.FailedAnnotation] == api.ReasonCrashLoop {
+		return deployOf(latest)
+	}
+	return 0
+}
+
 // lastDeploy passes over a deploy that has been undone but for the functions that it added.
 // It is zero if none is known.
 func lastDeploy(histories []*history) (last int64) {
@@ -88,6 +96,7 @@ func lastDeploy(histories []*history) (last int64) {
 		if deploy := deployOf(h.inEffect()); !undone[deploy] || h.beforeDeploy() != nil {
 			last = max(last, deploy)
 		}
+		last = max(last, h.takenBack())
 	}
 	return last
 }
@@ -102,6 +111,9 @@ func reversalsOf(histories []*history, deploy int64) (reversals []reversal, undo
 	var added []*api.Function
 	for _, h := range histories {
 		present, earlier := h.inEffect(), h.beforeDeploy()
+		if h.takenBack() == deploy {
+			present, earlier = h.latest(), present
+		}
 		result := Undone{Name: h.fn.Name, Namespace: h.fn.Namespace}
 		switch {
 		case deployOf(present) == deploy && earlier != nil:
@@ -118,7 +130,7 @@ func reversalsOf(histories []*history, deploy int64) (reversals []reversal, undo
 		}
 	}
 	if len(reversals) == 0 {
-		return nil, nil, fmt.Errorf("there is no earlier revision to go back to: the last deploy was the first of %s\n"+
+		return nil, nil, fmt.Errorf("there is no earlier revision to go back to: what serves is the first deploy of %s\n"+
 			"To take a function away, run: fission fn delete %s -n %s", someNames(added), added[0].Name, added[0].Namespace)
 	}
 	return append(reversals, failed...), undone, nil

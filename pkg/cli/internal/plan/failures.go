@@ -3,6 +3,8 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"fission.local/fission/pkg/server/api"
 )
@@ -21,7 +23,12 @@ func (all Failures) Error() string {
 	if more := len(all) - maxFailures; more > 0 {
 		shown = append(shown, fmt.Errorf("%d more have failed", more))
 	}
-	return errors.Join(shown...).Error()
+	text := errors.Join(shown...).Error()
+	failedCheck := func(failure api.RolloutFailure) bool { return failure.Reason == api.ReasonCheckFailed }
+	if slices.ContainsFunc(all, failedCheck) && !strings.Contains(text, "--check") {
+		text += "\nA check stays with its function. Give another with --check, or none with --check default"
+	}
+	return text
 }
 
 // Rejected is the error of a change that was not stored, because of these failures.

@@ -16,7 +16,6 @@ func Clean(obj api.Object) {
 	// kubectl's copy of the object would hold on to old values, a Secret's among them.
 	delete(obj.GetAnnotations(), api.FunctionUIDAnnotation)
 	delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-	delete(obj.GetAnnotations(), api.FailedAnnotation) // Like a status, it says what happened here.
 	if api.PauseOf(obj) == api.PausedByRestore {       // The next restore decides that anew.
 		api.SetPause(obj, api.NotPaused)
 	}

@@ -195,6 +195,14 @@ func (o *options) publish(
 	if planned != nil && len(planned.Steps) > 0 && len(planned.Rollout.Digests) > 0 {
 		return fmt.Errorf("%w\nThat is stored, but does not serve. Correct it, and run this again", err)
 	}
+	for _, failure := range failures {
+		isNew := func(step *plan.Step) bool {
+			return step.Action == api.Create && step.Key() == specdir.Key{Kind: api.KindFunction, Reference: failure.Function}
+		}
+		if slices.ContainsFunc(planned.Steps, isNew) {
+			err = fmt.Errorf("%w\nThe new function %q is stored, and does not serve", err, failure.Function.Name)
+		}
+	}
 	return fmt.Errorf("%w\nNothing was deployed. Correct that, and run this again", err)
 }
 
