@@ -37,6 +37,15 @@ func (r Reference) Key(kind Kind) Key { return Key{kind, r.Namespace, r.Name} }
 
 func (k Key) String() string { return k.Kind.Noun() + " " + strconv.Quote(k.Namespace+"/"+k.Name) }
 
+// Unquoted is the form in messages about specs: route default/hello.
+func (k Key) Unquoted() string { return k.Kind.Noun() + " " + k.Namespace + "/" + k.Name }
+
+// Path is the form in indexes, the server's log and a rollout's digests: HTTPTrigger/default/hello.
+func (k Key) Path() string { return string(k.Kind) + "/" + k.Namespace + "/" + k.Name }
+
+// Reference leaves out the kind.
+func (k Key) Reference() Reference { return Reference{k.Namespace, k.Name} }
+
 // FunctionReferenceType says how a FunctionReference chooses its function.
 type FunctionReferenceType string
 

@@ -28,14 +28,14 @@ type Backlog struct {
 
 // owner is a function or a trigger, with the calls that no earlier owner has counted.
 type owner struct {
-	key                specdir.Key
+	key                api.Key
 	filter             api.CallFilter
 	flag               string
 	unfinished, failed int
 }
 
 // Find must come before the objects are deleted, since only a trigger knows how far it has read.
-func Find(ctx context.Context, client *api.Client, namespace string, going []specdir.Key) (*Backlog, error) {
+func Find(ctx context.Context, client *api.Client, namespace string, going []api.Key) (*Backlog, error) {
 	b := &Backlog{client: client, namespace: namespace, shared: map[string]bool{}}
 	for _, key := range going {
 		o := owner{key: key, filter: api.CallFilter{Namespace: namespace}}
@@ -84,14 +84,14 @@ func (b *Backlog) countCalls(ctx context.Context) error {
 	return nil
 }
 
-func (b *Backlog) findTopics(ctx context.Context, going []specdir.Key) error {
+func (b *Backlog) findTopics(ctx context.Context, going []api.Key) error {
 	triggers, err := api.Of[*api.MessageQueueTrigger](b.client).List(ctx, b.namespace)
 	if err != nil {
 		return err
 	}
 	used := map[string]bool{}
 	for _, trigger := range slices.DeleteFunc(triggers, readsOutside) {
-		goes := slices.Contains(going, specdir.KeyOf(trigger))
+		goes := slices.Contains(going, api.KeyOf(trigger))
 		stops := slices.ContainsFunc(specdir.Links(trigger), func(link specdir.Link) bool {
 			return slices.Contains(going, link.To)
 		})

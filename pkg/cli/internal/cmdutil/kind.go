@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/cli/internal/backlog"
-	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
@@ -184,9 +183,9 @@ func (o *deleteOptions[T]) run(ctx context.Context, names []string) error {
 // findBacklog returns what says which work an object has left behind. A store that is down prevents no deletion.
 func (o *deleteOptions[T]) findBacklog(ctx context.Context, name string) (note func()) {
 	f := o.factory
-	key := specdir.Key{Kind: o.resource.kind(), Reference: api.Reference{Namespace: f.Namespace(), Name: name}}
+	key := api.Key{Kind: o.resource.kind(), Namespace: f.Namespace(), Name: name}
 	client, _ := f.Client(ctx) // It is connected already.
-	work, err := backlog.Find(ctx, client, key.Namespace, []specdir.Key{key})
+	work, err := backlog.Find(ctx, client, key.Namespace, []api.Key{key})
 	if err != nil {
 		return func() { f.IO.Warnf("cannot tell whether it leaves calls or messages behind: %v", err) }
 	}

@@ -20,7 +20,7 @@ const statedChecksAnnotation = "fission.io/stated-checks"
 func (p *Plan) settleAccess(ctx context.Context, source string) error {
 	var created []*specdir.Document
 	for _, document := range p.Directory.Documents {
-		live := p.live[specdir.KeyOf(document.Object)]
+		live := p.live[api.KeyOf(document.Object)]
 		switch stated := document.Object.(type) {
 		case *api.Function:
 			if live, exists := live.(*api.Function); exists {

@@ -17,7 +17,7 @@ import (
 func (p *Plan) Check(ctx context.Context) error {
 	_, err := p.checkWith(ctx, func(unchanged api.Object) bool {
 		fn, ok := unchanged.(*api.Function)
-		return ok && p.steps[specdir.Key{Kind: api.KindEnvironment, Reference: fn.Spec.Environment}] != nil
+		return ok && p.steps[fn.Spec.Environment.Key(api.KindEnvironment)] != nil
 	})
 	return err
 }
@@ -38,7 +38,7 @@ func (p *Plan) Review(ctx context.Context) (warnings specdir.Problems, _ error) 
 func (p *Plan) checkWith(ctx context.Context, wanted func(unchanged api.Object) bool) ([]*Step, error) {
 	steps := slices.Clone(p.Steps)
 	for _, document := range p.Directory.Documents {
-		if key := specdir.KeyOf(document.Object); p.steps[key] == nil && p.live[key] != nil && wanted(p.live[key]) {
+		if key := api.KeyOf(document.Object); p.steps[key] == nil && p.live[key] != nil && wanted(p.live[key]) {
 			step := Updating(p.live[key].DeepCopyObject().(api.Object), "")
 			step.Object.SetResourceVersion("")
 			step.source = document.Source
@@ -54,7 +54,7 @@ func (p *Plan) RollTogether(rollout api.Rollout) {
 	p.Rollout = rollout
 	p.Rollout.Together = true
 	for _, fn := range specdir.Objects[*api.Function](p.Directory) {
-		live, _ := p.live[specdir.KeyOf(fn)].(*api.Function)
+		live, _ := p.live[api.KeyOf(fn)].(*api.Function)
 		serves := live != nil && live.Status.Rollout.ServingVersion != "" &&
 			meta.IsStatusConditionTrue(live.Status.Conditions, api.ConditionUpToDate)
 		if len(p.Steps) > 0 || !serves || rollout.Check != "" {
@@ -68,7 +68,7 @@ func (p *Plan) RollTogether(rollout api.Rollout) {
 func (p *Plan) Apply(ctx context.Context, follow func(api.BuildProgress)) error {
 	err := Retry(func() error {
 		return p.submit(ctx, p.Steps, func(progress api.BuildProgress) {
-			if step := p.steps[specdir.Key{Kind: api.KindPackage, Reference: progress.Package}]; step != nil {
+			if step := p.steps[progress.Package.Key(api.KindPackage)]; step != nil {
 				step.built = true
 			}
 			if follow != nil {

@@ -15,11 +15,11 @@ import (
 // controller holds objects in memory and checks nothing. The tests in test/e2e apply specs to real ones.
 type controller struct {
 	mu      sync.Mutex
-	objects map[specdir.Key]api.Object
+	objects map[api.Key]api.Object
 	changes int
 }
 
-func newController() *controller { return &controller{objects: map[specdir.Key]api.Object{}} }
+func newController() *controller { return &controller{objects: map[api.Key]api.Object{}} }
 
 func (c *controller) client() *api.Client { return &api.Client{URL: "http://controller", Transport: c} }
 
@@ -41,9 +41,9 @@ func (c *controller) serve(request *http.Request) (any, error) {
 	var change struct{ Writes []api.Write }
 	err := json.NewDecoder(request.Body).Decode(&change)
 	for _, write := range change.Writes {
-		c.objects[specdir.KeyOf(write.Object)] = write.Object
+		c.objects[api.KeyOf(write.Object)] = write.Object
 		if write.Action == api.Delete {
-			delete(c.objects, specdir.KeyOf(write.Object))
+			delete(c.objects, api.KeyOf(write.Object))
 		}
 	}
 	c.changes++

@@ -26,7 +26,7 @@ func Everything(namespace string) Scope {
 	return scope
 }
 
-func (s Scope) add(key specdir.Key) {
+func (s Scope) add(key api.Key) {
 	if namespace, seen := s[key.Kind]; seen && namespace != key.Namespace {
 		key.Namespace = ""
 	}
@@ -36,15 +36,15 @@ func (s Scope) add(key specdir.Key) {
 func scopeOf(directory *specdir.Directory) Scope {
 	scope := Scope{}
 	for _, document := range directory.Documents {
-		scope.add(specdir.KeyOf(document.Object))
+		scope.add(api.KeyOf(document.Object))
 	}
 	return scope
 }
 
 // List reads a scope with one request for each kind, all at once.
-func List(ctx context.Context, client *api.Client, scope Scope) (map[specdir.Key]api.Object, error) {
+func List(ctx context.Context, client *api.Client, scope Scope) (map[api.Key]api.Object, error) {
 	var mu sync.Mutex
-	found := map[specdir.Key]api.Object{}
+	found := map[api.Key]api.Object{}
 	group, ctx := errgroup.WithContext(ctx)
 	for kind, namespace := range scope {
 		group.Go(func() error {
@@ -52,7 +52,7 @@ func List(ctx context.Context, client *api.Client, scope Scope) (map[specdir.Key
 			mu.Lock()
 			defer mu.Unlock()
 			for _, obj := range objects {
-				found[specdir.KeyOf(obj)] = obj
+				found[api.KeyOf(obj)] = obj
 			}
 			return err
 		})
@@ -61,7 +61,7 @@ func List(ctx context.Context, client *api.Client, scope Scope) (map[specdir.Key
 }
 
 // Owned returns a deployment's objects, in order of kind, namespace and name.
-func Owned(objects map[specdir.Key]api.Object, deployment specdir.Deployment) (owned []api.Object) {
+func Owned(objects map[api.Key]api.Object, deployment specdir.Deployment) (owned []api.Object) {
 	for _, key := range slices.SortedFunc(maps.Keys(objects), compareKeys) {
 		if deployment.Owns(objects[key]) {
 			owned = append(owned, objects[key])
@@ -72,7 +72,7 @@ func Owned(objects map[specdir.Key]api.Object, deployment specdir.Deployment) (o
 
 // MissingData warns of the secrets, configmaps and pinned revisions that the specs name and the cluster lacks.
 func (p *Plan) MissingData(ctx context.Context) (warnings specdir.Problems, err error) {
-	scope, needs := Scope{}, map[specdir.Problem]specdir.Key{}
+	scope, needs := Scope{}, map[specdir.Problem]api.Key{}
 	for _, document := range p.Directory.Documents {
 		for _, link := range specdir.Links(document.Object) {
 			if !link.ClusterOnly() || link.Optional {
@@ -84,7 +84,8 @@ func (p *Plan) MissingData(ctx context.Context) (warnings specdir.Problems, err 
 				function, _, _ := strings.Cut(link.To.Name, ".")
 				advice = "list the revisions with: fission fn revisions " + function
 			}
-			needs[document.Problem(link.Field, "%s does not exist; %s -n %s", link.To, advice, link.To.Namespace)] = link.To
+			warning := document.Problem(link.Field, "%s does not exist; %s -n %s", link.To.Unquoted(), advice, link.To.Namespace)
+			needs[warning] = link.To
 		}
 	}
 	found, err := List(ctx, p.client, scope)

@@ -9,8 +9,8 @@ import (
 )
 
 // PackageOf is the key of a function's package.
-func PackageOf(function *api.Function) specdir.Key {
-	return specdir.Key{Kind: api.KindPackage, Reference: function.Spec.Package.PackageRef.Reference}
+func PackageOf(function *api.Function) api.Key {
+	return function.Spec.Package.PackageRef.Reference.Key(api.KindPackage)
 }
 
 // keepBuild is for a package that gets only new labels or annotations. It reads the package again,
@@ -39,7 +39,7 @@ func (p *Plan) Upload(ctx context.Context, streams *term.Streams, report func(*s
 }
 
 // Building reports whether the plan starts a build of the package, or found one under way.
-func (p *Plan) Building(key specdir.Key) bool {
+func (p *Plan) Building(key api.Key) bool {
 	pkg, ok := p.live[key].(*api.Package)
 	if step := p.steps[key]; step != nil && step.NewCode() {
 		pkg, ok = step.Object.(*api.Package)
@@ -48,6 +48,6 @@ func (p *Plan) Building(key specdir.Key) bool {
 }
 
 // StillBuilding is Building for a plan that has been applied, less the builds that came before it was stored.
-func (p *Plan) StillBuilding(key specdir.Key) bool {
+func (p *Plan) StillBuilding(key api.Key) bool {
 	return p.Building(key) && (p.steps[key] == nil || !p.steps[key].built)
 }

@@ -36,9 +36,9 @@ type Plan struct {
 	Rollout api.Rollout
 
 	client   *api.Client
-	live     map[specdir.Key]api.Object
-	stated   map[specdir.Key]*specdir.Document
-	steps    map[specdir.Key]*Step
+	live     map[api.Key]api.Object
+	stated   map[api.Key]*specdir.Document
+	steps    map[api.Key]*Step
 	problems specdir.Problems
 }
 
@@ -72,11 +72,11 @@ func Make(ctx context.Context, client *api.Client, directory *specdir.Directory,
 
 func newPlan(ctx context.Context, client *api.Client, directory *specdir.Directory, everything bool) (*Plan, error) {
 	p := &Plan{
-		Directory: directory, client: client, stated: map[specdir.Key]*specdir.Document{}, steps: map[specdir.Key]*Step{},
+		Directory: directory, client: client, stated: map[api.Key]*specdir.Document{}, steps: map[api.Key]*Step{},
 	}
 	for _, document := range directory.Documents {
 		directory.Deployment.Mark(document.Object)
-		p.stated[specdir.KeyOf(document.Object)] = document
+		p.stated[api.KeyOf(document.Object)] = document
 	}
 	scope := scopeOf(directory)
 	if everything {
@@ -88,7 +88,7 @@ func newPlan(ctx context.Context, client *api.Client, directory *specdir.Directo
 }
 
 func (p *Plan) compare(document *specdir.Document, allowConflicts bool) {
-	key := specdir.KeyOf(document.Object)
+	key := api.KeyOf(document.Object)
 	step := Creating(document.Object.DeepCopyObject().(api.Object), "")
 	step.Live, step.source = p.live[key], document.Source
 	if step.Live == nil {
@@ -102,7 +102,7 @@ func (p *Plan) compare(document *specdir.Document, allowConflicts bool) {
 			return
 		}
 		p.problems = append(p.problems, document.Problem("metadata.name",
-			"%s exists and %s; rename yours, or take it over with --allowconflicts", key, owner(step.Live)))
+			"%s exists and %s; rename yours, or take it over with --allowconflicts", key.Unquoted(), owner(step.Live)))
 		return
 	}
 	p.keepProgress(step)
@@ -128,7 +128,8 @@ func (p *Plan) warnOfLostSettings(step *Step) {
 	}
 	if len(lost) > 0 {
 		p.Warnings = append(p.Warnings, step.source.Problem("spec",
-			"%s loses what it was deployed with and the specs do not state: %s", step.Key(), strings.Join(lost, ", ")))
+			"%s loses what it was deployed with and the specs do not state: %s",
+			step.Key().Unquoted(), strings.Join(lost, ", ")))
 	}
 }
 
@@ -136,7 +137,8 @@ func (p *Plan) warnOfLostSettings(step *Step) {
 func (p *Plan) warnOfUnappliedSpec(document *specdir.Document, live api.Object) {
 	if (&Step{Changes: changes(live, document.Object)}).changesMoreThanMetadata() {
 		p.Warnings = append(p.Warnings, document.Problem("spec",
-			"differs from the shared %s, which stays as it is; to take that over, add --allowconflicts", specdir.KeyOf(live)))
+			"differs from the shared %s, which stays as it is; to take that over, add --allowconflicts",
+			api.KeyOf(live).Unquoted()))
 	}
 }
 
@@ -182,12 +184,12 @@ func (p *Plan) sort() {
 	})
 }
 
-func compareKeys(a, b specdir.Key) int {
+func compareKeys(a, b api.Key) int {
 	return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 }
 
 // Outcome returns an object as it will be after the plan, or nil.
-func (p *Plan) Outcome(key specdir.Key) api.Object {
+func (p *Plan) Outcome(key api.Key) api.Object {
 	switch step := p.steps[key]; {
 	case step == nil:
 		return p.live[key]

@@ -72,7 +72,7 @@ func (c *controller) apply(t rapid.TB, d *specdir.Directory, options Options) {
 func stepsOf(p *Plan) string {
 	var steps []string
 	for _, step := range p.Steps {
-		steps = append(steps, fmt.Sprint(step.Action, " ", step.Key()))
+		steps = append(steps, fmt.Sprint(step.Action, " ", step.Key().Unquoted()))
 	}
 	return strings.Join(steps, ", ")
 }
@@ -120,7 +120,7 @@ func TestBuildsAreKeptUnlessTheyFailed(t *testing.T) {
 	} {
 		c, d := newController(), directory("ours", "here", source)
 		c.apply(t, d, Options{})
-		key := specdir.KeyOf(d.Documents[0].Object)
+		key := api.KeyOf(d.Documents[0].Object)
 		live := c.objects[key].(*api.Package)
 		live.Spec.Deployment, live.Status.BuildStatus = api.LiteralArchive([]byte("built")), status
 		if steps := stepsOf(c.plan(t, d, Options{})); (steps == "") != (status == want) {
@@ -174,11 +174,11 @@ func TestACanaryKeepsItsProgressUntilItChanges(t *testing.T) {
 	}
 	c, d := newController(), directory("ours", "here", split, canary)
 	c.apply(t, d, Options{})
-	c.objects[specdir.KeyOf(
+	c.objects[api.KeyOf(
 		d.Documents[0].Object)].(*api.HTTPTrigger).Spec.FunctionReference.FunctionWeights = map[string]int{
 		"old": 0, "new": 100,
 	}
-	c.objects[specdir.KeyOf(d.Documents[1].Object)].(*api.CanaryConfig).SetOutcome(api.CanarySucceeded)
+	c.objects[api.KeyOf(d.Documents[1].Object)].(*api.CanaryConfig).SetOutcome(api.CanarySucceeded)
 	if got := stepsOf(c.plan(t, d, Options{})); got != "" {
 		t.Error(got)
 	}

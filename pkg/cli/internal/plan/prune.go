@@ -22,7 +22,7 @@ func Destroy(ctx context.Context, client *api.Client, directory *specdir.Directo
 		case directory.Deployment.Owns(obj) && (document != nil || everything && directory.Stage.Has(obj)):
 			p.steps[key] = Deleting(obj)
 		case document != nil:
-			p.Warnings = append(p.Warnings, document.Problem("metadata.name", "%s is kept: it %s", key, owner(obj)))
+			p.Warnings = append(p.Warnings, document.Problem("metadata.name", "%s is kept: it %s", key.Unquoted(), owner(obj)))
 		}
 	}
 	p.spareWhatIsUsed()
@@ -76,7 +76,7 @@ func (p *Plan) spareWhatIsUsed() {
 		for _, link := range specdir.Links(function) {
 			if step := p.steps[link.To]; step != nil && step.Action == api.Delete {
 				delete(p.steps, link.To)
-				p.warn("%s is kept: %s uses it", link.To, key)
+				p.warn("%s is kept: %s uses it", link.To.Unquoted(), key.Unquoted())
 			}
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 // overlapProblem never advises deleting a route of another namespace, which may be production's.
 func (p *Plan) overlapProblem(ctx context.Context, step *Step) specdir.Problem {
-	other := specdir.Key{Kind: api.KindHTTPTrigger, Reference: step.Overlaps[0]}
+	other := step.Overlaps[0].Key(api.KindHTTPTrigger)
 	live, err := p.client.Objects(other.Kind).Get(ctx, other.Namespace, other.Name)
 	ours := err == nil && p.Directory.Deployment.Owns(live)
 	near := slices.Contains(p.Directory.Namespaces(), other.Namespace)
@@ -32,7 +32,7 @@ func (p *Plan) overlapProblem(ctx context.Context, step *Step) specdir.Problem {
 		advice = "all namespaces share the router, so give this route another URL, or a host of its own in spec.host"
 	}
 	field := specdir.PathField(step.Object.(*api.HTTPTrigger))
-	return step.source.Problem(field, "%s takes the same requests; %s", other, advice)
+	return step.source.Problem(field, "%s takes the same requests; %s", other.Unquoted(), advice)
 }
 
 // keepWeights leaves a route's weights to a canary of the same directory, until that canary changes.
@@ -43,7 +43,7 @@ func (p *Plan) keepWeights(source specdir.Source, stated, live *api.HTTPTrigger)
 		return
 	}
 	for _, canary := range specdir.Objects[*api.CanaryConfig](p.Directory) {
-		step := p.steps[specdir.KeyOf(canary)]
+		step := p.steps[api.KeyOf(canary)]
 		unchanged := step == nil || step.Action == api.Update && !step.changesMoreThanMetadata()
 		if unchanged && canary.Namespace == stated.Namespace && canary.Spec.Trigger == stated.Name {
 			*weights = reached

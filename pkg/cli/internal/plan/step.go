@@ -27,7 +27,7 @@ type Step struct {
 }
 
 // Key names the step's object.
-func (s *Step) Key() specdir.Key { return specdir.KeyOf(s.Object) }
+func (s *Step) Key() api.Key { return api.KeyOf(s.Object) }
 
 // Submit sends steps to the controller, which checks and stores them as one change, and alone removes what is
 // left unused. So a command that fails or is interrupted has nothing to undo.

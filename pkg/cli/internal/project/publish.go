@@ -66,7 +66,7 @@ func (p Publisher) Publish(ctx context.Context, directory *specdir.Directory) (*
 // followBuilds is for packages that were stored before they were built, as those of a first deploy are.
 func (p Publisher) followBuilds(ctx context.Context, planned *plan.Plan) error {
 	for _, stated := range specdir.Objects[*api.Package](planned.Directory) {
-		if !planned.StillBuilding(specdir.KeyOf(stated)) {
+		if !planned.StillBuilding(api.KeyOf(stated)) {
 			continue
 		}
 		if err := edit.FollowBuild(ctx, p.Session, stated); errors.Is(err, edit.ErrBuildFailed) {
@@ -81,12 +81,12 @@ func (p Publisher) followBuilds(ctx context.Context, planned *plan.Plan) error {
 
 // Affected returns the functions that a plan loads anew, if only for their code or environment.
 func Affected(planned *plan.Plan) []*api.Function {
-	written := map[specdir.Key]bool{}
+	written := map[api.Key]bool{}
 	for _, step := range planned.Steps {
 		written[step.Key()] = true
 	}
 	return slices.DeleteFunc(specdir.Objects[*api.Function](planned.Directory), func(function *api.Function) bool {
-		return !written[specdir.KeyOf(function)] &&
+		return !written[api.KeyOf(function)] &&
 			!slices.ContainsFunc(specdir.Links(function), func(link specdir.Link) bool { return written[link.To] })
 	})
 }

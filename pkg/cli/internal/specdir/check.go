@@ -13,14 +13,14 @@ import (
 type checker struct {
 	*Directory
 	problems Problems
-	objects  map[Key]*Document
+	objects  map[api.Key]*Document
 	uploads  map[string]*Upload
 }
 
 // Check validates each object, and that no two are the same. With references, what they
 // name must also be in the directory. It adds to the directory's warnings.
 func (d *Directory) Check(references bool) error {
-	c := &checker{Directory: d, objects: map[Key]*Document{}, uploads: map[string]*Upload{}}
+	c := &checker{Directory: d, objects: map[api.Key]*Document{}, uploads: map[string]*Upload{}}
 	for _, upload := range d.Uploads {
 		c.checkUpload(upload)
 	}
@@ -57,9 +57,9 @@ func (c *checker) checkUpload(upload *Upload) {
 }
 
 func (c *checker) checkObject(document *Document) {
-	key := KeyOf(document.Object)
+	key := api.KeyOf(document.Object)
 	if earlier := c.objects[key]; earlier != nil && key.Name != "" {
-		c.fail(document.Source, "metadata.name", "%s is also defined at %s", key, earlier.Place("metadata.name"))
+		c.fail(document.Source, "metadata.name", "%s is also defined at %s", key.Unquoted(), earlier.Place("metadata.name"))
 	}
 	c.objects[key] = document
 	switch stated := document.Object.(type) {
@@ -115,7 +115,8 @@ func (c *checker) checkRoutes() {
 		}
 		pattern := route.Spec.Pattern()
 		for _, earlier := range claims[pattern] {
-			if other := earlier.Object.(*api.HTTPTrigger); KeyOf(other) != KeyOf(route) && other.Spec.Overlaps(&route.Spec) {
+			other := earlier.Object.(*api.HTTPTrigger)
+			if api.KeyOf(other) != api.KeyOf(route) && other.Spec.Overlaps(&route.Spec) {
 				c.fail(document.Source, PathField(route), "route %q, at %s, takes the same requests",
 					other.Name, earlier.Place(PathField(other)))
 				break

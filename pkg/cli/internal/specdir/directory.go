@@ -3,7 +3,6 @@
 package specdir
 
 import (
-	"fmt"
 	"slices"
 
 	"fission.local/fission/pkg/cli/internal/code"
@@ -109,19 +108,6 @@ type Upload struct {
 
 // Archive is how a package refers to the upload.
 func (u *Upload) Archive() api.Archive { return api.Archive{Type: "url", URL: uploadScheme + u.Name} }
-
-// Key identifies an object.
-type Key struct {
-	Kind api.Kind
-	api.Reference
-}
-
-// KeyOf returns the key of an object.
-func KeyOf(obj api.Object) Key {
-	return Key{api.KindOf(obj), api.Reference{Namespace: obj.GetNamespace(), Name: obj.GetName()}}
-}
-
-func (k Key) String() string { return fmt.Sprintf("%s %s/%s", k.Kind.Noun(), k.Namespace, k.Name) }
 
 // Objects returns the directory's objects of type T.
 func Objects[T api.Object](d *Directory) (objects []T) {

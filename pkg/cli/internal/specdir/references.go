@@ -9,7 +9,7 @@ import (
 // Link is a field of one object that names another.
 type Link struct {
 	Field    string
-	To       Key
+	To       api.Key
 	Optional bool
 }
 
@@ -17,7 +17,7 @@ type Link struct {
 func Links(obj api.Object) (links []Link) {
 	for _, link := range api.Links(obj) {
 		if !link.InPod {
-			links = append(links, Link{link.Field, Key{link.Kind, link.Reference}, link.Optional})
+			links = append(links, Link{link.Field, link.Key(link.Kind), link.Optional})
 		}
 	}
 	return links
@@ -29,7 +29,7 @@ func (l Link) ClusterOnly() bool {
 }
 
 func (c *checker) checkReferences() {
-	used := map[Key]bool{}
+	used := map[api.Key]bool{}
 	for _, document := range c.Documents {
 		for _, link := range Links(document.Object) {
 			used[link.To] = true
@@ -42,8 +42,8 @@ func (c *checker) checkReferences() {
 		}
 	}
 	for _, document := range c.Documents {
-		if key := KeyOf(document.Object); key.Kind == api.KindPackage && !used[key] {
-			c.warn(document.Source, "metadata.name", "no function uses %s", key)
+		if key := api.KeyOf(document.Object); key.Kind == api.KindPackage && !used[key] {
+			c.warn(document.Source, "metadata.name", "no function uses %s", key.Unquoted())
 		}
 	}
 }
@@ -61,11 +61,11 @@ func (c *checker) checkLink(document *Document, link Link) {
 	}
 }
 
-func (c *checker) missing(key Key) string {
-	message := key.String() + " is not in the specs"
+func (c *checker) missing(key api.Key) string {
+	message := key.Unquoted() + " is not in the specs"
 	var names []string
 	for _, document := range c.Documents {
-		switch other := KeyOf(document.Object); {
+		switch other := api.KeyOf(document.Object); {
 		case other.Kind != key.Kind:
 		case other.Name == key.Name:
 			return fmt.Sprintf("%s; the one at %s is in namespace %s",

@@ -46,7 +46,7 @@ type Builder struct {
 	// quickSlot lets a package with nothing to build pass the builds that hold the slots.
 	slots, quickSlot slots
 	// hasWork lists the waiting packages that may not take it. Only the queue's worker uses this.
-	hasWork map[store.Key]inputs
+	hasWork map[api.Key]inputs
 
 	// Builds outlive the call that started them, and end with Run.
 	lifetime context.Context
@@ -54,8 +54,8 @@ type Builder struct {
 	builds   sync.WaitGroup
 
 	mu      sync.Mutex
-	running map[store.Key]*job
-	waiting []store.Key // The packages that found no free slot, oldest first.
+	running map[api.Key]*job
+	waiting []api.Key // The packages that found no free slot, oldest first.
 }
 
 // New prepares a builder, and makes it the archive service's source of libraries.
@@ -70,8 +70,8 @@ func New(config Config) (*Builder, error) {
 		queue:     store.NewQueue(),
 		slots:     make(slots, config.Limits.Builds),
 		quickSlot: make(slots, 1),
-		hasWork:   map[store.Key]inputs{},
-		running:   map[store.Key]*job{},
+		hasWork:   map[api.Key]inputs{},
+		running:   map[api.Key]*job{},
 	}
 	b.lifetime, b.stop = context.WithCancel(context.Background())
 	config.Archives.OpenLibrary = b.openLibrary

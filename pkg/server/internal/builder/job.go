@@ -57,7 +57,7 @@ func (j *job) run(ctx context.Context) error {
 	if err == nil || ctx.Err() != nil {
 		return nil
 	}
-	slog.Warn("cannot record a build's result", "package", store.KeyOf(j.Package).String(), "error", err)
+	slog.Warn("cannot record a build's result", "package", api.KeyOf(j.Package).Path(), "error", err)
 	return err
 }
 

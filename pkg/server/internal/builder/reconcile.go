@@ -13,7 +13,7 @@ import (
 	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
-func (b *Builder) reconcile(ctx context.Context, key store.Key) error {
+func (b *Builder) reconcile(ctx context.Context, key api.Key) error {
 	// A job is forgotten only once the cache has its last write, so look for it first.
 	b.mu.Lock()
 	running := b.running[key]
@@ -79,7 +79,7 @@ func buildable(pkg *api.Package) error {
 }
 
 func (b *Builder) start(ctx context.Context, build driver.Build, now inputs) error {
-	pkg, key := build.Package, store.KeyOf(build.Package)
+	pkg, key := build.Package, api.KeyOf(build.Package)
 	slot := b.takeSlot(ctx, build, now)
 	if slot == nil {
 		return b.write(ctx, pkg, api.BuildPending, b.waitingNotice())

@@ -10,8 +10,8 @@ import (
 	"fission.local/fission/internal/pack"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // slots holds a token for each build that runs.
@@ -20,7 +20,7 @@ type slots chan struct{}
 // takeSlot returns where it has taken a slot. If there is none, it returns nil, and the package is queued again when
 // a build ends.
 func (b *Builder) takeSlot(ctx context.Context, build driver.Build, now inputs) slots {
-	key := store.KeyOf(build.Package)
+	key := api.KeyOf(build.Package)
 	if b.tryTake(b.slots, key) {
 		return b.slots
 	}
@@ -34,7 +34,7 @@ func (b *Builder) takeSlot(ctx context.Context, build driver.Build, now inputs) 
 	return nil
 }
 
-func (b *Builder) tryTake(from slots, key store.Key) bool {
+func (b *Builder) tryTake(from slots, key api.Key) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	select {

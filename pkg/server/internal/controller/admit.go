@@ -55,13 +55,13 @@ func (ch *change) waitsForBuild(old, fn *api.Function) bool {
 	}
 	reference := fn.Spec.Package.PackageRef.Reference
 	pkg := store.Get[*api.Package](ch.cache, reference.Namespace, reference.Name)
-	unbuilt := pkg != nil && !pkg.Spec.Source.Empty() && !pkg.Deployable() && ch.byKey[store.KeyOf(pkg)] == nil
+	unbuilt := pkg != nil && !pkg.Spec.Source.Empty() && !pkg.Deployable() && ch.byKey[api.KeyOf(pkg)] == nil
 	return unbuilt && reference == old.Spec.Package.PackageRef.Reference && revision.Latest(ch.cache, fn) != nil &&
 		!equality.Semantic.DeepEqual(reads(&old.Spec), reads(&fn.Spec))
 }
 
 // environment returns the environment that a write is judged by, or nil.
-func (ch *change) environment(key store.Key) api.Object {
+func (ch *change) environment(key api.Key) api.Object {
 	if ch.assumed == nil {
 		return ch.after(key)
 	}
@@ -69,7 +69,7 @@ func (ch *change) environment(key store.Key) api.Object {
 }
 
 // support says what the installation cannot honour in a valid object.
-func (c *Controller) support(obj api.Object, lookup func(store.Key) api.Object) (warnings []string, err error) {
+func (c *Controller) support(obj api.Object, lookup func(api.Key) api.Object) (warnings []string, err error) {
 	var environment *api.Environment
 	for _, key := range store.References(obj) {
 		if key.Kind == api.KindEnvironment && api.KindOf(obj) != api.KindFunctionRevision {
@@ -90,7 +90,7 @@ func (c *Controller) MarkUnaccepted(ctx context.Context) {
 			queue.Follow(ctx, c.Cache, kind, api.KindEnvironment)
 		}
 	}
-	queue.Run(ctx, 1, func(ctx context.Context, key store.Key) error {
+	queue.Run(ctx, 1, func(ctx context.Context, key api.Key) error {
 		obj := c.Cache.Lookup(key)
 		if obj == nil {
 			return nil

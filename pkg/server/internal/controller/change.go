@@ -19,15 +19,15 @@ type change struct {
 	id     string
 	cache  *store.Cache
 	writes []*write
-	byKey  map[store.Key]*write
+	byKey  map[api.Key]*write
 	// users lists the functions of this change under each object that they refer to.
-	users         map[store.Key][]*api.Function
+	users         map[api.Key][]*api.Function
 	dryRun, force bool
 	rollout       api.Rollout
 	// assumed stands in for the spec of every environment, in a dry run.
 	assumed *api.EnvironmentSpec
 	// base is set for a proposal. It has the digests of what was stored when that began.
-	base   map[store.Key]string
+	base   map[api.Key]string
 	follow func(api.BuildProgress)
 	// failures and digests are as in api.Result.
 	failures []api.RolloutFailure
@@ -37,7 +37,7 @@ type change struct {
 type write struct {
 	api.Write
 	api.Outcome
-	key store.Key
+	key api.Key
 	// old is the object as it was stored before the change, or nil.
 	old api.Object
 	// attempted is set once the write has been sent to the store, and stored once the store has taken it.
@@ -49,12 +49,12 @@ type write struct {
 
 func (c *Controller) emptyChange() *change {
 	return &change{
-		id: string(uuid.NewUUID()), cache: c.Cache, byKey: map[store.Key]*write{}, users: map[store.Key][]*api.Function{},
+		id: string(uuid.NewUUID()), cache: c.Cache, byKey: map[api.Key]*write{}, users: map[api.Key][]*api.Function{},
 	}
 }
 
 func (ch *change) add(action api.Action, obj api.Object) *write {
-	w := &write{Write: api.Write{Action: action, Object: obj}, key: store.KeyOf(obj)}
+	w := &write{Write: api.Write{Action: action, Object: obj}, key: api.KeyOf(obj)}
 	if ch.byKey[w.key] != nil {
 		w.refuse(web.Errorf(http.StatusBadRequest, "%s %q is written twice in one change", w.key.Kind.Noun(), w.key.Name))
 	}
@@ -85,7 +85,7 @@ func (ch *change) refusal() error {
 }
 
 // after returns an object as it will be after the change, or nil.
-func (ch *change) after(key store.Key) api.Object {
+func (ch *change) after(key api.Key) api.Object {
 	switch w := ch.byKey[key]; {
 	case w == nil:
 		return ch.cache.Lookup(key)
@@ -97,9 +97,9 @@ func (ch *change) after(key store.Key) api.Object {
 }
 
 // usersAfter returns the functions that will refer to an object after the change.
-func (ch *change) usersAfter(key store.Key) (users []*api.Function) {
+func (ch *change) usersAfter(key api.Key) (users []*api.Function) {
 	for _, fn := range store.Referrers[*api.Function](ch.cache, key) {
-		if ch.byKey[store.KeyOf(fn)] == nil {
+		if ch.byKey[api.KeyOf(fn)] == nil {
 			users = append(users, fn)
 		}
 	}
@@ -174,24 +174,24 @@ func (c *Controller) checkAndCommit(ctx, caller context.Context, ch *change) (ho
 	hold, err = c.commit(ctx, ch)
 	ch.digests = map[string]string{}
 	for _, key := range functionKeys(ch.rollout) {
-		ch.digests[key.String()] = functionDigest(c.Cache, key)
+		ch.digests[key.Path()] = functionDigest(c.Cache, key)
 	}
 	return hold, err
 }
 
 func (c *Controller) recordRevisions(ctx context.Context, writes []*write) error {
-	var functions []store.Key
+	var functions []api.Key
 	for _, w := range writes {
 		switch w.key.Kind {
 		case api.KindFunction:
 			functions = append(functions, w.key)
 		case api.KindPackage:
 			for _, fn := range store.Referrers[*api.Function](c.Cache, w.key) {
-				functions = append(functions, store.KeyOf(fn))
+				functions = append(functions, api.KeyOf(fn))
 			}
 		}
 	}
-	return inParallel(writesAtOnce, functions, func(function store.Key) error { return c.Revisions.Record(ctx, function) })
+	return inParallel(writesAtOnce, functions, func(function api.Key) error { return c.Revisions.Record(ctx, function) })
 }
 
 func storedOf(writes []*write) (stored []store.Write) {

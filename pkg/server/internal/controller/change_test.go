@@ -52,8 +52,12 @@ func (p *publisher) Propose(_ context.Context, _ string, change api.ChangeSet) (
 	return p.verdict(), nil
 }
 
-func (p *publisher) Hold(_ context.Context, _ string, keys []store.Key, _ time.Duration) error {
-	return p.record(fmt.Sprint("hold ", keys))
+func (p *publisher) Hold(_ context.Context, _ string, keys []api.Key, _ time.Duration) error {
+	var paths []string
+	for _, key := range keys {
+		paths = append(paths, key.Path())
+	}
+	return p.record(fmt.Sprint("hold ", paths))
 }
 
 func (p *publisher) Release(
@@ -61,7 +65,7 @@ func (p *publisher) Release(
 ) ([]api.RolloutFailure, error) {
 	p.released.Store(hold)
 	if hold == "" && len(writes) == 1 {
-		return nil, p.record("sync " + writes[0].String())
+		return nil, p.record("sync " + writes[0].Path())
 	}
 	return nil, p.record(fmt.Sprint("release ", len(writes)))
 }

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // check refuses the writes that do not fit what is stored, or the state that the change ends in.
@@ -59,7 +58,7 @@ func (c *Controller) checkStored(ctx context.Context, w *write) (err error) {
 	return nil
 }
 
-func alreadyExists(key store.Key) error {
+func alreadyExists(key api.Key) error {
 	return refusal(http.StatusConflict, metav1.StatusReasonAlreadyExists,
 		"%s %q already exists in namespace %q", key.Kind.Noun(), key.Name, key.Namespace)
 }
@@ -68,7 +67,7 @@ func alreadyExists(key store.Key) error {
 func (ch *change) checkOverlaps(w *write, earlier []*api.HTTPTrigger) {
 	route := w.Object.(*api.HTTPTrigger)
 	untouched := slices.DeleteFunc(ch.cache.RoutesLike(route), func(other *api.HTTPTrigger) bool {
-		return ch.byKey[store.KeyOf(other)] != nil
+		return ch.byKey[api.KeyOf(other)] != nil
 	})
 	for _, other := range slices.Concat(earlier, untouched) {
 		if other.Spec.Overlaps(&route.Spec) {
@@ -86,7 +85,7 @@ func (ch *change) checkOverlaps(w *write, earlier []*api.HTTPTrigger) {
 	}
 }
 
-func (ch *change) checkUnused(key store.Key) error {
+func (ch *change) checkUnused(key api.Key) error {
 	if key.Kind == api.KindSecret {
 		return ch.checkSecretUnused(key)
 	}
@@ -113,13 +112,13 @@ func (ch *change) checkUnused(key store.Key) error {
 		key.Kind.Noun(), key.Name, users, strings.Join(names, ", "))
 }
 
-func (ch *change) warnOfMissing(notFound func(store.Key) error) {
+func (ch *change) warnOfMissing(notFound func(api.Key) error) {
 	for _, w := range ch.writes {
 		if w.Action == api.Delete || w.key.Kind == api.KindFunctionRevision {
 			continue
 		}
 		for _, link := range api.Links(w.Object) {
-			key := store.Key{Kind: link.Kind, Namespace: link.Namespace, Name: link.Name}
+			key := link.Key(link.Kind)
 			if !link.InPod && !link.Optional && ch.after(key) == nil {
 				w.Warnings = append(w.Warnings,
 					fmt.Sprintf("%s %q will work once this exists: %v", w.key.Kind.Noun(), w.key.Name, notFound(key)))

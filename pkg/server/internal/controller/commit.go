@@ -19,7 +19,7 @@ import (
 // The executor holds what it serves until all are stored, and the journal undoes them if not all can be.
 // The caller releases the hold that commit returns, if it is not "".
 func (c *Controller) commit(ctx context.Context, ch *change) (hold string, err error) {
-	var keys []store.Key
+	var keys []api.Key
 	var undo []api.Write
 	for _, w := range ch.writes {
 		if w.alters() {

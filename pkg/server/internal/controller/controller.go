@@ -49,7 +49,7 @@ type Publisher interface {
 	// If none does, they switch at the Release with the same id. Hold conflicts if it is superseded by then.
 	Propose(ctx context.Context, id string, change api.ChangeSet) ([]api.RolloutFailure, error)
 	// Hold keeps changes to some objects from being served, until Release or the end of the lease.
-	Hold(ctx context.Context, id string, keys []store.Key, lease time.Duration) error
+	Hold(ctx context.Context, id string, keys []api.Key, lease time.Duration) error
 	// Release ends a hold, or every hold for the id "all", and returns once every router serves the writes.
 	// It tries the functions that they change, except the rollout's, and returns those that have failed.
 	Release(ctx context.Context, id string, writes []store.Write, rollout api.Rollout) ([]api.RolloutFailure, error)

@@ -41,12 +41,12 @@ func codeDigest(pkg *api.Package) string {
 }
 
 // functionDigest identifies a function's code and those settings that need a new instance. It is "" for anything else.
-func functionDigest(cache *store.Cache, key store.Key) string {
+func functionDigest(cache *store.Cache, key api.Key) string {
 	fn, ok := cache.Metadata(key).(*api.Function)
 	if !ok {
 		return ""
 	}
-	code, _ := cache.Lookup(keyOf(api.KindPackage, fn.Spec.Package.PackageRef.Reference)).(*api.Package)
+	code, _ := cache.Lookup(fn.Spec.Package.PackageRef.Reference.Key(api.KindPackage)).(*api.Package)
 	if code == nil {
 		code = &api.Package{}
 	}
@@ -56,8 +56,4 @@ func functionDigest(cache *store.Cache, key store.Key) string {
 func digestOf(parts ...any) string {
 	text, _ := json.Marshal(parts) // The parts are API types, which always encode.
 	return fmt.Sprintf("%.16x", sha256.Sum256(text))
-}
-
-func keyOf(kind api.Kind, name api.Reference) store.Key {
-	return store.Key{Kind: kind, Namespace: name.Namespace, Name: name.Name}
 }

@@ -70,7 +70,7 @@ func (c *Controller) keepEnvFiles(ctx context.Context, ch *change) error {
 }
 
 // versionOfReaders is the version under which revisions know a Secret that no env file has written yet.
-func (ch *change) versionOfReaders(secret store.Key) (version string) {
+func (ch *change) versionOfReaders(secret api.Key) (version string) {
 	for _, fn := range store.Referrers[*api.Function](ch.cache, secret) {
 		version = max(version, fn.Spec.EnvFileVersion)
 	}
@@ -104,13 +104,13 @@ func withEdits(earlier, before, after *corev1.Secret) *corev1.Secret {
 // replaceSecrets adds the writes that lead from one set of Secrets to another, unless the change has its own.
 func (ch *change) replaceSecrets(stored, wanted map[string]*corev1.Secret) {
 	for name, secret := range stored {
-		if wanted[name] == nil && ch.byKey[store.KeyOf(secret)] == nil {
+		if wanted[name] == nil && ch.byKey[api.KeyOf(secret)] == nil {
 			ch.add(api.Delete, secret).old = secret
 		}
 	}
 	for name, secret := range wanted {
 		switch old := stored[name]; {
-		case ch.byKey[store.KeyOf(secret)] != nil:
+		case ch.byKey[api.KeyOf(secret)] != nil:
 		case old == nil:
 			ch.add(api.Create, secret)
 		case !maps.EqualFunc(old.Data, secret.Data, bytes.Equal):
@@ -120,7 +120,7 @@ func (ch *change) replaceSecrets(stored, wanted map[string]*corev1.Secret) {
 }
 
 // originalOf names the Secret that a copy was made of.
-func (c *Controller) originalOf(key store.Key) (original store.Key, isCopy bool) {
+func (c *Controller) originalOf(key api.Key) (original api.Key, isCopy bool) {
 	at := strings.LastIndex(key.Name, "-earlier-")
 	if at < 0 {
 		return key, false
@@ -131,7 +131,7 @@ func (c *Controller) originalOf(key store.Key) (original store.Key, isCopy bool)
 }
 
 // earlierEnvFiles returns the copies of a Secret by name.
-func (c *Controller) earlierEnvFiles(ctx context.Context, secret store.Key) (map[string]*corev1.Secret, error) {
+func (c *Controller) earlierEnvFiles(ctx context.Context, secret api.Key) (map[string]*corev1.Secret, error) {
 	copies := map[string]*corev1.Secret{}
 	for _, key := range c.Cache.Keys(api.KindSecret) {
 		if original, isCopy := c.originalOf(key); !isCopy || original != secret {
@@ -151,15 +151,15 @@ func (c *Controller) RevokeEnvFiles(ctx context.Context) {
 	queue := store.NewQueue()
 	c.Cache.OnChange(ctx, api.KindSecret, func(old, latest api.Object) {
 		if latest == nil {
-			queue.Add(store.KeyOf(old))
-		} else if original, isCopy := c.originalOf(store.KeyOf(latest)); isCopy {
+			queue.Add(api.KeyOf(old))
+		} else if original, isCopy := c.originalOf(api.KeyOf(latest)); isCopy {
 			queue.AddAfter(original, time.Minute) // A restore may write the copy first.
 		}
 	})
 	queue.Run(ctx, 1, c.revokeEnvFile)
 }
 
-func (c *Controller) revokeEnvFile(ctx context.Context, secret store.Key) error {
+func (c *Controller) revokeEnvFile(ctx context.Context, secret api.Key) error {
 	copies, err := c.earlierEnvFiles(ctx, secret)
 	if err != nil || len(copies) == 0 {
 		return err

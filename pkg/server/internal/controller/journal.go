@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // writtenAnnotation is on an object in the journal. It has the digest of what the change was to write in its place.
@@ -74,7 +73,7 @@ func (c *Controller) Recover(ctx context.Context) {
 func (c *Controller) rollBack(ctx context.Context, undo []api.Write) error {
 	var writes []*write
 	for _, inverse := range undo {
-		w := &write{Write: inverse, key: store.KeyOf(inverse.Object)}
+		w := &write{Write: inverse, key: api.KeyOf(inverse.Object)}
 		old, err := c.Store.Get(ctx, w.key.Kind, w.key.Namespace, w.key.Name)
 		if err == nil {
 			w.old = old

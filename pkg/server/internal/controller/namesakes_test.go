@@ -26,7 +26,7 @@ func TestAFunctionGetsNoRevisionOfOneThatKubectlDeleted(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.want(config.Cache.Await(t.Context(), store.Wrote(created)), "<nil>")
-	r.want(config.Revisions.Record(t.Context(), store.KeyOf(created)), "<nil>")
+	r.want(config.Revisions.Record(t.Context(), api.KeyOf(created)), "<nil>")
 	r.want(r.names(api.KindFunctionRevision), "[hello.v1]")
 	first := store.Get[*api.FunctionRevision](config.Cache, "default", "hello.v1")
 	r.want(string(first.Spec.Package.Deployment.Literal), "two")
@@ -55,7 +55,7 @@ func TestUndoingADeletionKeepsTheRevisions(t *testing.T) {
 	failing.left.Store(1)
 	_, err := r.apply(writes(api.Delete, function("hello", "p"), packageOf(named("p"), "two")))
 	r.want(err, "the store has failed")
-	r.want(config.Revisions.Record(t.Context(), store.KeyOf(function("hello", "p"))), "<nil>")
+	r.want(config.Revisions.Record(t.Context(), api.KeyOf(function("hello", "p"))), "<nil>")
 	r.want(fmt.Sprint(r.names(api.KindFunction), r.names(api.KindFunctionRevision)), "[hello] [hello.v1 hello.v2]")
 }
 

@@ -37,7 +37,7 @@ func (c *Controller) mustPropose(ch *change) bool {
 			concerned, replaces = append(append(concerned, w.key), functionsOf(route)...), true
 		}
 	}
-	return replaces && slices.ContainsFunc(concerned, func(key store.Key) bool {
+	return replaces && slices.ContainsFunc(concerned, func(key api.Key) bool {
 		fn, ok := c.Cache.Metadata(key).(*api.Function)
 		return ok && (fn.Status.Rollout.ServingRevision > 0 || fn.Status.Rollout.ServingVersion != "")
 	})
@@ -47,10 +47,10 @@ func (c *Controller) mustPropose(ch *change) bool {
 // change writes. Such a version cannot start before it is stored.
 func (c *Controller) kubeletReads(ch *change) bool {
 	isWrittenData := func(link api.Link) bool {
-		key := store.Key{Kind: link.Kind, Namespace: link.Namespace, Name: link.Name}
+		key := link.Key(link.Kind)
 		return (key.Kind == api.KindSecret || key.Kind == api.KindConfigMap) && ch.byKey[key] != nil
 	}
-	return slices.ContainsFunc(functionKeys(ch.rollout), func(key store.Key) bool {
+	return slices.ContainsFunc(functionKeys(ch.rollout), func(key api.Key) bool {
 		fn, _ := ch.after(key).(*api.Function)
 		if fn == nil || fn.Spec.Executor() == api.PoolManager || !slices.ContainsFunc(api.Links(fn), isWrittenData) {
 			return false
@@ -61,7 +61,7 @@ func (c *Controller) kubeletReads(ch *change) bool {
 }
 
 func (ch *change) environmentNamed(name api.Reference) *api.Environment {
-	environment, _ := ch.after(keyOf(api.KindEnvironment, name)).(*api.Environment)
+	environment, _ := ch.after(name.Key(api.KindEnvironment)).(*api.Environment)
 	return environment
 }
 
@@ -101,7 +101,7 @@ func (c *Controller) checkProposal(ctx context.Context, ch *change) error {
 		warnings[i] = w.Warnings
 	}
 	ch.checkAccess()
-	ch.base = map[store.Key]string{}
+	ch.base = map[api.Key]string{}
 	for _, key := range functionKeys(ch.rollout) {
 		ch.base[key] = ch.baseOf(key)
 	}
@@ -115,7 +115,7 @@ func (c *Controller) checkProposal(ctx context.Context, ch *change) error {
 	return ch.refusal()
 }
 
-func (ch *change) baseOf(key store.Key) string {
+func (ch *change) baseOf(key api.Key) string {
 	return contentDigest(ch.cache.Lookup(key)) + functionDigest(ch.cache, key)
 }
 
@@ -195,13 +195,13 @@ func (c *Controller) keepAfterFailure(ctx context.Context, rejected *change) err
 			}
 		}
 		for _, failure := range rejected.failures {
-			if ch.addCreated(rejected, keyOf(api.KindFunction, failure.Function)) {
+			if ch.addCreated(rejected, failure.Function.Key(api.KindFunction)) {
 				ch.rollout.Functions = append(ch.rollout.Functions, failure.Function)
 			}
 		}
 		for _, w := range rejected.writes { // Without its routes, it would lack their protection.
 			_, route := w.routes()
-			isOther := func(key store.Key) bool { return ch.byKey[key] == nil || ch.byKey[key].Action != api.Create }
+			isOther := func(key api.Key) bool { return ch.byKey[key] == nil || ch.byKey[key].Action != api.Create }
 			if route != nil && !slices.ContainsFunc(functionsOf(route), isOther) {
 				ch.addCreated(rejected, w.key)
 			}
@@ -214,7 +214,7 @@ func (c *Controller) keepAfterFailure(ctx context.Context, rejected *change) err
 }
 
 // addCreated adds an object that another change creates, with those that it names, and reports whether it is one.
-func (ch *change) addCreated(from *change, key store.Key) bool {
+func (ch *change) addCreated(from *change, key api.Key) bool {
 	w := from.byKey[key]
 	if w == nil || w.Action != api.Create || ch.byKey[key] != nil {
 		return false

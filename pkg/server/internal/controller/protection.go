@@ -23,11 +23,11 @@ func opensWholeFunction(route *api.HTTPTrigger) bool {
 }
 
 // functionsOf lists the functions that a route, which may be nil, leads to.
-func functionsOf(route *api.HTTPTrigger) []store.Key {
+func functionsOf(route *api.HTTPTrigger) []api.Key {
 	if route == nil {
 		return nil
 	}
-	return slices.DeleteFunc(store.References(route), func(key store.Key) bool { return key.Kind != api.KindFunction })
+	return slices.DeleteFunc(store.References(route), func(key api.Key) bool { return key.Kind != api.KindFunction })
 }
 
 // routes returns a route as it is before a write and after it. Either is nil if there is none.
@@ -48,13 +48,13 @@ type protection struct {
 }
 
 // protections has an entry for each function that a change writes, or whose routes it writes.
-func (ch *change) protections() map[store.Key]protection {
-	all := map[store.Key]protection{}
+func (ch *change) protections() map[api.Key]protection {
+	all := map[api.Key]protection{}
 	for _, w := range ch.writes {
 		before, after := w.routes()
 		concerned := functionsOf(before)
 		if w.key.Kind == api.KindFunction {
-			concerned = []store.Key{w.key}
+			concerned = []api.Key{w.key}
 		}
 		for _, key := range concerned {
 			if _, listed := all[key]; !listed {
@@ -70,21 +70,21 @@ func (ch *change) protections() map[store.Key]protection {
 }
 
 // routesAfter returns the routes that will lead to a function after the change.
-func (ch *change) routesAfter(function store.Key, p protection) []*api.HTTPTrigger {
+func (ch *change) routesAfter(function api.Key, p protection) []*api.HTTPTrigger {
 	untouched := slices.DeleteFunc(store.Referrers[*api.HTTPTrigger](ch.cache, function), func(r *api.HTTPTrigger) bool {
-		return ch.byKey[store.KeyOf(r)] != nil
+		return ch.byKey[api.KeyOf(r)] != nil
 	})
 	return append(untouched, p.written...)
 }
 
-func (ch *change) wasProtected(function store.Key) bool {
+func (ch *change) wasProtected(function api.Key) bool {
 	fn, exists := ch.cache.Lookup(function).(*api.Function)
 	return exists &&
 		(fn.Protected() || slices.ContainsFunc(store.Referrers[*api.HTTPTrigger](ch.cache, function), needsCredential))
 }
 
 // opens reports whether the change writes a function and says that it is to be protected no longer.
-func (ch *change) opens(function store.Key) bool {
+func (ch *change) opens(function api.Key) bool {
 	w := ch.byKey[function]
 	return w != nil && w.Action != api.Delete && w.Object.GetAnnotations()[api.ProtectedAnnotation] == "false"
 }
@@ -109,7 +109,7 @@ func (ch *change) checkAccess() {
 		for _, route := range p.written {
 			ledThere := slices.ContainsFunc(stored, func(old *api.HTTPTrigger) bool { return old.Name == route.Name })
 			if route.Spec.Access.Unstated() && !ledThere {
-				ch.byKey[store.KeyOf(route)].refuse(invalid("function %q is protected, and route %q would open it to "+
+				ch.byKey[api.KeyOf(route)].refuse(invalid("function %q is protected, and route %q would open it to "+
 					"anybody; give --api-keys or --oidc-issuer, or say so with --public (in a spec, access: {public: true})",
 					function.Name, route.Name))
 			}
@@ -157,20 +157,20 @@ func (c *Controller) MarkProtected(ctx context.Context) {
 		}
 	})
 	c.Cache.OnLaterChange(ctx, api.KindFunction, func(_, latest api.Object) {
-		if latest != nil && c.lacksMark(store.KeyOf(latest)) {
-			queue.Add(store.KeyOf(latest))
+		if latest != nil && c.lacksMark(api.KeyOf(latest)) {
+			queue.Add(api.KeyOf(latest))
 		}
 	})
 	queue.Run(ctx, 1, c.markProtected)
 }
 
-func (c *Controller) lacksMark(function store.Key) bool {
+func (c *Controller) lacksMark(function api.Key) bool {
 	fn, exists := c.Cache.Lookup(function).(*api.Function)
 	return exists && !fn.Protected() &&
 		slices.ContainsFunc(store.Referrers[*api.HTTPTrigger](c.Cache, function), needsCredential)
 }
 
-func (c *Controller) markProtected(ctx context.Context, function store.Key) error {
+func (c *Controller) markProtected(ctx context.Context, function api.Key) error {
 	if !c.lacksMark(function) {
 		return nil
 	}

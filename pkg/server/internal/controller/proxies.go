@@ -23,7 +23,7 @@ func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
 	_, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, invokePrefix), "/")
 	target, _, _ := strings.Cut(rest, "/")
 	name := api.FunctionOf(target)
-	if key := (store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}); c.Cache.Lookup(key) == nil {
+	if key := (api.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}); c.Cache.Lookup(key) == nil {
 		w.Header().Set(api.ErrorHeader, url.QueryEscape(c.notFound(key).Error()))
 		return c.notFound(key)
 	}

@@ -16,7 +16,6 @@ import (
 	"fission.local/fission/internal/suggest"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/apiserver"
-	"fission.local/fission/pkg/server/internal/storage/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -26,9 +25,9 @@ type objects struct {
 	kind api.Kind
 }
 
-func keyIn(r *http.Request, kind api.Kind) store.Key {
+func keyIn(r *http.Request, kind api.Kind) api.Key {
 	namespace := cmp.Or(r.URL.Query().Get("namespace"), metav1.NamespaceDefault)
-	return store.Key{Kind: kind, Namespace: namespace, Name: r.PathValue("name")}
+	return api.Key{Kind: kind, Namespace: namespace, Name: r.PathValue("name")}
 }
 
 // refusal is an error that the helpers of the Kubernetes API recognise by its reason.
@@ -42,7 +41,7 @@ func invalid(format string, args ...any) error {
 	return refusal(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, format, args...)
 }
 
-func (c *Controller) notFound(key store.Key) error {
+func (c *Controller) notFound(key api.Key) error {
 	var neighbours []string
 	hint := ""
 	for _, other := range c.Cache.Keys(key.Kind) {
@@ -59,7 +58,7 @@ func (c *Controller) notFound(key store.Key) error {
 		"%s %q not found in namespace %q%s", key.Kind.Noun(), key.Name, key.Namespace, hint)
 }
 
-func (c *Controller) read(ctx context.Context, key store.Key) (api.Object, error) {
+func (c *Controller) read(ctx context.Context, key api.Key) (api.Object, error) {
 	obj, err := c.Store.Get(ctx, key.Kind, key.Namespace, key.Name)
 	if apierrors.IsNotFound(err) {
 		return nil, c.notFound(key)

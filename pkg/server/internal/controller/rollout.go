@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -50,9 +49,9 @@ func notYetServed(cause error) error {
 		"the change is stored, but not yet served everywhere: %v", cause)
 }
 
-func functionKeys(rollout api.Rollout) (keys []store.Key) {
+func functionKeys(rollout api.Rollout) (keys []api.Key) {
 	for _, name := range rollout.Functions {
-		keys = append(keys, keyOf(api.KindFunction, name))
+		keys = append(keys, name.Key(api.KindFunction))
 	}
 	return keys
 }
@@ -97,8 +96,8 @@ func (c *Controller) serveRollout(w http.ResponseWriter, r *http.Request) error 
 // await never reports the outcome of a later change as that of the rollout's own, nor waits for it.
 func (c *Controller) await(ctx context.Context, rollout api.Rollout) ([]api.RolloutFailure, error) {
 	isSuperseded := func(name api.Reference) bool {
-		key := keyOf(api.KindFunction, name)
-		digest, given := rollout.Digests[key.String()]
+		key := name.Key(api.KindFunction)
+		digest, given := rollout.Digests[key.Path()]
 		return given && digest != functionDigest(c.Cache, key)
 	}
 	allSuperseded := func() bool {

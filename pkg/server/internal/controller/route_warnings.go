@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // These warnings compare the routes of one function.
@@ -26,7 +25,7 @@ func servesGet(route *api.HTTPTrigger) bool {
 // warnOfUncovered tells whoever deletes or narrows a protected route that an open one above it takes over.
 func (ch *change) warnOfUncovered(before, after []*api.HTTPTrigger) {
 	for _, route := range before {
-		w := ch.byKey[store.KeyOf(route)]
+		w := ch.byKey[api.KeyOf(route)]
 		if w == nil || !needsCredential(route) {
 			continue
 		}
@@ -52,7 +51,7 @@ func (ch *change) warnOfShadowed(written, all []*api.HTTPTrigger) {
 		}
 		for _, other := range all {
 			if other.Spec.Host != "" && other.Spec.Prefix != "" && takesPath(other, route.Spec.Path()) {
-				w := ch.byKey[store.KeyOf(route)]
+				w := ch.byKey[api.KeyOf(route)]
 				w.Warnings = append(w.Warnings, fmt.Sprintf("on the host %s, route %q takes the requests of route %q; "+
 					"to use it there, give it --host %[1]s", other.Spec.Host, other.Name, route.Name))
 			}

@@ -12,7 +12,7 @@ import (
 	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
-func (ch *change) checkSecretUnused(key store.Key) error {
+func (ch *change) checkSecretUnused(key api.Key) error {
 	users := ch.usersOfSecret(key)
 	if len(users) == 0 || ch.cache.Metadata(key) == nil {
 		return nil
@@ -27,7 +27,7 @@ func (ch *change) checkSecretUnused(key store.Key) error {
 }
 
 // usersOfSecret describes all that will name a Secret after the change.
-func (ch *change) usersOfSecret(key store.Key) (users []string) {
+func (ch *change) usersOfSecret(key api.Key) (users []string) {
 	// The cache's index lacks what only a pod's spec names, and what this change adds.
 	candidates := ch.cache.AllReferrers(key)
 	for _, environment := range store.All[*api.Environment](ch.cache) {
@@ -51,14 +51,14 @@ func (ch *change) usersOfSecret(key store.Key) (users []string) {
 }
 
 // userOf describes an object if it will use a Secret after the change, and is "" otherwise.
-func (ch *change) userOf(secret store.Key, obj api.Object) string {
-	if w := ch.byKey[store.KeyOf(obj)]; w != nil && w.Action == api.Delete {
+func (ch *change) userOf(secret api.Key, obj api.Object) string {
+	if w := ch.byKey[api.KeyOf(obj)]; w != nil && w.Action == api.Delete {
 		return ""
 	} else if w != nil {
 		obj = w.Object
 	}
 	names := slices.ContainsFunc(api.Links(obj), func(link api.Link) bool {
-		return secret == store.Key{Kind: link.Kind, Namespace: link.Namespace, Name: link.Name}
+		return secret == link.Key(link.Kind)
 	})
 	rev, isRevision := obj.(*api.FunctionRevision)
 	switch {
@@ -72,11 +72,11 @@ func (ch *change) userOf(secret store.Key, obj api.Object) string {
 
 // mayRun reports whether a revision is pinned, or serves in place of a later change that has failed.
 func (ch *change) mayRun(rev *api.FunctionRevision) bool {
-	function := store.Key{Kind: api.KindFunction, Namespace: rev.Namespace, Name: rev.Spec.FunctionName}
+	function := api.Key{Kind: api.KindFunction, Namespace: rev.Namespace, Name: rev.Spec.FunctionName}
 	if ch.after(function) == nil {
 		return false
 	}
-	stays := func(trigger api.Object) bool { return ch.after(store.KeyOf(trigger)) != nil }
+	stays := func(trigger api.Object) bool { return ch.after(api.KeyOf(trigger)) != nil }
 	return rev.Annotations[api.ServingAnnotation] != "" ||
-		slices.ContainsFunc(ch.cache.AllReferrers(store.KeyOf(rev)), stays)
+		slices.ContainsFunc(ch.cache.AllReferrers(api.KeyOf(rev)), stays)
 }

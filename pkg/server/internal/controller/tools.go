@@ -10,15 +10,15 @@ import (
 
 // checkToolName refuses a function that takes the name of another's MCP tool. If kubectl
 // has given two functions one name, the routers serve the older, so only the other is refused.
-func (c *Controller) checkToolName(obj api.Object, lookup func(store.Key) api.Object) error {
+func (c *Controller) checkToolName(obj api.Object, lookup func(api.Key) api.Object) error {
 	fn, _ := obj.(*api.Function)
 	if fn == nil || fn.Spec.Tool == nil {
 		return nil
 	}
-	key, name := store.KeyOf(fn), fn.ToolName()
+	key, name := api.KeyOf(fn), fn.ToolName()
 	stored := store.Get[*api.Function](c.Cache, fn.Namespace, fn.Name)
 	for _, other := range store.All[*api.Function](c.Cache) {
-		otherKey := store.KeyOf(other)
+		otherKey := api.KeyOf(other)
 		if after, _ := lookup(otherKey).(*api.Function); otherKey == key || after == nil || after.ToolName() != name {
 			continue
 		}

@@ -8,8 +8,8 @@ import (
 )
 
 // madeFor is the function that a route, a package or a Secret was made along with. Its name is "" if there is none.
-func madeFor(obj api.Object) store.Key {
-	return store.Key{
+func madeFor(obj api.Object) api.Key {
+	return api.Key{
 		Kind: api.KindFunction, Namespace: obj.GetNamespace(), Name: obj.GetAnnotations()[api.OwnerAnnotation],
 	}
 }
@@ -18,7 +18,7 @@ func madeFor(obj api.Object) store.Key {
 // Clients leave this to the controller, since only its lock keeps another command from starting to use it.
 func (ch *change) removeUnused() {
 	remove := func(obj api.Object) {
-		if ch.byKey[store.KeyOf(obj)] == nil {
+		if ch.byKey[api.KeyOf(obj)] == nil {
 			ch.add(api.Delete, obj).old = obj
 		}
 	}
@@ -44,7 +44,7 @@ func (ch *change) removeUnused() {
 		}
 		reference := fn.Spec.Package.PackageRef
 		pkg := store.Get[*api.Package](ch.cache, reference.Namespace, reference.Name)
-		if pkg != nil && madeFor(pkg).Name != "" && len(ch.usersAfter(store.KeyOf(pkg))) == 0 {
+		if pkg != nil && madeFor(pkg).Name != "" && len(ch.usersAfter(api.KeyOf(pkg))) == 0 {
 			remove(pkg)
 		}
 	}

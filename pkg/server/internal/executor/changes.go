@@ -19,17 +19,17 @@ func onlyStatusChanged(old, latest api.Object) bool {
 
 // dependents lists an object, and the functions and routes that depend on it. A function is
 // named by its target, such as "hello@3". Old is the object's earlier form, if that is known.
-func dependents(cache *store.Cache, key store.Key, old api.Object) []store.Key {
-	keys := []store.Key{key}
+func dependents(cache *store.Cache, key api.Key, old api.Object) []api.Key {
+	keys := []api.Key{key}
 	for _, obj := range append(cache.AllReferrers(key), old, cache.Metadata(key)) {
 		add := func(target string) {
-			keys = append(keys, store.Key{Kind: api.KindFunction, Namespace: obj.GetNamespace(), Name: target})
+			keys = append(keys, api.Key{Kind: api.KindFunction, Namespace: obj.GetNamespace(), Name: target})
 		}
 		switch obj := obj.(type) {
 		case nil:
 			continue
 		case *api.Function, *api.HTTPTrigger:
-			keys = append(keys, store.KeyOf(obj))
+			keys = append(keys, api.KeyOf(obj))
 		case *api.FunctionRevision:
 			add(obj.Target().String())
 			add(obj.Spec.FunctionName)
@@ -45,8 +45,8 @@ func dependents(cache *store.Cache, key store.Key, old api.Object) []store.Key {
 	return keys
 }
 
-func nameOf(key store.Key) driver.Key { return driver.Key{Namespace: key.Namespace, Name: key.Name} }
+func nameOf(key api.Key) driver.Key { return driver.Key{Namespace: key.Namespace, Name: key.Name} }
 
-func keyOf(kind api.Kind, name driver.Key) store.Key {
-	return store.Key{Kind: kind, Namespace: name.Namespace, Name: name.Name}
+func keyOf(kind api.Kind, name driver.Key) api.Key {
+	return api.Key{Kind: kind, Namespace: name.Namespace, Name: name.Name}
 }

@@ -18,12 +18,12 @@ import (
 type Client struct{ web.Peer }
 
 type holdRequest struct {
-	Keys  []store.Key   `json:"keys"`
+	Keys  []api.Key     `json:"keys"`
 	Lease time.Duration `json:"lease"`
 }
 
 // Hold calls Executor.Hold.
-func (c Client) Hold(ctx context.Context, id string, keys []store.Key, lease time.Duration) error {
+func (c Client) Hold(ctx context.Context, id string, keys []api.Key, lease time.Duration) error {
 	return c.retry(ctx, http.MethodPut, holdsPath+url.PathEscape(id), holdRequest{keys, lease}, nil)
 }
 

@@ -22,14 +22,14 @@ type conditions struct {
 	queue store.Queue
 
 	mu     sync.Mutex
-	wanted map[store.Key]metav1.Condition
+	wanted map[api.Key]metav1.Condition
 }
 
 func newConditions(s store.Store, cache *store.Cache) *conditions {
-	return &conditions{store: s, cache: cache, queue: store.NewQueue(), wanted: map[store.Key]metav1.Condition{}}
+	return &conditions{store: s, cache: cache, queue: store.NewQueue(), wanted: map[api.Key]metav1.Condition{}}
 }
 
-func (c *conditions) set(key store.Key, condition metav1.Condition) {
+func (c *conditions) set(key api.Key, condition metav1.Condition) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.wanted[key] != condition {
@@ -41,7 +41,7 @@ func (c *conditions) set(key store.Key, condition metav1.Condition) {
 func (c *conditions) run(ctx context.Context) {
 	// Following the objects corrects a condition that is out of date after any write.
 	c.queue.Follow(ctx, c.cache, api.KindHTTPTrigger)
-	c.queue.Run(ctx, 4, func(ctx context.Context, key store.Key) error {
+	c.queue.Run(ctx, 4, func(ctx context.Context, key api.Key) error {
 		c.mu.Lock()
 		obj := c.cache.Lookup(key)
 		condition, known := c.wanted[key]

@@ -135,7 +135,7 @@ func (e *Executor) adopt(ctx context.Context) error {
 	for _, kind := range api.Kinds() {
 		cache.OnLaterChange(ctx, kind, func(old, latest api.Object) {
 			if !onlyStatusChanged(old, latest) {
-				e.loop.post(func() { e.changed(dependents(cache, store.KeyOf(cmp.Or(latest, old)), old)...) })
+				e.loop.post(func() { e.changed(dependents(cache, api.KeyOf(cmp.Or(latest, old)), old)...) })
 			}
 		})
 	}
@@ -170,7 +170,7 @@ func (e *Executor) resolveAll(ctx context.Context) {
 }
 
 // changed has functions, routes and pools brought up to date with the store, and returns the functions.
-func (e *Executor) changed(keys ...store.Key) (affected []*function) {
+func (e *Executor) changed(keys ...api.Key) (affected []*function) {
 	for _, key := range keys {
 		switch key.Kind {
 		case api.KindEnvironment:

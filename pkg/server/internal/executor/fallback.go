@@ -75,7 +75,7 @@ func copyOf(obj api.Object) api.Object {
 // but never of a Secret that has gone: that is revoked, and the result is then another version, or none.
 // Of the function's latest spec it takes only the scales, which need no new instance.
 func (rs resolver) keep(serving resolution, fn *api.Function) (kept resolution, revoked bool) {
-	kept = rs.build(serving.load.Key, fn, serving.source, func(key store.Key) api.Object {
+	kept = rs.build(serving.load.Key, fn, serving.source, func(key api.Key) api.Object {
 		switch was, is := serving.reads[key], rs.Cache.Lookup(key); {
 		case was == nil:
 			return nil // It is optional, and was absent.
@@ -101,9 +101,9 @@ func (rs resolver) keep(serving resolution, fn *api.Function) (kept resolution, 
 }
 
 // nameCopies points a load at the copies wherever Kubernetes, and not the agent, reads the values for a pod.
-func nameCopies(load *workload.Load, reads map[store.Key]api.Object) {
+func nameCopies(load *workload.Load, reads map[api.Key]api.Object) {
 	rename := func(kind api.Kind, name *string) {
-		if obj := reads[store.Key{Kind: kind, Namespace: load.Key.Namespace, Name: *name}]; isCopy(obj) {
+		if obj := reads[api.Key{Kind: kind, Namespace: load.Key.Namespace, Name: *name}]; isCopy(obj) {
 			*name = obj.GetName()
 		}
 	}
@@ -164,7 +164,7 @@ func recordOf(f *function) (r *record, copies []api.Object) {
 
 // lookup finds the record's copies in place of the originals. A plain dump has none of Secrets.
 func (r *record) lookup(cache *store.Cache) lookup {
-	return func(key store.Key) api.Object {
+	return func(key api.Key) api.Object {
 		if key.Kind == api.KindEnvironment && r.Environment != nil {
 			name := metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}
 			return copyOf(&api.Environment{ObjectMeta: name, Spec: *r.Environment})
@@ -176,7 +176,7 @@ func (r *record) lookup(cache *store.Cache) lookup {
 			if c.Kind != key.Kind || c.Name != key.Name {
 				continue
 			}
-			found := cache.Lookup(store.Key{Kind: key.Kind, Namespace: key.Namespace, Name: c.Copy})
+			found := cache.Lookup(api.Key{Kind: key.Kind, Namespace: key.Namespace, Name: c.Copy})
 			if c.Copy == "" || isCopy(found) {
 				return found
 			}

@@ -8,7 +8,6 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/executor"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 func TestAHeldFunctionIgnoresWritesUntilReleaseOrTheEndOfTheLease(t *testing.T) {
@@ -23,7 +22,7 @@ func TestAHeldFunctionIgnoresWritesUntilReleaseOrTheEndOfTheLease(t *testing.T) 
 			},
 			"expired": func() { time.Sleep(2 * time.Minute) },
 		} {
-			keys := []store.Key{{Kind: api.KindPackage, Namespace: "default", Name: "pkg"}}
+			keys := []api.Key{{Kind: api.KindPackage, Namespace: "default", Name: "pkg"}}
 			if err := r.executor.Hold("id", keys, time.Minute); err != nil {
 				t.Fatal(err)
 			}
@@ -47,7 +46,7 @@ func TestAHoldThatMeetsAStartingExecutorStopsNoInstance(t *testing.T) {
 		before, held := r.instances(), make(chan error)
 		r.stop()
 		r.startAfter(func(e *executor.Executor) {
-			keys := []store.Key{{Kind: api.KindPackage, Namespace: "default", Name: "pkg"}}
+			keys := []api.Key{{Kind: api.KindPackage, Namespace: "default", Name: "pkg"}}
 			go func() { held <- e.Hold("id", keys, time.Minute) }()
 			synctest.Wait()
 		})

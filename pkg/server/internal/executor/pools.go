@@ -39,7 +39,7 @@ func (ps pools) fill(key driver.Key) {
 
 // use has a pool for an environment that a load names, which may be the copy of one that has changed.
 func (ps pools) use(environment *api.Environment) {
-	key := nameOf(store.KeyOf(environment))
+	key := nameOf(api.KeyOf(environment))
 	if !isCopy(environment) {
 		ps.fill(key)
 		return
@@ -59,7 +59,7 @@ func (ps pools) emptyUnused(now time.Time) {
 		case isCopy(p.environment) && now.Sub(p.lastUsed) > copyPoolIdle:
 			ps.fill(key) // The store has no such environment, so this drops the pool.
 		case p.size == 0 || now.Sub(p.lastUsed) < ps.PoolIdle:
-		case ps.KeepNamedPools && len(store.Referrers[*api.Function](ps.Cache, store.KeyOf(p.environment))) > 0:
+		case ps.KeepNamedPools && len(store.Referrers[*api.Function](ps.Cache, api.KeyOf(p.environment))) > 0:
 			p.lastUsed = now
 		default:
 			p.size = 0

@@ -21,7 +21,7 @@ const proposalLease = 2 * time.Minute
 type proposal struct {
 	id string
 	// objects has nil for one that is to be deleted.
-	objects map[store.Key]api.Object
+	objects map[api.Key]api.Object
 	members []*function
 	outcome chan []api.RolloutFailure
 	// until is zero until the outcome is known.
@@ -32,9 +32,9 @@ type proposal struct {
 // Propose returns once all the functions of a change have passed, or with those that have failed.
 // After a pass, the caller stores the change under a Hold with the same id, and calls Release even if it does not.
 func (e *Executor) Propose(ctx context.Context, id string, change api.ChangeSet) ([]api.RolloutFailure, error) {
-	p := &proposal{id: id, objects: map[store.Key]api.Object{}, outcome: make(chan []api.RolloutFailure, 1)}
+	p := &proposal{id: id, objects: map[api.Key]api.Object{}, outcome: make(chan []api.RolloutFailure, 1)}
 	for _, write := range change.Writes {
-		p.objects[store.KeyOf(write.Object)] = proposed(e.config.Cache, id, write)
+		p.objects[api.KeyOf(write.Object)] = proposed(e.config.Cache, id, write)
 	}
 	if err := e.loop.do(func() { e.begin(p, change.Rollout) }); err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func (e *Executor) Propose(ctx context.Context, id string, change api.ChangeSet)
 
 // proposed is the object that a write would leave.
 func proposed(cache *store.Cache, id string, write api.Write) api.Object {
-	obj, stored := write.Object, cache.Lookup(store.KeyOf(write.Object))
+	obj, stored := write.Object, cache.Lookup(api.KeyOf(write.Object))
 	isEnvironment := api.KindOf(obj) == api.KindEnvironment
 	switch {
 	case write.Action == api.Delete:
@@ -73,7 +73,7 @@ func proposed(cache *store.Cache, id string, write api.Write) api.Object {
 }
 
 func (p *proposal) lookup(cache *store.Cache) lookup {
-	return func(key store.Key) api.Object {
+	return func(key api.Key) api.Object {
 		if obj, written := p.objects[key]; written {
 			return obj
 		}

@@ -7,7 +7,6 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/executor/rollout"
-	"fission.local/fission/pkg/server/internal/storage/store"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
@@ -164,7 +163,7 @@ func (r *reconciliation) publish() {
 	}
 	if f.key.Name == f.object.Name { // A pinned revision has no status of its own.
 		brief := candidateLoad(f) != nil && !f.rollout.Proposing() && r.now.Sub(f.rollout.Began) < briefAttempt
-		r.e.statuses.set(store.KeyOf(f.object), statusOf(f, brief))
+		r.e.statuses.set(api.KeyOf(f.object), statusOf(f, brief))
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/controller/revision"
 	"fission.local/fission/pkg/server/internal/executor/rollout"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // reasonHeldBack is for a function that an earlier release stored with an apply that failed.
@@ -21,7 +20,7 @@ func recoverState(f *function, rs resolver, latest resolution) {
 	if f.key.Name != fn.Name {
 		return // Nothing is stored about a pinned revision.
 	}
-	status, revisions := fn.Status.Rollout, revision.Of(rs.Cache, store.KeyOf(fn))
+	status, revisions := fn.Status.Rollout, revision.Of(rs.Cache, api.KeyOf(fn))
 	rev, r := lastServing(revisions, latest)
 	failed := status.FailedVersion != "" && status.FailedVersion == latest.version()
 	switch {

@@ -32,8 +32,8 @@ type resolution struct {
 	unpinned bool
 	// reads holds the environment, Secrets and ConfigMaps of the load, and copied names those that are
 	// copies, or optional and absent.
-	reads  map[store.Key]api.Object
-	copied []store.Key
+	reads  map[api.Key]api.Object
+	copied []api.Key
 }
 
 // source is the part of a version that a revision records. It points into the cache's objects.
@@ -50,7 +50,7 @@ func (r *resolution) version() string {
 	return r.load.Version
 }
 
-func packageOf(fn *api.Function) store.Key {
+func packageOf(fn *api.Function) api.Key {
 	return keyOf(api.KindPackage, driver.Key(fn.Spec.Package.PackageRef.Reference))
 }
 
@@ -64,7 +64,7 @@ func missing(kind api.Kind, reference api.Reference) *rollout.Cause {
 func (rs resolver) resolve(key driver.Key, offered bool, find lookup) resolution {
 	cache := rs.Cache
 	target, err := api.ParseTarget(key.Name)
-	fn, _ := find(store.Key{Kind: api.KindFunction, Namespace: key.Namespace, Name: target.Function}).(*api.Function)
+	fn, _ := find(api.Key{Kind: api.KindFunction, Namespace: key.Namespace, Name: target.Function}).(*api.Function)
 	if err != nil || fn == nil {
 		return resolution{}
 	}
@@ -102,7 +102,7 @@ func withSpec(fn *api.Function, spec api.FunctionSpec) *api.Function {
 }
 
 // lookup finds an object, or returns nil.
-type lookup func(store.Key) api.Object
+type lookup func(api.Key) api.Object
 
 // build gathers all else that an instance with this source is loaded with.
 func (rs resolver) build(key driver.Key, object *api.Function, from source, find lookup) resolution {
@@ -110,10 +110,10 @@ func (rs resolver) build(key driver.Key, object *api.Function, from source, find
 		from.revision = revision.Find(rs.Cache, object, *from.spec, *from.code)
 	}
 	fn, code := withScalingOf(object, from.spec), from.code
-	r := resolution{object: object, source: from, reads: map[store.Key]api.Object{}}
+	r := resolution{object: object, source: from, reads: map[api.Key]api.Object{}}
 	archive := oci.Locate(code.Deployment, fn.Spec.Package.PackageRef.Namespace)
 	load := &driver.Load{Key: key, Function: fn, Code: archive, Directory: code.Directory}
-	r.blocked = rs.gather(load, func(key store.Key) api.Object {
+	r.blocked = rs.gather(load, func(key api.Key) api.Object {
 		obj := find(key)
 		if _, again := r.reads[key]; !again && (obj == nil || isCopy(obj)) {
 			r.copied = append(r.copied, key)

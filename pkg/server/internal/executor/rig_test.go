@@ -115,9 +115,9 @@ func (r *rig) put(obj api.Object) store.Write {
 	if err == nil {
 		err = r.cache.Await(ctx, store.Wrote(written))
 	}
-	for _, fn := range append(r.cache.Referrers(api.KindFunction, store.KeyOf(obj)), obj) {
+	for _, fn := range append(r.cache.Referrers(api.KindFunction, api.KeyOf(obj)), obj) {
 		if err == nil && api.KindOf(fn) == api.KindFunction {
-			err = r.revisions.Record(ctx, store.KeyOf(fn))
+			err = r.revisions.Record(ctx, api.KeyOf(fn))
 		}
 	}
 	if err != nil {

@@ -38,10 +38,10 @@ func (r *rig) command(rollout api.Rollout, objects ...api.Object) (reasons strin
 	}
 	objects = r.withCheck(rollout, objects)
 	change, id := api.ChangeSet{Rollout: rollout}, fmt.Sprint(commands.Add(1))
-	keys := []store.Key{{Kind: api.KindFunction, Namespace: "default", Name: "fn"}}
+	keys := []api.Key{{Kind: api.KindFunction, Namespace: "default", Name: "fn"}}
 	for _, obj := range objects {
 		api.Default(obj)
-		keys = append(keys, store.KeyOf(obj))
+		keys = append(keys, api.KeyOf(obj))
 		change.Writes = append(change.Writes, api.Write{Action: api.Update, Object: obj.DeepCopyObject().(api.Object)})
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)

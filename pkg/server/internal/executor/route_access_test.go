@@ -16,13 +16,13 @@ func TestAProtectedRouteThatCannotServeRefusesEverybody(t *testing.T) {
 	conditions := newConditions(s, cache)
 	defer conditions.queue.ShutDown()
 	routes := newRoutes(cache, conditions, api.Reference{})
-	create := func(obj api.Object) store.Key {
+	create := func(obj api.Object) api.Key {
 		obj.SetNamespace("default")
 		created, err := s.Create(t.Context(), obj)
 		if err != nil || cache.Await(t.Context(), store.Wrote(created)) != nil {
 			t.Fatal("creating:", err)
 		}
-		return store.KeyOf(created)
+		return api.KeyOf(created)
 	}
 	route := func(name, url, function string, access api.Access) *api.HTTPTrigger {
 		return &api.HTTPTrigger{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: api.HTTPTriggerSpec{

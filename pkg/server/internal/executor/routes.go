@@ -16,8 +16,8 @@ import (
 type routes struct {
 	cache      *store.Cache
 	conditions *conditions
-	known      map[store.Key]knownRoute
-	dirty      map[store.Key]struct{} // To be published in this pass.
+	known      map[api.Key]knownRoute
+	dirty      map[api.Key]struct{} // To be published in this pass.
 
 	issuers     map[string]string // As in table.Report.
 	loginSecret api.Reference
@@ -33,20 +33,20 @@ type knownRoute struct {
 func newRoutes(cache *store.Cache, conditions *conditions, loginSecret api.Reference) *routes {
 	return &routes{
 		cache: cache, conditions: conditions, loginSecret: loginSecret,
-		known: map[store.Key]knownRoute{}, dirty: map[store.Key]struct{}{},
+		known: map[api.Key]knownRoute{}, dirty: map[api.Key]struct{}{},
 	}
 }
 
-func (rs *routes) touch(key store.Key) { rs.dirty[key] = struct{}{} }
+func (rs *routes) touch(key api.Key) { rs.dirty[key] = struct{}{} }
 
 // publish puts each changed route into the next update once, in its final form. Routes that compete
 // with it for the same requests follow in that same update, or its URL would have no route in between.
 // They are found from what was last seen, as the cache changes before its watch says so.
-func (rs *routes) publish(next *table.Update, held func(store.Key) bool) {
-	changed := map[store.Key]struct{}{}
+func (rs *routes) publish(next *table.Update, held func(api.Key) bool) {
+	changed := map[api.Key]struct{}{}
 	for len(rs.dirty) > 0 {
 		dirty := rs.dirty
-		rs.dirty = map[store.Key]struct{}{}
+		rs.dirty = map[api.Key]struct{}{}
 		for key := range dirty {
 			if held(key) {
 				continue // The end of the hold touches it again.
@@ -79,7 +79,7 @@ func (rs *routes) touchCompetitors(route *api.HTTPTrigger) {
 		return
 	}
 	for _, other := range rs.cache.RoutesLike(route) {
-		if key := store.KeyOf(other); key != store.KeyOf(route) {
+		if key := api.KeyOf(other); key != api.KeyOf(route) {
 			rs.touch(key)
 		}
 	}
@@ -88,7 +88,7 @@ func (rs *routes) touchCompetitors(route *api.HTTPTrigger) {
 // forgetDeleted drops a function's counts for the routes that no longer exist.
 func (rs *routes) forgetDeleted(f *function) {
 	maps.DeleteFunc(f.calls, func(route string, _ api.Calls) bool {
-		key := store.Key{Kind: api.KindHTTPTrigger, Namespace: f.key.Namespace, Name: route}
+		key := api.Key{Kind: api.KindHTTPTrigger, Namespace: f.key.Namespace, Name: route}
 		return route != "" && rs.known[key].object == nil
 	})
 }
@@ -102,7 +102,7 @@ func (rs *routes) served() (entries []*table.Route) {
 	return entries
 }
 
-func (rs *routes) resolve(key store.Key) knownRoute {
+func (rs *routes) resolve(key api.Key) knownRoute {
 	route := knownRoute{object: store.Get[*api.HTTPTrigger](rs.cache, key.Namespace, key.Name)}
 	if route.object == nil {
 		return route
@@ -156,7 +156,7 @@ func routeProblem(cache *store.Cache, route *api.HTTPTrigger) *rollout.Cause {
 	// The controller refuses routes that overlap, but kubectl does not. The older one keeps serving.
 	for _, other := range cache.RoutesLike(route) {
 		older := cmp.Or(other.CreationTimestamp.Compare(route.CreationTimestamp.Time),
-			cmp.Compare(store.KeyOf(other).String(), store.KeyOf(route).String())) < 0
+			cmp.Compare(api.KeyOf(other).Path(), api.KeyOf(route).Path())) < 0
 		if older && other.Spec.Overlaps(&route.Spec) && api.Validate(other) == nil {
 			return rollout.Causef("Conflict", "route %q in namespace %q serves the same requests", other.Name, other.Namespace)
 		}

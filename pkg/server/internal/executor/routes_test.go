@@ -33,7 +33,7 @@ func TestAURLPassesBetweenRoutesInOneUpdate(t *testing.T) {
 	}
 	lookAt := func(route api.Object, want string) {
 		t.Helper()
-		e.changed(store.KeyOf(route))
+		e.changed(api.KeyOf(route))
 		e.pass()
 		if served := e.routes.served(); len(served) != 1 || served[0].Key.Name != want {
 			t.Fatalf("after a look at %s, %d routes serve, and not %s alone", route.GetName(), len(served), want)

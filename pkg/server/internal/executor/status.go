@@ -45,17 +45,17 @@ type statuses struct {
 	copying sync.Mutex
 
 	mu      sync.Mutex
-	wanted  map[store.Key]*status
-	unsaved map[store.Key]bool
+	wanted  map[api.Key]*status
+	unsaved map[api.Key]bool
 }
 
 func newStatuses(s store.Store, cache *store.Cache) *statuses {
 	return &statuses{
-		store: s, cache: cache, queue: store.NewQueue(), wanted: map[store.Key]*status{}, unsaved: map[store.Key]bool{},
+		store: s, cache: cache, queue: store.NewQueue(), wanted: map[api.Key]*status{}, unsaved: map[api.Key]bool{},
 	}
 }
 
-func (s *statuses) set(key store.Key, wanted *status) {
+func (s *statuses) set(key api.Key, wanted *status) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if !reflect.DeepEqual(s.wanted[key], wanted) {
@@ -65,11 +65,11 @@ func (s *statuses) set(key store.Key, wanted *status) {
 }
 
 // await returns once the statuses of some functions are stored, or have failed to be.
-func (s *statuses) await(ctx context.Context, keys []store.Key) {
+func (s *statuses) await(ctx context.Context, keys []api.Key) {
 	for ctx.Err() == nil {
 		saved := s.saved.Next()
 		s.mu.Lock()
-		keys = slices.DeleteFunc(keys, func(key store.Key) bool { return !s.unsaved[key] })
+		keys = slices.DeleteFunc(keys, func(key api.Key) bool { return !s.unsaved[key] })
 		s.mu.Unlock()
 		if len(keys) == 0 {
 			return
@@ -94,7 +94,7 @@ func (s *statuses) run(ctx context.Context) {
 	for _, key := range slices.Concat(s.cache.Keys(api.KindSecret), s.cache.Keys(api.KindConfigMap)) {
 		s.queue.Add(key)
 	}
-	s.queue.Run(ctx, 4, func(ctx context.Context, key store.Key) error {
+	s.queue.Run(ctx, 4, func(ctx context.Context, key api.Key) error {
 		if key.Kind != api.KindFunction {
 			return s.deleteUnusedCopy(ctx, key)
 		}
@@ -119,7 +119,7 @@ func (s *statuses) run(ctx context.Context) {
 	})
 }
 
-func (s *statuses) save(ctx context.Context, key store.Key, fn *api.Function, wanted *status) (err error) {
+func (s *statuses) save(ctx context.Context, key api.Key, fn *api.Function, wanted *status) (err error) {
 	if fn == nil || fn.UID != wanted.uid {
 		wanted = &status{} // Revisions can outlive their function, and must not serve for a namesake.
 	}
@@ -130,7 +130,7 @@ func (s *statuses) save(ctx context.Context, key store.Key, fn *api.Function, wa
 	}
 	for _, c := range wanted.copies {
 		s.copying.Lock()
-		if s.cache.Lookup(store.KeyOf(c)) == nil && len(s.cache.AllReferrers(store.KeyOf(c))) > 0 {
+		if s.cache.Lookup(api.KeyOf(c)) == nil && len(s.cache.AllReferrers(api.KeyOf(c))) > 0 {
 			c = c.DeepCopyObject().(api.Object)
 			c.SetResourceVersion("")
 			c.SetUID("")
@@ -158,7 +158,7 @@ func (s *statuses) written(ctx context.Context) func(api.Object, error) error {
 	}
 }
 
-func (s *statuses) deleteUnusedCopy(ctx context.Context, key store.Key) error {
+func (s *statuses) deleteUnusedCopy(ctx context.Context, key api.Key) error {
 	s.copying.Lock()
 	defer s.copying.Unlock()
 	obj := s.cache.Metadata(key)

@@ -21,8 +21,8 @@ const syncTimeout = 45 * time.Second
 
 // Hold keeps the functions and routes that depend on some objects as they are, until Release
 // or the end of the lease. The objects can then be written one by one, and take effect as one.
-func (e *Executor) Hold(id string, keys []store.Key, lease time.Duration) error {
-	h := hold{keys: map[store.Key]struct{}{}, until: time.Now().Add(lease)}
+func (e *Executor) Hold(id string, keys []api.Key, lease time.Duration) error {
+	h := hold{keys: map[api.Key]struct{}{}, until: time.Now().Add(lease)}
 	for _, key := range keys {
 		for _, dependent := range dependents(e.config.Cache, key, nil) {
 			h.keys[dependent] = struct{}{}
@@ -43,7 +43,7 @@ func (e *Executor) Hold(id string, keys []store.Key, lease time.Duration) error 
 // It waits for the new versions of the functions that they change, except those that are named: see Await.
 func (e *Executor) Release(ctx context.Context, id string, writes []store.Write, named api.Rollout,
 ) ([]api.RolloutFailure, error) {
-	cache, written := e.config.Cache, map[store.Key]bool{}
+	cache, written := e.config.Cache, map[api.Key]bool{}
 	watching, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
 	for _, write := range writes {
@@ -94,7 +94,7 @@ func (e *Executor) invalidateAll(names []api.Reference) (all []*function) {
 	return all
 }
 
-func generationOf(cache *store.Cache, key store.Key) int64 {
+func generationOf(cache *store.Cache, key api.Key) int64 {
 	if obj := cache.Lookup(key); obj != nil {
 		return obj.GetGeneration()
 	}
@@ -114,7 +114,7 @@ func (e *Executor) Await(ctx context.Context, functions []api.Reference) ([]api.
 func latestFailure(f *function) *rollout.Cause { return f.rollout.Failure(f.rollout.Latest) }
 
 // failureOfWrites is how some writes have failed to reach a function whose last good version goes on serving.
-func failureOfWrites(f *function, written map[store.Key]bool) *rollout.Cause {
+func failureOfWrites(f *function, written map[api.Key]bool) *rollout.Cause {
 	if !f.rollout.HasFallback() || f.rollout.UpToDate() {
 		return nil
 	}
@@ -123,7 +123,7 @@ func failureOfWrites(f *function, written map[store.Key]bool) *rollout.Cause {
 			return cmp.Or(f.rollout.Failure(f.rollout.Refreshed), latestFailure(f))
 		}
 	}
-	if written[store.KeyOf(f.object)] || written[packageOf(f.object)] {
+	if written[api.KeyOf(f.object)] || written[packageOf(f.object)] {
 		return latestFailure(f)
 	}
 	return nil

@@ -20,7 +20,7 @@ type waiter struct {
 
 	failures []api.RolloutFailure
 	// unsaved are the functions whose stored status would mislead if the command returned before it is written.
-	unsaved         []store.Key
+	unsaved         []api.Key
 	seq             uint64 // The update that completes it, once that is known.
 	decided, served chan struct{}
 }

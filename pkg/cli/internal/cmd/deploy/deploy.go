@@ -197,7 +197,7 @@ func (o *options) publish(
 	}
 	for _, failure := range failures {
 		isNew := func(step *plan.Step) bool {
-			return step.Action == api.Create && step.Key() == specdir.Key{Kind: api.KindFunction, Reference: failure.Function}
+			return step.Action == api.Create && step.Key() == failure.Function.Key(api.KindFunction)
 		}
 		if slices.ContainsFunc(planned.Steps, isNew) {
 			err = fmt.Errorf("%w\nThe new function %q is stored, and does not serve", err, failure.Function.Name)

@@ -49,7 +49,7 @@ func (o *options) tryRemovingLeftovers(ctx context.Context, directory *specdir.D
 		if why == "" {
 			steps = append(steps, plan.Deleting(obj))
 		} else {
-			o.IO.Warnf("%s is no longer in the specs, but stays, as %s", specdir.KeyOf(obj), why)
+			o.IO.Warnf("%s is no longer in the specs, but stays, as %s", api.KeyOf(obj).Unquoted(), why)
 		}
 	}
 	if len(steps) < len(left) {
@@ -59,7 +59,7 @@ func (o *options) tryRemovingLeftovers(ctx context.Context, directory *specdir.D
 		return err
 	}
 	for _, step := range steps {
-		o.IO.Notef("Removed %s, which is no longer in the specs", step.Key())
+		o.IO.Notef("Removed %s, which is no longer in the specs", step.Key().Unquoted())
 	}
 	return nil
 }
@@ -76,7 +76,7 @@ func (o *options) scopeFlags(directory *specdir.Directory) (flags string) {
 }
 
 func leftovers(ctx context.Context, client *api.Client, directory *specdir.Directory) ([]api.Object, error) {
-	left := map[specdir.Key]api.Object{}
+	left := map[api.Key]api.Object{}
 	for _, namespace := range directory.Namespaces() {
 		live, err := plan.List(ctx, client, plan.Everything(namespace))
 		if err != nil {
@@ -84,12 +84,12 @@ func leftovers(ctx context.Context, client *api.Client, directory *specdir.Direc
 		}
 		maps.Copy(left, live)
 	}
-	maps.DeleteFunc(left, func(_ specdir.Key, obj api.Object) bool { return !madeBy(directory, obj) })
+	maps.DeleteFunc(left, func(_ api.Key, obj api.Object) bool { return !madeBy(directory, obj) })
 	for _, document := range directory.Documents {
-		delete(left, specdir.KeyOf(document.Object))
+		delete(left, api.KeyOf(document.Object))
 	}
 	return slices.SortedFunc(maps.Values(left), func(a, b api.Object) int {
-		return strings.Compare(specdir.KeyOf(a).String(), specdir.KeyOf(b).String())
+		return strings.Compare(api.KeyOf(a).Unquoted(), api.KeyOf(b).Unquoted())
 	}), nil
 }
 

@@ -33,7 +33,7 @@ func (o *options) report(ctx context.Context, planned *plan.Plan, router project
 			if route.Namespace == fn.Namespace && view.Calls(route, fn.Name) {
 				r.URL = router.URL(&route.Spec)
 				r.Changed = r.Changed || slices.ContainsFunc(planned.Steps, func(step *plan.Step) bool {
-					return step.Key() == specdir.KeyOf(route)
+					return step.Key() == api.KeyOf(route)
 				})
 			}
 		}

@@ -77,7 +77,7 @@ func (s *session) enableDebugging(ctx context.Context, directory *specdir.Direct
 
 // debugPortOf is nil for a function that no debugger can attach to, of which it tells once.
 func (s *session) debugPortOf(ctx context.Context, directory *specdir.Directory, fn *api.Function) (*debugPort, error) {
-	key := specdir.KeyOf(fn)
+	key := api.KeyOf(fn)
 	if port, known := s.debugPorts[key]; known {
 		return port, nil
 	}

@@ -16,6 +16,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
 )
 
 type options struct {
@@ -96,7 +97,7 @@ func (o *options) run(ctx context.Context, path string) error {
 		if err := s.checkDebugging(ctx); err != nil {
 			return err
 		}
-		s.debugPorts = map[specdir.Key]*debugPort{}
+		s.debugPorts = map[api.Key]*debugPort{}
 		defer s.disableDebugging(ctx)
 	}
 	app.Router = s.router

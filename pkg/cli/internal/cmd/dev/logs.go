@@ -15,7 +15,7 @@ import (
 // followLogs starts to show the output of each function that it does not show yet.
 func (s *session) followLogs(ctx context.Context, directory *specdir.Directory) {
 	for _, function := range specdir.Objects[*api.Function](directory) {
-		if key := specdir.KeyOf(function); !s.followed[key] {
+		if key := api.KeyOf(function); !s.followed[key] {
 			s.followed[key] = true
 			s.spawn(func() { s.followLog(ctx, key) })
 		}
@@ -23,7 +23,7 @@ func (s *session) followLogs(ctx context.Context, directory *specdir.Directory) 
 }
 
 // followLog starts a little way back, for the lines that the first load wrote.
-func (s *session) followLog(ctx context.Context, function specdir.Key) {
+func (s *session) followLog(ctx context.Context, function api.Key) {
 	// attempts holds, for each instance, the attempt that was the latest when its first line came.
 	attempts := map[string]*attempt{}
 	for line, err := range invoke.FollowLog(ctx, s.Session, function.Namespace, function.Name, api.LogOptions{Tail: 200}) {

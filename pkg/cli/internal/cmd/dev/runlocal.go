@@ -14,7 +14,6 @@ import (
 	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/invoke"
 	"fission.local/fission/pkg/cli/internal/project"
-	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
@@ -63,7 +62,7 @@ func (o *localRun) run(ctx context.Context, args []string) error {
 		if err := s.checkDebugging(ctx); err != nil {
 			return err
 		}
-		s.debugPorts = map[specdir.Key]*debugPort{}
+		s.debugPorts = map[api.Key]*debugPort{}
 		defer s.disableDebugging(ctx)
 	}
 	return s.run(ctx)

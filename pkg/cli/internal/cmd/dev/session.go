@@ -17,6 +17,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/server/api"
 )
 
 // indent lines up further lines under a message's first.
@@ -39,11 +40,11 @@ type session struct {
 	tasks           sync.WaitGroup
 
 	// followed and warned belong to the deployment that is under way, and chosen to the keyboard.
-	followed map[specdir.Key]bool
+	followed map[api.Key]bool
 	warned   map[specdir.Problem]bool
 	chosen   int
 	// debugPorts belongs to that deployment too. It is nil without --debug.
-	debugPorts map[specdir.Key]*debugPort
+	debugPorts map[api.Key]*debugPort
 	// chosenDebugPort is 0 for the debugger's usual port, or the next that is free.
 	chosenDebugPort int
 
@@ -57,7 +58,7 @@ func (s *session) run(ctx context.Context) error {
 	ctx, s.quit = signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT)
 	defer s.tasks.Wait()
 	defer s.quit()
-	s.again, s.followed, s.restoreTerminal = make(chan struct{}, 1), map[specdir.Key]bool{}, func() {}
+	s.again, s.followed, s.restoreTerminal = make(chan struct{}, 1), map[api.Key]bool{}, func() {}
 	if s.interactive = s.IO.InTerminal && s.IO.OutTerminal; s.interactive {
 		keyboard, err := openKeyboard(ctx, s.IO.In.(*os.File))
 		if err != nil {

@@ -75,7 +75,7 @@ func (o *diffOptions) print(steps []*plan.Step) error {
 	counts := map[api.Action]int{}
 	for _, step := range steps {
 		counts[step.Action]++
-		o.IO.Linef("%s %s", marks[step.Action], step.Key())
+		o.IO.Linef("%s %s", marks[step.Action], step.Key().Unquoted())
 		for _, change := range step.Changes {
 			o.IO.Linef("    %s: %s -> %s", change.Field, term.Red(o.show(change.From)), term.Green(o.show(change.To)))
 		}

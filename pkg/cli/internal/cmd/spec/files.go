@@ -76,7 +76,7 @@ func (d *files) Live() bool { return false }
 func (d *files) find(kind api.Kind, namespace, name string) (*specdir.Document, error) {
 	var names []string
 	for _, document := range d.directory.Documents {
-		if key := specdir.KeyOf(document.Object); key.Kind == kind && key.Namespace == namespace {
+		if key := api.KeyOf(document.Object); key.Kind == kind && key.Namespace == namespace {
 			if key.Name == name {
 				return document, nil
 			}
@@ -122,7 +122,7 @@ func (d *files) Write(_ context.Context, steps ...*plan.Step) error {
 			d.replace(&s, existing, obj)
 			s.lines = append(s.lines, savingLine(key.Kind, key.Namespace+"/"+key.Name, existing.File))
 		case existing != nil && !d.dry:
-			return fmt.Errorf("%s is in the specs already, at %s", key, existing.Place("metadata.name"))
+			return fmt.Errorf("%s is in the specs already, at %s", key.Unquoted(), existing.Place("metadata.name"))
 		default:
 			file := filepath.Join(d.where.Path, fileName(obj, steps))
 			d.appendUploads(&s, file, obj)
@@ -156,13 +156,13 @@ func (d *files) replace(s *saving, document *specdir.Document, changed api.Objec
 }
 
 // check validates an object as it will be read back.
-func (d *files) check(obj api.Object) (specdir.Key, error) {
+func (d *files) check(obj api.Object) (api.Key, error) {
 	obj = obj.DeepCopyObject().(api.Object)
 	if obj.GetNamespace() == "" {
 		obj.SetNamespace(d.Namespace())
 	}
 	api.Default(obj)
-	return specdir.KeyOf(obj), specdir.Validate(obj)
+	return api.KeyOf(obj), specdir.Validate(obj)
 }
 
 func (d *files) finish(s *saving) error {

@@ -17,7 +17,7 @@ import (
 // await waits for the builds if it is asked to, and for the functions to load unless a build goes on.
 func (o *applyOptions) await(ctx context.Context, planned *plan.Plan) error {
 	building := slices.ContainsFunc(specdir.Objects[*api.Package](planned.Directory), func(p *api.Package) bool {
-		return planned.StillBuilding(specdir.KeyOf(p))
+		return planned.StillBuilding(api.KeyOf(p))
 	})
 	if building && !o.wait {
 		o.IO.Notef("The builds go on. To follow them, run this again with --wait")
@@ -34,7 +34,7 @@ func (o *applyOptions) await(ctx context.Context, planned *plan.Plan) error {
 // awaitBuilds also waits for the builds that an earlier apply has started.
 func (o *applyOptions) awaitBuilds(ctx context.Context, planned *plan.Plan) (failures error) {
 	for _, stated := range specdir.Objects[*api.Package](planned.Directory) {
-		if !planned.Building(specdir.KeyOf(stated)) {
+		if !planned.Building(api.KeyOf(stated)) {
 			continue
 		}
 		stop := o.IO.Busy("Building " + stated.Name)

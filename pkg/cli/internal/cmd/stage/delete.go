@@ -18,7 +18,7 @@ import (
 )
 
 // objects holds what one namespace has.
-type objects = map[specdir.Key]api.Object
+type objects = map[api.Key]api.Object
 
 func deleteCommand(f *cmdutil.Factory) *cobra.Command {
 	var yes bool
@@ -82,7 +82,7 @@ func (p *project) delete(ctx context.Context, name string, yes bool) error {
 		return err
 	}
 	for _, step := range steps {
-		p.IO.Linef("Deleted %s", step.Key())
+		p.IO.Linef("Deleted %s", step.Key().Unquoted())
 	}
 	if s.Disposable() {
 		return work.Discard(ctx, p.IO)
@@ -91,7 +91,7 @@ func (p *project) delete(ctx context.Context, name string, yes bool) error {
 	return nil
 }
 
-func takesAllFunctions(going []specdir.Key, live objects) bool {
+func takesAllFunctions(going []api.Key, live objects) bool {
 	for key := range live {
 		if key.Kind == api.KindFunction && !slices.Contains(going, key) {
 			return false
@@ -112,8 +112,8 @@ func (p *project) objectsIn(ctx context.Context, s stage.Stage) (*api.Client, ob
 }
 
 // removable goes by marks and references, and not by namespace: the namespace may hold others' work too.
-func removable(s stage.Stage, live objects) []specdir.Key {
-	goes := map[specdir.Key]bool{}
+func removable(s stage.Stage, live objects) []api.Key {
+	goes := map[api.Key]bool{}
 	for key, obj := range live {
 		if s.Has(obj) || callsOnly(s, obj, live) {
 			goes[key] = true
@@ -125,14 +125,14 @@ func removable(s stage.Stage, live objects) []specdir.Key {
 		}
 	}
 	stays := maps.Clone(live)
-	maps.DeleteFunc(stays, func(key specdir.Key, _ api.Object) bool { return goes[key] })
+	maps.DeleteFunc(stays, func(key api.Key, _ api.Object) bool { return goes[key] })
 	for _, obj := range stays {
 		for _, used := range dependencies(obj) {
 			delete(goes, used)
 		}
 	}
-	return slices.SortedFunc(maps.Keys(goes), func(a, b specdir.Key) int {
-		return strings.Compare(a.String(), b.String())
+	return slices.SortedFunc(maps.Keys(goes), func(a, b api.Key) int {
+		return strings.Compare(a.Unquoted(), b.Unquoted())
 	})
 }
 
@@ -150,10 +150,10 @@ func callsOnly(s stage.Stage, obj api.Object, live objects) (calls bool) {
 
 func isData(kind api.Kind) bool { return kind == api.KindSecret || kind == api.KindConfigMap }
 
-func dependencies(obj api.Object) (keys []specdir.Key) {
+func dependencies(obj api.Object) (keys []api.Key) {
 	for _, link := range api.Links(obj) {
 		if isData(link.Kind) || link.Kind == api.KindEnvironment || link.Kind == api.KindPackage {
-			keys = append(keys, specdir.Key{Kind: link.Kind, Reference: link.Reference})
+			keys = append(keys, link.Key(link.Kind))
 		}
 	}
 	return keys

@@ -6,7 +6,6 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/stage"
 	"fission.local/fission/pkg/server/api"
 )
@@ -31,7 +30,7 @@ func TestDeletingAStageLeavesWhatOthersOwnOrUse(t *testing.T) {
 			obj.SetNamespace(s.Namespace)
 			api.Default(obj)
 			in.Mark(obj)
-			live[specdir.KeyOf(obj)] = obj
+			live[api.KeyOf(obj)] = obj
 		}
 		var none stage.Stage
 		add(s, api.KindEnvironment, "shared", "")

@@ -169,6 +169,6 @@ func copyBuild(to, from *api.Package) {
 	to.Status.BuildLog = from.Status.BuildLog
 }
 
-func keyIn(s stage.Stage, kind api.Kind, name string) specdir.Key {
-	return specdir.Key{Kind: kind, Reference: api.Reference{Namespace: s.Namespace, Name: name}}
+func keyIn(s stage.Stage, kind api.Kind, name string) api.Key {
+	return api.Key{Kind: kind, Namespace: s.Namespace, Name: name}
 }

@@ -32,20 +32,21 @@ func (m *promotion) planDeployed(functions []*api.Function) (steps []*plan.Step,
 		pkg, promoted := code.Object.(*api.Package), function.Object.(*api.Function)
 		if pkg.Annotations[api.OwnerAnnotation] != fn.Name && code.Action == api.Update {
 			return nil, fmt.Errorf("%s was not made for function %q, so it is not replaced\n"+
-				"If the stage %s is deployed from specs, deploy %s from them too", code.Key(), fn.Name, m.to.Name, m.from.Name)
+				"If the stage %s is deployed from specs, deploy %s from them too",
+				code.Key().Unquoted(), fn.Name, m.to.Name, m.from.Name)
 		}
 		copyBuild(pkg, built)
 		spec := &promoted.Spec
 		spec.Environment, spec.Kind, spec.Command = pkg.Spec.Environment, fn.Spec.Kind, fn.Spec.Command
 		spec.Package = fn.Spec.Package
-		spec.Package.PackageRef = api.PackageRef{Reference: code.Key().Reference}
+		spec.Package.PackageRef = api.PackageRef{Reference: code.Key().Reference()}
 		steps = append(steps, code, function)
 		if function.Action == api.Create {
 			m.localize(promoted)
 			steps = append(steps, m.routesOf(fn)...)
 		}
 		m.to.SetVariables(spec)
-		rollout.Functions = append(rollout.Functions, function.Key().Reference)
+		rollout.Functions = append(rollout.Functions, function.Key().Reference())
 	}
 	plan.MarkDeploy(steps, 0)
 	if len(steps) > 0 {

@@ -21,11 +21,11 @@ func (m *promotion) planSpecs(ctx context.Context) (*plan.Plan, error) {
 	}
 	for _, step := range untried.Steps {
 		if step.Action == api.Create {
-			return nil, m.errSpecsDiffer(step.Key().String() + " is not there")
+			return nil, m.errSpecsDiffer(step.Key().Unquoted() + " is not there")
 		}
 		for _, change := range step.Changes {
 			if !strings.HasPrefix(change.Field, "metadata.") {
-				return nil, m.errSpecsDiffer(step.Key().String() + " has another " + change.Field)
+				return nil, m.errSpecsDiffer(step.Key().Unquoted() + " has another " + change.Field)
 			}
 		}
 	}
@@ -50,9 +50,9 @@ func (m *promotion) planSpecsFor(ctx context.Context, s stage.Stage) (*plan.Plan
 		built, _ := m.source[key].(*api.Package)
 		switch {
 		case built == nil || !built.Deployable():
-			return nil, m.errSpecsDiffer(key.String() + " is not built there")
+			return nil, m.errSpecsDiffer(key.Unquoted() + " is not built there")
 		case built.Spec.Environment.Name != pkg.Spec.Environment.Name:
-			return nil, m.errSpecsDiffer(key.String() + " was built for another environment")
+			return nil, m.errSpecsDiffer(key.Unquoted() + " was built for another environment")
 		}
 		copyBuild(pkg, built)
 	}

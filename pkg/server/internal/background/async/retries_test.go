@@ -15,7 +15,6 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/background/trigger/triggertest"
 	"fission.local/fission/pkg/server/internal/controller/revision"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 func TestByDefaultACallOutlastsHalfAnHourOfFailures(t *testing.T) {
@@ -162,7 +161,7 @@ func TestACallKeepsItsRevisionAndHasItServed(t *testing.T) {
 				triggertest.Change(r.T, r.host, fn, func(fn *api.Function) { fn.Spec.FunctionTimeout++ })
 			}
 			time.Sleep(time.Second)
-			for _, found := range revision.Of(r.host.Cache, store.KeyOf(fn)) {
+			for _, found := range revision.Of(r.host.Cache, api.KeyOf(fn)) {
 				numbers += fmt.Sprint(found.Spec.Revision, " ")
 			}
 			return numbers

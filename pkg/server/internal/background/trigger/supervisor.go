@@ -64,7 +64,7 @@ func Supervise[T api.Object](ctx context.Context, host Host, runner Runner[T]) {
 	calls, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	s := &supervisor[T]{
-		host: host, runner: runner, calls: calls, queue: store.NewQueue(), records: map[store.Key]*record{},
+		host: host, runner: runner, calls: calls, queue: store.NewQueue(), records: map[api.Key]*record{},
 	}
 	var none T
 	s.queue.Follow(ctx, host.Cache, api.KindOf(none), api.KindFunction, api.KindFunctionRevision, api.KindSecret)
@@ -78,7 +78,7 @@ func Supervise[T api.Object](ctx context.Context, host Host, runner Runner[T]) {
 	for key, record := range s.records {
 		if obj := host.Cache.Lookup(key); obj != nil && obj.GetUID() == record.uid {
 			if err := record.save(last, host.Store, obj); err != nil {
-				slog.Warn("cannot save a trigger's last status", "object", key.String(), "error", err)
+				slog.Warn("cannot save a trigger's last status", "object", key.Path(), "error", err)
 			}
 		}
 	}
@@ -92,10 +92,10 @@ type supervisor[T api.Object] struct {
 	runs   sync.WaitGroup
 
 	mu      sync.Mutex
-	records map[store.Key]*record
+	records map[api.Key]*record
 }
 
-func (s *supervisor[T]) reconcile(ctx context.Context, key store.Key) error {
+func (s *supervisor[T]) reconcile(ctx context.Context, key api.Key) error {
 	obj := s.host.Cache.Lookup(key)
 	record := s.recordOf(key, obj)
 	if record == nil {
@@ -114,7 +114,7 @@ func (s *supervisor[T]) reconcile(ctx context.Context, key store.Key) error {
 }
 
 // recordOf also ends the run of a trigger that has gone, or been replaced by another of the same name.
-func (s *supervisor[T]) recordOf(key store.Key, obj api.Object) *record {
+func (s *supervisor[T]) recordOf(key api.Key, obj api.Object) *record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if old := s.records[key]; old != nil && (obj == nil || obj.GetUID() != old.uid) {
@@ -134,7 +134,7 @@ func (s *supervisor[T]) inputs(trigger T) string {
 	for _, key := range store.References(trigger) {
 		switch other := s.host.Cache.Lookup(key); {
 		case other == nil:
-			inputs += " no " + key.String()
+			inputs += " no " + key.Path()
 		case key.Kind == api.KindSecret:
 			inputs += " " + other.GetResourceVersion()
 		}

@@ -21,13 +21,13 @@ func Isolate(ctx context.Context, client *kube.Client, cache *store.Cache) {
 	for _, kind := range []api.Kind{api.KindEnvironment, api.KindFunction} {
 		cache.OnChange(ctx, kind, func(old, latest api.Object) {
 			if old == nil {
-				namespaces.Add(store.Key{Namespace: latest.GetNamespace()})
+				namespaces.Add(api.Key{Namespace: latest.GetNamespace()})
 			}
 		})
 	}
 	policies := kube.For[*networkingv1.NetworkPolicy](client,
 		networkingv1.SchemeGroupVersion.WithResource("networkpolicies"))
-	namespaces.Run(ctx, 1, func(ctx context.Context, key store.Key) error {
+	namespaces.Run(ctx, 1, func(ctx context.Context, key api.Key) error {
 		_, err := policies.Apply(ctx, functionPolicy(key.Namespace))
 		if apierrors.IsNotFound(err) {
 			return nil // The namespace has gone.

@@ -10,7 +10,6 @@ import (
 
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // These labels mark an Ingress or an HTTPRoute as ours, and name its route.
@@ -20,7 +19,7 @@ const (
 )
 
 // nameOf is unique across namespaces, as neither name can hold a dot.
-func nameOf(route store.Key) string {
+func nameOf(route api.Key) string {
 	if route.Namespace == metav1.NamespaceDefault {
 		return route.Name
 	}
@@ -28,9 +27,9 @@ func nameOf(route store.Key) string {
 }
 
 // routeNamed is the route whose Ingress would have a name.
-func routeNamed(ingress string) store.Key {
+func routeNamed(ingress string) api.Key {
 	name, namespace, _ := strings.Cut(ingress, ".")
-	return store.Key{Kind: api.KindHTTPTrigger, Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Name: name}
+	return api.Key{Kind: api.KindHTTPTrigger, Namespace: cmp.Or(namespace, metav1.NamespaceDefault), Name: name}
 }
 
 func labelsOf(route *api.HTTPTrigger) map[string]string {
@@ -96,7 +95,7 @@ func desired(route *api.HTTPTrigger) *networkingv1.Ingress {
 	}}
 	ingress := &networkingv1.Ingress{Spec: networkingv1.IngressSpec{Rules: []networkingv1.IngressRule{rule}}}
 	ingress.ObjectMeta = metav1.ObjectMeta{
-		Namespace: kube.Namespace, Name: nameOf(store.KeyOf(route)), Annotations: config.annotations, Labels: labelsOf(route),
+		Namespace: kube.Namespace, Name: nameOf(api.KeyOf(route)), Annotations: config.annotations, Labels: labelsOf(route),
 	}
 	if config.tls != "" {
 		ingress.Spec.TLS = []networkingv1.IngressTLS{{SecretName: config.tls}}

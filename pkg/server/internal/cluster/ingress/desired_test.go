@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 func TestRuleCoversTheRoute(t *testing.T) {
@@ -29,7 +28,7 @@ func TestRuleCoversTheRoute(t *testing.T) {
 
 func TestNameLeadsBackToTheRoute(t *testing.T) {
 	for _, namespace := range []string{"default", "team-a"} {
-		key := store.Key{Kind: api.KindHTTPTrigger, Namespace: namespace, Name: "my-route"}
+		key := api.Key{Kind: api.KindHTTPTrigger, Namespace: namespace, Name: "my-route"}
 		if got := routeNamed(nameOf(key)); got != key {
 			t.Errorf("%v came back as %v", key, got)
 		}

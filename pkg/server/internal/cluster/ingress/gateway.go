@@ -73,12 +73,12 @@ func (g *gateways) awaitAPI(ctx context.Context) (found bool) {
 func (g *gateways) enqueueAll() {
 	for _, route := range store.All[*api.HTTPTrigger](g.cache) {
 		if wantsHTTPRoute(route) {
-			g.queue.Add(store.KeyOf(route))
+			g.queue.Add(api.KeyOf(route))
 		}
 	}
 }
 
-func (g *gateways) reconcile(ctx context.Context, key store.Key) error {
+func (g *gateways) reconcile(ctx context.Context, key api.Key) error {
 	route := store.Get[*api.HTTPTrigger](g.cache, key.Namespace, key.Name)
 	item, _, _ := g.informer.GetStore().GetByKey(kube.Namespace + "/" + nameOf(key))
 	have, _ := item.(*unstructured.Unstructured)

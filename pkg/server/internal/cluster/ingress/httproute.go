@@ -47,7 +47,7 @@ func desiredHTTPRoute(route *api.HTTPTrigger) *unstructured.Unstructured {
 	want := &unstructured.Unstructured{Object: object{"spec": spec}}
 	want.SetGroupVersionKind(httpRoutes.GroupVersion().WithKind("HTTPRoute"))
 	want.SetNamespace(kube.Namespace)
-	want.SetName(nameOf(store.KeyOf(route)))
+	want.SetName(nameOf(api.KeyOf(route)))
 	want.SetLabels(labelsOf(route))
 	want.SetAnnotations(config.Annotations)
 	return want

@@ -71,7 +71,7 @@ type reconciler struct {
 	secrets   cache.Store
 }
 
-func (r *reconciler) reconcile(ctx context.Context, key store.Key) error {
+func (r *reconciler) reconcile(ctx context.Context, key api.Key) error {
 	route := store.Get[*api.HTTPTrigger](r.cache, key.Namespace, key.Name)
 	item, _, _ := r.existing.GetByKey(kube.Namespace + "/" + nameOf(key))
 	have, _ := item.(*networkingv1.Ingress)

@@ -38,10 +38,10 @@ func Run(ctx context.Context, config Config) {
 type reconciler struct {
 	Config
 	queue   store.Queue
-	windows sync.Map // From a store.Key to its *window.
+	windows sync.Map // From an api.Key to its *window.
 }
 
-func (r *reconciler) reconcile(ctx context.Context, key store.Key) error {
+func (r *reconciler) reconcile(ctx context.Context, key api.Key) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	canary := store.Get[*api.CanaryConfig](r.Cache, key.Namespace, key.Name)
@@ -80,7 +80,7 @@ func (r *reconciler) blocker(canary *api.CanaryConfig, route *api.HTTPTrigger) (
 				fmt.Errorf("%s %q does not exist; the canary starts when it does", key.Kind.Noun(), key.Name)
 		}
 	}
-	for _, other := range store.Referrers[*api.CanaryConfig](r.Cache, store.KeyOf(route)) {
+	for _, other := range store.Referrers[*api.CanaryConfig](r.Cache, api.KeyOf(route)) {
 		older := other.CreationTimestamp.Before(&canary.CreationTimestamp) ||
 			other.CreationTimestamp.Equal(&canary.CreationTimestamp) && other.Name < canary.Name
 		if older && outcome(other) == "" && api.Validate(other) == nil && other.Spec.Fits(route) == nil {
@@ -126,11 +126,11 @@ func (r *reconciler) sample(ctx context.Context, canary *api.CanaryConfig) (*win
 	if err != nil {
 		return nil, err
 	}
-	held, _ := r.windows.Load(store.KeyOf(canary))
+	held, _ := r.windows.Load(api.KeyOf(canary))
 	w, _ := held.(*window)
 	if w == nil || w.uid != canary.UID || w.generation != canary.Generation {
 		w = openWindow(canary, live, time.Now())
-		r.windows.Store(store.KeyOf(canary), w)
+		r.windows.Store(api.KeyOf(canary), w)
 	}
 	w.old.read(tallyOf(live, canary, canary.Spec.OldFunction))
 	w.new.read(tallyOf(live, canary, canary.Spec.NewFunction))
@@ -147,8 +147,8 @@ func (r *reconciler) move(ctx context.Context, canary *api.CanaryConfig, route *
 		return err
 	}
 	if points > 0 { // A rollback keeps its window, and so comes to the same verdict if what follows fails.
-		r.windows.Delete(store.KeyOf(canary))
-		r.queue.Add(store.KeyOf(canary))
+		r.windows.Delete(api.KeyOf(canary))
+		r.queue.Add(api.KeyOf(canary))
 	}
 	return errors.Join(r.Cache.Await(ctx, store.Wrote(written)), r.Await(ctx, store.Wrote(written)))
 }

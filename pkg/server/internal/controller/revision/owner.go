@@ -22,13 +22,13 @@ func ownerOf(revision *api.FunctionRevision) string {
 
 // removeForeign deletes the revisions of a function's earlier namesakes.
 func (r *Recorder) removeForeign(ctx context.Context, fn *api.Function) error {
-	all := store.Referrers[*api.FunctionRevision](r.cache, store.KeyOf(fn))
+	all := store.Referrers[*api.FunctionRevision](r.cache, api.KeyOf(fn))
 	isOwn := func(revision *api.FunctionRevision) bool { return Belongs(revision, fn) }
 	return r.remove(ctx, slices.DeleteFunc(all, isOwn))
 }
 
 // Disown lets the next function of this name have the revisions. It is for undoing a deletion, which changes the UID.
-func (r *Recorder) Disown(ctx context.Context, function store.Key) error {
+func (r *Recorder) Disown(ctx context.Context, function api.Key) error {
 	return r.setOwner(ctx, store.Referrers[*api.FunctionRevision](r.cache, function), "")
 }
 

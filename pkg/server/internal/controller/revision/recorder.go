@@ -41,13 +41,13 @@ func (r *Recorder) Run(ctx context.Context) {
 	r.queue.Follow(ctx, r.cache, api.KindFunction, api.KindPackage)
 	r.cache.OnChange(ctx, api.KindFunctionRevision, func(_, latest api.Object) {
 		if revision, ok := latest.(*api.FunctionRevision); ok {
-			function := store.Key{Kind: api.KindFunction, Namespace: revision.Namespace, Name: revision.Spec.FunctionName}
+			function := api.Key{Kind: api.KindFunction, Namespace: revision.Namespace, Name: revision.Spec.FunctionName}
 			if ownerOf(revision) == "" || r.cache.Lookup(function) == nil {
 				r.queue.AddAfter(function, orphanAge+time.Minute)
 			}
 		}
 	})
-	r.queue.Run(ctx, 2, func(ctx context.Context, function store.Key) error {
+	r.queue.Run(ctx, 2, func(ctx context.Context, function api.Key) error {
 		defer r.lock(function)()
 		if fn, ok := r.cache.Lookup(function).(*api.Function); ok {
 			return errors.Join(r.record(ctx, fn), r.setOwner(ctx, Of(r.cache, function), string(fn.UID)))
@@ -60,7 +60,7 @@ func (r *Recorder) Run(ctx context.Context) {
 }
 
 // Record brings a function's revisions up to date with the cache. If the function is gone, so are they.
-func (r *Recorder) Record(ctx context.Context, function store.Key) error {
+func (r *Recorder) Record(ctx context.Context, function api.Key) error {
 	defer r.lock(function)()
 	if fn, ok := r.cache.Lookup(function).(*api.Function); ok {
 		return r.record(ctx, fn)
@@ -74,11 +74,11 @@ func (r *Recorder) Pause() (resume func()) {
 	return r.pause.Unlock
 }
 
-func (r *Recorder) lock(function store.Key) (unlock func()) {
+func (r *Recorder) lock(function api.Key) (unlock func()) {
 	r.pause.RLock()
-	r.locks.LockKey(function.String())
+	r.locks.LockKey(function.Path())
 	return func() {
-		_ = r.locks.UnlockKey(function.String())
+		_ = r.locks.UnlockKey(function.Path())
 		r.pause.RUnlock()
 	}
 }

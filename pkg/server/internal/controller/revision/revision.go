@@ -16,7 +16,7 @@ import (
 )
 
 // Of returns a function's revisions, oldest first.
-func Of(cache *store.Cache, function store.Key) []*api.FunctionRevision {
+func Of(cache *store.Cache, function api.Key) []*api.FunctionRevision {
 	revisions := store.Referrers[*api.FunctionRevision](cache, function)
 	if fn, exists := cache.Lookup(function).(*api.Function); exists {
 		revisions = slices.DeleteFunc(revisions, func(revision *api.FunctionRevision) bool { return !Belongs(revision, fn) })
@@ -29,7 +29,7 @@ func Of(cache *store.Cache, function store.Key) []*api.FunctionRevision {
 
 // Latest returns a function's newest revision, or nil.
 func Latest(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
-	if revisions := Of(cache, store.KeyOf(fn)); len(revisions) > 0 {
+	if revisions := Of(cache, api.KeyOf(fn)); len(revisions) > 0 {
 		return revisions[len(revisions)-1]
 	}
 	return nil
@@ -38,7 +38,7 @@ func Latest(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
 // Find returns the number of a function's newest revision with this spec and code, or zero.
 func Find(cache *store.Cache, fn *api.Function, spec api.FunctionSpec, code api.PackageSpec) int {
 	wanted := essence(api.FunctionRevisionSpec{Function: spec, Package: code})
-	for _, revision := range slices.Backward(Of(cache, store.KeyOf(fn))) {
+	for _, revision := range slices.Backward(Of(cache, api.KeyOf(fn))) {
 		if equality.Semantic.DeepEqual(essence(revision.Spec), wanted) {
 			return revision.Spec.Revision
 		}
@@ -48,7 +48,7 @@ func Find(cache *store.Cache, fn *api.Function, spec api.FunctionSpec, code api.
 
 // Pinned reports whether a trigger names the revision.
 func Pinned(cache *store.Cache, revision *api.FunctionRevision) bool {
-	return len(cache.AllReferrers(store.KeyOf(revision))) > 0
+	return len(cache.AllReferrers(api.KeyOf(revision))) > 0
 }
 
 // next is the revision that a function's present state would be, or nil if there is nothing
@@ -109,22 +109,22 @@ func (r *Recorder) record(ctx context.Context, fn *api.Function) error {
 		return err
 	}
 	if api.OriginOf(revision).Save {
-		r.saving.Store(store.KeyOf(fn), true)
+		r.saving.Store(api.KeyOf(fn), true)
 	}
-	return errors.Join(r.removeSaves(ctx, fn), r.removeUnneeded(ctx, fn, expired(Of(r.cache, store.KeyOf(fn)))))
+	return errors.Join(r.removeSaves(ctx, fn), r.removeUnneeded(ctx, fn, expired(Of(r.cache, api.KeyOf(fn)))))
 }
 
 // removeSaves leaves one revision of a run of "fission dev", once the function's status says that it serves.
 func (r *Recorder) removeSaves(ctx context.Context, fn *api.Function) error {
-	if _, saving := r.saving.Load(store.KeyOf(fn)); !saving {
+	if _, saving := r.saving.Load(api.KeyOf(fn)); !saving {
 		return nil
 	}
-	revisions, serving := Of(r.cache, store.KeyOf(fn)), fn.Status.Rollout.ServingRevision
+	revisions, serving := Of(r.cache, api.KeyOf(fn)), fn.Status.Rollout.ServingRevision
 	if err := r.removeUnneeded(ctx, fn, replacedSaves(revisions, serving)); err != nil {
 		return err
 	}
 	if len(revisions) == 0 || revisions[len(revisions)-1].Spec.Revision == serving {
-		r.saving.Delete(store.KeyOf(fn))
+		r.saving.Delete(api.KeyOf(fn))
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"fission.local/fission/internal/kube"
-	"fission.local/fission/pkg/server/internal/storage/store"
+	"fission.local/fission/pkg/server/api"
 )
 
 // cached is a kind of object, with a cache of those that are ours.
@@ -47,14 +47,14 @@ func (c cached[T]) all() (objects []T) {
 }
 
 // of returns an owner's object.
-func (c cached[T]) of(owner store.Key) (obj T, exists bool) {
+func (c cached[T]) of(owner api.Key) (obj T, exists bool) {
 	item, _, _ := c.informer.GetStore().GetByKey(owner.Namespace + "/" + objectName(owner)) // Memory cannot fail.
 	obj, exists = item.(T)
 	return obj, exists
 }
 
 // keep writes an owner's object, unless it exists and was made from the same inputs.
-func (c cached[T]) keep(ctx context.Context, owner store.Key, desired T) error {
+func (c cached[T]) keep(ctx context.Context, owner api.Key, desired T) error {
 	if existing, ok := c.of(owner); ok && sameInputs(existing, desired) {
 		return nil
 	}
@@ -62,7 +62,7 @@ func (c cached[T]) keep(ctx context.Context, owner store.Key, desired T) error {
 	return err
 }
 
-func (c cached[T]) drop(ctx context.Context, owner store.Key) error {
+func (c cached[T]) drop(ctx context.Context, owner api.Key) error {
 	if _, exists := c.of(owner); !exists {
 		return nil // If the cache is only behind, the object's arrival queues its owner again.
 	}

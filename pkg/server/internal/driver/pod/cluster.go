@@ -15,9 +15,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // cluster reads and writes Kubernetes objects. It needs no lock.
@@ -56,13 +56,13 @@ func (c *cluster) patchPod(ctx context.Context, pod *corev1.Pod, metadata patch)
 }
 
 // deployment returns an owner's Deployment, or nil.
-func (c *cluster) deployment(owner store.Key) *appsv1.Deployment {
+func (c *cluster) deployment(owner api.Key) *appsv1.Deployment {
 	existing, _ := c.deployments.of(owner)
 	return existing
 }
 
 // isCurrent reports whether keepDeployment has nothing to write.
-func (c *cluster) isCurrent(owner store.Key, desired *appsv1.Deployment) bool {
+func (c *cluster) isCurrent(owner api.Key, desired *appsv1.Deployment) bool {
 	existing := c.deployment(owner)
 	return hasTemplate(existing, &desired.Spec.Template) && existing.Annotations[executorAnnotation] == c.executorID &&
 		reflect.DeepEqual(rolloutSettings(existing), rolloutSettings(desired))
@@ -83,7 +83,7 @@ func hasTemplate(deployment *appsv1.Deployment, template *corev1.PodTemplateSpec
 }
 
 // keepDeployment leaves a template alone while its inputs stay the same.
-func (c *cluster) keepDeployment(ctx context.Context, owner store.Key, desired *appsv1.Deployment) error {
+func (c *cluster) keepDeployment(ctx context.Context, owner api.Key, desired *appsv1.Deployment) error {
 	if c.isCurrent(owner, desired) {
 		return nil
 	}
@@ -106,7 +106,7 @@ func (c *cluster) keepDeployment(ctx context.Context, owner store.Key, desired *
 }
 
 // keepService also opens the function's pods to the callers of its Service, if they are closed.
-func (c *cluster) keepService(ctx context.Context, owner store.Key, load *driver.Load) error {
+func (c *cluster) keepService(ctx context.Context, owner api.Key, load *driver.Load) error {
 	if load.Function.Protected() { // A Service would lead past the routes' checks. Its policy goes with it.
 		return c.services.drop(ctx, owner)
 	}

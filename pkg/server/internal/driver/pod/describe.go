@@ -13,7 +13,6 @@ import (
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // Pods describes every pod of ours. A Deployment whose pods are being refused stands in for them.
@@ -95,7 +94,7 @@ func describeTracked(p *trackedPod, now time.Time) (pods []api.Pod) {
 	return pods
 }
 
-func describeRefused(c *cluster, owner store.Key, template *corev1.PodTemplateSpec, known *podspec.Trouble) []api.Pod {
+func describeRefused(c *cluster, owner api.Key, template *corev1.PodTemplateSpec, known *podspec.Trouble) []api.Pod {
 	deployment := c.deployment(owner)
 	trouble := cmp.Or(known, podsRefused(deployment, template))
 	if trouble == nil {

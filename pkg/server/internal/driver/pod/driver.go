@@ -17,7 +17,6 @@ import (
 	"fission.local/fission/pkg/server/internal/agent/podagent"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // Config configures a Driver.
@@ -55,8 +54,8 @@ func New(config Config) *Driver {
 	loader := loader{t, logs, config.Link}
 	d := &Driver{
 		tracker:  t,
-		pools:    &poolManager{t, templates, loader, map[store.Key]*pool{}},
-		replicas: &replicaManager{t, templates, loader, map[store.Key]*replicas{}},
+		pools:    &poolManager{t, templates, loader, map[api.Key]*pool{}},
+		replicas: &replicaManager{t, templates, loader, map[api.Key]*replicas{}},
 	}
 	t.connect = connector{t, signer, logs}.keepConnected
 	t.managers = map[api.Kind]manager{api.KindEnvironment: d.pools, api.KindFunction: d.replicas}
@@ -83,7 +82,7 @@ func (d *Driver) Specialize(ctx context.Context, load *driver.Load) error {
 // Stop has the agent end an instance. A pod that is left with none is deleted or replaced.
 func (d *Driver) Stop(id string) { d.locked(func() { d.stop(id) }) }
 
-func (d *Driver) reconcile(ctx context.Context, key store.Key) error {
+func (d *Driver) reconcile(ctx context.Context, key api.Key) error {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	if key.Kind == kindPod {

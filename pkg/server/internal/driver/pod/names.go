@@ -11,7 +11,6 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // Objects outlive the executor that made them, so later releases must go on reading these.
@@ -46,24 +45,24 @@ const (
 // kindPod marks the keys of work on one pod. Their Name is the pod's UID.
 const kindPod api.Kind = "Pod"
 
-func podKey(pod metav1.Object) store.Key {
-	return store.Key{Kind: kindPod, Namespace: pod.GetNamespace(), Name: string(pod.GetUID())}
+func podKey(pod metav1.Object) api.Key {
+	return api.Key{Kind: kindPod, Namespace: pod.GetNamespace(), Name: string(pod.GetUID())}
 }
 
-func poolOwner(environment driver.Key) store.Key {
-	return store.Key{Kind: api.KindEnvironment, Namespace: environment.Namespace, Name: environment.Name}
+func poolOwner(environment driver.Key) api.Key {
+	return api.Key{Kind: api.KindEnvironment, Namespace: environment.Namespace, Name: environment.Name}
 }
 
-func replicaOwner(function driver.Key) store.Key {
-	return store.Key{Kind: api.KindFunction, Namespace: function.Namespace, Name: function.Name}
+func replicaOwner(function driver.Key) api.Key {
+	return api.Key{Kind: api.KindFunction, Namespace: function.Namespace, Name: function.Name}
 }
 
-func keyOf(owner store.Key) driver.Key {
+func keyOf(owner api.Key) driver.Key {
 	return driver.Key{Namespace: owner.Namespace, Name: owner.Name}
 }
 
 // ownerOf names the pool or the function that an object was made for, if it was made for either.
-func ownerOf(obj metav1.Object) (store.Key, bool) {
+func ownerOf(obj metav1.Object) (api.Key, bool) {
 	if target := obj.GetAnnotations()[targetAnnotation]; target != "" {
 		return replicaOwner(driver.Key{Namespace: obj.GetNamespace(), Name: target}), true
 	}
@@ -74,7 +73,7 @@ func ownerOf(obj metav1.Object) (store.Key, bool) {
 
 // objectName is the name of an owner's Deployment, Service and autoscaler. Its digest keeps it
 // apart from users' own objects, and from those of an owner whose long name begins alike.
-func objectName(owner store.Key) string {
+func objectName(owner api.Key) string {
 	name := "fn-" + strings.Replace(owner.Name, "@", "-v", 1)
 	if owner.Kind == api.KindEnvironment {
 		name = "pool-" + owner.Name

@@ -15,11 +15,10 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // objectMeta is the metadata from which ownerOf finds the owner again.
-func objectMeta(owner store.Key, inputs string) metav1.ObjectMeta {
+func objectMeta(owner api.Key, inputs string) metav1.ObjectMeta {
 	meta := metav1.ObjectMeta{
 		Namespace: owner.Namespace, Name: objectName(owner),
 		Labels:      map[string]string{kube.ManagedLabel: "true"},
@@ -43,7 +42,7 @@ func functionName(function driver.Key) string {
 const progressDeadlineSeconds = 3600
 
 // desiredDeployment rolls out all new pods at once. With keepOld, the old stay until those are ready.
-func desiredDeployment(owner store.Key, template corev1.PodTemplateSpec, count int, keepOld bool) *appsv1.Deployment {
+func desiredDeployment(owner api.Key, template corev1.PodTemplateSpec, count int, keepOld bool) *appsv1.Deployment {
 	meta := objectMeta(owner, template.Annotations[inputsAnnotation])
 	selector := map[string]string{deploymentLabel: meta.Name}
 	template = *template.DeepCopy()

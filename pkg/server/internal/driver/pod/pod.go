@@ -14,13 +14,12 @@ import (
 	"fission.local/fission/pkg/server/internal/agent/podagent"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // trackedPod is all that is known of a pod of a pool, or of a replica. Its methods only read.
 type trackedPod struct {
 	podObject
-	owner   store.Key
+	owner   api.Key
 	manager manager
 	cluster podspec.Cluster
 	// ctx ends when the pod is gone.

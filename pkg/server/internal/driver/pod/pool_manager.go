@@ -10,7 +10,6 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 const (
@@ -26,13 +25,13 @@ type poolManager struct {
 	*tracker
 	templates templates
 	loader    loader
-	pools     map[store.Key]*pool
+	pools     map[api.Key]*pool
 }
 
 func (m *poolManager) keep(environment *api.Environment, size int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	owner := store.KeyOf(environment)
+	owner := api.KeyOf(environment)
 	if m.pools[owner] == nil {
 		m.pools[owner] = newPool(0)
 	}
@@ -41,14 +40,14 @@ func (m *poolManager) keep(environment *api.Environment, size int) {
 }
 
 // setTemplate needs the lock. It never shortens a pool's grace period.
-func (m *poolManager) setTemplate(owner store.Key, grace time.Duration) {
+func (m *poolManager) setTemplate(owner api.Key, grace time.Duration) {
 	p := m.pools[owner]
 	p.grace = max(p.grace, grace)
 	p.template, p.refusal = m.templates.pool(p.environment, p.grace), nil
 	m.reviewOwner(owner)
 }
 
-func (m *poolManager) drop(owner store.Key) {
+func (m *poolManager) drop(owner api.Key) {
 	m.locked(func() {
 		delete(m.pools, owner)
 		m.reviewOwner(owner)
@@ -88,7 +87,7 @@ func (m *poolManager) specialize(ctx context.Context, load *driver.Load) (err er
 
 // claim waits for a pod that can load a function. The pool grows meanwhile.
 func (m *poolManager) claim(ctx context.Context, load *driver.Load) (a attempt, err error) {
-	owner, key := store.KeyOf(load.Environment), rand.String(12)
+	owner, key := api.KeyOf(load.Environment), rand.String(12)
 	if load.Environment.Spec.AllowedFunctionsPerContainer == api.InfiniteFunctions {
 		key = load.Key.Namespace
 	}
@@ -131,7 +130,7 @@ func (m *poolManager) claim(ctx context.Context, load *driver.Load) (a attempt, 
 }
 
 // findPod needs the lock. It returns neither a pod nor an error if one is worth waiting for.
-func (m *poolManager) findPod(owner store.Key, load *driver.Load) (*trackedPod, error) {
+func (m *poolManager) findPod(owner api.Key, load *driver.Load) (*trackedPod, error) {
 	p := m.pools[owner]
 	if p == nil || p.environment == nil {
 		return nil, fmt.Errorf("the environment %q has no pool", owner.Name)

@@ -11,19 +11,18 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // poolPass is one reconciliation of one pool.
 type poolPass struct {
 	*tracker
-	owner store.Key
+	owner api.Key
 	pool  *pool
 	// deployment is what the pool should have. It is nil for a pool that is dropped, or a leftover.
 	deployment *appsv1.Deployment
 }
 
-func (m *poolManager) reconcile(ctx context.Context, owner store.Key) error {
+func (m *poolManager) reconcile(ctx context.Context, owner api.Key) error {
 	pass, desired := poolPass{tracker: m.tracker, owner: owner}, pool{}
 	m.locked(func() {
 		if pass.pool = m.pools[owner]; pass.pool != nil {

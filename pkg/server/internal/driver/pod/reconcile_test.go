@@ -8,8 +8,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/agent/podagent"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // reconcileCase lists the objects that exist, and the writes that should follow.
@@ -26,7 +26,7 @@ type reconcileCase struct {
 func ofAnOlderTemplate(d *appsv1.Deployment)   { d.Spec.Template.Annotations[inputsAnnotation] = "older" }
 func ofAnEarlierExecutor(d *appsv1.Deployment) { d.Annotations[executorAnnotation] = "earlier" }
 
-func (c reconcileCase) run(t *testing.T, o *offline, owner store.Key, existing *appsv1.Deployment) {
+func (c reconcileCase) run(t *testing.T, o *offline, owner api.Key, existing *appsv1.Deployment) {
 	o.add(t, podsOf(existing.Spec.Template, c.pods)...)
 	existing.Annotations[executorAnnotation] = o.cluster.executorID
 	if c.deployment != nil {
@@ -63,7 +63,7 @@ func TestReconcilingAPool(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			o, p := newOffline(t), poolOf(t, 1, c.waiting)
-			owner := store.KeyOf(p.environment)
+			owner := api.KeyOf(p.environment)
 			if c.leftover {
 				o.pools.pools[owner] = newPool(time.Hour)
 			} else if !c.dropped {

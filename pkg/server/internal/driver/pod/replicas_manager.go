@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // replicaManager keeps the replicas of newdeploy and container functions, and loads their pods.
@@ -15,7 +15,7 @@ type replicaManager struct {
 	*tracker
 	templates templates
 	loader    loader
-	replicas  map[store.Key]*replicas
+	replicas  map[api.Key]*replicas
 }
 
 func (m *replicaManager) keep(desired driver.Replicas) {
@@ -39,7 +39,7 @@ func (m *replicaManager) keep(desired driver.Replicas) {
 	m.reviewOwner(owner)
 }
 
-func (m *replicaManager) drop(owner store.Key) {
+func (m *replicaManager) drop(owner api.Key) {
 	m.locked(func() {
 		delete(m.replicas, owner)
 		m.reviewOwner(owner)

@@ -8,18 +8,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"fission.local/fission/pkg/server/internal/storage/store"
+	"fission.local/fission/pkg/server/api"
 )
 
 // replicasPass is one reconciliation of one function's replicas.
 type replicasPass struct {
 	*tracker
-	owner   store.Key
+	owner   api.Key
 	desired replicas
 	plan    rollout
 }
 
-func (m *replicaManager) reconcile(ctx context.Context, owner store.Key) error {
+func (m *replicaManager) reconcile(ctx context.Context, owner api.Key) error {
 	c, pass := m.cluster, replicasPass{tracker: m.tracker, owner: owner}
 	var r *replicas
 	m.locked(func() {
@@ -82,7 +82,7 @@ func (p replicasPass) keepAutoscaler(ctx context.Context) error {
 }
 
 // reportRefusal tells the observer if the function's objects, or their pods, are being refused. It needs the lock.
-func (m *replicaManager) reportRefusal(owner store.Key, r *replicas, err error) {
+func (m *replicaManager) reportRefusal(owner api.Key, r *replicas, err error) {
 	if trouble := writeRefused(err, r.refusal); trouble != r.refusal {
 		r.refusal = trouble
 		m.notify()

@@ -28,7 +28,7 @@ type manager interface {
 	instanceStarted(pod *trackedPod)
 	instanceDied(pod *trackedPod, started time.Time)
 	// reconcile makes an owner's objects in Kubernetes what they should be.
-	reconcile(ctx context.Context, owner store.Key) error
+	reconcile(ctx context.Context, owner api.Key) error
 }
 
 // tracker knows the pods of all pools and replicas. Its methods need the lock, unless they take it or a context.
@@ -45,13 +45,13 @@ type tracker struct {
 	mu        sync.Mutex
 	instances instances
 	pods      map[types.UID]*trackedPod
-	podsOf    map[store.Key][]*trackedPod
+	podsOf    map[api.Key][]*trackedPod
 }
 
 func newTracker(cluster *cluster, logs logReader) *tracker {
 	return &tracker{
 		cluster: cluster, queue: store.NewQueue(), instances: instances{logs: logs, podOf: map[string]*trackedPod{}},
-		pods: map[types.UID]*trackedPod{}, podsOf: map[store.Key][]*trackedPod{},
+		pods: map[types.UID]*trackedPod{}, podsOf: map[api.Key][]*trackedPod{},
 	}
 }
 
@@ -161,7 +161,7 @@ func (t *tracker) reviewAt(pod *trackedPod, when time.Time) {
 }
 
 // reviewOwner follows a change to an owner's desired state, or to the objects that were made for it.
-func (t *tracker) reviewOwner(owner store.Key) {
+func (t *tracker) reviewOwner(owner api.Key) {
 	for _, pod := range t.podsOf[owner] {
 		if pod.isReplica() {
 			t.review(pod)

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // maxBytes is the most that Linux passes to a program as one "NAME=value".
@@ -26,7 +25,7 @@ func (e *Error) Error() string { return e.Message }
 // Resolve returns all of a valid function's variables with their values. As in Kubernetes, Env wins
 // over EnvFrom, and a later EnvFrom over an earlier one. A value that was read keeps a ValueFrom,
 // so that a pod template can name its source. The result holds secrets: never store or show it.
-func Resolve(lookup func(store.Key) api.Object, fn *api.Function) ([]api.EnvVar, *Error) {
+func Resolve(lookup func(api.Key) api.Object, fn *api.Function) ([]api.EnvVar, *Error) {
 	r, imported := reader{lookup, fn.Namespace}, map[string]api.EnvVar{}
 	for _, from := range fn.Spec.EnvFrom {
 		source := wholeSource(from)
@@ -91,13 +90,13 @@ func (s source) selector(key string) *corev1.EnvVarSource {
 }
 
 type reader struct {
-	lookup    func(store.Key) api.Object
+	lookup    func(api.Key) api.Object
 	namespace string
 }
 
 // read leaves out a ConfigMap's binary data, as Kubernetes does.
 func (r reader) read(s source) (map[string]string, *Error) {
-	switch obj := r.lookup(store.Key{Kind: s.kind, Namespace: r.namespace, Name: s.name}).(type) {
+	switch obj := r.lookup(api.Key{Kind: s.kind, Namespace: r.namespace, Name: s.name}).(type) {
 	case *corev1.ConfigMap:
 		return obj.Data, nil
 	case *corev1.Secret:

@@ -8,7 +8,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 func TestResolve(t *testing.T) {
@@ -48,7 +47,7 @@ func TestResolve(t *testing.T) {
 		if yaml.UnmarshalStrict([]byte(spec), &fn.Spec) != nil {
 			t.Fatalf("%s is not a spec", spec)
 		}
-		all, err := Resolve(func(key store.Key) api.Object { return objects[key.String()] }, fn)
+		all, err := Resolve(func(key api.Key) api.Object { return objects[key.Path()] }, fn)
 		var got []string
 		for _, variable := range all {
 			got = append(got, variable.Name+"="+variable.Value)

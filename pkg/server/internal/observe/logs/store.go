@@ -38,7 +38,7 @@ type Store struct {
 	grown  notify.Signal
 
 	mu   sync.Mutex
-	logs map[store.Key]*log
+	logs map[api.Key]*log
 }
 
 type log struct {
@@ -59,7 +59,7 @@ type log struct {
 
 // New keeps up to maxBytes for each function under dir. Until ctx ends, a function's log goes when it does.
 func New(ctx context.Context, dir string, maxBytes int64, cache *store.Cache) *Store {
-	s := &Store{dir: filepath.Join(dir, "v1"), fileBytes: maxBytes / 2, cache: cache, logs: map[store.Key]*log{}}
+	s := &Store{dir: filepath.Join(dir, "v1"), fileBytes: maxBytes / 2, cache: cache, logs: map[api.Key]*log{}}
 	cache.OnChange(ctx, api.KindFunction, func(old, latest api.Object) {
 		if old != nil && (latest == nil || latest.GetUID() != old.GetUID()) {
 			s.log(old.GetNamespace(), old.GetName())
@@ -89,7 +89,7 @@ func functionOf(file string) (namespace, name string) {
 // the log of a function that has gone, since a namesake may get here before the news of that.
 func (s *Store) log(namespace, target string) *log {
 	name := api.FunctionOf(target)
-	key := store.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}
+	key := api.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	fn := s.cache.Lookup(key)
@@ -114,7 +114,7 @@ func (s *Store) logsIn(namespace string) (found []*log) {
 	return found
 }
 
-func (s *Store) path(key store.Key) string {
+func (s *Store) path(key api.Key) string {
 	return filepath.Join(s.dir, key.Namespace, key.Name+".log")
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // With a bucket, that has every stored archive, and the local folder is a cache of it.
@@ -39,7 +38,7 @@ func (s *Store) listBucket() ([]api.ArchiveInfo, error) {
 }
 
 // sweepBucket removes the unused archives that the local folder has let go of, or never had.
-func (s *Store) sweepBucket(users map[string]store.Key) error {
+func (s *Store) sweepBucket(users map[string]api.Key) error {
 	infos, err := s.listBucket()
 	for _, info := range infos {
 		if _, used := users[info.ID]; used || time.Since(info.Uploaded) < gracePeriod {

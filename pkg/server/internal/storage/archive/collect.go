@@ -17,11 +17,11 @@ import (
 const gracePeriod = time.Hour
 
 // Users maps the SHA-256 of each archive in use to one package or revision that uses it.
-func Users(cache *store.Cache) map[string]store.Key {
-	users := map[string]store.Key{}
+func Users(cache *store.Cache) map[string]api.Key {
+	users := map[string]api.Key{}
 	note := func(user api.Object, spec *api.PackageSpec) {
-		users[spec.Source.SHA256()] = store.KeyOf(user)
-		users[spec.Deployment.SHA256()] = store.KeyOf(user)
+		users[spec.Source.SHA256()] = api.KeyOf(user)
+		users[spec.Deployment.SHA256()] = api.KeyOf(user)
 	}
 	for _, revision := range store.All[*api.FunctionRevision](cache) {
 		note(revision, &revision.Spec.Package)
@@ -52,7 +52,7 @@ func (s *Store) Collect(ctx context.Context, cache *store.Cache) {
 	}
 }
 
-func (s *Store) sweep(dir string, users map[string]store.Key) error {
+func (s *Store) sweep(dir string, users map[string]api.Key) error {
 	s.renewing.Lock()
 	defer s.renewing.Unlock()
 	entries, err := os.ReadDir(dir)

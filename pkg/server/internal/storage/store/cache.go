@@ -39,7 +39,7 @@ const (
 func NewCache(ctx context.Context, s Store) (*Cache, error) {
 	c := &Cache{informers: map[api.Kind]cache.SharedIndexInformer{}, seen: map[api.Kind]uint64{}}
 	if shared, ok := s.(Shared); ok {
-		c.values, s = &values{ctx: ctx, store: s, byKey: map[Key]heldValue{}}, shared.MetadataOnly()
+		c.values, s = &values{ctx: ctx, store: s, byKey: map[api.Key]heldValue{}}, shared.MetadataOnly()
 	}
 	var filled []cache.DoneChecker
 	for _, kind := range api.Kinds() {
@@ -75,7 +75,7 @@ func withDefaults(item any) (any, error) {
 func indexers(kind api.Kind) cache.Indexers {
 	all := cache.Indexers{referenceIndex: func(item any) (keys []string, _ error) {
 		for _, key := range References(item.(api.Object)) {
-			keys = append(keys, key.String())
+			keys = append(keys, key.Path())
 		}
 		return keys, nil
 	}}
@@ -145,7 +145,7 @@ func (c *Cache) follow(ctx context.Context, kind api.Kind, withExisting bool, ha
 }
 
 // Lookup returns the object with a key, or nil.
-func (c *Cache) Lookup(key Key) api.Object {
+func (c *Cache) Lookup(key api.Key) api.Object {
 	obj := c.Metadata(key)
 	if obj != nil && c.values != nil && hasValues(key.Kind) {
 		return c.values.of(obj)
@@ -155,16 +155,16 @@ func (c *Cache) Lookup(key Key) api.Object {
 
 // Metadata is Lookup for a caller that needs no values of a Secret or a ConfigMap, nor its annotations.
 // OnChange and All give no more than this either.
-func (c *Cache) Metadata(key Key) api.Object {
+func (c *Cache) Metadata(key api.Key) api.Object {
 	item, _, _ := c.informers[key.Kind].GetIndexer().GetByKey(key.Namespace + "/" + key.Name)
 	obj, _ := item.(api.Object)
 	return obj
 }
 
 // Keys lists the objects of a kind, by namespace and name.
-func (c *Cache) Keys(kind api.Kind) (keys []Key) {
+func (c *Cache) Keys(kind api.Kind) (keys []api.Key) {
 	for _, obj := range sorted[api.Object](c.informers[kind].GetIndexer().List()) {
-		keys = append(keys, Key{kind, obj.GetNamespace(), obj.GetName()})
+		keys = append(keys, api.Key{Kind: kind, Namespace: obj.GetNamespace(), Name: obj.GetName()})
 	}
 	return keys
 }
@@ -172,7 +172,7 @@ func (c *Cache) Keys(kind api.Kind) (keys []Key) {
 // Get returns one object, or nil.
 func Get[T api.Object](c *Cache, namespace, name string) T {
 	var none T
-	obj, _ := c.Lookup(Key{api.KindOf(none), namespace, name}).(T)
+	obj, _ := c.Lookup(api.Key{Kind: api.KindOf(none), Namespace: namespace, Name: name}).(T)
 	return obj
 }
 
@@ -183,18 +183,18 @@ func All[T api.Object](c *Cache) []T {
 }
 
 // Referrers returns the objects of type T whose References include key, by namespace and name.
-func Referrers[T api.Object](c *Cache, key Key) []T {
+func Referrers[T api.Object](c *Cache, key api.Key) []T {
 	var none T
-	return indexed[T](c, api.KindOf(none), referenceIndex, key.String())
+	return indexed[T](c, api.KindOf(none), referenceIndex, key.Path())
 }
 
 // Referrers is the function of that name, for a kind that is only known when the program runs.
-func (c *Cache) Referrers(kind api.Kind, key Key) []api.Object {
-	return indexed[api.Object](c, kind, referenceIndex, key.String())
+func (c *Cache) Referrers(kind api.Kind, key api.Key) []api.Object {
+	return indexed[api.Object](c, kind, referenceIndex, key.Path())
 }
 
 // AllReferrers is Referrers for every kind at once.
-func (c *Cache) AllReferrers(key Key) (referrers []api.Object) {
+func (c *Cache) AllReferrers(key api.Key) (referrers []api.Object) {
 	for _, kind := range api.Kinds() {
 		referrers = append(referrers, c.Referrers(kind, key)...)
 	}
@@ -224,7 +224,7 @@ func sorted[T api.Object](items []any) []T {
 
 // Write identifies a finished write, so that others can wait until they have seen it.
 type Write struct {
-	Key
+	api.Key
 	ResourceVersion string `json:"resourceVersion"`
 	// Deleted is the UID of the object, if the write deleted it.
 	Deleted types.UID `json:"deleted,omitempty"`
@@ -234,12 +234,12 @@ type Write struct {
 
 // Wrote identifies the create or update that returned obj.
 func Wrote(obj api.Object) Write {
-	return Write{Key: KeyOf(obj), ResourceVersion: obj.GetResourceVersion()}
+	return Write{Key: api.KeyOf(obj), ResourceVersion: obj.GetResourceVersion()}
 }
 
 // Deleted identifies the deletion of obj.
 func Deleted(obj api.Object) Write {
-	return Write{Key: KeyOf(obj), ResourceVersion: obj.GetResourceVersion(), Deleted: obj.GetUID()}
+	return Write{Key: api.KeyOf(obj), ResourceVersion: obj.GetResourceVersion(), Deleted: obj.GetUID()}
 }
 
 // Await returns once the cache reflects a write.

@@ -14,30 +14,30 @@ import (
 
 // Queue hands out the keys of objects that need attention, each to one worker at a time.
 type Queue struct {
-	workqueue.TypedRateLimitingInterface[Key]
+	workqueue.TypedRateLimitingInterface[api.Key]
 }
 
 // NewQueue returns an empty queue. Run shuts it down.
 func NewQueue() Queue {
-	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[Key](50*time.Millisecond, 30*time.Second)
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[api.Key](50*time.Millisecond, 30*time.Second)
 	return Queue{workqueue.NewTypedRateLimitingQueue(backoff)}
 }
 
 // Follow queues each object of a kind when it changes or goes, and also when an object
 // of one of the referenced kinds that it names does.
 func (q Queue) Follow(ctx context.Context, c *Cache, kind api.Kind, referenced ...api.Kind) {
-	c.OnChange(ctx, kind, func(old, latest api.Object) { q.Add(KeyOf(cmp.Or(latest, old))) })
+	c.OnChange(ctx, kind, func(old, latest api.Object) { q.Add(api.KeyOf(cmp.Or(latest, old))) })
 	for _, other := range referenced {
 		c.OnChange(ctx, other, func(old, latest api.Object) {
-			for _, referrer := range c.Referrers(kind, KeyOf(cmp.Or(latest, old))) {
-				q.Add(KeyOf(referrer))
+			for _, referrer := range c.Referrers(kind, api.KeyOf(cmp.Or(latest, old))) {
+				q.Add(api.KeyOf(referrer))
 			}
 		})
 	}
 }
 
 // Run calls reconcile for each key until ctx ends. A key that fails comes back after a delay.
-func (q Queue) Run(ctx context.Context, workers int, reconcile func(context.Context, Key) error) {
+func (q Queue) Run(ctx context.Context, workers int, reconcile func(context.Context, api.Key) error) {
 	context.AfterFunc(ctx, q.ShutDown)
 	var group sync.WaitGroup
 	for range workers {
@@ -48,7 +48,7 @@ func (q Queue) Run(ctx context.Context, workers int, reconcile func(context.Cont
 					return
 				}
 				if err := reconcile(ctx, key); err != nil && ctx.Err() == nil {
-					slog.Warn("will try again", "object", key.String(), "error", err)
+					slog.Warn("will try again", "object", key.Path(), "error", err)
 					q.AddRateLimited(key)
 				} else {
 					q.Forget(key)

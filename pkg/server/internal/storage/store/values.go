@@ -32,7 +32,7 @@ type values struct {
 	store Store
 
 	mu    sync.Mutex
-	byKey map[Key]heldValue
+	byKey map[api.Key]heldValue
 }
 
 type heldValue struct {
@@ -43,7 +43,7 @@ type heldValue struct {
 // of returns an object whole, in that version or a later one, or nil if it has gone. Only the first lookup of a version
 // reads the store. That waits out a failure, since any answer would be taken for the truth about the object.
 func (v *values) of(metadata api.Object) (whole api.Object) {
-	key := KeyOf(metadata)
+	key := api.KeyOf(metadata)
 	retry.Until(v.ctx, time.Second, func() bool {
 		whole = v.held(key, metadata)
 		if whole != nil {
@@ -55,7 +55,7 @@ func (v *values) of(metadata api.Object) (whole api.Object) {
 		if apierrors.IsNotFound(err) || err != nil && v.ctx.Err() != nil {
 			return true
 		} else if err != nil {
-			slog.Warn("will try again", "object", key.String(), "error", err)
+			slog.Warn("will try again", "object", key.Path(), "error", err)
 			return false
 		}
 		whole = stored
@@ -68,7 +68,7 @@ func (v *values) of(metadata api.Object) (whole api.Object) {
 	return whole
 }
 
-func (v *values) held(key Key, metadata api.Object) api.Object {
+func (v *values) held(key api.Key, metadata api.Object) api.Object {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	whole := v.byKey[key].whole
@@ -99,7 +99,7 @@ func (v *values) forgetUnused(c *Cache) {
 			return
 		}
 		v.mu.Lock()
-		maps.DeleteFunc(v.byKey, func(key Key, held heldValue) bool {
+		maps.DeleteFunc(v.byKey, func(key api.Key, held heldValue) bool {
 			return c.Metadata(key) == nil || time.Since(held.used) > keepUnused && len(c.AllReferrers(key)) == 0
 		})
 		v.mu.Unlock()

@@ -143,7 +143,7 @@ func (c *consumer) Subscribed() {
 func (c *consumer) Lost(count int64, where string) {
 	loss := fmt.Sprintf("at %s, the broker had deleted %s of topic %s before they were read",
 		time.Now().UTC().Format(time.RFC3339), where, c.obj.Spec.Topic)
-	slog.Error("a queue trigger has lost messages", "object", store.KeyOf(c.obj).String(), "loss", loss)
+	slog.Error("a queue trigger has lost messages", "object", api.KeyOf(c.obj).Path(), "loss", loss)
 	c.run.Note(func(status *api.TriggerStatus) {
 		status.LostMessages += count
 		status.LastLoss = loss

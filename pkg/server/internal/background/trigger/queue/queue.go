@@ -131,7 +131,7 @@ func (q *Queues) removeUnusedSubscriptions(ctx context.Context) {
 			}
 		}
 		if err != nil {
-			slog.Warn("cannot remove a trigger's subscription", "object", store.KeyOf(old).String(), "error", err)
+			slog.Warn("cannot remove a trigger's subscription", "object", api.KeyOf(old).Path(), "error", err)
 		}
 	})
 }

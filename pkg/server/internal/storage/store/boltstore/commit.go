@@ -10,13 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // pendingWrite waits for a transaction. Those that arrive while one is being synced share the next, and its sync.
 type pendingWrite struct {
 	change watch.EventType
-	key    store.Key
+	key    api.Key
 	next   func(stored api.Object) (api.Object, error)
 
 	// The outcome, which is read under Store.writing. Encoded is the object as it is stored now.
@@ -27,7 +26,7 @@ type pendingWrite struct {
 
 // write commits what next makes of the stored object, which is nil only for watch.Added.
 func (s *Store) write(
-	change watch.EventType, key store.Key, next func(stored api.Object) (api.Object, error),
+	change watch.EventType, key api.Key, next func(stored api.Object) (api.Object, error),
 ) (api.Object, error) {
 	w := &pendingWrite{change: change, key: key, next: next}
 	s.queueing.Lock()

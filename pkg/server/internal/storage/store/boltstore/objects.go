@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // keyPrefix ends with a byte below any in a name, so keys sort by namespace first.
@@ -27,7 +26,7 @@ func decode(kind api.Kind, encoded []byte) (api.Object, error) {
 	return obj, json.Unmarshal(encoded, obj)
 }
 
-func read(tx *bbolt.Tx, key store.Key) (api.Object, error) {
+func read(tx *bbolt.Tx, key api.Key) (api.Object, error) {
 	encoded := tx.Bucket([]byte(key.Kind)).Get([]byte(keyPrefix(key.Namespace) + key.Name))
 	if encoded == nil {
 		return nil, apierrors.NewNotFound(key.Kind.Resource().GroupResource(), key.Name)
@@ -38,7 +37,7 @@ func read(tx *bbolt.Tx, key store.Key) (api.Object, error) {
 // Get implements store.Store.
 func (s *Store) Get(_ context.Context, kind api.Kind, namespace, name string) (obj api.Object, err error) {
 	err = s.db.View(func(tx *bbolt.Tx) error {
-		obj, err = read(tx, store.Key{Kind: kind, Namespace: namespace, Name: name})
+		obj, err = read(tx, api.Key{Kind: kind, Namespace: namespace, Name: name})
 		return err
 	})
 	return obj, err
@@ -69,7 +68,7 @@ func (s *Store) List(
 
 // Create implements store.Store.
 func (s *Store) Create(_ context.Context, obj api.Object) (api.Object, error) {
-	key := store.KeyOf(obj)
+	key := api.KeyOf(obj)
 	return s.write(watch.Added, key, func(stored api.Object) (api.Object, error) {
 		if stored != nil {
 			return nil, apierrors.NewAlreadyExists(key.Kind.Resource().GroupResource(), key.Name)
@@ -108,7 +107,7 @@ func (s *Store) UpdateStatus(_ context.Context, obj api.Object) (api.Object, err
 
 // Delete implements store.Store.
 func (s *Store) Delete(_ context.Context, kind api.Kind, namespace, name string) error {
-	key := store.Key{Kind: kind, Namespace: namespace, Name: name}
+	key := api.Key{Kind: kind, Namespace: namespace, Name: name}
 	_, err := s.write(watch.Deleted, key, func(stored api.Object) (api.Object, error) { return stored, nil })
 	return err
 }
@@ -129,7 +128,7 @@ func withStatusOf(source, obj api.Object) api.Object {
 }
 
 func (s *Store) modify(obj api.Object, change func(stored api.Object) api.Object) (api.Object, error) {
-	key := store.KeyOf(obj)
+	key := api.KeyOf(obj)
 	return s.write(watch.Modified, key, func(stored api.Object) (api.Object, error) {
 		if stored.GetResourceVersion() != obj.GetResourceVersion() {
 			return nil, apierrors.NewConflict(key.Kind.Resource().GroupResource(),

@@ -10,7 +10,6 @@ import (
 
 	"fission.local/fission/internal/notify"
 	"fission.local/fission/pkg/server/api"
-	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // historyBytes bounds the events kept for watchers. One that falls further behind lists again.
@@ -19,7 +18,7 @@ const historyBytes = 4 << 20
 type event struct {
 	version uint64
 	change  watch.EventType
-	key     store.Key
+	key     api.Key
 	encoded []byte
 }
 

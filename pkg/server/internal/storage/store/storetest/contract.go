@@ -227,15 +227,15 @@ func (s *suite) cacheFollows() {
 	before := create(s, s.environment("before"))
 	cache, err := store.NewCache(s.ctx, s.store)
 	s.must(nil, err)
-	s.equal("an earlier object is cached", cache.Lookup(store.KeyOf(before)) != nil, true)
+	s.equal("an earlier object is cached", cache.Lookup(api.KeyOf(before)) != nil, true)
 
 	pkg := create(s, &api.Package{ObjectMeta: s.meta("p"), Spec: api.PackageSpec{
 		Environment: api.Reference{Name: "before"}, Deployment: api.LiteralArchive([]byte("code")),
 	}})
 	s.must(nil, cache.Await(s.ctx, store.Wrote(pkg)))
-	s.equal("referrers", len(store.Referrers[*api.Package](cache, store.KeyOf(before))), 1)
+	s.equal("referrers", len(store.Referrers[*api.Package](cache, api.KeyOf(before))), 1)
 	s.delete(pkg)
 	s.must(nil, cache.Await(s.ctx, store.Deleted(pkg)))
-	s.equal("referrers after delete", len(store.Referrers[*api.Package](cache, store.KeyOf(before))), 0)
+	s.equal("referrers after delete", len(store.Referrers[*api.Package](cache, api.KeyOf(before))), 0)
 	s.must(nil, cache.Await(s.ctx, store.Wrote(pkg)))
 }
