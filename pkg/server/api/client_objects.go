@@ -1,14 +1,12 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"iter"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,17 +44,10 @@ const (
 // AssumedParameter holds the JSON of an EnvironmentSpec in the query of a dry run.
 const AssumedParameter = "assumeEnvironment"
 
-// Assuming makes a DryRun judge a function or a package as if its environment had this spec.
-func Assuming(environment *EnvironmentSpec) WriteOption {
-	text, _ := json.Marshal(environment) // An API type always encodes.
-	return WriteOption(AssumedParameter + "=" + string(text))
-}
-
 func writeQuery(namespace string, options []WriteOption) url.Values {
 	query := inNamespace(namespace)
 	for _, option := range options {
-		name, value, _ := strings.Cut(string(option), "=")
-		query.Set(name, cmp.Or(value, "true"))
+		query.Set(string(option), "true")
 	}
 	return query
 }

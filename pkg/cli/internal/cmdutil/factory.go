@@ -59,15 +59,6 @@ func List[T api.Object](ctx context.Context, f *Factory, namespace string) ([]T,
 	return objects.List(ctx, namespace)
 }
 
-// Using reads the objects that name another, as api.Objects.Using does.
-func Using[T api.Object](ctx context.Context, f *Factory, used api.Object) ([]T, error) {
-	objects, err := Objects[T](ctx, f)
-	if err != nil {
-		return nil, err
-	}
-	return objects.Using(ctx, used)
-}
-
 // Modify changes an object of the current namespace, as api.Objects.Modify does.
 func Modify[T api.Object](ctx context.Context, f *Factory, name string, change func(T) error) (none T, _ error) {
 	objects, err := Objects[T](ctx, f)

@@ -38,11 +38,7 @@ func (d Deployer) CreatePackage(ctx context.Context, stated *Package) error {
 // UpdatePackage changes a package, and waits for its build.
 func (d Deployer) UpdatePackage(ctx context.Context, stated *Package) error {
 	return d.writePackage(ctx, stated, func() ([]*plan.Step, error) {
-		p, err := get[*api.Package](ctx, d, api.Reference{Name: stated.Name})
-		if err != nil {
-			return nil, err
-		}
-		users, err := d.otherUsers(ctx, p, "")
+		p, users, err := d.packageAndUsers(ctx, stated.Name)
 		if err != nil {
 			return nil, err
 		} else if len(users) > 1 && !stated.Force {
@@ -55,6 +51,15 @@ func (d Deployer) UpdatePackage(ctx context.Context, stated *Package) error {
 		}
 		return d.withRollout(steps, &Function{}, users), err
 	})
+}
+
+func (d Deployer) packageAndUsers(ctx context.Context, name string) (*api.Package, []*api.Function, error) {
+	p, err := get[*api.Package](ctx, d, api.Reference{Name: name})
+	if err != nil {
+		return nil, nil, err
+	}
+	users, err := d.otherUsers(ctx, p, "")
+	return p, users, err
 }
 
 func (d Deployer) writePackage(ctx context.Context, stated *Package, makePlan func() ([]*plan.Step, error)) error {

@@ -136,11 +136,7 @@ func (d Deployer) UpdateSettings(ctx context.Context, f *Function) error {
 // Rebuild builds a package's source again, and waits for its functions to load the result.
 func (d Deployer) Rebuild(ctx context.Context, stated *Package, askForBuild func(*api.Package) error) error {
 	return d.writePackage(ctx, stated, func() ([]*plan.Step, error) {
-		p, err := get[*api.Package](ctx, d, api.Reference{Name: stated.Name})
-		if err != nil {
-			return nil, err
-		}
-		users, err := d.otherUsers(ctx, p, "")
+		p, users, err := d.packageAndUsers(ctx, stated.Name)
 		if err != nil {
 			return nil, err
 		}
