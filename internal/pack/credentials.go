@@ -33,8 +33,8 @@ func (f *Files) Credentials() []Credential {
 	return slices.CompactFunc(found, func(a, b Credential) bool { return a.Path == b.Path })
 }
 
-// noteCredential reports whether a file is one.
-func (f *Files) noteCredential(file string, info fs.FileInfo, r rules) bool {
+// recordCredential reports whether a file is one.
+func (f *Files) recordCredential(file string, info fs.FileInfo, r rules) bool {
 	if r.keepAll || info.IsDir() {
 		return false
 	}

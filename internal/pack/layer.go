@@ -54,7 +54,7 @@ func isWithin(name, folder string) bool {
 	return folder != "" && strings.Contains("/"+name+"/", "/"+folder+"/")
 }
 
-func (l Layers) trim(room int64) {
+func (l Layers) trim(budget int64) {
 	entries, _ := os.ReadDir(string(l))
 	var layers []fs.FileInfo
 	for _, entry := range entries {
@@ -64,7 +64,7 @@ func (l Layers) trim(room int64) {
 	}
 	slices.SortFunc(layers, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, layer := range layers {
-		if room -= layer.Size(); room < 0 && time.Since(layer.ModTime()) > layerInUse {
+		if budget -= layer.Size(); budget < 0 && time.Since(layer.ModTime()) > layerInUse {
 			_ = os.Remove(filepath.Join(string(l), layer.Name()))
 		}
 	}

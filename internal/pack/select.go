@@ -124,7 +124,7 @@ func (f *Files) addMatches(dir, pattern string, rules rules) error {
 			if err != nil {
 				return err
 			}
-			f.noteCredential(match, info, beside)
+			f.recordCredential(match, info, beside)
 		}
 		if err := f.add(name, match, info.Mode(), rules); err != nil {
 			return err
@@ -196,7 +196,7 @@ func (f *Files) addContents(name, folder string, rules rules) error {
 		if err != nil {
 			return err
 		}
-		if f.noteCredential(file, info, rules) && rules.project != nil {
+		if f.recordCredential(file, info, rules) && rules.project != nil {
 			continue
 		}
 		if err := f.add(path.Join(name, child.Name()), file, info.Mode(), rules); err != nil {

@@ -19,19 +19,19 @@ import (
 // handoverSocket is where a server gives that socket away, in the cluster's folder.
 const handoverSocket = "handover.sock"
 
-// offerPort gives the router's socket to the first who asks, and then stops the server. It closes the file when ctx
+// handOverPort gives the router's socket to the first who asks, and then stops the server. It closes the file when ctx
 // ends, or the port would stay open after the router has closed it.
-func offerPort(ctx context.Context, port *os.File, stop context.CancelCauseFunc) error {
+func handOverPort(ctx context.Context, port *os.File, stop context.CancelCauseFunc) error {
 	_ = os.Remove(handoverSocket)
 	// The path is relative to the working directory, as a whole one may be too long for a socket.
-	offer, err := net.ListenUnix("unix", &net.UnixAddr{Name: handoverSocket})
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: handoverSocket})
 	if err != nil {
 		return errors.Join(err, port.Close())
 	}
-	context.AfterFunc(ctx, func() { _ = offer.Close() })
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	go func() {
 		defer port.Close()
-		if taker, err := offer.AcceptUnix(); err == nil {
+		if taker, err := listener.AcceptUnix(); err == nil {
 			defer taker.Close()
 			stop(server.ErrReplaced)
 			_, _, _ = taker.WriteMsgUnix([]byte{1}, syscall.UnixRights(portFD), nil) // Without it, the taker listens anew.
@@ -40,7 +40,7 @@ func offerPort(ctx context.Context, port *os.File, stop context.CancelCauseFunc)
 	return nil
 }
 
-// takePort is the other end of offerPort.
+// takePort is the other end of handOverPort.
 func (e embedded) takePort() (*os.File, error) {
 	short, err := os.MkdirTemp("/tmp", "fission-")
 	if err != nil {

@@ -99,8 +99,8 @@ func (t throughEngine) RoundTrip(request *http.Request) (*http.Response, error) 
 	return response, err
 }
 
-// kindObstacle says in one line why Auto should not choose kind, or returns nil.
-func kindObstacle(ctx context.Context, options UpOptions) error {
+// kindBlocker says in one line why Auto should not choose kind, or returns nil.
+func kindBlocker(ctx context.Context, options UpOptions) error {
 	engine, arch, err := nodes.FindEngine(ctx, "")
 	if err == nil && options.NodeImage == "" && engine.HasCgroupV1(ctx) {
 		return errors.New("its default node image needs cgroup v2, which the engine lacks; \"fission doctor\" has the fix")

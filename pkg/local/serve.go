@@ -79,7 +79,7 @@ func (e embedded) serveAndReport(ctx context.Context, report func(error)) error 
 	if err != nil {
 		return err
 	}
-	if err := offerPort(ctx, port, stop); err != nil {
+	if err := handOverPort(ctx, port, stop); err != nil {
 		slog.Warn("a restart may refuse some requests, as the router's port cannot be handed over", "error", err)
 	}
 	var recording sync.WaitGroup

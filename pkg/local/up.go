@@ -107,8 +107,8 @@ func (h Home) chooseDriver(ctx context.Context, given UpOptions, remembered Driv
 	case remembered != "":
 		return remembered, nil
 	}
-	if obstacle := kindObstacle(ctx, given); obstacle != nil {
-		progress.Notef("Using the embedded driver, as kind cannot run here: %s", obstacle)
+	if blocker := kindBlocker(ctx, given); blocker != nil {
+		progress.Notef("Using the embedded driver, as kind cannot run here: %s", blocker)
 		return Embedded, ctx.Err()
 	}
 	progress.Notef("Using the kind driver, as a container engine answers. " +

@@ -1,6 +1,6 @@
 // Package broker is the interface between queue triggers and message brokers. The trigger decides what becomes of
 // a message. The broker decides how many are handled at once, in which order, and how progress is stored.
-// It acknowledges a message only when the trigger says that it is done, and with no room it refuses.
+// It acknowledges a message only when the trigger says that it is done, and with no space it refuses.
 package broker
 
 import (

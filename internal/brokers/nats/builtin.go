@@ -34,7 +34,7 @@ type Builtin struct {
 	// writable ends when the server fails to write to the disk, and has the cause.
 	writable context.Context
 
-	// resizing is held to create a topic, and to make room in one.
+	// resizing is held to create a topic, and to free space in one.
 	resizing sync.Mutex
 	receipts receipts
 }
@@ -85,7 +85,7 @@ func (b *Builtin) storeDir() string { return filepath.Join(b.Dir, "v1") }
 func (b *Builtin) keepRunning() (err error) {
 	// JetStream turns itself off when it may not write. A restart on a disk that is still
 	// full would forget which messages are finished, and deliver them again.
-	if b.server != nil && (!b.server.JetStreamEnabled() || b.writable.Err() != nil && b.hasRoom()) {
+	if b.server != nil && (!b.server.JetStreamEnabled() || b.writable.Err() != nil && b.hasSpace()) {
 		b.stop()
 	}
 	if b.server == nil {
@@ -101,11 +101,11 @@ func (b *Builtin) keepRunning() (err error) {
 }
 
 func (b *Builtin) start() (err error) {
-	const headerRoom = 128 << 10
+	const headerAllowance = 128 << 10
 	b.server, err = server.NewServer(&server.Options{
 		DontListen: true,
 		NoSigs:     true,
-		MaxPayload: int32(min(b.Limits.MessageBytes+headerRoom, server.MAX_PENDING_SIZE)),
+		MaxPayload: int32(min(b.Limits.MessageBytes+headerAllowance, server.MAX_PENDING_SIZE)),
 		SyncAlways: true,
 	})
 	if err != nil {

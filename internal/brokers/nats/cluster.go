@@ -80,10 +80,10 @@ func (c Cluster) CheckReplicated() error {
 
 // Persist repeats an attempt while the cluster may be choosing new leaders after the loss of a server.
 func Persist(ctx context.Context, attempt func(context.Context) error) (err error) {
-	patience, giveUp := context.WithTimeout(ctx, 25*time.Second)
+	waiting, giveUp := context.WithTimeout(ctx, 25*time.Second)
 	defer giveUp()
 	timeout := time.Second
-	retry.Until(patience, 200*time.Millisecond, func() bool {
+	retry.Until(waiting, 200*time.Millisecond, func() bool {
 		timeout += time.Second
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
@@ -98,7 +98,7 @@ func isTransient(err error) bool {
 		return true
 	}
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return refusal.Code == 503 && !noRoom(err) && !strings.Contains(refusal.Description, "not enabled")
+		return refusal.Code == 503 && !noSpace(err) && !strings.Contains(refusal.Description, "not enabled")
 	}
 	for _, transient := range []error{
 		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrReconnectBufExceeded,

@@ -31,8 +31,8 @@ func (l serverLog) log(level slog.Level, format string, values []any) {
 	}
 }
 
-// hasRoom reports whether the disk takes a message of the largest size.
-func (b *Builtin) hasRoom() bool {
+// hasSpace reports whether the disk takes a message of the largest size.
+func (b *Builtin) hasSpace() bool {
 	probe := filepath.Join(b.Dir, "probe")
 	defer os.Remove(probe)
 	return os.WriteFile(probe, make([]byte, b.Limits.MessageBytes), 0o600) == nil

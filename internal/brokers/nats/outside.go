@@ -73,10 +73,10 @@ func (o *outside) stopExpiry(ctx context.Context, stream jetstream.Stream) jetst
 func (o *outside) Publish(ctx context.Context, topic string, message api.Message) error {
 	for {
 		err := o.send(ctx, topic, api.Message{Header: publishable(message.Header), Data: message.Data})
-		if !noRoom(err) {
+		if !noSpace(err) {
 			return err
 		}
-		if made, failure := o.makeRoom(ctx, topic, 0); !made {
+		if made, failure := o.freeSpace(ctx, topic, 0); !made {
 			return errors.Join(fmt.Errorf("%w: the stream of %q has reached its max_bytes", broker.ErrFull, topic), failure)
 		}
 	}
@@ -86,7 +86,7 @@ func (o *outside) Forward(ctx context.Context, topic string, delivery broker.Del
 	return o.Publish(ctx, topic, withNotes(delivery.Message, notes))
 }
 
-// Subscribe gives a replay a consumer only where that is what keeps makeRoom from the failed messages.
+// Subscribe gives a replay a consumer only where that is what keeps freeSpace from the failed messages.
 func (o *outside) Subscribe(ctx context.Context, subscription broker.Subscription) error {
 	if subscription.Replay {
 		if stream, err := o.ensure(ctx, subscription.Spec.Topic); err != nil || !madeByUs(stream) {
@@ -108,16 +108,16 @@ func (o *outside) Consume(ctx context.Context, subscription broker.Subscription,
 				return
 			}
 			for made := true; made; {
-				made, _ = o.makeRoom(ctx, subscription.Spec.Topic, 0.5) // The next tick tries again.
+				made, _ = o.freeSpace(ctx, subscription.Spec.Topic, 0.5) // The next tick tries again.
 			}
 		}
 	})
 	return o.jetStream.Consume(ctx, subscription, handler)
 }
 
-// makeRoom drops the oldest messages of a stream of ours that is filled
+// freeSpace drops the oldest messages of a stream of ours that is filled
 // above a share of its limit, as far as every durable consumer has finished them.
-func (o *outside) makeRoom(ctx context.Context, subject string, share float64) (made bool, _ error) {
+func (o *outside) freeSpace(ctx context.Context, subject string, share float64) (made bool, _ error) {
 	stream, err := o.find(ctx, subject)
 	if err != nil || !madeByUs(stream) {
 		return false, err

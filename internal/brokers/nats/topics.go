@@ -80,7 +80,7 @@ func (n *namespace) update(ctx context.Context, config jetstream.StreamConfig) (
 			delete(config.Metadata, copiedMark)
 			return n.js.UpdateStream(ctx, config)
 		}
-		err = n.makeRoom(ctx, strings.TrimPrefix(config.Subjects[0], n.prefix))
+		err = n.freeSpace(ctx, strings.TrimPrefix(config.Subjects[0], n.prefix))
 		if errors.Is(err, broker.ErrFull) {
 			config.MaxBytes = held
 		} else if err != nil {
@@ -111,43 +111,43 @@ func (n *namespace) put(ctx context.Context, topic string, message api.Message) 
 	if n.builtin.Cluster != nil {
 		// An attempt that has timed out may have been stored. The server knows the next by this.
 		message.Header.Set(jetstream.MsgIDHeader, ourIDPrefix+rand.Text())
-		return Persist(ctx, func(ctx context.Context) error { return n.publishMakingRoom(ctx, topic, message) })
+		return Persist(ctx, func(ctx context.Context) error { return n.publishFreeingSpace(ctx, topic, message) })
 	}
 	if n.writable.Err() == nil {
 		ctx, cancel := during(ctx, n.writable)
 		defer cancel()
-		if err = n.publishMakingRoom(ctx, topic, message); err == nil || n.writable.Err() == nil {
+		if err = n.publishFreeingSpace(ctx, topic, message); err == nil || n.writable.Err() == nil {
 			return err
 		}
 	}
-	// Once the disk has room, this restarts the server and so ends our connection.
+	// Once the disk has space, this restarts the server and so ends our connection.
 	_, err = n.builtin.open(n.name)
 	return cmp.Or(context.Cause(n.alive), err, context.Cause(n.writable))
 }
 
-func (n *namespace) publishMakingRoom(ctx context.Context, topic string, message api.Message) error {
-	if err := n.send(ctx, topic, message); !noRoom(err) {
+func (n *namespace) publishFreeingSpace(ctx context.Context, topic string, message api.Message) error {
+	if err := n.send(ctx, topic, message); !noSpace(err) {
 		return err
 	}
 	n.builtin.resizing.Lock()
 	defer n.builtin.resizing.Unlock()
-	for { // Another publisher may have made room by now.
-		if err := n.store(ctx, n.prefix+topic, message); !noRoom(err) {
+	for { // Another publisher may have freed space by now.
+		if err := n.store(ctx, n.prefix+topic, message); !noSpace(err) {
 			return err
 		}
-		if err := n.makeRoom(ctx, topic); err != nil {
+		if err := n.freeSpace(ctx, topic); err != nil {
 			return err
 		}
 	}
 }
 
-// noRoom goes by the text too, as the same code stands for a stream that cannot be made.
-func noRoom(err error) bool {
+// noSpace goes by the text too, as the same code stands for a stream that cannot be made.
+func noSpace(err error) bool {
 	return refused(err, server.JSStreamStoreFailedF) && strings.Contains(err.Error(), server.ErrMaxBytes.Error())
 }
 
-// makeRoom drops up to a quarter of a topic: its oldest messages, as far as every reader has finished them.
-func (n *namespace) makeRoom(ctx context.Context, topic string) error {
+// freeSpace drops up to a quarter of a topic: its oldest messages, as far as every reader has finished them.
+func (n *namespace) freeSpace(ctx context.Context, topic string) error {
 	stream, err := n.js.Stream(ctx, streamName(n.prefix+topic))
 	if err != nil {
 		return err

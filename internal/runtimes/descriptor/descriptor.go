@@ -35,8 +35,8 @@ type Runtime struct {
 	Dependencies string
 	// Detect reads a project's folder. It fails, naming the fix, if the project cannot run.
 	Detect func(dir string) (Project, error)
-	// HasFunction reports whether a folder has a function that runs without an entrypoint. The flags that are older
-	// than Detect then mean that function, whatever else the folder holds.
+	// HasFunction reports whether a folder has a function that runs without an entrypoint. If so, "fn create" and
+	// "fn update" deploy that function, even if the folder also holds an app.
 	HasFunction func(dir string) bool
 	// NeedsBuild reports whether a file or a folder must be built before it can run.
 	NeedsBuild func(path string) bool

@@ -60,13 +60,13 @@ func adapt(source []byte, symbols map[string]string) []byte {
 				symbols[name.Name] = name.Name
 			}
 		case *ast.GenDecl:
-			noteVariables(declaration, symbols)
+			collectVariables(declaration, symbols)
 		}
 	}
 	return redirectPrints(source, file, positions)
 }
 
-func noteVariables(declaration *ast.GenDecl, symbols map[string]string) {
+func collectVariables(declaration *ast.GenDecl, symbols map[string]string) {
 	if declaration.Tok != token.VAR {
 		return
 	}

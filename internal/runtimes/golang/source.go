@@ -52,7 +52,7 @@ func (s *source) add(text []byte) {
 	for _, declaration := range file.Decls {
 		switch declaration := declaration.(type) {
 		case *ast.GenDecl:
-			noteVariables(declaration, symbols)
+			collectVariables(declaration, symbols)
 		case *ast.FuncDecl:
 			if name := declaration.Name; declaration.Recv == nil {
 				s.hasMain = s.hasMain || name.Name == "main"

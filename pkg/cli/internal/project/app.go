@@ -116,7 +116,7 @@ func (a *App) input() code.Input {
 	return code.Input{Dir: a.dir, Include: []string{"."}, Project: true}
 }
 
-// owner marks the objects of all apps. Its uid is the one that "fission dev" has always used.
+// owner marks the objects of all apps. Its uid is stored in them, so it must not change.
 func (a *App) owner() specdir.Deployment {
 	return specdir.Deployment{Name: a.Name, UID: specdir.AppUID}
 }

@@ -30,7 +30,7 @@ func (o Options) telemetryObject() *object {
 	}}
 }
 
-// telemetryVariable is optional because trial pods run before the Secret is applied.
+// telemetryVariable is optional because the pods of jobs run before the Secret is applied.
 func telemetryVariable() corev1.EnvVar {
 	return corev1.EnvVar{Name: kube.TelemetryVariable, ValueFrom: &corev1.EnvVarSource{
 		SecretKeyRef: &corev1.SecretKeySelector{

@@ -29,7 +29,7 @@ func applyComponents(ctx context.Context, client *kube.Client, objects []*object
 		if err := applyStage(ctx, client, []*object{deployment}, stagePods); err != nil {
 			return err
 		}
-		if err := waitOut(ctx, func() []obstacle { return replacing(ctx, client, component) }); err != nil {
+		if err := waitOut(ctx, func() []blocker { return replacing(ctx, client, component) }); err != nil {
 			return err
 		}
 	}
@@ -37,12 +37,12 @@ func applyComponents(ctx context.Context, client *kube.Client, objects []*object
 }
 
 // replacing is empty once a component has no running pod of an earlier protocol, not even one that drains.
-func replacing(ctx context.Context, client *kube.Client, component string) (obstacles []obstacle) {
+func replacing(ctx context.Context, client *kube.Client, component string) (blockers []blocker) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	pods, _, err := client.Pods().List(ctx, kube.Namespace, metav1.ListOptions{LabelSelector: kube.ComponentLabel})
 	if err != nil {
-		return []obstacle{apiObstacle(err)}
+		return []blocker{apiBlocker(err)}
 	}
 	isOutdated := func(pod *corev1.Pod) bool {
 		protocol, _ := strconv.Atoi(pod.Annotations[protocolAnnotation])
@@ -61,10 +61,10 @@ func replacing(ctx context.Context, client *kube.Client, component string) (obst
 	}
 	for _, pod := range pods {
 		if !isOutdated(pod) && pod.DeletionTimestamp == nil {
-			obstacles = append(obstacles, podObstacles(pod, func() bool { return nodeStarting(ctx, client) })...)
+			blockers = append(blockers, podBlockers(pod, func() bool { return nodeStarting(ctx, client) })...)
 		}
 	}
-	return append(obstacles, obstacle{component, "pod " + pods[at].Name + " of the earlier release has not been replaced",
+	return append(blockers, blocker{component, "pod " + pods[at].Name + " of the earlier release has not been replaced",
 		"See why with: kubectl describe pods -n " + kube.Namespace + " -l " + kube.ComponentLabel + "=" + component,
 		drainLimit})
 }

@@ -20,9 +20,9 @@ import (
 // slowLimit is the time limit for anything that may be only slow, such as a large download.
 const slowLimit = 5 * time.Minute
 
-// obstacle is why an installation does not serve yet.
-type obstacle struct {
-	// key stays the same while the obstacle does, though its cause may be worded anew.
+// blocker is why an installation does not serve yet.
+type blocker struct {
+	// key stays the same while the blocker does, though its cause may be worded anew.
 	key   string
 	cause string
 	fix   string
@@ -33,24 +33,24 @@ type obstacle struct {
 // Wait returns once every pod is up to date and ready, and answers reports no error. It
 // fails with the cause as soon as a pod is stuck for a reason that will not pass.
 func Wait(ctx context.Context, client *kube.Client, answers func(context.Context) error) error {
-	return waitOut(ctx, func() []obstacle { return findObstacles(ctx, client, answers) })
+	return waitOut(ctx, func() []blocker { return findBlockers(ctx, client, answers) })
 }
 
-// waitOut returns once there is no obstacle, or fails with the first that exceeds its limit.
-func waitOut(ctx context.Context, find func() []obstacle) error {
-	byLimit := func(a, b obstacle) int { return cmp.Compare(a.limit, b.limit) }
+// waitOut returns once there is no blocker, or fails with the first that exceeds its limit.
+func waitOut(ctx context.Context, find func() []blocker) error {
+	byLimit := func(a, b blocker) int { return cmp.Compare(a.limit, b.limit) }
 	started, since := time.Now(), map[string]time.Time{}
 	for {
-		obstacles := find()
-		if len(obstacles) == 0 {
+		blockers := find()
+		if len(blockers) == 0 {
 			return nil
 		}
 		lasting := map[string]time.Time{}
-		for _, o := range obstacles {
-			lasting[o.key] = cmp.Or(since[o.key], time.Now())
-			if time.Since(lasting[o.key]) >= o.limit ||
-				time.Since(started) > max(2*slowLimit, slices.MaxFunc(obstacles, byLimit).limit) {
-				return errors.New(strings.TrimSpace(o.cause + "\n" + o.fix))
+		for _, b := range blockers {
+			lasting[b.key] = cmp.Or(since[b.key], time.Now())
+			if time.Since(lasting[b.key]) >= b.limit ||
+				time.Since(started) > max(2*slowLimit, slices.MaxFunc(blockers, byLimit).limit) {
+				return errors.New(strings.TrimSpace(b.cause + "\n" + b.fix))
 			}
 		}
 		since = lasting
@@ -62,9 +62,9 @@ func waitOut(ctx context.Context, find func() []obstacle) error {
 	}
 }
 
-func findObstacles(
+func findBlockers(
 	ctx context.Context, client *kube.Client, answers func(context.Context) error,
-) (obstacles []obstacle) {
+) (blockers []blocker) {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	installed := metav1.ListOptions{LabelSelector: kube.InstalledLabel + "=" + kube.FieldManager}
@@ -74,7 +74,7 @@ func findObstacles(
 		pods, _, err = client.Pods().List(ctx, kube.Namespace, metav1.ListOptions{LabelSelector: kube.ComponentLabel})
 	}
 	if err != nil {
-		return []obstacle{apiObstacle(err)}
+		return []blocker{apiBlocker(err)}
 	}
 	for _, deployment := range deployments {
 		if rolledOut(deployment) {
@@ -82,21 +82,21 @@ func findObstacles(
 		}
 		for _, pod := range pods {
 			if current(pod, deployment) {
-				obstacles = append(obstacles, podObstacles(pod, func() bool { return nodeStarting(ctx, client) })...)
+				blockers = append(blockers, podBlockers(pod, func() bool { return nodeStarting(ctx, client) })...)
 			}
 		}
-		obstacles = append(obstacles, deploymentObstacle(deployment))
+		blockers = append(blockers, deploymentBlocker(deployment))
 	}
-	if len(obstacles) == 0 {
+	if len(blockers) == 0 {
 		if err := answers(ctx); err != nil {
-			return []obstacle{{key: "answers", cause: "the pods are ready but do not answer: " + err.Error(), limit: slowLimit}}
+			return []blocker{{key: "answers", cause: "the pods are ready but do not answer: " + err.Error(), limit: slowLimit}}
 		}
 	}
-	return obstacles
+	return blockers
 }
 
-func apiObstacle(err error) obstacle {
-	return obstacle{key: "api", cause: "Kubernetes does not answer: " + err.Error(), limit: time.Minute}
+func apiBlocker(err error) blocker {
+	return blocker{key: "api", cause: "Kubernetes does not answer: " + err.Error(), limit: time.Minute}
 }
 
 func rolledOut(deployment *appsv1.Deployment) bool {
@@ -111,15 +111,15 @@ func current(pod *corev1.Pod, deployment *appsv1.Deployment) bool {
 		pod.Annotations[digestAnnotation] == deployment.Spec.Template.Annotations[digestAnnotation]
 }
 
-func deploymentObstacle(deployment *appsv1.Deployment) obstacle {
+func deploymentBlocker(deployment *appsv1.Deployment) blocker {
 	for _, condition := range deployment.Status.Conditions {
 		if condition.Type == appsv1.DeploymentReplicaFailure && condition.Status == corev1.ConditionTrue {
-			return obstacle{deployment.Name + "/refused",
+			return blocker{deployment.Name + "/refused",
 				fmt.Sprintf("the cluster refuses the %s's pod: %s", deployment.Name, condition.Message),
 				"Allow it in namespace " + kube.Namespace + ", and try again", 5 * time.Second}
 		}
 	}
-	return obstacle{deployment.Name, fmt.Sprintf("the %s has not become ready", deployment.Name),
+	return blocker{deployment.Name, fmt.Sprintf("the %s has not become ready", deployment.Name),
 		fmt.Sprintf("See why with: kubectl describe pods -n %s -l %s=%s",
 			kube.Namespace, kube.ComponentLabel, deployment.Name), slowLimit}
 }
@@ -130,19 +130,19 @@ func nodeStarting(ctx context.Context, client *kube.Client) bool {
 	return slices.ContainsFunc(nodes, starting)
 }
 
-func podObstacles(pod *corev1.Pod, nodeStarting func() bool) (obstacles []obstacle) {
+func podBlockers(pod *corev1.Pod, nodeStarting func() bool) (blockers []blocker) {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Reason == corev1.PodReasonUnschedulable {
-			o := obstacle{pod.Name + "/unschedulable",
+			b := blocker{pod.Name + "/unschedulable",
 				fmt.Sprintf("pod %s cannot be scheduled: %s", pod.Name, condition.Message),
 				"Free or add a node that it fits on, and try again", 10 * time.Second}
 			// Nodes that are starting and volumes that are being made take their time.
 			if strings.Contains(condition.Message, "unbound immediate") || nodeStarting() {
-				o.key, o.limit = pod.Name+"/early", 2*time.Minute
+				b.key, b.limit = pod.Name+"/early", 2*time.Minute
 			} else if regexp.MustCompile(`Insufficient|Too many pods|topology spread`).MatchString(condition.Message) {
-				o.key, o.limit = pod.Name+"/full", slowLimit // An autoscaler may be adding a node.
+				b.key, b.limit = pod.Name+"/full", slowLimit // An autoscaler may be adding a node.
 			}
-			obstacles = append(obstacles, o)
+			blockers = append(blockers, b)
 		}
 	}
 	for _, container := range pod.Status.ContainerStatuses {
@@ -151,19 +151,19 @@ func podObstacles(pod *corev1.Pod, nodeStarting func() bool) (obstacles []obstac
 		down := !container.Ready && container.State.Running == nil
 		switch {
 		case waiting != nil && strings.Contains(waiting.Reason, "Image"):
-			obstacles = append(obstacles, obstacle{pod.Name + "/image",
+			blockers = append(blockers, blocker{pod.Name + "/image",
 				fmt.Sprintf("pod %s cannot pull %s: %s: %s", pod.Name, container.Image, waiting.Reason, waiting.Message),
 				"Check the image's name, and that the nodes can reach its registry and are allowed to pull from it",
 				2 * time.Second})
 		case waiting != nil && strings.HasSuffix(waiting.Reason, "Error"):
-			obstacles = append(obstacles, obstacle{pod.Name + "/start",
+			blockers = append(blockers, blocker{pod.Name + "/start",
 				fmt.Sprintf("pod %s cannot start: %s: %s", pod.Name, waiting.Reason, waiting.Message), "", 20 * time.Second})
 		// A container that ended with its node has no reason that Kubernetes knows.
 		case down && container.RestartCount > 0 && ended != nil && ended.Reason != "Unknown":
-			obstacles = append(obstacles, obstacle{pod.Name + "/crash",
+			blockers = append(blockers, blocker{pod.Name + "/crash",
 				fmt.Sprintf("pod %s keeps ending (%s, exit code %d): %s", pod.Name, ended.Reason,
 					ended.ExitCode, strings.TrimSpace(ended.Message)), "", 8 * time.Second})
 		}
 	}
-	return obstacles
+	return blockers
 }

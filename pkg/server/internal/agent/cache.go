@@ -117,7 +117,7 @@ func (c *codeCache) newFolderIn(dir string) string {
 }
 
 func (c *codeCache) fill(ctx context.Context, t *tree, archive api.Archive) error {
-	// A trial's code, and a package that kubectl wrote, have not been validated.
+	// Code that is not stored yet, and a package that kubectl wrote, have not been validated.
 	if !filepath.IsLocal(t.key.filename) {
 		return fmt.Errorf("the file name %q would land outside its folder", t.key.filename)
 	}

@@ -67,11 +67,11 @@ func TestAFunctionUnpacksNothingTwice(t *testing.T) {
 		info, _ := os.Stat(filepath.Join(tree.dir, "node_modules/a.js"))
 		return info
 	}
-	trial := dependency("", "1")
-	if !os.SameFile(trial, dependency("uid", "1")) || !os.SameFile(trial, dependency("uid", "2")) {
+	proposed := dependency("", "1")
+	if !os.SameFile(proposed, dependency("uid", "1")) || !os.SameFile(proposed, dependency("uid", "2")) {
 		t.Error("the dependency was unpacked again")
 	}
-	if os.SameFile(trial, dependency("", "1")) {
+	if os.SameFile(proposed, dependency("", "1")) {
 		t.Error("the trial of a namesake has the function's file")
 	}
 }

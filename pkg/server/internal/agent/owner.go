@@ -10,8 +10,8 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// ownerKey tells a function from all others, a deleted one of its name included. The trial of a function that is yet
-// to be created has no uid.
+// ownerKey tells a function from all others, a deleted one of its name included. A function that is loaded
+// before it is stored has no uid.
 type ownerKey struct {
 	namespace, name string
 	uid             types.UID
@@ -37,14 +37,15 @@ type owner struct {
 	trees int
 }
 
-// ownerFor needs the mutex held. A new function takes over from its trial, so a first deploy unpacks only once.
+// ownerFor needs the mutex held. A new function takes over what was loaded before it was stored,
+// so a first deploy unpacks only once.
 func (c *codeCache) ownerFor(key ownerKey) *owner {
 	if known := c.owners[key]; known != nil {
 		return known
 	}
-	trial := ownerKey{namespace: key.namespace, name: key.name}
-	found := c.owners[trial]
-	delete(c.owners, trial)
+	proposed := ownerKey{namespace: key.namespace, name: key.name}
+	found := c.owners[proposed]
+	delete(c.owners, proposed)
 	if found == nil {
 		found = &owner{dir: c.newFolderIn(c.dir), readOnly: key == libraries, dependencies: &pack.Shared{}}
 		if c.temporary != "" {

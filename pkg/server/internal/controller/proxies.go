@@ -27,7 +27,7 @@ func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set(api.ErrorHeader, url.QueryEscape(c.notFound(key).Error()))
 		return c.notFound(key)
 	}
-	if err := c.offerRevision(r, namespace, target); err != nil {
+	if err := c.exposeRevision(r, namespace, target); err != nil {
 		w.Header().Set(api.ErrorHeader, url.QueryEscape(err.Error()))
 		return err
 	}
@@ -37,8 +37,8 @@ func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// offerRevision has a revision served, if name is that of one which no trigger pins.
-func (c *Controller) offerRevision(r *http.Request, namespace, name string) error {
+// exposeRevision has a revision served, if name is that of one which no trigger pins.
+func (c *Controller) exposeRevision(r *http.Request, namespace, name string) error {
 	target, _ := api.ParseTarget(name)
 	if target.Revision == 0 {
 		return nil
@@ -54,8 +54,8 @@ func (c *Controller) offerRevision(r *http.Request, namespace, name string) erro
 		return web.Errorf(http.StatusConflict,
 			"an asynchronous call may run much later, so it can go to revision %s only while a trigger pins that", target)
 	}
-	offered := api.Reference{Namespace: namespace, Name: target.String()}
-	return executor.Client{Peer: c.Executor}.Offer(r.Context(), offered)
+	exposed := api.Reference{Namespace: namespace, Name: target.String()}
+	return executor.Client{Peer: c.Executor}.Expose(r.Context(), exposed)
 }
 
 func (c *Controller) workflowProxy() http.Handler {

@@ -164,7 +164,7 @@ func (e *Executor) resolveAll(ctx context.Context) {
 	all := slices.Collect(maps.Values(e.functions.byKey))
 	workqueue.ParallelizeUntil(ctx, runtime.GOMAXPROCS(0), len(all), func(i int) {
 		f := all[i]
-		takeLatest(f, e.resolver, e.resolver.resolve(f.key, f.offered(), e.config.Cache.Lookup))
+		takeLatest(f, e.resolver, e.resolver.resolve(f.key, f.exposed(), e.config.Cache.Lookup))
 		f.outdated = false
 	})
 }

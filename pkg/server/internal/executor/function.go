@@ -27,8 +27,8 @@ type function struct {
 	calls     map[string]api.Calls // By route.
 	traffic   traffic              // With that of its pinned revisions.
 
-	// offeredUntil is set while a revision is served without a trigger that pins it.
-	offeredUntil time.Time
+	// exposedUntil is set while a revision is served without a trigger that pins it.
+	exposedUntil time.Time
 
 	startsSucceeded, startsFailed int
 

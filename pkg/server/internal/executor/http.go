@@ -37,8 +37,8 @@ func (e *Executor) Handler(token string) http.Handler {
 	mux.Handle("POST "+awaitPath, decoding(func(r *http.Request, change changeRequest) (any, error) {
 		return e.Await(r.Context(), change.Rollout.Functions)
 	}))
-	mux.Handle("POST "+offersPath, decoding(func(r *http.Request, revision api.Reference) (any, error) {
-		return nil, e.Offer(r.Context(), revision)
+	mux.Handle("POST "+exposePath, decoding(func(r *http.Request, revision api.Reference) (any, error) {
+		return nil, e.Expose(r.Context(), revision)
 	}))
 	mux.Handle("GET /v1/live", web.Handler(s.live))
 	mux.Handle("GET /v1/traffic", web.Handler(func(w http.ResponseWriter, r *http.Request) error {

@@ -27,7 +27,7 @@ type reconciliation struct {
 // reconcile brings one function's instances and table entry into line with its load and its use.
 func reconcile(e *Executor, f *function, now time.Time) {
 	r := &reconciliation{e: e, f: f, now: now, use: e.routers.usage(f)}
-	r.expireOffer()
+	r.expireExposure()
 	r.refresh()
 	retireUnfit(f, r.use, now)
 	r.rollOut()
@@ -44,7 +44,7 @@ func reconcile(e *Executor, f *function, now time.Time) {
 func (r *reconciliation) refresh() {
 	if f := r.f; f.outdated && !r.e.holds.has(keyOf(api.KindFunction, f.key)) {
 		rs := r.e.resolver
-		latest := rs.resolve(f.key, f.offered(), rs.Cache.Lookup)
+		latest := rs.resolve(f.key, f.exposed(), rs.Cache.Lookup)
 		if f.object != nil && (latest.object == nil || latest.object.UID != f.object.UID) {
 			f.forgetPast(&r.e.events)
 		}
@@ -171,7 +171,7 @@ func (r *reconciliation) publish() {
 func (r *reconciliation) schedule() {
 	f, all := r.f, &r.e.functions
 	refusesCalls := f.rollout.Health == rollout.Withheld && r.now.Before(f.rollout.Verdicts[f.latest.version()].RetryAt)
-	if len(f.instances) > 0 || len(f.needed) > 0 || f.rollout.Phase > rollout.Pending || f.offered() ||
+	if len(f.instances) > 0 || len(f.needed) > 0 || f.rollout.Phase > rollout.Pending || f.exposed() ||
 		r.now.Before(f.backoff.RetryAt) || refusesCalls {
 		all.active[f] = struct{}{}
 		return

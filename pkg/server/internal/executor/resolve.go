@@ -28,7 +28,7 @@ type resolution struct {
 	load    *driver.Load
 	blocked *rollout.Cause
 	builtin api.Builtin
-	// unpinned is set for a revision that is served only because it was offered.
+	// unpinned is set for a revision that is served only because it was exposed.
 	unpinned bool
 	// reads holds the environment, Secrets and ConfigMaps of the load, and copied names those that are
 	// copies, or optional and absent.
@@ -60,8 +60,8 @@ func missing(kind api.Kind, reference api.Reference) *rollout.Cause {
 		kind.Noun(), reference.Name, reference.Namespace)
 }
 
-// resolve returns the latest version of a function, or of a revision that is pinned or offered.
-func (rs resolver) resolve(key driver.Key, offered bool, find lookup) resolution {
+// resolve returns the latest version of a function, or of a revision that is pinned or exposed.
+func (rs resolver) resolve(key driver.Key, exposed bool, find lookup) resolution {
 	cache := rs.Cache
 	target, err := api.ParseTarget(key.Name)
 	fn, _ := find(api.Key{Kind: api.KindFunction, Namespace: key.Namespace, Name: target.Function}).(*api.Function)
@@ -70,7 +70,7 @@ func (rs resolver) resolve(key driver.Key, offered bool, find lookup) resolution
 	}
 	if target.Revision != 0 {
 		pinned := store.Get[*api.FunctionRevision](cache, key.Namespace, target.RevisionName())
-		if pinned == nil || !revision.Belongs(pinned, fn) || !offered && !revision.Pinned(cache, pinned) {
+		if pinned == nil || !revision.Belongs(pinned, fn) || !exposed && !revision.Pinned(cache, pinned) {
 			return resolution{}
 		}
 		fn = withSpec(fn, pinned.Spec.Function)

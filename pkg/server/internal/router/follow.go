@@ -38,7 +38,7 @@ func (rt *Router) follow(ctx context.Context, stream *table.RouterEnd) error {
 	connected, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(connected, stream.Close)
-	defer rt.noteExecutorGone()
+	defer rt.markExecutorGone()
 	for first := true; ; first = false {
 		update, err := stream.Receive()
 		if err != nil {
@@ -55,8 +55,8 @@ func (rt *Router) follow(ctx context.Context, stream *table.RouterEnd) error {
 	}
 }
 
-// noteExecutorGone lets the waiting requests have the instances that nobody can replace now.
-func (rt *Router) noteExecutorGone() {
+// markExecutorGone lets the waiting requests have the instances that nobody can replace now.
+func (rt *Router) markExecutorGone() {
 	rt.reporter.connected.Store(false)
 	for _, f := range rt.reporter.activeFunctions() {
 		f.mu.Lock()
@@ -68,8 +68,8 @@ func (rt *Router) noteExecutorGone() {
 func (rt *Router) apply(ctx context.Context, update *table.Update) {
 	if len(update.Died)+len(update.Withdrawn) > 0 {
 		for _, f := range rt.reporter.activeFunctions() {
-			f.noteDeaths(update.Died)
-			f.noteWithdrawn(update.Withdrawn)
+			f.recordDeaths(update.Died)
+			f.recordWithdrawn(update.Withdrawn)
 		}
 	}
 	var compiled []*route

@@ -38,7 +38,7 @@ type function struct {
 	active                     bool                  // Whether the reporter lists the function.
 }
 
-// grant is room for one request in an instance, or why there is none.
+// grant is a slot for one request in an instance, or why there is none.
 type grant struct {
 	instance   *instance
 	entry      *table.Function
@@ -97,7 +97,7 @@ func (f *function) queue(background bool) *[]chan grant {
 	return &f.waiting
 }
 
-// acquire waits for room in an instance. Cold is set if the function had none.
+// acquire waits for a slot in an instance. Cold is set if the function had none.
 func (f *function) acquire(ctx context.Context, maxWaiting int, background bool) (g grant, cold bool) {
 	f.mu.Lock()
 	cold, entry, queue := len(f.instances) == 0, f.entry, f.queue(background)
@@ -167,7 +167,7 @@ func (f *function) take(background bool) (g grant, ok bool) {
 	return grant{instance: least, entry: f.entry, identity: f.identity, background: background}, true
 }
 
-// leastBusy chooses among the instances that have room and this fault.
+// leastBusy chooses among the instances that have a free slot and this fault.
 func (f *function) leastBusy(fault table.Fault) (least *instance) {
 	f.turn++
 	for offset := range f.instances {
@@ -241,8 +241,8 @@ func (f *function) activate() {
 	}
 }
 
-// noteDeaths tells the requests in flight in instances that have died why they did.
-func (f *function) noteDeaths(causes map[string]string) {
+// recordDeaths tells the requests in flight in instances that have died why they did.
+func (f *function) recordDeaths(causes map[string]string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, i := range slices.Concat(f.instances, f.withdrawn) {

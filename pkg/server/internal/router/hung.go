@@ -34,7 +34,7 @@ func (f *function) awaitWithdrawal(i *instance) {
 	}
 }
 
-func (f *function) noteWithdrawn(ids []string) {
+func (f *function) recordWithdrawn(ids []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, i := range f.withdrawn {

@@ -26,7 +26,7 @@ func (d Direct) RoundTrip(sent *http.Request) (response *http.Response, err erro
 	if sent.Method == http.MethodPost || sent.Method == http.MethodPut || sent.Method == http.MethodPatch {
 		received.Header.Set("Content-Length", strconv.FormatInt(sent.ContentLength, 10))
 	}
-	answer := &directAnswer{header: http.Header{}, status: http.StatusOK, room: d.BodyBytes}
+	answer := &directAnswer{header: http.Header{}, status: http.StatusOK, limit: d.BodyBytes}
 	var body io.Reader = &answer.body
 	defer func() {
 		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // As net/http compares it.
@@ -48,7 +48,7 @@ type directAnswer struct {
 	header http.Header
 	status int
 	body   bytes.Buffer
-	room   int64
+	limit  int64
 }
 
 func (a *directAnswer) Header() http.Header { return a.header }
@@ -57,7 +57,7 @@ func (a *directAnswer) Header() http.Header { return a.header }
 func (a *directAnswer) WriteHeader(status int) { a.status = status }
 
 func (a *directAnswer) Write(data []byte) (int, error) {
-	a.body.Write(data[:min(int64(len(data)), a.room-int64(a.body.Len()))])
+	a.body.Write(data[:min(int64(len(data)), a.limit-int64(a.body.Len()))])
 	return len(data), nil
 }
 

@@ -84,8 +84,8 @@ func (c *limitedConn) Close() error {
 	return c.TCPConn.Close()
 }
 
-// noteState relies on a connection becoming active only once a request's headers are whole.
-func noteState(conn net.Conn, state http.ConnState) {
+// trackState relies on a connection becoming active only once a request's headers are whole.
+func trackState(conn net.Conn, state http.ConnState) {
 	limited, ok := conn.(*limitedConn)
 	switch {
 	case !ok:

@@ -51,7 +51,7 @@ func serve(
 		ReadHeaderTimeout: 10 * time.Second,
 		MaxHeaderBytes:    64 << 10,
 		ConnState: func(conn net.Conn, state http.ConnState) {
-			noteState(conn, state)
+			trackState(conn, state)
 			switch state {
 			case http.StateNew:
 				open.Add(1)

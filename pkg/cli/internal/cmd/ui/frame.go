@@ -92,10 +92,10 @@ func (m *model) message() string {
 }
 
 func (m *model) hints() string {
-	list := func(room int, bindings ...key.Binding) (text string) {
+	list := func(available int, bindings ...key.Binding) (text string) {
 		for _, binding := range bindings {
 			hint := " " + bold(binding.Help().Key) + " " + faint(binding.Help().Desc) + " "
-			if binding.Enabled() && ansi.StringWidth(text+hint) <= room {
+			if binding.Enabled() && ansi.StringWidth(text+hint) <= available {
 				text += hint
 			}
 		}

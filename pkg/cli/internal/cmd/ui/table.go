@@ -184,7 +184,7 @@ func (t *table) draw(width, height int) []string {
 
 // spread fills a line with one text at its left and one at its right. The left one is cut if both do not fit.
 func spread(left, right string, width int) string {
-	room := max(width-ansi.StringWidth(right), 0)
-	left = ansi.Truncate(left, room, "…")
-	return left + strings.Repeat(" ", room-ansi.StringWidth(left)) + right
+	available := max(width-ansi.StringWidth(right), 0)
+	left = ansi.Truncate(left, available, "…")
+	return left + strings.Repeat(" ", available-ansi.StringWidth(left)) + right
 }

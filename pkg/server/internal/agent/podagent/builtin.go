@@ -126,7 +126,7 @@ func (b *builtin) awaitSpare(ctx context.Context) {
 func (b *builtin) load(ctx context.Context, request *LoadRequest) (*process, error) {
 	single := !b.pod.settings.Shared
 	if single {
-		if err := b.pod.location.noteTenant(request.Load.Key.Namespace); err != nil {
+		if err := b.pod.location.recordTenant(request.Load.Key.Namespace); err != nil {
 			return nil, err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 func (l location) tenantFile() string { return filepath.Join(l.code, "tenant") }
 
-func (l location) noteTenant(namespace string) error {
+func (l location) recordTenant(namespace string) error {
 	return os.WriteFile(l.tenantFile(), []byte(namespace), 0o600)
 }
 

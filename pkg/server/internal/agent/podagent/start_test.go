@@ -27,7 +27,7 @@ func TestTheNextAgentRemovesTheSecretsOfALoadThatWasKilled(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if err := place.noteTenant("shop"); err != nil {
+	if err := place.recordTenant("shop"); err != nil {
 		t.Fatal(err)
 	}
 	next, err := newBuiltin(&pod{location: place})

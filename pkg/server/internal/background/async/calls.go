@@ -19,7 +19,7 @@ import (
 
 const (
 	streamName = "calls"
-	// ownerShare is the part of all the room that one function, queue trigger or timer may take: a quarter.
+	// ownerShare is the part of all the space that one function, queue trigger or timer may take: a quarter.
 	ownerShare = 4
 	// maxWorkers is the most calls of one function that are with the router at once.
 	maxWorkers = 64
@@ -77,7 +77,7 @@ func CopyTo(cluster nats.Cluster, path string) error {
 	return durable.Copy(durable.Stream(cluster, streamName, file.Size()), path)
 }
 
-// ErrFull marks a refusal for lack of room. Nothing was stored, and the error names the limit.
+// ErrFull marks a refusal for lack of space. Nothing was stored, and the error names the limit.
 var ErrFull = errors.New("there is no room")
 
 // refusal is ErrFull, with a status for the caller.

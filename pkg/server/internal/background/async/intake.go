@@ -18,9 +18,9 @@ import (
 const IntakePath = "/calls/"
 
 func (c *Calls) serveIntake(w http.ResponseWriter, r *http.Request) error {
-	const headerRoom = 256 << 10
+	const headerAllowance = 256 << 10
 	var s Submission
-	if err := web.Decode(w, r, 2*(c.limits.MessageBytes+headerRoom), &s); err != nil {
+	if err := web.Decode(w, r, 2*(c.limits.MessageBytes+headerAllowance), &s); err != nil {
 		return err
 	}
 	accepted, err := c.Accept(s)

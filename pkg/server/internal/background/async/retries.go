@@ -56,8 +56,8 @@ func (w *worker) wait() time.Duration {
 	return trigger.Backoff(w.record.Attempts)
 }
 
-// note decides what follows from an attempt.
-func (w *worker) note(answer trigger.Answer, err error) {
+// recordAttempt decides what follows from an attempt.
+func (w *worker) recordAttempt(answer trigger.Answer, err error) {
 	r, now := &w.record, time.Now().UTC()
 	if answer.Status != 0 {
 		r.RequestID = answer.Cause.RequestID

@@ -133,15 +133,15 @@ func TestANightOfBeingDownFailsOnlyTheCallsWithAStatedAge(t *testing.T) {
 
 func TestACallKeepsItsRevisionAndHasItServed(t *testing.T) {
 	withRig(t, limits.Limits{}, func(r *rig) {
-		var offered atomic.Bool
+		var exposed atomic.Bool
 		r.stop()
-		r.host.Router.Offer = func(_ context.Context, revision api.Reference) error {
-			offered.Store(revision == api.Reference{Namespace: "default", Name: "hello@1"})
+		r.host.Router.Expose = func(_ context.Context, revision api.Reference) error {
+			exposed.Store(revision == api.Reference{Namespace: "default", Name: "hello@1"})
 			return nil
 		}
 		r.start()
 		r.serve(func(w http.ResponseWriter, _ *http.Request, _ string) {
-			if !offered.Load() {
+			if !exposed.Load() {
 				w.Header().Set(api.UnsentHeader, "true")
 				w.WriteHeader(http.StatusNotFound)
 			}

@@ -40,7 +40,7 @@ func (c *Calls) Routes() apiserver.Routes {
 }
 
 func (c *Calls) serveImport(w http.ResponseWriter, r *http.Request) error {
-	// This is room for one call of the largest size, as base64, after an almost full batch.
+	// This is space for one call of the largest size, as base64, after an almost full batch.
 	limit := 2*c.limits.CallBytes/ownerShare + 32<<20
 	var calls []api.SavedCall
 	if err := web.Decode(w, r, limit, &calls); err != nil {

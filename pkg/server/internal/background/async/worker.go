@@ -36,25 +36,25 @@ type worker struct {
 
 // run leaves the call waiting if the server stops before there is an outcome.
 func (w *worker) run(ctx context.Context) {
-	patience, stop := context.WithCancel(ctx)
+	retrying, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(w.serving, stop)()
 
 	var answer trigger.Answer
 	var err error
 	if w.request, err = decode(w.job.Payload); err == nil {
-		answer, err = w.deliver(ctx, patience)
+		answer, err = w.deliver(ctx, retrying)
 	}
 	answeredTick := w.record.Timer != "" && answer.Status != 0 && !errors.Is(err, trigger.ErrInterrupted)
-	if err != nil && patience.Err() != nil && !answeredTick { // Our own stopping may be the cause.
+	if err != nil && retrying.Err() != nil && !answeredTick { // Our own stopping may be the cause.
 		return
 	}
 	if called := w.host.Router.Called; called != nil && w.record.Timer != "" {
 		called(api.KindTimeTrigger, err)
 	}
-	w.note(answer, err)
+	w.recordAttempt(answer, err)
 	if w.record.State == api.CallSucceeded || w.record.State == api.CallFailed {
-		if err := w.passOn(patience, answer); err != nil && patience.Err() != nil {
+		if err := w.passOn(retrying, answer); err != nil && retrying.Err() != nil {
 			return
 		} else if err != nil {
 			w.record.State = api.CallFailed
@@ -102,7 +102,7 @@ func (w *worker) servingVersion() string {
 
 // deliver holds on to a call that does not reach the function. So while a function
 // cannot start, only a few of its calls are tried, however many wait.
-func (w *worker) deliver(ctx, patience context.Context) (answer trigger.Answer, err error) {
+func (w *worker) deliver(ctx, retrying context.Context) (answer trigger.Answer, err error) {
 	request := w.request
 	request.Header, request.Repeatable, request.AnswerBytes = request.Header.Clone(), true, w.limits.MessageBytes+1
 	request.Header.Set(api.CallIDHeader, w.record.ID)
@@ -110,7 +110,7 @@ func (w *worker) deliver(ctx, patience context.Context) (answer trigger.Answer, 
 	if w.record.Route != "" {
 		request.Header.Set(RouteHeader, w.record.Route)
 	}
-	retry.Until(patience, retry.Patient, func() bool {
+	retry.Until(retrying, retry.Patient, func() bool {
 		w.findSettings()
 		switch {
 		case time.Now().After(w.deadline()):
@@ -126,28 +126,28 @@ func (w *worker) deliver(ctx, patience context.Context) (answer trigger.Answer, 
 			w.record.Attempts++
 			return true
 		}
-		if patience.Err() == nil {
+		if retrying.Err() == nil {
 			w.record.LastError = trigger.Brief(err.Error())
 			w.show(api.CallWaiting)
 			w.reportTick()
-			w.offerRevision(patience)
+			w.exposeRevision(retrying)
 		}
 		return false
 	})
 	return answer, err
 }
 
-// offerRevision has the call's revision served, if the trigger that pinned it has moved on.
-func (w *worker) offerRevision(ctx context.Context) {
+// exposeRevision has the call's revision served, if the trigger that pinned it has moved on.
+func (w *worker) exposeRevision(ctx context.Context) {
 	target, _ := api.ParseTarget(w.record.Function)
-	if target.Revision == 0 || w.host.Router.Offer == nil {
+	if target.Revision == 0 || w.host.Router.Expose == nil {
 		return
 	}
 	found := store.Get[*api.FunctionRevision](w.host.Cache, w.record.Namespace, target.RevisionName())
 	if found == nil || revision.Pinned(w.host.Cache, found) {
 		return
 	}
-	err := w.host.Router.Offer(ctx, api.Reference{Namespace: w.record.Namespace, Name: w.record.Function})
+	err := w.host.Router.Expose(ctx, api.Reference{Namespace: w.record.Namespace, Name: w.record.Function})
 	if err != nil && ctx.Err() == nil {
 		slog.Warn("cannot have a revision served for its calls", "revision", w.record.Function, "error", err)
 	}
@@ -159,7 +159,7 @@ func (w *worker) show(state api.CallState) {
 	w.job.Show(w.record)
 }
 
-// finish keeps only the status of a result for which there is no room.
+// finish keeps only the status of a result for which there is no space.
 func (w *worker) finish() {
 	var result []byte
 	if w.result != nil {

@@ -17,7 +17,7 @@ type Receipt[R Record] struct {
 // After an error it is as if it had not been added, though a crash just then may keep it.
 func (r Receipt[R]) Wait() error { return r.written.wait() }
 
-// Add begins to store an item, which rarely has a result yet. With no room it returns a *FullError.
+// Add begins to store an item, which rarely has a result yet. With no space it returns a *FullError.
 func (q *Queue[R]) Add(record R, payload, result []byte) (Receipt[R], error) {
 	summary := record.Summary()
 	value, err := json.Marshal(record)
@@ -60,7 +60,7 @@ func (q *Queue[R]) firstLike(summary Summary, candidates []ref) (first Receipt[R
 
 // insert needs q.mu.
 func (q *Queue[R]) insert(record R, summary Summary, value, payload, result []byte) (*batch, error) {
-	if err := q.makeRoom(summary.Group.Owner, summary.Bytes); err != nil {
+	if err := q.freeSpace(summary.Group.Owner, summary.Bytes); err != nil {
 		return nil, err
 	}
 	q.lastNumber++

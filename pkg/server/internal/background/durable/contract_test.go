@@ -136,7 +136,7 @@ func storesANameOnce(t *testing.T, a address) {
 
 func keepsLargeValuesWhole(t *testing.T, a address) {
 	r := newRig(t, a.place(), configWith(64<<20, 64<<20))
-	for _, size := range []int64{1<<20 - headerRoom, 1<<20 - headerRoom + 1, 5 << 20} {
+	for _, size := range []int64{1<<20 - headerAllowance, 1<<20 - headerAllowance + 1, 5 << 20} {
 		r.add(task{ID: fmt.Sprint(size), Bytes: size})
 	}
 	r.reopen()

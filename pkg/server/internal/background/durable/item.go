@@ -1,5 +1,5 @@
 // Package durable is a queue of work that outlasts a crash, in a file or in a NATS cluster. It hands each item to a
-// worker at least once, and deletes none that is unfinished or has failed: when it has no room, it refuses.
+// worker at least once, and deletes none that is unfinished or has failed: when it has no space, it refuses.
 //
 // An item is a small record, which the queue's user defines, a payload and perhaps a result. All three are in the
 // store. Memory holds an index of a few dozen bytes for each item, and the records that are being written or run.
@@ -22,7 +22,7 @@ type Summary struct {
 	Bytes int64
 }
 
-// Owner has a share of the room, so that no other can take it all.
+// Owner has a share of the space, so that no other can take it all.
 type Owner struct{ Namespace, Kind, Name string }
 
 // Group is the items of an owner that go to one target. It has workers of its own, so no other holds it back.

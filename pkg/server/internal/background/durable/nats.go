@@ -21,8 +21,8 @@ func Stream(cluster nats.Cluster, name string, limit int64) Place {
 const (
 	// piecesHeader says how many further pieces a value has, which was too large for one message.
 	piecesHeader = "Fission-Pieces"
-	// headerRoom is the part of a message that is left for our headers.
-	headerRoom = 256
+	// headerAllowance is the part of a message that is left for our headers.
+	headerAllowance = 256
 
 	errCodeMaxBytesRequired  jetstream.ErrorCode = 10113
 	errCodeDuplicateInFlight jetstream.ErrorCode = 10158
@@ -45,7 +45,7 @@ func openNATS(cluster nats.Cluster, name string, limit int64) (*natsStream, erro
 		return nil, err
 	}
 	s := &natsStream{
-		js: js, root: "fission." + name + ".v1.", pieceBytes: int(min(js.Conn().MaxPayload(), 1<<20)) - headerRoom,
+		js: js, root: "fission." + name + ".v1.", pieceBytes: int(min(js.Conn().MaxPayload(), 1<<20)) - headerAllowance,
 		pieces: map[key]int{},
 	}
 	config := jetstream.StreamConfig{

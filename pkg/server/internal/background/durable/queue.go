@@ -14,7 +14,7 @@ import (
 type Config struct {
 	// Bytes bounds all items, and OwnerBytes those of one owner.
 	Bytes, OwnerBytes int64
-	// Keep is how long an item stays once it has succeeded or been cancelled, unless its room is needed.
+	// Keep is how long an item stays once it has succeeded or been cancelled, unless its space is needed.
 	Keep time.Duration
 	// Workers is the most items of a group that run at once.
 	Workers func(Group) int

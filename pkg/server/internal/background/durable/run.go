@@ -185,7 +185,7 @@ func (j *Job[R]) Show(record R) {
 
 // Finish ends the job, and stores the record and the result, if there is one. It does not wait for the disk: if the
 // write is lost, the item runs again.
-// If the item grows and there is no room, it returns a *FullError and the job goes on.
+// If the item grows and there is no space, it returns a *FullError and the job goes on.
 func (j *Job[R]) Finish(record R, result []byte) error {
 	q, summary := j.queue, record.Summary()
 	value, err := json.Marshal(record)
@@ -198,7 +198,7 @@ func (j *Job[R]) Finish(record R, result []byte) error {
 		return nil
 	}
 	if growth := summary.Bytes - int64(q.index.at(j.item.slot).bytes); growth > 0 {
-		if err := q.makeRoom(summary.Group.Owner, growth); err != nil {
+		if err := q.freeSpace(summary.Group.Owner, growth); err != nil {
 			return err
 		}
 	}

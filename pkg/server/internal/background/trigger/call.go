@@ -26,8 +26,8 @@ type Router struct {
 	Transport http.RoundTripper
 	// Called, if set, is told the outcome of each call.
 	Called func(kind api.Kind, err error)
-	// Offer, if set, has a revision such as "hello@3" served for a while, although no trigger pins it.
-	Offer func(ctx context.Context, revision api.Reference) error
+	// Expose, if set, has a revision such as "hello@3" served for a while, although no trigger pins it.
+	Expose func(ctx context.Context, revision api.Reference) error
 }
 
 // Call is a request to a trigger's function.
@@ -95,12 +95,12 @@ func (i interrupted) Unwrap() []error { return []error{i.error, ErrInterrupted} 
 // through it tries again, until ctx ends. The end of ctx leaves an attempt in flight alone.
 func (r *Run) Call(ctx context.Context, call Call) (answer Answer, err error) {
 	began, target := Stamp(time.Now()), TargetOf(r.trigger).String()
-	r.Note(func(status *api.TriggerStatus) { status.LastRun = began })
+	r.UpdateStatus(func(status *api.TriggerStatus) { status.LastRun = began })
 	retry.Until(ctx, retry.Patient, func() bool {
 		if answer, err = r.host.Router.Attempt(r.calls, r.trigger.GetNamespace(), target, call); err != nil {
 			r.Failed(err)
 		} else {
-			r.Note(func(status *api.TriggerStatus) { status.LastError = "" })
+			r.UpdateStatus(func(status *api.TriggerStatus) { status.LastError = "" })
 		}
 		return !errors.Is(err, ErrNotDelivered)
 	})

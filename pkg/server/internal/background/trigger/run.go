@@ -38,8 +38,8 @@ func (r *Run) setReady(ready metav1.Condition) {
 	})
 }
 
-// Note changes the status, which is stored within a few seconds.
-func (r *Run) Note(apply func(status *api.TriggerStatus)) {
+// UpdateStatus changes the status, which is stored within a few seconds.
+func (r *Run) UpdateStatus(apply func(status *api.TriggerStatus)) {
 	r.record.change(func(status *api.TriggerStatus) bool {
 		apply(status)
 		return false
@@ -65,7 +65,7 @@ func (r *Run) Claim(ctx context.Context, moment time.Time) (claimed bool, _ erro
 
 // Failed records the trigger's last error.
 func (r *Run) Failed(cause error) {
-	r.Note(func(status *api.TriggerStatus) { status.LastError = Brief(cause.Error()) })
+	r.UpdateStatus(func(status *api.TriggerStatus) { status.LastError = Brief(cause.Error()) })
 }
 
 // Brief makes text of any origin into one short line, suitable for a status or a header.

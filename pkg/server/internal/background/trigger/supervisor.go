@@ -148,7 +148,7 @@ func (s *supervisor[T]) restart(ctx context.Context, trigger T, record *record) 
 	run := &Run{trigger: trigger, record: record, host: s.host, current: ctx, calls: s.calls}
 	if api.PauseOf(trigger) != api.NotPaused {
 		// A paused timer waits for no tick, so it has missed none when it is resumed.
-		run.Note(func(status *api.TriggerStatus) { status.NextRun = nil })
+		run.UpdateStatus(func(status *api.TriggerStatus) { status.NextRun = nil })
 		s.wait(ctx, trigger, run, paused(trigger))
 		return
 	}

@@ -103,7 +103,7 @@ func (b *Builder) follow(ctx context.Context, pod driver.Key, frames io.Reader, 
 	lost := errors.Is(err, errLost) && ctx.Err() == nil
 	if lost {
 		// Kubernetes soon knows why, such as that it ran out of memory.
-		waiting, cancel := context.WithTimeout(ctx, podspec.Patience)
+		waiting, cancel := context.WithTimeout(ctx, podspec.PendingTimeout)
 		defer cancel()
 		if cause := b.await(waiting, pod, func(*corev1.Pod) bool { return false }); waiting.Err() == nil {
 			err = fmt.Errorf("%w %s: %w", errLost, pod.Name, cause)

@@ -37,20 +37,20 @@ func (r *recorder) Started(instance driver.Instance) {
 }
 
 func (r *recorder) Failed(_ driver.Key, version string, cause error) {
-	r.note("failed "+version, cause.Error())
+	r.record("failed "+version, cause.Error())
 }
 
-func (r *recorder) Leaving(id string) { r.note("leaving "+id, "") }
+func (r *recorder) Leaving(id string) { r.record("leaving "+id, "") }
 
 func (r *recorder) Exited(id, cause string) {
 	r.forget(id)
-	r.note("exited "+id, cause)
+	r.record("exited "+id, cause)
 }
 
 func (*recorder) Routers([]string) {}
 func (*recorder) PodsChanged()     {}
 
-func (r *recorder) note(report, cause string) {
+func (r *recorder) record(report, cause string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.reports[report] = cause

@@ -15,9 +15,9 @@ import (
 func (c *cluster) fit(ctx context.Context, namespace string, template *corev1.PodTemplateSpec) error {
 	if quicker := c.image.WithNodeProgram(&template.Spec); quicker != nil {
 		// The API server is asked, since a namespace's labels are only one of the ways to forbid a hostPath.
-		trial := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: *quicker}
-		trial.Namespace, trial.GenerateName = namespace, "trial-"
-		if err := c.pods.DryRunCreate(ctx, trial); err == nil || !podspec.RefusesNodeProgram(quicker, err.Error()) {
+		sample := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: *quicker}
+		sample.Namespace, sample.GenerateName = namespace, "trial-"
+		if err := c.pods.DryRunCreate(ctx, sample); err == nil || !podspec.RefusesNodeProgram(quicker, err.Error()) {
 			template.Spec = *quicker
 		}
 	}

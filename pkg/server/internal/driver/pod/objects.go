@@ -38,7 +38,7 @@ func functionName(function driver.Key) string {
 	return target.Function
 }
 
-// progressDeadlineSeconds bounds minReadySeconds, and so how long a trial can keep old replicas.
+// progressDeadlineSeconds bounds minReadySeconds, and so how long a rollout can keep old replicas.
 const progressDeadlineSeconds = 3600
 
 // desiredDeployment rolls out all new pods at once. With keepOld, the old stay until those are ready.

@@ -91,7 +91,7 @@ func (p *pool) choose(pods []*trackedPod, load *driver.Load) (best, replace *tra
 			if pod.isGeneric() {
 				replace = pod
 			}
-		case pod.isShared() && !pod.isEmpty() && hasRoom(pod, load):
+		case pod.isShared() && !pod.isEmpty() && hasCapacity(pod, load):
 			return pod, nil
 		case pod.isGeneric() && (best == nil || preference(pod) > preference(best)):
 			best = pod
@@ -114,7 +114,7 @@ func preference(pod *trackedPod) int {
 	return 0
 }
 
-func hasRoom(pod *trackedPod, load *driver.Load) bool {
+func hasCapacity(pod *trackedPod, load *driver.Load) bool {
 	if !pod.hasSidecar() {
 		return len(pod.instances)+len(pod.loading) < maxShared
 	}

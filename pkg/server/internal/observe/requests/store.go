@@ -50,10 +50,10 @@ func (s *Store) Intake(w http.ResponseWriter, r *http.Request) error {
 
 // Inspect is api.Client's.
 func (s *Store) Inspect(w http.ResponseWriter, r *http.Request) error {
-	const patience, mostLines, mostCalls = 10 * sendInterval, 1000, 100
+	const timeout, mostLines, mostCalls = 10 * sendInterval, 1000, 100
 	ctx, id := r.Context(), r.PathValue("id")
 	found := api.Inspection{ID: id, LedTo: []api.Request{}}
-	for deadline := time.Now().Add(patience); found.Request == nil && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(timeout); found.Request == nil && time.Now().Before(deadline); {
 		records := s.mentioning(ctx, "", id, mostCalls*10)
 		if at := slices.IndexFunc(records, func(request api.Request) bool { return request.ID == id }); at >= 0 {
 			found.Request = &records[at]

@@ -19,15 +19,15 @@ const gracePeriod = time.Hour
 // Users maps the SHA-256 of each archive in use to one package or revision that uses it.
 func Users(cache *store.Cache) map[string]api.Key {
 	users := map[string]api.Key{}
-	note := func(user api.Object, spec *api.PackageSpec) {
+	record := func(user api.Object, spec *api.PackageSpec) {
 		users[spec.Source.SHA256()] = api.KeyOf(user)
 		users[spec.Deployment.SHA256()] = api.KeyOf(user)
 	}
 	for _, revision := range store.All[*api.FunctionRevision](cache) {
-		note(revision, &revision.Spec.Package)
+		record(revision, &revision.Spec.Package)
 	}
 	for _, pkg := range store.All[*api.Package](cache) {
-		note(pkg, &pkg.Spec)
+		record(pkg, &pkg.Spec)
 	}
 	return users
 }

@@ -42,9 +42,9 @@ func writeZip(to io.Writer, image v1.Image, subPath, scratchDir string, bounds l
 	if err != nil {
 		return err
 	}
-	room := bounds.ArchiveBytes
+	budget := bounds.ArchiveBytes
 	for _, layer := range manifest.Layers {
-		if room -= layer.Size; room < 0 || layer.Size < 0 {
+		if budget -= layer.Size; budget < 0 || layer.Size < 0 {
 			return tooLarge("bytes", bounds.ArchiveBytes, "--max-archive-size")
 		}
 	}
@@ -95,16 +95,16 @@ func readFiles(image v1.Image, scratch *os.File, bounds limits.Limits) (files, e
 }
 
 // fit counts a file again for each hard link to it, as a zip must repeat it.
-func (all files) fit(room int64) bool {
+func (all files) fit(budget int64) bool {
 	for _, entry := range all {
 		if entry.Typeflag == tar.TypeLink {
 			entry = all[path.Join("/", entry.Linkname)]
 		}
 		if entry.Header != nil {
-			room -= entry.Size
+			budget -= entry.Size
 		}
 	}
-	return room >= 0
+	return budget >= 0
 }
 
 func (all files) writeFolder(archive *zip.Writer, folder string) error {

@@ -90,8 +90,8 @@ func (c *conn) serve() (unusual bool) {
 }
 
 // await reports whether so many bytes of a request have come, in time and before a drain has taken the connection.
-func (c *conn) await(count int, patience time.Duration) bool {
-	_ = c.SetReadDeadline(time.Now().Add(patience))
+func (c *conn) await(count int, timeout time.Duration) bool {
+	_ = c.SetReadDeadline(time.Now().Add(timeout))
 	for len(c.received) < count {
 		if c.fill() != nil {
 			return false

@@ -125,7 +125,7 @@ func (c *consumer) watchProgress(ctx context.Context, subscription broker.Subscr
 		select {
 		case <-counts:
 			if backlog, err := c.broker.Backlog(ctx, subscription); err == nil {
-				c.run.Note(func(status *api.TriggerStatus) { status.Backlog = backlog })
+				c.run.UpdateStatus(func(status *api.TriggerStatus) { status.Backlog = backlog })
 			}
 		case <-saves:
 			c.savePosition(ctx, c.broker, c.obj, subscription)
@@ -144,7 +144,7 @@ func (c *consumer) Lost(count int64, where string) {
 	loss := fmt.Sprintf("at %s, the broker had deleted %s of topic %s before they were read",
 		time.Now().UTC().Format(time.RFC3339), where, c.obj.Spec.Topic)
 	slog.Error("a queue trigger has lost messages", "object", api.KeyOf(c.obj).Path(), "loss", loss)
-	c.run.Note(func(status *api.TriggerStatus) {
+	c.run.UpdateStatus(func(status *api.TriggerStatus) {
 		status.LostMessages += count
 		status.LastLoss = loss
 	})

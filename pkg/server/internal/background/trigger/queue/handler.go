@@ -110,7 +110,7 @@ func (c *consumer) giveUp(ctx, version context.Context, failed failure) broker.O
 	if err != nil {
 		return broker.Outcome{}
 	}
-	c.run.Note(func(status *api.TriggerStatus) { status.Failures++ })
+	c.run.UpdateStatus(func(status *api.TriggerStatus) { status.Failures++ })
 	return broker.Outcome{Done: true, Rejected: c.obj.Spec.ErrorTopic == ""}
 }
 
@@ -125,20 +125,20 @@ func (c *consumer) keep(failed failure) error {
 }
 
 func (c *consumer) moveToErrorTopic(ctx context.Context, failed failure) (err error) {
-	notes := failed.call.AddTo(http.Header{ // These lead to the call that failed.
+	errorHeader := failed.call.AddTo(http.Header{ // These lead to the call that failed.
 		api.MessageErrorHeader:   {trigger.Brief(failed.cause.Error())},
 		api.MessageTriggerHeader: {c.obj.Namespace + "/" + c.obj.Name},
 		sourceHeader:             {c.obj.Spec.Topic},
 		attemptsHeader:           {strconv.Itoa(failed.Attempt)},
 	}, api.MessageRequestHeader)
 	if portable(failed.Header).Get("Traceparent") != "" { // The call was part of that same trace.
-		notes.Del("Traceparent")
+		errorHeader.Del("Traceparent")
 	}
 	if !c.replaySubscribed.Load() { // From then on, the broker keeps the topic's messages for a replay.
 		err = c.broker.Subscribe(ctx, c.replayOf(c.obj))
 	}
 	if err == nil {
-		err = c.broker.Forward(ctx, c.obj.Spec.ErrorTopic, failed.Delivery, notes)
+		err = c.broker.Forward(ctx, c.obj.Spec.ErrorTopic, failed.Delivery, errorHeader)
 	}
 	c.replaySubscribed.Store(err == nil)
 	if err != nil {

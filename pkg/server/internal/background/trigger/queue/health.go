@@ -22,7 +22,7 @@ type health struct {
 	// stuck counts the messages that wait until they, or their answers, can be stored.
 	stuck    int
 	whyStuck error
-	noRoom   bool
+	noSpace  bool
 }
 
 func (h *health) connected()            { h.change(func() { h.subscribed = true }) }
@@ -41,7 +41,7 @@ func (h *health) hold(cause error) (release func()) {
 	h.change(func() {
 		h.stuck++
 		h.whyStuck = errors.New(trigger.Brief(cause.Error()))
-		h.noRoom = errors.Is(cause, broker.ErrFull) || errors.Is(cause, async.ErrFull)
+		h.noSpace = errors.Is(cause, broker.ErrFull) || errors.Is(cause, async.ErrFull)
 	})
 	return func() { h.change(func() { h.stuck-- }) }
 }
@@ -52,7 +52,7 @@ func (h *health) change(apply func()) {
 	apply()
 	switch {
 	case !h.subscribed:
-	case h.stuck > 0 && h.noRoom:
+	case h.stuck > 0 && h.noSpace:
 		h.run.Down("NoRoom", h.whyStuck)
 	case h.stuck > 0:
 		h.run.Down("CannotStore", h.whyStuck)

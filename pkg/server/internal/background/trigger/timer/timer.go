@@ -20,7 +20,7 @@ import (
 const (
 	// maxLateness is how long after its time a tick counts as missed.
 	maxLateness = time.Minute
-	// reasonNotStored says that ticks cannot be stored, for lack of room for example.
+	// reasonNotStored says that ticks cannot be stored, for lack of space for example.
 	reasonNotStored = "TickNotStored"
 )
 
@@ -40,7 +40,7 @@ func (*runner) Refuse(*api.TimeTrigger) error { return nil }
 
 func (r *runner) report(tick api.AsyncCall) {
 	if run, found := r.runs.Load(api.Reference{Namespace: tick.Namespace, Name: tick.Timer}); found {
-		run.(*trigger.Run).Note(func(status *api.TriggerStatus) { status.LastError = tick.LastError })
+		run.(*trigger.Run).UpdateStatus(func(status *api.TriggerStatus) { status.LastError = tick.LastError })
 	}
 }
 
@@ -59,7 +59,7 @@ func (r *runner) Run(ctx context.Context, obj *api.TimeTrigger, run *trigger.Run
 	t.up()
 	for sleepUntil(ctx, tick) {
 		tick = t.fire(ctx, tick)
-		run.Note(func(status *api.TriggerStatus) {
+		run.UpdateStatus(func(status *api.TriggerStatus) {
 			if ctx.Err() == nil {
 				status.NextRun = trigger.Stamp(tick)
 			}
@@ -83,7 +83,7 @@ func (t *timer) up() { t.run.Up("ticks in the time zone " + t.schedule.Zone.Stri
 // resume returns the first tick to fire, which is in the past if one was missed. Otherwise it lies
 // after both the present and the last call, so none fires twice, even if the clock has been set back.
 func (t *timer) resume() (tick time.Time) {
-	t.run.Note(func(status *api.TriggerStatus) {
+	t.run.UpdateStatus(func(status *api.TriggerStatus) {
 		now := time.Now()
 		if status.LastRun != nil {
 			t.claimed = status.LastRun.Time
@@ -119,7 +119,7 @@ func (t *timer) fire(ctx context.Context, first time.Time) time.Time {
 	now := time.Now()
 	tick, count := t.lastOf(first, now)
 	skip := func(from, to time.Time, reason string) {
-		t.run.Note(func(status *api.TriggerStatus) { t.skip(status, from, to, reason) })
+		t.run.UpdateStatus(func(status *api.TriggerStatus) { t.skip(status, from, to, reason) })
 	}
 	lateCause := t.lateCause
 	t.lateCause = "the server was suspended or too busy"
@@ -158,7 +158,7 @@ func (t *timer) store(ctx context.Context, tick, now time.Time) error {
 	if err := t.calls.Tick(t.obj, tick); err != nil {
 		return err
 	}
-	t.run.Note(func(status *api.TriggerStatus) { status.LastRun = trigger.Stamp(now) })
+	t.run.UpdateStatus(func(status *api.TriggerStatus) { status.LastRun = trigger.Stamp(now) })
 	return nil
 }
 

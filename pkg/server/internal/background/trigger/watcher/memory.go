@@ -49,8 +49,8 @@ func (m *Memory) recall(scope string) (map[types.UID]identity, error) {
 	return known, nil
 }
 
-// note records an object's name, or with "" that it has gone. It is saved within a second.
-func (m *Memory) note(scope string, uid types.UID, name string) {
+// set records an object's name, or with "" that it has gone. It is saved within a second.
+func (m *Memory) set(scope string, uid types.UID, name string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.names[scope][uid] == name {

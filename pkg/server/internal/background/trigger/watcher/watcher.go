@@ -63,9 +63,9 @@ func (w Watcher) Run(ctx context.Context, obj *api.KubernetesWatchTrigger, run *
 				call(ctx, run, change, object)
 			}
 			if change != watch.Deleted {
-				w.Memory.note(scope, object.GetUID(), object.GetName())
+				w.Memory.set(scope, object.GetUID(), object.GetName())
 			} else if ctx.Err() == nil { // Otherwise it may not have arrived, and the next run tells of it.
-				w.Memory.note(scope, object.GetUID(), "")
+				w.Memory.set(scope, object.GetUID(), "")
 			}
 		},
 	}

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Patience is how long a cluster may have no room for a pod before that counts as a failure.
-const Patience = 8 * time.Second
+// PendingTimeout is how long a cluster may have no capacity for a pod before that counts as a failure.
+const PendingTimeout = 8 * time.Second
 
 // Trouble is why a pod does not run.
 type Trouble struct {
@@ -29,11 +29,11 @@ func (t *Trouble) Error() string { return t.Reason + ": " + t.Message }
 // Remaining is how much longer the trouble is worth waiting out. From zero down, it is not.
 func (t *Trouble) Remaining(now time.Time) time.Duration {
 	if t.AwaitsNode {
-		return Patience
+		return PendingTimeout
 	} else if t.Since.IsZero() {
 		return 0
 	}
-	return Patience - now.Sub(t.Since)
+	return PendingTimeout - now.Sub(t.Since)
 }
 
 // Refusal is the trouble of a pod that the API server would not create, for the first time at since.

@@ -52,17 +52,17 @@ func runJob(ctx context.Context, client *kube.Client, j job) error {
 	defer func() {
 		_ = client.Pods().Delete(context.WithoutCancel(ctx), kube.Namespace, pod.Name, *metav1.NewDeleteOptions(0))
 	}()
-	if err := waitOut(ctx, func() []obstacle { return j.obstacles(ctx, client, pod.Name) }); err != nil {
+	if err := waitOut(ctx, func() []blocker { return j.blockers(ctx, client, pod.Name) }); err != nil {
 		return fmt.Errorf("%w\nThe installation is left as it was", err)
 	}
 	return nil
 }
 
-func (j job) obstacles(ctx context.Context, client *kube.Client, name string) []obstacle {
+func (j job) blockers(ctx context.Context, client *kube.Client, name string) []blocker {
 	pod, err := client.Pods().Get(ctx, kube.Namespace, name)
 	switch {
 	case err != nil:
-		return []obstacle{apiObstacle(err)}
+		return []blocker{apiBlocker(err)}
 	case pod.Status.Phase == corev1.PodSucceeded:
 		return nil
 	case pod.Status.Phase == corev1.PodFailed:
@@ -72,8 +72,8 @@ func (j job) obstacles(ctx context.Context, client *kube.Client, name string) []
 				cause = fmt.Sprintf("exit code %d: %s", ended.ExitCode, strings.TrimSpace(ended.Message))
 			}
 		}
-		return []obstacle{{key: "failed", cause: j.failure + ": " + cause}}
+		return []blocker{{key: "failed", cause: j.failure + ": " + cause}}
 	}
-	return append(podObstacles(pod, func() bool { return nodeStarting(ctx, client) }),
-		obstacle{key: name, cause: fmt.Sprintf("pod %s has not finished", name), limit: j.limit})
+	return append(podBlockers(pod, func() bool { return nodeStarting(ctx, client) }),
+		blocker{key: name, cause: fmt.Sprintf("pod %s has not finished", name), limit: j.limit})
 }

@@ -8,7 +8,7 @@ import (
 // maxItemBytes is well within what the index can count, and bbolt can store.
 const maxItemBytes = 1 << 30
 
-// FullError is a refusal for lack of room. Nothing was changed.
+// FullError is a refusal for lack of space. Nothing was changed.
 type FullError struct {
 	// Limit is the one that was reached, in bytes. It is for all owners if Shared is set, and otherwise for one.
 	Limit  int64
@@ -21,7 +21,7 @@ func (e *FullError) Error() string {
 	return fmt.Sprintf("no room within the limit of %d bytes", e.Limit)
 }
 
-// usage is the room that some items take. Needed is the part of it that cannot be given to others.
+// usage is the space that some items take. Needed is the part of it that cannot be given to others.
 type usage struct{ bytes, needed int64 }
 
 func (u *usage) add(e *entry, sign int) {
@@ -32,9 +32,9 @@ func (u *usage) add(e *entry, sign int) {
 	}
 }
 
-// makeRoom lets an owner's items grow by a size. It deletes those that
+// freeSpace lets an owner's items grow by a size. It deletes those that
 // succeeded or were cancelled longest ago, if that is enough. It needs q.mu.
-func (q *Queue[R]) makeRoom(name Owner, size int64) error {
+func (q *Queue[R]) freeSpace(name Owner, size int64) error {
 	o := q.owners[name]
 	if o == nil {
 		o = &owner{}
