@@ -184,28 +184,6 @@ func (d Deployer) ownPackage(ctx context.Context, f *Function, fn *api.Function)
 	return append(steps, plan.Creating(p, fmt.Sprintf("Package '%s' created", p.Name))), err
 }
 
-// madeFor names a package or a route after its function, and marks it to go when the function does.
-// The suffix leaves the function's own name free for what users create.
-func (d Deployer) madeFor(ctx context.Context, kind api.Kind, function string) (metav1.ObjectMeta, error) {
-	wanted := fmt.Sprintf("%.52s-code", function)
-	if kind == api.KindHTTPTrigger {
-		wanted = fmt.Sprintf("%.52s-url", function)
-	}
-	name, err := d.FreeName(ctx, kind, wanted)
-	return metav1.ObjectMeta{Name: name, Annotations: map[string]string{api.OwnerAnnotation: function}}, err
-}
-
-// FreeName returns the wanted name or, if an object of the kind has it, that name with a number.
-func (d Deployer) FreeName(ctx context.Context, kind api.Kind, wanted string) (string, error) {
-	for name, number := wanted, 2; ; name, number = fmt.Sprintf("%.57s-%d", wanted, number), number+1 {
-		if _, err := d.To.Get(ctx, kind, d.Namespace(), name); apierrors.IsNotFound(err) {
-			return name, nil
-		} else if err != nil {
-			return "", err
-		}
-	}
-}
-
 func get[T api.Object](ctx context.Context, d Deployer, reference api.Reference) (none T, _ error) {
 	obj, err := d.To.Get(ctx, api.KindOf(none), cmp.Or(reference.Namespace, d.Namespace()), reference.Name)
 	if err != nil {

@@ -80,7 +80,7 @@ func awaitReversals(ctx context.Context, s *session.Session, steps []*plan.Step,
 }
 
 // plan puts the code in a package of the function's own, so that those it shared one with stay as they are.
-func (r reversal) plan(ctx context.Context, undoes int64) (_ []*plan.Step, err error) {
+func (r reversal) plan(ctx context.Context, undoes int64) ([]*plan.Step, error) {
 	fn, p := r.fn.DeepCopy(), r.pkg.DeepCopy()
 	fn.Spec = specFor(r.target, fn.Spec.Tool != nil && fn.Spec.Tool.Public)
 	fn.Spec.Check = r.fn.Spec.Check
@@ -99,22 +99,18 @@ func (r reversal) plan(ctx context.Context, undoes int64) (_ []*plan.Step, err e
 	if fn.Spec.Executor() == api.Container {
 		return []*plan.Step{plan.Updating(fn, "")}, nil
 	}
-	own, write := p != nil && p.Annotations[api.OwnerAnnotation] == fn.Name, plan.Updating
-	if own {
-		others, err := r.deployer.otherUsers(ctx, p, fn.Name)
-		if err != nil {
-			return nil, err
-		}
-		own = len(others) == 0
+	own, err := r.deployer.PackageFor(ctx, fn.Name, p)
+	if err != nil {
+		return nil, err
 	}
-	if !own {
-		p, write = &api.Package{}, plan.Creating
-		p.ObjectMeta, err = r.deployer.madeFor(ctx, api.KindPackage, fn.Name)
+	write := plan.Updating
+	if own != p {
+		p, write = own, plan.Creating
 		p.Namespace = fn.Namespace
 	}
 	delete(p.Annotations, api.OriginAnnotation)
 	p.Spec, p.Status = r.target.Spec.Package, api.PackageStatus{BuildStatus: api.BuildSucceeded}
 	use(fn, p)
 	fn.Spec.Environment = r.target.Spec.Function.Environment
-	return []*plan.Step{write(p, ""), plan.Updating(fn, "")}, err
+	return []*plan.Step{write(p, ""), plan.Updating(fn, "")}, nil
 }

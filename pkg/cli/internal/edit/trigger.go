@@ -15,7 +15,7 @@ func (d Deployer) CreateTrigger(ctx context.Context, obj api.Object, done string
 	named := obj.GetName() != ""
 	return plan.Retry(func() error {
 		if !named {
-			name, err := d.FreeName(ctx, api.KindOf(obj), triggerName(obj))
+			name, err := d.freeName(ctx, api.KindOf(obj), triggerName(obj))
 			if err != nil {
 				return err
 			}

@@ -170,7 +170,7 @@ func (a *App) suits(ctx context.Context, reference api.Reference) bool {
 		(runtime == "" || slices.Contains(a.languages, runtime))
 }
 
-func (a *App) routeName() string { return fmt.Sprintf("%.52s-url", a.Name) }
+func (a *App) routeName() string { return edit.NameFor(api.KindHTTPTrigger, a.Name) }
 
 // CreateEnvironment makes the environment that Prepare chose, unless it exists.
 func (a *App) CreateEnvironment(ctx context.Context) error {

@@ -3,7 +3,6 @@ package project
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/cli/internal/code"
+	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/view"
@@ -147,36 +147,17 @@ func statedMeta(name string, existing api.Object) metav1.ObjectMeta {
 	return meta
 }
 
-// partMeta marks a package or a route to go when the function does.
-func (a *App) partMeta(name string, existing api.Object) metav1.ObjectMeta {
-	meta := statedMeta(name, existing)
-	meta.Annotations[api.OwnerAnnotation] = a.Name
-	return meta
-}
-
-// packageMeta keeps the function's package if it is the function's alone, and otherwise names a new one.
-func (a *App) packageMeta(ctx context.Context, fn *api.Function) (metav1.ObjectMeta, error) {
-	d := a.deployer
+// packageMeta keeps the function's package if it is the function's alone or in the specs, or else names a new one.
+func (a *App) packageMeta(ctx context.Context, fn *api.Function) (_ metav1.ObjectMeta, err error) {
+	var p *api.Package
+	var found bool
 	if name := fn.Spec.Package.PackageRef.Name; name != "" {
-		current, found, err := lookUp[*api.Package](ctx, d, name)
-		if err != nil {
-			return metav1.ObjectMeta{}, err
-		}
-		own := found && current.Annotations[api.OwnerAnnotation] == a.Name
-		if own && d.To.Live() {
-			client, _ := d.Client(ctx) // The destination has it already.
-			users, err := api.Of[*api.Function](client).Using(ctx, current)
-			own = len(users) <= 1
-			if err != nil {
-				return metav1.ObjectMeta{}, err
-			}
-		}
-		if own || found && !d.To.Live() {
-			return a.partMeta(name, current), nil
-		}
+		p, found, err = lookUp[*api.Package](ctx, a.deployer, name)
 	}
-	name, err := d.FreeName(ctx, api.KindPackage, fmt.Sprintf("%.52s-code", a.Name))
-	return a.partMeta(name, &api.Package{}), err
+	if err == nil && (!found || a.deployer.To.Live()) {
+		p, err = a.deployer.PackageFor(ctx, a.Name, p)
+	}
+	return edit.MarkFor(statedMeta(p.Name, p), a.Name), err
 }
 
 func (a *App) route(ctx context.Context, isApp bool) (*api.HTTPTrigger, error) {
@@ -215,7 +196,8 @@ func (a *App) route(ctx context.Context, isApp bool) (*api.HTTPTrigger, error) {
 // ownRoute returns the route that was made for the app, or a new one without a path. It numbers the wanted name
 // while that belongs to another route.
 func (a *App) ownRoute(ctx context.Context, wanted string) (*api.HTTPTrigger, error) {
-	for name, number := wanted, 2; ; name, number = fmt.Sprintf("%.57s-%d", wanted, number), number+1 {
+	for attempt := 1; ; attempt++ {
+		name := edit.Numbered(wanted, attempt)
 		route, found, err := lookUp[*api.HTTPTrigger](ctx, a.deployer, name)
 		if !found {
 			route.Spec.FunctionReference.Name, route.Spec.Methods = a.Name, []string{api.AnyMethod}
@@ -224,7 +206,7 @@ func (a *App) ownRoute(ctx context.Context, wanted string) (*api.HTTPTrigger, er
 			}
 		}
 		if !found || view.Calls(route, a.Name) && (a.owner().Owns(route) || !a.deployer.To.Live()) {
-			return &api.HTTPTrigger{ObjectMeta: a.partMeta(name, route), Spec: route.Spec}, err
+			return &api.HTTPTrigger{ObjectMeta: edit.MarkFor(statedMeta(name, route), a.Name), Spec: route.Spec}, err
 		}
 	}
 }
