@@ -63,11 +63,7 @@ var accessActions = []*modelAction{
 		name:    "delete-route",
 		choices: [][]string{modelStages},
 		when:    func(m *model, args []string) bool { return m.stages[args[0]].routed },
-		then: func(m *model, args []string) {
-			s := m.stages[args[0]]
-			m.succeeds("fission route delete %s-url%s", m.name, s.in())
-			s.routed, s.limited, s.asSpecs = false, false, false
-		},
+		then:    func(m *model, args []string) { m.deleteRoute(m.stages[args[0]]) },
 	},
 	{
 		name:    "reroute",
@@ -168,3 +164,8 @@ func (s *modelStage) open() {
 }
 
 func (s *modelStage) closeSideDoors() { s.direct, s.mcp = mustRefuse, mustRefuse }
+
+func (m *model) deleteRoute(s *modelStage) {
+	m.succeeds("fission route delete %s-url%s", m.name, s.in())
+	s.routed, s.limited, s.asSpecs = false, false, false
+}

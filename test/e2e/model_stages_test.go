@@ -44,14 +44,20 @@ var stageActions = []*modelAction{
 		},
 	},
 	{
-		// The app is protected, and has no route whose checks a preview could take.
+		// The app is protected, and is left with no route whose checks a preview could take.
 		name: "preview-unrouted",
 		when: func(m *model, _ []string) bool {
 			s := m.stages["main"]
-			closed := s.direct == mustRefuse && !s.routed && !s.admin && !m.dev.routed && !m.dev.leftRoute
+			closed := s.direct == mustRefuse && (!s.routed || s.front == mustRefuse) && !s.admin &&
+				!m.dev.routed && !m.dev.leftRoute
 			return closed && m.stages["pr-1"].version == 0 && m.folder.quality == "good" && !m.folder.specs
 		},
-		then: func(m *model, _ []string) { m.fails("fission deploy --stage pr-1") },
+		then: func(m *model, _ []string) {
+			if s := m.stages["main"]; s.routed {
+				m.deleteRoute(s)
+			}
+			m.fails("fission deploy --stage pr-1")
+		},
 	},
 	{
 		name:    "delete-stage",

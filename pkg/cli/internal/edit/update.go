@@ -109,7 +109,7 @@ func (d Deployer) otherUsers(ctx context.Context, p *api.Package, except string)
 	}
 	users, err := api.Of[*api.Function](client).Using(ctx, p)
 	for _, fn := range users {
-		if fn.Name != except {
+		if fn.Name != except || fn.Namespace != d.Namespace() {
 			others = append(others, fn)
 		}
 	}
