@@ -130,9 +130,10 @@ func TestSecretsStayInTheirNamespaceAndOutOfSight(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, c *cluster) {
 		c.createNodeEnvironment(t)
 		c.run(t, "secret", "create", "key", "--from-literal", "password=hunter2")
-		c.run(t, "fn", "create", "fn", "--secret", "key", "--code", writeFile(t, "fn.js", "this is not JavaScript"))
+		_, refusal := c.try("fn", "create", "fn", "--secret", "key", "--code", writeFile(t, "fn.js", "not JavaScript"))
+		wantParts(t, fmt.Sprint(refusal), "SyntaxError")
 		_, failure := c.try("fn", "test", "fn")
-		shown := fmt.Sprint(failure)
+		shown := fmt.Sprint(refusal, failure)
 		for _, command := range []string{
 			"secret list -o json", "secret list -o wide", "fn describe fn", "fn logs fn", "fn get fn -o yaml",
 		} {
