@@ -49,8 +49,14 @@ type modelCheck struct {
 // docs/testing.md has the variables that steer it.
 func TestModel(t *testing.T) {
 	t.Parallel()
-	t.Run("Embedded", func(t *testing.T) { newModelTest(t, embedded, 30, 2*time.Minute).search(t) })
-	t.Run("Kind", func(t *testing.T) { newModelTest(t, kind, 12, time.Minute).search(t) })
+	t.Run("Embedded", func(t *testing.T) {
+		t.Parallel()
+		newModelTest(t, embedded, 30, 2*time.Minute).search(t)
+	})
+	t.Run("Kind", func(t *testing.T) {
+		t.Parallel()
+		newModelTest(t, kind, 12, time.Minute).search(t)
+	})
 }
 
 // modelTest is the settings of one search.
