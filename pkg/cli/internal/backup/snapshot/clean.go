@@ -16,7 +16,7 @@ func Clean(obj api.Object) {
 	// kubectl's copy of the object would hold on to old values, a Secret's among them.
 	delete(obj.GetAnnotations(), api.FunctionUIDAnnotation)
 	delete(obj.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-	if api.PauseOf(obj) == api.PausedByRestore {       // The next restore decides that anew.
+	if api.PauseOf(obj) == api.PausedByRestore { // The next restore decides that anew.
 		api.SetPause(obj, api.NotPaused)
 	}
 	*obj.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta) = metav1.ObjectMeta{

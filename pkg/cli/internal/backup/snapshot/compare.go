@@ -18,7 +18,9 @@ func Difference(existing, dumped api.Object) string {
 	Clean(existing)
 	Clean(dumped)
 	// Each installation moves these marks by itself.
-	for _, mark := range []string{api.ServingAnnotation, api.FailedAnnotation, api.PausedAnnotation, api.OriginAnnotation} {
+	for _, mark := range []string{
+		api.ServingAnnotation, api.FailedAnnotation, api.PausedAnnotation, api.OriginAnnotation,
+	} {
 		delete(existing.GetAnnotations(), mark)
 		delete(dumped.GetAnnotations(), mark)
 	}
