@@ -10,7 +10,7 @@ import (
 
 // PackageOf is the key of a function's package.
 func PackageOf(function *api.Function) api.Key {
-	return function.Spec.Package.PackageRef.Reference.Key(api.KindPackage)
+	return function.Spec.Package.PackageRef.Key(api.KindPackage)
 }
 
 // keepBuild is for a package that gets only new labels or annotations. It reads the package again,

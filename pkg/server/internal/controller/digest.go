@@ -46,7 +46,7 @@ func functionDigest(cache *store.Cache, key api.Key) string {
 	if !ok {
 		return ""
 	}
-	code, _ := cache.Lookup(fn.Spec.Package.PackageRef.Reference.Key(api.KindPackage)).(*api.Package)
+	code, _ := cache.Lookup(fn.Spec.Package.PackageRef.Key(api.KindPackage)).(*api.Package)
 	if code == nil {
 		code = &api.Package{}
 	}
