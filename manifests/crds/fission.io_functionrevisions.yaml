@@ -97,6 +97,13 @@ spec:
                           type: string
                       type: object
                     type: array
+                  data:
+                    properties:
+                      size:
+                        type: string
+                      storageClass:
+                        type: string
+                    type: object
                   debug:
                     properties:
                       port:
@@ -244,6 +251,8 @@ spec:
                   podspec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  release:
+                    type: string
                   requestsPerPod:
                     type: integer
                   resources:
@@ -290,6 +299,13 @@ spec:
                           type: string
                       type: object
                     type: array
+                  site:
+                    properties:
+                      directory:
+                        type: string
+                      fallback:
+                        type: string
+                    type: object
                   streaming:
                     properties:
                       idleTimeoutSeconds:
@@ -311,6 +327,12 @@ spec:
                       toolName:
                         type: string
                     type: object
+                  workers:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  writes:
+                    type: string
                 type: object
               functionName:
                 type: string

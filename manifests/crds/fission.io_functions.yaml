@@ -103,6 +103,13 @@ spec:
                       type: string
                   type: object
                 type: array
+              data:
+                properties:
+                  size:
+                    type: string
+                  storageClass:
+                    type: string
+                type: object
               debug:
                 properties:
                   port:
@@ -250,6 +257,8 @@ spec:
               podspec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              release:
+                type: string
               requestsPerPod:
                 type: integer
               resources:
@@ -296,6 +305,13 @@ spec:
                       type: string
                   type: object
                 type: array
+              site:
+                properties:
+                  directory:
+                    type: string
+                  fallback:
+                    type: string
+                type: object
               streaming:
                 properties:
                   idleTimeoutSeconds:
@@ -317,6 +333,12 @@ spec:
                   toolName:
                     type: string
                 type: object
+              workers:
+                additionalProperties:
+                  type: string
+                type: object
+              writes:
+                type: string
             type: object
           status:
             properties:

@@ -40,9 +40,19 @@ type FunctionSpec struct {
 	// Kind says how a built-in runtime calls the code: "function", "app", "lambda" or "lambda-v1".
 	Kind FunctionKind `json:"kind,omitempty"`
 	// Command is a shell command, run in the code's folder by a built-in runtime, that starts a server on $PORT.
-	Command    string      `json:"command,omitempty"`
-	Secrets    []Reference `json:"secrets,omitempty"`
-	ConfigMaps []Reference `json:"configmaps,omitempty"`
+	Command string `json:"command,omitempty"`
+	// Site, if present, has the routers serve the code as files, with no instance.
+	Site *Site `json:"site,omitempty"`
+	// Writes says what becomes of files that the function writes in its folder. Empty means "discard".
+	Writes Writes `json:"writes,omitempty"`
+	// Data sizes the volume of a function that keeps its writes.
+	Data DataVolume `json:"data,omitzero"`
+	// Release is a shell command that runs once for each release, before that serves.
+	Release string `json:"release,omitempty"`
+	// Workers are shell commands that are kept running beside the function, by name.
+	Workers    map[string]string `json:"workers,omitempty"`
+	Secrets    []Reference       `json:"secrets,omitempty"`
+	ConfigMaps []Reference       `json:"configmaps,omitempty"`
 	// Env holds environment variables for this function alone.
 	Env []EnvVar `json:"env,omitempty"`
 	// EnvFrom makes a variable of each key of these Secrets and ConfigMaps. Env wins over them.
@@ -235,6 +245,9 @@ func (s *FunctionSpec) validate(path *field.Path, namespace string) field.ErrorL
 		s.validateScaling(path),
 		s.validateCode(path),
 		s.validateStart(path),
+		s.validateSite(path),
+		s.validateWrites(path),
+		s.validateProcesses(path),
 		s.validateVariables(path),
 		check(s.Debug == Debug{} || s.Debug.Port > 0 && s.Debug.Port < 1<<16 && filepath.IsAbs(s.Debug.Source),
 			path.Child("debug"), s.Debug, "needs a port and an absolute path"),
