@@ -214,11 +214,18 @@ func (n *namespace) progressOf(
 	if err != nil {
 		return progress{}, err
 	}
-	info := consumer.CachedInfo()
-	if unfinished(info) == 0 {
-		return progress{finished: state.LastSeq, consumer: info}, nil
+	return progressIn(state, consumer.CachedInfo()), nil
+}
+
+// progressIn goes by sequences, which have no gaps in a topic. The server's own count of undelivered messages is
+// zero for a moment after it has made a consumer, and would pass them all for finished.
+func progressIn(topic jetstream.StreamState, consumer *jetstream.ConsumerInfo) progress {
+	next := max(consumer.Delivered.Stream+1, consumer.Config.OptStartSeq, topic.FirstSeq)
+	waiting := uint64(consumer.NumAckPending) + max(topic.LastSeq+1, next) - next
+	if waiting == 0 {
+		return progress{finished: topic.LastSeq, consumer: consumer}
 	}
-	return progress{firstUnfinished(info) - 1, uint64(unfinished(info)), info}, nil
+	return progress{firstUnfinished(consumer) - 1, waiting, consumer}
 }
 
 // eachTopic visits the topics of a namespace, or of all if it is "".
