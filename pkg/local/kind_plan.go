@@ -83,14 +83,17 @@ func (p *kindPlan) planNew(ctx context.Context, options UpOptions) error {
 	}
 	router := nodes.Mapping{Host: options.Listen, Port: *options.Port, NodePort: install.RouterNodePort}
 	private := nodes.Mapping{Host: "127.0.0.1"}
-	ports, err := p.record.Engine.FreePorts(ctx, router, private, private)
+	// Nodes cannot publish a further port later, so they get this one whether or not HTTPS is on.
+	secure := nodes.Mapping{Host: options.Listen, NodePort: install.HTTPSNodePort}
+	ports, err := p.record.Engine.FreePorts(ctx, router, private, private, secure)
 	if err != nil {
 		return fmt.Errorf("%w\nStop that, or choose another port: fission up --port N", err)
 	}
+	secure.Port = ports[3]
 	p.record.Created, p.record.Token = false, ""
 	p.record.Shape = nodes.Shape{
 		Image: options.NodeImage, Workers: options.Workers, APIPort: ports[1],
-		Ports: []nodes.Mapping{router, {Host: private.Host, Port: ports[2], NodePort: install.ControllerNodePort}},
+		Ports: []nodes.Mapping{router, {Host: private.Host, Port: ports[2], NodePort: install.ControllerNodePort}, secure},
 	}
 	return nil
 }

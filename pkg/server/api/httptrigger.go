@@ -34,6 +34,9 @@ type HTTPTriggerSpec struct {
 	FunctionReference FunctionReference `json:"functionref"`
 	// Host limits the route to one Host header.
 	Host string `json:"host,omitempty"`
+	// TLSSecret names a Secret with the host's certificate in tls.crt and its key in tls.key. Without one, an
+	// installation with HTTPS orders a certificate.
+	TLSSecret string `json:"tlsSecret,omitempty"`
 	// RelativeURL is a whole path, in which {name} is a segment and {name:regex} a pattern.
 	RelativeURL string `json:"relativeurl,omitempty"`
 	// Prefix replaces RelativeURL, and matches itself and every path below it.
@@ -143,6 +146,10 @@ func (t *HTTPTrigger) validate(path *field.Path) field.ErrorList {
 		spec.FunctionReference.validate(path.Child("functionref")),
 		check(spec.Host == "" || len(validation.IsDNS1123Subdomain(spec.Host)) == 0, path.Child("host"), spec.Host,
 			`must be a host name without a port, as in "api.example.com"`),
+		check(spec.TLSSecret == "" || len(validation.IsDNS1123Subdomain(spec.TLSSecret)) == 0, path.Child("tlsSecret"),
+			spec.TLSSecret, "must be the name of a Secret"),
+		check(spec.TLSSecret == "" || spec.Host != "", path.Child("tlsSecret"), spec.TLSSecret,
+			"a certificate is for a host, and the route has none"),
 		spec.validatePath(path),
 		spec.Access.validate(path.Child("access")),
 		spec.RouteConfig.validate(path.Child("routeConfig")),

@@ -47,6 +47,7 @@ func Links(obj Object) []Link {
 		l.addPullSecrets("spec.package", obj.Spec.Function.Package.PackageRef.Namespace, &obj.Spec.Package)
 	case *HTTPTrigger:
 		l.add("spec.access.apiKeys", KindSecret, Reference{Name: obj.Spec.Access.APIKeys})
+		l.add("spec.tlsSecret", KindSecret, Reference{Name: obj.Spec.TLSSecret})
 	case *MessageQueueTrigger:
 		l.add("spec.secret", KindSecret, Reference{Name: obj.Spec.Secret})
 	case *CanaryConfig:

@@ -13,6 +13,10 @@ type Exposure struct {
 // ServerSettings are the settings of an installation that clients need to know. They hold no credential.
 type ServerSettings struct {
 	Exposure Exposure `json:"exposure"`
+	// HTTPSPort is where callers reach the routers over HTTPS, or 0 if that is off.
+	HTTPSPort int `json:"httpsPort,omitempty"`
+	// APIURL is where other machines reach this API, if they can.
+	APIURL string `json:"apiURL,omitempty"`
 	// Telemetry has the collector's host and port for each signal that is exported: "traces" and "logs".
 	Telemetry map[string]string `json:"telemetry,omitempty"`
 }

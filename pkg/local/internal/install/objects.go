@@ -27,6 +27,7 @@ import (
 const (
 	RouterNodePort     = 30080
 	ControllerNodePort = 30081
+	HTTPSNodePort      = 30443
 	// KindDataFolder must exist on a kind cluster's first node.
 	KindDataFolder = "/var/lib/fission"
 )
