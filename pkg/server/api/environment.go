@@ -48,7 +48,7 @@ type EnvironmentSpec struct {
 // image that speaks Fission's environment protocol, or a built-in runtime on that image.
 // +kubebuilder:object:generate=true
 type Runtime struct {
-	// Builtin is "node", "python", "go" or "binary".
+	// Builtin is "node", "python", "go", "binary", "java", "rust", "ruby" or "php".
 	Builtin Builtin `json:"builtin,omitempty"`
 	Image   string  `json:"image,omitempty"`
 	// Container is merged into the runtime's container.
@@ -89,10 +89,17 @@ const (
 	Python Builtin = "python"
 	Go     Builtin = "go"
 	Binary Builtin = "binary"
+	Java   Builtin = "java"
+	Rust   Builtin = "rust"
+	Ruby   Builtin = "ruby"
+	PHP    Builtin = "php"
 )
 
 // builtins repeats the list in internal/runtimes, which this package may not import. A test there compares them.
-var builtins = []Builtin{Node, Python, Go, Binary}
+var builtins = []Builtin{Node, Python, Go, Binary, Java, Rust, Ruby, PHP}
+
+// standIns serve the same functions as Fission's images of their names. The other runtimes only run servers.
+var standIns = []Builtin{Node, Python, Go, Binary}
 
 var wellKnownImage = regexp.MustCompile(
 	`^(?:(?:ghcr|docker|index\.docker)\.io/)?fission/(\w+)(?:-fastapi)?-(?:env|builder)(?:-[\w.]+)?(?:[:@].*)?$`)
@@ -100,7 +107,7 @@ var wellKnownImage = regexp.MustCompile(
 // BuiltinFor returns the built-in runtime that stands in for one of Fission's
 // well-known images, and "" for any other image.
 func BuiltinFor(image string) Builtin {
-	if match := wellKnownImage.FindStringSubmatch(image); match != nil && slices.Contains(builtins, Builtin(match[1])) {
+	if match := wellKnownImage.FindStringSubmatch(image); match != nil && slices.Contains(standIns, Builtin(match[1])) {
 		return Builtin(match[1])
 	}
 	return ""
