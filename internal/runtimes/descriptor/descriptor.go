@@ -21,6 +21,8 @@ type Runtime struct {
 	Image, BuilderImage string
 	// BuilderImageWith replaces BuilderImage for an environment whose builder has a variable, given as NAME=VALUE.
 	BuilderImageWith map[string]string
+	// ImagesFor, if set, gives the images for the version that a project asks for, or nothing if the usual ones do.
+	ImagesFor func(dir string) Images
 	// BuilderEnv is set in builder pods, over the image's own variables.
 	BuilderEnv []string
 
@@ -29,6 +31,8 @@ type Runtime struct {
 	// RunsAnything marks the runtime that accepts code of any language. Its own files are weak evidence, since
 	// any project may hold a shell script.
 	RunsAnything bool
+	// ServersOnly marks a language that runs servers and no functions. It has no Scaffold, and few machines have it.
+	ServersOnly bool
 	// Ignored names the folders that tools generate. They are not source, and are not watched.
 	Ignored []string
 	// Dependencies names the folders in which a build installs packages. Versions of a function share their files.
@@ -66,6 +70,9 @@ type Runtime struct {
 	// Libraries are installed for an environment when a function needs them and its package lacks them.
 	Libraries []Library
 }
+
+// Images run and build one version of a language. Variant tells their environment from the usual one, as "21" does.
+type Images struct{ Variant, Runtime, Builder string }
 
 // Debugger is what an editor attaches to. It has no Name for a runtime without one.
 type Debugger struct {

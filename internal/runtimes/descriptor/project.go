@@ -9,6 +9,16 @@ type Project struct {
 	Start
 	// Candidates are the ways to start a project that has several. Start is then empty.
 	Candidates []Start
+	// Site is set for a project that builds to a folder of static files. Start is then empty.
+	Site *api.Site
+	// Release is the framework's default release command.
+	Release string
+	// Data lists what the framework writes in its folder that must last, such as its SQLite file.
+	Data []string
+	// OneInstance is set if the framework keeps its visitors' sessions in memory.
+	OneInstance bool
+	// Notes tell the user which of the project's own instructions are not followed.
+	Notes []string
 
 	// Root is the absolute path of a folder above the project that must be the archive's top, as for one package
 	// of a workspace. It is empty for a project that needs nothing outside its folder.
