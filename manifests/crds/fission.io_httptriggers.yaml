@@ -168,6 +168,8 @@ spec:
                   tls:
                     type: string
                 type: object
+              tlsSecret:
+                type: string
             type: object
           status:
             properties:

@@ -38,8 +38,21 @@ spec:
             type: object
           spec:
             properties:
+              buildDefaults:
+                additionalProperties:
+                  type: string
+                type: object
               buildcmd:
                 type: string
+              builtFor:
+                properties:
+                  site:
+                    type: boolean
+                  variables:
+                    additionalProperties:
+                      type: string
+                    type: object
+                type: object
               debugSource:
                 type: string
               deployment:

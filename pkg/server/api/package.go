@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"net/url"
 	"path/filepath"
 	"regexp"
@@ -40,6 +41,24 @@ type PackageSpec struct {
 	DebugSource string `json:"debugSource,omitempty"`
 	// Directory is the app's folder in an archive that holds a whole workspace. The build and the function run there.
 	Directory string `json:"directory,omitempty"`
+	// BuildDefaults are the variables of the source's .env.production, which is itself not packed.
+	BuildDefaults map[string]string `json:"buildDefaults,omitempty"`
+	// BuiltFor is written by the controller, which asks for a build whenever it changes.
+	BuiltFor BuildTarget `json:"builtFor,omitzero"`
+}
+
+// BuildTarget is what a package's build takes from the functions that use it.
+// +kubebuilder:object:generate=true
+type BuildTarget struct {
+	// Variables has a digest of each one's value. Secrets for a package manager are not among them.
+	Variables map[string]string `json:"variables,omitempty"`
+	// Site is set if the result is only served as files, and so needs no dependencies.
+	Site bool `json:"site,omitempty"`
+}
+
+// Equal reports whether a build for the one serves the other.
+func (t BuildTarget) Equal(other BuildTarget) bool {
+	return t.Site == other.Site && maps.Equal(t.Variables, other.Variables)
 }
 
 // PackageStatus is the state of a package's build.

@@ -26,6 +26,12 @@ func (s *FunctionSpec) validateVariables(path *field.Path) (problems field.Error
 	for i, variable := range s.Env {
 		problems = append(problems, variable.validate(path.Child("env").Index(i))...)
 	}
+	for i, variable := range s.BuildEnv {
+		at := path.Child("buildEnv").Index(i)
+		problems = slices.Concat(problems, variable.validate(at),
+			check(variable.ValueFrom == nil, at.Child("valueFrom"), field.OmitValueType{},
+				"give a value; a build reads a secret of env or envFrom if the package manager's settings name it"))
+	}
 	for i, source := range s.EnvFrom {
 		problems = append(problems, validateEnvFrom(path.Child("envFrom").Index(i), source)...)
 	}
