@@ -57,6 +57,8 @@ type FunctionSpec struct {
 	Env []EnvVar `json:"env,omitempty"`
 	// EnvFrom makes a variable of each key of these Secrets and ConfigMaps. Env wins over them.
 	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
+	// BuildEnv is for the build of the function's package alone. A change to it builds that again.
+	BuildEnv []EnvVar `json:"buildEnv,omitempty"`
 	// EnvFileVersion tells the values of one "deploy --env-file" from those of the next, so that they make a revision.
 	// It is random, and says nothing about them.
 	EnvFileVersion string `json:"envFileVersion,omitempty"`
