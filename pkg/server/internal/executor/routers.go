@@ -23,6 +23,7 @@ type routers struct {
 	next     table.Update // What has changed since.
 	announce bool         // Send the next update even if it is empty.
 	login    *table.Login
+	trials   []*trial
 	// While there are listeners, the routers list every request.
 	listeners map[chan api.Request]struct{}
 }
@@ -55,6 +56,7 @@ func (rs *routers) died(instance, cause string) {
 }
 
 func (rs *routers) publish() {
+	rs.decideTrials()
 	update := rs.next
 	changes := len(update.Functions) + len(update.RemovedFunctions) + len(update.Died) +
 		len(update.Routes) + len(update.RemovedRoutes)

@@ -29,6 +29,7 @@ func (rt *Router) refuse(c *call, refusal *access.Refusal) {
 	if refusal.RetryAfter > 0 {
 		c.writer.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(refusal.RetryAfter.Seconds()))))
 	}
+	c.exposeRefusal()
 	rt.meters.refusals.WithLabelValues(strconv.Itoa(refusal.Status)).Inc()
 	c.fail(&failure{status: refusal.Status, message: refusal.Message})
 }

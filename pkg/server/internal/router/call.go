@@ -13,6 +13,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/background/trigger"
 	"fission.local/fission/pkg/server/internal/observe/telemetry"
+	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
@@ -48,6 +49,7 @@ type call struct {
 	uri, path, query string
 	route            *route
 	parameters       []string
+	checks           access.Checks // The route's, for this request.
 
 	body     []byte // All of a small one.
 	streamed bool   // The body is not small.
@@ -148,6 +150,9 @@ func (rt *Router) deliver(c *call, f *function) *failure {
 	var last outcome
 	for range attempts {
 		g, cold := f.acquire(c.request.Context(), rt.config.MaxWaiting, c.background())
+		if g.entry != nil && g.entry.Site != nil {
+			return rt.serveSite(c, g.entry)
+		}
 		c.cold, c.waited = c.cold || cold, time.Since(c.started)
 		if g.failure != nil {
 			return g.failure

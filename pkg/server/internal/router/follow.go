@@ -102,6 +102,7 @@ func (rt *Router) apply(ctx context.Context, update *table.Update) {
 	}
 	rt.mu.Unlock()
 
+	rt.followSites(ctx, update)
 	if rt.config.Login != nil {
 		rt.config.Login.Update(update.Login)
 	}

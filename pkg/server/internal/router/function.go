@@ -38,7 +38,7 @@ type function struct {
 	active                     bool                  // Whether the reporter lists the function.
 }
 
-// grant is a slot for one request in an instance, or why there is none.
+// grant is a slot for one request in an instance, or why there is none. For a site it has only the entry.
 type grant struct {
 	instance   *instance
 	entry      *table.Function
@@ -101,6 +101,10 @@ func (f *function) queue(background bool) *[]chan grant {
 func (f *function) acquire(ctx context.Context, maxWaiting int, background bool) (g grant, cold bool) {
 	f.mu.Lock()
 	cold, entry, queue := len(f.instances) == 0, f.entry, f.queue(background)
+	if entry.Site != nil {
+		f.mu.Unlock()
+		return grant{entry: entry}, false
+	}
 	if len(*queue) >= maxWaiting {
 		f.mu.Unlock()
 		return grant{failure: tooManyWaiting(maxWaiting)}, cold
@@ -145,6 +149,10 @@ func (f *function) abandon(queue *[]chan grant, granted chan grant, why *failure
 
 // take gives a waiting request an instance, or the reason why there will be none. It fails if the request must wait.
 func (f *function) take(background bool) (g grant, ok bool) {
+	if f.entry.Site != nil {
+		f.addDemand(-1)
+		return grant{entry: f.entry}, true
+	}
 	if len(f.instances) == 0 && f.entry.Problem != "" {
 		f.addDemand(-1)
 		return grant{failure: &failure{http.StatusInternalServerError, "the function cannot start", f.entry.Problem}}, true

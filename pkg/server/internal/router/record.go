@@ -105,8 +105,9 @@ func (c *call) describe(took time.Duration) api.Request {
 	} else if c.waited >= time.Millisecond {
 		request.WaitingSeconds = c.waited.Seconds()
 	}
+	request.Revision = c.revision
 	if c.reached != nil {
-		request.Pod, request.Revision = c.reached.pod, c.revision
+		request.Pod = c.reached.pod
 	} else {
 		request.RunningSeconds = 0
 	}

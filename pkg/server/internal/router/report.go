@@ -32,6 +32,7 @@ type reporter struct {
 	mu       sync.Mutex // Taken after a function's.
 	active   map[*function]struct{}
 	requests []api.Request
+	tried    []table.TrialResult
 }
 
 func wake(signal chan struct{}) {
@@ -112,6 +113,7 @@ func (r *reporter) collect() *table.Report {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	report.Requests, r.requests = r.requests, nil
+	report.Tried, r.tried = r.tried, nil
 	return report
 }
 

@@ -15,6 +15,7 @@ import (
 	"fission.local/fission/internal/download"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/router/access"
+	"fission.local/fission/pkg/server/internal/router/site"
 	"fission.local/fission/pkg/server/internal/table"
 )
 
@@ -38,7 +39,7 @@ func newRigWith(tb testing.TB, login *access.Login) *rig {
 	near, far := net.Pipe()
 	r := &rig{TB: tb, stream: table.NewStream[table.Report, table.Update](far), report: &table.Report{}}
 	r.Router = New(Config{Name: "self", LocalFunctionURLs: true, Proxies: access.NewProxies("", false), Login: login,
-		Fetch: download.Guard{AllowLoopback: true}.Get, MaxWaiting: 3,
+		Fetch: download.Guard{AllowLoopback: true}.Get, MaxWaiting: 3, Sites: site.NewCache(fetchSite, tb.TempDir()),
 		Connect: func(context.Context) (*table.RouterEnd, error) {
 			return table.NewStream[table.Update, table.Report](near), nil
 		}})

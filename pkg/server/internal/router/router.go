@@ -17,6 +17,7 @@ import (
 	"fission.local/fission/pkg/server/internal/observe/requests"
 	"fission.local/fission/pkg/server/internal/observe/telemetry"
 	"fission.local/fission/pkg/server/internal/router/access"
+	"fission.local/fission/pkg/server/internal/router/site"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -36,6 +37,8 @@ type Config struct {
 	MaxCallBytes int64
 	// ArchiveLinks serves the paths below api.ArchiveLinkPrefix, which carry their own credential.
 	ArchiveLinks http.Handler
+	// Sites holds the files of the functions that are sites.
+	Sites *site.Cache
 	// Login, if set, is demanded on every path but the health checks.
 	Login *access.Login
 	// Fetch gets the documents of the routes' issuers.
@@ -147,6 +150,10 @@ func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
 	c := rt.newCall(w, r, false)
 	local := strings.HasPrefix(c.path, functionPrefix) && rt.config.LocalFunctionURLs && access.IsLocal(r)
 	rt.config.Proxies.DropUntrusted(r)
+	if r.TransferEncoding != nil {
+		// The parser hides whether it also had a Content-Length, by which a proxy before us may have ended it elsewhere.
+		w.Header().Set("Connection", "close")
+	}
 	switch {
 	case c.path == ownToolsPath:
 		rt.serveTools(c)
@@ -208,7 +215,7 @@ func (rt *Router) match(c *call, method string) (found match, allowed []string) 
 
 func (rt *Router) serveRoute(c *call, found match) {
 	route := found.route
-	c.route, c.parameters = route, found.parameters
+	c.route, c.parameters, c.checks = route, found.parameters, found.checks
 	f := rt.function(route.pick())
 	rt.begin(c, f, false)
 	defer rt.record(c)

@@ -104,8 +104,9 @@ func (g guard) reachedOutside(matched, chosen *route, path readings) bool {
 	if g.overrides(chosen) {
 		return path.mayBe(g.pattern, nil)
 	}
-	// The chosen route is an exception to the guard, but a prefix can be left again.
-	return matched.Prefix && path.mayBe(g.pattern, chosen.pattern)
+	// The chosen route is an exception to the guard, but a prefix can be left again. So can a template, whose whole
+	// path a Lambda handler is shown.
+	return (matched.Prefix || strings.Contains(matched.Path, "{")) && path.mayBe(g.pattern, chosen.pattern)
 }
 
 // reachedInside judges by the path that the function sees, as if another of its routes had led there.
