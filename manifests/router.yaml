@@ -80,7 +80,9 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: config, mountPath: /etc/fission, readOnly: true}
+            - {name: sites, mountPath: /tmp}
       volumes:
+        - {name: sites, emptyDir: {}}
         - name: config
           projected:
             sources:

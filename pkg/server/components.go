@@ -28,6 +28,7 @@ import (
 	"fission.local/fission/pkg/server/internal/router"
 	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/router/archivelink"
+	"fission.local/fission/pkg/server/internal/router/site"
 	"fission.local/fission/pkg/server/internal/storage/archive"
 	"fission.local/fission/pkg/server/internal/storage/statefile"
 	"fission.local/fission/pkg/server/internal/storage/store"
@@ -42,6 +43,8 @@ type installation struct {
 	controller, executor, router web.Peer
 	// local is set for a cluster on the user's own machine.
 	local bool
+	// siteFolder is where a router keeps the files of sites, or "" for the temporary folder.
+	siteFolder string
 	// metrics is nil if nobody scrapes them.
 	metrics   *metrics.Registry
 	telemetry *telemetry.Telemetry
@@ -134,11 +137,13 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 
 	queues := in.startTriggers(ctx, group, parts)
 	defer queues.Close()
+	sites := site.Exporter{Open: parts.archives.Open, Cache: parts.cache, Limits: in.Limits}
 	handler := apiserver.New(apiserver.Tokens{User: parts.apiToken, Component: in.controller.Token},
 		control.Routes(ctx), queues.Routes(ctx), parts.calls.Routes(), apiserver.Routes{
 			"GET " + healthPath:           http.HandlerFunc(healthy),
 			"GET " + archive.LinkPath:     web.Handler(parts.archives.ServeLink),
 			archivelink.Pattern:           archivelink.Make(in.controller.Token),
+			"POST " + site.ExportPath:     web.Handler(sites.Export),
 			"POST " + logs.IntakePath:     web.Handler(parts.logs.Intake),
 			"POST " + requests.IntakePath: web.Handler(parts.records.Intake),
 			"GET /v2/requests/{id}":       web.Handler(parts.records.Inspect),
@@ -203,6 +208,7 @@ func (in installation) newRouter(name string, guard archive.Guard, calls router.
 		Fetch:   guard.Get, Metrics: in.metrics,
 		Calls: calls, MaxCallBytes: in.Limits.MessageBytes, ArchiveLinks: archivelink.Serve(in.controller),
 		Recorder: requests.NewRecorder(name, in.controller), Telemetry: in.telemetry,
+		Sites: site.NewCache(site.From(in.controller), in.siteFolder),
 	}
 	if in.RouterLogin != "" {
 		config.Login = access.NewLogin(in.router.Token)

@@ -53,6 +53,7 @@ func (s EmbeddedServer) Run(ctx context.Context) error {
 	running, stopRunning := context.WithCancel(context.WithoutCancel(ctx))
 	defer stopRunning()
 	in, endpoints := ports.installation(config.Settings)
+	in.siteFolder = config.Dir
 	if in.metrics, err = serveMetrics(running, config.MetricsAddress); err != nil {
 		return err
 	}

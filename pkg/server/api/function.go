@@ -267,7 +267,7 @@ func (s *FunctionSpec) validate(path *field.Path, namespace string) field.ErrorL
 func (s *FunctionSpec) validateCode(path *field.Path) field.ErrorList {
 	if s.Executor() != Container {
 		return slices.Concat(
-			validateName(path.Child("environment", "name"), s.Environment.Name),
+			validateEnvironmentName(path, s.Environment, s.Site == nil),
 			validateName(path.Child("package", "packageref", "name"), s.Package.PackageRef.Name))
 	}
 	if pod := s.PodSpec; pod == nil || len(pod.Containers) != 1 || len(pod.Containers[0].Ports) != 1 ||

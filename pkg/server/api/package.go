@@ -195,7 +195,7 @@ func (p *Package) setDefaults() {
 
 func (p *Package) validate(path *field.Path) field.ErrorList {
 	return slices.Concat(
-		validateName(path.Child("environment", "name"), p.Spec.Environment.Name),
+		validateEnvironmentName(path, p.Spec.Environment, !p.Spec.Source.Empty() || p.Spec.Deployment.Empty()),
 		p.Spec.Source.validate(path.Child("source")),
 		check(p.Spec.Source.OCI == nil, path.Child("source", "oci"), field.OmitValueType{},
 			"an image holds code that is ready to run: make it the deployment"),

@@ -53,6 +53,7 @@ func rules() []rule {
 
 		{"POST /publish/{namespace}/{topic}", Function, Write, inPath},
 		{"GET /internal/archive", Link, Read, whole},
+		{"POST /internal/site", Component, Read, inContent},
 		{"POST /internal/logs", Component, Write, inContent},
 		{"POST /internal/requests", Component, Write, inContent},
 		{"POST /calls/", Component, Invoke, inContent},

@@ -48,6 +48,7 @@ func (r *reconciliation) rollOut() {
 			seen.Running, seen.InUse = append(seen.Running, i.Version), true
 		}
 	}
+	observeSites(f, &seen)
 	f.handleLogged(seen, &r.e.events)
 
 	state, previous := &f.rollout, f.serving
@@ -134,6 +135,10 @@ func (r *reconciliation) checkCandidate() {
 		return
 	}
 	f.attempt.checking = true
+	if load := f.find(candidate.ID).load; isSite(load) {
+		r.checkSite(load)
+		return
+	}
 	i := f.instances[slices.IndexFunc(f.instances, func(i *instance) bool {
 		return i.Version == candidate.ID && !i.withdrawn()
 	})]

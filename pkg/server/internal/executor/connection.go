@@ -61,7 +61,7 @@ func (c connection) open() {
 	routers.byName[c.name] = c.router
 	whole := &table.Update{
 		Seq: routers.seq, Full: true, ListRequests: len(routers.listeners) > 0, Routes: c.e.routes.served(),
-		Login: routers.login,
+		Login: routers.login, Trials: routers.openTrials(),
 	}
 	for _, f := range c.e.functions.byKey {
 		if f.entry != nil {
@@ -127,4 +127,5 @@ func (c connection) takeReport(report *table.Report) {
 		}
 	}
 	c.e.routers.tellListeners(report.Requests)
+	c.e.routers.takeTrialResults(c.name, report.Tried)
 }

@@ -116,7 +116,7 @@ func tableEntry(f *function, now time.Time) *table.Function {
 		MaxInstances: spec.MaxInstances(), Revision: f.serving.revision, Streaming: spec.Streaming,
 		Private: f.latest.unpinned,
 	}
-	entry.Protected = f.object.Protected()
+	entry.Protected, entry.Site = f.object.Protected(), siteEntry(f.serving.load)
 	entry.Problem, entry.Delay = callProblem(f, now)
 	if next := f.find(f.rollout.Candidate.ID).load; next != nil && next != f.serving.load {
 		// A call may have to wait for it to fail, and then for the old version.

@@ -123,7 +123,7 @@ func (r *reconciliation) takeDrained() {
 
 // provide starts the instances that the function lacks.
 func (r *reconciliation) provide() {
-	if r.f.serving.load != nil && usesPool(r.f.serving.load) {
+	if r.f.serving.load != nil && usesPool(r.f.serving.load) && !isSite(r.f.serving.load) {
 		r.specialize()
 	}
 	if load := replicaLoad(r.f); load != nil {

@@ -150,6 +150,9 @@ func (rs resolver) gather(load *driver.Load, find lookup) *rollout.Cause {
 	if err := api.Validate(load.Function); err != nil {
 		return rollout.Causef("Invalid", "%v", err)
 	}
+	if isSite(load) {
+		return nil
+	}
 	if spec.Executor() != api.Container {
 		load.Environment, _ = find(keyOf(api.KindEnvironment, driver.Key(spec.Environment))).(*api.Environment)
 		if load.Environment == nil {

@@ -43,6 +43,9 @@ func versionOf(r resolution) rollout.Version {
 		return rollout.Version{Blocked: r.blocked}
 	}
 	spec := &r.load.Function.Spec
+	if isSite(r.load) {
+		return rollout.Version{ID: r.version(), Check: cmp.Or(spec.Check, "/")}
+	}
 	// Under a debugger, a request could stop at a breakpoint.
 	app := (spec.Kind == api.App || spec.Command != "") && spec.Debug.Port == 0
 	return rollout.Version{ID: r.version(), Check: spec.Check, App: app}

@@ -45,6 +45,9 @@ func (c *call) upgrade() string {
 	return ""
 }
 
+// routeKeyHeader names the route as API Gateway would, as in "GET /users/{id}".
+const routeKeyHeader = "X-Fission-Route-Key"
+
 type head []byte
 
 func (h head) line(parts ...string) head {
@@ -79,6 +82,12 @@ func (c *call) appendHead(h head, identity string) head {
 	h = append(c.appendOrigin(h), identity...)
 	if c.caller != "" {
 		h = h.line(access.CallerHeader, ": ", c.caller)
+		if c.checks.VerifiedToken(r) {
+			h = h.line(access.VerifiedHeader, ": true")
+		}
+	}
+	if c.route != nil && !c.route.Prefix {
+		h = h.line(routeKeyHeader, ": ", c.route.methodFor(r.Method), " ", c.route.shown)
 	}
 	for i, value := range c.parameters {
 		h = h.line(c.route.headers[i], ": ", value)
@@ -93,7 +102,11 @@ func (c *call) appendHead(h head, identity string) head {
 func (c *call) appendOrigin(h head) head {
 	r := c.request
 	if r.Header["Forwarded"] == nil && r.Header["X-Forwarded-Host"] == nil {
-		h = h.line("X-Forwarded-Host: ", r.Host).line("Forwarded: host=", r.Host, ";")
+		quote := ""
+		if strings.ContainsAny(r.Host, ":[,;=()") { // A valid host has no quote or backslash of its own.
+			quote = `"`
+		}
+		h = h.line("X-Forwarded-Host: ", r.Host).line("Forwarded: host=", quote, r.Host, quote, ";")
 	}
 	h = append(h, "X-Forwarded-For: "...)
 	if stored := r.Header["X-Forwarded-For"]; len(stored) == 1 && c.storedID() != "" { // It ends with the real caller.

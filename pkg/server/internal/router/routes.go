@@ -35,6 +35,7 @@ type route struct {
 	index    indexKey
 	segments int         // Of a prefix.
 	targets  []table.Key // As in Targets.
+	shown    string      // The path without its parameters' patterns.
 
 	// The rest is for templates.
 	pattern    *regexp.Regexp
@@ -45,7 +46,7 @@ type route struct {
 }
 
 func compile(entry *table.Route) (*route, error) {
-	r := &route{Route: entry, index: indexKey{literalRoute, entry.Host, entry.Path}}
+	r := &route{Route: entry, index: indexKey{literalRoute, entry.Host, entry.Path}, shown: headerText(entry.Path)}
 	for _, target := range entry.Targets {
 		r.targets = append(r.targets, table.Key{Namespace: entry.Key.Namespace, Name: target.String()})
 	}
@@ -63,11 +64,12 @@ func compile(entry *table.Route) (*route, error) {
 }
 
 func (r *route) compileTemplate(template api.Template) (err error) {
-	expression, group := "(?s)^", 1
+	expression, group, shown := "(?s)^", 1, ""
 	for _, part := range template {
 		if part.Name == "" {
 			expression += regexp.QuoteMeta(part.Text)
 			r.literalLen += len(part.Text)
+			shown += part.Text
 			continue
 		}
 		pattern := cmp.Or(part.Text, "[^/]+")
@@ -75,18 +77,35 @@ func (r *route) compileTemplate(template api.Template) (err error) {
 		if err != nil {
 			return err
 		}
+		shown += "{" + part.Name
 		if part.Text == "" {
 			r.wildcards++
 		} else if alone.MatchString("a/b") {
 			r.wildcards += 2
+			shown += "+"
 		}
+		shown += "}"
 		expression += "(" + pattern + ")"
 		r.headers = append(r.headers, http.CanonicalHeaderKey("X-Fission-Params-"+part.Name))
 		r.groups = append(r.groups, group)
 		group += 1 + alone.NumSubexp()
 	}
+	r.shown = headerText(shown)
 	r.pattern, err = regexp.Compile(expression + "$")
 	return err
+}
+
+// methodFor is the one of the route's methods that takes a request, or "". HEAD is GET without the body.
+func (r *route) methodFor(method string) string {
+	switch {
+	case slices.Contains(r.Methods, method):
+		return method
+	case slices.Contains(r.Methods, api.AnyMethod):
+		return api.AnyMethod
+	case method == http.MethodHead && slices.Contains(r.Methods, http.MethodGet):
+		return http.MethodGet
+	}
+	return ""
 }
 
 // functionPath is what the function sees of a path that the route matches.
@@ -163,14 +182,19 @@ func (rs *routes) match(host, path, method string) (found match, allowed []strin
 	search := func(at indexKey) bool {
 		for _, r := range rs.index[at] {
 			parameters, ok := r.matchPath(path)
-			if ok && (slices.Contains(r.Methods, method) || slices.Contains(r.Methods, api.AnyMethod)) {
-				found = match{route: r, parameters: parameters}
-				return true
-			} else if ok {
+			switch by := r.methodFor(method); {
+			case !ok:
+			case by == "":
 				allowed = append(allowed, r.Methods...)
+			case found.route == nil || by == method && r.shown == found.route.shown:
+				found = match{route: r, parameters: parameters}
+				// A route that names HEAD itself may follow the one for GET.
+				if by == method || by == api.AnyMethod {
+					return true
+				}
 			}
 		}
-		return false
+		return found.route != nil
 	}
 	for _, host := range [...]string{host, ""} {
 		if search(indexKey{literalRoute, host, path}) {

@@ -40,6 +40,8 @@ type Update struct {
 	ListRequests bool `json:"listRequests,omitempty"`
 	// Login is in every update while the router's login is on.
 	Login *Login `json:"login,omitempty"`
+	// Trials are sent once, and again in a whole table while they are undecided.
+	Trials []Trial `json:"trials,omitempty"`
 }
 
 // Function is all that a router knows of a function. It is never changed once it is sent.
@@ -66,6 +68,7 @@ type Function struct {
 	Protected bool           `json:"protected,omitempty"`
 	Streaming *api.Streaming `json:"streaming,omitempty"`
 	Tool      *Tool          `json:"tool,omitempty"`
+	Site      *Site          `json:"site,omitempty"`
 	// Problem is why the function has no instance and will get none for now. Calls fail with it.
 	Problem string `json:"problem,omitempty"`
 	// Delay is why an instance is slow to come. Calls wait, and fail with it if they time out.
@@ -121,6 +124,8 @@ type Report struct {
 	Requests []api.Request `json:"requests,omitempty"`
 	// Issuers maps each issuer whose keys the router has tried to fetch to why that failed, or to "".
 	Issuers map[string]string `json:"issuers,omitempty"`
+	// Tried has the results of the trials that have ended since the last report.
+	Tried []TrialResult `json:"tried,omitempty"`
 }
 
 // Use is what one router is doing with one function.

@@ -47,8 +47,8 @@ func (l *Load) Grace() time.Duration {
 	var seconds int64
 	if l.Environment != nil {
 		seconds = l.Environment.Spec.TerminationGracePeriod
-	} else if period := l.Function.Spec.PodSpec.TerminationGracePeriodSeconds; period != nil {
-		seconds = *period
+	} else if pod := l.Function.Spec.PodSpec; pod != nil && pod.TerminationGracePeriodSeconds != nil {
+		seconds = *pod.TerminationGracePeriodSeconds
 	}
 	return max(time.Duration(seconds)*time.Second, l.Function.Spec.Timeout())
 }
