@@ -1,11 +1,13 @@
 package runtimes
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/internal/runtimes/frameworks"
 	"fission.local/fission/internal/textfile"
 	"fission.local/fission/pkg/server/api"
 )
@@ -20,12 +22,24 @@ func Detect(name api.Builtin, dir string) (project descriptor.Project, err error
 	if runtime.Detect != nil {
 		project, err = runtime.Detect(dir)
 	}
-	// A compiler, as in "go run", is not there once the function runs.
-	if command == "" || runtime.Compiled && strings.Fields(command)[0] == runtime.VersionCommand[0] {
+	if command == "" {
+		return project, err
+	}
+	production := frameworks.ForProduction(command)
+	if production == "" {
+		note := frameworks.Skipped("The Procfile's web line", command)
+		project.Notes = append(project.Notes, note)
+		if err == nil && runtime.Detect == nil {
+			err = errors.New(note + "\nGive a server's command there, or with --command")
+		}
+		return project, err
+	}
+	// Heroku's launchers for PHP exist only there, and do what the runtime does.
+	if name == api.PHP && strings.Contains(command, "heroku-php-") {
 		return project, err
 	}
 	// The runtime may have failed only to find an entrypoint. Its build reports any other problem.
-	project.Start, project.Candidates = descriptor.Start{Kind: api.App, Command: command}, nil
+	project.Start, project.Candidates, project.Site = descriptor.Start{Kind: api.App, Command: production}, nil, nil
 	return project, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"fission.local/fission/internal/runtimes/binary"
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/internal/runtimes/golang"
+	"fission.local/fission/internal/runtimes/languages"
 	"fission.local/fission/internal/runtimes/node"
 	"fission.local/fission/internal/runtimes/python"
 	"fission.local/fission/pkg/server/api"
@@ -20,6 +21,10 @@ var All = sync.OnceValue(func() []*descriptor.Runtime {
 		python.Runtime(),
 		golang.Runtime(),
 		binary.Runtime(),
+		languages.Java(),
+		languages.Rust(),
+		languages.Ruby(),
+		languages.PHP(),
 	}
 })
 

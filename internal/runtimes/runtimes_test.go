@@ -20,6 +20,12 @@ func TestEveryRuntimeIsCompleteAndKnownToTheAPI(t *testing.T) {
 		if err := api.Validate(environment); err != nil {
 			t.Error(err)
 		}
+		if runtime.ServersOnly {
+			if api.BuiltinFor("fission/"+string(runtime.Name)+"-env") != "" || runtime.Program == nil || runtime.Detect == nil {
+				t.Errorf("%s must run servers, and cannot stand in for an image that runs functions", runtime.Name)
+			}
+			continue
+		}
 		if image := "ghcr.io/fission/" + string(runtime.Name) + "-env"; api.BuiltinFor(image) != runtime.Name {
 			t.Errorf("%s is not a well-known image", image)
 		}

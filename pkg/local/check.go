@@ -1,6 +1,7 @@
 package local
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -145,7 +146,11 @@ func checkLanguages(ctx context.Context) (findings []Finding) {
 		if ask == nil {
 			continue
 		}
-		version, err := exec.CommandContext(ctx, ask[0], ask[1:]...).Output()
+		version, err := exec.CommandContext(ctx, ask[0], ask[1:]...).CombinedOutput()
+		if err != nil && runtime.ServersOnly {
+			continue
+		}
+		version, _, _ = bytes.Cut(version, []byte("\n"))
 		if err != nil {
 			err = fmt.Errorf("it cannot be run: %w\n"+
 				"Install it to run its functions on an embedded cluster; on kind, pods bring their own", err)

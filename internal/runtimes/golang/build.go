@@ -151,6 +151,10 @@ func (c *compiler) removeByteOrderMarks() error {
 
 // compile returns the name that "go build" would give the program.
 func (c *compiler) compile(ctx context.Context, dir string, source source) (name string, err error) {
+	linking, err := c.chooseCgo(ctx, dir)
+	if err != nil {
+		return "", err
+	}
 	// Go decides which files belong to the package on this platform.
 	const marker = "package:"
 	const format = marker + `{{.Name}}|{{.ImportPath}}|{{with .Module}}{{.Path}}{{end}}|` +
@@ -182,7 +186,10 @@ func (c *compiler) compile(ctx context.Context, dir string, source source) (name
 	folder, _ := filepath.Rel(c.Dir, dir)
 	fmt.Fprintln(c.Log, strings.TrimSuffix("$ go build ./"+folder, " ./."))
 	// Without -trimpath, nothing compiled in one build's folder would be of use in the next.
-	flags := " -ldflags='-s -w -buildid=" + id + "'"
+	flags := " -ldflags='-s -w -buildid=" + id + linking + "'"
+	if linking != "" {
+		flags += " -tags=netgo,osusergo" // A static C library cannot look up hosts or users.
+	}
 	if c.DebugSource != "" {
 		// The compiler's own -trimpath, coming last, gives the module's files the paths that they have in the editor.
 		root, _ := filepath.EvalSymlinks(c.Root)

@@ -21,7 +21,7 @@ func Runtime() *descriptor.Runtime {
 		// What cgo links needs the builder's glibc or a later one, and the plain tag follows Debian's latest release.
 		BuilderImageWith: map[string]string{"CGO_ENABLED=1": "golang:1.26-bookworm"},
 		// The image sets it to local, which fails a module that needs a later Go.
-		BuilderEnv:  []string{"GOTOOLCHAIN=auto"},
+		BuilderEnv:  []string{"GOTOOLCHAIN=auto", staticVariable},
 		Suffixes:    []string{".go"},
 		Manifests:   []string{"go.mod", "go.work"},
 		Detect:      detect,

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/internal/runtimes/frameworks"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -28,41 +29,45 @@ func detect(dir string) (descriptor.Project, error) {
 	if err != nil {
 		return descriptor.Project{}, err
 	}
-	found := descriptor.Project{Framework: frameworkOf(p.app)}
+	var found descriptor.Project
+	row := frameworks.Find(api.Node, dir)
+	row.Describe(&found)
 	if p.app.exists {
 		found.PackageManager = managerOf(p.root).name
 	}
 	found.Root, found.Include = p.outside()
+	if _, skipped := p.app.startScript(row); skipped != "" {
+		found.Notes = []string{frameworks.Skipped(`The "start" script`, skipped)}
+	}
+	if found.Site = p.app.site(row); found.Site != nil {
+		return found, nil
+	}
 	switch starts, err := p.starts(); {
 	case err != nil:
 		return found, err
 	case len(starts) == 1:
 		found.Start = starts[0]
+		return found, p.app.checkNeedsNoExpress(found.Start)
 	default:
 		found.Candidates = starts
 	}
 	return found, nil
 }
 
-func frameworkOf(m *manifest) string {
-	// One that is built on another comes before it.
-	for _, framework := range [][2]string{
-		{"next", "Next.js"}, {"nuxt", "Nuxt"}, {"@nestjs/core", "NestJS"},
-		{"hono", "Hono"}, {"fastify", "Fastify"}, {"koa", "Koa"}, {"express", "Express"},
-	} {
-		if _, ok := m.dependencies()[framework[0]]; ok {
-			return framework[1]
-		}
-	}
-	return ""
-}
-
-// starts returns the way to start the app, or the candidates. What the project states wins over file names.
+// starts returns the way to start the app, or the candidates. A site has none. What the project states wins over its
+// framework's usual way, and that over file names.
 func (p *project) starts() ([]descriptor.Start, error) {
 	m := p.app
-	if script := m.Scripts["start"]; script != "" {
+	row := frameworks.Find(api.Node, m.dir)
+	script, skipped := m.startScript(row)
+	switch {
+	case script != "":
 		start, err := m.startOfScript(script)
 		return []descriptor.Start{start}, err
+	case m.site(row) != nil:
+		return nil, nil
+	case row.Start != descriptor.Start{}:
+		return []descriptor.Start{row.Start}, nil
 	}
 	var fallback []descriptor.Start
 	for _, stated := range []string{m.workerMain(), m.Main, fileOfScript(m.Scripts["dev"])} {
@@ -87,6 +92,11 @@ func (p *project) starts() ([]descriptor.Start, error) {
 		}
 		return nil, fmt.Errorf("this is the top of a workspace; deploy one of its packages, as in `fission deploy %s`. "+
 			"They are: %s", folders[0], strings.Join(folders, ", "))
+	case best == unknown && skipped != "":
+		return nil, fmt.Errorf(`the "start" script in package.json runs a development server (%s), and no other way `+
+			"to start was found; have it run the built app, or set --entrypoint or --command", skipped)
+	case best == unknown && (row.Name == "SvelteKit" || row.Name == "Astro"):
+		return nil, fmt.Errorf("this %s project's adapter builds for another platform; use its adapter for Node", row.Name)
 	case len(starts) == 0:
 		return nil, errors.New(`found nothing to start: there is no "start" script or "main" file in package.json, ` +
 			"and no script at the top or in src; add one, or set --entrypoint or --command")
@@ -95,16 +105,28 @@ func (p *project) starts() ([]descriptor.Start, error) {
 }
 
 // startOfScript runs a file in a process that is already started if it can, and the script itself otherwise.
-func (m *manifest) startOfScript(script string) (descriptor.Start, error) {
+func (m *manifest) startOfScript(name string) (descriptor.Start, error) {
+	script := m.Scripts[name]
+	expanded := m.expand(script)
+	production := frameworks.ForProduction(expanded)
+	if production != expanded {
+		script = cmp.Or(production, "tsx "+fileOfScript(expanded))
+	}
 	stated := fileOfScript(script)
 	if stated == "." {
 		stated = cmp.Or(m.Main, "index")
 	}
 	file := m.findScript(stated)
 	switch {
-	case stated == "" || m.Scripts["prestart"] != "":
+	case stated == "" || m.Scripts["pre"+name] != "":
+		if script != m.Scripts[name] {
+			return descriptor.Start{Command: strings.TrimPrefix(m.Scripts["pre"+name]+" && "+script, " && ")}, nil
+		}
 		if m.DevEngines.PackageManager != nil { // npm refuses to run in a project that asks for another manager.
 			return descriptor.Start{Command: script}, nil
+		}
+		if name != "start" {
+			return descriptor.Start{Command: "npm run " + name}, nil
 		}
 		return descriptor.Start{Command: "npm start"}, nil
 	case file != "":

@@ -1,6 +1,7 @@
 package python
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"slices"
 
 	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/internal/runtimes/frameworks"
 	"fission.local/fission/internal/textfile"
 	"fission.local/fission/pkg/server/api"
 )
@@ -37,8 +39,19 @@ func detect(dir string) (descriptor.Project, error) {
 		return found, nil
 	}
 	entries, err := findEntries(dir)
+	row := frameworks.Find(api.Python, dir)
+	// An app object wins over a script, such as a dashboard that lies beside an API.
+	isApp := func(e entry) bool { return e.Kind == api.App && e.framework != "" }
+	if row.Serves() && !slices.ContainsFunc(entries, isApp) {
+		row.Describe(&found)
+		found.Start = row.Start
+		return found, err
+	}
+	if !row.Serves() {
+		row.Describe(&found)
+	}
 	if len(entries) == 1 {
-		found.Framework, found.Start = entries[0].framework, entries[0].Start
+		found.Framework, found.Start = cmp.Or(found.Framework, entries[0].framework), entries[0].Start
 		return found, err
 	}
 	for _, entry := range entries {

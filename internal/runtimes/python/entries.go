@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/internal/runtimes/frameworks"
 	"fission.local/fission/internal/textfile"
 	"fission.local/fission/pkg/server/api"
 )
@@ -101,7 +102,7 @@ type entryReader struct{ docstring, assignment, function, imported, readsPort *r
 func newEntryReader() entryReader {
 	return entryReader{
 		docstring:  regexp.MustCompile(`(?s)""".*?"""|'''.*?'''`),
-		assignment: regexp.MustCompile(`(?m)^(\w+) *(?::[^=\n]+)?= *(?:\w+ *= *)?(?:\w+\.)*(\w+)\(`),
+		assignment: regexp.MustCompile(`(?m)^(\w+)(?:, *\w+)? *(?::[^=\n]+)?= *(?:\w+ *= *)?(?:\w+\.)*(\w+)\(`),
 		function:   regexp.MustCompile(`(?m)^(@.*\n)?(?:async )?def (\w+)\(\s*(\w*)[^,)]*(?:,\s*(\w*))?`),
 		imported:   regexp.MustCompile(`(?m)^\s*(?:from|import) (flask|fastapi|starlette|django|quart|litestar)\b`),
 		readsPort:  regexp.MustCompile(`(environ|getenv).{1,6}["']PORT["']`),
@@ -175,17 +176,7 @@ func (r entryReader) functions(text string) []entry {
 }
 
 // frameworkOf takes the name of a framework's module, or of what makes its app.
-func frameworkOf(name string) string {
-	if slices.Contains([]string{"django", "get_wsgi_application", "get_asgi_application", "ProtocolTypeRouter"}, name) {
-		return "Django"
-	}
-	for _, framework := range []string{"Flask", "FastAPI", "Starlette", "Quart", "Litestar", "Bottle"} {
-		if strings.EqualFold(name, framework) {
-			return framework
-		}
-	}
-	return ""
-}
+func frameworkOf(name string) string { return frameworks.Making(api.Python, name) }
 
 func entrypointOf(file, name string) string {
 	module := strings.TrimSuffix(strings.TrimSuffix(file, ".py"), "/__init__")

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Awaitable
 from typing import Any, Callable
 
-from . import calls, failure, forwarded, wire, wsgi_app
+from . import calls, django_app, failure, forwarded, wire
 from .failure import UsageError
 from .server import MISDIRECTED, LoadedFunction
 
@@ -68,7 +68,7 @@ class Gateway:
         self.startup_failure = ""
         self._app: App = loaded.app
         if "django.core.handlers.asgi" in sys.modules:
-            self._app = wsgi_app.with_django_static_files(loaded.app, "ASGIStaticFilesHandler")
+            self._app = django_app.wrap(loaded.app, "ASGIStaticFilesHandler")
         self._uid = loaded.uid.encode()
         self._root = loaded.root
         self._path_has_prefix = not has_old_starlette()

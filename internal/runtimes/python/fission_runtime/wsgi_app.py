@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import importlib
 import io
 import socket
 import sys
 from collections.abc import Iterable
 from typing import Any
 
-from . import forwarded, wire
+from . import django_app, forwarded, wire
 from .server import App
 from .wire import Environ, StartResponse
 
 
 def wrap(app: App, body_bytes: int) -> App:
     if "django.core.handlers.wsgi" in sys.modules:
-        app = with_content_length(with_django_static_files(app, "StaticFilesHandler"), body_bytes)
+        app = with_content_length(django_app.wrap(app, "StaticFilesHandler"), body_bytes)
 
     def call(environ: Environ, start_response: StartResponse) -> Iterable[bytes]:
         full_url = environ.get("HTTP_X_FISSION_FULL_URL", "")
@@ -28,14 +27,6 @@ def wrap(app: App, body_bytes: int) -> App:
         return app(environ, start_response)
 
     return call
-
-
-def with_django_static_files(app: Any, handler: str) -> Any:
-    """Serve static files when "manage.py runserver" would, so that a new project's admin pages have their styles."""
-    settings = importlib.import_module("django.conf").settings
-    if not (settings.configured and settings.DEBUG and "django.contrib.staticfiles" in settings.INSTALLED_APPS):
-        return app
-    return getattr(importlib.import_module("django.contrib.staticfiles.handlers"), handler)(app)
 
 
 def with_content_length(app: App, limit: int) -> App:

@@ -32,6 +32,18 @@ func AppFlags(f *cmdutil.Factory, cmd *cobra.Command) func() *project.App {
 	}
 }
 
+// ImageFlags adds the flags that build an app as an image. What it returns gives them once the command runs.
+func ImageFlags(cmd *cobra.Command) func() project.ImageFlags {
+	flags := cmd.Flags()
+	dockerfile := flags.String("dockerfile", "", "Build this `file`, and run its image in place of a runtime")
+	registry := flags.String("registry", "", "Push that image below this `address`, such as ghcr.io/acme; kind needs none")
+	return func() (given project.ImageFlags) {
+		cmdutil.Set(flags, "dockerfile", &given.Dockerfile, dockerfile)
+		cmdutil.Set(flags, "registry", &given.Registry, registry)
+		return given
+	}
+}
+
 // KindFlag adds --kind. What it returns gives the kind, which is "" for "auto".
 func KindFlag(cmd *cobra.Command) func() api.FunctionKind {
 	const auto = "auto"

@@ -38,6 +38,19 @@ func Languages(input Input) ([]api.Builtin, error) {
 	return runtimes.Recognize(names...), err
 }
 
+// Choose tells the language of a project, by what its files hold too.
+func Choose(project Input) (runtimes.Choice, error) {
+	files, err := project.files()
+	if err != nil {
+		return runtimes.Choice{}, err
+	}
+	choice := runtimes.Choose(project.Dir, files.Paths())
+	if _, single := files.Single(); single && len(choice.Languages) == 0 {
+		choice.Languages, err = Languages(project)
+	}
+	return choice, err
+}
+
 func (i Input) shown() string {
 	if address, remote := i.URL(); remote {
 		return download.Shown(address)

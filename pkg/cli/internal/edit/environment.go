@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/internal/runtimes"
+	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/session"
@@ -49,11 +50,26 @@ func (d Deployer) EnvironmentOf(ctx context.Context, language api.Builtin) (*api
 	return d.environmentNamed(ctx, string(language), true)
 }
 
+// EnvironmentOn is EnvironmentOf for one version of a language, which has an environment of its own.
+func (d Deployer) EnvironmentOn(
+	ctx context.Context, name string, language api.Builtin, images descriptor.Images,
+) (*api.Environment, []*plan.Step, error) {
+	made := NewEnvironment(name, language)
+	made.Spec.Runtime.Image, made.Spec.Builder.Image = images.Runtime, images.Builder
+	return d.findOrMake(ctx, made, true)
+}
+
 func (d Deployer) environmentNamed(
 	ctx context.Context, name string, inferred bool,
 ) (*api.Environment, []*plan.Step, error) {
+	return d.findOrMake(ctx, NewEnvironment(name, runtimes.Named(name)), inferred)
+}
+
+func (d Deployer) findOrMake(
+	ctx context.Context, made *api.Environment, inferred bool,
+) (*api.Environment, []*plan.Step, error) {
+	name := made.Name
 	found, err := get[*api.Environment](ctx, d, api.Reference{Name: name})
-	made := NewEnvironment(name, runtimes.Named(name))
 	switch {
 	case !apierrors.IsNotFound(err):
 		return found, nil, err

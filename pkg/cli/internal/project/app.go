@@ -8,13 +8,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/plan"
@@ -30,6 +28,7 @@ type App struct {
 	// Name and Environment default to the name of the path, and to the code's language.
 	Name, Environment string
 	Start             StartFlags
+	Image             ImageFlags
 	// Address is where it is to be served. If that is zero, a new route gets the Router's default.
 	Address Address
 	Router  Router
@@ -55,6 +54,12 @@ type App struct {
 	// languages are those that the code may be in, and language is the one that runs it.
 	languages []api.Builtin
 	language  api.Builtin
+	// unknown says why no runtime can run it, and foreign names a language that has none.
+	unknown error
+	foreign string
+	// needsImage is set if only a Dockerfile could start it. Dockerfile is the one that is built, as a path from dir.
+	needsImage           bool
+	dockerfile, registry string
 	// newEnvironment creates the environment, if that does not exist yet.
 	newEnvironment []*plan.Step
 	// found is the last description of the code that was shown.
@@ -87,22 +92,13 @@ func (a *App) Open(path string) error {
 		a.dir, a.file, base = filepath.Dir(a.dir), base, strings.TrimSuffix(base, filepath.Ext(base))
 	}
 	a.named, a.Name = a.Name != "", cmp.Or(a.Name, specdir.Label(base, "function"))
-	if a.languages, err = code.Languages(a.input()); err != nil {
+	if err := a.findLanguages(path); err != nil {
 		return err
 	}
-	if len(a.languages) == 0 && a.Environment == "" {
-		if found, _ := runtimes.Detect(api.Binary, a.dir); a.file != "" || found.Command == "" && !a.Start.hasCommand() {
-			return unknownLanguage(path)
-		}
-		a.languages = []api.Builtin{api.Binary}
+	if a.file == "" && (a.Image.Dockerfile != nil || foundDockerfile(a.dir) != "") {
+		return nil // Prepare decides.
 	}
-	return nil
-}
-
-func unknownLanguage(path string) error {
-	return fmt.Errorf("cannot tell the language of %s\n"+
-		"Name an environment with --env: one of yours, or node, python, go or binary\n"+
-		"Or give a server's command with --command, or start a project with: fission new NAME", path)
+	return a.unknown
 }
 
 // DefaultSpecs is where the specs of an opened app go.
@@ -135,10 +131,19 @@ func (a *App) Prepare(ctx context.Context, d edit.Deployer) error {
 	case found && d.To.Live() && !a.owner().Owns(existing) && !a.named:
 		return fmt.Errorf("function %q exists, and neither deploy nor dev made it\n"+
 			"To replace its code, add --name %[1]s; to leave it alone, give another name", a.Name)
-	case found && existing.Spec.Executor() == api.Container:
+	}
+	if err := a.chooseDockerfile(existing, found); err != nil {
+		return err
+	}
+	switch current := existing.Spec.Environment; {
+	case a.dockerfile != "":
+		return a.prepareImage(ctx, existing)
+	case found && existing.Spec.Executor() == api.Container && existing.Annotations[dockerfileAnnotation] == "":
 		return fmt.Errorf("function %q runs an image, not code\nGive another name with --name", a.Name)
-	case a.Environment == "" && found && a.suits(ctx, existing.Spec.Environment):
-		a.Environment = existing.Spec.Environment.Name
+	case a.unknown != nil:
+		return a.unknown
+	case a.Environment == "" && current.Name != "" && a.suits(ctx, current) && !a.followsVersion(current.Name):
+		a.Environment = current.Name
 	case a.Environment == "" && len(a.languages) > 1:
 		var choices string
 		for _, language := range a.languages {
@@ -148,7 +153,7 @@ func (a *App) Prepare(ctx context.Context, d edit.Deployer) error {
 	}
 	var environment *api.Environment
 	if a.Environment == "" {
-		environment, a.newEnvironment, err = d.EnvironmentOf(ctx, a.languages[0])
+		environment, a.newEnvironment, err = a.environmentOfVersion(ctx)
 	} else {
 		environment, a.newEnvironment, err = d.ChooseEnvironment(ctx, a.Environment, a.input())
 	}
@@ -160,14 +165,6 @@ func (a *App) Prepare(ctx context.Context, d edit.Deployer) error {
 		a.language = a.languages[0]
 	}
 	return code.CheckLanguage(a.file, environment)
-}
-
-// suits reports whether a function's environment can go on running it, as it can unless the language has changed.
-func (a *App) suits(ctx context.Context, reference api.Reference) bool {
-	environment, found, _ := lookUp[*api.Environment](ctx, a.deployer, reference.Name)
-	runtime := environment.Spec.Runtime.Builtin
-	return found && reference.Namespace == a.deployer.Namespace() &&
-		(runtime == "" || slices.Contains(a.languages, runtime))
 }
 
 func (a *App) routeName() string { return edit.NameFor(api.KindHTTPTrigger, a.Name) }

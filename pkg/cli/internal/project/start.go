@@ -87,6 +87,7 @@ func listCandidates(candidates []descriptor.Start) error {
 
 // applyStart says on a function how its code starts.
 func (a *App) applyStart(fn *api.Function, found descriptor.Project, failure error) error {
+	leaveContainer(fn)
 	var current, recorded descriptor.Start
 	text, isRecorded := fn.Annotations[detectedAnnotation]
 	_ = json.Unmarshal([]byte(text), &recorded) // Without a record, all that the function has was chosen.
@@ -106,8 +107,29 @@ func (a *App) applyStart(fn *api.Function, found descriptor.Project, failure err
 	if text := describe(a.language, found, start); a.file == "" && text != a.found {
 		a.found = text
 		a.deployer.IO.Notef("Found %s", text)
+		a.noteFramework(fn, found, start)
+	}
+	// A visitor's requests must reach the process that has the session, however many there are.
+	if spec := &fn.Spec; found.OneInstance && !isRecorded && spec.Concurrency == 0 && spec.RequestsPerPod == 0 {
+		spec.Concurrency, spec.RequestsPerPod = 1, sessionRequests
 	}
 	return err
+}
+
+// sessionRequests is how many requests the one instance of an app with sessions takes at once. Each open page is one.
+const sessionRequests = 1000
+
+func (a *App) noteFramework(fn *api.Function, found descriptor.Project, start descriptor.Start) {
+	for _, note := range found.Notes {
+		if start == found.Start {
+			a.deployer.IO.Notef("%s", note)
+		}
+	}
+	// Only a route's host is known to be the app's, and the runtime is not in front of a command's Django.
+	hasHost := a.Address.Host != "" || a.Stage.Name != "" || a.Address.Prefix == "" && a.Router.Local
+	if found.Framework == "Django" && fn.Spec.Package.PackageRef.Name == "" && (!hasHost || start.Command != "") {
+		a.deployer.IO.Notef("Django answers 400 unless ALLOWED_HOSTS lists the host that callers use")
+	}
 }
 
 // describe is for the user, as in "Express (node, npm), entrypoint app.js".

@@ -46,7 +46,9 @@ type options struct {
 func Command(f *cmdutil.Factory) *cobra.Command {
 	var languages, frameworks []string
 	for _, runtime := range runtimes.All() {
-		languages, frameworks = append(languages, runtime.Scaffold.Language), append(frameworks, frameworksOf(runtime)...)
+		if !runtime.ServersOnly {
+			languages, frameworks = append(languages, runtime.Scaffold.Language), append(frameworks, frameworksOf(runtime)...)
+		}
 	}
 	o := &options{Factory: f, language: languages[0]}
 	cmd := &cobra.Command{
@@ -73,6 +75,9 @@ app gets only the specs for it.`,
 
 // frameworksOf lists the apps that a runtime has templates for, each in a folder of its scaffold.
 func frameworksOf(runtime *descriptor.Runtime) (names []string) {
+	if runtime.ServersOnly {
+		return nil
+	}
 	entries, _ := fs.ReadDir(runtime.Scaffold.Files, "scaffold") // It is embedded.
 	for _, entry := range entries {
 		if entry.IsDir() {
