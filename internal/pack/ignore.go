@@ -77,7 +77,7 @@ func (r rules) ignores(file string, isDir bool) bool {
 	}
 	name := filepath.Base(file)
 	if name == ".git" || name == ".DS_Store" || name == ignoreFile || !isDir && isEditorFile(name) ||
-		isDir && isVirtualenv(file) {
+		isDir && (isVirtualenv(file) || r.project != nil && exists(file, ".rustc_info.json")) {
 		return true
 	}
 	if r.project != nil {

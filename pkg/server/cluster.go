@@ -19,6 +19,7 @@ import (
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/internal/runtimes/apphost"
 	"fission.local/fission/internal/runtimes/binary"
+	"fission.local/fission/internal/runtimes/phphost"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/agent/podagent"
 	"fission.local/fission/pkg/server/internal/background/async"
@@ -70,6 +71,8 @@ func RunInPod(ctx context.Context, args []string) error {
 		return runStorageJob(ctx, args[1])
 	case args[0] == apphost.Role:
 		return apphost.Main()
+	case args[0] == phphost.Role && len(args) == 2:
+		return phphost.Main(ctx, args[1])
 	case args[0] == binary.Role:
 		return binary.Main(ctx)
 	case !known:

@@ -33,7 +33,7 @@ func Runtime() *descriptor.Runtime {
 		Scaffold: descriptor.Scaffold{
 			Language: "node", Files: scaffold, Entrypoint: "index", Build: "install what src/package.json lists",
 		},
-		Build:          build,
+		Build:          buildWithFramework,
 		DefaultFile:    "index.js",
 		BuildVariables: []string{"NPM_", "PNPM_", "YARN_", "VOLTA_", "NODE_EXTRA_CA_CERTS"},
 		Interpreter: &descriptor.Interpreter{

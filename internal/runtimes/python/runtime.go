@@ -32,11 +32,11 @@ func Runtime() *descriptor.Runtime {
 		Dependencies:   installedFolder,
 		Detect:         detect,
 		HasFunction:    hasFunction,
-		NeedsBuild:     needsBuild,
+		NeedsBuild:     needsFrameworkBuild,
 		Scaffold: descriptor.Scaffold{
 			Language: "python", Files: scaffold, Entrypoint: "main.main", Build: "install what src/requirements.txt lists",
 		},
-		Build:          build,
+		Build:          buildWithFramework,
 		DefaultFile:    "main.py",
 		BuildVariables: []string{"PIP_", "PYENV_", "VIRTUAL_ENV", "REQUESTS_CA_BUNDLE"},
 		Interpreter: &descriptor.Interpreter{

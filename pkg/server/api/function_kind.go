@@ -29,7 +29,8 @@ func (s *FunctionSpec) validateStart(path *field.Path) field.ErrorList {
 	kind, command := path.Child("kind"), path.Child("command")
 	problems := slices.Concat(
 		validateChoice(kind, s.Kind, PlainFunction, App, Lambda, LambdaV1),
-		check(s.Executor() != Container || s.Kind == "", kind, s.Kind, "a container function has no kind"))
+		check(s.Executor() != Container || s.Kind == "" || s.Kind == App, kind, s.Kind,
+			`a container function has no kind, or is an "app"`))
 	if s.Command == "" {
 		return problems
 	}

@@ -33,6 +33,9 @@ func (o *objects) all() []api.Object { return []api.Object{o.pkg, o.function, o.
 
 // Load reads and packs the app as it is now. Close the directory, which names what to watch even beside an error.
 func (a *App) Load(ctx context.Context) (*specdir.Directory, error) {
+	if a.dockerfile != "" {
+		return a.loadImage(ctx)
+	}
 	o, err := a.read(ctx)
 	upload := &specdir.Upload{Name: a.Name, Include: o.input.Include, Project: o.input.Project}
 	directory := &specdir.Directory{

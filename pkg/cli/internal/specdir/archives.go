@@ -161,6 +161,9 @@ func (d *Directory) fillArchives(source Source, pkg *api.Package) (problems Prob
 		if upload == nil || upload.content == nil {
 			continue
 		}
+		if upload.content == nil { // It only names what to watch.
+			continue
+		}
 		packed := upload.content.Archive
 		if stated := archive.Checksum.Sum; stated != "" && !strings.EqualFold(stated, packed.SHA256()) {
 			problems = append(problems, source.Problem(archive.field+".checksum.sum",

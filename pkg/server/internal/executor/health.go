@@ -128,7 +128,7 @@ func tableEntry(f *function, now time.Time) *table.Function {
 		entry.Foreign, entry.KeepsConnections = builtin == "" && spec.Executor() != api.Container, builtin != ""
 		// Go's server keeps a connection open until its handler returns. Others hang up while it goes on.
 		limited := spec.RequestsPerPod > 0 || builtin != "" && entry.RequestsPerInstance == 1 && !spec.OnceOnly
-		entry.FinishesCalls = limited && builtin != api.Go && builtin != api.Binary
+		entry.FinishesCalls = limited && (builtin == "" || builtin == api.Node || builtin == api.Python)
 		if tool := spec.Tool; tool != nil && f.key.Name == f.object.Name {
 			entry.Tool = &table.Tool{
 				Name: f.serving.load.Function.ToolName(), Description: tool.Description, Schema: tool.Schema(),

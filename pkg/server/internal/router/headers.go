@@ -89,6 +89,10 @@ func (c *call) appendHead(h head, identity string) head {
 	if c.route != nil && !c.route.Prefix {
 		h = h.line(routeKeyHeader, ": ", c.route.methodFor(r.Method), " ", c.route.shown)
 	}
+	// An app that lists its hosts, as Django does, can trust this one.
+	if c.route != nil && c.route.Host != "" {
+		h = h.line("X-Fission-Route-Host: ", c.route.Host)
+	}
 	for i, value := range c.parameters {
 		h = h.line(c.route.headers[i], ": ", value)
 	}

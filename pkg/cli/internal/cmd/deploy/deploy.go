@@ -30,6 +30,7 @@ type options struct {
 	// appFlags are those that describe the app, which specs would otherwise do.
 	appFlags           []string
 	app                func() *project.App
+	image              func() project.ImageFlags
 	address            project.Address
 	variables          []string
 	sources            variables.Flags
@@ -60,6 +61,7 @@ fission deploy --command 'node server.js' --host shop.example.com`,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), append(args, ".")[0]) },
 	}
 	o.flags, o.app = cmd.Flags(), cmdflags.AppFlags(f, cmd)
+	o.image = cmdflags.ImageFlags(cmd)
 	o.access.Add(f, cmd)
 	o.async.Add(f, cmd)
 	o.applyMode = cmdflags.InvocationModeFlag(cmd)
@@ -95,7 +97,7 @@ func (o *options) run(ctx context.Context, path string) error {
 		o.applyMode(&route.Spec)
 		return o.access.Apply(route)
 	}
-	app.Address = o.address
+	app.Address, app.Image = o.address, o.image()
 	app.EditFunction = func(fn *api.Function) error {
 		o.rollout.SetCheck(&fn.Spec)
 		return cmp.Or(o.async.Apply(&fn.Spec.Async), o.editVariables(app, &fn.Spec))
@@ -207,5 +209,5 @@ func (o *options) publish(
 }
 
 func hasEntry(fn *api.Function) bool {
-	return fn.Spec.Package.FunctionName != "" || fn.Spec.Command != ""
+	return fn.Spec.Package.FunctionName != "" || fn.Spec.Command != "" || fn.Spec.Executor() == api.Container
 }
