@@ -23,10 +23,10 @@ type Group struct {
 }
 
 // Start starts a command as a group's leader, with one more descriptor after its ExtraFiles,
-// which it must leave open. The caller waits for the command and then calls Kill.
-func (l *Ledger) Start(command *exec.Cmd) (*Group, error) {
+// which it must leave open, and then any further ones. The caller waits for the command and then calls Kill.
+func (l *Ledger) Start(command *exec.Cmd, further ...*os.File) (*Group, error) {
 	return l.Launch(func(lifeline *os.File) (int, error) {
-		command.ExtraFiles = append(command.ExtraFiles, lifeline)
+		command.ExtraFiles = append(append(command.ExtraFiles, lifeline), further...)
 		command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 		if err := command.Start(); err != nil {
 			return 0, err

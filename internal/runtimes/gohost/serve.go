@@ -52,6 +52,8 @@ type Load struct {
 	// Libraries has the folder of each library that has been installed for the environment, by name.
 	Libraries map[string]string `json:"libraries"`
 	Debug     *Debug            `json:"debug,omitempty"`
+	// Lock is the agent's own copy of the lock on the function's data, if it keeps any. The process inherits it.
+	Lock *os.File `json:"-"`
 }
 
 // WithAdvice adds to an error's text what to use instead, if that is about a file in one of the MissingFolders.

@@ -6,6 +6,7 @@ package agent
 //	3     a listening socket, on which it serves HTTP/1.1
 //	4     the control socket, which carries one JSON object a line
 //	5     a pipe that it leaves open, through which it is killed if the agent dies
+//	6     if the function keeps its writes, the lock on its data, which it leaves open too
 //
 // It reads one descriptor.Load and answers with one report. When the control socket closes, it
 // kills its process group. An interpreter first reports that it is ready. A spare is given its own

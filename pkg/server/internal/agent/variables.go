@@ -42,9 +42,9 @@ func environ(sets ...map[string]string) []string {
 }
 
 // suitsSpare reports whether a process that is already running can serve a request. It would miss the variables that
-// are read at its start.
+// are read at its start, and the lock on the function's data.
 func (a *Agent) suitsSpare(request *descriptor.Load) bool {
-	if a.runtime.Interpreter == nil || request.Command != "" {
+	if a.runtime.Interpreter == nil || request.Command != "" || request.Lock != nil {
 		return false
 	}
 	prefixes := append([]string{"LD_", "DYLD_", "LANG", "LC_", "TZ", "OPENSSL_", "SSL_CERT_", "MALLOC_"},

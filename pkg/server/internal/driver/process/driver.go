@@ -14,7 +14,9 @@ import (
 // Config configures a Driver.
 type Config struct {
 	// Dir is the driver's alone. Nothing in it need last.
-	Dir         string
+	Dir string
+	// DataDir holds what must last: the folders of functions that keep their writes.
+	DataDir     string
 	OpenArchive driver.OpenArchive
 	Logs        driver.Logs
 	Limits      limits.Limits
@@ -51,7 +53,7 @@ func New(config Config) *Driver {
 func (d *Driver) Start(ctx context.Context, observer driver.Observer) (driver.Leftovers, error) {
 	host, err := agent.NewHost(agent.Config{
 		Dir: d.config.Dir, OpenArchive: d.config.OpenArchive, Logs: d.config.Logs,
-		Limits: d.config.Limits, Changed: observer.PodsChanged,
+		DataDir: d.config.DataDir, Limits: d.config.Limits, Changed: observer.PodsChanged,
 	})
 	if err != nil {
 		return driver.Leftovers{}, err

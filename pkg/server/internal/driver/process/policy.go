@@ -98,6 +98,7 @@ func functionWarnings(spec *api.FunctionSpec) []string {
 	scales := spec.Executor() != api.PoolManager
 	return withoutEffect(
 		setting{"podspec", isSet(spec.PodSpec)},
+		setting{"a size or class for the data", isSet(&spec.Data)},
 		setting{"resources", isSet(&spec.Resources)},
 		setting{"a CPU target or other autoscaler setting (requests in flight decide the scale)",
 			scales && (strategy.TargetCPUPercent > 0 || len(strategy.Metrics) > 0 || isSet(strategy.Behavior))},

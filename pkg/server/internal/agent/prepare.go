@@ -1,0 +1,88 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+
+	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/pkg/server/internal/workload"
+)
+
+// prepared is all that a function's process needs before it starts.
+type prepared struct {
+	request *descriptor.Load
+	code    *tree
+	// lock and data are set for a function that keeps its writes.
+	lock *os.File
+	data string
+	// temporary is the function's own temporary folder, if it has one.
+	temporary string
+	// release is called once the process has ended.
+	release func()
+}
+
+// prepare puts a function's code and secrets in place, and makes its variables.
+func (a *Agent) prepare(ctx context.Context, load *workload.Load) (*prepared, error) {
+	acquire := a.acquireCode
+	if load.Function.Spec.KeepsData() {
+		acquire = a.holdData
+	}
+	p, err := acquire(ctx, load)
+	if err != nil {
+		return nil, err
+	}
+	private, releaseCode := filepath.Join(a.host.scratch, "private", rand.String(12)), p.release
+	p.release = func() {
+		_ = os.RemoveAll(private)
+		releaseCode()
+	}
+	request := a.host.newLoadRequest(load, p.code, private)
+	p.request, request.Libraries, request.Lock = request, a.suppliedLibraries(), p.lock
+	if p.data != "" {
+		request.Variables[dataVariable] = p.data
+	}
+	if load.Directory != "" {
+		request.Folders = make([]string, 1)
+		request.Folders[0], err = descriptor.AppFolder(p.code.dir, load.Directory)
+	}
+	furnish := func() error { return a.host.furnish(load, request) }
+	if p.lock != nil && a.host.config.SecretsDir != "" {
+		err = cmp.Or(err, a.host.furnishOnce(load, furnish))
+	} else {
+		err = cmp.Or(err, furnish())
+	}
+	if err = cmp.Or(err, a.giveTemporary(request, p.temporary)); err != nil {
+		p.release()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (a *Agent) acquireCode(ctx context.Context, load *workload.Load) (*prepared, error) {
+	code, err := a.host.code.acquire(ctx, load, a.keepsArchive(load))
+	if err != nil {
+		return nil, fmt.Errorf("getting the function's code: %w", err)
+	}
+	return &prepared{code: code, temporary: code.key.owner.temporary, release: func() { a.host.code.release(code) }}, nil
+}
+
+// keepsArchive is false for a compiled runtime, which has no process that could be handed a zip.
+func (a *Agent) keepsArchive(load *workload.Load) bool {
+	return load.Environment.Spec.KeepArchive && !a.runtime.Compiled
+}
+
+// furnish links to a function's code, and writes its secrets.
+func (h *Host) furnish(load *workload.Load, request *descriptor.Load) error {
+	for _, link := range h.config.CodeLinks {
+		_ = os.Remove(link)
+		if err := os.Symlink(request.Path, link); err != nil {
+			return err
+		}
+	}
+	return PlaceSecrets(load, request.Variables[secretsVariable], request.Variables[configsVariable])
+}
