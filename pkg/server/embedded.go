@@ -22,6 +22,9 @@ import (
 	"fission.local/fission/pkg/server/internal/web"
 )
 
+// appDataFolder holds the lasting folders of apps.
+const appDataFolder = "apps"
+
 // EmbeddedServer runs every component in this process, and logs through the default slog logger.
 type EmbeddedServer struct {
 	Config EmbeddedConfig
@@ -115,6 +118,7 @@ func (in installation) embeddedParts(
 	}
 	processes := process.New(process.Config{
 		Dir: filepath.Join(dir, "run"), OpenArchive: files.archives.Open, Logs: files.logs.Append, Limits: in.Limits,
+		DataDir: filepath.Join(dir, appDataFolder),
 	})
 	builds, err := buildprocess.New(buildprocess.Config{
 		Dir: filepath.Join(dir, "building"), OpenArchive: files.archives.Open, Policy: processes, Limits: in.Limits,

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"sync"
 
@@ -106,16 +107,17 @@ func (a *Agent) startProcess(ctx context.Context, request *descriptor.Load) (*In
 	}
 	spare := request == nil
 	var own map[string]string
+	var lock *os.File
 	dir := a.host.scratch
 	if !spare {
-		own, dir = request.Variables, apphost.Folder(request)
+		own, dir, lock = request.Variables, apphost.Folder(request), request.Lock
 	}
 	if (spare || a.suitsSpare(request)) && a.runtime.Interpreter.Forks {
 		if instance, err := a.fork(argv, spare); !errors.Is(err, errForkerRetired) {
 			return instance, err
 		}
 	}
-	launch := a.host.execute(argv, environ(a.currentVariables(), own), dir, spare)
+	launch := a.host.execute(argv, environ(a.currentVariables(), own), dir, spare, lock)
 	if spare || a.runtime.Interpreter == nil || request.Command != "" {
 		return a.host.start(a.environment, launch)
 	}

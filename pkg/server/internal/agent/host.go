@@ -24,6 +24,8 @@ type Config struct {
 	OpenArchive workload.OpenArchive
 	Logs        workload.Logs
 	Limits      limits.Limits
+	// DataDir holds the lasting folders of functions that keep their writes.
+	DataDir string
 	// Variables are given to every function. They override those of its environment.
 	Variables map[string]string
 	// Pod is the name in log lines. Without it, each process has a name of its own.
@@ -45,6 +47,7 @@ type Host struct {
 	ledger  *procgroup.Ledger
 	sockets *socketFolder
 	code    *codeCache
+	data    keptData
 
 	interpreters sync.Map // from a program's name to its real path
 	// loads counts those that are in progress or have just ended, during which no spare is started.

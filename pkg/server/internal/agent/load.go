@@ -7,14 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/rand"
 
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/internal/runtimes/gohost"
@@ -58,41 +55,17 @@ func (a *Agent) Load(ctx context.Context, id string, load *workload.Load) (*Inst
 }
 
 func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Instance, error) {
-	// A compiled runtime has no process that could be handed a zip.
-	keep := load.Environment.Spec.KeepArchive && !a.runtime.Compiled
-	code, err := a.host.code.acquire(ctx, load, keep)
+	prepared, err := a.prepare(ctx, load)
 	if err != nil {
-		return nil, fmt.Errorf("getting the function's code: %w", err)
-	}
-	for _, link := range a.host.config.CodeLinks {
-		_ = os.Remove(link)
-		if err := os.Symlink(code.path, link); err != nil {
-			a.host.code.release(code)
-			return nil, err
-		}
-	}
-	private := filepath.Join(a.host.scratch, "private", rand.String(12))
-	release := func() {
-		_ = os.RemoveAll(private)
-		a.host.code.release(code)
-	}
-	request := a.host.newLoadRequest(load, code, private)
-	request.Libraries = a.suppliedLibraries()
-	if load.Directory != "" {
-		request.Folders = make([]string, 1)
-		request.Folders[0], err = descriptor.AppFolder(code.dir, load.Directory)
-	}
-	err = cmp.Or(err, PlaceSecrets(load, request.Variables[secretsVariable], request.Variables[configsVariable]))
-	err = cmp.Or(err, a.giveTemporary(request, code.key.owner.temporary))
-	var instance *Instance
-	if err == nil {
-		instance, err = a.processFor(ctx, request)
-	}
-	if err != nil {
-		release()
 		return nil, err
 	}
-	instance.atExit(release)
+	request, code := prepared.request, prepared.code
+	instance, err := a.processFor(ctx, request)
+	if err != nil {
+		prepared.release()
+		return nil, err
+	}
+	instance.atExit(prepared.release)
 	instance.output.assign(api.LogLine{
 		Namespace: load.Function.Namespace, Function: load.Function.Name, FunctionUID: request.UID,
 		Pod: cmp.Or(a.host.config.Pod, instance.Name), Instance: id,

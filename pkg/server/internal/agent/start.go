@@ -85,7 +85,7 @@ func closeFiles(files ...*os.File) {
 }
 
 // execute launches a program. A spare is told its address.
-func (h *Host) execute(argv, environ []string, dir string, spare bool) launcher {
+func (h *Host) execute(argv, environ []string, dir string, spare bool, lock *os.File) launcher {
 	launch := func(theirs descriptors) (*procgroup.Group, func() string, error) {
 		command := exec.Command(argv[0], argv[1:]...)
 		if spare {
@@ -94,7 +94,7 @@ func (h *Host) execute(argv, environ []string, dir string, spare bool) launcher 
 		command.Env, command.Dir = environ, dir
 		command.Stdout, command.Stderr = theirs.log, theirs.log
 		command.ExtraFiles = []*os.File{theirs.listener, theirs.control}
-		group, err := h.ledger.Start(command)
+		group, err := h.ledger.Start(command, lock)
 		return group, func() string { return awaitEnding(command) }, err
 	}
 	// A program that was just written stays busy while a fork of that moment has yet to exec.

@@ -25,6 +25,8 @@ func CheckStart(policy Policy, obj api.Object, environment *api.Environment) err
 		switch spec := &obj.Spec; {
 		case spec.Command != "" && runtime.Name == "":
 			setting = "a function's command"
+		case spec.KeepsData() && runtime.Name == "":
+			setting = "--writes keep"
 		case spec.Command == "" && spec.Kind != "" && spec.Kind != api.PlainFunction &&
 			!slices.Contains(runtime.Kinds, spec.Kind):
 			setting = fmt.Sprintf("the kind %q", spec.Kind)
