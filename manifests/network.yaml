@@ -39,7 +39,7 @@ spec:
   podSelector:
     matchLabels: {fission.io/component: router}
   ingress:
-    - ports: [{port: 8888}]
+    - ports: [{port: 8888}, {port: 8443}]
     - ports: [{port: 8889}]
       from:
         - podSelector:

@@ -2,7 +2,8 @@ apiVersion: v1
 kind: Service
 metadata: {name: router, namespace: fission}
 spec:
-  type: LoadBalancer
+  # Plain HTTP would carry keys and tokens in the clear. The installer chooses another type, and adds the port of HTTPS.
+  type: ClusterIP
   selector: {fission.io/component: router}
   ports: [{name: http, port: 80, targetPort: 8888}]
 ---
@@ -59,6 +60,7 @@ spec:
           args: [server, router]
           ports:
             - {name: http, containerPort: 8888}
+            - {name: https, containerPort: 8443}
             - {name: internal, containerPort: 8889}
             - {name: metrics, containerPort: 9090}
           readinessProbe:

@@ -45,6 +45,7 @@ const (
 	ControllerPort     = 8080
 	ExecutorPort       = 8080
 	RouterPort         = 8888
+	RouterHTTPSPort    = 8443
 	RouterInternalPort = 8889
 	MetricsPort        = 9090
 	// LeaderPort is where the replicas of the controller or the executor reach the one that leads.

@@ -44,6 +44,27 @@ type launch struct {
 	// Program identifies the executable's content.
 	Program string                `json:"program"`
 	Config  server.EmbeddedConfig `json:"config"`
+	Owner   owner                 `json:"owner,omitempty"`
+}
+
+// owner is what a server's process belongs to.
+type owner string
+
+const (
+	background owner = ""
+	foreground owner = "foreground"
+	systemd    owner = "systemd"
+)
+
+func (e embedded) launchWith(options UpOptions, owner owner) (launch, error) {
+	if !options.HTTPS.On {
+		options.HTTPS = server.HTTPS{} // What is only remembered must not restart the server.
+	}
+	program, err := programID()
+	return launch{program, server.EmbeddedConfig{
+		Settings: options.Settings, Dir: e.dataDir(),
+		RouterAddress: net.JoinHostPort(options.Listen, strconv.Itoa(*options.Port)),
+	}, owner}, err
 }
 
 // record is what a server saves once it serves.
@@ -95,47 +116,17 @@ func (e embedded) status(context.Context) (Status, error) {
 	status := Status{Driver: Embedded, RouterURL: e.routerURL, Log: e.logFile()}
 	running, err := e.serving()
 	if running != nil {
-		status.Running, status.PID = true, running.pid
+		status.Running, status.PID, status.API = true, running.pid, running.Endpoints.ControllerURL
+		status.Foreground = running.Launch.Owner == foreground
+	}
+	unit, _ := e.service() // A damaged record must not hide the rest.
+	if unit != nil {
+		status.Service, status.Journal = unit.Name, unit.Journal()
+	}
+	if unit != nil || status.Foreground {
+		status.Log = ""
 	}
 	return status, err
-}
-
-func (e embedded) up(ctx context.Context, options UpOptions, progress Progress) error {
-	if options.Workers > 0 || options.RouterReplicas > 1 || options.ServerImage != "" {
-		return errors.New("an embedded cluster is one process, so --workers, " +
-			"--router-replicas and --server-image do not apply\nLeave them out, or use --driver kind")
-	}
-	// This is no error, as a machine that needs a certain image for kind names it once, in a variable.
-	if options.NodeImage != "" {
-		progress.Notef("An embedded cluster has no nodes, so --node-image has no effect")
-	}
-	program, err := programID()
-	if err != nil {
-		return err
-	}
-	wanted := launch{program, server.EmbeddedConfig{
-		Settings: options.Settings, Dir: e.dataDir(),
-		RouterAddress: net.JoinHostPort(options.Listen, strconv.Itoa(*options.Port)),
-	}}
-	// A record that cannot be read is replaced by the restart.
-	running, _ := e.serving()
-	switch {
-	case running == nil || running.Stopping:
-	case running.Launch.Program != program:
-		progress.Notef("The server is another build of fission, so it restarts")
-	case running.Launch != wanted:
-		progress.Notef("The settings have changed, so the server restarts")
-	case answers(ctx, running.client()):
-		return nil
-	}
-	port, err := e.stopAndListen(ctx, running, wanted.Config.RouterAddress, progress)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return errPortTaken(options.Listen, *options.Port)
-	} else if err != nil {
-		return err
-	}
-	defer port.Close()
-	return progress.Step("Starting the server", func() error { return e.start(ctx, wanted, port) })
 }
 
 func answers(ctx context.Context, client *api.Client) bool {
@@ -146,6 +137,17 @@ func answers(ctx context.Context, client *api.Client) bool {
 }
 
 func (e embedded) down(ctx context.Context, progress Progress) error {
+	if err := e.stop(ctx, progress); err != nil {
+		return err
+	}
+	// Otherwise systemd would start a server again that has crashed or been killed.
+	if unit, _ := e.service(); unit != nil && unit.Available(ctx) == nil {
+		return unit.Stop(ctx)
+	}
+	return nil
+}
+
+func (e embedded) stop(ctx context.Context, progress Progress) error {
 	defer e.endLeftovers()
 	pid, alive, err := e.runLock().holder()
 	switch {
@@ -187,6 +189,9 @@ func (e embedded) end(ctx context.Context, pid int, signal syscall.Signal) error
 
 func (e embedded) remove(ctx context.Context, progress Progress) error {
 	if err := e.down(ctx, progress); err != nil {
+		return err
+	}
+	if err := e.removeService(ctx); err != nil {
 		return err
 	}
 	// Builds leave folders that may not be written to, such as Go's module cache.

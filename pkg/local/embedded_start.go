@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -21,8 +20,8 @@ type startReport struct {
 
 // These are where a server finds exec.Cmd.ExtraFiles.
 const (
-	reportFD = 3
-	portFD   = 4
+	reportFD    = 3
+	firstPortFD = 4
 )
 
 // programID tells builds apart by content: "go run" gives one build many paths and times.
@@ -42,11 +41,7 @@ func programID() (string, error) {
 }
 
 // start runs this program as a server that outlives it and its terminal, and returns once that serves.
-func (e embedded) start(ctx context.Context, wanted launch, port *os.File) error {
-	// An old record would send commands to the old address, with the token.
-	if err := errors.Join(os.MkdirAll(e.dataDir(), 0o700), os.RemoveAll(e.recordFile())); err != nil {
-		return err
-	}
+func (e embedded) start(ctx context.Context, wanted launch, given ports) error {
 	log, err := os.OpenFile(e.logFile(), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
@@ -56,7 +51,7 @@ func (e embedded) start(ctx context.Context, wanted launch, port *os.File) error
 	if err != nil {
 		return err
 	}
-	process, reports, err := e.spawn(wanted, log, port)
+	process, reports, err := e.spawn(wanted, log, given)
 	if err != nil {
 		return err
 	}
@@ -78,7 +73,7 @@ func (e embedded) start(ctx context.Context, wanted launch, port *os.File) error
 	return fmt.Errorf("the server cannot start: %s", report.Error)
 }
 
-func (e embedded) spawn(wanted launch, log, port *os.File) (process *exec.Cmd, reports *os.File, err error) {
+func (e embedded) spawn(wanted launch, log *os.File, given ports) (process *exec.Cmd, reports *os.File, err error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, nil, err
@@ -94,7 +89,7 @@ func (e embedded) spawn(wanted launch, log, port *os.File) (process *exec.Cmd, r
 	defer reporter.Close()
 	process = exec.Command(program, ServerCommand, string(Embedded), e.dir)
 	process.Dir, process.Stdin, process.Stdout, process.Stderr = e.dir, bytes.NewReader(input), log, log
-	process.ExtraFiles = []*os.File{reporter, port}
+	process.ExtraFiles = append([]*os.File{reporter}, given...)
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := process.Start(); err != nil {
 		reports.Close()

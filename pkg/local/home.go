@@ -35,9 +35,16 @@ type Status struct {
 	Driver    Driver `json:"driver"`
 	Running   bool   `json:"running"`
 	RouterURL string `json:"routerURL"`
-	// PID and Log are those of an embedded cluster's server.
+	// API is where this machine reaches a local cluster's API with a token alone.
+	API string `json:"api,omitempty"`
+	// PID and Log are those of an embedded cluster's server. Only one in the background has such a file.
 	PID int    `json:"pid,omitempty"`
 	Log string `json:"log,omitempty"`
+	// Foreground is set for a server that belongs to a terminal or a supervisor.
+	Foreground bool `json:"foreground,omitempty"`
+	// Service is the systemd unit that starts the server at boot, and Journal the command that shows its log.
+	Service string `json:"service,omitempty"`
+	Journal string `json:"journal,omitempty"`
 	// Kubeconfig and Context lead to a Kubernetes cluster.
 	Kubeconfig string `json:"kubeconfig,omitempty"`
 	Context    string `json:"context,omitempty"`

@@ -84,6 +84,7 @@ func (h Home) Install(ctx context.Context, given InstallOptions, progress Progre
 	if leavesVolume {
 		progress.Notef("The volume is no longer used. Delete it with: kubectl delete pvc archives -n %s", kube.Namespace)
 	}
+	noteExposure(options, progress)
 	if local, _ := h.readState(); local.Driver != "" && h.KubeContext == "" {
 		progress.Notef("Commands still go to your local cluster. For this one, add: --kube-context %s", client.Context)
 	}
@@ -112,9 +113,15 @@ func checkInstall(
 		}
 		options.RouterReplicas = max(options.RouterReplicas, 2)
 	}
+	if err := install.KeepServiceType(ctx, client, &options); err != nil {
+		return options, false, err
+	}
 	before := options.SharedStorage
 	options.Choices = install.Merge(options.Choices, given.InstallChoices)
 	if err := turnOff(given.TurnOff, &options.Settings); err != nil {
+		return options, false, err
+	}
+	if err := completeHTTPS(&options.HTTPS, given.HTTPS); err != nil {
 		return options, false, err
 	}
 	options.PrefixClaim = server.PrefixClaim{
@@ -156,7 +163,8 @@ func checkAccess(ctx context.Context, client *kube.Client) (install.Options, err
 // Export writes the manifests that Install would apply to an empty cluster. It asks no cluster,
 // so an image that it pushes is for this machine's architecture.
 func Export(ctx context.Context, w io.Writer, options InstallOptions, progress Progress) error {
-	if err := errors.Join(turnOff(options.TurnOff, &options.Settings), options.Validate()); err != nil {
+	if err := errors.Join(turnOff(options.TurnOff, &options.Settings), completeHTTPS(&options.HTTPS, options.HTTPS),
+		options.Validate()); err != nil {
 		return err
 	}
 	if options.TakeOverArchives {

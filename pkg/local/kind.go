@@ -136,6 +136,7 @@ func (k kind) status(ctx context.Context) (Status, error) {
 	record, err := k.read()
 	status := Status{Driver: Kind, RouterURL: k.routerURL, Running: record.Token != "" && answers(ctx, record.client())}
 	if record.Created {
+		status.API = record.client().URL
 		status.Kubeconfig, status.Context = k.kubeconfig(), "kind-"+record.Name
 	}
 	return status, err

@@ -84,7 +84,7 @@ func (p *kindPlan) planNew(ctx context.Context, options UpOptions) error {
 	router := nodes.Mapping{Host: options.Listen, Port: *options.Port, NodePort: install.RouterNodePort}
 	private := nodes.Mapping{Host: "127.0.0.1"}
 	// Nodes cannot publish a further port later, so they get this one whether or not HTTPS is on.
-	secure := nodes.Mapping{Host: options.Listen, NodePort: install.HTTPSNodePort}
+	secure := nodes.Mapping{Host: options.Listen, Port: options.HTTPS.Port, NodePort: install.HTTPSNodePort}
 	ports, err := p.record.Engine.FreePorts(ctx, router, private, private, secure)
 	if err != nil {
 		return fmt.Errorf("%w\nStop that, or choose another port: fission up --port N", err)
@@ -101,12 +101,17 @@ func (p *kindPlan) planNew(ctx context.Context, options UpOptions) error {
 // checkExisting refuses what only new nodes could honour, and what would keep these from starting.
 func (p *kindPlan) checkExisting(ctx context.Context, options UpOptions, portsHeld bool) error {
 	record, router := p.record, p.record.mapping(install.RouterNodePort)
+	securePort := record.mapping(install.HTTPSNodePort).Port
 	var fixed string
 	switch {
 	case router.Port != *options.Port:
 		fixed = fmt.Sprintf("--port %d", router.Port)
 	case router.Host != options.Listen:
 		fixed = "--listen " + router.Host
+	case options.HTTPS.On && securePort == 0:
+		fixed = "no port for HTTPS"
+	case options.HTTPS.On && securePort != options.HTTPS.Port:
+		fixed = fmt.Sprintf("--https-port %d", securePort)
 	case record.Workers != options.Workers && options.Workers != 0:
 		fixed = fmt.Sprintf("--workers %d", record.Workers)
 	case record.NodeImage() != options.NodeImage && options.NodeImage != "":

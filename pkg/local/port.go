@@ -35,6 +35,8 @@ func freePort(listen string, port int) (int, error) {
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return 0, errPortTaken(listen, port)
+	case errors.Is(err, syscall.EACCES):
+		return 0, errPortPrivileged(port)
 	case err != nil:
 		return 0, fmt.Errorf("the router cannot listen there: %w\n"+
 			"Choose an address of this machine with --listen, and a port from 1024 to 65535 with --port", err)
@@ -46,6 +48,26 @@ func freePort(listen string, port int) (int, error) {
 func errPortTaken(listen string, port int) error {
 	return fmt.Errorf("port %d on %s is taken by another program\n"+
 		"Stop that program (\"lsof -i :%[1]d\" names it), or choose another port: fission up --port N", port, listen)
+}
+
+func errPortPrivileged(port int) error {
+	return fmt.Errorf("only root may listen on port %d here\n"+
+		"Choose a --port from 1024 to 65535, or on Linux allow it for every user:\n"+
+		"echo net.ipv4.ip_unprivileged_port_start=%[1]d | sudo tee /etc/sysctl.d/50-fission.conf && sudo sysctl --system",
+		port)
+}
+
+// explainPort adds advice to a failure to listen at an address.
+func explainPort(address string, err error) error {
+	host, text, _ := net.SplitHostPort(address)
+	port, _ := strconv.Atoi(text)
+	switch {
+	case errors.Is(err, syscall.EADDRINUSE):
+		return errPortTaken(host, port)
+	case errors.Is(err, syscall.EACCES):
+		return errPortPrivileged(port)
+	}
+	return err
 }
 
 // routerURL is where this machine reaches the router of a local cluster.

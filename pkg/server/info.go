@@ -9,5 +9,9 @@ func (in installation) describe() *api.ServerSettings {
 		secret := in.loginSecret()
 		exposure.RouterLogin = secret.Namespace + "/" + secret.Name
 	}
-	return &api.ServerSettings{Exposure: exposure, Telemetry: in.telemetry.Collectors()}
+	settings := &api.ServerSettings{Exposure: exposure, Telemetry: in.telemetry.Collectors()}
+	if in.HTTPS.On {
+		settings.HTTPSPort, settings.APIURL = in.HTTPS.Port, in.HTTPS.APIURL()
+	}
+	return settings
 }

@@ -128,7 +128,7 @@ func runStorageJob(ctx context.Context, configJSON string) error {
 	if _, err := os.Stat(filepath.Join(dataFolder, archivesFolder)); err != nil {
 		return nil
 	}
-	return to.copyFrom(ctx, dataFolder)
+	return errors.Join(to.copyFrom(ctx, dataFolder), to.copyCertificates(ctx, client, dataFolder))
 }
 
 // copyFrom can be repeated. No controller may run meanwhile.

@@ -58,6 +58,7 @@ func (c *cluster) variables() []string {
 		"FISSION_NODE_IMAGE=" + os.Getenv("FISSION_NODE_IMAGE"),
 		"KUBECONFIG=" + filepath.Join(c.home, "no-kubeconfig"),
 		"PATH=" + filepath.Dir(c.program) + string(os.PathListSeparator) + os.Getenv("PATH"),
+		"FISSION_ACME_DIRECTORY=none", // So --https fails, unless a test names an authority of its own.
 		"GORACE=atexit_sleep_ms=0",
 	}
 }

@@ -130,6 +130,7 @@ func (m *model) moveToNewCluster() {
 		r.work.restoredAt = len(entries)
 		return errors.Join(err, unread)
 	})
+	m.https = false
 	m.up(modelLimits)
 	restore := "fission restore --file " + dump
 	if flags := modelClosings[m.closedBy]; flags != "" {

@@ -52,6 +52,8 @@ type modelRun struct {
 	devProcess *running
 	// token is from the router's login.
 	token string
+	// secure is the cluster, while the model has https.
+	secure *secureCluster
 }
 
 // modelFinding is a broken promise.

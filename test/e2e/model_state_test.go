@@ -21,6 +21,8 @@ type model struct {
 	lambda bool
 	// closedBy is "routes-only" or "login", if "up" was given that.
 	closedBy string
+	// https is set once "up" was given that.
+	https bool
 }
 
 // modelFolder is the app's source.

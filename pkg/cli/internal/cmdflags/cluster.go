@@ -23,10 +23,11 @@ import (
 // UpFlags adds the flags that shape a local cluster. What it returns gives the options once the command runs.
 func UpFlags(cmd *cobra.Command) func() local.UpOptions {
 	options, flags := local.UpOptions{Driver: local.Auto}, cmd.Flags()
-	var port uint16
+	var port, httpsPort uint16
 	var listen net.IP
 	cmdutil.Choice(cmd, &options.Driver, "driver", "", "What runs the functions", local.Auto, local.Kind, local.Embedded)
 	flags.Uint16Var(&port, "port", 0, "The router's `port`; 0 takes any free one (default 31314)")
+	flags.Uint16Var(&httpsPort, "https-port", 0, "With --https, the router's `port` for that (default 443)")
 	flags.IPVar(&listen, "listen", nil, "The router's IP `address` (default 127.0.0.1)")
 	flags.StringVar(&options.NodeImage, "node-image", "", "kind: the `image` of the nodes")
 	flags.Var(Count{&options.Workers, 0}, "workers", "kind: how many worker nodes to add")
@@ -39,10 +40,11 @@ func UpFlags(cmd *cobra.Command) func() local.UpOptions {
 	options.TurnOff = InstallationFlags(flags, &options.Settings)
 	flags.StringVar(&options.MetricsAddress, "metrics-address", "",
 		"Serve an embedded cluster's Prometheus metrics at this `host:port`")
-	AsSettings(flags, "driver", "port", "listen", "node-image", "workers",
+	AsSettings(flags, "driver", "port", "https-port", "listen", "node-image", "workers",
 		"router-replicas", "server-image", "metrics-address")
 	return func() local.UpOptions {
 		cmdutil.Set(flags, "port", &options.Port, new(int(port)))
+		cmdutil.Set(flags, "https-port", &options.HTTPSPort, new(int(httpsPort)))
 		cmdutil.Set(flags, "listen", &options.Listen, listen.String())
 		return options
 	}
@@ -123,7 +125,9 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 	flags.StringVar(&settings.BuildNoProxy, "build-no-proxy", "", "The `host,...` that builds reach without that proxy")
 	AsSettings(flags, "build-proxy", "build-no-proxy", "workflow-url", "router-login", "kafka-brokers", "trusted-proxies")
 	applyTelemetry := telemetryFlags(flags)
+	applyHTTPS := httpsFlags(flags, &settings.HTTPS)
 	return func(remembered *server.Settings) {
+		applyHTTPS(&remembered.HTTPS)
 		applyTelemetry(&remembered.Telemetry)
 		cmdutil.Set(flags, "routes-only", &remembered.RoutesOnly, settings.RoutesOnly)
 		cmdutil.Set(flags, "kafka-brokers", &remembered.KafkaBrokers, settings.KafkaBrokers)

@@ -25,16 +25,33 @@ type Router struct {
 	Address string
 	// Local is set for a cluster on this machine.
 	Local bool
+	// HTTPSPort is as in api.ServerSettings.
+	HTTPSPort int
 }
 
 // FindRouter returns the router of a session's cluster.
 func FindRouter(ctx context.Context, s *session.Session) (Router, error) {
 	status, err := s.Status(ctx)
-	return routerOf(status), err
+	var info api.ServerInfo
+	if err == nil && status.Running {
+		var client *api.Client
+		if client, err = s.Client(ctx); err == nil {
+			info, err = client.Info(ctx)
+		}
+	}
+	return routerOf(status, info), err
 }
 
-func routerOf(status local.Status) Router {
-	return Router{status.RouterURL, status.Server == "" && cmp.Or(status.Driver, local.Installed) != local.Installed}
+func routerOf(status local.Status, info api.ServerInfo) Router {
+	return Router{
+		Address:   status.RouterURL,
+		Local:     status.Server == "" && cmp.Or(status.Driver, local.Installed) != local.Installed,
+		HTTPSPort: cmp.Or(info.Settings, &api.ServerSettings{}).HTTPSPort,
+	}
+}
+
+func (r Router) secures(route *api.HTTPTriggerSpec) bool {
+	return r.HTTPSPort != 0 && route.WantsCertificate()
 }
 
 // defaultAddress gives an app a host of its own where that needs no DNS, so that its absolute links work.
@@ -49,7 +66,9 @@ func (r Router) defaultAddress(name string) Address {
 // URL is where a route answers. It is only a path if the route has no host and the router's address is unknown.
 func (r Router) URL(route *api.HTTPTriggerSpec) string {
 	origin, path := r.Address, route.Path()
-	if route.Host != "" {
+	if r.secures(route) {
+		origin = api.HTTPSOrigin(route.Host, r.HTTPSPort)
+	} else if route.Host != "" {
 		origin = "http://" + route.Host
 		if address, err := url.Parse(r.Address); err == nil && address.Port() != "" {
 			origin += ":" + address.Port()

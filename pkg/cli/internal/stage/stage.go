@@ -80,6 +80,9 @@ func (s Stage) PlaceRoute(route *api.HTTPTriggerSpec) {
 	default:
 		route.Host = s.subdomain(route.Host)
 	}
+	if s.Preview {
+		route.TLSSecret = "" // It is for the host that the specs state.
+	}
 	route.IngressConfig.Host = s.subdomain(route.IngressConfig.Host)
 	if config := route.RouteConfig; config != nil {
 		for i, host := range config.Hostnames {

@@ -65,7 +65,9 @@ func State(obj api.Object) string {
 
 // Problem is the condition that says what is wrong with an object of a fission.io kind, or nil.
 func Problem(obj api.Object) *metav1.Condition {
-	for _, name := range []string{api.ConditionReady, api.ConditionAccepted, api.ConditionUpToDate} {
+	for _, name := range []string{
+		api.ConditionReady, api.ConditionAccepted, api.ConditionUpToDate, api.ConditionCertificate,
+	} {
 		condition := meta.FindStatusCondition(api.StatusOf(obj).Conditions, name)
 		if condition != nil && condition.Status != metav1.ConditionTrue {
 			return condition

@@ -10,7 +10,8 @@ import (
 // ConditionTypes lists the conditions that Condition knows for a kind.
 func ConditionTypes(kind api.Kind) []string {
 	own := map[api.Kind][]string{
-		api.KindFunction: {api.ConditionUpToDate}, api.KindHTTPTrigger: {"Ingress", "HTTPRoute"},
+		api.KindFunction:    {api.ConditionUpToDate},
+		api.KindHTTPTrigger: {"Ingress", "HTTPRoute", api.ConditionCertificate},
 	}
 	return append([]string{api.ConditionReady, api.ConditionAccepted}, own[kind]...)
 }

@@ -104,6 +104,7 @@ func Export(w io.Writer, options Options) error {
 // of tokensUID restarts the pods.
 func render(options Options, tokensUID string) ([]*object, error) {
 	options.Protocol = api.Protocol
+	options.exposeRouters()
 	objects, err := load(options)
 	if err != nil {
 		return nil, err
@@ -120,6 +121,7 @@ func render(options Options, tokensUID string) ([]*object, error) {
 		map[string]any{"config.json": string(config), optionsKey: string(remembered)}, "data")
 	set(named(objects, kindDeployment, kube.Router), int64(options.RouterReplicas), "spec", "replicas")
 	set(named(objects, "Service", kube.Router), string(options.RouterServiceType), "spec", "type")
+	options.addHTTPSPort(named(objects, "Service", kube.Router))
 	set(named(objects, kindClaim, claimName), options.StorageClass, "spec", "storageClassName")
 	set(named(objects, kindClaim, claimName), options.StorageSize, "spec", "resources", "requests", "storage")
 	if options.Telemetry != "" {
@@ -149,6 +151,9 @@ func (o Options) config(objects []*object) server.ClusterConfig {
 	}
 	if !o.Kind {
 		o.Exposed = o.RouterServiceType != corev1.ServiceTypeClusterIP
+	}
+	if !o.HTTPS.On {
+		o.HTTPS = server.HTTPS{} // What is only remembered must not restart the pods.
 	}
 	return server.ClusterConfig{
 		Settings: o.Settings, Image: o.Image, ImagePullSecret: o.ImagePullSecret, Local: o.Kind,

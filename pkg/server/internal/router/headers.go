@@ -110,7 +110,11 @@ func (c *call) appendOrigin(h head) head {
 		if strings.ContainsAny(r.Host, ":[,;=()") { // A valid host has no quote or backslash of its own.
 			quote = `"`
 		}
-		h = h.line("X-Forwarded-Host: ", r.Host).line("Forwarded: host=", quote, r.Host, quote, ";")
+		var scheme string
+		if proto := r.Header["X-Forwarded-Proto"]; len(proto) == 1 && proto[0] == "https" {
+			scheme = "proto=https" // Some frameworks read this header alone if it is there.
+		}
+		h = h.line("X-Forwarded-Host: ", r.Host).line("Forwarded: host=", quote, r.Host, quote, ";", scheme)
 	}
 	h = append(h, "X-Forwarded-For: "...)
 	if stored := r.Header["X-Forwarded-For"]; len(stored) == 1 && c.storedID() != "" { // It ends with the real caller.

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/http"
@@ -9,19 +10,25 @@ import (
 	"time"
 )
 
-// Limit bounds the connections of a TCP listener that is given to Serve. At the limit, a
+// Limit bounds the connections of some TCP listeners together. At the limit, a
 // new connection replaces one that has no request under way, so that clients
 // which only hold connections open cannot keep others out. With none such, it gets a 503.
-func Limit(listener net.Listener, limit int) net.Listener {
-	return &limitedListener{Listener: listener, limit: limit, open: map[*limitedConn]struct{}{}}
-}
-
-type limitedListener struct {
-	net.Listener
+type Limit struct {
 	limit int
 
 	mu   sync.Mutex
 	open map[*limitedConn]struct{}
+}
+
+// NewLimit allows so many connections.
+func NewLimit(limit int) *Limit { return &Limit{limit: limit, open: map[*limitedConn]struct{}{}} }
+
+// Apply returns the listener to give to Serve.
+func (l *Limit) Apply(listener net.Listener) net.Listener { return &limitedListener{listener, l} }
+
+type limitedListener struct {
+	net.Listener
+	*Limit
 }
 
 type limitedConn struct {
@@ -47,7 +54,7 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 	}
 }
 
-func (l *limitedListener) admit(conn *limitedConn) bool {
+func (l *Limit) admit(conn *limitedConn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.open) >= l.limit {
@@ -63,7 +70,7 @@ func (l *limitedListener) admit(conn *limitedConn) bool {
 }
 
 // idlest looks at a sample, which a map's random order makes a fair one.
-func (l *limitedListener) idlest() (idlest *limitedConn) {
+func (l *Limit) idlest() (idlest *limitedConn) {
 	sample, earliest := 256, time.Now().UnixNano()
 	for conn := range l.open {
 		if since := conn.idleSince.Load(); since != 0 && since < earliest {
@@ -86,6 +93,9 @@ func (c *limitedConn) Close() error {
 
 // trackState relies on a connection becoming active only once a request's headers are whole.
 func trackState(conn net.Conn, state http.ConnState) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
 	limited, ok := conn.(*limitedConn)
 	switch {
 	case !ok:

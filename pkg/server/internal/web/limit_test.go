@@ -23,7 +23,7 @@ func TestStalledClientsMakeRoomAndBusyOnesDoNot(t *testing.T) {
 			<-r.Context().Done()
 		}
 	})
-	go func() { _ = web.Serve(t.Context(), web.Limit(listener, 3), handler, 0) }()
+	go func() { _ = web.Serve(t.Context(), web.NewLimit(3).Apply(listener), handler, 0) }()
 	send := func(text string) net.Conn {
 		conn, err := net.Dial("tcp", listener.Addr().String())
 		if err != nil {

@@ -52,6 +52,9 @@ func (o *downOptions) run(ctx context.Context) error {
 		return err
 	}
 	o.IO.Linef("%s", done)
+	if o.Home.StartsAtBoot() {
+		o.IO.Notef("It also starts at the next boot. To end that: fission up --at-boot=false, and then fission down")
+	}
 	return nil
 }
 

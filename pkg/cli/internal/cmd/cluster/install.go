@@ -47,7 +47,7 @@ credentials. The cluster remembers the flags, so an upgrade needs none.`,
 	flags.Var(cmdflags.Count{Value: &o.cluster.RouterReplicas, Least: 1},
 		"router-replicas", "How many routers to run (default 1)")
 	cmdutil.Choice(cmd, &o.cluster.RouterServiceType, "router-service-type", "",
-		"How the routers are exposed, at first as a LoadBalancer",
+		"How the routers are exposed, at first as ClusterIP, or with --https as LoadBalancer",
 		corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeNodePort, corev1.ServiceTypeClusterIP)
 	flags.StringVar(&o.cluster.StorageClass, "storage-class", "",
 		"The `class` of the archive volume (default: the cluster's)")

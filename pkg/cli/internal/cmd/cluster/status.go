@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/pause"
@@ -48,6 +49,10 @@ type details struct {
 	// Telemetry is as in api.ServerSettings.
 	Telemetry map[string]string `json:"telemetry,omitempty"`
 	Paused    []pause.Group     `json:"paused,omitempty"`
+	// HTTPSPort and APIURL are as in api.ServerSettings. APIProblem is why that URL has no good certificate.
+	HTTPSPort  int    `json:"httpsPort,omitempty"`
+	APIURL     string `json:"apiURL,omitempty"`
+	APIProblem string `json:"apiProblem,omitempty"`
 }
 
 func (d *details) ask(ctx context.Context, f *cmdutil.Factory) error {
@@ -62,6 +67,15 @@ func (d *details) ask(ctx context.Context, f *cmdutil.Factory) error {
 		return err
 	}
 	d.Telemetry = info.Settings.Telemetry
+	d.HTTPSPort, d.APIURL = info.Settings.HTTPSPort, info.Settings.APIURL
+	if d.APIURL != "" {
+		certificate, err := client.Certificate(ctx)
+		if err != nil {
+			return err
+		} else if certificate.Status != metav1.ConditionTrue {
+			d.APIProblem = certificate.Message
+		}
+	}
 	work, err := pause.Find(ctx, client, "")
 	d.Paused = work.Groups()
 	return err
@@ -82,12 +96,19 @@ func printStatus(ctx context.Context, f *cmdutil.Factory, format cmdutil.Format,
 		state = term.Green("running")
 	}
 	streams.Linef("%-11s %s, %s", "Cluster:", status.Driver, state)
-	var pid string
+	var pid, https string
+	if status.HTTPSPort != 0 {
+		https = "on, at port " + strconv.Itoa(status.HTTPSPort)
+	}
 	if status.PID > 0 {
 		pid = strconv.Itoa(status.PID)
 	}
+	if status.Foreground {
+		pid += " in the foreground"
+	}
 	for _, field := range [][2]string{
-		{"Router:", status.RouterURL}, {"Process:", pid}, {"Log:", status.Log},
+		{"Router:", status.RouterURL}, {"HTTPS:", https}, {"API:", status.APIURL}, {"", status.APIProblem},
+		{"Process:", pid}, {"At boot:", status.Service}, {"Log:", status.Log + status.Journal},
 		{"Kubeconfig:", status.Kubeconfig}, {"Context:", status.Context}, {"Server:", status.Server}, {"Home:", status.Home},
 	} {
 		if field[1] != "" {

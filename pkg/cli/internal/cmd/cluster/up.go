@@ -17,7 +17,8 @@ type upOptions struct {
 	*cmdutil.Factory
 	cluster func() local.UpOptions
 	format  cmdutil.Format
-	demo    bool
+
+	demo, foreground, atBoot bool
 }
 
 // Up is "fission up".
@@ -30,19 +31,35 @@ func Up(f *cmdutil.Factory) *cobra.Command {
 
 With a container engine it is a kind cluster, whose functions run in pods. Without one it
 is embedded: one background server, whose functions run as processes. The driver, the
-address and the limits are remembered.`,
+address and the limits are remembered.
+
+On a server, --https gets certificates for the routes' hosts, and --at-boot has systemd
+keep the cluster running. A new cluster with --https is embedded, and listens at ports 80
+and 443 of every address.`,
 		Example: "fission up\nfission up --demo\nfission up --driver embedded --port 8080",
-		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			wanted := o.cluster()
+			cmdutil.Set(cmd.Flags(), "at-boot", &wanted.AtBoot, &o.atBoot)
+			if o.foreground {
+				return o.Home.UpInForeground(cmd.Context(), wanted, o.IO)
+			}
+			return o.run(cmd.Context(), wanted)
+		},
 	}
 	cmd.Flags().BoolVar(&o.demo, "demo", false, "Also deploy a sample function, and call it")
+	cmd.Flags().BoolVar(&o.foreground, "foreground", false,
+		"Be the embedded server until SIGTERM, and log to standard error, as under a supervisor or in a container")
+	cmd.Flags().BoolVar(&o.atBoot, "at-boot", false,
+		"Run the embedded server as a systemd service, which starts at boot; --at-boot=false removes that")
 	o.cluster = cmdflags.UpFlags(cmd)
 	cmdutil.OutputFlag(cmd, &o.format)
-	cmd.MarkFlagsMutuallyExclusive("demo", "output")
+	cmd.MarkFlagsMutuallyExclusive("demo", "output", "foreground")
+	cmd.MarkFlagsMutuallyExclusive("at-boot", "foreground")
 	return cmd
 }
 
-func (o *upOptions) run(ctx context.Context) error {
-	status, err := o.Home.Up(ctx, o.cluster(), o.IO)
+func (o *upOptions) run(ctx context.Context, wanted local.UpOptions) error {
+	status, err := o.Home.Up(ctx, wanted, o.IO)
 	if err != nil {
 		return err
 	}

@@ -43,6 +43,9 @@ func (o *options) report(ctx context.Context, planned *plan.Plan, router project
 		}
 		for _, route := range specdir.Objects[*api.HTTPTrigger](planned.Directory) {
 			o.access.Warn(ctx, s, route.Name) // Flags are given only for one app, which has one route.
+			if route.Namespace == fn.Namespace && view.Calls(route, fn.Name) {
+				router.AwaitCertificate(ctx, s, route)
+			}
 		}
 		_, revisions, err := edit.History(ctx, s, fn.Name)
 		if err != nil {

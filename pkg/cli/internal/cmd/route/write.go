@@ -13,6 +13,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -20,6 +21,7 @@ type writeOptions struct {
 	*cmdutil.Factory
 	flags      *pflag.FlagSet
 	name, host string
+	tlsSecret  string
 	match      cmdflags.Match
 	keepPrefix bool
 	functions  []string
@@ -71,8 +73,21 @@ func (o *writeOptions) create(
 	if to.Live() {
 		edit.Announce(ctx, o.Session, &route.Spec)
 		o.access.Warn(ctx, o.Session, route.Name)
+		o.announceHTTPS(ctx, route)
 	}
 	return nil
+}
+
+// announceHTTPS says where a route with a certificate answers, or why it has none.
+func (o *writeOptions) announceHTTPS(ctx context.Context, route *api.HTTPTrigger) {
+	if !route.Spec.WantsCertificate() {
+		return
+	}
+	if router, err := project.FindRouter(ctx, o.Session); err == nil && router.HTTPSPort != 0 {
+		route.Namespace = cmp.Or(route.Namespace, o.Namespace())
+		router.AwaitCertificate(ctx, o.Session, route)
+		o.IO.Notef("Its URL is %s", router.URL(&route.Spec))
+	}
 }
 
 func update(f *cmdutil.Factory) *cobra.Command {
@@ -80,15 +95,17 @@ func update(f *cmdutil.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "update NAME",
 		Short: "Change a route",
-		Long: `Change what the flags name. The value "-" resets --api-keys, --rate-limit,
+		Long: `Change what the flags name. The value "-" resets --api-keys, --rate-limit, --tls-secret,
 --cors-origin and each --oidc, --ingress and --route flag.`,
 		Example: "fission route update greeting --method GET --method POST",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, err := cmdutil.Modify(cmd.Context(), f, o.name, o.apply); err != nil {
+			route, err := cmdutil.Modify(cmd.Context(), f, o.name, o.apply)
+			if err != nil {
 				return err
 			}
 			f.IO.Linef("trigger '%s' updated", o.name)
 			o.access.Warn(cmd.Context(), f.Session, o.name)
+			o.announceHTTPS(cmd.Context(), route)
 			return nil
 		},
 	}
@@ -108,6 +125,9 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	o.flags.BoolVar(&o.keepPrefix, "keepprefix", false,
 		"Show the function the whole path, not only what follows the prefix")
 	o.flags.StringVar(&o.host, "host", "", "Serve only requests for this host")
+	o.flags.StringVar(&o.tlsSecret, "tls-secret", "",
+		"Serve the host with the certificate in this `secret`'s tls.crt and tls.key, in place of an ordered one")
+	o.CompleteFlag(cmd, "tls-secret", api.KindSecret)
 	o.access.Add(o.Factory, cmd)
 	o.applyMode = cmdflags.InvocationModeFlag(cmd)
 	o.cors.add(o.flags)
@@ -130,6 +150,7 @@ func (o *writeOptions) apply(route *api.HTTPTrigger) (err error) {
 	}
 	cmdutil.Set(o.flags, "keepprefix", &spec.KeepPrefix, o.keepPrefix)
 	cmdutil.Set(o.flags, "host", &spec.Host, strings.TrimPrefix(o.host, "-"))
+	cmdutil.Set(o.flags, "tls-secret", &spec.TLSSecret, strings.TrimPrefix(o.tlsSecret, "-"))
 	if o.keepPrefix && spec.Prefix == "" {
 		o.IO.Warnf("--keepprefix has no effect without --prefix")
 	}

@@ -29,15 +29,24 @@ func NewProxies(networks string, exposed bool) Proxies {
 	return p
 }
 
-// DropUntrusted removes the Forwarded and X-Forwarded-* headers of a request that no trusted proxy has sent.
-func (p Proxies) DropUntrusted(r *http.Request) {
+// Trusts reports whether a trusted proxy has sent the request.
+func (p Proxies) Trusts(r *http.Request) bool {
 	if p.all {
-		return
+		return true
 	}
 	peer, _ := netip.ParseAddrPort(r.RemoteAddr) // No network contains the zero address.
 	address := peer.Addr().Unmap().WithZone("")
-	if !slices.ContainsFunc(p.networks, func(network netip.Prefix) bool { return network.Contains(address) }) {
+	return slices.ContainsFunc(p.networks, func(network netip.Prefix) bool { return network.Contains(address) })
+}
+
+// DropUntrusted removes the Forwarded and X-Forwarded-* headers of a request that no trusted proxy has sent.
+// Where no proxy then names the scheme of a request that came over TLS, it does so itself.
+func (p Proxies) DropUntrusted(r *http.Request) {
+	if !p.Trusts(r) {
 		maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return isForwarding(name) })
+	}
+	if r.TLS != nil && r.Header["X-Forwarded-Proto"] == nil {
+		r.Header["X-Forwarded-Proto"] = []string{"https"}
 	}
 }
 
@@ -57,7 +66,7 @@ func IsLocal(r *http.Request) bool {
 		}
 	}
 	// By default nginx adds no header and names this machine as the host, but it speaks HTTP/1.0.
-	return r.ProtoAtLeast(1, 1) && api.IsLoopbackHost(Hostname(r.Host))
+	return r.TLS == nil && r.ProtoAtLeast(1, 1) && api.IsLoopbackHost(Hostname(r.Host))
 }
 
 var proxyHeaders = []string{"Via", "X-Real-Ip", "Cf-Connecting-Ip", "True-Client-Ip", "Cdn-Loop"}

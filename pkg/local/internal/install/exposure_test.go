@@ -1,0 +1,41 @@
+package install
+
+import (
+	"encoding/json"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"fission.local/fission/internal/kube"
+	"fission.local/fission/pkg/server"
+)
+
+func TestOutsidersReachTheRoutersByDefaultOnlyWithHTTPS(t *testing.T) {
+	for _, test := range []struct {
+		https        bool
+		chosen, want corev1.ServiceType
+		ports        int
+	}{
+		{false, "", corev1.ServiceTypeClusterIP, 1},
+		{true, "", corev1.ServiceTypeLoadBalancer, 2},
+		{false, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeLoadBalancer, 1},
+		{true, corev1.ServiceTypeClusterIP, corev1.ServiceTypeClusterIP, 2},
+	} {
+		options := Options{Choices: Choices{RouterServiceType: test.chosen}}
+		options.HTTPS.On = test.https
+		service := rendered[corev1.Service](t, options, "Service", kube.Router).Spec
+		if service.Type != test.want || len(service.Ports) != test.ports {
+			t.Errorf("%+v gives %+v", test, service)
+		}
+		settings := rendered[corev1.ConfigMap](t, options, "ConfigMap", settingsName).Data
+		var remembered Options
+		if err := json.Unmarshal([]byte(settings[optionsKey]), &remembered); remembered.RouterServiceType != test.want {
+			t.Errorf("%+v is remembered as %q, %v", test, remembered.RouterServiceType, err)
+		}
+		var config server.ClusterConfig
+		err := json.Unmarshal([]byte(settings["config.json"]), &config)
+		if config.Exposed == (test.want == corev1.ServiceTypeClusterIP) || test.https != (config.HTTPS.Port == 443) {
+			t.Errorf("%+v gives the settings %+v, %v", test, config.Settings, err)
+		}
+	}
+}
