@@ -277,5 +277,8 @@ func (p controlPod) runRouter(ctx context.Context) error {
 		return err
 	}
 	in := p.installation(token)
+	if parts.secure, err = in.secureInPod(ctx); err != nil {
+		return err
+	}
 	return in.runRouter(ctx, in.newRouter(p.name, archive.Guard{}, async.Client{Peer: in.controller}), parts)
 }

@@ -21,6 +21,7 @@ import (
 	"fission.local/fission/pkg/server/internal/controller/revision"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/executor"
+	"fission.local/fission/pkg/server/internal/https"
 	"fission.local/fission/pkg/server/internal/observe/logs"
 	"fission.local/fission/pkg/server/internal/observe/metrics"
 	"fission.local/fission/pkg/server/internal/observe/requests"
@@ -104,6 +105,11 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	if err != nil {
 		return err
 	}
+	certificates, err := in.newCertificates(parts)
+	if err != nil {
+		return err
+	}
+	parts.policy = https.Policy{Policy: parts.policy, Settings: in.HTTPS}
 	group, ctx := errgroup.WithContext(ctx)
 	background := func(work func(context.Context)) {
 		group.Go(func() error { work(ctx); return nil })
@@ -132,6 +138,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		background(mirror)
 	}
 	background(builds.Run)
+	background(certificates.Run)
 	background(control.MarkUnaccepted)
 	background(func(ctx context.Context) { parts.archives.Collect(ctx, parts.cache) })
 
@@ -139,7 +146,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	defer queues.Close()
 	sites := site.Exporter{Open: parts.archives.Open, Cache: parts.cache, Limits: in.Limits}
 	handler := apiserver.New(apiserver.Tokens{User: parts.apiToken, Component: in.controller.Token},
-		control.Routes(ctx), queues.Routes(ctx), parts.calls.Routes(), apiserver.Routes{
+		control.Routes(ctx), queues.Routes(ctx), certificates.Routes(ctx), parts.calls.Routes(), apiserver.Routes{
 			"GET " + healthPath:           http.HandlerFunc(healthy),
 			"GET " + archive.LinkPath:     web.Handler(parts.archives.ServeLink),
 			archivelink.Pattern:           archivelink.Make(in.controller.Token),
@@ -190,6 +197,7 @@ func (in installation) runExecutor(
 type routerParts struct {
 	// public is nil if the backend calls servePublic itself.
 	public, internal net.Listener
+	secure           *securePort
 	// linger is how long a router that was told to stop must have had no request before it stops
 	// listening, and keepWaiting how long those in flight then get.
 	linger      time.Duration
@@ -238,16 +246,11 @@ func (in installation) runRouter(ctx context.Context, rt *router.Router, parts r
 		return web.ServeAndDrain(accepting, parts.internal, rt.Internal(in.router.Token), parts.keepWaiting)
 	})
 	if parts.public != nil {
-		group.Go(func() error { return in.servePublic(accepting, rt, parts.public, rt.Public(), parts.keepWaiting) })
+		group.Go(func() error {
+			return in.servePublic(accepting, rt, parts.public, parts.secure, rt.Public(), parts.keepWaiting)
+		})
 	}
 	return group.Wait()
-}
-
-func (in installation) servePublic(
-	ctx context.Context, rt *router.Router, listener net.Listener, handler http.Handler, keepWaiting web.KeepWaiting,
-) error {
-	awaitTable(ctx, rt) // Until then, callers wait in the listener's backlog rather than get a 404.
-	return web.ServeCallers(ctx, web.Limit(listener, in.Limits.Connections), handler, keepWaiting)
 }
 
 func awaitTable(ctx context.Context, rt *router.Router) {

@@ -30,6 +30,8 @@ type Settings struct {
 	// TrustedProxies are the peers whose Forwarded and X-Forwarded-* headers are passed on, as networks in CIDR
 	// notation with commas between. With none, those are all peers, unless the router is exposed.
 	TrustedProxies string `json:"trustedProxies,omitempty"`
+	// HTTPS gives the routes' hosts certificates.
+	HTTPS HTTPS `json:"https,omitzero"`
 	// RouterLogin turns on the router's login. It names a Secret with a username and a password, as [NAMESPACE/]NAME.
 	RouterLogin string `json:"routerLogin,omitempty"`
 	// KafkaBrokers is where the Kafka triggers that name no servers read from, as host:port with commas between.
@@ -75,8 +77,7 @@ type EmbeddedConfig struct {
 type Endpoints struct {
 	RouterURL     string `json:"routerURL"`
 	ControllerURL string `json:"controllerURL"`
-	// Token is new at each start.
-	Token string `json:"token"`
+	Token         string `json:"token"`
 }
 
 // ClusterConfig is what every component on Kubernetes reads from the mounted ConfigMap.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -30,6 +31,11 @@ type EmbeddedServer struct {
 	Config EmbeddedConfig
 	// Listener is a TCP listener, which takes the place of the config's RouterAddress. Run closes it.
 	Listener net.Listener
+	// HTTPSListener is needed if the config has HTTPS on. Run closes it.
+	HTTPSListener net.Listener
+	// APIListener and Token, if set, replace a free port on loopback and a new token. Run closes the first.
+	APIListener net.Listener
+	Token       string
 	// Ready is called once all the components serve.
 	Ready func(Endpoints)
 	// Hurry, once closed, keeps Run from waiting for requests in flight when it stops.
@@ -39,7 +45,7 @@ type EmbeddedServer struct {
 // Run serves until ctx ends. The requests in flight then get until their functions' timeout.
 func (s EmbeddedServer) Run(ctx context.Context) error {
 	config := s.Config
-	ports, err := listenEmbedded(s.Listener)
+	ports, err := s.listen()
 	defer ports.close()
 	if err != nil {
 		return err
@@ -57,6 +63,7 @@ func (s EmbeddedServer) Run(ctx context.Context) error {
 	defer stopRunning()
 	in, endpoints := ports.installation(config.Settings)
 	in.siteFolder = config.Dir
+	endpoints.Token = cmp.Or(s.Token, endpoints.Token)
 	if in.metrics, err = serveMetrics(running, config.MetricsAddress); err != nil {
 		return err
 	}
@@ -88,7 +95,7 @@ func (s EmbeddedServer) Run(ctx context.Context) error {
 			return nil
 		},
 		func(ctx context.Context) error {
-			return in.servePublic(ctx, rt, ports.public, public, callers.keepWaitingForPublic)
+			return in.servePublic(ctx, rt, ports.public, in.secure(running, ports.secure), public, callers.keepWaitingForPublic)
 		},
 		// Each needs the next in order to drain, since functions publish to topics and call other functions.
 		func(ctx context.Context) error {
@@ -133,21 +140,24 @@ func (in installation) embeddedParts(
 // embeddedPorts are an embedded server's listeners. The components talk over HTTP as they
 // do between pods, so that one code path serves both backends. Only background work takes short cuts.
 type embeddedPorts struct {
-	public, controller, executor, router net.Listener
+	public, secure, controller, executor, router net.Listener
 }
 
-func listenEmbedded(public net.Listener) (ports embeddedPorts, err error) {
+func (s EmbeddedServer) listen() (ports embeddedPorts, err error) {
 	listen := func() net.Listener {
 		listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
 		err = errors.Join(err, listenErr)
 		return listener
 	}
-	ports = embeddedPorts{public, listen(), listen(), listen()}
+	ports = embeddedPorts{s.Listener, s.HTTPSListener, s.APIListener, listen(), listen()}
+	if ports.controller == nil {
+		ports.controller = listen()
+	}
 	return ports, err
 }
 
 func (p embeddedPorts) close() {
-	for _, listener := range []net.Listener{p.public, p.controller, p.executor, p.router} {
+	for _, listener := range []net.Listener{p.public, p.secure, p.controller, p.executor, p.router} {
 		if listener != nil {
 			_ = listener.Close()
 		}

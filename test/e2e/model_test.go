@@ -23,6 +23,7 @@ var modelActions = slices.Concat(
 	messageActions,
 	workerActions,
 	lambdaActions,
+	httpsActions,
 	clusterActions,
 )
 
@@ -34,6 +35,7 @@ var modelChecks = []modelCheck{
 	{"check-direct", doorCheck((*model).directDoors)},
 	{"check-outsider", doorCheck((*model).outsiderDoors)},
 	{"check-tool", doorCheck((*model).toolDoors)},
+	{"check-https", (*modelRun).checkSecureDoors},
 	{"check-files", (*modelRun).checkFiles},
 	{"check-callers", (*modelRun).checkCallersAreApart},
 	{"check-ledger", (*modelRun).checkLedger},

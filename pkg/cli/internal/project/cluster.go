@@ -30,5 +30,5 @@ func ReachCluster(ctx context.Context, s *session.Session, wanted local.UpOption
 		return time.Time{}, Router{}, err
 	}
 	info, err := client.Info(ctx)
-	return info.Time, routerOf(status), err
+	return info.Time, routerOf(status, info), err
 }

@@ -105,7 +105,7 @@ func (m *promotion) routesOf(fn *api.Function) (steps []*plan.Step) {
 				step := m.counterpart(route)
 				copied := &step.Object.(*api.HTTPTrigger).Spec
 				copied.Host, copied.CreateIngress, copied.IngressConfig = m.to.Host(fn.Name), false, api.IngressConfig{}
-				copied.RouteConfig = nil
+				copied.RouteConfig, copied.TLSSecret = nil, ""
 				copied.Access.Public = copied.Access.Public && copied.Access.NeedsCredential()
 				steps = append(steps, step)
 			}
