@@ -42,6 +42,10 @@ rules:
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]
+  # The data of apps.
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, create, delete]
   # Watch triggers.
   - apiGroups: [""]
     resources: [pods, services, replicationcontrollers]
@@ -96,6 +100,9 @@ rules:
   - apiGroups: [""]
     resources: [pods/log, namespaces]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, create, patch]
   # Only events say why a volume cannot be mounted. The agent's container must fit a namespace's limits.
   - apiGroups: [""]
     resources: [events, limitranges]

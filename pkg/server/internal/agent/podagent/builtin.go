@@ -34,6 +34,9 @@ func newBuiltin(p *pod) (_ *builtin, err error) {
 		Dir: p.location.code, OpenArchive: p.archives.open, Logs: b.log, Limits: p.settings.Limits,
 		Variables: containerVariables(), Pod: p.location.name, Listen: b.listen, Changed: b.spares.Raise,
 	}
+	if p.settings.Data {
+		config.DataDir = DataDir
+	}
 	if !p.settings.Shared {
 		config.SecretsDir, config.ConfigsDir = p.location.secrets, p.location.configs
 		// Functions written for Fission open their files there.
@@ -124,7 +127,7 @@ func (b *builtin) awaitSpare(ctx context.Context) {
 }
 
 func (b *builtin) load(ctx context.Context, request *LoadRequest) (*process, error) {
-	single := !b.pod.settings.Shared
+	single := !b.pod.settings.Shared && !b.pod.settings.Data
 	if single {
 		if err := b.pod.location.recordTenant(request.Load.Key.Namespace); err != nil {
 			return nil, err

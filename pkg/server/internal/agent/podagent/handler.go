@@ -19,6 +19,7 @@ func (p *pod) handler(life context.Context) http.Handler {
 	private.HandleFunc("GET "+StatePath, func(w http.ResponseWriter, r *http.Request) { p.streamState(life, w, r) })
 	private.HandleFunc("GET "+OutputPath, func(w http.ResponseWriter, r *http.Request) { p.streamOutput(life, w, r) })
 	private.Handle("POST "+InstancesPath, web.Handler(p.serveLoad))
+	private.Handle("POST "+StagePath, web.Handler(p.serveStage))
 	private.Handle("DELETE "+InstancesPath+"/{id}", web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 		p.stop(r.PathValue("id"))
 		return web.JSON(w, http.StatusOK, p.snapshot())

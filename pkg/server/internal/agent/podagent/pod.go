@@ -113,7 +113,7 @@ func (p *pod) reserve(namespace string) error {
 	switch {
 	case p.state.Leaving:
 		return web.Errorf(http.StatusConflict, "the pod is being deleted")
-	case !p.settings.Shared && len(p.processes)+p.busy > 0:
+	case !p.settings.Shared && !p.settings.Data && len(p.processes)+p.busy > 0:
 		return web.Errorf(http.StatusConflict, "the pod has a function already")
 	case p.state.Tenant != "" && p.state.Tenant != namespace:
 		return web.Errorf(http.StatusConflict, "the pod belongs to another namespace")

@@ -19,6 +19,8 @@ const (
 	// InstancesPath takes a POST of a LoadRequest, and a DELETE with "/" and an instance's ID added.
 	// Both answer with the new State. A pod that can take no function now answers 409.
 	InstancesPath = "/v1/instances"
+	// StagePath takes a POST of a LoadRequest, and does what driver.Stager describes.
+	StagePath = "/v1/stage"
 	// LeavePath takes a POST, which does what SIGTERM does.
 	LeavePath = "/v1/leave"
 	// AnnouncePath is on the executor. An agent posts its pod's UID there, as a hint to dial it now.
@@ -49,6 +51,8 @@ const (
 	CodeDir    = "/userfunc"
 	SecretsDir = "/secrets"
 	ConfigsDir = "/configs"
+	// DataDir is where the pod of a function with data has its claim.
+	DataDir = "/var/lib/fission-data"
 )
 
 // The roles of this program in a function's pod. Each takes one argument.
@@ -78,6 +82,8 @@ type Settings struct {
 	ContainerPort int `json:"containerPort,omitempty"`
 	// Shared lets the pod take many functions.
 	Shared bool `json:"shared,omitempty"`
+	// Data lets the pod take any number of loads of the one function whose data it has.
+	Data bool `json:"data,omitempty"`
 	// PublicKey checks the executor's credential.
 	PublicKey []byte `json:"publicKey"`
 	// Executor is the URL that the agent announces itself to.

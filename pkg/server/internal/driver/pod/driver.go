@@ -42,6 +42,7 @@ type Driver struct {
 	*tracker
 	pools    *poolManager
 	replicas *replicaManager
+	data     *dataManager
 }
 
 // New returns a driver that does nothing until it is started.
@@ -56,9 +57,10 @@ func New(config Config) *Driver {
 		tracker:  t,
 		pools:    &poolManager{t, templates, loader, map[api.Key]*pool{}},
 		replicas: &replicaManager{t, templates, loader, map[api.Key]*replicas{}},
+		data:     &dataManager{t, templates, loader, map[api.Key]int{}},
 	}
 	t.connect = connector{t, signer, logs}.keepConnected
-	t.managers = map[api.Kind]manager{api.KindEnvironment: d.pools, api.KindFunction: d.replicas}
+	t.managers = map[api.Kind]manager{api.KindEnvironment: d.pools, api.KindFunction: d.replicas, kindData: d.data}
 	return d
 }
 
@@ -76,7 +78,18 @@ func (d *Driver) DropReplicas(function driver.Key) { d.replicas.drop(replicaOwne
 
 // Specialize claims a pod in memory and has its agent load the function. Kubernetes is told afterwards.
 func (d *Driver) Specialize(ctx context.Context, load *driver.Load) error {
+	if load.Function.Spec.KeepsData() {
+		return d.data.specialize(ctx, load)
+	}
 	return d.pools.specialize(ctx, load)
+}
+
+// Stage implements driver.Stager.
+func (d *Driver) Stage(ctx context.Context, load *driver.Load) error {
+	if !load.Function.Spec.KeepsData() {
+		return nil
+	}
+	return d.data.stage(ctx, load)
 }
 
 // Stop has the agent end an instance. A pod that is left with none is deleted or replaced.

@@ -63,6 +63,9 @@ func keyOf(owner api.Key) driver.Key {
 
 // ownerOf names the pool or the function that an object was made for, if it was made for either.
 func ownerOf(obj metav1.Object) (api.Key, bool) {
+	if app := obj.GetLabels()[podspec.DataLabel]; app != "" && obj.GetName() == podspec.DataName(app) {
+		return api.Key{Kind: kindData, Namespace: obj.GetNamespace(), Name: app}, true
+	}
 	if target := obj.GetAnnotations()[targetAnnotation]; target != "" {
 		return replicaOwner(driver.Key{Namespace: obj.GetNamespace(), Name: target}), true
 	}

@@ -51,6 +51,8 @@ type trackedPod struct {
 	eventsDue time.Time
 	// logsFrom keeps a container's output from being given to a second instance.
 	logsFrom time.Time
+	// emptySince is when the pod of a function with data was last of use.
+	emptySince time.Time
 }
 
 func (p *trackedPod) isReplica() bool { return p.owner.Kind == api.KindFunction }

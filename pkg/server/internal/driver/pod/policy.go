@@ -107,7 +107,7 @@ func admitFunction(function *api.Function, environment *api.Environment) (found 
 				"so it cannot get the function's variables; "+
 				"use --executortype newdeploy, a built-in runtime, or the environment's --runtime-env", environment.Name)
 		}
-		found.when(len(resources.Requests)+len(resources.Limits) > 0,
+		found.when(len(resources.Requests)+len(resources.Limits) > 0 && !spec.KeepsData(),
 			"resources have no effect on a poolmgr function, whose pods have their environment's; use --executortype newdeploy")
 		found.when(autoscaled || strategy.Behavior != nil,
 			"a CPU target or HPA setting has no effect on a poolmgr function; use --executortype newdeploy")
