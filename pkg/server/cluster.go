@@ -22,6 +22,7 @@ import (
 	"fission.local/fission/internal/runtimes/phphost"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/agent/podagent"
+	"fission.local/fission/pkg/server/internal/appdata/datapod"
 	"fission.local/fission/pkg/server/internal/background/async"
 	"fission.local/fission/pkg/server/internal/background/trigger/watcher"
 	"fission.local/fission/pkg/server/internal/builder/buildpod"
@@ -67,6 +68,8 @@ func RunInPod(ctx context.Context, args []string) error {
 	switch {
 	case args[0] == buildpod.Role:
 		return buildpod.Main(ctx, args[1:])
+	case args[0] == datapod.Role:
+		return datapod.Main(ctx, args[1:])
 	case args[0] == kube.StorageJob && len(args) == 2:
 		return runStorageJob(ctx, args[1])
 	case args[0] == apphost.Role:
@@ -201,7 +204,8 @@ func (p controlPod) leadControllers(ctx context.Context, client *kube.Client, po
 	return in.runController(ctx, controllerParts{
 		storage: data, listener: listener, apiToken: string(tokens.Data[kube.APIToken]),
 		store: objects, cache: cache, policy: pod.Policy{}, builder: builds,
-		info: api.ServerInfo{Backend: "kubernetes", RunsImages: true, Settings: in.describe()},
+		volumes: datapod.Volumes{Client: client, Image: p.image(), Cluster: p.cluster()},
+		info:    api.ServerInfo{Backend: "kubernetes", RunsImages: true, Settings: in.describe()},
 		watches: watcher.Watcher{Kube: client, AnyNamespace: p.WatchAnyNamespace, Memory: &watcher.Memory{
 			File: statefile.File{Folder: data.files, Name: watchesFile}, Cache: cache,
 		}},

@@ -14,6 +14,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/apiserver"
+	"fission.local/fission/pkg/server/internal/appdata/dataapi"
 	"fission.local/fission/pkg/server/internal/background/trigger"
 	"fission.local/fission/pkg/server/internal/background/trigger/queue"
 	"fission.local/fission/pkg/server/internal/builder"
@@ -87,6 +88,7 @@ type controllerParts struct {
 	cache    *store.Cache
 	policy   driver.Policy
 	builder  driver.Builder
+	volumes  dataapi.Volumes
 	watches  trigger.Runner[*api.KubernetesWatchTrigger]
 	// toRouter, if set, carries the triggers' calls in place of the network.
 	toRouter http.RoundTripper
@@ -144,8 +146,10 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 
 	queues := in.startTriggers(ctx, group, parts)
 	defer queues.Close()
+	data := dataapi.Service{Volumes: parts.volumes, Cache: parts.cache, Restart: dataapi.RestartThrough(in.executor)}
 	sites := site.Exporter{Open: parts.archives.Open, Cache: parts.cache, Limits: in.Limits}
 	handler := apiserver.New(apiserver.Tokens{User: parts.apiToken, Component: in.controller.Token},
+		data.Routes(ctx),
 		control.Routes(ctx), queues.Routes(ctx), certificates.Routes(ctx), parts.calls.Routes(), apiserver.Routes{
 			"GET " + healthPath:           http.HandlerFunc(healthy),
 			"GET " + archive.LinkPath:     web.Handler(parts.archives.ServeLink),

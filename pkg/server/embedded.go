@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/appdata/dataapi"
 	"fission.local/fission/pkg/server/internal/background/async"
 	"fission.local/fission/pkg/server/internal/background/trigger/watcher"
 	"fission.local/fission/pkg/server/internal/builder/buildprocess"
@@ -134,6 +135,7 @@ func (in installation) embeddedParts(
 	return controllerParts{
 		storage: files, listener: ports.controller, store: objects, cache: cache, policy: processes, builder: builds,
 		info: api.ServerInfo{Backend: "embedded", Settings: in.describe()}, watches: watcher.Unavailable{},
+		volumes: dataapi.Local(filepath.Join(dir, appDataFolder)),
 	}, processes, err
 }
 

@@ -29,6 +29,11 @@ func rules() []rule {
 		{"GET /v2/requests/{id}", User, Read, inContent},
 		{"DELETE /v2/pods/{name}", User, Write, queryOrAll},
 
+		{"GET /v2/data", User, Read, queryOrAll},
+		{"DELETE /v2/data/{name}", User, Write, queryOrDefault},
+		{"GET /v2/data/{name}/copy", User, ReadSecrets, queryOrDefault},
+		{"PUT /v2/data/{name}/copy", User, Write, queryOrDefault},
+
 		{"GET /v2/archives", User, Read, whole},
 		{"POST /v2/archives", User, Write, whole},
 		{"GET /v2/archives/{id}", User, Read, whole},

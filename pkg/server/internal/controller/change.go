@@ -156,6 +156,7 @@ func (c *Controller) checkAndCommit(ctx, caller context.Context, ch *change) (ho
 		return "", err
 	}
 	ch.checkAccess()
+	ch.checkData()
 	if err := ch.refusal(); err != nil || ch.dryRun {
 		return "", err
 	}

@@ -101,6 +101,7 @@ func (c *Controller) checkProposal(ctx context.Context, ch *change) error {
 		warnings[i] = w.Warnings
 	}
 	ch.checkAccess()
+	ch.checkData()
 	ch.base = map[api.Key]string{}
 	for _, key := range functionKeys(ch.rollout) {
 		ch.base[key] = ch.baseOf(key)
