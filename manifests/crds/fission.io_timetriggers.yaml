@@ -39,6 +39,8 @@ spec:
             type: object
           spec:
             properties:
+              command:
+                type: string
               cron:
                 type: string
               functionref:

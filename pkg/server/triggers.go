@@ -22,7 +22,7 @@ func (in installation) startTriggers(ctx context.Context, group *errgroup.Group,
 		"failed")
 	routers := executor.Client{Peer: in.executor}
 	router := trigger.Router{
-		Peer: in.router, Transport: parts.toRouter, Expose: routers.Expose,
+		Peer: in.router, Transport: parts.toRouter, Expose: routers.Expose, Run: routers.Run,
 		Called: func(kind api.Kind, err error) {
 			calls.WithLabelValues(string(kind), strconv.FormatBool(err != nil)).Inc()
 		},

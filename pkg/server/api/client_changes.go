@@ -92,12 +92,15 @@ func (c *Client) ApplyRollout(
 type ChangeSet struct {
 	Writes  []Write `json:"writes"`
 	Rollout Rollout `json:"rollout"`
-	// Follow, if set, hears of the builds that run before the change is stored.
+	// Follow, if set, hears of the builds and release commands that run before the change is stored.
 	Follow func(BuildProgress) `json:"-"`
 }
 
-// BuildProgress is news of one package's build.
+// BuildProgress is news of one package's build, or of one function's release command.
 type BuildProgress struct {
+	// Release names the function, in place of a Package. Its Output is whole lines, and it has no Status.
+	Release Reference `json:"release,omitzero"`
+
 	Package Reference   `json:"package"`
 	Status  BuildStatus `json:"status"`
 	// Output goes on from that of the last news.

@@ -2,7 +2,6 @@ package api
 
 import (
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -20,6 +19,8 @@ const (
 	// Lambda is a handler for API Gateway's events of version 2, and LambdaV1 for those of version 1.
 	Lambda   FunctionKind = "lambda"
 	LambdaV1 FunctionKind = "lambda-v1"
+	// Worker serves no requests. Only its workers run.
+	Worker FunctionKind = "worker"
 )
 
 // maxCommandBytes is well within what systems allow one argument of a program.
@@ -28,7 +29,7 @@ const maxCommandBytes = 32 << 10
 func (s *FunctionSpec) validateStart(path *field.Path) field.ErrorList {
 	kind, command := path.Child("kind"), path.Child("command")
 	problems := slices.Concat(
-		validateChoice(kind, s.Kind, PlainFunction, App, Lambda, LambdaV1),
+		validateChoice(kind, s.Kind, PlainFunction, App, Lambda, LambdaV1, Worker),
 		check(s.Executor() != Container || s.Kind == "" || s.Kind == App, kind, s.Kind,
 			`a container function has no kind, or is an "app"`))
 	if s.Command == "" {
@@ -36,8 +37,7 @@ func (s *FunctionSpec) validateStart(path *field.Path) field.ErrorList {
 	}
 	hidden := field.OmitValueType{}
 	return slices.Concat(problems,
-		check(strings.TrimSpace(s.Command) != "" && !strings.Contains(s.Command, "\x00") && len(s.Command) <= maxCommandBytes,
-			command, hidden, "must be a shell command of at most 32 KiB"),
+		validateCommand(command, s.Command),
 		check(s.Executor() != Container, command, hidden, "a container function's command belongs in its podspec"),
 		check(s.Kind == "" || s.Kind == App, kind, s.Kind, `a function with a command is an "app"`),
 		check(s.Package.FunctionName == "", command, hidden, "a function has a command or an entrypoint, not both"))

@@ -25,6 +25,8 @@ type Pod struct {
 	// Function is a target such as "hello" or "hello@3".
 	Function     string       `json:"function,omitempty"`
 	ExecutorType ExecutorType `json:"executorType,omitempty"`
+	// Process is a worker's name, "release", "run", or "timer:" and a timer's name. It is "" for one that serves.
+	Process string `json:"process,omitempty"`
 	// Instance identifies this function in this pod.
 	Instance string   `json:"instance,omitempty"`
 	State    PodState `json:"state"`
@@ -48,6 +50,9 @@ const (
 	RoleSpecialized PodRole = "specialized"
 	RoleBuilder     PodRole = "builder"
 	RoleControl     PodRole = "control"
+	// RoleWorker is kept running, and RoleTask runs one command.
+	RoleWorker PodRole = "worker"
+	RoleTask   PodRole = "task"
 )
 
 // PodState is a stage in a pod's life.
@@ -98,6 +103,8 @@ type LogLine struct {
 	Function  string    `json:"function"`
 	Pod       string    `json:"pod"`
 	Instance  string    `json:"instance"`
+	// Process is as in a Pod.
+	Process string `json:"process,omitempty"`
 	// FunctionUID keeps a deleted function's line from the log of a new one with its name. It is not stored.
 	FunctionUID string `json:"functionUid,omitempty"`
 	// RequestID and TraceID are those of the call that the line belongs to, if that is known.

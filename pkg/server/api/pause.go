@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// PausedAnnotation keeps a time or queue trigger from running. Its value is a Pause.
+// PausedAnnotation keeps a time or queue trigger, or a function's workers, from running. Its value is a Pause.
 const PausedAnnotation = "fission.io/paused"
 
 // ReasonPaused is the reason of a paused trigger's Ready condition.
@@ -23,11 +23,19 @@ const (
 )
 
 // Pauses reports whether objects of this kind can be paused.
-func (k Kind) Pauses() bool { return k == KindTimeTrigger || k == KindMessageQueueTrigger }
+func (k Kind) Pauses() bool {
+	return k == KindTimeTrigger || k == KindMessageQueueTrigger || k == KindFunction
+}
+
+// HasWorkers reports whether obj is a function with workers. A copy of those may take the original's jobs.
+func HasWorkers(obj Object) bool {
+	fn, ok := obj.(*Function)
+	return ok && len(fn.Spec.Workers) > 0
+}
 
 // PauseOf is NotPaused for a kind that cannot be paused. Any unknown value other than "false" is the user's pause.
 func PauseOf(obj Object) Pause {
-	if !KindOf(obj).Pauses() {
+	if kind := KindOf(obj); !kind.Pauses() || kind == KindFunction && !HasWorkers(obj) {
 		return NotPaused
 	}
 	switch pause := Pause(strings.ToLower(obj.GetAnnotations()[PausedAnnotation])); pause {
@@ -56,6 +64,8 @@ func ResumeCommand(obj Object) string {
 	switch {
 	case PauseOf(obj) != PausedByUser:
 		return "fission resume" + namespace
+	case KindOf(obj) == KindFunction:
+		return "fission fn update " + obj.GetName() + " --annotation " + PausedAnnotation + "-" + namespace
 	case KindOf(obj) == KindTimeTrigger:
 		return "fission timer update " + obj.GetName() + " --paused=false" + namespace
 	}

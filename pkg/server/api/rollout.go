@@ -1,11 +1,15 @@
 package api
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 )
 
@@ -43,6 +47,8 @@ type Rollout struct {
 	Together bool `json:"together,omitempty"`
 	// Quick does not wait to see that an app stays up, and takes back no version that crashes later.
 	Quick bool `json:"quick,omitempty"`
+	// Rollback goes back to versions that have been released before, so their release commands do not run.
+	Rollback bool `json:"rollback,omitempty"`
 	// Digests are those of the change's Result. They let AwaitChange tell that change from a later one.
 	Digests map[string]string `json:"digests,omitempty"`
 }
@@ -80,6 +86,9 @@ const (
 	ReasonCheckFailed = "CheckFailed"
 	ReasonCrashLoop   = "CrashLoop"
 	ReasonSuperseded  = "Superseded"
+	// ReasonReleaseFailed is for a release command, and ReasonDataInUse for a task that holds the function's data.
+	ReasonReleaseFailed = "ReleaseFailed"
+	ReasonDataInUse     = "DataInUse"
 )
 
 // RolloutFailure is a function whose latest change does not work.
@@ -118,12 +127,35 @@ func (f RolloutFailure) Error() string {
 // AwaitRollout returns once the latest change of each function has loaded and every router serves it,
 // or it has failed. It waits for builds, and starts the functions that have never loaded.
 func (c *Client) AwaitRollout(ctx context.Context, functions []Reference) ([]RolloutFailure, error) {
-	return c.AwaitChange(ctx, Rollout{Functions: functions})
+	return c.AwaitChange(ctx, Rollout{Functions: functions}, nil)
 }
 
 // AwaitChange is AwaitRollout for one change. A function that no longer has its digest fails as superseded.
-func (c *Client) AwaitChange(ctx context.Context, rollout Rollout) (failures []RolloutFailure, err error) {
-	err = c.call(ctx, http.MethodPost, "/v2/rollouts", nil, rollout, &failures)
+// Follow, which may be nil, hears the output of release commands.
+func (c *Client) AwaitChange(
+	ctx context.Context, rollout Rollout, follow func(BuildProgress),
+) ([]RolloutFailure, error) {
+	text, err := json.Marshal(rollout)
+	if err != nil {
+		return nil, err
+	}
+	query := url.Values{"follow": {strconv.FormatBool(follow != nil)}}
+	body, err := c.open(ctx, http.MethodPost, "/v2/rollouts", query, bytes.NewReader(text))
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return ReadFailures(body, follow)
+}
+
+// ReadFailures reads a list of failures. Where there was news before it, the answer has the form of a change's.
+func ReadFailures(body io.Reader, follow func(BuildProgress)) (failures []RolloutFailure, err error) {
+	answer := bufio.NewReader(body)
+	if first, _ := answer.Peek(1); string(first) == "{" {
+		result, err := readResult(answer, follow)
+		return result.Failures, err
+	}
+	err = json.NewDecoder(answer).Decode(&failures)
 	return failures, err
 }
 

@@ -38,6 +38,8 @@ type TimeTriggerSpec struct {
 	Method string `json:"method,omitempty"`
 	// Subpath is the path, and perhaps the query, that the function sees. It defaults to "/".
 	Subpath string `json:"subpath,omitempty"`
+	// Command is a shell command that each tick runs with the function's code, variables and data, in place of a call.
+	Command string `json:"command,omitempty"`
 	// SkipMissed drops the ticks that were missed while the server was down. Otherwise the last of them runs, late.
 	SkipMissed bool `json:"skipMissed,omitempty"`
 }
@@ -66,6 +68,11 @@ func (t *TimeTrigger) validate(path *field.Path) field.ErrorList {
 		spec.FunctionReference.validateSingle(path.Child("functionref")),
 		spec.validateSchedule(path),
 		validateMethod(path.Child("method"), spec.Method),
+		validateCommand(path.Child("command"), spec.Command),
+		check(spec.Command == "" || spec.Method == "" && spec.Subpath == "", path.Child("command"), field.OmitValueType{},
+			"a timer that runs a command makes no call, so it has no method and no subpath"),
+		check(spec.Command == "" || !strings.Contains(spec.FunctionReference.Name, "@"), path.Child("functionref"),
+			spec.FunctionReference.Name, "a command runs with the revision that serves"),
 		check(spec.Subpath == "" || validSubpath(spec.Subpath), path.Child("subpath"), spec.Subpath,
 			`must be a URL's path, as in "/reports/daily?full=1"`))
 }

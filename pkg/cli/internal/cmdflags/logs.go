@@ -164,6 +164,7 @@ func (o *logOptions) print(line api.LogLine) error {
 
 func (o *logOptions) text(line api.LogLine) string {
 	when := line.Time.UTC().Format(view.TimeLayout)
+	line.Text = view.LogText(line)
 	switch {
 	case o.function != "" && (o.detail || o.format == cmdutil.Wide):
 		return when + " " + line.Pod + " " + line.Text

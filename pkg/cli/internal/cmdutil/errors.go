@@ -16,6 +16,19 @@ import (
 // ErrReported fails a command that has already told the user why.
 var ErrReported = errors.New("the command failed")
 
+// ExitCode ends the program with the code of a command that it has run for the user.
+type ExitCode int
+
+func (c ExitCode) Error() string { return fmt.Sprint("the command exited with code ", int(c)) }
+
+// Exit is nil for the code 0.
+func Exit(code int) error {
+	if code == 0 {
+		return nil
+	}
+	return ExitCode(code)
+}
+
 // runError marks what a command returned. All other errors are cobra's, about the command line.
 type runError struct{ error }
 
@@ -35,9 +48,9 @@ func DidYouMean(name string, candidates []string) string {
 // Report prints the error of a run, and returns the exit code. An error's first line is what went
 // wrong; further lines, such as what to do next, are indented under it. Cmd is nil for a server.
 func Report(ctx context.Context, streams *term.Streams, cmd *cobra.Command, err error) int {
-	switch {
-	case err == nil:
-		return 0
+	switch code, isCode := errors.AsType[ExitCode](err); {
+	case err == nil, isCode:
+		return int(code)
 	case ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))):
 		return 130
 	case errors.Is(err, ErrReported):

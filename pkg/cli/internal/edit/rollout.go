@@ -13,11 +13,17 @@ import (
 
 // Apply carries out a plan, and shows the builds that come before it is stored. It calls loading before and after each.
 func Apply(ctx context.Context, s *session.Session, planned *plan.Plan, loading func()) (err error) {
-	news := make(chan api.BuildProgress)
+	news, releases := make(chan api.BuildProgress), releaseLog{Session: s}
 	loading()
 	go func() {
 		defer close(news)
-		err = planned.Apply(ctx, func(progress api.BuildProgress) { news <- progress })
+		err = planned.Apply(ctx, func(progress api.BuildProgress) {
+			if progress.Release.Name != "" {
+				releases.show(progress)
+			} else {
+				news <- progress
+			}
+		})
 	}()
 	for {
 		stop := s.IO.Busy("Starting")
@@ -30,6 +36,7 @@ func Apply(ctx context.Context, s *session.Session, planned *plan.Plan, loading 
 		loading()
 	}
 	rejected, _ := errors.AsType[plan.Rejected](err)
+	releases.shorten(rejected.Failures)
 	for i, failure := range rejected.Failures {
 		if headline, _, cut := strings.Cut(failure.Message, ":\n"); cut && failure.Reason == api.ReasonBuildFailed &&
 			s.IO.Verbosity > 0 {
@@ -68,8 +75,10 @@ func AwaitRollout(
 		return err
 	}
 	stop := s.IO.Busy("Loading")
-	failures, err := client.AwaitChange(ctx, rollout)
+	releases := releaseLog{Session: s}
+	failures, err := client.AwaitChange(ctx, rollout, releases.show)
 	stop()
+	releases.shorten(failures)
 	if err != nil {
 		return fmt.Errorf("the change is stored, but whether it loads is not known: %w", err)
 	}

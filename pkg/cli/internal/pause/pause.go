@@ -1,4 +1,4 @@
-// Package pause finds, describes and resumes the triggers and calls that are paused.
+// Package pause finds, describes and resumes the triggers, workers and calls that are paused.
 package pause
 
 import (
@@ -15,6 +15,7 @@ import (
 
 // Work is what is paused.
 type Work struct {
+	// Triggers also has the functions whose workers are paused.
 	Triggers []api.Object
 	// Calls counts restored calls by their namespace.
 	Calls map[string]int
@@ -23,7 +24,7 @@ type Work struct {
 // Find looks in a namespace, or in all if it is "".
 func Find(ctx context.Context, client *api.Client, namespace string) (Work, error) {
 	work := Work{Calls: map[string]int{}}
-	for _, kind := range []api.Kind{api.KindTimeTrigger, api.KindMessageQueueTrigger} {
+	for _, kind := range []api.Kind{api.KindTimeTrigger, api.KindMessageQueueTrigger, api.KindFunction} {
 		triggers, err := client.Objects(kind).List(ctx, namespace)
 		if err != nil {
 			return work, err
@@ -59,6 +60,7 @@ func (w Work) Only(causes ...api.Pause) Work {
 type Group struct {
 	Timers        int    `json:"timers"`
 	QueueTriggers int    `json:"queueTriggers"`
+	Workers       int    `json:"workers,omitempty"`
 	Calls         int    `json:"calls"`
 	Resume        string `json:"resume"`
 }
@@ -66,9 +68,12 @@ type Group struct {
 // Total counts all of the work.
 func (w Work) Total() (total Group) {
 	for _, trigger := range w.Triggers {
-		if api.KindOf(trigger) == api.KindTimeTrigger {
+		switch trigger := trigger.(type) {
+		case *api.TimeTrigger:
 			total.Timers++
-		} else {
+		case *api.Function:
+			total.Workers += len(trigger.Spec.Workers)
+		default:
 			total.QueueTriggers++
 		}
 	}
@@ -104,6 +109,7 @@ func (g Group) Counts() string {
 	}
 	add(g.Timers, "timer")
 	add(g.QueueTriggers, "queue trigger")
+	add(g.Workers, "worker")
 	add(g.Calls, "call")
 	return strings.Join(parts, ", ")
 }

@@ -21,6 +21,9 @@ func (w Work) Resume(ctx context.Context, client *api.Client) error {
 		api.SetPause(trigger, api.NotPaused)
 		writes = append(writes, api.Write{Action: api.Update, Object: trigger})
 		kind := api.KindOf(trigger)
+		if kind == api.KindFunction { // The write itself waits for its workers.
+			continue
+		}
 		if waiting[kind] == nil {
 			waiting[kind] = map[api.Reference]bool{}
 		}

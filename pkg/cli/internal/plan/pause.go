@@ -10,6 +10,7 @@ import (
 
 // settlePause leaves a trigger that exists as paused or as running as it is. The exception is a preview's trigger
 // that is about to read something new from an outside broker, where it would take the real stage's messages.
+// A preview's first workers are paused likewise.
 func (p *Plan) settlePause(step *Step, document *specdir.Document) {
 	if !step.Key().Kind.Pauses() {
 		return
@@ -17,15 +18,18 @@ func (p *Plan) settlePause(step *Step, document *specdir.Document) {
 	if step.Live != nil {
 		_, stated := step.Object.GetAnnotations()[api.PausedAnnotation]
 		live := api.PauseOf(step.Live)
-		if stated && (live == api.NotPaused) != (api.PauseOf(step.Object) == api.NotPaused) {
+		if stated && step.Key().Kind != api.KindFunction && (live == api.NotPaused) != (api.PauseOf(step.Object) == api.NotPaused) {
 			p.Warnings = append(p.Warnings, document.Problem("metadata.annotations",
 				"%s applies only to a new trigger; change this one with the flag --paused of its update command",
 				api.PausedAnnotation))
 		}
-		api.SetPause(step.Object, api.Pause(step.Live.GetAnnotations()[api.PausedAnnotation]))
+		if stored := step.Live.GetAnnotations()[api.PausedAnnotation]; stated || stored != "" {
+			api.SetPause(step.Object, api.Pause(stored))
+		}
 	}
-	if p.Directory.Stage.Disposable() && api.PauseOf(step.Object) == api.NotPaused &&
-		api.ReadsOutsideBroker(step.Object) && !readsTheSame(step.Live, step.Object) {
+	takesWork := api.ReadsOutsideBroker(step.Object) && !readsTheSame(step.Live, step.Object) ||
+		api.HasWorkers(step.Object) && !api.HasWorkers(step.Live)
+	if p.Directory.Stage.Disposable() && api.PauseOf(step.Object) == api.NotPaused && takesWork {
 		api.SetPause(step.Object, api.PausedInPreview)
 	}
 }

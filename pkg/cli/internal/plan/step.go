@@ -35,6 +35,11 @@ func Submit(ctx context.Context, client *api.Client, steps []*Step, options ...a
 	return submit(ctx, client, steps, rolloutIn(steps), nil, options...)
 }
 
+// SubmitAndFollow is Submit with a follow as in api.ChangeSet.
+func SubmitAndFollow(ctx context.Context, client *api.Client, steps []*Step, follow func(api.BuildProgress)) error {
+	return submit(ctx, client, steps, rolloutIn(steps), follow)
+}
+
 // RolloutOf returns the rollout that one of the steps has.
 func RolloutOf(steps []*Step) api.Rollout { return *rolloutIn(steps) }
 

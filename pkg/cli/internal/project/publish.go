@@ -60,7 +60,11 @@ func (p Publisher) Publish(ctx context.Context, directory *specdir.Directory) (*
 	if err := p.followBuilds(ctx, planned); err != nil {
 		return planned, err
 	}
-	return planned, edit.AwaitRollout(ctx, p.Session, planned.Rollout, nil)
+	if err := edit.AwaitRollout(ctx, p.Session, planned.Rollout, nil); err != nil {
+		return planned, err
+	}
+	edit.WarnOfWorkers(ctx, p.Session, specdir.Objects[*api.Function](directory))
+	return planned, nil
 }
 
 // followBuilds is for packages that were stored before they were built, as those of a first deploy are.

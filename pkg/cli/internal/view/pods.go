@@ -2,7 +2,10 @@ package view
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"strconv"
+	"strings"
 
 	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/cli/internal/term"
@@ -30,14 +33,41 @@ func PodColumns(s *session.Session) []Column[api.Pod] {
 		{"IN_FLIGHT", func(p api.Pod) string { return strconv.Itoa(p.InFlight) }, WhenWide},
 		{"MEMORY", PodMemory, WhenWide},
 		{"WHERE", PodPlace, WhenWide},
+		{"PROCESS", func(p api.Pod) string { return cmp.Or(p.Process, "-") }, WhenWide},
 	}
 }
 
 // PodState is the reason for a pod's state, such as CrashLoopBackOff, or else the state.
 func PodState(pod api.Pod) string { return cmp.Or(pod.Reason, string(pod.State)) }
 
-// PodPurpose is a pod's function, or else its component or its environment.
-func PodPurpose(pod api.Pod) string { return cmp.Or(pod.Function, pod.Component, pod.Environment, "-") }
+// PodPurpose is a pod's function with its process, or else its component or its environment.
+func PodPurpose(pod api.Pod) string {
+	if pod.Process != "" {
+		return pod.Function + "/" + pod.Process
+	}
+	return cmp.Or(pod.Function, pod.Component, pod.Environment, "-")
+}
+
+// LogText is a line with the name of the worker or the command that has printed it.
+func LogText(line api.LogLine) string {
+	if line.Process != "" {
+		return "[" + line.Process + "] " + line.Text
+	}
+	return line.Text
+}
+
+// Workers lists a function's, one a line.
+func Workers(fn *api.Function) string {
+	var rows [][]string
+	for _, name := range slices.Sorted(maps.Keys(fn.Spec.Workers)) {
+		rows = append(rows, []string{name, fn.Spec.Workers[name]})
+	}
+	lines := term.Align(rows)
+	if api.PauseOf(fn) != api.NotPaused {
+		lines = append(lines, "Paused. Start with: "+api.ResumeCommand(fn))
+	}
+	return strings.Join(lines, "\n")
+}
 
 // PodMemory is what a pod uses, if that is known.
 func PodMemory(pod api.Pod) string {

@@ -64,6 +64,7 @@ func TimerColumns(s *session.Session) []Column[*api.TimeTrigger] {
 		{"SKIPPED", func(t timer) string { return strconv.FormatInt(t.Status.SkippedTicks, 10) }, Always},
 	}, runColumns[timer](s), []Column[timer]{
 		{"LAST_SKIP", func(t timer) string { return t.Status.LastSkip }, WhenWide},
+		{"COMMAND", func(t timer) string { return cmp.Or(t.Spec.Command, "-") }, WhenWide},
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/runtimes/apphost"
 	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/internal/runtimes/taskhost"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -23,6 +24,9 @@ func (a *Agent) commandLine(ctx context.Context, request *descriptor.Load) ([]st
 	case request != nil && request.Command != "":
 		if err := a.addCommandVariables(ctx, request); err != nil {
 			return nil, err
+		}
+		if request.Task != nil {
+			return taskhost.Program(request)
 		}
 		return apphost.Program(request)
 	case interpreter != nil:

@@ -41,7 +41,7 @@ func (p *publisher) calls() string {
 	return strings.Join(p.log, "; ")
 }
 
-func (*publisher) Await(context.Context, []api.Reference) ([]api.RolloutFailure, error) {
+func (*publisher) Await(context.Context, []api.Reference, func(api.BuildProgress)) ([]api.RolloutFailure, error) {
 	return nil, nil
 }
 

@@ -27,7 +27,9 @@ func CheckStart(policy Policy, obj api.Object, environment *api.Environment) err
 			setting = "a function's command"
 		case spec.KeepsData() && runtime.Name == "":
 			setting = "--writes keep"
-		case spec.Command == "" && spec.Kind != "" && spec.Kind != api.PlainFunction &&
+		case spec.HasProcesses() && runtime.Name == "":
+			setting = "release commands and workers"
+		case spec.Command == "" && spec.Kind != "" && spec.Kind != api.PlainFunction && spec.Kind != api.Worker &&
 			!slices.Contains(runtime.Kinds, spec.Kind):
 			setting = fmt.Sprintf("the kind %q", spec.Kind)
 		}

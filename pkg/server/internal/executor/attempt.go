@@ -18,6 +18,7 @@ type attempt struct {
 	ctx                context.Context
 	cancel             context.CancelFunc
 	starting, checking bool
+	staging, releasing bool
 	// discard stops the instance once it has passed, and stopped says that this has been done.
 	discard, stopped bool
 }
@@ -41,7 +42,11 @@ func (r *reconciliation) rollOut() {
 	f, before := r.f, r.f.rollout.Previous
 	seen := rollout.Observed{
 		Wanted: f.wanted(), Stale: f.outdated, NoWayBack: f.previous.load == nil,
-		InUse: r.use.demand > 0 || f.latest.load != nil && instancesToKeep(f.latest.load, 0) > 0,
+		InUse: r.use.demand > 0 || f.latest.load != nil && instancesToKeep(f.latest.load, 0) > 0 || f.worksUncalled(),
+	}
+	seen.Working, seen.Holding = f.dataHolders()
+	if f.isBackground() && f.workersRun() {
+		seen.Running = append(seen.Running, f.serving.version())
 	}
 	for _, i := range f.instances {
 		if !i.withdrawn() {
@@ -66,6 +71,12 @@ func (r *reconciliation) rollOut() {
 	}
 	r.keepAttempt(seen.InUse)
 	switch state.Phase {
+	case rollout.Staging:
+		r.stageCandidate()
+	case rollout.Yielding:
+		r.limitYielding()
+	case rollout.Releasing:
+		r.runRelease()
 	case rollout.Starting:
 		r.startCandidate()
 	case rollout.Checking:
@@ -99,10 +110,11 @@ func (r *reconciliation) keepAttempt(inUse bool) {
 
 // candidateLoad is the load whose instances must be kept out of the table, or nil.
 func candidateLoad(f *function) *driver.Load {
-	if state := &f.rollout; state.Phase > rollout.Pending && !f.attempt.stopped && state.Candidate.ID != state.Serving {
-		return f.find(state.Candidate.ID).load
+	state := &f.rollout
+	if state.Phase < rollout.Starting || f.attempt.stopped || state.Candidate.ID == state.Serving {
+		return nil
 	}
-	return nil
+	return f.find(state.Candidate.ID).load
 }
 
 // startCandidate loads an instance from the pool. Later phases start replicas, and the serving version.

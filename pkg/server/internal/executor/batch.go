@@ -31,13 +31,18 @@ func (e *Executor) request(functions []*function, requested rollout.Requested) {
 func (b *batch) advance(all *functions) (finished bool) {
 	b.members = slices.DeleteFunc(b.members, func(f *function) bool { return f.rollout.Request.Level == rollout.Unasked })
 	free := maxAttempts
+	// An app with data goes last. Its requests wait until all of a proposal have passed, and any of those may fail.
+	othersOpen := false
 	for _, f := range b.members {
-		if f.rollout.Attempting() {
+		state := &f.rollout
+		if state.Attempting() {
 			free--
 		}
+		open := f.outdated || state.Phase == rollout.Pending || state.Attempting() || state.Proposed.Building()
+		othersOpen = othersOpen || open && f.proposal != nil && !state.Candidate.Exclusive
 	}
 	for _, f := range b.members {
-		if free > 0 && f.rollout.Phase == rollout.Pending && !f.outdated {
+		if free > 0 && f.rollout.Phase == rollout.Pending && !f.outdated && !(othersOpen && f.rollout.Candidate.Exclusive) {
 			free--
 			b.admit(f)
 			all.touch(f.key)

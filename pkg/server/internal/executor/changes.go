@@ -14,7 +14,7 @@ func onlyStatusChanged(old, latest api.Object) bool {
 		return old.GetAnnotations()[annotation] == latest.GetAnnotations()[annotation]
 	}
 	return old.GetUID() == latest.GetUID() && old.GetGeneration() == latest.GetGeneration() &&
-		same(api.UnreadableAnnotation) && same(api.ProtectedAnnotation)
+		same(api.UnreadableAnnotation) && same(api.ProtectedAnnotation) && same(api.PausedAnnotation)
 }
 
 // dependents lists an object, and the functions and routes that depend on it. A function is

@@ -19,6 +19,17 @@ type Check func(ctx context.Context, instance driver.Instance, load *driver.Load
 // maxCheckBody is how much of a failed check's answer is shown.
 const maxCheckBody = 500
 
+// transportTo takes every request to one instance.
+func transportTo(instance driver.Instance) *http.Transport {
+	network := "tcp"
+	if strings.HasPrefix(instance.Address, "/") {
+		network = "unix"
+	}
+	return &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, instance.Address)
+	}}
+}
+
 // checkOverHTTP calls the instance directly, as no router knows it yet.
 func checkOverHTTP(ctx context.Context, instance driver.Instance, load *driver.Load, path string) error {
 	fn, byDefault := load.Function, path == ""
@@ -34,16 +45,8 @@ func checkOverHTTP(ctx context.Context, instance driver.Instance, load *driver.L
 		"X-Fission-Function-Uid": {string(fn.UID)}, "X-Fission-Function-Resourceversion": {fn.ResourceVersion},
 		"X-Fission-Full-Url": {path}, "User-Agent": {"fission-check"},
 	}
-	network := "tcp"
-	if strings.HasPrefix(instance.Address, "/") {
-		network = "unix"
-	}
-	transport := &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, instance.Address)
-		},
-	}
+	transport := transportTo(instance)
+	transport.DisableKeepAlives = true
 	response, err := transport.RoundTrip(request)
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("got no answer within %s (--fntimeout)", fn.Spec.Timeout())

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"time"
@@ -29,9 +30,8 @@ func (c Client) Hold(ctx context.Context, id string, keys []api.Key, lease time.
 
 // Propose calls Executor.Propose.
 func (c Client) Propose(ctx context.Context, id string, change api.ChangeSet,
-) (failures []api.RolloutFailure, err error) {
-	err = c.retry(ctx, http.MethodPut, proposalsPath+url.PathEscape(id), change, &failures)
-	return failures, err
+) ([]api.RolloutFailure, error) {
+	return c.follow(ctx, http.MethodPut, proposalsPath+url.PathEscape(id), change, change.Follow)
 }
 
 type changeRequest struct {
@@ -54,17 +54,52 @@ func (c Client) Sync(ctx context.Context, write store.Write) error {
 }
 
 // Await calls Executor.Await.
-func (c Client) Await(ctx context.Context, functions []api.Reference) (failures []api.RolloutFailure, err error) {
-	request := changeRequest{Rollout: api.Rollout{Functions: functions}}
-	err = c.retry(ctx, http.MethodPost, awaitPath, request, &failures)
+func (c Client) Await(
+	ctx context.Context, functions []api.Reference, follow func(api.BuildProgress),
+) ([]api.RolloutFailure, error) {
+	return c.follow(ctx, http.MethodPost, awaitPath, changeRequest{Rollout: api.Rollout{Functions: functions}}, follow)
+}
+
+// follow makes a call that ServeFailures answers. News may be nil.
+func (c Client) follow(
+	ctx context.Context, method, path string, in any, news func(api.BuildProgress),
+) (failures []api.RolloutFailure, err error) {
+	if news != nil {
+		path += "?follow=true"
+	}
+	err = untilAnswered(ctx, func() error {
+		body, err := c.Open(ctx, method, path, in)
+		if err != nil {
+			return err
+		}
+		defer body.Close()
+		failures, err = api.ReadFailures(body, news)
+		_, _ = io.Copy(io.Discard, body) // The connection is kept only once all has been read.
+		return err
+	})
 	return failures, err
 }
 
-// retry waits for an executor that is restarting.
+// Run is api.Client.Run.
+func (c Client) Run(ctx context.Context, function api.Reference, task api.Task, streams api.TaskStreams) (int, error) {
+	address := c.URL + "/v1/functions/" + url.PathEscape(function.Name) + "/run?namespace=" +
+		url.QueryEscape(function.Namespace)
+	conn, err := api.DialTask(ctx, web.Transport, address, c.Token)
+	if err != nil {
+		return 0, fmt.Errorf("%w: %w", api.ErrTaskNotStarted, err)
+	}
+	return conn.Run(ctx, task, streams)
+}
+
 func (c Client) retry(ctx context.Context, method, path string, in, out any) error {
+	return untilAnswered(ctx, func() error { return c.Call(ctx, method, path, in, out) })
+}
+
+// untilAnswered waits for an executor that is restarting.
+func untilAnswered(ctx context.Context, call func() error) error {
 	const pause = 200 * time.Millisecond
 	for giveUp := (time.Time{}); ; time.Sleep(pause) {
-		err := c.Call(ctx, method, path, in, out)
+		err := call()
 		final := apierrors.IsTimeout(err) || apierrors.IsUnauthorized(err) || apierrors.IsConflict(err)
 		if err == nil || final || ctx.Err() != nil {
 			return err

@@ -39,6 +39,10 @@ type Config struct {
 	Metrics     *metrics.Registry
 	// Check defaults to a request over HTTP.
 	Check Check
+	// Token is the components' own. The keys that control tasks are derived from it.
+	Token string
+	// Dial defaults to a WebSocket.
+	Dial Dial
 }
 
 // Executor serves while Run runs.
@@ -65,6 +69,9 @@ type Executor struct {
 func New(config Config) *Executor {
 	if config.Check == nil {
 		config.Check = checkOverHTTP
+	}
+	if config.Dial == nil {
+		config.Dial = dialOverHTTP
 	}
 	conditions := newConditions(config.Store, config.Cache)
 	e := &Executor{

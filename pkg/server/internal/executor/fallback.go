@@ -20,7 +20,8 @@ import (
 // copyLabel marks the copy of a Secret, ConfigMap or environment as it was when a serving version was loaded.
 const copyLabel = "fission.io/last-good-copy"
 
-// record is the value of api.ServingAnnotation. It exists only while the latest version does not serve.
+// record is the value of api.ServingAnnotation. It exists while the latest version does not serve, and for one
+// with a release command, which a restore must not run again.
 type record struct {
 	// Serving is false if no version serves, and none may until it has passed its check.
 	Serving bool `json:"serving"`
@@ -142,6 +143,9 @@ func withScalingOf(fn *api.Function, spec *api.FunctionSpec) *api.Function {
 // recordOf is what must be stored for the serving version to start again, with the copies that it names.
 func recordOf(f *function) (r *record, copies []api.Object) {
 	state := &f.rollout
+	if state.UpToDate() && state.HasFallback() && f.serving.spec.Release != "" {
+		return &record{Serving: true}, nil
+	}
 	if state.UpToDate() || !state.HasFallback() && state.Health != rollout.Withheld {
 		return nil, nil
 	}

@@ -22,10 +22,18 @@ type function struct {
 	proposal  *proposal
 	outdated  bool // The latest version may no longer be what the store says.
 	instances []*instance
-	grace     time.Duration // Of the last load.
-	entry     *table.Function
-	calls     map[string]api.Calls // By route.
-	traffic   traffic              // With that of its pinned revisions.
+	// tasks are the instances that run a command, and runs the commands that wait to become one.
+	tasks []*task
+	runs  []*run
+	// workers are those of the serving version that have been started, by name.
+	workers map[string]*worker
+	// quick is as in the last command's api.Rollout.
+	quick   bool
+	release releaseOutput
+	grace   time.Duration // Of the last load.
+	entry   *table.Function
+	calls   map[string]api.Calls // By route.
+	traffic traffic              // With that of its pinned revisions.
 
 	// exposedUntil is set while a revision is served without a trigger that pins it.
 	exposedUntil time.Time
@@ -76,6 +84,9 @@ func (f *function) forgetPast(log *events) {
 	for _, i := range f.instances {
 		i.orphaned = true
 	}
+	for _, t := range f.tasks {
+		t.orphaned = true
+	}
 	log.forget(f)
 }
 
@@ -99,13 +110,15 @@ func (f *function) addCalls(more api.Calls) {
 type functions struct {
 	byKey     map[driver.Key]*function
 	instances map[string]*instance
+	tasks     map[string]*task       // By their instance's ID.
 	dirty     map[*function]struct{} // To be reconciled in this pass.
 	active    map[*function]struct{} // With instances or deadlines, and so reconciled at each tick.
 }
 
 func newFunctions() functions {
 	return functions{
-		map[driver.Key]*function{}, map[string]*instance{}, map[*function]struct{}{}, map[*function]struct{}{},
+		byKey: map[driver.Key]*function{}, instances: map[string]*instance{}, tasks: map[string]*task{},
+		dirty: map[*function]struct{}{}, active: map[*function]struct{}{},
 	}
 }
 

@@ -55,6 +55,10 @@ func (h *callHealth) failing() bool {
 func callProblem(f *function, now time.Time) (problem, delay string) {
 	failure := latestFailure(f)
 	switch {
+	case f.held():
+		return "", "a new version is being released"
+	case f.isBackground():
+		return "it has only workers, and serves no requests", ""
 	case f.serving.load == nil && f.rollout.Phase != rollout.Idle:
 		return "", currency(f).Message
 	case f.suspended:
@@ -80,6 +84,8 @@ func readiness(f *function) metav1.Condition {
 		return ready(false, f.rollout.StartFailure)
 	case f.crashLoop() != "":
 		return ready(false, &rollout.Cause{Reason: api.ReasonCrashLoop, Message: f.crashLoop()})
+	case f.workerTrouble() != nil:
+		return ready(false, f.workerTrouble())
 	case f.callHealth.failing():
 		return ready(false, rollout.Causef("CallsFailing",
 			"its latest calls have all failed; see why with: fission fn logs %s", f.object.Name))
@@ -96,6 +102,8 @@ func currency(f *function) metav1.Condition {
 	case f.rollout.UpToDate():
 		why = &rollout.Cause{Reason: "Deployed"}
 	case why != nil:
+	case f.rollout.Phase == rollout.Releasing:
+		why = rollout.Causef("Releasing", "the release command of the latest change is running")
 	case f.rollout.Attempting():
 		why = rollout.Causef("Loading", "the latest change is being loaded")
 	default:
@@ -120,8 +128,9 @@ func tableEntry(f *function, now time.Time) *table.Function {
 	entry.Problem, entry.Delay = callProblem(f, now)
 	if next := f.find(f.rollout.Candidate.ID).load; next != nil && next != f.serving.load {
 		// A call may have to wait for it to fail, and then for the old version.
-		entry.StartTimeout += next.Function.Spec.StartTimeout()
+		entry.StartTimeout += next.Function.Spec.StartTimeout() + releaseWait(f, next)
 	}
+	entry.Single = spec.KeepsData()
 	if f.serving.load != nil {
 		entry.RequestsPerInstance = requestsOfEach(f)
 		builtin := f.serving.builtin

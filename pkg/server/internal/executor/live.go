@@ -56,11 +56,15 @@ func (e *Executor) Live(namespace string) (api.Live, error) {
 	err := e.loop.do(func() {
 		for _, pod := range pods {
 			if pod.Role == api.RoleControl || wanted(pod.Namespace) {
-				live.Pods = append(live.Pods, withUse(pod, e.functions.instances[pod.Instance], &e.routers))
+				pod = withUse(pod, e.functions.instances[pod.Instance], &e.routers)
+				live.Pods = append(live.Pods, withTask(pod, e.functions.tasks[pod.Instance]))
 			}
 		}
 		for _, f := range e.functions.byKey {
 			e.routes.forgetDeleted(f)
+			if wanted(f.key.Namespace) {
+				live.Pods = append(live.Pods, f.failingWorkers()...)
+			}
 			for _, calls := range f.calls {
 				if wanted(calls.Namespace) {
 					live.Calls = append(live.Calls, calls)

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"errors"
 	"time"
 
 	"fission.local/fission/pkg/server/internal/driver"
@@ -18,6 +19,10 @@ func (o observer) Started(started driver.Instance) {
 	default:
 	}
 	o.loop.post(func() {
+		if started.Task.ID != "" {
+			o.taskStarted(started)
+			return
+		}
 		if o.functions.instances[started.ID] != nil {
 			return
 		}
@@ -50,6 +55,8 @@ func (o observer) Leaving(id string) {
 		if i := o.functions.instances[id]; i != nil {
 			i.retire(time.Now(), "its pod is being removed")
 			o.functions.touch(i.Function)
+		} else if t := o.functions.tasks[id]; t != nil {
+			o.stopTask(t, taskGrace, "its pod is being removed")
 		} else {
 			o.config.Driver.Stop(id)
 		}
@@ -58,6 +65,9 @@ func (o observer) Leaving(id string) {
 
 func (o observer) Exited(id, cause string) {
 	o.loop.post(func() {
+		if t := o.functions.tasks[id]; t != nil {
+			o.taskEnded(t, errors.New(cause))
+		}
 		i := o.functions.instances[id]
 		if i == nil {
 			return

@@ -39,6 +39,7 @@ func (e *Executor) Propose(ctx context.Context, id string, change api.ChangeSet)
 	if err := e.loop.do(func() { e.begin(p, change.Rollout) }); err != nil {
 		return nil, err
 	}
+	defer e.followReleases(change.Rollout.Functions, change.Follow)()
 	select {
 	case failures := <-p.outcome:
 		return failures, nil

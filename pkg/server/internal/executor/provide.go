@@ -16,7 +16,13 @@ const fallbackAfter = 5 * time.Second
 // specialize loads a poolmgr function into generic instances while requests wait for one.
 func (r *reconciliation) specialize() {
 	e, f := r.e, r.f
+	if f.isBackground() || f.awaitsData() {
+		return
+	}
 	want := instancesFor(f, r.use.demand)
+	if keepsData(f.serving.load) { // A release may have stopped the instance that it should have.
+		want = max(want, r.keep)
+	}
 	startedByCall := f.rollout.Attempting() && f.rollout.Request.Level == rollout.Unasked
 	if f.rollout.NeedsInstance() {
 		want = max(want, 1)

@@ -32,10 +32,12 @@ func reconcile(e *Executor, f *function, now time.Time) {
 	retireUnfit(f, r.use, now)
 	r.rollOut()
 	r.retireOtherVersions()
+	r.holdRequests()
 	r.scale()
 	r.takeDrained()
 	r.provide()
 	r.stopDrained()
+	r.keepTasks()
 	r.publish()
 	r.schedule()
 }
@@ -49,6 +51,7 @@ func (r *reconciliation) refresh() {
 			f.forgetPast(&r.e.events)
 		}
 		takeLatest(f, rs, latest)
+		r.revokeTasks()
 		f.proposed = resolution{}
 		if f.proposal != nil {
 			f.proposed = rs.resolve(f.key, false, f.proposal.lookup(rs.Cache))
@@ -171,7 +174,8 @@ func (r *reconciliation) publish() {
 func (r *reconciliation) schedule() {
 	f, all := r.f, &r.e.functions
 	refusesCalls := f.rollout.Health == rollout.Withheld && r.now.Before(f.rollout.Verdicts[f.latest.version()].RetryAt)
-	if len(f.instances) > 0 || len(f.needed) > 0 || f.rollout.Phase > rollout.Pending || f.exposed() ||
+	if len(f.instances)+len(f.needed)+len(f.tasks)+len(f.runs)+len(f.workers) > 0 ||
+		f.rollout.Phase > rollout.Pending || f.rollout.NeedsInstance() || f.exposed() ||
 		r.now.Before(f.backoff.RetryAt) || refusesCalls {
 		all.active[f] = struct{}{}
 		return

@@ -61,7 +61,9 @@ func causeIn(fn *api.Function, condition string) *rollout.Cause {
 
 // markedFailure is the verdict that the latest revision has, or nil. What it lacked may be there now, and is none.
 func markedFailure(revisions []*api.FunctionRevision, latest resolution) *rollout.Cause {
-	verdicts := []string{api.ReasonStartFailed, api.ReasonCheckFailed, api.ReasonCrashLoop, reasonHeldBack}
+	verdicts := []string{
+		api.ReasonStartFailed, api.ReasonCheckFailed, api.ReasonCrashLoop, api.ReasonReleaseFailed, reasonHeldBack,
+	}
 	for _, rev := range revisions {
 		reason := rev.Annotations[api.FailedAnnotation]
 		if rev.Spec.Revision == latest.revision && slices.Contains(verdicts, reason) {

@@ -28,6 +28,8 @@ type resolution struct {
 	load    *driver.Load
 	blocked *rollout.Cause
 	builtin api.Builtin
+	// release identifies the source if it has a release command.
+	release string
 	// unpinned is set for a revision that is served only because it was exposed.
 	unpinned bool
 	// reads holds the environment, Secrets and ConfigMaps of the load, and copied names those that are
@@ -73,6 +75,10 @@ func (rs resolver) resolve(key driver.Key, exposed bool, find lookup) resolution
 		if pinned == nil || !revision.Belongs(pinned, fn) || !exposed && !revision.Pinned(cache, pinned) {
 			return resolution{}
 		}
+		if fn.Spec.KeepsData() || pinned.Spec.Function.KeepsData() {
+			why := rollout.Causef("Unsupported", "only the revision that serves may run, as the function keeps its writes")
+			return resolution{object: fn, blocked: why, unpinned: !revision.Pinned(cache, pinned)}
+		}
 		fn = withSpec(fn, pinned.Spec.Function)
 		built := rs.build(key, fn, source{&fn.Spec, &pinned.Spec.Package, target.Revision}, find)
 		built.unpinned = !revision.Pinned(cache, pinned)
@@ -110,7 +116,7 @@ func (rs resolver) build(key driver.Key, object *api.Function, from source, find
 		from.revision = revision.Find(rs.Cache, object, *from.spec, *from.code)
 	}
 	fn, code := withScalingOf(object, from.spec), from.code
-	r := resolution{object: object, source: from, reads: map[api.Key]api.Object{}}
+	r := resolution{object: object, source: from, reads: map[api.Key]api.Object{}, release: releaseOf(key, from)}
 	archive := oci.Locate(code.Deployment, fn.Spec.Package.PackageRef.Namespace)
 	load := &driver.Load{Key: key, Function: fn, Code: archive, Directory: code.Directory}
 	r.blocked = rs.gather(load, func(key api.Key) api.Object {
@@ -132,8 +138,11 @@ func (rs resolver) build(key driver.Key, object *api.Function, from source, find
 	if load.Environment != nil {
 		r.builtin = rs.Driver.Builtin(load.Environment)
 	}
+	if keepsData(load) {
+		asOneInstance(&load.Function.Spec)
+	}
 	strategy := &fn.Spec.InvokeStrategy.ExecutionStrategy
-	load.Autoscaled = fn.Spec.Executor() != api.PoolManager && rs.Driver.Autoscales() &&
+	load.Autoscaled = !usesPool(load) && rs.Driver.Autoscales() &&
 		(strategy.TargetCPUPercent > 0 || len(strategy.Metrics) > 0)
 	load.RequestsPerInstance = requestsPerInstance(&fn.Spec, r.builtin)
 	load.Version = load.Digest()

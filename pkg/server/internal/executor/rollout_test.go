@@ -61,7 +61,7 @@ func (r *rig) command(rollout api.Rollout, objects ...api.Object) (reasons strin
 	if err == nil {
 		_, err = r.executor.Release(ctx, id, writes, rollout)
 	}
-	failures, awaitErr := r.executor.Await(ctx, rollout.Functions)
+	failures, awaitErr := r.executor.Await(ctx, rollout.Functions, nil)
 	if err != nil || awaitErr != nil {
 		r.t.Fatal(err, awaitErr)
 	}

@@ -16,7 +16,10 @@ func startsAtOnce(want, ready, allowed int) int {
 	return min(want-ready, allowed, max(firstStarts, ready))
 }
 
-func usesPool(load *driver.Load) bool { return load.Function.Spec.Executor() == api.PoolManager }
+// usesPool reports whether the executor starts each instance by itself, where otherwise the driver keeps replicas.
+func usesPool(load *driver.Load) bool {
+	return load.Function.Spec.Executor() == api.PoolManager || keepsData(load)
+}
 
 // requestsOfEach is how many requests an instance of the serving version takes at once. Where the function
 // states no kind, only a loaded instance knows whether its code is a Lambda handler.

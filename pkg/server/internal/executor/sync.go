@@ -77,12 +77,14 @@ func (e *Executor) Release(ctx context.Context, id string, writes []store.Write,
 func (e *Executor) retry(command api.Rollout) []*function {
 	named := e.invalidateAll(command.Functions)
 	for _, f := range named {
+		f.quick, f.release.unread = command.Quick, nil
 		if f.proposal != nil {
 			e.withdraw(f.proposal, []api.RolloutFailure{api.Superseded(api.Reference(f.key))})
 		}
 	}
 	e.request(named, rollout.Requested{
 		Level: rollout.Retry, Force: command.Force, Quick: command.Quick, Recheck: command.Check != "",
+		Rollback: command.Rollback,
 	})
 	return named
 }
@@ -101,8 +103,11 @@ func generationOf(cache *store.Cache, key api.Key) int64 {
 	return 0
 }
 
-// Await does what api.Client.AwaitRollout describes.
-func (e *Executor) Await(ctx context.Context, functions []api.Reference) ([]api.RolloutFailure, error) {
+// Await does what api.Client.AwaitChange describes.
+func (e *Executor) Await(
+	ctx context.Context, functions []api.Reference, follow func(api.BuildProgress),
+) ([]api.RolloutFailure, error) {
+	defer e.followReleases(functions, follow)()
 	w := newWaiter(latestFailure)
 	w.awaitsBuilds = true
 	return wait(ctx, e, w, func() {

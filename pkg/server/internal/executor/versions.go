@@ -35,7 +35,16 @@ func (v *versions) wanted() rollout.Wanted {
 	if refreshed.ID == "" {
 		refreshed = rollout.Version{}
 	}
-	return rollout.Wanted{Proposed: versionOf(v.proposed), Latest: versionOf(v.latest), Refreshed: refreshed}
+	return rollout.Wanted{Proposed: v.unreleased(v.proposed), Latest: v.unreleased(v.latest), Refreshed: refreshed}
+}
+
+// unreleased is versionOf with the release that must come first, unless that is the one that serves.
+func (v *versions) unreleased(r resolution) rollout.Version {
+	version := versionOf(r)
+	if r.load != nil && r.release != v.serving.release {
+		version.Release = r.release
+	}
+	return version
 }
 
 func versionOf(r resolution) rollout.Version {
@@ -46,18 +55,19 @@ func versionOf(r resolution) rollout.Version {
 	if isSite(r.load) {
 		return rollout.Version{ID: r.version(), Check: cmp.Or(spec.Check, "/")}
 	}
+	if spec.Kind == api.Worker {
+		return rollout.Version{ID: r.version(), Exclusive: spec.KeepsData(), Background: true}
+	}
 	// Under a debugger, a request could stop at a breakpoint.
 	app := (spec.Kind == api.App || spec.Command != "") && spec.Debug.Port == 0
-	return rollout.Version{ID: r.version(), Check: spec.Check, App: app}
+	return rollout.Version{ID: r.version(), Check: spec.Check, App: app, Exclusive: spec.KeepsData()}
 }
 
 // serve has requests go to the version that the rollout says serves.
 func serve(f *function, version resolution) {
 	if version.version() != f.serving.version() || version.load == nil {
-		if f.starts.cancel != nil {
-			f.starts.cancel()
-		}
-		f.health, f.starts, f.callHealth = health{}, starts{}, callHealth{}
+		f.cancelStarts()
+		f.health, f.callHealth, f.workers = health{}, callHealth{}, nil
 	}
 	f.serving, f.refreshed, f.withNewData, f.suspended = version, resolution{}, version.version(), false
 	if version.load != nil {
@@ -65,6 +75,13 @@ func serve(f *function, version resolution) {
 	} else {
 		f.needed = nil
 	}
+}
+
+func (f *function) cancelStarts() {
+	if f.starts.cancel != nil {
+		f.starts.cancel()
+	}
+	f.starts = starts{}
 }
 
 // replace serves a version, or none, that the rollout has not chosen.

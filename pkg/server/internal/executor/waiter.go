@@ -60,7 +60,7 @@ func wait(ctx context.Context, e *Executor, w *waiter, prepare func()) ([]api.Ro
 
 func (w *waiter) waitsFor(f *function) bool {
 	onlyBuilding := f.rollout.Latest.Building() && f.rollout.Phase == rollout.Idle
-	return f.outdated || f.rollout.Request.Level != rollout.Unasked && (w.awaitsBuilds || !onlyBuilding)
+	return f.outdated || f.awaitsWorkers() || f.rollout.Request.Level != rollout.Unasked && (w.awaitsBuilds || !onlyBuilding)
 }
 
 func (w *waiter) decide(cache *store.Cache, seq uint64) {
@@ -72,7 +72,9 @@ func (w *waiter) decide(cache *store.Cache, seq uint64) {
 		if why != nil {
 			w.failures = append(w.failures, report(f, f.rollout.Latest, why))
 		}
-		if key := keyOf(api.KindFunction, f.key); why != nil || showsTrouble(cache.Lookup(key)) {
+		// With the old status, a restart would run the release command again, or give the data to the old version.
+		lasting := f.object.Spec.Release != "" || f.object.Spec.KeepsData()
+		if key := keyOf(api.KindFunction, f.key); why != nil || lasting || showsTrouble(cache.Lookup(key)) {
 			w.unsaved = append(w.unsaved, key)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
@@ -46,6 +47,8 @@ type exchange struct {
 	upload *upload
 	// interrupting is done once the caller's leaving has set its deadline, which must not replace a later one.
 	interrupting sync.WaitGroup
+	// cut is set once the connection has been closed, as the instance must drain.
+	cut atomic.Bool
 }
 
 func (c *call) forward(g grant) outcome {
@@ -83,7 +86,7 @@ func (c *call) forward(g grant) outcome {
 		x.interrupting.Wait()
 	}
 	switch {
-	case stayed && reusable && conn.reader.Buffered() == 0:
+	case stayed && reusable && !x.cut.Load() && conn.reader.Buffered() == 0:
 		g.instance.keep(conn, time.Now())
 	case goesOn:
 		c.abandoned = &abandoned{g, conn, deadline}
@@ -162,6 +165,9 @@ func (x *exchange) relay(response *http.Response) outcome {
 	if response.ContentLength < 0 && x.conn.reader.Buffered() == 0 {
 		_ = x.control.Flush()
 	}
+	if response.ContentLength < 0 && x.entry.Single {
+		defer x.limitStream()()
+	}
 	for {
 		// This would undo the deadline by which a caller's leaving ends the read, so look for that afterwards.
 		_ = x.conn.SetDeadline(pace.next(now))
@@ -183,6 +189,8 @@ func (x *exchange) relay(response *http.Response) outcome {
 			return outcome{}
 		case errors.Is(readErr, os.ErrDeadlineExceeded) && x.entry.Streaming != nil && x.request.Context().Err() == nil:
 			return x.streamEnded(pace)
+		case readErr != nil && x.cut.Load():
+			return x.streamCut()
 		case readErr != nil:
 			return x.broken(readErr)
 		}
@@ -251,8 +259,10 @@ func (x *exchange) switchProtocols(response *http.Response) outcome {
 		_ = x.conn.Close()
 	})
 	if strings.EqualFold(x.upgrade(), "websocket") {
-		x.webSockets.relay(caller, x.conn.reader, x.buffer[:])
+		defer x.afterLeaving(goodbyeGrace, func() { _, _ = caller.Close(), x.conn.Conn.Close() })()
+		x.webSockets.relay(x.instance.leaving, caller, x.conn.reader, x.buffer[:])
 	} else {
+		defer x.afterLeaving(streamGrace, func() { _, _ = caller.Close(), x.conn.Conn.Close() })()
 		_, _ = io.CopyBuffer(caller, x.conn.reader, x.buffer[:])
 	}
 	_ = caller.Close()

@@ -39,8 +39,11 @@ type instance struct {
 	withdrawn chan struct{}
 
 	// alive ends, with the cause that the executor gave, when the instance is known to have died.
-	alive     context.Context
-	kill      context.CancelCauseFunc
+	alive context.Context
+	kill  context.CancelCauseFunc
+	// leaving ends when the function's next instance waits for this one to drain.
+	leaving   context.Context
+	leave     context.CancelFunc
 	timeouts  atomic.Int32
 	idleMutex sync.Mutex
 	idle      []*connection // The most recently used is last.
@@ -49,6 +52,7 @@ type instance struct {
 func newInstance(listed table.Instance) *instance {
 	i := &instance{id: listed.ID, address: listed.Address, pod: listed.Pod}
 	i.alive, i.kill = context.WithCancelCause(context.Background())
+	i.leaving, i.leave = context.WithCancel(context.Background())
 	return i
 }
 

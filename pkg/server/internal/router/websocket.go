@@ -48,18 +48,21 @@ func (rt *Router) CloseWebSockets() {
 
 // relay copies a function's frames to its caller until either connection ends. It follows their lengths,
 // since a close frame may only go between two of them. The caller's own close frame then reaches the function.
-func (w *webSockets) relay(caller net.Conn, function *bufio.Reader, scratch []byte) {
+// The caller is also told to connect again once leaving ends.
+func (w *webSockets) relay(leaving context.Context, caller net.Conn, function *bufio.Reader, scratch []byte) {
 	if w.open.TryRLock() {
 		defer w.open.RUnlock()
 	}
 	var betweenFrames sync.Mutex
 	var to io.Writer = caller
-	defer context.AfterFunc(w.closing, func() {
+	sayGoodbye := func() {
 		betweenFrames.Lock()
 		defer betweenFrames.Unlock()
-		_, _ = io.WriteString(caller, goingAway)
+		_, _ = io.WriteString(to, goingAway)
 		to = io.Discard
-	})()
+	}
+	defer context.AfterFunc(w.closing, sayGoodbye)()
+	defer context.AfterFunc(leaving, sayGoodbye)()
 	for err := error(nil); err == nil; {
 		var size int64
 		if size, err = frameSize(function); err == nil {

@@ -14,7 +14,7 @@ import (
 
 // worksUnasked reports whether a copy of obj would do the original's work a second time, or take it away.
 func worksUnasked(obj api.Object) bool {
-	return api.KindOf(obj) == api.KindTimeTrigger || api.ReadsOutsideBroker(obj)
+	return api.KindOf(obj) == api.KindTimeTrigger || api.ReadsOutsideBroker(obj) || api.HasWorkers(obj)
 }
 
 // toWrite is a step's object as the installation will have it. A trigger that is paused already stays so.

@@ -9,6 +9,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/invoke"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -33,8 +34,9 @@ func (s *session) followLog(ctx context.Context, function api.Key) {
 		if attempts[line.Instance] == nil {
 			attempts[line.Instance] = s.attempt.Load()
 		}
-		if !attempts[line.Instance].reports(line.Text) {
-			s.say("%s %s", term.Dim(function.Name+" │"), line.Text)
+		// The output of a release command is shown with its save.
+		if line.Process != api.ReleaseProcess && !attempts[line.Instance].reports(line.Text) {
+			s.say("%s %s", term.Dim(function.Name+" │"), view.LogText(line))
 		}
 	}
 }

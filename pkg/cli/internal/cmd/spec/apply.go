@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fission.local/fission/pkg/cli/internal/cmdutil"
+	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/filewatch"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -104,7 +105,7 @@ func (o *applyOptions) apply(ctx context.Context, save filewatch.Save) error {
 	}
 	stop := o.IO.Busy("Applying")
 	planned.RollTogether(api.Rollout{})
-	err = planned.Apply(ctx, nil)
+	err = planned.Apply(ctx, edit.ShowReleases(o.Session))
 	stop()
 	if _, rejected := errors.AsType[plan.Rejected](err); rejected {
 		return fmt.Errorf("%w\nNothing that serves was changed. Correct that, and apply again", err)

@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,10 +23,11 @@ func Timer(f *cmdutil.Factory) *cobra.Command {
 	resource := cmdutil.Resource[*api.TimeTrigger]{
 		Command: "timer", Sample: "nightly", Columns: view.TimerColumns(f.Session), Deleted: triggerDeleted,
 	}
-	return cmdutil.Group("timetrigger tt timer", "Call functions on a schedule",
+	return cmdutil.Group("timetrigger tt timer", "Call functions, or run commands with their code, on a schedule",
 		edit.create(f, "Create a time trigger",
 			`fission timer create nightly --function hello --cron '0 1 * * *' --timezone Europe/Paris
-fission timer create often --function hello --cron '@every 30s'`),
+fission timer create often --function hello --cron '@every 30s'
+fission timer create tidy --function hello --cron @daily --command 'node tidy.js'`),
 		getCommand(f, resource),
 		edit.update(f, "Change a time trigger", `fission timer update nightly --cron '0 2 * * *'`),
 		resource.Wait(f),
@@ -39,7 +41,7 @@ fission timer create often --function hello --cron '@every 30s'`),
 func runTimer(f *cmdutil.Factory) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{
-		Use: "run NAME", Short: "Make a timer's call now, and print the answer; its schedule stays as it is",
+		Use: "run NAME", Short: "Make a timer's call, or run its command, now; its schedule stays as it is",
 		Example: "fission timer run nightly",
 	}
 	f.Existing(cmd, api.KindTimeTrigger, &name)
@@ -54,6 +56,11 @@ func runTimer(f *cmdutil.Factory) *cobra.Command {
 		}
 		if err != nil {
 			return err
+		}
+		if obj.Spec.Command != "" {
+			task := api.Task{Command: obj.Spec.Command, Timer: obj.Name}
+			code, err := invoke.Run(cmd.Context(), f.Session, obj.Spec.FunctionReference.Name, task)
+			return cmp.Or[error](err, cmdutil.Exit(code))
 		}
 		return invoke.Print(cmd.Context(), f.Session, obj.Spec.FunctionReference.Targets()[0].Target, obj.Call())
 	}
@@ -74,11 +81,19 @@ func timerFlags(f *cmdutil.Factory, cmd *cobra.Command) func(*api.TimeTrigger) e
 	scheduleFlags(cmd, &given)
 	flags.StringVar(&given.Method, "method", "", "HTTP method of the call (default POST)")
 	flags.StringVar(&given.Subpath, "subpath", "", "The path that the function sees (default /)")
+	flags.StringVar(&given.Command, "command", "",
+		"A shell `command` to run with the function's code, variables and data, in place of a call")
+	cmd.MarkFlagsMutuallyExclusive("command", "method")
+	cmd.MarkFlagsMutuallyExclusive("command", "subpath")
 	flags.BoolVar(&given.SkipMissed, "skip-missed", false, "Do not run, late, a tick that was missed while down")
 	return func(obj *api.TimeTrigger) error {
 		cmdutil.Set(flags, "skip-missed", &obj.Spec.SkipMissed, given.SkipMissed)
 		cmdutil.Set(flags, "cron", &obj.Spec.Cron, given.Cron)
 		cmdutil.Set(flags, "timezone", &obj.Spec.TimeZone, given.TimeZone)
+		if given.Command != "" {
+			obj.Spec.Method, obj.Spec.Subpath = "", ""
+		}
+		cmdutil.Set(flags, "command", &obj.Spec.Command, given.Command)
 		cmdutil.Set(flags, "method", &obj.Spec.Method, given.Method)
 		cmdutil.Set(flags, "subpath", &obj.Spec.Subpath, given.Subpath)
 		return function(&obj.Spec.FunctionReference)

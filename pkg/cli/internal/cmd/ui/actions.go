@@ -34,7 +34,7 @@ func (c cluster) logs(ctx context.Context, namespace, function, pod string, line
 			continue // The header shows that the connection is lost.
 		}
 		select {
-		case lines <- line.Time.Local().Format(time.TimeOnly) + " " + line.Text:
+		case lines <- line.Time.Local().Format(time.TimeOnly) + " " + view.LogText(line):
 		case <-ctx.Done():
 		}
 	}

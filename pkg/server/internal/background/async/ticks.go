@@ -2,6 +2,7 @@ package async
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"time"
 
@@ -25,8 +26,28 @@ func (c *Calls) Tick(obj *api.TimeTrigger, at time.Time) error {
 	tick := s.record()
 	tick.Timer = obj.Name
 	call := obj.Call()
+	if obj.Spec.Command != "" {
+		call.Method = commandMethod
+	}
 	_, _, err := c.add(tick, encode(call.Method, cmp.Or(call.Path, "/"), call.Header, nil))
 	return err
+}
+
+// commandMethod stands for the method in the stored request of a tick that runs a command. The command is the one that
+// its timer has when it runs, so only who may write a timer chooses it.
+const commandMethod = "RUN"
+
+// attempt calls the function, or runs the command of a tick.
+func (w *worker) attempt(ctx context.Context, request trigger.Call) (trigger.Answer, error) {
+	r := &w.record
+	switch {
+	case w.timer != nil && w.timer.Spec.Command != "":
+		task := api.Task{Command: w.timer.Spec.Command, Timer: r.Timer}
+		return w.host.Router.RunCommand(ctx, api.Reference{Namespace: r.Namespace, Name: r.Function}, task)
+	case r.Timer != "" && request.Method == commandMethod:
+		return trigger.Answer{}, errTimerGone
+	}
+	return w.host.Router.Attempt(ctx, r.Namespace, r.Function, request)
 }
 
 // OnTick has report told of each attempt at a tick, whether or not it has reached the function.

@@ -121,7 +121,7 @@ func (w *worker) deliver(ctx, retrying context.Context) (answer trigger.Answer, 
 			return true
 		}
 		w.show(api.CallRunning)
-		answer, err = w.host.Router.Attempt(ctx, w.record.Namespace, w.record.Function, request)
+		answer, err = w.attempt(ctx, request)
 		if !errors.Is(err, trigger.ErrNotDelivered) {
 			w.record.Attempts++
 			return true

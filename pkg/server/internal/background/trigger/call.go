@@ -28,6 +28,8 @@ type Router struct {
 	Called func(kind api.Kind, err error)
 	// Expose, if set, has a revision such as "hello@3" served for a while, although no trigger pins it.
 	Expose func(ctx context.Context, revision api.Reference) error
+	// Run is as in api.Client. It is for the timers that run a command.
+	Run func(ctx context.Context, function api.Reference, task api.Task, streams api.TaskStreams) (int, error)
 }
 
 // Call is a request to a trigger's function.

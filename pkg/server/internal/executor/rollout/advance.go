@@ -13,6 +13,7 @@ func (o Observed) apply(s *State, now time.Time) {
 	s.Wanted = o.Wanted
 	s.keepVerdicts(func(id string) bool { return id == s.Proposed.ID || id == s.Latest.ID || id == s.Refreshed.ID })
 	s.endProbation(o.NoWayBack, now)
+	s.settle(slices.Contains(o.Running, s.Serving), now)
 	if s.Request.Force && !o.Stale {
 		s.force(now)
 	}
@@ -21,7 +22,7 @@ func (o Observed) apply(s *State, now time.Time) {
 		s.Health, s.StartFailure = Stable, nil
 	}
 	s.advance(o, now)
-	if s.Phase == Idle && !o.Stale && !s.Proposing() && !s.Latest.Building() {
+	if s.Phase == Idle && !o.Stale && !s.Proposing() && !s.Latest.Building() && !s.unsettled {
 		s.Request = Request{}
 	}
 }
@@ -38,10 +39,11 @@ func (s *State) advance(o Observed, now time.Time) {
 		s.Phase, s.Candidate = Pending, next
 	}
 	if s.Phase == Pending && (s.Request.Admitted || o.InUse && !s.Proposing()) {
-		s.Phase, s.Began = Starting, now
+		s.Phase, s.Began = Staging, now
 		s.Attempt++
 	}
-	ready := slices.Contains(o.Running, next.ID)
+	s.makeWay(o, now)
+	ready := next.Background || slices.Contains(o.Running, next.ID)
 	if s.Phase == Starting && ready {
 		s.Phase, s.readyAt = Settling, now
 	}
@@ -49,7 +51,7 @@ func (s *State) advance(o Observed, now time.Time) {
 		switch {
 		case !ready: // It was evicted, which is no fault of the version.
 			s.Phase = Starting
-		case next.App && !s.Request.Quick && now.Sub(s.readyAt) < MinReady:
+		case next.App && !s.Request.Quick && !s.settlesLater() && now.Sub(s.readyAt) < MinReady:
 		case next.App || next.Check != "":
 			s.Phase = Checking
 		default:
@@ -58,6 +60,42 @@ func (s *State) advance(o Observed, now time.Time) {
 	}
 	if s.Phase == Passed && !s.Proposing() {
 		s.promote(now)
+	}
+}
+
+// makeWay passes the phases before Starting that the candidate has no need of, or whose wait is over.
+func (s *State) makeWay(o Observed, now time.Time) {
+	waitsFor := func(versions []string) bool {
+		return s.Displacing() && slices.ContainsFunc(versions, func(id string) bool { return id != s.Candidate.ID })
+	}
+	if s.Phase == Staging && !s.Displacing() {
+		s.Phase = Yielding
+	}
+	if s.Phase == Yielding && !waitsFor(o.Working) {
+		s.Phase = Draining
+	}
+	if s.Phase == Draining && !waitsFor(o.Working) && !waitsFor(o.Holding) {
+		s.Phase = Releasing
+	}
+	if release := s.Candidate.Release; s.Phase == Releasing && (release == "" || release == s.released || s.Request.Rollback) {
+		s.Phase, s.loading = Starting, now
+	}
+}
+
+// settlesLater reports whether the candidate shows only after the switch that it stays up. Requests are waiting for
+// it, or it has nothing but workers, which do not run before.
+func (s *State) settlesLater() bool {
+	candidate := s.Candidate
+	return s.HasFallback() && candidate.ID != s.Serving && (candidate.Exclusive && candidate.App || candidate.Background)
+}
+
+func (s *State) settle(running bool, now time.Time) {
+	switch {
+	case !s.unsettled:
+	case !running:
+		s.readyAt = now
+	case now.Sub(s.readyAt) >= MinReady:
+		s.unsettled = false
 	}
 }
 
@@ -94,21 +132,23 @@ func (s *State) needsAttempt(v Version, level Level, now time.Time) bool {
 // promote moves the traffic to the candidate, which has passed.
 func (s *State) promote(now time.Time) {
 	passed, previous := s.Candidate, s.Serving
-	if s.Crashes > 0 {
+	if s.Crashes > 0 || s.unsettled {
 		previous = s.Previous
 	}
 	onProbation := s.HasFallback() && previous != passed.ID && !s.Request.Force && !s.Request.Quick
+	unsettled := s.settlesLater()
 	s.serve(passed.ID, Stable)
-	s.checked = passed.Check
+	s.checked, s.Request.Rollback = passed.Check, false
 	if onProbation {
 		s.Health, s.Previous, s.switched = Probation, previous, now
+		s.unsettled = unsettled
 	}
 }
 
 func (s *State) serve(id string, health Health) {
 	s.Serving, s.Health, s.StartFailure = id, health, nil
 	s.checked, s.checkFailure = "", nil
-	s.Previous, s.Crashes = "", 0
+	s.Previous, s.Crashes, s.unsettled = "", 0, false
 	s.Refreshed = Version{} // It was made of the code that served until now.
 	s.keepVerdicts(func(other string) bool { return other != id })
 	if s.Candidate.ID == id {
@@ -124,7 +164,7 @@ func (s *State) serveFirst() {
 	case s.UpToDate(), s.HasFallback(), s.Health == Withheld, latest.Unbuilt(), rejected && s.Health == Broken:
 	case latest.ID == "":
 		s.serve("", None)
-	case rejected, latest.Check != "", latest.App && s.Request.Level == Retry:
+	case rejected, latest.Check != "", latest.Release != "", latest.App && s.Request.Level == Retry:
 		s.serve("", Withheld)
 	default:
 		s.serve(latest.ID, Untried)
@@ -133,7 +173,7 @@ func (s *State) serveFirst() {
 
 // force serves the latest version once it has had its try.
 func (s *State) force(now time.Time) {
-	if s.Attempting() && now.Sub(s.Began) > maxForcedWait {
+	if s.Attempting() && s.Phase >= Starting && now.Sub(s.loading) > maxForcedWait {
 		s.fail(s.Candidate.ID, Causef(api.ReasonStartFailed, "it had not loaded after %s", maxForcedWait), now)
 	}
 	switch latest, why := s.Latest, s.Failure(s.Latest); {
@@ -166,9 +206,11 @@ func (s *State) fail(id string, why *Cause, now time.Time) {
 		return
 	}
 	verdict := Verdict{Cause: *why, Check: s.Verdicts[id].Check}
-	if s.Health == Withheld {
+	switch {
+	case why.Reason == api.ReasonReleaseFailed: // A migration that has failed is not for a caller to run again.
+	case s.Health == Withheld:
 		verdict.RetryAt = now.Add(retryWithheldAfter)
-	} else if s.Request.Level == Unasked {
+	case s.Request.Level == Unasked:
 		verdict.RetryAt = now.Add(retryAfter)
 	}
 	s.setVerdict(id, verdict)
@@ -187,15 +229,23 @@ func (s *State) crashed(cause string, now time.Time) {
 func (s *State) endProbation(noWayBack bool, now time.Time) {
 	switch {
 	case s.Health != Probation:
+	case s.unsettled && s.Crashes > 0 && !noWayBack:
+		s.Request.failed = s.Serving
+		s.takeBack(&Cause{api.ReasonStartFailed, s.crashCause})
 	case s.Crashes >= MaxCrashes && !noWayBack:
 		why := Causef(api.ReasonCrashLoop, "the new version crashed %d times in its first minute, and was taken back. "+
 			"Change it, or serve it as it is with --force. The last time, %s", s.Crashes, s.crashCause)
-		s.setVerdict(s.Serving, Verdict{Cause: *why})
-		s.LastRejection = why
-		s.serve(s.Previous, Stable)
+		s.takeBack(why)
 	case noWayBack, now.Sub(s.switched) > ProbationTime:
 		s.Health, s.Previous, s.Crashes = Stable, "", 0
+		s.unsettled = false
 	}
+}
+
+func (s *State) takeBack(why *Cause) {
+	s.setVerdict(s.Serving, Verdict{Cause: *why})
+	s.LastRejection = why
+	s.serve(s.Previous, Stable)
 }
 
 func (s *State) setVerdict(id string, verdict Verdict) {

@@ -1,6 +1,10 @@
 package rollout
 
-import "time"
+import (
+	"time"
+
+	"fission.local/fission/pkg/server/api"
+)
 
 // Event is something that has happened to a function.
 type Event interface {
@@ -20,6 +24,9 @@ type Observed struct {
 	Stale bool
 	// Running has the versions of the instances that are ready.
 	Running []string
+	// Working has the versions of the tasks and workers that may hold the function's data, and Holding those of the
+	// instances, ready or not.
+	Working, Holding []string
 	// InUse is set if the function has calls or instances, or must keep some.
 	InUse bool
 	// NoWayBack is set once the previous version may not serve again.
@@ -30,6 +37,7 @@ type Observed struct {
 type Requested struct {
 	Level        Level
 	Force, Quick bool
+	Rollback     bool
 	// Recheck is for a command that gives a check, which a version that serves already is then put to.
 	Recheck bool
 }
@@ -41,9 +49,12 @@ func (e Requested) apply(s *State, _ time.Time) {
 	case Retry:
 		r.Force, r.Quick, r.failed = e.Force, e.Quick, ""
 		r.recheck, s.checkFailure = e.Recheck, nil
-		s.checked = ""
+		r.Rollback, s.checked = e.Rollback, ""
+		if s.Phase != Passed { // Otherwise this is the storing of a proposal, whose command has just run.
+			s.released = ""
+		}
 	case TryNew:
-		r.Force = false // It was given for another change.
+		r.Force, r.Rollback = false, false // They were given for another change.
 	}
 }
 
@@ -57,6 +68,32 @@ type Withdrawn struct{}
 
 func (Withdrawn) apply(s *State, _ time.Time) {
 	s.Request = Request{Level: TryNew}
+}
+
+// Staged says that the candidate's files are in place. A failure is a StartFailed.
+type Staged struct{}
+
+func (Staged) apply(s *State, _ time.Time) {
+	if s.Phase == Staging {
+		s.Phase = Yielding
+	}
+}
+
+// Released is the result of the command that Releasing needs.
+type Released struct {
+	// Failure is nil if the command has succeeded.
+	Failure *Cause
+}
+
+func (e Released) apply(s *State, now time.Time) {
+	switch {
+	case s.Phase != Releasing:
+	case e.Failure != nil:
+		s.fail(s.Candidate.ID, e.Failure, now)
+	default:
+		s.released = s.Candidate.Release
+		s.Phase, s.loading = Starting, now
+	}
 }
 
 // Started is an instance that has become ready.
@@ -82,7 +119,7 @@ func (e StartFailed) apply(s *State, now time.Time) {
 		s.StartFailure = e.Cause
 		if s.Health == Untried {
 			s.Health = Broken
-		} else if s.Crashes > 0 { // A failed start alone may be the cluster's fault.
+		} else if s.Crashes > 0 || s.unsettled { // A failed start alone may be the cluster's fault.
 			s.crashed(e.Cause.Message, now)
 		}
 	}
@@ -94,12 +131,14 @@ type Died struct {
 	Version string
 	Cause   *Cause
 	Started time.Time
+	// Worker is set for one of a Background version. It counts only until that has settled.
+	Worker bool
 }
 
 func (e Died) apply(s *State, now time.Time) {
 	if e.Version != s.Serving {
 		s.fail(e.Version, e.Cause, now)
-	} else if !e.Started.Before(s.lastCrash) {
+	} else if !e.Started.Before(s.lastCrash) && (s.unsettled || !e.Worker) {
 		s.crashed(e.Cause.Message, now)
 	}
 }
@@ -146,7 +185,7 @@ func (e Recalled) apply(s *State, now time.Time) {
 	if e.Version == "" || e.Version == s.Serving {
 		return
 	}
-	if s.Health == Withheld {
+	if s.Health == Withheld && e.Verdict.Reason != api.ReasonReleaseFailed {
 		e.Verdict.RetryAt = now.Add(retryWithheldAfter)
 	}
 	s.setVerdict(e.Version, e.Verdict)

@@ -108,7 +108,7 @@ func (m *machine) do(step string) {
 
 func (m *machine) String() string {
 	health := []string{"None", "Withheld", "Untried", "Broken", "Probation", "Stable"}[m.Health]
-	phase := []string{"Idle", "Pending", "Starting", "Settling", "Checking", "Passed"}[m.Phase]
+	phase := strings.Fields("Idle Pending Staging Yielding Draining Releasing Starting Settling Checking Passed")[m.Phase]
 	text := fmt.Sprintf("%s %s, %s %s", health, m.Serving, phase, m.Candidate.ID)
 	if why := m.Failure(m.Latest); why != nil {
 		text += " !" + why.Reason

@@ -3,10 +3,11 @@
 //
 // A candidate goes through the phases in their order, and serves once it has passed the last:
 //
-//	Idle → Pending → Starting → Settling → Checking → Passed → (serves) Probation → Stable
+//	Idle → Pending → [Staging → Yielding → Draining] → [Releasing] → Starting → Settling → Checking → Passed
+//	  → (serves) Probation → Stable
 //
-// A failure in any phase gives the version a verdict, and what served goes on serving. A further step before
-// the start, such as stopping the old version or running a command, is a further phase after Pending.
+// The first brackets are for a version that keeps data, which no other may hold then, and the second for one with
+// a release command. A failure in any phase gives the version a verdict, and what served goes on serving.
 package rollout
 
 import (
@@ -17,7 +18,8 @@ import (
 )
 
 const (
-	// MinReady is how long a new version of an app must stay up before it is checked.
+	// MinReady is how long a new version of an app must stay up: before it is checked or, where requests would
+	// wait for that, after the switch.
 	MinReady = time.Second
 	// ProbationTime is how long after a switch the new version is taken back if it crashes MaxCrashes times.
 	ProbationTime = time.Minute
@@ -50,13 +52,18 @@ type State struct {
 	Crashes             int
 	switched, lastCrash time.Time
 	crashCause          string
+	// unsettled is set until a version that has skipped Settling has stayed up. Until then one crash takes it back.
+	unsettled bool
 
 	Phase     Phase
 	Candidate Version
 	// Began is when the candidate left Pending, and Attempt counts the times that one has.
 	Began   time.Time
 	Attempt int
-	readyAt time.Time
+	// loading is when it reached Starting, and readyAt when its instance was first seen.
+	loading, readyAt time.Time
+	// released is the last Release whose command has succeeded, until a command asks for another try.
+	released string
 
 	Request Request
 	// Verdicts are by version. Next never changes a map that it was given.
@@ -73,6 +80,14 @@ const (
 	Idle Phase = iota
 	// Pending waits for a call, or for its turn in a command.
 	Pending
+	// Staging needs the candidate's files put beside the data.
+	Staging
+	// Yielding waits for the tasks and workers of other versions to end. Requests are still served.
+	Yielding
+	// Draining holds the requests, and waits for the instances of other versions to end.
+	Draining
+	// Releasing needs a run of the release command.
+	Releasing
 	// Starting needs an instance of the candidate, which gets no requests.
 	Starting
 	// Settling waits to see that the instance stays up.
@@ -121,6 +136,12 @@ type Version struct {
 	Check string
 	// App must stay up, and answer a request even if it has no check of its own.
 	App bool
+	// Exclusive keeps data, and so never runs beside another version.
+	Exclusive bool
+	// Background serves no requests. It counts as running while its workers are.
+	Background bool
+	// Release is set if a release command must run first. Versions that differ only in their Secrets share it.
+	Release string
 }
 
 // Building reports whether the version waits for a build.
@@ -152,6 +173,8 @@ type Verdict struct {
 type Request struct {
 	Level        Level
 	Force, Quick bool
+	// Rollback runs no release command.
+	Rollback bool
 	// Admitted is set once it is the function's turn.
 	Admitted bool
 	recheck  bool
@@ -184,13 +207,21 @@ func (s *State) HasFallback() bool { return s.Loaded() || s.Health == Untried }
 // Attempting reports whether the candidate is being started or checked.
 func (s *State) Attempting() bool { return s.Phase > Pending && s.Phase < Passed }
 
+// Displacing reports whether the candidate needs the data that other versions may hold.
+func (s *State) Displacing() bool {
+	return s.Phase > Pending && s.Candidate.Exclusive && s.Candidate.ID != s.Serving
+}
+
+// Holding reports whether requests must wait for the candidate, as no other version may run.
+func (s *State) Holding() bool { return s.Displacing() && s.Phase >= Draining }
+
 // Proposing reports whether the function is part of a change that is not stored yet.
 func (s *State) Proposing() bool { return s.Proposed != Version{} }
 
 // NeedsInstance reports whether the serving version must run although nobody calls it: to be checked, or to show
-// whether it crashes again.
+// whether it stays up.
 func (s *State) NeedsInstance() bool {
-	return s.Attempting() && s.Candidate.ID == s.Serving || s.Health == Probation && s.Crashes > 0
+	return s.Attempting() && s.Candidate.ID == s.Serving || s.Health == Probation && (s.Crashes > 0 || s.unsettled)
 }
 
 // Failure is why a version does not work. It is nil if it works, or is yet to be built or tried.
