@@ -2,26 +2,25 @@ package runtimes
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/internal/runtimes/frameworks"
-	"fission.local/fission/internal/textfile"
+	"fission.local/fission/internal/runtimes/procfile"
 	"fission.local/fission/pkg/server/api"
 )
 
 // Detect finds how the project in a folder is packed and started. A Procfile's web line overrules the runtime's guess.
 func Detect(name api.Builtin, dir string) (project descriptor.Project, err error) {
 	runtime := Get(name)
-	command, err := webCommand(dir)
+	file, err := procfile.Read(dir)
 	if err != nil {
 		return project, err
 	}
 	if runtime.Detect != nil {
 		project, err = runtime.Detect(dir)
 	}
+	command := file.Web
 	if command == "" {
 		return project, err
 	}
@@ -41,24 +40,4 @@ func Detect(name api.Builtin, dir string) (project descriptor.Project, err error
 	// The runtime may have failed only to find an entrypoint. Its build reports any other problem.
 	project.Start, project.Candidates, project.Site = descriptor.Start{Kind: api.App, Command: production}, nil, nil
 	return project, nil
-}
-
-// webCommand returns "" unless the folder has a Procfile with a web line.
-func webCommand(dir string) (command string, err error) {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if !strings.EqualFold(entry.Name(), "Procfile") || entry.IsDir() {
-			continue
-		}
-		text, err := textfile.Read(filepath.Join(dir, entry.Name()))
-		if err != nil {
-			return "", err
-		}
-		for line := range strings.Lines(string(text)) {
-			if process, rest, _ := strings.Cut(line, ":"); strings.TrimSpace(process) == "web" {
-				command = strings.TrimSpace(rest)
-			}
-		}
-	}
-	return command, err
 }

@@ -20,6 +20,7 @@ import (
 	"fission.local/fission/internal/runtimes/apphost"
 	"fission.local/fission/internal/runtimes/binary"
 	"fission.local/fission/internal/runtimes/phphost"
+	"fission.local/fission/internal/runtimes/taskhost"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/agent/podagent"
 	"fission.local/fission/pkg/server/internal/appdata/datapod"
@@ -76,6 +77,8 @@ func RunInPod(ctx context.Context, args []string) error {
 		return apphost.Main()
 	case args[0] == phphost.Role && len(args) == 2:
 		return phphost.Main(ctx, args[1])
+	case args[0] == taskhost.Role:
+		return taskhost.Main()
 	case args[0] == binary.Role:
 		return binary.Main(ctx)
 	case !known:

@@ -175,7 +175,7 @@ func (in installation) newExecutor(
 		Variables: func(namespace string) []api.EnvVar {
 			return append(queue.Variables(in.controller, namespace), router.Variables(in.router, namespace)...)
 		},
-		LoginSecret: in.loginSecret(),
+		LoginSecret: in.loginSecret(), Token: in.executor.Token,
 	})
 }
 

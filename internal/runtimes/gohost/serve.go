@@ -54,6 +54,18 @@ type Load struct {
 	Debug     *Debug            `json:"debug,omitempty"`
 	// Lock is the agent's own copy of the lock on the function's data, if it keeps any. The process inherits it.
 	Lock *os.File `json:"-"`
+	// Task is set if the Command is no server.
+	Task *Task `json:"task,omitempty"`
+}
+
+// Task says how to run a command that serves no requests.
+type Task struct {
+	// Key is what its controller must send.
+	Key string `json:"key"`
+	// Worker starts at once. Any other task waits for its caller.
+	Worker bool `json:"worker"`
+	// Logged has the output written to the log.
+	Logged bool `json:"logged"`
 }
 
 // WithAdvice adds to an error's text what to use instead, if that is about a file in one of the MissingFolders.

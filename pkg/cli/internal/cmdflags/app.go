@@ -24,6 +24,7 @@ func AppFlags(f *cmdutil.Factory, cmd *cobra.Command) func() *project.App {
 	line := flags.String("command", "", "A shell `command` that starts a server on $PORT, in place of an entrypoint")
 	cmd.MarkFlagsMutuallyExclusive("entrypoint", "command")
 	kind := KindFlag(cmd)
+	app.Processes = ProcessFlags(flags)
 	return func() *project.App {
 		cmdutil.Set(flags, "entrypoint", &app.Start.Entrypoint, entrypoint)
 		cmdutil.Set(flags, "command", &app.Start.Command, line)
@@ -49,7 +50,7 @@ func KindFlag(cmd *cobra.Command) func() api.FunctionKind {
 	const auto = "auto"
 	var kind api.FunctionKind
 	cmdutil.Choice(cmd, &kind, "kind", "", "How to call the code",
-		auto, api.PlainFunction, api.App, api.Lambda, api.LambdaV1)
+		auto, api.PlainFunction, api.App, api.Lambda, api.LambdaV1, api.Worker)
 	return func() api.FunctionKind {
 		if kind == auto {
 			return ""

@@ -28,6 +28,7 @@ type App struct {
 	// Name and Environment default to the name of the path, and to the code's language.
 	Name, Environment string
 	Start             StartFlags
+	Processes         ProcessFlags
 	Image             ImageFlags
 	// Address is where it is to be served. If that is zero, a new route gets the Router's default.
 	Address Address
@@ -63,7 +64,7 @@ type App struct {
 	// newEnvironment creates the environment, if that does not exist yet.
 	newEnvironment []*plan.Step
 	// found is the last description of the code that was shown.
-	found string
+	found, foundProcesses string
 }
 
 // SpecsOf returns the spec directory that a path is or has, or "".

@@ -117,6 +117,7 @@ func (a *App) loadImage(ctx context.Context) (*specdir.Directory, error) {
 	}
 	fn := &api.Function{ObjectMeta: statedMeta(a.Name, existing), Spec: existing.Spec}
 	a.makeContainer(fn)
+	a.skipProcesses(fn)
 	route, err := a.route(ctx, true)
 	if err == nil && a.EditRoute != nil {
 		err = a.EditRoute(route)

@@ -32,7 +32,7 @@ func (a *App) findLanguages(path string) error {
 	}
 	a.languages, a.foreign = choice.Languages, choice.Foreign
 	found, _ := runtimes.Detect(api.Binary, a.dir)
-	hasCommand := found.Command != "" || a.Start.hasCommand()
+	hasCommand := found.Command != "" || a.Start.hasCommand() || hasWorkers(a.dir)
 	hasLanguage := len(a.languages) > 0 && a.languages[0] != api.Binary
 	a.needsImage = !choice.Starts && !isFile(filepath.Join(a.dir, "index.html")) &&
 		(a.foreign != "" || !hasLanguage || !hasCommand)

@@ -29,7 +29,12 @@ type objects struct {
 	route    *api.HTTPTrigger
 }
 
-func (o *objects) all() []api.Object { return []api.Object{o.pkg, o.function, o.route} }
+func (o *objects) all() []api.Object {
+	if o.function.Spec.Kind == api.Worker {
+		return []api.Object{o.pkg, o.function}
+	}
+	return []api.Object{o.pkg, o.function, o.route}
+}
 
 // Load reads and packs the app as it is now. Close the directory, which names what to watch even beside an error.
 func (a *App) Load(ctx context.Context) (*specdir.Directory, error) {
@@ -96,6 +101,7 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 	var failure error
 	if a.file == "" {
 		found, failure = runtimes.Detect(a.language, a.dir)
+		found, failure = withoutWeb(a.dir, found, failure)
 	}
 	if found.Root != "" {
 		directory, err := filepath.Rel(found.Root, a.dir)
@@ -132,6 +138,9 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 	}
 	if err == nil && a.EditFunction != nil {
 		err = a.EditFunction(o.function)
+	}
+	if err == nil {
+		err = a.applyProcesses(o.function, found)
 	}
 	return o, err
 }

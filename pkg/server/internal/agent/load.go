@@ -66,9 +66,10 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 		return nil, err
 	}
 	instance.atExit(prepared.release)
+	instance.prepareTask(load)
 	instance.output.assign(api.LogLine{
 		Namespace: load.Function.Namespace, Function: load.Function.Name, FunctionUID: request.UID,
-		Pod: cmp.Or(a.host.config.Pod, instance.Name), Instance: id,
+		Pod: cmp.Or(a.host.config.Pod, instance.Name), Instance: id, Process: load.Task.Process,
 	}, request.UID)
 	if failure := instance.load(ctx, request); failure != nil {
 		// Paths are shown as they are in the package.
@@ -120,7 +121,7 @@ func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *
 		StartSeconds: int64(spec.StartTimeout().Seconds()), TimeoutSeconds: int64(spec.Timeout().Seconds()),
 		Variables: variables, MissingFolders: h.missingFolders(), Debug: debug,
 		Requests: max(load.RequestsPerInstance, 1), LambdaRequests: max(spec.RequestsPerPod, 1),
-		BodyBytes: h.config.Limits.BodyBytes,
+		BodyBytes: h.config.Limits.BodyBytes, Task: taskOf(load),
 	}
 }
 

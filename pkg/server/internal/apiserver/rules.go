@@ -22,6 +22,7 @@ func rules() []rule {
 		{"/proxy/workflows-apiserver/", User, Write, whole},
 
 		{"GET /v2/functions/{name}/logs", User, Read, queryOrDefault},
+		{"GET /v2/functions/{name}/run", User, Write, queryOrDefault},
 		{"GET /v2/logs", User, Read, queryOrAll},
 		{"GET /v2/live", User, Read, queryOrAll},
 		{"GET /v2/traffic", User, Read, queryOrAll},

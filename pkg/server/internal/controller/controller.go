@@ -53,8 +53,8 @@ type Publisher interface {
 	// Release ends a hold, or every hold for the id "all", and returns once every router serves the writes.
 	// It tries the functions that they change, except the rollout's, and returns those that have failed.
 	Release(ctx context.Context, id string, writes []store.Write, rollout api.Rollout) ([]api.RolloutFailure, error)
-	// Await does what api.Client.AwaitRollout describes.
-	Await(ctx context.Context, functions []api.Reference) ([]api.RolloutFailure, error)
+	// Await does what api.Client.AwaitChange describes.
+	Await(ctx context.Context, functions []api.Reference, follow func(api.BuildProgress)) ([]api.RolloutFailure, error)
 }
 
 // Controller answers the API's requests.
@@ -82,6 +82,7 @@ func (c *Controller) Routes(ctx context.Context) apiserver.Routes {
 		workflowPrefix + "/": c.workflowProxy(),
 
 		"GET /v2/functions/{name}/logs": web.Until(ctx, web.Handler(c.logs)),
+		"GET /v2/functions/{name}/run":  executor,
 		"GET /v2/logs":                  web.Until(ctx, web.Handler(c.logs)),
 		"GET /v2/traffic":               web.Handler(c.traffic),
 		"GET /v2/live":                  executor,

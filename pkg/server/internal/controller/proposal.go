@@ -76,7 +76,7 @@ func (c *Controller) propose(ctx context.Context, ch *change) (err error) {
 	if err := ch.checkBase(); err != nil { // It must not supersede a change that has overtaken its build.
 		return err
 	}
-	proposal := api.ChangeSet{Rollout: ch.rollout}
+	proposal := api.ChangeSet{Rollout: ch.rollout, Follow: ch.follow}
 	for _, w := range where(ch.writes, (*write).isLoaded) {
 		proposal.Writes = append(proposal.Writes, w.Write)
 	}

@@ -93,8 +93,8 @@ func TestAChangeThatIsOvertakenSaysSo(t *testing.T) {
 		return rollout
 	}
 	earlier, later := update("four"), update("five")
-	r.want(fmt.Sprint(r.AwaitChange(t.Context(), earlier)), "Superseded")
-	r.want(fmt.Sprint(r.AwaitChange(t.Context(), later)), "[] <nil>")
+	r.want(fmt.Sprint(r.AwaitChange(t.Context(), earlier, nil)), "Superseded")
+	r.want(fmt.Sprint(r.AwaitChange(t.Context(), later, nil)), "[] <nil>")
 }
 
 func TestUndoingAChangeSparesOtherHoldsAndOthersObjects(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/executor"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -86,15 +87,19 @@ func (c *Controller) serveRollout(w http.ResponseWriter, r *http.Request) error 
 			return c.notFound(key)
 		}
 	}
-	failures, err := c.await(r.Context(), rollout)
-	if err != nil {
-		return notYetServed(err)
-	}
-	return web.JSON(w, http.StatusOK, append([]api.RolloutFailure{}, failures...))
+	return executor.ServeFailures(w, r, func(follow func(api.BuildProgress)) ([]api.RolloutFailure, error) {
+		failures, err := c.await(r.Context(), rollout, follow)
+		if err != nil {
+			return nil, notYetServed(err)
+		}
+		return failures, nil
+	})
 }
 
 // await never reports the outcome of a later change as that of the rollout's own, nor waits for it.
-func (c *Controller) await(ctx context.Context, rollout api.Rollout) ([]api.RolloutFailure, error) {
+func (c *Controller) await(
+	ctx context.Context, rollout api.Rollout, follow func(api.BuildProgress),
+) ([]api.RolloutFailure, error) {
 	isSuperseded := func(name api.Reference) bool {
 		key := name.Key(api.KindFunction)
 		digest, given := rollout.Digests[key.Path()]
@@ -111,7 +116,7 @@ func (c *Controller) await(ctx context.Context, rollout api.Rollout) ([]api.Roll
 			return allSuperseded(), nil
 		})
 	}()
-	failures, err := c.Publisher.Await(ctx, rollout.Functions)
+	failures, err := c.Publisher.Await(ctx, rollout.Functions, follow)
 	if err != nil && !allSuperseded() {
 		return nil, err
 	}

@@ -85,6 +85,8 @@ type Instance struct {
 	Executor api.ExecutorType
 	// Requests is how many it takes at once, as a built-in runtime has found from the code. It is zero for others.
 	Requests int
+	// Task is that of its load.
+	Task workload.Task
 }
 
 // Replicas is the desired state of a newdeploy or container function.

@@ -77,6 +77,7 @@ func (f *function) update(entry *table.Function, self string) {
 	for _, i := range known {
 		if i.inFlight > 0 {
 			f.withdrawn = append(f.withdrawn, i)
+			i.hurry(entry)
 		} else {
 			i.closeIdle()
 		}

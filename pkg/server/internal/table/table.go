@@ -62,6 +62,9 @@ type Function struct {
 	Instances        []Instance `json:"instances,omitempty"`
 	// FinishesCalls keeps from an instance that a caller has left, so that the end of the call can be seen.
 	FinishesCalls bool `json:"finishesCalls,omitempty"`
+	// Single is set for a function whose next instance starts only once the last has stopped. Requests wait while
+	// that drains, so its WebSockets and streams are ended.
+	Single bool `json:"single,omitempty"`
 	// Private functions are served only to callers with the installation's token.
 	Private bool `json:"private,omitempty"`
 	// Protected is set for a function that has, or has had, a route that needs a credential.

@@ -101,6 +101,8 @@ func (d *description) print(f *cmdutil.Factory) {
 	field("Entrypoint", spec.Package.FunctionName)
 	field("Kind", string(spec.Kind))
 	field("Command", spec.Command)
+	field("Release", spec.Release)
+	field("Workers", view.Workers(d.Function))
 	field("Scaling", scaling(spec))
 	field("Timeouts", fmt.Sprintf("%s for a request, %s idle", spec.Timeout(), spec.IdleAfter()))
 	field("Streaming", describeStreaming(spec.Streaming))
@@ -112,7 +114,7 @@ func (d *description) print(f *cmdutil.Factory) {
 	field("Async", describeAsync(spec.Async))
 	field("Conditions", section(d.Function.Status.Conditions, conditionRow))
 	field("Instances", section(d.Pods, func(pod api.Pod) []string {
-		return []string{pod.Name, view.PodState(pod), fmt.Sprintf("%d in flight", pod.InFlight),
+		return []string{pod.Name, view.PodState(pod), cmp.Or(pod.Process, fmt.Sprintf("%d in flight", pod.InFlight)),
 			f.IO.When(pod.Created, f.Now()), pod.Message}
 	}))
 	field("Triggers", section(d.Triggers, triggerRow))

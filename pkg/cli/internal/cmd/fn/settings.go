@@ -11,6 +11,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/cmdflags"
 	"fission.local/fission/pkg/cli/internal/cmdutil"
+	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/variables"
 	"fission.local/fission/pkg/server/api"
@@ -30,6 +31,7 @@ type settings struct {
 	idleTimeout, targetCPU         int
 	secrets, configMaps, variables []string
 	sources                        variables.Flags
+	processes                      project.ProcessFlags
 	async                          cmdflags.AsyncFlags
 	streaming                      streamingFlags
 	tool                           toolFlags
@@ -45,7 +47,8 @@ func (s *settings) addCodeFlags(cmd *cobra.Command) {
 	flags.StringVar(&s.given.Command, "command", "",
 		"A shell `command` that starts a server on $PORT, in place of an entrypoint")
 	cmdutil.Choice(cmd, &s.given.Kind, "kind", "", "How to call the code",
-		anyKind, api.PlainFunction, api.App, api.Lambda, api.LambdaV1)
+		anyKind, api.PlainFunction, api.App, api.Lambda, api.LambdaV1, api.Worker)
+	s.processes = cmdflags.ProcessFlags(flags)
 	cmdutil.Choice(cmd, &strategy.ExecutorType, "executortype", "",
 		"Whether instances come from a pool (the default) or are its own", api.PoolManager, api.NewDeploy)
 	flags.IntVar(&s.given.Concurrency, "concurrency", 500, "poolmgr: the most instances")
@@ -107,6 +110,7 @@ func (s *settings) apply(fn *api.Function) (err error) {
 	flags, spec, given := s.flags, &fn.Spec, &s.given
 	spec.Debug = api.Debug{}
 	s.applyStart(spec)
+	s.processes.Apply(spec)
 	cmdutil.Set(flags, "secret", &spec.Secrets, references(s.secrets))
 	cmdutil.Set(flags, "configmap", &spec.ConfigMaps, references(s.configMaps))
 	cmdutil.Set(flags, "fntimeout", &spec.FunctionTimeout, given.FunctionTimeout)

@@ -131,8 +131,8 @@ func (m *promotion) write(ctx context.Context, fromSpecs bool, deployed []*api.F
 		planned.RollTogether(api.Rollout{})
 	}
 	stop := m.IO.Busy("Promoting")
-	if err = planned.Apply(ctx, nil); err == nil {
-		err = plan.Submit(ctx, m.client, steps)
+	if err = planned.Apply(ctx, edit.ShowReleases(m.Session)); err == nil {
+		err = plan.SubmitAndFollow(ctx, m.client, steps, edit.ShowReleases(m.Session))
 	}
 	stop()
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/cli/internal/plan"
+	apps "fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
@@ -39,6 +40,7 @@ func (m *promotion) planDeployed(functions []*api.Function) (steps []*plan.Step,
 		spec := &promoted.Spec
 		spec.Environment, spec.Kind, spec.Command = pkg.Spec.Environment, fn.Spec.Kind, fn.Spec.Command
 		spec.Package = fn.Spec.Package
+		apps.CopyProcesses(promoted, fn)
 		spec.Package.PackageRef = api.PackageRef{Reference: code.Key().Reference()}
 		steps = append(steps, code, function)
 		if function.Action == api.Create {
@@ -76,6 +78,10 @@ func (m *promotion) counterpart(obj api.Object) *plan.Step {
 // given to the source by hand, since they may lead to the source's database.
 func (m *promotion) localize(fn *api.Function) {
 	fn.Spec.EnvFileVersion = ""
+	api.SetPause(fn, api.NotPaused) // That the source's workers are paused says nothing of the target's.
+	if api.HasWorkers(fn) && m.to.Disposable() {
+		api.SetPause(fn, api.PausedInPreview)
+	}
 	for _, references := range [][]api.Reference{fn.Spec.Secrets, fn.Spec.ConfigMaps} {
 		for i := range references {
 			references[i].Namespace = fn.Namespace

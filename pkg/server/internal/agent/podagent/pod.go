@@ -87,7 +87,7 @@ func (p *pod) load(ctx context.Context, request *LoadRequest) error {
 	}
 	instance := Instance{
 		ID: request.ID, Function: load.Key, Version: load.Version, Executor: load.Function.Spec.Executor(), Since: time.Now(),
-		FunctionUID: string(load.Function.UID),
+		FunctionUID: string(load.Function.UID), Task: load.Task,
 	}
 	release := p.archives.register(request.Links)
 	loaded, err := p.runtime.load(ctx, request)

@@ -127,6 +127,8 @@ type Instance struct {
 	FunctionUID string `json:"functionUid,omitempty"`
 	// Requests is how many it takes at once, if its runtime is built in.
 	Requests int `json:"requests,omitempty"`
+	// Task is that of its load.
+	Task workload.Task `json:"task,omitzero"`
 }
 
 // Exit says why an instance died.
