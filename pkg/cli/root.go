@@ -18,7 +18,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/cmd/pkg"
 	"fission.local/fission/pkg/cli/internal/cmd/pods"
 	"fission.local/fission/pkg/cli/internal/cmd/route"
-	"fission.local/fission/pkg/cli/internal/cmd/run"
+	oneoff "fission.local/fission/pkg/cli/internal/cmd/run"
 	"fission.local/fission/pkg/cli/internal/cmd/secret"
 	"fission.local/fission/pkg/cli/internal/cmd/spec"
 	"fission.local/fission/pkg/cli/internal/cmd/stage"
@@ -50,7 +50,7 @@ fission fn test hello`,
 	cmdutil.AddSection(root, "Functions",
 		deploy.Command(f),
 		deploy.Rollback(f),
-		run.Command(f),
+		oneoff.Command(f),
 		fn.Command(f, dev.RunLocal(f)),
 		env.Command(f),
 		pkg.Command(f),
