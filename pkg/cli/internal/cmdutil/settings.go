@@ -82,6 +82,7 @@ func (f *Factory) load(cmd *cobra.Command) error {
 			err = Usagef("%w\nThe value comes from %s, or from %s", refusal, variable[0], file)
 		}
 	})
+	f.UseLogin()
 	return err
 }
 

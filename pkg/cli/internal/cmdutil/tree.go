@@ -90,6 +90,7 @@ func (f *Factory) finish(cmd *cobra.Command) {
 		cmd.Args, cmd.ValidArgsFunction = noArguments, cobra.NoFileCompletions
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		f.Author = authorOf(cmd, args)
 		err := f.load(cmd)
 		if err == nil && f.stage.Name != "" {
 			f.IO.Notef("%s", f.stage.Describe())

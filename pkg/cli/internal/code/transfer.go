@@ -29,6 +29,9 @@ func Archive(ctx context.Context, client *api.Client, streams *term.Streams, inp
 				return api.StoredArchive(id), compare(id, input.Checksum)
 			}
 		}
+		if user, err := client.OwnUser(ctx); err == nil && user.Role != api.Admin {
+			return mirror(ctx, client, streams, input)
+		}
 		return Remote(ctx, streams, input)
 	}
 	stop := streams.Busy("Packing " + strings.Join(input.Include, ", "))

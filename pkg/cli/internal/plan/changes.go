@@ -67,6 +67,7 @@ func flatten(obj api.Object) map[string]string {
 		fields["metadata.annotations."+name] = toJSON(value)
 	}
 	delete(fields, "metadata.annotations."+api.OriginAnnotation)
+	delete(fields, "metadata.annotations."+api.YieldsAnnotation)
 	// Every stored kind converts: it is plain data.
 	whole, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	addFields(fields, "spec", whole["spec"])

@@ -16,12 +16,12 @@ import (
 func ReachCluster(ctx context.Context, s *session.Session, wanted local.UpOptions) (time.Time, Router, error) {
 	client, err := s.Client(ctx)
 	var status local.Status
-	if err == nil && client.URL != strings.TrimSuffix(s.Server, "/") {
+	if err == nil && s.Token == nil {
 		status, err = s.Home.Status(ctx)
 	}
 	suits := slices.Contains([]local.Driver{local.Auto, status.Driver}, wanted.Driver) &&
 		(wanted.Port == nil || *wanted.Port == 0 || strings.HasSuffix(status.RouterURL, fmt.Sprint(":", *wanted.Port)))
-	if s.Home.KubeContext == "" && (err != nil || status.Driver != "" && !suits) {
+	if s.Token == nil && s.Home.KubeContext == "" && (err != nil || status.Driver != "" && !suits) {
 		if status, err = s.Home.Up(ctx, wanted, s.IO); err == nil {
 			client, err = s.Reconnect(ctx)
 		}

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
@@ -29,7 +31,13 @@ type Session struct {
 	// Chosen is the namespace that a flag, a variable or the config file names, or "".
 	Chosen string
 
+	// Author is nil until a command runs.
+	Author *Author
+
 	anyProtocol bool
+	// loggedIn is set if Server and Token are those of the home's login, and badLogin if that cannot be read.
+	loggedIn bool
+	badLogin error
 
 	mu     sync.Mutex
 	client *api.Client
@@ -48,12 +56,18 @@ func (s *Session) Namespace() string {
 	if s.Chosen != "" {
 		return s.Chosen
 	}
+	if s.loggedIn { // A kubeconfig's namespace is of another cluster.
+		return "default"
+	}
 	return s.Home.Namespace()
 }
 
 // In returns a Session like this one, for another namespace.
 func (s *Session) In(namespace string) *Session {
-	return &Session{IO: s.IO, Now: s.Now, Home: s.Home, Server: s.Server, Token: s.Token, Chosen: namespace}
+	return &Session{
+		IO: s.IO, Now: s.Now, Home: s.Home, Server: s.Server, Token: s.Token, Chosen: namespace, Author: s.Author,
+		loggedIn: s.loggedIn, badLogin: s.badLogin,
+	}
 }
 
 // ChosenNamespace is the one that a flag, a variable or the config file names, or "".
@@ -77,6 +91,9 @@ func (s *Session) Reconnect(ctx context.Context) (*api.Client, error) {
 		return nil, err
 	}
 	client.Warn = func(message string) { s.IO.Warnf("%s", message) }
+	if s.Author != nil {
+		client.Transport = signing{cmp.Or(client.Transport, http.DefaultTransport), s.Author}
+	}
 	if s.IO.Verbosity >= 2 {
 		client.Transport = tracer{cmp.Or(client.Transport, http.DefaultTransport), s.IO}
 	}
@@ -98,7 +115,9 @@ func checkProtocol(ctx context.Context, client *api.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	info, err := client.Info(ctx)
-	if err != nil {
+	if apierrors.IsUnauthorized(err) {
+		return fmt.Errorf("%s refuses the token: %w\nAn admin makes a new one with: fission user add", client.URL, err)
+	} else if err != nil {
 		return err
 	}
 	return api.CheckProtocol(info.Protocol)
@@ -106,20 +125,29 @@ func checkProtocol(ctx context.Context, client *api.Client) error {
 
 func (s *Session) connect(ctx context.Context) (*api.Client, error) {
 	if s.Token != nil {
-		return &api.Client{URL: strings.TrimSuffix(s.Server, "/"), Token: *s.Token}, nil
+		return &api.Client{URL: strings.TrimSuffix(s.Server, "/"), Token: *s.Token}, s.badLogin
 	}
 	return s.Home.Connect(ctx)
 }
 
 // UseHome sends what follows to the home's own cluster, whatever server the settings name.
-func (s *Session) UseHome() { s.Token = nil }
+func (s *Session) UseHome() {
+	if s.loggedIn {
+		s.IO.Warnf("other commands go to %s until you run: fission logout", s.Server)
+		s.Server = ""
+	}
+	s.Token, s.loggedIn = nil, false
+}
 
 // Status describes the cluster that commands go to.
 func (s *Session) Status(ctx context.Context) (local.Status, error) {
 	if s.Token == nil {
 		return s.Home.Status(ctx)
 	}
-	client, _ := s.connect(ctx)
+	client, err := s.connect(ctx)
+	if err != nil {
+		return local.Status{}, err
+	}
 	info, err := client.Info(ctx)
 	return local.Status{Driver: local.Driver(info.Backend), Running: true, Server: s.Server}, err
 }

@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -111,10 +113,31 @@ func TestAHandlerLearnsTheVerbAndTheNamespace(t *testing.T) {
 		"GET /v2/secrets/key":                    `GET /v2/secrets/{name}: read secrets in "default"`,
 		"DELETE /v2/functions/f?namespace=team":  `DELETE /v2/functions/{name}: write in "team"`,
 		"PUT /v2/functions/f?namespace=team":     `PUT /v2/functions/{name}: write in ""`,
-		"GET /v2/invoke/team/f//../?namespace=x": `/v2/invoke/: invoke in "team"`,
+		"GET /v2/invoke/team/f//../?namespace=x": `/v2/invoke/: call functions in "team"`,
 	} {
 		if got := send(handler, request, "user").Body.String(); got != want {
 			t.Errorf("%s: got %s, want %s", request, got, want)
+		}
+	}
+}
+
+// The cases themselves run in test/e2e, against both backends.
+func TestEveryRouteForUsersHasACaseInTheTableOfRoles(t *testing.T) {
+	const file = "../../../../test/e2e/testdata/roles.txt"
+	table, err := os.ReadFile(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var cases []string
+	for line := range strings.Lines(string(table)) {
+		pattern, _, _ := strings.Cut(line, "|")
+		for _, kind := range api.Kinds() {
+			cases = append(cases, strings.Replace(strings.TrimSpace(pattern), "$KIND", kind.Path(), 1))
+		}
+	}
+	for _, rule := range rules() {
+		if rule.credential == User && !slices.Contains(cases, rule.pattern) {
+			t.Errorf("%s has no case in %s", rule.pattern, file)
 		}
 	}
 }

@@ -8,7 +8,7 @@ type rule struct {
 	pattern    string
 	credential Credential
 	verb       Verb
-	namespace  namespaceOf
+	scope      scope
 }
 
 // rules lists every route of the controller.
@@ -23,39 +23,48 @@ func rules() []rule {
 
 		{"GET /v2/functions/{name}/logs", User, Read, queryOrDefault},
 		{"GET /v2/functions/{name}/run", User, Write, queryOrDefault},
-		{"GET /v2/logs", User, Read, queryOrAll},
-		{"GET /v2/live", User, Read, queryOrAll},
-		{"GET /v2/traffic", User, Read, queryOrAll},
-		{"GET /v2/requests", User, Read, queryOrAll},
+		{"GET /v2/logs", User, Read, filtered},
+		{"GET /v2/live", User, Read, filtered},
+		{"GET /v2/traffic", User, Read, filtered},
+		{"GET /v2/requests", User, Read, filtered},
 		{"GET /v2/requests/{id}", User, Read, inContent},
 		{"DELETE /v2/pods/{name}", User, Write, queryOrAll},
 
-		{"GET /v2/data", User, Read, queryOrAll},
+		{"GET /v2/data", User, Read, filtered},
 		{"DELETE /v2/data/{name}", User, Write, queryOrDefault},
 		{"GET /v2/data/{name}/copy", User, ReadSecrets, queryOrDefault},
 		{"PUT /v2/data/{name}/copy", User, Write, queryOrDefault},
 
-		{"GET /v2/archives", User, Read, whole},
-		{"POST /v2/archives", User, Write, whole},
-		{"GET /v2/archives/{id}", User, Read, whole},
-		{"DELETE /v2/archives/{id}", User, Write, whole},
-		{"POST /v2/archives/{id}/keep", User, Write, whole},
-		{"POST /v2/archives/{id}/link", User, Read, whole},
+		{"GET /v2/archives", User, Read, inContent},
+		{"POST /v2/archives", User, Write, inContent},
+		{"GET /v2/archives/{id}", User, Read, inContent},
+		{"DELETE /v2/archives/{id}", User, Write, inContent},
+		{"POST /v2/archives/{id}/keep", User, Read, inContent},
+		{"POST /v2/archives/{id}/link", User, Share, inContent},
 
-		{"GET /v2/topics", User, Read, queryOrAll},
+		{"GET /v2/topics", User, Read, filtered},
 		{"GET /v2/topics/{topic}", User, Read, queryOrDefault},
 		{"POST /v2/topics/{topic}", User, Write, queryOrDefault},
 		{"DELETE /v2/topics/{topic}", User, Write, queryOrDefault},
 		{"POST /v2/topics/{topic}/replay", User, Write, queryOrDefault},
-		{"GET /v2/topics/-/records", User, Read, queryOrAll},
+		{"GET /v2/topics/-/records", User, Read, filtered},
 		{"POST /v2/topics/-/records", User, Write, inContent},
 
-		{"GET /v2/calls", User, Read, queryOrAll},
-		{"GET /v2/calls/counts", User, Read, queryOrAll},
+		{"GET /v2/calls", User, Read, filtered},
+		{"GET /v2/calls/counts", User, Read, filtered},
 		{"GET /v2/calls/{id}", User, Read, inContent},
-		{"POST /v2/calls/{action}", User, Write, queryOrAll},
-		{"GET /v2/calls/export", User, ReadSecrets, inContent},
+		{"POST /v2/calls/{action}", User, Write, filtered},
+		{"GET /v2/calls/export", User, Read, inContent},
 		{"POST /v2/calls/import", User, Write, inContent},
+
+		{"GET /v2/user", User, Read, whole},
+		{"GET /v2/users", User, Administer, whole},
+		{"POST /v2/users", User, Administer, whole},
+		{"DELETE /v2/users/{name}", User, Administer, whole},
+		{"GET /v2/users/-/records", User, Administer, whole},
+		{"POST /v2/users/-/records", User, Administer, whole},
+		{"GET /v2/history", User, Read, filtered},
+		{"POST /v2/history", User, Administer, whole},
 
 		{"POST /publish/{namespace}/{topic}", Function, Write, inPath},
 		{"GET /internal/archive", Link, Read, whole},
@@ -74,12 +83,34 @@ func rules() []rule {
 			get = ReadSecrets // A list leaves the values out.
 		}
 		all = append(all,
-			rule{"GET " + kind.Path(), User, Read, queryOrAll},
+			rule{"GET " + kind.Path(), User, Read, filtered},
 			rule{"POST " + kind.Path(), User, Write, inContent},
 			rule{"GET " + kind.Path() + "/{name}", User, get, queryOrDefault},
 			rule{"PUT " + kind.Path() + "/{name}", User, Write, inContent},
 			rule{"DELETE " + kind.Path() + "/{name}", User, Write, queryOrDefault},
 		)
+	}
+	return all
+}
+
+// deeds has the history's words for the routes that write. See deedOf.
+func deeds() map[string]string {
+	all := map[string]string{
+		"DELETE /v2/pods/{name}":         "deleted pod {name}",
+		"DELETE /v2/archives/{id}":       "deleted archive {id}",
+		"DELETE /v2/data/{name}":         "deleted the data of {name}",
+		"PUT /v2/data/{name}/copy":       "restored the data of {name}",
+		"GET /v2/functions/{name}/run":   "ran a command in {name}",
+		"DELETE /v2/topics/{topic}":      "deleted topic {topic}",
+		"POST /v2/topics/{topic}/replay": "replayed topic {topic}",
+
+		// These are traffic, or change nothing that serves.
+		"POST /v2/rollouts": "", "POST /v2/archives": "", "POST /v2/topics/{topic}": "", "/proxy/workflows-apiserver/": "",
+		// The handlers of these know more, and call Access.Record.
+		"POST /v2/changes": "", "POST /v2/topics/-/records": "", "POST /v2/calls/{action}": "", "POST /v2/calls/import": "",
+	}
+	for _, kind := range api.Kinds() {
+		all["POST "+kind.Path()], all["PUT "+kind.Path()+"/{name}"], all["DELETE "+kind.Path()+"/{name}"] = "", "", ""
 	}
 	return all
 }

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -21,6 +22,13 @@ func (c *Controller) admit(ctx context.Context, ch *change, w *write) (err error
 	}
 	if err := api.Validate(w.Object); err != nil {
 		return invalid("%v", err)
+	}
+	if w.Object.GetAnnotations()[api.HiddenAnnotation] != "" {
+		return invalid("%s %q was read by a viewer, and lacks the values that are hidden from those; read it as a deployer",
+			w.key.Kind.Noun(), w.key.Name)
+	}
+	if err := cmp.Or(c.isolate(ch, w), c.isolateArchives(ch, w)); err != nil {
+		return err
 	}
 	if w.Warnings, err = c.support(w.Object, ch.environment); err != nil {
 		return invalid("%v", err)

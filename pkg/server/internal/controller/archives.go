@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,17 +16,19 @@ import (
 
 	"fission.local/fission/internal/pack"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/storage/archive"
 	"fission.local/fission/pkg/server/internal/storage/oci"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
-func (c *Controller) listArchives(w http.ResponseWriter, _ *http.Request) error {
+func (c *Controller) listArchives(w http.ResponseWriter, r *http.Request) error {
 	infos, err := c.Archives.List()
 	if err != nil {
 		return err
 	}
-	return web.JSON(w, http.StatusOK, infos)
+	holds := c.holdings(apiserver.AccessOf(r.Context()))
+	return web.JSON(w, http.StatusOK, slices.DeleteFunc(infos, func(info api.ArchiveInfo) bool { return !holds(info.ID) }))
 }
 
 func (c *Controller) uploadArchive(w http.ResponseWriter, r *http.Request) error {
@@ -36,6 +39,7 @@ func (c *Controller) uploadArchive(w http.ResponseWriter, r *http.Request) error
 	if err != nil {
 		return err
 	}
+	c.uploads.add(apiserver.AccessOf(r.Context()).User, info.ID)
 	return web.JSON(w, http.StatusCreated, info)
 }
 
@@ -54,12 +58,16 @@ func (c *Controller) keepArchive(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	// What names it now may be replaced before the client's change arrives.
+	c.uploads.add(apiserver.AccessOf(r.Context()).User, info.ID)
 	return web.JSON(w, http.StatusOK, info)
 }
 
 func (c *Controller) deleteArchive(_ http.ResponseWriter, r *http.Request) error {
 	id := strings.ToLower(r.PathValue("id"))
-	if user, used := archive.Users(c.Cache)[id]; used {
+	if user, used := archive.Users(c.Cache)[id]; used && !apiserver.AccessOf(r.Context()).User.Allows(user.Namespace) {
+		return refusal(http.StatusConflict, metav1.StatusReasonForbidden, "the archive is in use")
+	} else if used {
 		return refusal(http.StatusConflict, metav1.StatusReasonForbidden,
 			"the archive is used by %s %q in namespace %q", user.Kind.Noun(), user.Name, user.Namespace)
 	}

@@ -1,14 +1,17 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/storage/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -17,6 +20,9 @@ import (
 type change struct {
 	// id names the change's hold and its proposal in the executor.
 	id     string
+	access apiserver.Access
+	// holds returns a test of which archives the change's user has.
+	holds  func() func(id string) bool
 	cache  *store.Cache
 	writes []*write
 	byKey  map[api.Key]*write
@@ -32,6 +38,8 @@ type change struct {
 	// failures and digests are as in api.Result.
 	failures []api.RolloutFailure
 	digests  map[string]string
+	// attributed is called once the revisions of the change have their author.
+	attributed func()
 }
 
 type write struct {
@@ -113,6 +121,9 @@ func (ch *change) timeout() time.Duration {
 
 // apply checks and stores a change, and returns once every router serves it.
 func (c *Controller) apply(caller context.Context, ch *change) error {
+	ch.access, ch.attributed = apiserver.AccessOf(caller), func() {}
+	ch.holds = sync.OnceValue(func() func(string) bool { return c.holdings(ch.access) })
+	defer func() { ch.attributed() }()
 	// Admission may download archives, so it comes before the lock.
 	admitting, cancel := context.WithTimeout(context.WithoutCancel(caller), ch.timeout())
 	defer cancel()
@@ -137,6 +148,7 @@ func (c *Controller) apply(caller context.Context, ch *change) error {
 	var group errgroup.Group
 	group.Go(func() error { return c.awaitRouters(ctx, hold, ch) })
 	group.Go(func() error { return c.recordRevisions(ctx, ch.writes) })
+	ch.access.Record(ch.described())
 	return group.Wait()
 }
 
@@ -149,7 +161,7 @@ func (c *Controller) checkAndCommit(ctx, caller context.Context, ch *change) (ho
 	if ch.rollout.Together && caller.Err() != nil {
 		return "", caller.Err() // It could land after its caller's next change was planned.
 	}
-	if err := ch.checkBase(); err != nil {
+	if err := cmp.Or(apiserver.Revoked(caller), ch.checkBase()); err != nil {
 		return "", err
 	}
 	if err := c.check(ctx, ch); err != nil {
@@ -168,10 +180,11 @@ func (c *Controller) checkAndCommit(ctx, caller context.Context, ch *change) (ho
 	if err := c.keepEnvFiles(ctx, ch); err != nil {
 		return "", err
 	}
-	ch.warnOfMissing(c.notFound)
+	ch.warnOfMissing(func(key api.Key) error { return c.notFound(ctx, key) })
 	if err := c.keepProtection(ctx, ch); err != nil {
 		return "", err
 	}
+	ch.attributed = c.Revisions.Attribute(c.revised(where(ch.writes, (*write).alters)), ch.access.Author)
 	hold, err = c.commit(ctx, ch)
 	ch.digests = map[string]string{}
 	for _, key := range functionKeys(ch.rollout) {
@@ -181,7 +194,13 @@ func (c *Controller) checkAndCommit(ctx, caller context.Context, ch *change) (ho
 }
 
 func (c *Controller) recordRevisions(ctx context.Context, writes []*write) error {
-	var functions []api.Key
+	return inParallel(writesAtOnce, c.revised(writes), func(function api.Key) error {
+		return c.Revisions.Record(ctx, function)
+	})
+}
+
+// revised lists the functions that some writes may give a new revision.
+func (c *Controller) revised(writes []*write) (functions []api.Key) {
 	for _, w := range writes {
 		switch w.key.Kind {
 		case api.KindFunction:
@@ -192,7 +211,7 @@ func (c *Controller) recordRevisions(ctx context.Context, writes []*write) error
 			}
 		}
 	}
-	return inParallel(writesAtOnce, functions, func(function api.Key) error { return c.Revisions.Record(ctx, function) })
+	return functions
 }
 
 func storedOf(writes []*write) (stored []store.Write) {

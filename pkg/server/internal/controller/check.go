@@ -16,6 +16,10 @@ import (
 
 // check refuses the writes that do not fit what is stored, or the state that the change ends in.
 func (c *Controller) check(ctx context.Context, ch *change) error {
+	// What is stored may have changed since admission, and no force gets past this.
+	for _, w := range where(ch.writes, func(w *write) bool { return w.Refusal == nil }) {
+		w.refuse(c.isolate(ch, w))
+	}
 	admitted := where(ch.writes, func(w *write) bool { return w.Refusal == nil })
 	err := inParallel(checksAtOnce, admitted, func(w *write) error { return c.checkStored(ctx, w) })
 	if err != nil || ch.force {
@@ -94,7 +98,11 @@ func (ch *change) checkUnused(key api.Key) error {
 	}
 	var names []string
 	for _, fn := range ch.usersAfter(key) {
-		names = append(names, strconv.Quote(fn.Name))
+		if ch.access.User.Allows(fn.Namespace) {
+			names = append(names, strconv.Quote(fn.Name))
+		} else {
+			names = append(names, "(in another namespace)")
+		}
 	}
 	const mostNamed = 5
 	users := "function"

@@ -64,11 +64,12 @@ type Controller struct {
 	changing *semaphore.Weighted
 	// unfinished is the id of the change that the journal may hold, or "". It is "all" for the last controller's.
 	unfinished string
+	uploads    uploads
 }
 
 // New returns a controller.
 func New(config Config) *Controller {
-	return &Controller{Config: config, changing: semaphore.NewWeighted(1), unfinished: "all"}
+	return &Controller{Config: config, changing: semaphore.NewWeighted(1), unfinished: "all", uploads: newUploads()}
 }
 
 // Routes are the controller's part of the API. Streams end with ctx.
@@ -85,15 +86,15 @@ func (c *Controller) Routes(ctx context.Context) apiserver.Routes {
 		"GET /v2/functions/{name}/run":  executor,
 		"GET /v2/logs":                  web.Until(ctx, web.Handler(c.logs)),
 		"GET /v2/traffic":               web.Handler(c.traffic),
-		"GET /v2/live":                  executor,
-		"GET /v2/requests":              executor,
+		"GET /v2/live":                  web.Until(ctx, narrowed(c.Executor, narrowLive)),
+		"GET /v2/requests":              web.Until(ctx, narrowed(c.Executor, narrowRequest)),
 		"DELETE /v2/pods/{name}":        executor,
 
 		"GET /v2/archives":            web.Handler(c.listArchives),
 		"POST /v2/archives":           web.Handler(c.uploadArchive),
-		"GET /v2/archives/{id}":       web.Handler(c.downloadArchive),
-		"POST /v2/archives/{id}/keep": web.Handler(c.keepArchive),
-		"DELETE /v2/archives/{id}":    web.Handler(c.deleteArchive),
+		"GET /v2/archives/{id}":       c.ForHolders(web.Handler(c.downloadArchive)),
+		"POST /v2/archives/{id}/keep": c.ForHolders(web.Handler(c.keepArchive)),
+		"DELETE /v2/archives/{id}":    c.ForHolders(web.Handler(c.deleteArchive)),
 	}
 	for _, kind := range api.Kinds() {
 		o := objects{c, kind}

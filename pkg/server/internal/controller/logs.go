@@ -13,18 +13,18 @@ import (
 
 // logs serves one function's, or with no name in the path, those of a namespace or of all.
 func (c *Controller) logs(w http.ResponseWriter, r *http.Request) error {
-	key := keyIn(r, api.KindFunction)
+	key, access := keyIn(r, api.KindFunction), apiserver.AccessOf(r.Context())
 	if key.Name == "" {
-		key.Namespace = apiserver.AccessOf(r.Context()).Namespace
+		key.Namespace = access.Namespace
 	} else if c.Cache.Lookup(key) == nil {
-		return c.notFound(key)
+		return c.notFound(r.Context(), key)
 	}
 	options, err := logOptions(r.URL.Query())
 	if err != nil {
 		return err
 	}
 	var stream *web.Stream
-	return c.Logs.Read(r.Context(), key.Namespace, key.Name, options, func(lines []api.LogLine) bool {
+	return c.Logs.ReadAmong(r.Context(), access.Sees, key.Namespace, key.Name, options, func(lines []api.LogLine) bool {
 		if stream == nil {
 			stream = new(web.NewStream(w))
 		}

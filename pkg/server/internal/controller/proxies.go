@@ -24,8 +24,9 @@ func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
 	target, _, _ := strings.Cut(rest, "/")
 	name := api.FunctionOf(target)
 	if key := (api.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}); c.Cache.Lookup(key) == nil {
-		w.Header().Set(api.ErrorHeader, url.QueryEscape(c.notFound(key).Error()))
-		return c.notFound(key)
+		err := c.notFound(r.Context(), key)
+		w.Header().Set(api.ErrorHeader, url.QueryEscape(err.Error()))
+		return err
 	}
 	if err := c.exposeRevision(r, namespace, target); err != nil {
 		w.Header().Set(api.ErrorHeader, url.QueryEscape(err.Error()))

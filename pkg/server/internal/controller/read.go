@@ -41,10 +41,15 @@ func invalid(format string, args ...any) error {
 	return refusal(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, format, args...)
 }
 
-func (c *Controller) notFound(key api.Key) error {
+// notFound hints only at what the user of ctx may see.
+func (c *Controller) notFound(ctx context.Context, key api.Key) error {
+	user := apiserver.AccessOf(ctx).User
 	var neighbours []string
 	hint := ""
 	for _, other := range c.Cache.Keys(key.Kind) {
+		if !user.Allows(other.Namespace) {
+			continue
+		}
 		if other.Namespace == key.Namespace {
 			neighbours = append(neighbours, other.Name)
 		} else if other.Name == key.Name && hint == "" && key.Kind != api.KindSecret { // That may be anybody's.
@@ -61,7 +66,7 @@ func (c *Controller) notFound(key api.Key) error {
 func (c *Controller) read(ctx context.Context, key api.Key) (api.Object, error) {
 	obj, err := c.Store.Get(ctx, key.Kind, key.Namespace, key.Name)
 	if apierrors.IsNotFound(err) {
-		return nil, c.notFound(key)
+		return nil, c.notFound(ctx, key)
 	} else if err != nil {
 		return nil, err
 	}
@@ -88,11 +93,15 @@ func listed(obj api.Object) api.Object {
 }
 
 func (o objects) get(w http.ResponseWriter, r *http.Request) error {
-	obj, err := o.read(r.Context(), keyIn(r, o.kind))
+	key := keyIn(r, o.kind)
+	if err := o.checkNamespaces(r, key); err != nil {
+		return err
+	}
+	obj, err := o.read(r.Context(), key)
 	if err != nil {
 		return err
 	}
-	return web.JSON(w, http.StatusOK, obj)
+	return web.JSON(w, http.StatusOK, shownTo(apiserver.AccessOf(r.Context()), obj))
 }
 
 // listUsers answers from the cache's index, so that its cost does not grow with the installation.
@@ -106,35 +115,43 @@ func (o objects) listUsers(w http.ResponseWriter, r *http.Request) error {
 	}
 	used := keyIn(r, api.Kind(kind))
 	used.Name = name
-	return web.JSON(w, http.StatusOK, o.Cache.Referrers(o.kind, used))
+	access, users := apiserver.AccessOf(r.Context()), []api.Object{}
+	for _, obj := range o.Cache.Referrers(o.kind, used) {
+		if access.User.Allows(obj.GetNamespace()) {
+			users = append(users, shownTo(access, obj.DeepCopyObject().(api.Object)))
+		}
+	}
+	return web.JSON(w, http.StatusOK, users)
 }
 
 func (o objects) list(w http.ResponseWriter, r *http.Request) error {
 	if r.URL.Query().Has("using") {
 		return o.listUsers(w, r)
 	}
-	namespace := apiserver.AccessOf(r.Context()).Namespace
-	stored, version, err := o.Store.List(r.Context(), o.kind, namespace)
+	access := apiserver.AccessOf(r.Context())
+	stored, version, err := o.Store.List(r.Context(), o.kind, access.Namespace)
 	if err != nil {
 		return err
 	}
-	all := make([]api.Object, len(stored))
-	for i, obj := range stored {
-		all[i] = listed(obj)
+	all := make([]api.Object, 0, len(stored))
+	for _, obj := range stored {
+		if access.Sees(obj.GetNamespace()) {
+			all = append(all, shownTo(access, listed(obj)))
+		}
 	}
 	if r.URL.Query().Get("watch") != "true" {
 		return web.JSON(w, http.StatusOK, all)
 	}
-	watcher, err := o.Store.Watch(r.Context(), o.kind, namespace, version)
+	watcher, err := o.Store.Watch(r.Context(), o.kind, access.Namespace, version)
 	if err != nil {
 		return err
 	}
 	defer watcher.Stop()
-	relay(web.NewStream(w), all, watcher)
+	relay(web.NewStream(w), access, all, watcher)
 	return nil
 }
 
-func relay(stream web.Stream, existing []api.Object, watcher watch.Interface) {
+func relay(stream web.Stream, access apiserver.Access, existing []api.Object, watcher watch.Interface) {
 	for _, obj := range existing {
 		stream.Send(api.Change[api.Object]{Type: watch.Added, Object: obj})
 	}
@@ -144,8 +161,8 @@ func relay(stream web.Stream, existing []api.Object, watcher watch.Interface) {
 		if !open || event.Type == watch.Error {
 			return
 		}
-		if event.Type != watch.Bookmark {
-			stream.Send(api.Change[api.Object]{Type: event.Type, Object: listed(event.Object.(api.Object))})
+		if obj, _ := event.Object.(api.Object); event.Type != watch.Bookmark && access.Sees(obj.GetNamespace()) {
+			stream.Send(api.Change[api.Object]{Type: event.Type, Object: shownTo(access, listed(obj))})
 		}
 	}
 }

@@ -82,9 +82,12 @@ func (c *Controller) serveRollout(w http.ResponseWriter, r *http.Request) error 
 	if err := web.Decode(w, r, 64<<20, &rollout); err != nil {
 		return err
 	}
+	if err := c.checkNamespaces(r, functionKeys(rollout)...); err != nil {
+		return err
+	}
 	for _, key := range functionKeys(rollout) {
 		if c.Cache.Lookup(key) == nil {
-			return c.notFound(key)
+			return c.notFound(r.Context(), key)
 		}
 	}
 	return executor.ServeFailures(w, r, func(follow func(api.BuildProgress)) ([]api.RolloutFailure, error) {

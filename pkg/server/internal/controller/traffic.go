@@ -15,7 +15,8 @@ import (
 
 // traffic adds the backlogs, which the controller knows, to the calls, which the executor does.
 func (c *Controller) traffic(w http.ResponseWriter, r *http.Request) error {
-	namespace := apiserver.AccessOf(r.Context()).Namespace
+	access := apiserver.AccessOf(r.Context())
+	namespace := access.Namespace
 	var called []*api.Traffic
 	err := c.Executor.Call(r.Context(), http.MethodGet, "/v1/traffic?namespace="+url.QueryEscape(namespace), nil, &called)
 	if err != nil {
@@ -30,7 +31,7 @@ func (c *Controller) traffic(w http.ResponseWriter, r *http.Request) error {
 		all[api.Reference{Namespace: traffic.Namespace, Name: traffic.Function}] = traffic
 	}
 	add := func(function api.Reference, backlog, failed int64) {
-		if function.Name == "" || backlog+failed == 0 || namespace != "" && namespace != function.Namespace {
+		if function.Name == "" || backlog+failed == 0 {
 			return
 		}
 		none := make([]int64, api.TrafficSeconds)
@@ -51,6 +52,7 @@ func (c *Controller) traffic(w http.ResponseWriter, r *http.Request) error {
 	for _, obj := range store.All[*api.MessageQueueTrigger](c.Cache) {
 		add(api.Reference{Namespace: obj.Namespace, Name: obj.Spec.FunctionReference.Name}, obj.Status.Backlog, 0)
 	}
+	maps.DeleteFunc(all, func(function api.Reference, _ *api.Traffic) bool { return !access.Sees(function.Namespace) })
 	return web.JSON(w, http.StatusOK,
 		append([]*api.Traffic{}, slices.SortedFunc(maps.Values(all), func(a, b *api.Traffic) int {
 			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Function, b.Function))

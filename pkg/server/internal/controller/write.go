@@ -28,7 +28,9 @@ func (c *Controller) newChange(r *http.Request, writes ...api.Write) (*change, e
 			w.Object.SetResourceVersion("")
 			w.Object.SetUID("")
 		}
-		ch.add(w.Action, shown(w.Object))
+		if err := c.checkNamespaces(r, ch.add(w.Action, shown(w.Object)).key); err != nil {
+			return nil, err
+		}
 	}
 	return ch, nil
 }
@@ -46,6 +48,9 @@ func (c *Controller) serveChange(w http.ResponseWriter, r *http.Request) error {
 	}
 	if err := body.Rollout.Validate(); err != nil {
 		return web.Errorf(http.StatusBadRequest, "%v", err)
+	}
+	if err := c.checkNamespaces(r, functionKeys(body.Rollout)...); err != nil {
+		return err
 	}
 	ch.setRollout(body.Rollout)
 	for _, write := range ch.writes {
@@ -111,6 +116,9 @@ func (o objects) update(w http.ResponseWriter, r *http.Request) error {
 	}
 	key := keyIn(r, o.kind)
 	key.Namespace = cmp.Or(obj.GetNamespace(), key.Namespace)
+	if err := o.checkNamespaces(r, key); err != nil {
+		return err
+	}
 	if _, err := o.read(r.Context(), key); err != nil {
 		return err
 	}

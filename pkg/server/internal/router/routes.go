@@ -140,17 +140,20 @@ func parent(path string) string { return path[:max(strings.LastIndexByte(path, '
 type routes struct {
 	byKey map[table.Key]*route
 	index map[indexKey][]*route
+	// hosts counts the routes for each host, by their namespaces.
+	hosts map[string]map[string]int
 	// deepest is the length of the longest path ever indexed.
 	deepest int
 }
 
 func newRoutes() routes {
-	return routes{byKey: map[table.Key]*route{}, index: map[indexKey][]*route{}}
+	return routes{byKey: map[table.Key]*route{}, index: map[indexKey][]*route{}, hosts: map[string]map[string]int{}}
 }
 
 func (rs *routes) put(r *route) {
 	rs.remove(r.Key)
 	rs.byKey[r.Key] = r
+	rs.countHost(r, 1)
 	rs.deepest = max(rs.deepest, len(r.index.path))
 	at, _ := slices.BinarySearchFunc(rs.index[r.index], r, func(a, b *route) int {
 		return cmp.Or(b.literalLen-a.literalLen, a.wildcards-b.wildcards, cmp.Compare(a.Key.String(), b.Key.String()))
@@ -164,10 +167,33 @@ func (rs *routes) remove(key table.Key) {
 		return
 	}
 	delete(rs.byKey, key)
+	rs.countHost(r, -1)
 	rs.index[r.index] = slices.DeleteFunc(rs.index[r.index], func(other *route) bool { return other == r })
 	if len(rs.index[r.index]) == 0 {
 		delete(rs.index, r.index)
 	}
+}
+
+func (rs *routes) countHost(r *route, change int) {
+	if r.Host == "" {
+		return
+	}
+	if rs.hosts[r.Host] == nil {
+		rs.hosts[r.Host] = map[string]int{}
+	}
+	counts := rs.hosts[r.Host]
+	counts[r.Key.Namespace] += change
+	if counts[r.Key.Namespace] == 0 {
+		delete(counts, r.Key.Namespace)
+	}
+	if len(counts) == 0 {
+		delete(rs.hosts, r.Host)
+	}
+}
+
+// yields reports whether a route keeps off a host, because that is only other namespaces'.
+func (rs *routes) yields(r *route, host string) bool {
+	return r.Yields && len(rs.hosts[host]) > 0 && rs.hosts[host][r.Key.Namespace] == 0
 }
 
 type match struct {
@@ -181,6 +207,9 @@ type match struct {
 func (rs *routes) match(host, path, method string) (found match, allowed []string) {
 	search := func(at indexKey) bool {
 		for _, r := range rs.index[at] {
+			if rs.yields(r, host) {
+				continue
+			}
 			parameters, ok := r.matchPath(path)
 			switch by := r.methodFor(method); {
 			case !ok:

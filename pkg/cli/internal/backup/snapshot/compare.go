@@ -20,6 +20,7 @@ func Difference(existing, dumped api.Object) string {
 	// Each installation moves these marks by itself.
 	for _, mark := range []string{
 		api.ServingAnnotation, api.FailedAnnotation, api.PausedAnnotation, api.OriginAnnotation,
+		api.AuthorAnnotation, api.YieldsAnnotation,
 	} {
 		delete(existing.GetAnnotations(), mark)
 		delete(dumped.GetAnnotations(), mark)

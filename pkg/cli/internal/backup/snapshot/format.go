@@ -17,7 +17,7 @@ const (
 )
 
 // Format is the version that Write writes, and the newest that Read reads.
-const Format = 2
+const Format = 3
 
 // Magic is how every dump begins.
 const Magic = "\x1f\x8b"

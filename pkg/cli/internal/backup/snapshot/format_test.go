@@ -147,7 +147,7 @@ func TestRefusals(t *testing.T) {
 		dump []byte
 		want string
 	}{
-		"newer":           {edited(0, `"format":1`, `"format":3`), "as format 3, and this program reads up to format 2"},
+		"newer":           {edited(0, `"format":1`, `"format":4`), "as format 4, and this program reads up to format 3"},
 		"no format":       {edited(0, `"format":1,`, ``), "names no format"},
 		"edited object":   {edited(1, "/sample/first", "/sample/other"), "does not match its SHA256SUMS"},
 		"unknown kind":    {edited(1, `"Secret"`, `"Widget"`), `line 1: unknown kind "Widget"`},

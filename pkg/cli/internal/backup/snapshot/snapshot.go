@@ -24,6 +24,7 @@ type Snapshot struct {
 	// Queues and Calls are the work that the source had yet to finish.
 	Queues Records[api.QueueRecord]
 	Calls  Records[api.SavedCall]
+	Team   Team
 	// Warnings tell of what reading the source noticed. They are not saved.
 	Warnings []string
 }
@@ -108,6 +109,7 @@ func (s *Snapshot) KeepNamespace(namespace string) {
 	s.Entries = slices.DeleteFunc(s.Entries, func(e *Entry) bool { return e.Namespace != namespace })
 	s.Queues.keepNamespace(namespace)
 	s.Calls.keepNamespace(namespace)
+	s.Team.keepNamespace(namespace)
 }
 
 // Objects indexes the entries that have an object. Of two with one name, the first counts.

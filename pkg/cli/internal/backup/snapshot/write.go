@@ -43,6 +43,9 @@ func Write(ctx context.Context, to io.Writer, s *Snapshot, progress Progress) er
 	if err := w.records(ctx, callsName, s.Calls.content); err != nil {
 		return err
 	}
+	if err := w.team(s.Team); err != nil {
+		return err
+	}
 	ids := s.ContentIDs(s.Entries)
 	for i, id := range ids {
 		progress("archive %d of %d", i+1, len(ids))

@@ -42,7 +42,7 @@ fission dump --file - --from-cluster --kubeconfig old.yaml | fission restore --f
 	}
 	o.common = newCommon(f, cmd, "", `File to write, or "-" for standard output`)
 	cmd.Flags().BoolVar(&o.secrets, "secrets", false,
-		"Also save the Secrets in use, and the credentials of calls and queue triggers, unencrypted")
+		"Also save the Secrets in use, the users, and the credentials of calls and queue triggers, unencrypted")
 	o.addClusterFlags(cmd)
 	o.addArchiveFlags(cmd)
 	return cmd
@@ -148,6 +148,9 @@ func (o *dumpOptions) readOwn(ctx context.Context) (*snapshot.Snapshot, error) {
 	} else {
 		s.Exposure = &info.Settings.Exposure
 		if err := work.AddTo(ctx, s); err != nil {
+			return nil, err
+		}
+		if err := source.AddTeam(ctx, client, s, o.namespace, o.secrets); err != nil {
 			return nil, err
 		}
 	}

@@ -23,6 +23,7 @@ type restoreOptions struct {
 	dryRun     bool
 	resume     bool
 	public     bool
+	users      bool
 	onConflict restore.OnConflict
 	images     restore.Images
 	oldServer  string
@@ -58,6 +59,7 @@ func newRestore(f *cmdutil.Factory, defaultFile string) *cobra.Command {
 	flags.BoolVar(&o.resume, "resume", false, "Start the restored timers, calls and queue triggers at once")
 	flags.BoolVar(&o.public, "public", false,
 		"Go on although that opens what was closed in the dumped installation, or is protected in this one")
+	flags.BoolVar(&o.users, "users", false, "Let in the dump's users although this installation has been used")
 	cmdutil.Choice(cmd, &o.onConflict, "on-conflict", "",
 		"What to do where an existing object differs", restore.Skip, restore.Replace)
 	flags.BoolVar(&o.images.Keep, "keep-images", false,
@@ -110,6 +112,10 @@ func (o *restoreOptions) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	team, err := o.planTeam(ctx, client, s)
+	if err != nil {
+		return err
+	}
 	plan, err := o.carryOut(ctx, client, s)
 	if err != nil {
 		return err
@@ -119,6 +125,9 @@ func (o *restoreOptions) run(ctx context.Context) error {
 	}
 	if plan.Count(restore.Conflict) > 0 {
 		return conflictError(plan)
+	}
+	if err := o.restoreTeam(ctx, client, team); err != nil {
+		return err
 	}
 	if o.dryRun {
 		o.notePlannedWork(plan, s)

@@ -75,7 +75,7 @@ func (r *report) add(name string, value any, err error) {
 
 func (r *report) collect(ctx context.Context) {
 	r.add("client.json", map[string]any{"build": version.Info(), "os": runtime.GOOS, "arch": runtime.GOARCH}, nil)
-	status, err := r.Home.Status(ctx)
+	status, err := r.Status(ctx)
 	r.add("status.json", status, err)
 	r.AllowAnyProtocol()
 	client, err := r.Client(ctx)

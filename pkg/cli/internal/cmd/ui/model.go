@@ -85,6 +85,8 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		m.state.objects[message.kind] = message.objects
 	case trafficMsg:
 		m.state.traffic = byFunction(message)
+	case historyMsg:
+		m.state.history = message
 	case lostMsg:
 		m.lost = message.cause
 	}

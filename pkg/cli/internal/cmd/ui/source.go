@@ -44,6 +44,7 @@ func follow(ctx context.Context, connect func(context.Context) (*api.Client, err
 		watches, ctx := errgroup.WithContext(ctx)
 		watches.Go(func() error { return followLive(ctx, client, send) })
 		watches.Go(func() error { return followTraffic(ctx, client, send) })
+		watches.Go(func() error { return followHistory(ctx, client, send) })
 		for _, kind := range slices.Concat(triggerKinds, []api.Kind{api.KindFunction, api.KindEnvironment, api.KindPackage}) {
 			watches.Go(func() error { return followKind(ctx, client, kind, send) })
 		}

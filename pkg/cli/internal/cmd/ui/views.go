@@ -24,6 +24,7 @@ type clusterState struct {
 	live    api.Live
 	objects map[api.Kind][]api.Object
 	traffic map[types.NamespacedName]api.Traffic
+	history []api.HistoryEntry
 }
 
 func (w *clusterState) age(since time.Time) string {
@@ -91,6 +92,7 @@ func views() []tab {
 				title: "AGE", right: true}, {title: "FUNCTION", shrinks: true},
 			{title: "EVENT", toned: true}, {title: "DETAIL", shrinks: true},
 		}, eventRows},
+		historyTab(),
 	}
 }
 

@@ -15,7 +15,9 @@ import (
 
 // Routes are the calls' part of the API.
 func (c *Calls) Routes() apiserver.Routes {
-	get := answer(func(r *http.Request) (any, error) { return c.Get(r.PathValue("id")) })
+	get := answer(func(r *http.Request) (any, error) {
+		return c.getFor(apiserver.AccessOf(r.Context()), r.PathValue("id"))
+	})
 	return apiserver.Routes{
 		"POST " + IntakePath:                web.Handler(c.serveIntake),
 		"GET " + IntakePath + "{id}":        get,
@@ -23,17 +25,14 @@ func (c *Calls) Routes() apiserver.Routes {
 		"POST " + api.CallsPath + "/import": web.Handler(c.serveImport),
 		"GET " + api.CallsPath: web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 			limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
-			return send(w, asArray, c.matching(filterOf(r), limit))
+			return send(w, asArray, c.listFor(apiserver.AccessOf(r.Context()), filterOf(r), limit))
 		}),
-		"GET " + api.CallsPath + "/export": web.Handler(func(w http.ResponseWriter, r *http.Request) error {
-			query := r.URL.Query()
-			return send(w, asLines, c.Export(query["namespace"], query.Get("credentials") == "true"))
-		}),
+		"GET " + api.CallsPath + "/export": web.Handler(c.serveExport),
 		"GET " + api.CallsPath + "/counts": answer(func(r *http.Request) (any, error) {
-			return c.Counts(filterOf(r).Namespace)
+			return c.countsFor(apiserver.AccessOf(r.Context()))
 		}),
 		"POST " + api.CallsPath + "/{action}": answer(func(r *http.Request) (any, error) {
-			count, err := c.Apply(api.CallAction(r.PathValue("action")), filterOf(r))
+			count, err := c.applyFor(apiserver.AccessOf(r.Context()), api.CallAction(r.PathValue("action")), filterOf(r))
 			return api.Affected{Count: count}, err
 		}),
 	}
@@ -46,7 +45,7 @@ func (c *Calls) serveImport(w http.ResponseWriter, r *http.Request) error {
 	if err := web.Decode(w, r, limit, &calls); err != nil {
 		return err
 	}
-	count, err := c.Import(calls, r.URL.Query().Get("paused") == "true")
+	count, err := c.importFor(apiserver.AccessOf(r.Context()), calls, r.URL.Query().Get("paused") == "true")
 	if err != nil {
 		return err
 	}

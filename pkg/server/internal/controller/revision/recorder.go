@@ -29,6 +29,8 @@ type Recorder struct {
 	pause sync.RWMutex
 	// saving has the keys of the functions whose latest save has yet to serve.
 	saving sync.Map
+	// authors has the *api.Author of a function's next revision, by the function's key.
+	authors sync.Map
 }
 
 // NewRecorder returns a recorder. Its watches need Run.

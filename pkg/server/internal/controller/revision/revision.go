@@ -101,10 +101,12 @@ func (r *Recorder) record(ctx context.Context, fn *api.Function) error {
 	if revision == nil {
 		return r.removeSaves(ctx, fn)
 	}
+	signed := r.sign(revision, api.KeyOf(fn))
 	created, err := r.store.Create(ctx, revision)
 	if err != nil {
 		return err
 	}
+	signed()
 	if err := r.cache.Await(ctx, store.Wrote(created)); err != nil {
 		return err
 	}

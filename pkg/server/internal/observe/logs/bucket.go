@@ -85,7 +85,7 @@ func decompress(content io.Reader, path string) error {
 }
 
 func (m *mirror) upload() error {
-	existing := m.logsIn("")
+	existing := m.logsIn(func(string) bool { return true })
 	for l := range m.uploaded { // These come first, as a new function may have the name of one that was deleted.
 		if !slices.Contains(existing, l) {
 			err := errors.Join(m.bucket.Remove(m.objectName(l.path)), m.bucket.Remove(m.objectName(l.path+".old")))

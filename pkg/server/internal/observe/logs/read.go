@@ -29,6 +29,14 @@ type position struct {
 func (s *Store) Read(
 	ctx context.Context, namespace, function string, options api.LogOptions, yield func([]api.LogLine) bool,
 ) error {
+	return s.ReadAmong(ctx, func(string) bool { return true }, namespace, function, options, yield)
+}
+
+// ReadAmong is Read in which all namespaces are only those that are allowed.
+func (s *Store) ReadAmong(
+	ctx context.Context, allowed func(namespace string) bool, namespace, function string, options api.LogOptions,
+	yield func([]api.LogLine) bool,
+) error {
 	f, err := newFilter(options)
 	if err != nil {
 		return web.Errorf(http.StatusBadRequest, "%v", err)
@@ -40,7 +48,7 @@ func (s *Store) Read(
 	for ; function == "" || only != nil && only == s.log(namespace, function); f.Tail = -1 {
 		next, selected := grown.Next(), []*log{only}
 		if only == nil {
-			selected = s.logsIn(namespace)
+			selected = s.logsIn(func(other string) bool { return (namespace == "" || namespace == other) && allowed(other) })
 		}
 		var lines []api.LogLine
 		for _, l := range selected {

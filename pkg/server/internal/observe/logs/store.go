@@ -103,11 +103,11 @@ func (s *Store) log(namespace, target string) *log {
 	return s.logs[key]
 }
 
-func (s *Store) logsIn(namespace string) (found []*log) {
+func (s *Store) logsIn(wanted func(namespace string) bool) (found []*log) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key, l := range s.logs {
-		if namespace == "" || namespace == key.Namespace {
+		if wanted(key.Namespace) {
 			found = append(found, l)
 		}
 	}

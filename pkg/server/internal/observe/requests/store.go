@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/observe/logs"
 	"fission.local/fission/pkg/server/internal/storage/bucket"
 	"fission.local/fission/pkg/server/internal/storage/store"
@@ -96,10 +97,11 @@ func (s *Store) mentioning(ctx context.Context, namespace, id string, limit int)
 	return found
 }
 
+// search finds only what the request's user may read.
 func search(ctx context.Context, in *logs.Store, namespace, function string, options api.LogOptions) []api.LogLine {
 	found := []api.LogLine{}
 	// These options cannot be refused.
-	_ = in.Read(ctx, namespace, function, options, func(lines []api.LogLine) bool {
+	_ = in.ReadAmong(ctx, apiserver.AccessOf(ctx).Sees, namespace, function, options, func(lines []api.LogLine) bool {
 		found = append(found, lines...)
 		return true
 	})

@@ -184,7 +184,8 @@ func validID(id string) bool {
 	return ok
 }
 
-func notFound(id string) error {
+// NotFound is the refusal of an id that the store lacks.
+func NotFound(id string) error {
 	return web.Errorf(http.StatusNotFound,
 		"archive %q is not in this installation: upload it, or deploy its code again", id)
 }
@@ -192,7 +193,7 @@ func notFound(id string) error {
 // Path returns the file with a stored archive, once its content is known to be intact.
 func (s *Store) Path(id string) (string, error) {
 	if !validID(id) {
-		return "", notFound(id)
+		return "", NotFound(id)
 	}
 	path := filepath.Join(s.stored, strings.ToLower(id))
 	err := s.verify(path)
@@ -200,7 +201,7 @@ func (s *Store) Path(id string) (string, error) {
 		err = s.fetch(strings.ToLower(id))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", notFound(id)
+		return "", NotFound(id)
 	}
 	return path, err
 }
@@ -248,7 +249,7 @@ func (s *Store) Keep(id string) (api.ArchiveInfo, error) {
 		err = s.bucket.Stat(strings.ToLower(id))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return api.ArchiveInfo{}, notFound(id)
+		return api.ArchiveInfo{}, NotFound(id)
 	} else if err != nil {
 		return api.ArchiveInfo{}, err
 	}
@@ -282,7 +283,7 @@ func (s *Store) List() ([]api.ArchiveInfo, error) {
 // Delete removes a stored archive.
 func (s *Store) Delete(id string) error {
 	if !validID(id) {
-		return notFound(id)
+		return NotFound(id)
 	}
 	id = strings.ToLower(id)
 	err := s.remove(filepath.Join(s.stored, id))
@@ -290,7 +291,7 @@ func (s *Store) Delete(id string) error {
 		err = cmp.Or(s.bucket.Stat(id), s.bucket.Remove(id))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return notFound(id)
+		return NotFound(id)
 	}
 	return err
 }

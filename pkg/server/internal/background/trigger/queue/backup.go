@@ -21,16 +21,16 @@ import (
 )
 
 func (q *Queues) serveExport(w http.ResponseWriter, r *http.Request) error {
-	namespace := apiserver.AccessOf(r.Context()).Namespace
-	if err := checkNamespace(namespace); err != nil && namespace != "" {
+	access := apiserver.AccessOf(r.Context())
+	if err := checkNamespace(access.Namespace); err != nil && access.Namespace != "" {
 		return err
 	}
 	stream := web.NewStream(w)
-	for _, record := range q.exportPositions(r.Context(), namespace) {
+	for _, record := range q.exportPositions(r.Context(), access.Sees) {
 		stream.Send(record)
 	}
-	err := q.builtin.Export(r.Context(), namespace, func(record api.QueueRecord) error {
-		if !stream.Send(record) {
+	err := q.builtin.Export(r.Context(), access.Namespace, func(record api.QueueRecord) error {
+		if access.Sees(record.Namespace) && !stream.Send(record) {
 			return io.ErrClosedPipe
 		}
 		return nil
@@ -42,10 +42,10 @@ func (q *Queues) serveExport(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-func (q *Queues) exportPositions(ctx context.Context, namespace string) []api.QueueRecord {
+func (q *Queues) exportPositions(ctx context.Context, wanted func(namespace string) bool) []api.QueueRecord {
 	triggers := slices.DeleteFunc(store.All[*api.MessageQueueTrigger](q.host.Cache),
 		func(obj *api.MessageQueueTrigger) bool {
-			return namespace != "" && obj.Namespace != namespace || !api.ReadsOutsideBroker(obj) || q.brokerName(obj) == ""
+			return !wanted(obj.Namespace) || !api.ReadsOutsideBroker(obj) || q.brokerName(obj) == ""
 		})
 	records := make([]api.QueueRecord, len(triggers))
 	var asking errgroup.Group
@@ -84,7 +84,8 @@ func (q *Queues) positions(ctx context.Context, obj *api.MessageQueueTrigger) []
 func (q *Queues) serveImport(w http.ResponseWriter, r *http.Request) error {
 	q.importing.Lock()
 	defer q.importing.Unlock()
-	in := &importer{Queues: q}
+	in := &importer{Queues: q, access: apiserver.AccessOf(r.Context()), changes: map[string][]string{}}
+	defer in.access.Record(in.changes)
 	err := errors.Join(in.readAll(r.Context(), r.Body), in.closeTopic(context.WithoutCancel(r.Context())))
 	if errors.Is(err, broker.ErrFull) || errors.Is(err, broker.ErrTooLarge) {
 		return web.Errorf(http.StatusInsufficientStorage,
@@ -99,7 +100,10 @@ func (q *Queues) serveImport(w http.ResponseWriter, r *http.Request) error {
 // importer takes in one stream of records.
 type importer struct {
 	*Queues
-	added int
+	access apiserver.Access
+	added  int
+	// changes is for the history.
+	changes map[string][]string
 	// topic is open for the records that have this namespace, topic and origin.
 	topic *nats.Importer
 	key   [3]string
@@ -113,6 +117,9 @@ func (in *importer) readAll(ctx context.Context, body io.Reader) error {
 		} else if err != nil {
 			return web.Errorf(http.StatusBadRequest, "the queues' records cannot be read: %v", err)
 		}
+		if err := in.access.Check(record.Namespace); err != nil {
+			return err
+		}
 		add := in.addPositions
 		if record.Message != nil {
 			add = in.addMessage
@@ -123,6 +130,7 @@ func (in *importer) readAll(ctx context.Context, body io.Reader) error {
 		}
 		if added {
 			in.added++
+			in.changes[record.Namespace] = []string{"restored messages"}
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -150,14 +151,15 @@ func read(w http.ResponseWriter, r *http.Request, b broker.Broker, topic string)
 }
 
 func (q *Queues) list(w http.ResponseWriter, r *http.Request) error {
-	namespace := apiserver.AccessOf(r.Context()).Namespace
-	if err := checkNamespace(namespace); err != nil && namespace != "" {
+	access := apiserver.AccessOf(r.Context())
+	if err := checkNamespace(access.Namespace); err != nil && access.Namespace != "" {
 		return err
 	}
-	topics, err := q.builtin.Topics(r.Context(), namespace)
+	topics, err := q.builtin.Topics(r.Context(), access.Namespace)
 	if err != nil {
 		return err
 	}
+	topics = slices.DeleteFunc(topics, func(topic api.Topic) bool { return !access.Sees(topic.Namespace) })
 	return web.JSON(w, http.StatusOK, topics)
 }
 
