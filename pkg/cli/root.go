@@ -25,6 +25,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/cmd/support"
 	"fission.local/fission/pkg/cli/internal/cmd/trigger"
 	"fission.local/fission/pkg/cli/internal/cmd/ui"
+	"fission.local/fission/pkg/cli/internal/cmd/user"
 	"fission.local/fission/pkg/cli/internal/cmdutil"
 )
 
@@ -79,6 +80,12 @@ fission fn test hello`,
 		logs.Logs(f),
 		logs.Inspect(f),
 		logs.Top(f),
+	)
+	cmdutil.AddSection(root, "Share with a team",
+		user.Command(f),
+		user.Login(f),
+		user.Logout(f),
+		user.History(f),
 	)
 	cmdutil.AddSection(root, "Move and back up",
 		dump.Dump(f),

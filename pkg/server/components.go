@@ -112,6 +112,10 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		return err
 	}
 	parts.policy = https.Policy{Policy: parts.policy, Settings: in.HTTPS}
+	team, teamRoutes, err := openTeam(parts)
+	if err != nil {
+		return err
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	background := func(work func(context.Context)) {
 		group.Go(func() error { work(ctx); return nil })
@@ -148,12 +152,12 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	defer queues.Close()
 	data := dataapi.Service{Volumes: parts.volumes, Cache: parts.cache, Restart: dataapi.RestartThrough(in.executor)}
 	sites := site.Exporter{Open: parts.archives.Open, Cache: parts.cache, Limits: in.Limits}
-	handler := apiserver.New(apiserver.Tokens{User: parts.apiToken, Component: in.controller.Token},
-		data.Routes(ctx),
+	handler := apiserver.New(apiserver.Tokens{User: parts.apiToken, Component: in.controller.Token, Team: team},
+		data.Routes(ctx), teamRoutes,
 		control.Routes(ctx), queues.Routes(ctx), certificates.Routes(ctx), parts.calls.Routes(), apiserver.Routes{
 			"GET " + healthPath:           http.HandlerFunc(healthy),
 			"GET " + archive.LinkPath:     web.Handler(parts.archives.ServeLink),
-			archivelink.Pattern:           archivelink.Make(in.controller.Token),
+			archivelink.Pattern:           control.ForHolders(archivelink.Make(in.controller.Token)),
 			"POST " + site.ExportPath:     web.Handler(sites.Export),
 			"POST " + logs.IntakePath:     web.Handler(parts.logs.Intake),
 			"POST " + requests.IntakePath: web.Handler(parts.records.Intake),

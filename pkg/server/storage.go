@@ -128,7 +128,13 @@ func runStorageJob(ctx context.Context, configJSON string) error {
 	if _, err := os.Stat(filepath.Join(dataFolder, archivesFolder)); err != nil {
 		return nil
 	}
-	return errors.Join(to.copyFrom(ctx, dataFolder), to.copyCertificates(ctx, client, dataFolder))
+	tokens, err := client.EnsureTokens(ctx)
+	if err != nil {
+		return err
+	}
+	files := statefile.InBucket(to.bucket, string(tokens.Data[kube.InternalToken]))
+	return errors.Join(to.copyFrom(ctx, dataFolder), to.copyCertificates(ctx, client, dataFolder),
+		copyTeam(statefile.Local(dataFolder), files))
 }
 
 // copyFrom can be repeated. No controller may run meanwhile.

@@ -17,6 +17,7 @@ type model struct {
 	stages map[string]*modelStage
 	dev    modelDev
 	work   modelWork
+	user   modelUser
 	// lambda is set once there is a Lambda handler.
 	lambda bool
 	// closedBy is "routes-only" or "login", if "up" was given that.

@@ -24,6 +24,7 @@ var modelActions = slices.Concat(
 	workerActions,
 	lambdaActions,
 	httpsActions,
+	userActions,
 	clusterActions,
 )
 

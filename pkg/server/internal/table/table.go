@@ -112,6 +112,8 @@ type Route struct {
 	CORS       *api.CORS            `json:"cors,omitempty"`
 	Access     *Access              `json:"access,omitempty"`
 	Async      bool                 `json:"async,omitempty"`
+	// Yields is as api.YieldsAnnotation.
+	Yields bool `json:"yields,omitempty"`
 	// Inherit is as in api.Access.
 	Inherit bool `json:"inherit,omitempty"`
 }

@@ -14,6 +14,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/pause"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
 )
 
 // Status is "fission status".
@@ -53,6 +54,8 @@ type details struct {
 	HTTPSPort  int    `json:"httpsPort,omitempty"`
 	APIURL     string `json:"apiURL,omitempty"`
 	APIProblem string `json:"apiProblem,omitempty"`
+	// User is nil for the installation's own token.
+	User *api.User `json:"user,omitempty"`
 }
 
 func (d *details) ask(ctx context.Context, f *cmdutil.Factory) error {
@@ -75,6 +78,9 @@ func (d *details) ask(ctx context.Context, f *cmdutil.Factory) error {
 		} else if certificate.Status != metav1.ConditionTrue {
 			d.APIProblem = certificate.Message
 		}
+	}
+	if user, err := client.OwnUser(ctx); err == nil && user.Name != api.RootUser {
+		d.User = &user
 	}
 	work, err := pause.Find(ctx, client, "")
 	d.Paused = work.Groups()
@@ -114,6 +120,9 @@ func printStatus(ctx context.Context, f *cmdutil.Factory, format cmdutil.Format,
 		if field[1] != "" {
 			streams.Linef("%-11s %s", field[0], field[1])
 		}
+	}
+	if status.User != nil {
+		streams.Linef("%-11s %s, %s", "User:", status.User.Name, status.User.Scope())
 	}
 	for _, signal := range slices.Sorted(maps.Keys(status.Telemetry)) {
 		streams.Linef("%-11s %s are exported to %s", "Telemetry:", signal, status.Telemetry[signal])

@@ -95,10 +95,12 @@ func (s Service) inUse(app App) bool {
 }
 
 func (s Service) list(w http.ResponseWriter, r *http.Request) error {
-	list, err := s.Volumes.List(r.Context(), apiserver.AccessOf(r.Context()).Namespace)
+	access := apiserver.AccessOf(r.Context())
+	list, err := s.Volumes.List(r.Context(), access.Namespace)
 	if err != nil {
 		return err
 	}
+	list = slices.DeleteFunc(list, func(data api.Data) bool { return !access.Sees(data.Namespace) })
 	slices.SortFunc(list, func(a, b api.Data) int {
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 	})
