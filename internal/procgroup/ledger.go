@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -13,7 +14,13 @@ import (
 
 // Ledger records running groups in a folder, so that the next run can end any that are left.
 // Each is an empty file named "v2 PID START MARK", or "v1 PID START".
-type Ledger struct{ dir string }
+type Ledger struct {
+	dir   string
+	start func(*exec.Cmd) error
+}
+
+// Through returns a ledger with the same records, which calls start in place of a command's Start.
+func (l *Ledger) Through(start func(*exec.Cmd) error) *Ledger { return &Ledger{l.dir, start} }
 
 // OpenLedger ends the groups that an earlier run recorded in dir.
 func OpenLedger(dir string) (*Ledger, error) {
@@ -22,7 +29,7 @@ func OpenLedger(dir string) (*Ledger, error) {
 	}
 	records, err := ReadRecords(dir)
 	records.End()
-	return &Ledger{dir}, err
+	return &Ledger{dir, (*exec.Cmd).Start}, err
 }
 
 // Records are the paths of a ledger's files.
@@ -56,7 +63,7 @@ func (r Records) End() {
 }
 
 // Unrecorded is a ledger that keeps no record, for a process that has no next run.
-func Unrecorded() *Ledger { return &Ledger{} }
+func Unrecorded() *Ledger { return &Ledger{start: (*exec.Cmd).Start} }
 
 // record does not fail a start, since a group normally ends with this program anyway.
 func (l *Ledger) record(pid int, m mark) string {

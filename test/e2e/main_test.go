@@ -15,12 +15,13 @@ import (
 	"testing"
 )
 
-// scratch holds the programs and the homes. Its path is short, as that of a socket must be.
+// scratch holds the programs and the homes. Its path is short, as that of a socket must be. It is not in /tmp, which
+// would then be closed to functions.
 var scratch string
 
 func TestMain(m *testing.M) {
 	var err error
-	if scratch, err = os.MkdirTemp("", "e2e"); err != nil {
+	if scratch, err = os.MkdirTemp("/var/tmp", "e2e"); err != nil {
 		panic(err)
 	}
 	// The tests mostly wait for pods and timers, so even a small machine has room for four at a time.

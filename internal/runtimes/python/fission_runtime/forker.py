@@ -11,9 +11,11 @@ import signal
 import socket
 import sys
 
-from . import warm
+from . import landlock, warm
 
 CONTROL_FD, LIFELINE_FD = 3, 4
+# A child gets this many descriptors. One more is the ruleset that confines it.
+CHANNELS = 4
 # Work that only apps gain from waits for this much quiet, so that it delays no function.
 IDLE_SECONDS = 0.3
 
@@ -41,15 +43,22 @@ def serve() -> tuple[int, int, int, str]:
             wakeup_reader.recv(4096)
             reap(control, children)
             continue
-        address, descriptors, _, _ = socket.recv_fds(control, 4096, 4)
+        address, descriptors, _, _ = socket.recv_fds(control, 4096, CHANNELS + 1)
+        enforce = landlock.enforcer() if len(descriptors) > CHANNELS else None
         if not address:
             watched.remove(control)
+        elif len(descriptors) > CHANNELS and not enforce:
+            report(control, unable=True)
+            close(descriptors)
         elif fork(control, children, descriptors):
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             signal.set_wakeup_fd(-1)
             for inherited in (control, wakeup_reader, wakeup_writer):
                 inherited.close()
-            return (*become_instance(*descriptors), address.decode().rstrip("\n"))
+            channels = become_instance(*descriptors[:CHANNELS])
+            if enforce:  # A process has only one thread after a fork, so this covers all of it.
+                enforce(descriptors[CHANNELS])
+            return (*channels, address.decode().rstrip("\n"))
     sys.exit()
 
 
@@ -67,9 +76,13 @@ def fork(control: socket.socket, children: set[int], descriptors: list[int]) -> 
             return True
         children.add(pid)
         report(control, forked=pid)
+    close(descriptors)
+    return False
+
+
+def close(descriptors: list[int]) -> None:
     for descriptor in descriptors:
         os.close(descriptor)
-    return False
 
 
 def become_instance(log: int, listener: int, control: int, lifeline: int) -> tuple[int, int, int]:

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"fission.local/fission/internal/notify"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/runtimes/apphost"
@@ -19,6 +21,7 @@ type Agent struct {
 	host        *Host
 	environment string
 	runtime     *descriptor.Runtime
+	forks       bool
 	ctx         context.Context // once it ends, no more spares start
 	cancel      context.CancelFunc
 	wake        notify.Signal
@@ -38,6 +41,10 @@ func (h *Host) NewAgent(environment *api.Environment, builtin api.Builtin) *Agen
 		host: h, environment: environment.Name, runtime: runtimes.Get(builtin),
 		variables: environmentVariables(environment, h.config.Variables),
 	}
+	// The interpreter that forks is not confined, so it must run no code that an environment's variables have chosen.
+	trusted := h.config.Confinement == nil || !hasVariables(environment.Spec.Runtime.Container) &&
+		!hasVariables(environment.Spec.Builder.Container)
+	a.forks = trusted && a.runtime.Interpreter != nil && a.runtime.Interpreter.Forks
 	a.ctx, a.cancel = context.WithCancel(h.ctx)
 	if a.runtime.Interpreter != nil && h.track() == nil {
 		go func() {
@@ -46,6 +53,10 @@ func (h *Host) NewAgent(environment *api.Environment, builtin api.Builtin) *Agen
 		}()
 	}
 	return a
+}
+
+func hasVariables(container *corev1.Container) bool {
+	return container != nil && len(container.Env) > 0
 }
 
 // KeepSpares sets how many processes wait for a function. It does not block.
@@ -100,7 +111,7 @@ func (a *Agent) retireForker() {
 }
 
 // startProcess starts a spare if there is no request, and otherwise a process for that request.
-func (a *Agent) startProcess(ctx context.Context, request *descriptor.Load) (*Instance, error) {
+func (a *Agent) startProcess(ctx context.Context, request *descriptor.Load, files folders) (*Instance, error) {
 	argv, err := a.commandLine(ctx, request)
 	if err != nil {
 		return nil, err
@@ -112,12 +123,12 @@ func (a *Agent) startProcess(ctx context.Context, request *descriptor.Load) (*In
 	if !spare {
 		own, dir, lock = request.Variables, apphost.Folder(request), request.Lock
 	}
-	if (spare || a.suitsSpare(request)) && a.runtime.Interpreter.Forks {
-		if instance, err := a.fork(argv, spare); !errors.Is(err, errForkerRetired) {
+	if a.forks && (spare || a.suitsSpare(request)) && !a.host.needsModes(files) {
+		if instance, err := a.fork(argv, spare, files); !errors.Is(err, errForkerRetired) {
 			return instance, err
 		}
 	}
-	launch := a.host.execute(argv, environ(a.currentVariables(), own), dir, spare, lock)
+	launch := a.host.execute(argv, environ(a.currentVariables(), own), dir, spare, lock, files)
 	if spare || a.runtime.Interpreter == nil || request.Command != "" {
 		return a.host.start(a.environment, launch)
 	}
@@ -131,7 +142,7 @@ func (a *Agent) currentVariables() map[string]string {
 }
 
 // fork uses a warm interpreter, which is worth its memory only while spares are kept.
-func (a *Agent) fork(argv []string, spare bool) (_ *Instance, err error) {
+func (a *Agent) fork(argv []string, spare bool, own folders) (_ *Instance, err error) {
 	a.mu.Lock()
 	if a.wanted == 0 {
 		err = errForkerRetired
@@ -143,5 +154,5 @@ func (a *Agent) fork(argv []string, spare bool) (_ *Instance, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.host.start(a.environment, forker.launcher(spare))
+	return a.host.start(a.environment, forker.launcher(spare, own))
 }

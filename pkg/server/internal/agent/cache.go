@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/pack"
+	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/workload"
 )
@@ -21,6 +23,9 @@ const (
 	maxUnusedBytes = 1 << 30
 )
 
+// smallTreeBytes is how much code is quicker to unpack once more than an interpreter is to start.
+const smallTreeBytes = 256 << 10
+
 // codeCache unpacks an archive once for each function, however many instances run it. Functions write among their
 // code, so no two share a file.
 type codeCache struct {
@@ -28,30 +33,43 @@ type codeCache struct {
 	temporary string // holds the owners' temporary folders, if they have any
 	open      workload.OpenArchive
 	limits    limits.Limits
+	count     atomic.Uint64
 
 	mu     sync.Mutex
 	owners map[ownerKey]*owner
 	trees  map[treeKey]*tree
 	unused []*tree // the longest unused first
-	count  int
 }
 
 type treeKey struct {
 	owner             *owner
 	content, filename string
-	keep              bool
+	treeOptions
+	copy int
+}
+
+// treeOptions say how an archive is put on disk.
+type treeOptions struct {
+	// keep leaves a zip as it is.
+	keep bool
+	seal seal
 }
 
 // tree is an archive on disk.
 type tree struct {
-	key   treeKey
-	dir   string
-	users int // guarded by the cache's mutex
+	key treeKey
+	// dir is alone in a folder, so that a spare's can take the place of that at once. So is what is in temporary.
+	dir, temporary string
+	small          atomic.Bool
+	// The cache's mutex guards these. The version is that of the latest user.
+	users   int
+	version string
 
 	// lock guards the fields below. It is a channel, so that waiting for it can be cancelled.
 	lock    chan struct{}
 	path    string // dir, or the single file in it; "" until it is filled
 	folders []string
+	caches  []string // are the folders of its framework that stay writable, if it is sealed
 	size    int64
 }
 
@@ -59,25 +77,27 @@ func newCodeCache(dir string, open workload.OpenArchive, bounds limits.Limits) *
 	return &codeCache{dir: dir, open: open, limits: bounds, owners: map[ownerKey]*owner{}, trees: map[treeKey]*tree{}}
 }
 
-// acquire returns a function's tree, which stays until it is released.
-func (c *codeCache) acquire(ctx context.Context, load *workload.Load, keep bool) (*tree, error) {
+// acquire returns a function's tree, which stays until it is released. A confined spare can only take a tree that
+// nothing uses, so forSpare gives each instance of a small function a copy.
+func (c *codeCache) acquire(
+	ctx context.Context, load *workload.Load, options treeOptions, forSpare bool,
+) (*tree, error) {
 	// What a URL without a checksum gives may change, so such an archive is only shared within one version.
 	content := cmp.Or(load.Code.SHA256(), load.Version+" "+load.Code.URL)
 	if load.Function.Spec.Debug != (api.Debug{}) {
 		content = load.Version // A runtime may change the files for a debugger.
 	}
-	return c.acquireFor(ctx, ownerOf(load.Function), content, load.Code, keep)
+	key := treeKey{content: content, filename: cmp.Or(load.Code.Filename, "user"), treeOptions: options}
+	return c.filled(ctx, c.use(ownerOf(load.Function), key, load.Version, forSpare), load.Code)
 }
 
 // acquireLibrary returns a tree that all functions share, and that is therefore read-only.
 func (c *codeCache) acquireLibrary(ctx context.Context, archive api.Archive) (*tree, error) {
-	return c.acquireFor(ctx, libraries, archive.URL, archive, false)
+	return c.filled(ctx, c.use(libraries, treeKey{content: archive.URL, filename: "user"}, "", false), archive)
 }
 
-func (c *codeCache) acquireFor(
-	ctx context.Context, by ownerKey, content string, archive api.Archive, keep bool,
-) (*tree, error) {
-	tree := c.use(by, treeKey{content: content, filename: cmp.Or(archive.Filename, "user"), keep: keep})
+// filled releases the tree if it fails.
+func (c *codeCache) filled(ctx context.Context, tree *tree, archive api.Archive) (*tree, error) {
 	var err error
 	select {
 	case tree.lock <- struct{}{}:
@@ -95,25 +115,41 @@ func (c *codeCache) acquireFor(
 	return tree, nil
 }
 
-func (c *codeCache) use(by ownerKey, key treeKey) *tree {
+func (c *codeCache) use(by ownerKey, key treeKey, version string, forSpare bool) *tree {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key.owner = c.ownerFor(by)
 	used := c.trees[key]
+	for forSpare && used != nil && used.users > 0 && used.version == version && used.small.Load() {
+		key.copy++
+		used = c.trees[key]
+	}
 	if used == nil {
-		used = &tree{key: key, dir: c.newFolderIn(key.owner.dir), lock: make(chan struct{}, 1)}
+		used = &tree{
+			key: key, dir: filepath.Join(c.newFolderIn(key.owner.dir), "code"), temporary: c.newTemporary(),
+			lock: make(chan struct{}, 1),
+		}
 		key.owner.trees++
 		c.trees[key] = used
 	}
 	c.unused = slices.DeleteFunc(c.unused, func(t *tree) bool { return t == used })
 	used.users++
+	used.version = version
 	return used
 }
 
-// newFolderIn returns a path that is never used again. It needs the mutex held.
+// ifOnlyUser does work if the caller alone has the tree. Nobody else gets it meanwhile.
+func (c *codeCache) ifOnlyUser(t *tree, work func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if t.users == 1 {
+		work()
+	}
+}
+
+// newFolderIn returns a path that is never used again.
 func (c *codeCache) newFolderIn(dir string) string {
-	c.count++
-	return filepath.Join(dir, strconv.Itoa(c.count))
+	return filepath.Join(dir, strconv.FormatUint(c.count.Add(1), 10))
 }
 
 func (c *codeCache) fill(ctx context.Context, t *tree, archive api.Archive) error {
@@ -121,19 +157,24 @@ func (c *codeCache) fill(ctx context.Context, t *tree, archive api.Archive) erro
 	if !filepath.IsLocal(t.key.filename) {
 		return fmt.Errorf("the file name %q would land outside its folder", t.key.filename)
 	}
-	placer := placer{c.open, c.limits, t.key.owner.dependencies}
+	placer := placer{c.open, c.limits, t.dependencies()}
 	path, size, err := placer.place(ctx, archive, t.key.keep, t.dir, filepath.Join(t.dir, t.key.filename))
+	folders := []string{}
+	if path == t.dir {
+		folders = slices.Compact([]string{pack.TopFolder(path), path})
+	}
 	if err == nil && t.key.owner.readOnly {
 		err = makeReadOnly(t.dir)
+	}
+	if err == nil && t.isSealed() {
+		t.caches, err = t.key.seal.apply(t.dir, path)
 	}
 	if err != nil {
 		t.remove()
 		return err
 	}
-	t.path, t.size, t.folders = path, size, []string{}
-	if path == t.dir {
-		t.folders = slices.Compact([]string{pack.TopFolder(path), path})
-	}
+	t.path, t.size, t.folders = path, size, folders
+	t.small.Store(size <= smallTreeBytes)
 	return nil
 }
 
@@ -166,11 +207,38 @@ func (c *codeCache) release(released *tree) {
 	}
 	for _, owner := range emptied {
 		_ = removeAll(owner.dir)
-		_ = removeAll(owner.temporary)
 	}
 }
 
 func (t *tree) remove() {
-	t.key.owner.dependencies.Forget(t.dir)
-	_ = removeAll(t.dir)
+	t.dependencies().Forget(t.dir)
+	_ = removeAll(filepath.Dir(t.dir))
+	_ = removeAll(t.temporary)
+}
+
+// appFolder is descriptor.AppFolder as it was before anything was added beside an archive's only top folder.
+func (t *tree) appFolder(directory string) (string, error) {
+	found, err := descriptor.AppFolder(t.dir, directory)
+	if err != nil && len(t.folders) > 1 {
+		return descriptor.AppFolder(t.folders[0], directory)
+	}
+	return found, err
+}
+
+func (t *tree) isSealed() bool { return t.key.seal != seal{} }
+
+func (t *tree) dependencies() *pack.Shared {
+	if t.isSealed() {
+		return t.key.owner.sealedDependencies
+	}
+	return t.key.owner.dependencies
+}
+
+// processFolders returns those of a process that runs this code, but for the private one.
+func (t *tree) processFolders() folders {
+	own := folders{temporary: t.temporary, writable: filepath.Dir(t.dir), further: t.caches, code: t}
+	if t.isSealed() {
+		own.readOnly, own.writable = own.writable, filepath.Join(t.dir, cachesFolder)
+	}
+	return own
 }

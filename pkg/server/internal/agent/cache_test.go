@@ -35,7 +35,7 @@ func TestNoFunctionSeesAnothersWrites(t *testing.T) {
 				name, version := rapid.StringMatching("a|b").Draw(r, "name"), rapid.StringMatching("1|2").Draw(r, "version")
 				uid := fmt.Sprint(name, generations[name])
 				code := zipped(files{paths[0]: "", paths[1]: "", "version": version})
-				tree, err := cache.acquire(t.Context(), loadOf(name, uid, code), false)
+				tree, err := cache.acquire(t.Context(), loadOf(name, uid, code), treeOptions{}, false)
 				if err != nil {
 					r.Fatal(err)
 				}
@@ -60,7 +60,7 @@ func TestAFunctionUnpacksNothingTwice(t *testing.T) {
 	cache := newCodeCache(t.TempDir(), nil, limits.Default())
 	dependency := func(uid, version string) os.FileInfo {
 		code := zipped(files{"version": version, "node_modules/a.js": "a"})
-		tree, err := cache.acquire(t.Context(), loadOf("a", uid, code), false)
+		tree, err := cache.acquire(t.Context(), loadOf("a", uid, code), treeOptions{}, false)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -104,7 +104,7 @@ func TestAnArchiveIsUnpackedOnceAndKeptWhileInUse(t *testing.T) {
 	var trees [8]*tree
 	for i := range trees {
 		users.Go(func() {
-			trees[i], _ = cache.acquire(t.Context(), loadOf("a", "1", api.Archive{URL: "http://example.com/a"}), false)
+			trees[i], _ = cache.acquire(t.Context(), loadOf("a", "1", api.Archive{URL: "http://example.com/a"}), treeOptions{}, false)
 		})
 	}
 	users.Wait()
@@ -112,7 +112,7 @@ func TestAnArchiveIsUnpackedOnceAndKeptWhileInUse(t *testing.T) {
 		cache.release(shared)
 	}
 	for n := range 2 * maxUnusedTrees {
-		passing, err := cache.acquire(t.Context(), loadOf("b", strconv.Itoa(n), file("a", "same")), false)
+		passing, err := cache.acquire(t.Context(), loadOf("b", strconv.Itoa(n), file("a", "same")), treeOptions{}, false)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -121,7 +121,7 @@ func TestAnArchiveIsUnpackedOnceAndKeptWhileInUse(t *testing.T) {
 	if content, err := os.ReadFile(filepath.Join(trees[0].path, "a")); string(content) != "content" || opened.Load() != 1 {
 		t.Errorf("after %d openings, the tree in use holds %q, %v", opened.Load(), content, err)
 	}
-	if kept, _ := os.ReadDir(cache.dir); len(kept) != maxUnusedTrees+1 {
+	if kept, _ := filepath.Glob(cache.dir + "/*/*"); len(kept) != maxUnusedTrees+1 {
 		t.Errorf("%d trees are on disk", len(kept))
 	}
 }
@@ -130,7 +130,7 @@ func TestAFileNameCannotLeaveItsFolder(t *testing.T) {
 	code := api.LiteralArchive([]byte("code"))
 	code.Filename = "../beside"
 	cache := newCodeCache(t.TempDir(), nil, limits.Default())
-	if _, err := cache.acquire(t.Context(), loadOf("a", "1", code), false); err == nil {
+	if _, err := cache.acquire(t.Context(), loadOf("a", "1", code), treeOptions{}, false); err == nil {
 		t.Error("the file was placed")
 	}
 }

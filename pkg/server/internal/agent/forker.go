@@ -16,10 +16,10 @@ import (
 
 // forker is a warm interpreter that copies itself, which is far quicker than starting another.
 // Each message on its descriptor 3 is a line with a spare's address, or an empty one, along
-// with the new process's descriptors. It reports forks and exits there. Once that socket is
-// shut for writing, it ends with the last of its children.
+// with the new process's descriptors, and then the Landlock ruleset that it must enforce, if any.
+// It reports forks and exits there. Once that socket is shut for writing, it ends with the last of its children.
 type forker struct {
-	ledger  *procgroup.Ledger
+	host    *Host
 	control *net.UnixConn
 	output  *output
 	done    chan struct{}
@@ -36,8 +36,10 @@ type fork struct {
 }
 
 type forkReport struct {
-	Forked int                `json:"forked"`
-	Error  string             `json:"error"`
+	Forked int    `json:"forked"`
+	Error  string `json:"error"`
+	// Unable is set if it cannot confine a child, for want of a module.
+	Unable bool               `json:"unable"`
 	Exited int                `json:"exited"`
 	Status syscall.WaitStatus `json:"status"`
 }
@@ -60,14 +62,14 @@ func (h *Host) startForker(argv, environ []string) (*forker, error) {
 	command.Stdout = command.Stderr // Its children keep its streams, which must be those of a pipe.
 	var group *procgroup.Group
 	if err == nil {
-		group, err = h.ledger.Start(command)
+		group, err = h.ledger.Through(h.config.Confinement.StartForker).Start(command)
 	}
 	if err != nil {
 		control.Close()
 		return nil, err
 	}
 	f := &forker{
-		ledger: h.ledger, control: control, output: newOutput(nil),
+		host: h, control: control, output: newOutput(nil),
 		done: make(chan struct{}), forked: make(chan fork, 1),
 	}
 	h.running.Go(func() {
@@ -97,6 +99,8 @@ func (f *forker) readReports() {
 			break
 		}
 		switch {
+		case line.Unable:
+			f.forked <- fork{err: errForkerRetired}
 		case line.Error != "":
 			f.forked <- fork{err: errors.New(line.Error)}
 		case line.Forked != 0:
@@ -113,26 +117,38 @@ func (f *forker) readReports() {
 	}
 }
 
-func (f *forker) launcher(spare bool) launcher {
+func (f *forker) launcher(spare bool, own folders) launcher {
 	return func(theirs descriptors) (*procgroup.Group, func() string, error) {
+		var rulesets []*os.File
+		if policy := f.host.config.Confinement; policy != nil {
+			ruleset, err := policy.Ruleset(f.host.rules(own, theirs.address))
+			if err != nil {
+				return nil, nil, err
+			}
+			defer ruleset.Close()
+			rulesets = append(rulesets, ruleset)
+		}
 		if !spare {
 			theirs.address = ""
 		}
 		var child fork
-		group, err := f.ledger.Launch(func(lifeline *os.File) (int, error) {
-			child = f.fork(theirs, lifeline)
+		group, err := f.host.ledger.Launch(func(lifeline *os.File) (int, error) {
+			child = f.fork(theirs.address, append([]*os.File{theirs.log, theirs.listener, theirs.control, lifeline},
+				rulesets...))
 			return child.pid, child.err
 		})
 		return group, func() string { return <-child.ending }, err
 	}
 }
 
-func (f *forker) fork(theirs descriptors, lifeline *os.File) fork {
+func (f *forker) fork(address string, files []*os.File) fork {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	rights := syscall.UnixRights(int(theirs.log.Fd()), int(theirs.listener.Fd()), int(theirs.control.Fd()),
-		int(lifeline.Fd()))
-	if _, _, err := f.control.WriteMsgUnix([]byte(theirs.address+"\n"), rights, nil); err != nil {
+	var numbers []int
+	for _, file := range files {
+		numbers = append(numbers, int(file.Fd()))
+	}
+	if _, _, err := f.control.WriteMsgUnix([]byte(address+"\n"), syscall.UnixRights(numbers...), nil); err != nil {
 		return fork{err: errForkerRetired}
 	}
 	select {

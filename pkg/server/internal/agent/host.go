@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"fission.local/fission/internal/confine"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server/internal/workload"
@@ -26,6 +27,8 @@ type Config struct {
 	Limits      limits.Limits
 	// DataDir holds the lasting folders of functions that keep their writes.
 	DataDir string
+	// Confinement, if set, keeps each process to its own folders.
+	Confinement *confine.Policy
 	// Variables are given to every function. They override those of its environment.
 	Variables map[string]string
 	// Pod is the name in log lines. Without it, each process has a name of its own.
@@ -48,6 +51,8 @@ type Host struct {
 	sockets *socketFolder
 	code    *codeCache
 	data    keptData
+	// runtimeFiles are what every process may read of scratch.
+	runtimeFiles []string
 
 	interpreters sync.Map // from a program's name to its real path
 	// loads counts those that are in progress or have just ended, during which no spare is started.
@@ -75,16 +80,21 @@ func NewHost(config Config) (host *Host, err error) {
 	if host.scratch, err = resetScratch(config.Dir); err != nil {
 		return nil, err
 	}
-	if host.sockets, err = openSocketFolder(config.Dir); err != nil {
+	if host.sockets, err = openSocketFolder(config.Dir, config.Confinement.TempDir("/tmp")); err != nil {
 		return nil, err
 	}
 	if config.Listen == nil {
 		host.config.Listen = host.sockets.listen
 	}
 	host.code = newCodeCache(filepath.Join(host.scratch, "code"), config.OpenArchive, config.Limits)
+	if host.runtimeFiles, err = listRuntimeFiles(host.scratch, host.code.namespaceFolder(libraries.namespace)); err != nil {
+		return nil, err
+	}
 	if config.SecretsDir == "" {
-		// A pod's root may be read-only. Its functions run all the same.
-		if host.code.temporary, err = openTemporary(config.Dir); err != nil {
+		host.code.temporary, err = openTemporary(config.Dir, config.Confinement.TempDir(os.TempDir()))
+		if err != nil && config.Confinement != nil {
+			return nil, err
+		} else if err != nil { // A pod's root may be read-only. Its functions run all the same.
 			slog.Warn("functions have no temporary folders", "error", err)
 		}
 	}
@@ -102,6 +112,15 @@ func resetScratch(dir string) (string, error) {
 		return "", err
 	}
 	return filepath.EvalSymlinks(scratch)
+}
+
+// listRuntimeFiles is for a scratch folder that holds only those so far. It adds the folder for libraries.
+func listRuntimeFiles(scratch, libraries string) (paths []string, _ error) {
+	entries, err := os.ReadDir(scratch)
+	for _, entry := range entries {
+		paths = append(paths, filepath.Join(scratch, entry.Name()))
+	}
+	return append(paths, libraries), errors.Join(err, os.MkdirAll(libraries, 0o700))
 }
 
 // Close stops every process, waits for them, and removes their files.

@@ -30,6 +30,8 @@ type Instance struct {
 	// Requests is how many it takes at once. It is set once it holds a function.
 	Requests int
 
+	// folders are the empty ones of a confined spare.
+	folders folders
 	group   *procgroup.Group
 	control *net.UnixConn
 	output  *output

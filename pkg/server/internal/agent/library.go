@@ -10,12 +10,12 @@ import (
 	"path/filepath"
 
 	"fission.local/fission/internal/runtimes/descriptor"
-	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // supply gets a library that is installed once for an environment, so that the next process finds it.
-func (a *Agent) supply(ctx context.Context, library descriptor.Library, environment *api.Environment) error {
-	installed, err := a.host.code.acquireLibrary(ctx, library.Archive(environment))
+func (a *Agent) supply(ctx context.Context, library descriptor.Library, load *workload.Load) error {
+	installed, err := a.host.code.acquireLibrary(ctx, library.Archive(load.Environment))
 	if err != nil {
 		return err
 	}
@@ -23,7 +23,8 @@ func (a *Agent) supply(ctx context.Context, library descriptor.Library, environm
 	defer a.mu.Unlock()
 	// The tree is never released, as instances import from it for as long as they run.
 	if library.Link != "" {
-		return a.host.linkLibrary(installed.path, library.Link)
+		// Whoever may change an environment decides what it installs, so other namespaces must not import that.
+		return linkLibrary(installed.path, a.host.code.namespaceFolder(load.Function.Namespace), library.Link)
 	}
 	if a.variables[library.Variable] == "" {
 		a.variables = maps.Clone(a.variables)
@@ -36,8 +37,8 @@ func (a *Agent) supply(ctx context.Context, library descriptor.Library, environm
 }
 
 // linkLibrary keeps a link that is there already, since running processes import through it.
-func (h *Host) linkLibrary(folder, path string) error {
-	link := filepath.Join(h.scratch, path)
+func linkLibrary(folder, above, path string) error {
+	link := filepath.Join(above, path)
 	err := cmp.Or(os.MkdirAll(filepath.Dir(link), 0o700), os.Symlink(filepath.Join(folder, path), link))
 	if errors.Is(err, fs.ErrExist) {
 		return nil

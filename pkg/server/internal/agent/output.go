@@ -23,6 +23,8 @@ const (
 	// This much of the last output explains an exit.
 	tailLines     = 20
 	tailLineBytes = 400
+	// advicePause comes before the same call is given the same advice again.
+	advicePause = time.Minute
 )
 
 // output turns what a process prints into log lines.
@@ -35,21 +37,25 @@ type output struct {
 	flushing   bool
 	dropped    int
 	last       time.Time
+	advised    line
+	advisedAt  time.Time
 
-	mu    sync.Mutex
-	label api.LogLine // has no Function while the process is a spare
-	key   string      // is in the process's marks
-	tail  []string
+	mu     sync.Mutex
+	label  api.LogLine              // has no Function while the process is a spare
+	key    string                   // is in the process's marks
+	advise func(text string) string // is nil while the process is a spare
+	tail   []string
 }
 
 func newOutput(logs workload.Logs) *output {
 	return &output{logs: logs, budget: rate.NewLimiter(logBytesPerSecond, logBurstBytes)}
 }
 
-func (o *output) assign(label api.LogLine, key string) {
+// assign takes what gives advice on a line, or "" if that needs none.
+func (o *output) assign(label api.LogLine, key string, advise func(text string) string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.label, o.key = label, key
+	o.label, o.key, o.advise = label, key, advise
 }
 
 // read delivers lines until the reader ends, together when they arrive together.
@@ -78,6 +84,7 @@ func (o *output) flush() {
 
 // deliver tells of dropped lines along with the next that are not, or else when the output has paused.
 func (o *output) deliver(printed []line, paused bool) {
+	printed = o.withAdvice(printed)
 	label, cost := o.remember(printed), 0
 	for _, l := range printed {
 		cost += len(l.text) + lineCost
@@ -105,6 +112,28 @@ func (o *output) deliver(printed []line, paused bool) {
 		o.flushing = true
 		time.AfterFunc(flushInterval, o.flush)
 	}
+}
+
+// withAdvice adds a line after those that tell of a refused access.
+func (o *output) withAdvice(printed []line) []line {
+	o.mu.Lock()
+	advise := o.advise
+	o.mu.Unlock()
+	if advise == nil {
+		return printed
+	}
+	for _, l := range printed {
+		text := advise(l.text)
+		if text == "" {
+			continue
+		}
+		advice := line{origin{l.request, l.trace, string(api.LevelWarn)}, "fission: " + text}
+		if advice != o.advised || time.Since(o.advisedAt) > advicePause {
+			o.advised, o.advisedAt = advice, time.Now()
+			printed = append(printed, advice)
+		}
+	}
+	return printed
 }
 
 // nextTime strictly increases, even if the wall clock is coarse or is set back.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -24,17 +25,20 @@ func ownerOf(fn *api.Function) ownerKey { return ownerKey{fn.Namespace, fn.Name,
 
 // owner is a function with a tree for each of its archives.
 type owner struct {
-	// dir holds the trees, so what a function writes just above its code is its own too.
-	dir string
-	// temporary is "" on a host with one function, which has the system's folder to itself.
-	temporary string
-	readOnly  bool
-	// dependencies links the files that its versions have in common.
-	dependencies *pack.Shared
+	// dir holds the trees.
+	dir      string
+	readOnly bool
+	// dependencies links the files that its versions have in common. Sealed trees link only each other's.
+	dependencies, sealedDependencies *pack.Shared
 
 	// The cache's mutex guards these.
 	key   ownerKey
 	trees int
+}
+
+// namespaceFolder holds the code of a namespace's functions, and the links to the libraries that they were given.
+func (c *codeCache) namespaceFolder(namespace string) string {
+	return filepath.Join(c.dir, cmp.Or(namespace, "_libraries"))
 }
 
 // ownerFor needs the mutex held. A new function takes over what was loaded before it was stored,
@@ -47,12 +51,13 @@ func (c *codeCache) ownerFor(key ownerKey) *owner {
 	found := c.owners[proposed]
 	delete(c.owners, proposed)
 	if found == nil {
-		found = &owner{dir: c.newFolderIn(c.dir), readOnly: key == libraries, dependencies: &pack.Shared{}}
-		if c.temporary != "" {
-			found.temporary = filepath.Join(c.temporary, filepath.Base(found.dir))
-		}
+		var folders []string
 		for _, runtime := range runtimes.All() {
-			found.dependencies.Folders = append(found.dependencies.Folders, runtime.Dependencies)
+			folders = append(folders, runtime.Dependencies)
+		}
+		found = &owner{
+			dir: c.newFolderIn(c.namespaceFolder(key.namespace)), readOnly: key == libraries,
+			dependencies: &pack.Shared{Folders: folders}, sealedDependencies: &pack.Shared{Folders: folders},
 		}
 	}
 	found.key, c.owners[key] = key, found

@@ -4,13 +4,19 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"fission.local/fission/internal/confine"
 )
 
-// makeReadOnly takes the permission to write from a folder and all that it holds. That does not stop root.
-func makeReadOnly(dir string) error {
+// makeReadOnly takes the permission to write from a folder and all that it holds but caches. That does not stop root.
+func makeReadOnly(dir string, caches ...string) error {
 	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
 			return err
+		}
+		if slices.Contains(caches, path) {
+			return filepath.SkipDir
 		}
 		info, err := entry.Info()
 		if err != nil {
@@ -21,15 +27,4 @@ func makeReadOnly(dir string) error {
 }
 
 // removeAll also removes folders that are read-only.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // What stays in the way is reported below.
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
-}
+func removeAll(dir string) error { return confine.RemoveAll(dir) }

@@ -20,6 +20,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"fission.local/fission/internal/confine"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/testutil/prereq"
 	"fission.local/fission/pkg/server/api"
@@ -44,8 +45,9 @@ func newRig(t testing.TB, builtin api.Builtin, adjust ...func(*Config, *api.Envi
 	t.Helper()
 	prereq.Programs(t, runtimes.Get(builtin).Interpreter.Name)
 	r := &rig{environment: &api.Environment{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: string(builtin)}}}
+	dir, confinement := confinedFolder(t)
 	config := Config{
-		Dir:         t.TempDir(),
+		Dir: dir, Confinement: confinement,
 		OpenArchive: func(context.Context, api.Archive) (string, error) { return "", errors.New("pip is not at hand") },
 		Logs: func(lines []api.LogLine) {
 			r.mu.Lock()
@@ -64,6 +66,20 @@ func newRig(t testing.TB, builtin api.Builtin, adjust ...func(*Config, *api.Envi
 	r.Agent = host.NewAgent(r.environment, builtin)
 	r.KeepSpares(1)
 	return r
+}
+
+// confinedFolder is not in /tmp, where tests leave files for functions.
+func confinedFolder(t testing.TB) (string, *confine.Policy) {
+	dir, err := os.MkdirTemp("/var/tmp", "agent")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = removeAll(dir) })
+	policy, err := confine.New(dir, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir, policy
 }
 
 type files = map[string]string

@@ -24,7 +24,8 @@ type socketFolder struct {
 	count      atomic.Uint64
 }
 
-func openSocketFolder(dir string) (*socketFolder, error) {
+// openSocketFolder falls back on a folder in short.
+func openSocketFolder(dir, short string) (*socketFolder, error) {
 	home, err := filepath.Abs(filepath.Join(dir, "sockets"))
 	if err != nil {
 		return nil, err
@@ -34,14 +35,14 @@ func openSocketFolder(dir string) (*socketFolder, error) {
 	if len(home) <= maxSocketFolder {
 		return folder, os.Mkdir(home, 0o700)
 	}
-	if folder.path, err = os.MkdirTemp("/tmp", socketPrefix); err != nil {
+	if folder.path, err = os.MkdirTemp(short, socketPrefix); err != nil {
 		return nil, err
 	}
 	return folder, os.Symlink(folder.path, home)
 }
 
 func (f *socketFolder) remove() {
-	if target, err := os.Readlink(f.home); err == nil && strings.HasPrefix(target, "/tmp/"+socketPrefix) {
+	if target, err := os.Readlink(f.home); err == nil && strings.HasPrefix(filepath.Base(target), socketPrefix) {
 		_ = os.RemoveAll(target)
 	}
 	_ = os.RemoveAll(f.home)

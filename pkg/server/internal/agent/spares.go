@@ -67,7 +67,7 @@ func (a *Agent) addSpare() error {
 	if !a.lacksSpare() {
 		return nil
 	}
-	spare, err := a.startProcess(a.ctx, nil)
+	spare, err := a.startSpare()
 	if err != nil {
 		return err
 	}
@@ -92,6 +92,20 @@ func (a *Agent) addSpare() error {
 			}
 		}
 	}
+}
+
+func (a *Agent) startSpare() (spare *Instance, err error) {
+	empty, remove, err := a.host.newSpareFolders()
+	if err == nil {
+		spare, err = a.startProcess(a.ctx, nil, empty)
+	}
+	if err != nil {
+		remove()
+		return nil, err
+	}
+	spare.folders = empty
+	spare.atExit(remove)
+	return spare, nil
 }
 
 // removeSpare takes the spare of that name off the list, so that another starts. It returns nil if there is none.

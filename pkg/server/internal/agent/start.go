@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
+	"fission.local/fission/internal/confine"
 	"fission.local/fission/internal/procgroup"
 )
 
@@ -85,7 +86,7 @@ func closeFiles(files ...*os.File) {
 }
 
 // execute launches a program. A spare is told its address.
-func (h *Host) execute(argv, environ []string, dir string, spare bool, lock *os.File) launcher {
+func (h *Host) execute(argv, environ []string, dir string, spare bool, lock *os.File, own folders) launcher {
 	launch := func(theirs descriptors) (*procgroup.Group, func() string, error) {
 		command := exec.Command(argv[0], argv[1:]...)
 		if spare {
@@ -94,7 +95,7 @@ func (h *Host) execute(argv, environ []string, dir string, spare bool, lock *os.
 		command.Env, command.Dir = environ, dir
 		command.Stdout, command.Stderr = theirs.log, theirs.log
 		command.ExtraFiles = []*os.File{theirs.listener, theirs.control}
-		group, err := h.ledger.Start(command, lock)
+		group, err := h.ledger.Through(h.confined(own, theirs.address)).Start(command, lock)
 		return group, func() string { return awaitEnding(command) }, err
 	}
 	// A program that was just written stays busy while a fork of that moment has yet to exec.
@@ -106,6 +107,16 @@ func (h *Host) execute(argv, environ []string, dir string, spare bool, lock *os.
 			}
 			time.Sleep(pause)
 		}
+	}
+}
+
+// confined returns what starts a command so that it has only these folders.
+func (h *Host) confined(own folders, address string) func(*exec.Cmd) error {
+	return func(command *exec.Cmd) error {
+		if h.needsModes(own) {
+			return confine.ObeyingModes(command.Start)
+		}
+		return h.config.Confinement.Start(command, h.rules(own, address))
 	}
 }
 

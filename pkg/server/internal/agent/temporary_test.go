@@ -18,7 +18,9 @@ func TestEachFunctionHasItsOwnTemporaryFolder(t *testing.T) {
 			folderOf := func(name string, options ...option) string {
 				r.awaitSpare(t)
 				options = append(options, func(load *workload.Load) { load.Function.Name = name })
-				return r.mustLoad(t, code, options...).call(t, "GET /", nil).text
+				function := r.mustLoad(t, code, options...)
+				defer function.Stop()
+				return function.call(t, "GET /", nil).text
 			}
 			first, own := folderOf("a"), t.TempDir()
 			if again, other := folderOf("a"), folderOf("b"); again != first || other == first {

@@ -42,7 +42,7 @@ func (o *options) checkCluster(ctx context.Context) []local.Finding {
 			local.Judge("controller", "controller is running fine", local.Failed, nil),
 			local.Judge("version", "the cluster runs this program's version, "+info.Build.Version, local.Warning, skew),
 		},
-		o.Home.CheckKubernetes(ctx), checkPods(ctx, client), checkObjects(ctx, client))
+		checkConfinement(info.Confinement), o.Home.CheckKubernetes(ctx), checkPods(ctx, client), checkObjects(ctx, client))
 }
 
 const restartAdvice = "See where its logs are with: fission status. Repair it with: fission up, or fission install"

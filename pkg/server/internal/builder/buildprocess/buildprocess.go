@@ -2,6 +2,7 @@
 package buildprocess
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
+	"fission.local/fission/internal/confine"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/internal/runtimes"
@@ -25,6 +28,8 @@ type Config struct {
 	OpenArchive driver.OpenArchive
 	Policy      driver.Policy
 	Limits      limits.Limits
+	// Confinement is nil on a system that has none.
+	Confinement *confine.Policy
 	// Variables go to every build, as NAME=VALUE.
 	Variables []string
 	// List shows a build among the pods until done is called. Deleting that pod calls stop.
@@ -35,22 +40,36 @@ type Config struct {
 type Builder struct {
 	config Config
 	site   recipe.Site
+	// dir is the config's, without links.
+	dir      string
+	goCaches func() []string
 }
+
+func (b *Builder) ledgerDir() string { return filepath.Join(b.dir, "processes") }
 
 // New clears what interrupted builds have left.
 func New(config Config) (*Builder, error) {
 	dir, err := filepath.Abs(config.Dir)
-	if err != nil {
+	if err = cmp.Or(err, os.MkdirAll(dir, 0o700)); err != nil {
 		return nil, err
 	}
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		return nil, err
+	}
+	b := &Builder{config: config, dir: dir, goCaches: sync.OnceValue(findGoCaches)}
 	site := recipe.Site{Dir: filepath.Join(dir, "work"), Cache: filepath.Join(dir, "cache")}
 	site.Variables = slices.DeleteFunc(os.Environ(), func(variable string) bool { return !concernsTools(variable) })
+	if config.Confinement != nil {
+		site.Variables = slices.DeleteFunc(site.Variables, namesCache)
+		_ = confine.RemoveAll(site.Cache) // Each app has its own.
+	}
 	site.Variables = append(site.Variables, config.Variables...)
-	if site.Ledger, err = procgroup.OpenLedger(filepath.Join(dir, "processes")); err != nil {
+	if site.Ledger, err = procgroup.OpenLedger(b.ledgerDir()); err != nil {
 		return nil, err
 	}
-	_ = os.RemoveAll(site.Dir) // A build's read-only folder must not keep the server from starting.
-	return &Builder{config, site}, os.MkdirAll(site.Dir, 0o700)
+	_ = confine.RemoveAll(site.Dir) // What a build has left must not keep the server from starting.
+	b.site = site
+	return b, os.MkdirAll(site.Dir, 0o700)
 }
 
 // concernsTools picks what build tools need to find themselves, their settings and their registries. With HOME they
@@ -92,5 +111,9 @@ func (b *Builder) Build(ctx context.Context, build driver.Build, log, artifact i
 	if err != nil {
 		return err
 	}
-	return site.Build(ctx, recipe.NewJob(build, runtime, b.config.Limits), source, log, artifact)
+	job := recipe.NewJob(build, runtime, b.config.Limits)
+	if b.config.Confinement != nil {
+		return b.buildConfined(ctx, build, site, job, source, log, artifact)
+	}
+	return site.Build(ctx, job, source, log, artifact)
 }
