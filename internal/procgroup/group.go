@@ -28,7 +28,7 @@ func (l *Ledger) Start(command *exec.Cmd, further ...*os.File) (*Group, error) {
 	return l.Launch(func(lifeline *os.File) (int, error) {
 		command.ExtraFiles = append(append(command.ExtraFiles, lifeline), further...)
 		command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-		if err := command.Start(); err != nil {
+		if err := l.start(command); err != nil {
 			return 0, err
 		}
 		return command.Process.Pid, nil

@@ -62,7 +62,7 @@ func (e embedded) launchWith(options UpOptions, owner owner) (launch, error) {
 	}
 	program, err := programID()
 	return launch{program, server.EmbeddedConfig{
-		Settings: options.Settings, Dir: e.dataDir(),
+		Settings: options.Settings, Dir: e.dataDir(), Home: filepath.Dir(e.dir),
 		RouterAddress: net.JoinHostPort(options.Listen, strconv.Itoa(*options.Port)),
 	}, owner}, err
 }

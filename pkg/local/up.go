@@ -117,6 +117,9 @@ func (h Home) complete(
 	if options.Driver, err = h.chooseDriver(ctx, given, remembered.Driver, progress); err != nil {
 		return options, err
 	}
+	if err := h.checkAllowedPaths(options); err != nil {
+		return options, err
+	}
 	port, err := choosePort(options.Listen, given.Port, remembered.Port, progress)
 	if err != nil {
 		return options, err

@@ -39,6 +39,8 @@ type Settings struct {
 	// BuildProxy is the URL of the HTTP proxy through which builds download, except from the hosts in BuildNoProxy.
 	BuildProxy   string `json:"buildProxy,omitempty"`
 	BuildNoProxy string `json:"buildNoProxy,omitempty"`
+	// AllowPaths are further folders that an embedded cluster's functions and builds may write in, one in each line.
+	AllowPaths string `json:"allowPaths,omitempty"`
 	// Telemetry holds the OTEL_ variables of the OpenTelemetry SDK, as lines of NAME=VALUE.
 	Telemetry string `json:"telemetry,omitempty"`
 }
@@ -69,6 +71,8 @@ type EmbeddedConfig struct {
 	Settings
 	// Dir holds all the state. Only one server may use it at a time.
 	Dir string `json:"dir"`
+	// Home is a folder around Dir that functions and builds must not read either.
+	Home string `json:"home,omitempty"`
 	// RouterAddress is where the router listens, as host:port. Port 0 takes any free one.
 	RouterAddress string `json:"routerAddress"`
 }

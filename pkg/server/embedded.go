@@ -70,7 +70,7 @@ func (s EmbeddedServer) Run(ctx context.Context) error {
 	}
 	in.telemetry = telemetry.Start(running, config.Telemetry)
 	defer in.telemetry.Stop()
-	parts, processes, err := in.embeddedParts(running, config.Dir, objects, ports)
+	parts, processes, err := in.embeddedParts(running, config, objects, ports)
 	if err != nil {
 		return err
 	}
@@ -114,8 +114,13 @@ func (s EmbeddedServer) Run(ctx context.Context) error {
 }
 
 func (in installation) embeddedParts(
-	ctx context.Context, dir string, objects store.Store, ports embeddedPorts,
+	ctx context.Context, config EmbeddedConfig, objects store.Store, ports embeddedPorts,
 ) (controllerParts, *process.Driver, error) {
+	dir := config.Dir
+	confinement, err := config.confinement()
+	if err != nil {
+		return controllerParts{}, nil, err
+	}
 	cache, err := store.NewCache(ctx, objects)
 	if err != nil {
 		return controllerParts{}, nil, err
@@ -126,15 +131,16 @@ func (in installation) embeddedParts(
 	}
 	processes := process.New(process.Config{
 		Dir: filepath.Join(dir, "run"), OpenArchive: files.archives.Open, Logs: files.logs.Append, Limits: in.Limits,
-		DataDir: filepath.Join(dir, appDataFolder),
+		DataDir: filepath.Join(dir, appDataFolder), Confinement: confinement,
 	})
 	builds, err := buildprocess.New(buildprocess.Config{
 		Dir: filepath.Join(dir, "building"), OpenArchive: files.archives.Open, Policy: processes, Limits: in.Limits,
-		List: processes.ListBuild, Variables: in.buildVariables(),
+		List: processes.ListBuild, Variables: in.buildVariables(), Confinement: confinement,
 	})
+	info := api.ServerInfo{Backend: "embedded", Settings: in.describe(), Confinement: api.Confinement(confinement.Level())}
 	return controllerParts{
 		storage: files, listener: ports.controller, store: objects, cache: cache, policy: processes, builder: builds,
-		info: api.ServerInfo{Backend: "embedded", Settings: in.describe()}, watches: watcher.Unavailable{},
+		info: info, watches: watcher.Unavailable{},
 		volumes: dataapi.Local(filepath.Join(dir, appDataFolder)),
 	}, processes, err
 }

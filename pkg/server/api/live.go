@@ -127,6 +127,8 @@ type ServerInfo struct {
 	Time    time.Time `json:"time"`
 	// RunsImages is false where built-in runtimes stand in for Fission's well-known images.
 	RunsImages bool `json:"runsImages"`
+	// Confinement is that of an embedded cluster's functions and builds.
+	Confinement Confinement `json:"confinement,omitempty"`
 	// Settings is nil for a server of the first protocol.
 	Settings *ServerSettings `json:"settings,omitempty"`
 }

@@ -42,6 +42,7 @@ func UpFlags(cmd *cobra.Command) func() local.UpOptions {
 		"Serve an embedded cluster's Prometheus metrics at this `host:port`")
 	AsSettings(flags, "driver", "port", "https-port", "listen", "node-image", "workers",
 		"router-replicas", "server-image", "metrics-address")
+	allowPathFlag(flags, &options)
 	return func() local.UpOptions {
 		cmdutil.Set(flags, "port", &options.Port, new(int(port)))
 		cmdutil.Set(flags, "https-port", &options.HTTPSPort, new(int(httpsPort)))

@@ -66,7 +66,16 @@ func (a *Agent) holdData(ctx context.Context, load *workload.Load) (*prepared, e
 	if hold.File == "" {
 		code.folders = slices.Compact([]string{filepath.Join(code.dir, hold.Top), code.dir})
 	}
-	return &prepared{code: code, lock: hold.Lock, data: folder.Data(), release: func() { closeFiles(hold.Lock, web) }}, nil
+	// Node looks for the libraries that it was given in the folders above the code.
+	libraries := filepath.Join(string(folder), "node_modules")
+	_ = os.Remove(libraries)
+	_ = os.Symlink(filepath.Join(a.host.code.namespaceFolder(load.Function.Namespace), "node_modules"), libraries)
+	own := folders{temporary: a.host.code.newTemporary(), further: []string{folder.App(), folder.Data()}}
+	release := func() {
+		closeFiles(hold.Lock, web)
+		_ = removeAll(own.temporary)
+	}
+	return &prepared{code: code, lock: hold.Lock, data: folder.Data(), folders: own, release: release}, nil
 }
 
 func (h *Host) folderOf(load *workload.Load) (appdata.Folder, error) {
@@ -91,12 +100,10 @@ func (h *Host) openData() (string, error) {
 	if err = cmp.Or(err, os.MkdirAll(root, 0o700)); err != nil {
 		return "", err
 	}
-	for _, name := range []string{"package.json", "node_modules"} {
-		link, target := filepath.Join(root, name), filepath.Join(h.scratch, name)
-		if current, _ := os.Readlink(link); current != target {
-			_ = os.Remove(link)
-			err = errors.Join(err, os.Symlink(target, link))
-		}
+	link, target := filepath.Join(root, "package.json"), filepath.Join(h.scratch, "package.json")
+	if current, _ := os.Readlink(link); current != target {
+		_ = os.Remove(link)
+		err = os.Symlink(target, link)
 	}
 	if err != nil {
 		return "", err

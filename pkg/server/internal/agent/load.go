@@ -47,7 +47,7 @@ func (a *Agent) Load(ctx context.Context, id string, load *workload.Load) (*Inst
 		if at < 0 {
 			return instance, err
 		}
-		if err := a.supply(ctx, missing[at], load.Environment); err != nil {
+		if err := a.supply(ctx, missing[at], load); err != nil {
 			return nil, fmt.Errorf("%w\n%w", failure, err)
 		}
 		missing = slices.Delete(missing, at, at+1)
@@ -59,8 +59,8 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 	if err != nil {
 		return nil, err
 	}
-	request, code := prepared.request, prepared.code
-	instance, err := a.processFor(ctx, request)
+	request, code, own := prepared.request, prepared.code, prepared.folders
+	instance, err := a.processFor(ctx, request, own)
 	if err != nil {
 		prepared.release()
 		return nil, err
@@ -70,8 +70,11 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 	instance.output.assign(api.LogLine{
 		Namespace: load.Function.Namespace, Function: load.Function.Name, FunctionUID: request.UID,
 		Pod: cmp.Or(a.host.config.Pod, instance.Name), Instance: id, Process: load.Task.Process,
-	}, request.UID)
+	}, request.UID, a.host.adviceFor(own))
 	if failure := instance.load(ctx, request); failure != nil {
+		if advice := a.host.adviceFor(own)(failure.message); !strings.Contains(failure.message, advice) {
+			failure.message += "\nfission: " + advice
+		}
 		// Paths are shown as they are in the package.
 		asURL := url.URL{Scheme: "file", Path: code.dir + "/"}
 		shorten := strings.NewReplacer(asURL.String(), "", asURL.Path, "")
@@ -126,13 +129,13 @@ func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *
 }
 
 // processFor takes a spare if one will do, and otherwise starts a process at once.
-func (a *Agent) processFor(ctx context.Context, request *descriptor.Load) (*Instance, error) {
+func (a *Agent) processFor(ctx context.Context, request *descriptor.Load, own folders) (*Instance, error) {
 	if a.suitsSpare(request) {
-		if spare := a.takeSpare(); spare != nil {
-			return spare, nil
+		if spare, err := a.takeSpareFor(own); spare != nil {
+			return spare, err
 		}
 	}
-	return a.startProcess(ctx, request)
+	return a.startProcess(ctx, request, own)
 }
 
 // load makes the load call. After a failure, the process is gone and its output delivered.

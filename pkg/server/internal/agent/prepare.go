@@ -20,8 +20,8 @@ type prepared struct {
 	// lock and data are set for a function that keeps its writes.
 	lock *os.File
 	data string
-	// temporary is the function's own temporary folder, if it has one.
-	temporary string
+	// folders are what the process is confined to.
+	folders folders
 	// release is called once the process has ended.
 	release func()
 }
@@ -37,6 +37,7 @@ func (a *Agent) prepare(ctx context.Context, load *workload.Load) (*prepared, er
 		return nil, err
 	}
 	private, releaseCode := filepath.Join(a.host.scratch, "private", rand.String(12)), p.release
+	p.folders.private = private
 	p.release = func() {
 		_ = os.RemoveAll(private)
 		releaseCode()
@@ -48,7 +49,7 @@ func (a *Agent) prepare(ctx context.Context, load *workload.Load) (*prepared, er
 	}
 	if load.Directory != "" {
 		request.Folders = make([]string, 1)
-		request.Folders[0], err = descriptor.AppFolder(p.code.dir, load.Directory)
+		request.Folders[0], err = p.code.appFolder(load.Directory)
 	}
 	furnish := func() error { return a.host.furnish(load, request) }
 	if p.lock != nil && a.host.config.SecretsDir != "" {
@@ -56,7 +57,7 @@ func (a *Agent) prepare(ctx context.Context, load *workload.Load) (*prepared, er
 	} else {
 		err = cmp.Or(err, furnish())
 	}
-	if err = cmp.Or(err, a.giveTemporary(request, p.temporary)); err != nil {
+	if err = cmp.Or(err, a.giveTemporary(request, p.folders.temporary)); err != nil {
 		p.release()
 		return nil, err
 	}
@@ -64,11 +65,12 @@ func (a *Agent) prepare(ctx context.Context, load *workload.Load) (*prepared, er
 }
 
 func (a *Agent) acquireCode(ctx context.Context, load *workload.Load) (*prepared, error) {
-	code, err := a.host.code.acquire(ctx, load, a.keepsArchive(load))
+	forSpare := a.host.config.Confinement != nil && load.Function.Spec.Command == "" && len(a.Spares()) > 0
+	code, err := a.host.code.acquire(ctx, load, treeOptions{a.keepsArchive(load), a.sealFor(load)}, forSpare)
 	if err != nil {
 		return nil, fmt.Errorf("getting the function's code: %w", err)
 	}
-	return &prepared{code: code, temporary: code.key.owner.temporary, release: func() { a.host.code.release(code) }}, nil
+	return &prepared{code: code, folders: code.processFolders(), release: func() { a.host.code.release(code) }}, nil
 }
 
 // keepsArchive is false for a compiled runtime, which has no process that could be handed a zip.

@@ -13,6 +13,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/pause"
 	"fission.local/fission/pkg/cli/internal/term"
+	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
 )
@@ -56,6 +57,8 @@ type details struct {
 	APIProblem string `json:"apiProblem,omitempty"`
 	// User is nil for the installation's own token.
 	User *api.User `json:"user,omitempty"`
+	// Confinement is as in api.ServerInfo.
+	Confinement api.Confinement `json:"confinement,omitempty"`
 }
 
 func (d *details) ask(ctx context.Context, f *cmdutil.Factory) error {
@@ -69,7 +72,7 @@ func (d *details) ask(ctx context.Context, f *cmdutil.Factory) error {
 	if err != nil {
 		return err
 	}
-	d.Telemetry = info.Settings.Telemetry
+	d.Telemetry, d.Confinement = info.Settings.Telemetry, info.Confinement
 	d.HTTPSPort, d.APIURL = info.Settings.HTTPSPort, info.Settings.APIURL
 	if d.APIURL != "" {
 		certificate, err := client.Certificate(ctx)
@@ -115,6 +118,7 @@ func printStatus(ctx context.Context, f *cmdutil.Factory, format cmdutil.Format,
 	for _, field := range [][2]string{
 		{"Router:", status.RouterURL}, {"HTTPS:", https}, {"API:", status.APIURL}, {"", status.APIProblem},
 		{"Process:", pid}, {"At boot:", status.Service}, {"Log:", status.Log + status.Journal},
+		{"Confined:", view.Confinement(status.Confinement)},
 		{"Kubeconfig:", status.Kubeconfig}, {"Context:", status.Context}, {"Server:", status.Server}, {"Home:", status.Home},
 	} {
 		if field[1] != "" {

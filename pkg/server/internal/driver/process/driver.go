@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"fission.local/fission/internal/confine"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/internal/agent"
 	"fission.local/fission/pkg/server/internal/driver"
@@ -20,6 +21,8 @@ type Config struct {
 	OpenArchive driver.OpenArchive
 	Logs        driver.Logs
 	Limits      limits.Limits
+	// Confinement is nil on a system that has none.
+	Confinement *confine.Policy
 }
 
 // Driver implements driver.Driver.
@@ -54,6 +57,7 @@ func (d *Driver) Start(ctx context.Context, observer driver.Observer) (driver.Le
 	host, err := agent.NewHost(agent.Config{
 		Dir: d.config.Dir, OpenArchive: d.config.OpenArchive, Logs: d.config.Logs,
 		DataDir: d.config.DataDir, Limits: d.config.Limits, Changed: observer.PodsChanged,
+		Confinement: d.config.Confinement,
 	})
 	if err != nil {
 		return driver.Leftovers{}, err
