@@ -77,6 +77,10 @@ func detectPHP(dir string, project *descriptor.Project) error {
 		return errors.New("this PHP project has no index.php, at its top or in public or web; " +
 			"name the folder to serve with --entrypoint")
 	}
+	if project.Framework == "" && has(dir, root+"/.htaccess .htaccess") {
+		project.Notes = []string{".htaccess is not followed, except where it closes a folder below the top. " +
+			"Paths that name no file go to index.php"}
+	}
 	project.Start = descriptor.Start{Kind: api.App, Entrypoint: root}
 	return nil
 }

@@ -35,6 +35,8 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	script, rest, hasRest := strings.Cut(name, ".php/")
 	isComposers := strings.HasPrefix(strings.ToLower(name), "/vendor/") && s.isFile("/vendor/autoload.php")
 	switch index := cmp.Or(s.fileIn(name, "index.php"), s.fileIn(name, "index.html")); {
+	case s.isDenied(name):
+		http.Error(w, "Forbidden", http.StatusForbidden)
 	case isComposers || private().MatchString(strings.TrimPrefix(name, "/.well-known")):
 		s.runIndex(w, r)
 	case hasRest && s.isFile(script+".php"):
@@ -51,6 +53,23 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		s.runIndex(w, r)
 	}
 }
+
+// isDenied follows the one rule of Apache's that protects: an .htaccess that closes its whole folder.
+func (s *site) isDenied(name string) bool {
+	for folder := name; folder != "/"; folder = path.Dir(folder) {
+		text, _ := os.ReadFile(filepath.Join(s.root, folder, ".htaccess"))
+		// A rule for some files alone would follow a line such as <Files a>.
+		rules, _, _ := strings.Cut(strings.ToLower(string(text)), "<files")
+		if len(rules) > 0 && deniesAll().MatchString(rules) {
+			return true
+		}
+	}
+	return false
+}
+
+var deniesAll = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^\x{FEFF}?\s*(?:require\s+all\s+denied|deny\s+from\s+all)\b`)
+})
 
 func (s *site) isFile(name string) bool {
 	info, err := os.Stat(filepath.Join(s.root, name))

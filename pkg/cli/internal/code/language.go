@@ -44,7 +44,11 @@ func Choose(project Input) (runtimes.Choice, error) {
 	if err != nil {
 		return runtimes.Choice{}, err
 	}
-	choice := runtimes.Choose(project.Dir, files.Paths())
+	paths := files.Paths()
+	for i, file := range paths {
+		paths[i] = strings.TrimPrefix(file, project.Dir+"/")
+	}
+	choice := runtimes.Choose(project.Dir, paths)
 	if _, single := files.Single(); single && len(choice.Languages) == 0 {
 		choice.Languages, err = Languages(project)
 	}
