@@ -23,6 +23,8 @@ type Credential struct {
 	Line, IgnoreFile string
 	// Named is set if the user gave this very file, and not a folder or a glob.
 	Named bool
+	// Ignored is set for an env file that git ignores. Other files that it ignores are not listed.
+	Ignored bool
 }
 
 // Credentials lists those that Select has found among its files, or that Project has left out.
@@ -43,12 +45,24 @@ func (f *Files) recordCredential(file string, info fs.FileInfo, r rules) bool {
 	if isDependency(relative) || !holdsCredentials(file, info) || bringsBackByName(r.own, file) {
 		return false
 	}
-	found := Credential{relative, "!" + patternFor(relative), filepath.Join(r.dir, ignoreFile), named}
+	found := Credential{relative, "!" + patternFor(relative), filepath.Join(r.dir, ignoreFile), named, false}
 	if !filepath.IsLocal(relative) {
 		found.Line, found.IgnoreFile = "!"+patternFor(info.Name()), filepath.Join(filepath.Dir(file), ignoreFile)
 	}
 	f.credentials = append(f.credentials, found)
 	return true
+}
+
+// recordIgnored notes an env file that is left out only for git's sake, since the app may count on its values.
+func (f *Files) recordIgnored(file string, entry fs.DirEntry, r rules) {
+	if r.project == nil || entry.IsDir() || !isEnvFile(strings.ToLower(entry.Name())) || ignoredBy(r.own, file, false) {
+		return
+	}
+	info, err := entry.Info()
+	if included, _ := r.place(file); included && err == nil && !isEditorFile(entry.Name()) &&
+		f.recordCredential(file, info, r) {
+		f.credentials[len(f.credentials)-1].Ignored = true
+	}
 }
 
 // isDependency spares installed packages, which come with sample keys for their tests.
@@ -87,9 +101,12 @@ func isSample(name string) bool {
 	return matchesAny(name, "*.example", "*.sample", "*.template", "*.dist")
 }
 
+func isEnvFile(name string) bool {
+	return !isSample(name) && matchesAny(name, ".env", ".env.*", ".env-*", ".env_*", "*.env", ".dev.vars", ".dev.vars.*")
+}
+
 func hasCredentialName(name string) bool {
-	return !isSample(name) && matchesAny(name,
-		".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".dev.vars", ".dev.vars.*",
+	return isEnvFile(name) || !isSample(name) && matchesAny(name, ".envrc",
 		".netrc", ".pypirc", ".pgpass", ".git-credentials", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "*.p12",
 		"*.pfx", "*.jks", "kubeconfig", "credentials", "credentials.json", "service*account*.json",
 		"client_secret*.json", "*.tfstate", "*.tfstate.backup")

@@ -186,7 +186,11 @@ func (f *Files) addContents(name, folder string, rules rules) error {
 	}
 	for _, child := range children {
 		file := filepath.Join(folder, child.Name())
-		if rules.excludes(file) || rules.ignores(file, child.IsDir()) {
+		if rules.excludes(file) {
+			continue
+		}
+		if rules.ignores(file, child.IsDir()) {
+			f.recordIgnored(file, child, rules)
 			continue
 		}
 		info, err := child.Info()

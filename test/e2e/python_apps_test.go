@@ -22,7 +22,7 @@ func TestAFastAPIProjectFromUVRuns(t *testing.T) {
 		main, source := filepath.Join(dir, "main.py"), pythonSample(t, "fastapi_app.py")
 		save(t, main, source)
 		c.run(t, "env", "create", "python", "--poolsize", "1")
-		c.useIndex(t, "python", "pypi", "fastapi", "python-multipart", "uvicorn", "wsproto", "uv-build")
+		c.useIndex(t, "python", "pypi", "fastapi", "python-multipart", "uvicorn", "wsproto", "uv", "uv-build")
 
 		app := c.deployApp(t, dir)
 		wantParts(t, app.log, "FastAPI", "uv", "Adding uvicorn and wsproto")

@@ -19,12 +19,13 @@ def main():
 
 // checkLockedProject deploys a project that locks six 1.15.0, and has iniconfig only for development and colorama
 // only for Windows. It depends on lib, which is editable.
-func checkLockedProject(t *testing.T, dir, libFile, manager string) {
+func checkLockedProject(t *testing.T, dir, libFile, manager string, lock func()) {
 	c := embeddedWithPython(t)
 	save(t, libFile, "WORD = 'before'")
 	save(t, filepath.Join(dir, "main.py"), reportsVersions)
 	manifest := filepath.Join(dir, "pyproject.toml")
 	replaceIn(t, manifest, "==1.15.0", ">=1.15.0")
+	lock()
 	app := c.deployApp(t, dir)
 	// PySocks comes with an extra of urllib3.
 	got := wantAnswer(t, app.open(t, "GET /", nil), 200, "before", "six==1.15.0", "pysocks")
@@ -38,7 +39,7 @@ func checkLockedProject(t *testing.T, dir, libFile, manager string) {
 
 	replaceIn(t, manifest, ">=1.15.0", ">=1.16.0")
 	_, err := c.tryDeployApp(dir)
-	wantParts(t, fmt.Sprint(err), "lacks six>=1.16.0", manager+" lock")
+	wantParts(t, fmt.Sprint(err), "is out of date, run `"+manager+" lock`")
 }
 
 func TestOnePackageOfAUVWorkspaceIsBuiltAsLocked(t *testing.T) {
@@ -50,7 +51,9 @@ func TestOnePackageOfAUVWorkspaceIsBuiltAsLocked(t *testing.T) {
 	dir := filepath.Join(root, "apps", "api")
 	uv(t, dir, "add", "--no-sync", "lib", "six==1.15.0", "urllib3[socks]", "colorama; sys_platform == 'win32'")
 	uv(t, dir, "add", "--no-sync", "--dev", "iniconfig")
-	checkLockedProject(t, dir, filepath.Join(root, "libs", "lib", "src", "lib", "__init__.py"), "uv")
+	checkLockedProject(t, dir, filepath.Join(root, "libs", "lib", "src", "lib", "__init__.py"), "uv", func() {
+		uv(t, dir, "lock")
+	})
 }
 
 func TestAPoetryProjectIsBuiltAsLocked(t *testing.T) {
@@ -72,8 +75,11 @@ colorama = {version = "*", platform = "win32"}
 iniconfig = "~2.0"
 `})
 	dir := filepath.Join(root, "app")
-	uv(t, dir, "tool", "run", "--env-file", writeFile(t, "env", "POETRY_VIRTUALENVS_CREATE=false"), "poetry", "lock")
-	checkLockedProject(t, dir, filepath.Join(root, "lib", "lib", "__init__.py"), "poetry")
+	lock := func() {
+		uv(t, dir, "tool", "run", "--env-file", writeFile(t, "env", "POETRY_VIRTUALENVS_CREATE=false"), "poetry", "lock")
+	}
+	lock()
+	checkLockedProject(t, dir, filepath.Join(root, "lib", "lib", "__init__.py"), "poetry", lock)
 }
 
 func TestRequirementsMayNameOtherFilesAndFolders(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"fission.local/fission/internal/buildvars"
 	"fission.local/fission/internal/pack"
 )
 
@@ -30,9 +31,14 @@ type Build struct {
 	Imported bool
 	// DebugSource, if set, asks for a result that a debugger can follow. It is the folder of which Root is a copy.
 	DebugSource string
-	// Variables is the environment of the build's commands.
-	Variables []string
-	Log       io.Writer
+	// Variables is the environment of the build's commands. At first it is the machine's, then the environment's, then
+	// the app's.
+	Variables, MachineVariables, EnvironmentVariables, AppVariables []string
+	// Secrets are in some of the app's.
+	Secrets buildvars.Secrets
+	// Site is set if the result is only served as files, and so needs no dependencies.
+	Site bool
+	Log  io.Writer
 	// Run runs a shell command line in a folder. Variables win over the defaults, which are NAME=VALUE.
 	Run func(ctx context.Context, dir, line string, output io.Writer, defaults ...string) error
 }
@@ -60,6 +66,31 @@ func (b *Build) Output(ctx context.Context, dir, line string, defaults ...string
 	}
 	return output.String(), err
 }
+
+// HideSecrets takes the Secrets out of a file or a folder that is about to be kept.
+func (b *Build) HideSecrets(path string) error {
+	changed, err := b.Secrets.HideIn(path)
+	for _, name := range changed {
+		fmt.Fprintf(b.Log, "Warning: the build wrote a secret into %s, where it is now overwritten.\n", name)
+	}
+	return err
+}
+
+// KeepLayer caches the folders of a name, in which dependencies were installed, and returns their Result.Layer.
+func (b *Build) KeepLayer(key, folder string) (string, error) {
+	if err := b.HideSecrets(b.Root); err != nil {
+		return "", err
+	}
+	return b.layers().Put(key, b.Root, folder)
+}
+
+// Layer returns what KeepLayer has cached, if that may be used.
+func (b *Build) Layer(key string) (layer string, ok bool) {
+	layer, ok = b.layers().Get(key)
+	return layer, ok && !b.Fresh
+}
+
+func (b *Build) layers() pack.Layers { return pack.Layers(filepath.Join(b.Cache, "layers")) }
 
 // Has reports whether dir has a file of that name. It renames one in another letter case, which works on the
 // machine that it came from.

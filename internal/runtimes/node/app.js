@@ -1,6 +1,7 @@
 // Finds the app in a module: a server that it starts, or one that it exports.
 'use strict';
 
+const { existsSync } = require('node:fs');
 const http = require('node:http');
 const Module = require('node:module');
 const path = require('node:path');
@@ -19,6 +20,24 @@ const USUAL_EXPORTS = ['app', 'server'];
 const DEFAULT_PORT = '8080';
 const LISTEN_WAIT_MS = 5000;
 
+/** Gives an app what "npm start" would, since its file is run in place of that script. */
+function setScriptVariables() {
+  const file = `${process.cwd()}/package.json`;
+  const manifest = existsSync(file) ? require(file) : {};
+  if (!manifest.scripts?.start) return;
+  /** @type {(name: string, value: unknown) => void} */
+  const set = (name, value) => {
+    if (value && typeof value === 'object') {
+      for (const [key, inner] of Object.entries(value)) set(`${name}_${key}`, inner);
+    } else if (value !== undefined) process.env[name] ??= value === null || value === false ? '' : String(value);
+  };
+  const { name, version, config, engines } = manifest;
+  set('npm_package', { json: file, name, version, config, engines });
+  set('npm_lifecycle', { event: 'start', script: manifest.scripts.start });
+  set('npm', { command: 'start', node_execpath: process.execPath });
+  set('INIT_CWD', process.cwd());
+}
+
 /**
  * Runs a file as "node FILE" would.
  * @param {Entry} entry
@@ -28,6 +47,7 @@ const LISTEN_WAIT_MS = 5000;
 async function startApp(entry, idle) {
   process.env.PORT ??= DEFAULT_PORT;
   process.env.NODE_ENV ??= 'production';
+  setScriptVariables();
   process.argv[1] = entry.file;
   http.Server.prototype.listen = function listen(/** @type {any[]} */ ...args) {
     return listening.capture(this, args);

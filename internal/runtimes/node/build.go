@@ -23,6 +23,7 @@ func needsBuild(path string) bool {
 	m, _ := readManifest(path) // Node reports a manifest that is broken.
 	// The build is where Node's version is checked.
 	return len(m.dependencies()) > 0 || m.Scripts["build"] != "" || m.Engines.Node != "" ||
+		len(m.calledManagers("start")) > 0 ||
 		slices.ContainsFunc(typeScriptFiles(path), func(file string) bool { return !isCompiled(file) })
 }
 
@@ -56,6 +57,9 @@ func build(ctx context.Context, source *descriptor.Build) (descriptor.Result, er
 		// The author knows files by their place in the package.
 		return descriptor.Result{}, errors.New(strings.ReplaceAll(err.Error(), root+"/", ""))
 	}
+	if b.Site {
+		return descriptor.Result{Path: b.Root}, dropDependencies(b.Root)
+	}
 	return descriptor.Result{Path: b.Root, Layer: b.layer}, nil
 }
 
@@ -67,6 +71,13 @@ func (b *builder) run(ctx context.Context) error {
 	if b.app.exists {
 		version, err := b.nodeVersion(ctx)
 		if err != nil {
+			return err
+		}
+		// These would have Node look for packages in Yarn's cache, and not where they are installed.
+		for _, name := range []string{".pnp.cjs", ".pnp.js", ".pnp.loader.mjs"} {
+			_ = os.Remove(filepath.Join(b.root.dir, name))
+		}
+		if err := b.provideCalledTools(ctx); err != nil {
 			return err
 		}
 		if err := b.provideDependencies(ctx, version); err != nil {
@@ -154,9 +165,17 @@ func (b *builder) managerFor(m *manifest) manager {
 func (b *builder) runScript(ctx context.Context, m *manifest, nameAndArguments string) error {
 	b.lenient() // It must judge the source before a script adds to it.
 	manager := b.managerFor(m)
-	if err := errors.Join(b.unpack(ctx), b.provideTool(ctx, manager)); err != nil {
+	if err := errors.Join(b.unpack(ctx), b.provideTools(ctx, manager)); err != nil {
 		return err
 	}
+	// A bundler may copy all variables. The names stay, as a manager refuses settings that name a missing one.
+	variables := slices.Clone(b.Variables)
+	for _, variable := range b.AppVariables {
+		if name, value, _ := strings.Cut(variable, "="); b.Secrets.Hide(value) != value {
+			variables = append(variables, name+"="+b.Secrets.Hide(value))
+		}
+	}
+	defer b.Use(variables)()
 	if err := b.shell(ctx, m.dir, manager.name+" run "+nameAndArguments); err != nil {
 		name, _, _ := strings.Cut(nameAndArguments, " ")
 		return fmt.Errorf("the %q script of %s failed: %w", name, filepath.Join(m.dir, manifestFile), err)
@@ -198,19 +217,13 @@ func (b *builder) unpack(ctx context.Context) error {
 }
 
 func (b *builder) shell(ctx context.Context, dir, line string) error {
-	defaults := []string{
-		// These spare a build the calls and notices that concern only a person at a terminal.
-		"npm_config_audit=false", "npm_config_fund=false", "npm_config_update_notifier=false",
-		"NEXT_TELEMETRY_DISABLED=1", "YARN_ENABLE_TELEMETRY=false", "HUSKY=0",
-		// The runtime finds packages in node_modules only.
-		"YARN_NODE_LINKER=node-modules",
-		// Cached dependencies were installed in another folder, which pnpm would take for a reason to install again.
-		"npm_config_verify_deps_before_run=false", "pnpm_config_verify_deps_before_run=false",
-	}
+	// These spare a build the calls and notices that concern only a person at a terminal.
+	defaults := append([]string{"npm_config_audit=false", "npm_config_fund=false", "NEXT_TELEMETRY_DISABLED=1", "HUSKY=0"},
+		settingsFor(strings.Fields(line)[0])...)
 	if strings.HasPrefix(line, "npm ") {
 		defaults = append(defaults, "npm_config_loglevel=http")
 	}
-	if registry := b.variable("npm_config_registry"); registry != "" {
+	if registry := b.Variable("npm_config_registry"); registry != "" {
 		defaults = append(defaults, "pnpm_config_registry="+registry, "YARN_NPM_REGISTRY_SERVER="+registry)
 	}
 	return b.Shell(ctx, dir, line, defaults...)

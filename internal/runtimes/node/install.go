@@ -11,11 +11,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-
-	"al.essio.dev/pkg/shellescape"
-
-	"fission.local/fission/internal/pack"
-	"fission.local/fission/internal/runtimes/descriptor"
 )
 
 // installation is one run of a package manager.
@@ -46,23 +41,25 @@ func (p *project) installations() (all []installation) {
 func (b *builder) provideDependencies(ctx context.Context, nodeVersion string) error {
 	if !slices.ContainsFunc(b.withRoot(), func(m *manifest) bool {
 		return len(m.dependencies()) > 0 || len(m.installScripts()) > 0 || m.has("binding.gyp")
-	}) {
+	}) && len(b.app.calledManagers("start", "build")) == 0 && managerName(b.root) == "npm" {
 		fmt.Fprintln(b.Log, "There are no dependencies to install.")
 		return nil
 	}
 	// A source that brings its own node_modules may have edited it, and a native addon is compiled from the source.
 	if b.app.has(modulesDir) {
-		return b.shell(ctx, b.app.dir, plainNPM().install)
+		if err := b.shell(ctx, b.app.dir, plainNPM().install); err != nil {
+			return err
+		}
+		return b.shipTools(ctx)
 	}
 	if slices.ContainsFunc(b.packages, func(m *manifest) bool { return m.has("binding.gyp") }) {
 		return b.install(ctx)
 	}
-	layers := pack.Layers(filepath.Join(b.Cache, "layers"))
 	key, err := b.layerKey(nodeVersion)
 	if err != nil {
 		return err
 	}
-	if layer, ok := layers.Get(key); ok && !b.Fresh {
+	if layer, ok := b.Layer(key); ok {
 		fmt.Fprintln(b.Log, "The dependencies are unchanged, and are reused.")
 		b.layer, b.unpacked = layer, false
 		return b.runInstallScripts(ctx)
@@ -70,7 +67,7 @@ func (b *builder) provideDependencies(ctx context.Context, nodeVersion string) e
 	if err := b.install(ctx); err != nil || b.inexact {
 		return err
 	}
-	b.layer, err = layers.Put(key, b.Root, modulesDir)
+	b.layer, err = b.KeepLayer(key, modulesDir)
 	return err
 }
 
@@ -83,19 +80,9 @@ func (b *builder) withRoot() []*manifest {
 
 func (b *builder) install(ctx context.Context) error {
 	for _, each := range b.installations() {
-		if each.lock == "" && (exists(each.dir+"/bun.lock") || exists(each.dir+"/bun.lockb")) {
-			b.warn("Bun's lock file is not read, so versions may differ; `npm install` writes one that is")
-		}
-		err := b.provideTool(ctx, each.manager)
+		err := b.provideTools(ctx, each.manager)
 		if err == nil {
-			err = b.checkYarnLock(each)
-		}
-		if err == nil {
-			err = b.shell(ctx, each.dir, each.install)
-		}
-		if err != nil && each.lock != "" {
-			err = fmt.Errorf("%w; if %s does not match package.json, run `%s install` and deploy again",
-				err, each.lock, each.name)
+			err = b.runManager(ctx, each)
 		}
 		if err != nil && b.Imported && b.lenient() && each.manager != plainNPM() && ctx.Err() == nil {
 			b.warn(fmt.Sprintf("%v. Trying `npm install`, which may choose other versions", err))
@@ -106,12 +93,30 @@ func (b *builder) install(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return b.shipTools(ctx)
+}
+
+func (b *builder) runManager(ctx context.Context, of installation) error {
+	if of.name == "pnpm" {
+		logins, err := b.pnpmLogins(ctx, of.dir)
+		if err != nil {
+			return err
+		}
+		defer b.Use(slices.Concat(b.Variables, logins))()
+	}
+	err := b.checkYarnLock(of)
+	if err == nil {
+		err = b.shell(ctx, of.dir, of.install)
+	}
+	if err != nil && of.lock != "" {
+		return fmt.Errorf("%w; if %s does not match package.json, run `%s install` and deploy again", err, of.lock, of.name)
+	}
+	return err
 }
 
 // checkYarnLock does what --frozen-lockfile should: Yarn 1 ignores it for the members of a workspace.
 func (b *builder) checkYarnLock(of installation) error {
-	if !strings.HasPrefix(of.tool, "yarn@") || of.lock == "" || of.dir != b.root.dir {
+	if of.name != "yarn" || !strings.Contains(of.install, "--frozen-lockfile") || of.dir != b.root.dir {
 		return nil
 	}
 	lock := readText(of.dir, of.lock)
@@ -142,55 +147,13 @@ func (b *builder) runInstallScripts(ctx context.Context) error {
 	return nil
 }
 
-// provideTool puts pnpm or Yarn on PATH. They come from the registry that npm uses, which corepack would ignore.
-func (b *builder) provideTool(ctx context.Context, m manager) error {
-	if m.tool == "" {
-		return nil
-	}
-	dir := filepath.Join(b.Cache, "tools", strings.ReplaceAll(m.tool, "/", "-"))
-	if !descriptor.IsFolder(dir) {
-		if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
-			return err
-		}
-		partial, err := os.MkdirTemp(filepath.Dir(dir), "partial-")
-		if err != nil {
-			return err
-		}
-		defer os.RemoveAll(partial)
-		if err := b.shell(ctx, partial, "npm install --prefix . "+shellescape.Quote(m.tool)); err != nil {
-			return fmt.Errorf("getting %s: %w", m.tool, err)
-		}
-		// Another build may have been quicker.
-		if err := os.Rename(partial, dir); err != nil && !descriptor.IsFolder(dir) {
-			return err
-		}
-	}
-	path := filepath.Join(dir, modulesDir, ".bin") + string(os.PathListSeparator) + b.variable("PATH")
-	b.Variables = append(slices.Clip(b.Variables), "PATH="+path)
-	return nil
-}
-
-// variable returns the value that the build's commands get.
-func (b *builder) variable(name string) string {
-	for _, variable := range slices.Backward(b.Variables) {
-		if each, value, _ := strings.Cut(variable, "="); strings.EqualFold(each, name) {
-			return value
-		}
-	}
-	return ""
-}
-
 // layerKey digests all that decides what ends up in node_modules.
 func (b *builder) layerKey(nodeVersion string) (string, error) {
 	sum := sha256.New()
 	fmt.Fprintln(sum, nodeVersion, runtime.GOOS, runtime.GOARCH, relative(b.Root, b.app.dir))
-	for _, variable := range slices.Sorted(slices.Values(b.Variables)) {
-		name := strings.ToUpper(variable)
-		if slices.ContainsFunc([]string{"NPM_", "PNPM_", "YARN_", "NODE_ENV="}, func(prefix string) bool {
-			return strings.HasPrefix(name, prefix)
-		}) {
-			fmt.Fprintf(sum, "%q\n", variable)
-		}
+	fmt.Fprintf(sum, "%q %v\n", b.InstallVariables("NPM_", "PNPM_", "YARN_", "BUN_", "NODE_ENV="), b.Site)
+	for _, m := range b.runTimeManagers() {
+		fmt.Fprintf(sum, "%q %q\n", m.name, m.tool)
 	}
 	// Prisma generates its client from the schema as it is installed.
 	paths := append(b.installFiles(), filepath.Join(b.app.dir, "prisma"))

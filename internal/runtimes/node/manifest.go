@@ -24,8 +24,8 @@ type manifest struct {
 	exists bool
 
 	Name, Type, Main, PackageManager string
-	Scripts                          map[string]string
-	Engines                          struct{ Node string }
+	Scripts, Volta                   map[string]string
+	Engines                          struct{ Node, PNPM, Yarn, Bun string }
 	DevEngines                       struct{ PackageManager json.RawMessage }
 	Workspaces                       json.RawMessage
 

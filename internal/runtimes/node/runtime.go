@@ -35,7 +35,7 @@ func Runtime() *descriptor.Runtime {
 		},
 		Build:          buildWithFramework,
 		DefaultFile:    "index.js",
-		BuildVariables: []string{"NPM_", "PNPM_", "YARN_", "VOLTA_", "NODE_EXTRA_CA_CERTS"},
+		BuildVariables: []string{"NPM_", "PNPM_", "YARN_", "BUN_", "VOLTA_", "NODE_EXTRA_CA_CERTS"},
 		Interpreter: &descriptor.Interpreter{
 			Name: "node", PrintPath: []string{"-p", "process.execPath"}, Files: server, Main: "main.js",
 			// Node would otherwise take a script's module type from a package.json further up.

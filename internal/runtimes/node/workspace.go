@@ -188,7 +188,8 @@ func (p *project) isMember(m *manifest) bool {
 // installFiles lists the files and folders that decide what an installation gives.
 func (p *project) installFiles() []string {
 	const names = "package.json package-lock.json npm-shrinkwrap.json pnpm-lock.yaml pnpm-workspace.yaml yarn.lock " +
-		".npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .yarn/releases .yarn/plugins .yarn/patches patches"
+		".npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .yarn/releases .yarn/plugins .yarn/patches patches " +
+		"bun.lock bun.lockb bunfig.toml .tool-versions mise.toml .mise.toml"
 	paths := slices.Clone(p.tarballs)
 	for _, member := range p.members {
 		paths = append(paths, filepath.Join(member.dir, manifestFile))

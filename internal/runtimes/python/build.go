@@ -15,7 +15,6 @@ import (
 	"strings"
 	"sync"
 
-	"fission.local/fission/internal/pack"
 	"fission.local/fission/internal/runtimes/descriptor"
 )
 
@@ -24,11 +23,16 @@ const installedFolder = ".site-packages"
 
 // installJob is the installer's argument.
 type installJob struct {
-	Root     string         `json:"root"`
-	Dir      string         `json:"dir"`
-	Target   string         `json:"target"`
-	Manifest string         `json:"manifest"`
-	Locals   []localPackage `json:"locals"`
+	Root     string `json:"root"`
+	Dir      string `json:"dir"`
+	Target   string `json:"target"`
+	Manifest string `json:"manifest"`
+	// Venv is where a manager installs. The other fields are for pip.
+	Venv string `json:"venv"`
+	// Requirements are those of a pyproject.toml, as arguments.
+	Requirements []string `json:"requirements"`
+	IsPackage    bool     `json:"isPackage"`
+	Editable     bool     `json:"editable"`
 }
 
 func needsBuild(path string) bool {
@@ -42,7 +46,7 @@ func needsBuild(path string) bool {
 
 func build(ctx context.Context, b *descriptor.Build) (descriptor.Result, error) {
 	result := descriptor.Result{Path: b.Root}
-	for _, name := range []string{requirementsFile, projectFile, uvLock, poetryLock} {
+	for _, name := range []string{requirementsFile, projectFile, uvLock, poetryLock, pipfile} {
 		b.Has(b.Dir, name) // This corrects its letter case.
 	}
 	needs, err := readDependencies(b.Dir, b.Root)
@@ -61,8 +65,8 @@ func build(ctx context.Context, b *descriptor.Build) (descriptor.Result, error) 
 	if err != nil {
 		return result, err
 	}
-	layers, key := pack.Layers(filepath.Join(b.Cache, "layers")), cacheKey(b, needs, python)
-	if layer, ok := layers.Get(key); ok && !b.Fresh {
+	key := cacheKey(b, needs, python)
+	if layer, ok := b.Layer(key); ok {
 		fmt.Fprintf(b.Log, "Reusing the dependencies that were installed from %s.\n", filepath.Base(needs.manifest))
 		result.Layer = layer
 		return result, nil
@@ -73,7 +77,7 @@ func build(ctx context.Context, b *descriptor.Build) (descriptor.Result, error) 
 	}
 	// An editable package may generate files in its own folder, such as a compiled extension. No layer has those.
 	if slices.Equal(before, sourceFiles(b.Root)) {
-		result.Layer, err = layers.Put(key, b.Root, installedFolder)
+		result.Layer, err = b.KeepLayer(key, installedFolder)
 	}
 	return result, err
 }
@@ -82,19 +86,30 @@ func install(ctx context.Context, b *descriptor.Build, needs *dependencies, pyth
 	if err := os.CopyFS(b.Deploy, installer); err != nil {
 		return err
 	}
-	job, err := json.Marshal(installJob{b.Root, b.Dir, installedFolder, needs.manifest, needs.locals})
-	if err != nil {
-		return err
+	job := installJob{
+		Root: b.Root, Dir: b.Dir, Target: installedFolder, Manifest: needs.manifest, Venv: filepath.Join(b.Deploy, "venv"),
+		Editable: slices.ContainsFunc(needs.locals, func(local localPackage) bool { return local.Editable }),
+	}
+	if filepath.Ext(needs.manifest) != ".txt" {
+		job.Requirements, job.IsPackage = needs.project.pipArguments(), needs.project.isPackage()
 	}
 	fmt.Fprintf(b.Log, "Installing the dependencies in %s.\n", filepath.Base(needs.manifest))
-	err = b.Run(ctx, b.Deploy, `"$FISSION_PYTHON" installer "$FISSION_INSTALL_JOB"`, b.Log,
-		"FISSION_PYTHON="+python.path, "FISSION_INSTALL_JOB="+string(job), "PYTHONUNBUFFERED=1",
-		// These spare a build the calls and notices that concern only a person at a terminal.
-		"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1", "PIP_PROGRESS_BAR=off", "PIP_ROOT_USER_ACTION=ignore")
+	var err, cause error
+	if needs.manager == nil || !needs.hasRequirements() {
+		err = job.run(ctx, b, python, "pip")
+	} else if err = job.run(ctx, b, python, "prepare"); err == nil {
+		cause = runManager(ctx, b, needs, python, job.Venv)
+		if err = cause; err == nil {
+			err = job.run(ctx, b, python, "adopt")
+		}
+	}
 	if err != nil && ctx.Err() == nil {
 		advice := ""
+		if cause != nil {
+			advice = ": " + cause.Error()
+		}
 		if b.Run(ctx, b.Deploy, "command -v cc", io.Discard) != nil {
-			advice = "\nThe builder has no C compiler. If a package above has no wheel and needs one, install it for an " +
+			advice += "\nThe builder has no C compiler. If a package above has no wheel and needs one, install it for an " +
 				"embedded cluster, or on Kubernetes run: fission env update NAME --builder python:3.13"
 		}
 		return fmt.Errorf("installing the dependencies in %s failed%s", filepath.Base(needs.manifest), advice)
@@ -102,11 +117,23 @@ func install(ctx context.Context, b *descriptor.Build, needs *dependencies, pyth
 	return err
 }
 
+// run carries out one step of the installer.
+func (j installJob) run(ctx context.Context, b *descriptor.Build, python interpreter, step string) error {
+	text, err := json.Marshal(j)
+	if err != nil {
+		return err
+	}
+	return b.Run(ctx, b.Deploy, `"$FISSION_PYTHON" installer `+step+` "$FISSION_INSTALL_JOB"`, b.Log,
+		"FISSION_PYTHON="+python.path, "FISSION_INSTALL_JOB="+string(text), "PYTHONUNBUFFERED=1",
+		// These spare a build the calls and notices that concern only a person at a terminal.
+		"PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_INPUT=1", "PIP_PROGRESS_BAR=off", "PIP_ROOT_USER_ACTION=ignore")
+}
+
 // cacheKey digests all that decides what is installed.
 func cacheKey(b *descriptor.Build, needs *dependencies, python interpreter) string {
 	sum := sha256.New()
 	dir, _ := filepath.Rel(b.Root, b.Dir)
-	fmt.Fprintf(sum, "python %q %q %q\n", python, dir, slices.Sorted(slices.Values(b.Variables)))
+	fmt.Fprintf(sum, "python %q %q %q\n", python, dir, b.InstallVariables("PIP", "UV_", "POETRY_", "PDM_"))
 	digestFiles(sum, installer, ".")
 	for _, input := range needs.inputs {
 		// A path that leaves the source names nothing that the user sent.
@@ -150,10 +177,12 @@ type interpreter struct{ path, version string }
 var interpreters sync.Map
 
 func findInterpreter(ctx context.Context, b *descriptor.Build) (interpreter, error) {
-	key := strings.Join(b.Variables, "\x00")
+	key := strings.Join(slices.Concat(b.MachineVariables, b.EnvironmentVariables), "\x00")
 	if known, ok := interpreters.Load(key); ok && !b.Fresh && descriptor.HasContent(known.(interpreter).path) {
 		return known.(interpreter), nil
 	}
+	// The answer is shared, so an app's variables must have no say in it.
+	defer b.Use(slices.Concat(b.MachineVariables, b.EnvironmentVariables))()
 	// In the source, a version manager would obey .python-version, and so choose another Python than functions run on.
 	output, err := b.Output(ctx, filepath.Dir(b.Deploy),
 		`python3 -c 'import sys; print(); print(sys.executable); print(repr(sys.version))'`)

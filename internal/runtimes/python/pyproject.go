@@ -1,8 +1,10 @@
 package python
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -11,32 +13,65 @@ import (
 // project is the part of a pyproject.toml that leads to other files.
 type project struct {
 	Project struct {
-		Name         string
-		Dependencies []string
-		Optional     map[string][]string `toml:"optional-dependencies"`
+		Name                  string
+		Dependencies, Dynamic []string
+		Optional              map[string][]string `toml:"optional-dependencies"`
 	}
+	BuildSystem struct {
+		Requires []string
+		Backend  string `toml:"build-backend"`
+	} `toml:"build-system"`
 	Tool struct {
 		UV struct {
-			Sources   map[string]any
-			Workspace *struct{ Members, Exclude []string }
+			Sources         map[string]any
+			Workspace       *struct{ Members, Exclude []string }
+			Package         *bool
+			RequiredVersion string `toml:"required-version"`
 		}
-		Poetry  *struct{ Dependencies map[string]any }
+		Poetry struct {
+			Dependencies   map[string]any
+			Source         []any
+			PackageMode    *bool  `toml:"package-mode"`
+			RequiresPoetry string `toml:"requires-poetry"`
+		}
 		FastAPI struct{ Entrypoint string }
 	}
+	// tables are those under "tool".
+	tables struct{ Tool map[string]any }
 }
 
 // readProject returns an empty project if the folder has no pyproject.toml.
 func readProject(dir string) (*project, error) {
 	found := &project{}
 	if path := findFile(dir, projectFile); path != "" {
-		return found, readTOML(path, found)
+		return found, cmp.Or(readTOML(path, found), readTOML(path, &found.tables))
 	}
 	return found, nil
 }
 
 // isProject is false for a pyproject.toml that only configures tools.
 func (p *project) isProject() bool {
-	return p.Project.Name != "" || len(p.Project.Dependencies) > 0 || p.Tool.Poetry != nil
+	return p.Project.Name != "" || len(p.Project.Dependencies) > 0 || p.configures("poetry")
+}
+
+func (p *project) configures(tool string) bool { return p.tables.Tool[tool] != nil }
+
+// isPackage reports whether the project's own code is meant to be installed.
+func (p *project) isPackage() bool {
+	return *cmp.Or(p.Tool.UV.Package, p.Tool.Poetry.PackageMode, new(len(p.BuildSystem.Requires) > 0))
+}
+
+// hasDynamicRequirements reports whether only the project's build backend knows them.
+func (p *project) hasDynamicRequirements() bool {
+	return slices.Contains(p.Project.Dynamic, "dependencies")
+}
+
+// pipArguments install the dependencies of a project without a manager.
+func (p *project) pipArguments() []string {
+	if p.hasDynamicRequirements() {
+		return []string{"-e", "."}
+	}
+	return p.Project.Dependencies
 }
 
 func (p *project) requirements(withOptional bool) []string {
@@ -46,9 +81,7 @@ func (p *project) requirements(withOptional bool) []string {
 			lines = append(lines, p.Project.Optional[extra]...)
 		}
 	}
-	if p.Tool.Poetry != nil {
-		lines = append(lines, slices.Sorted(maps.Keys(p.Tool.Poetry.Dependencies))...)
-	}
+	lines = append(lines, slices.Sorted(maps.Keys(p.Tool.Poetry.Dependencies))...)
 	return slices.DeleteFunc(lines, func(line string) bool { return line == "python" })
 }
 
@@ -100,7 +133,7 @@ func (d *dependencies) addProject(dir string, p *project, space workspace, withO
 func (p *project) localPackage(requirement, dir string, space workspace) localPackage {
 	local := localPackage{Name: nameOf(requirement)}
 	source := sourceOf(p.Tool.UV.Sources, local.Name)
-	if source == nil && p.Tool.Poetry != nil {
+	if source == nil {
 		source = sourceOf(p.Tool.Poetry.Dependencies, local.Name)
 	}
 	if inherited := sourceOf(space.sources, local.Name); source == nil && inherited != nil {
@@ -108,7 +141,7 @@ func (p *project) localPackage(requirement, dir string, space workspace) localPa
 	}
 	path, _ := source["path"].(string)
 	if path == "" && strings.Contains(requirement, "@") {
-		path = localPath(requirement, false)
+		path = localPath(strings.Replace(requirement, "///${PROJECT_ROOT}", ".", 1), false)
 	}
 	if source["workspace"] == true {
 		local.Path, local.Editable = space.member(local.Name), true
@@ -141,6 +174,20 @@ type workspace struct {
 	dir     string
 	members []string
 	sources map[string]any
+}
+
+// addWorkspace adds what uv reads to check its lock file: the manifest of each member and of each local package,
+// whether or not the project needs it.
+func (d *dependencies) addWorkspace(space workspace) {
+	folders := append([]string{space.dir}, space.members...)
+	local := regexp.MustCompile(`(?m)^source = \{ (?:editable|directory|virtual) = "(.+?)"`)
+	for _, match := range local.FindAllStringSubmatch(textOf(filepath.Join(space.dir, uvLock)), -1) {
+		folders = append(folders, resolve(space.dir, match[1]))
+	}
+	for _, folder := range folders {
+		d.addInput(findFile(folder, projectFile))
+	}
+	d.addInput(findFile(space.dir, "uv.toml"))
 }
 
 func findWorkspace(dir, top string) workspace {

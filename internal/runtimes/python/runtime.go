@@ -27,7 +27,7 @@ func Runtime() *descriptor.Runtime {
 		VersionCommand: []string{"python3", "--version"},
 		Image:          "python:3.13-slim",
 		Suffixes:       []string{".py"},
-		Manifests:      []string{requirementsFile, projectFile},
+		Manifests:      []string{requirementsFile, projectFile, "pipfile"},
 		Ignored:        []string{"__pycache__", ".venv"},
 		Dependencies:   installedFolder,
 		Detect:         detect,
@@ -38,7 +38,7 @@ func Runtime() *descriptor.Runtime {
 		},
 		Build:          buildWithFramework,
 		DefaultFile:    "main.py",
-		BuildVariables: []string{"PIP_", "PYENV_", "VIRTUAL_ENV", "REQUESTS_CA_BUNDLE"},
+		BuildVariables: []string{"PIP_", "UV_", "POETRY_", "PDM_", "PIPENV_", "PYENV_", "VIRTUAL_ENV", "REQUESTS_CA_BUNDLE"},
 		Interpreter: &descriptor.Interpreter{
 			Name: "python3", PrintPath: []string{"-c", "import sys; print(sys.executable)"}, Files: server, Main: "main.py",
 			Forks:            runtime.GOOS == "linux", // The system libraries of macOS do not survive a fork.

@@ -1,4 +1,4 @@
-"""Installs a project's dependencies. A build runs this with one argument: the JSON of a job."""
+"""Installs a project's dependencies. A build runs this with the name of a step, and the JSON of a job."""
 
 import json
 import sys
@@ -7,6 +7,6 @@ from fission_installer import install
 from fission_installer.project import BuildError
 
 try:
-    install.run(json.loads(sys.argv[1]))
+    getattr(install, sys.argv[1])(json.loads(sys.argv[2]))
 except BuildError as error:
     sys.exit(f"Error: {error}")

@@ -32,8 +32,7 @@ func refuseCredentials(files *pack.Files) error {
 }
 
 // Warning names the credentials that were left out of an app, or packed since they were named. It may be "".
-func (c *Content) Warning() string {
-	found := c.Files.Credentials()
+func Warning(found []pack.Credential) string {
 	switch {
 	case len(found) == 0:
 		return ""

@@ -155,7 +155,7 @@ func (p *Plan) keepProgress(step *Step) {
 	case *api.Package:
 		live := step.Live.(*api.Package)
 		if stated.Status.BuildStatus == api.BuildPending {
-			stated.Spec.Deployment = live.Spec.Deployment
+			stated.Spec.Deployment, stated.Spec.BuiltFor = live.Spec.Deployment, live.Spec.BuiltFor
 		}
 		code.KeepDigest(&stated.Spec.Deployment, live.Spec.Deployment)
 		stated.Status.BuildInputs = cmp.Or(stated.Status.BuildInputs, live.Status.BuildInputs)

@@ -47,16 +47,10 @@ func (d *Directory) Pack() error {
 	}
 	_ = group.Wait()
 	var problems Problems
-	field := "include"
-	if d.Path == "" { // An app has no specs, and so no such field.
-		field = ""
-	}
 	for i, err := range failures {
 		d.warnOfTwoZips(d.Uploads[i])
 		if err != nil {
-			problems = append(problems, d.Uploads[i].Problem(field, "%v", err))
-		} else if warning := d.Uploads[i].content.Warning(); warning != "" {
-			d.Warnings = append(d.Warnings, d.Uploads[i].Problem(field, "%s", warning))
+			problems = append(problems, d.Uploads[i].Problem(d.includeField(), "%v", err))
 		}
 	}
 	for _, document := range d.Documents {
@@ -64,6 +58,7 @@ func (d *Directory) Pack() error {
 			problems = append(problems, d.fillArchives(document.Source, pkg)...)
 		}
 	}
+	d.settleLeftOut()
 	return problems.Err()
 }
 
@@ -211,7 +206,7 @@ func (d *Directory) Digest() string {
 	hash := sha256.New()
 	encoder := json.NewEncoder(hash)
 	// Plain data always encodes, and a hash takes all that it is given.
-	_ = encoder.Encode([]any{d.Deployment, Objects[api.Object](d), d.Warnings})
+	_ = encoder.Encode([]any{d.Deployment, Objects[api.Object](d), d.Warnings, d.DevSecret})
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 

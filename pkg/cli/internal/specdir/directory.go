@@ -3,7 +3,10 @@
 package specdir
 
 import (
+	"io/fs"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/stage"
@@ -49,6 +52,12 @@ type Directory struct {
 	Warnings Problems
 	// Misspelt tells of the documents that were skipped although they seem meant for us.
 	Misspelt Problems
+	// DevSecret holds the values of the .env that "fission dev" has read. It is nil without one.
+	DevSecret *corev1.Secret
+
+	// leftOut are the Warnings about files that were not packed, and usedEnvFile is one that needs none.
+	leftOut     Problems
+	usedEnvFile fs.FileInfo
 }
 
 // Deployment is a DeploymentConfig: the identity of all that one directory deploys.

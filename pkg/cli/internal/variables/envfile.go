@@ -30,6 +30,23 @@ type EnvFile struct {
 // SecretOf names the Secret that holds the values of an app's dotenv file.
 func SecretOf(app string) string { return app + "-env" }
 
+// DevSecretOf names the Secret in which "fission dev" keeps the values of an app's .env.
+func DevSecretOf(app string) string { return app + "-dotenv" }
+
+// Plain returns the values as a Secret that has no versions, and goes when a function does.
+func (f *EnvFile) Plain(owner *api.Function, name string) *corev1.Secret {
+	return &corev1.Secret{Data: f.values, ObjectMeta: metav1.ObjectMeta{
+		Namespace: owner.Namespace, Name: name, Annotations: map[string]string{api.OwnerAnnotation: owner.Name},
+	}}
+}
+
+// Exclude undoes Include.
+func Exclude(spec *api.FunctionSpec, secret string) {
+	spec.EnvFrom = slices.DeleteFunc(spec.EnvFrom, func(from corev1.EnvFromSource) bool {
+		return from.SecretRef != nil && from.SecretRef.Name == secret
+	})
+}
+
 // ReadEnvFile reads an app's dotenv file.
 func ReadEnvFile(path, app string) (*EnvFile, error) {
 	values, err := textfile.ReadEnv(path)

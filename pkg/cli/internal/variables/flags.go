@@ -13,20 +13,42 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// Flags are --env-from-secret and --env-from-configmap.
-type Flags struct{ secrets, configMaps []string }
+// Flags are --env-from-secret, --env-from-configmap and --build-var.
+type Flags struct{ secrets, configMaps, build []string }
 
 // Add adds the flags to a command.
 func (f *Flags) Add(flags *pflag.FlagSet) {
 	const forms = ": `NAME` for all its keys, NAME/KEY or NAME/KEY:VARIABLE; repeat for more"
 	flags.StringArrayVar(&f.secrets, "env-from-secret", nil, "Variables from a secret"+forms)
 	flags.StringArrayVar(&f.configMaps, "env-from-configmap", nil, "Variables from a configmap"+forms)
+	flags.StringArrayVar(&f.build, "build-var", nil,
+		"A variable for the build alone, as `KEY=VALUE`, or KEY- to remove it; repeat for more")
 }
 
 // Apply replaces all that a function takes from secrets, or from configmaps, if that flag is given.
 // An empty value leaves none.
 func (f *Flags) Apply(spec *api.FunctionSpec) error {
-	return cmp.Or(replace(spec, api.KindConfigMap, f.configMaps), replace(spec, api.KindSecret, f.secrets))
+	return cmp.Or(replace(spec, api.KindConfigMap, f.configMaps), replace(spec, api.KindSecret, f.secrets),
+		f.applyBuild(spec))
+}
+
+func (f *Flags) applyBuild(spec *api.FunctionSpec) error {
+	for _, text := range f.build {
+		name, value, assigned := strings.Cut(text, "=")
+		removal := false
+		if !assigned {
+			name, removal = strings.CutSuffix(name, "-")
+		}
+		if name == "" || !assigned && !removal {
+			return session.Usagef("--build-var takes KEY=VALUE, or KEY- to remove one")
+		}
+		spec.BuildEnv = slices.DeleteFunc(spec.BuildEnv, func(v api.EnvVar) bool { return v.Name == name })
+		if assigned {
+			spec.BuildEnv = append(spec.BuildEnv, api.EnvVar{Name: name, Value: value})
+			slices.SortFunc(spec.BuildEnv, func(a, b api.EnvVar) int { return strings.Compare(a.Name, b.Name) })
+		}
+	}
+	return nil
 }
 
 func replace(spec *api.FunctionSpec, kind api.Kind, values []string) error {
@@ -92,6 +114,9 @@ func Describe(spec *api.FunctionSpec) string {
 		} else if from.ConfigMapRef != nil {
 			list = append(list, from.Prefix+"* (configmap "+from.ConfigMapRef.Name+")")
 		}
+	}
+	for _, variable := range spec.BuildEnv {
+		list = append(list, variable.Name+" (build)")
 	}
 	return strings.Join(list, ",")
 }

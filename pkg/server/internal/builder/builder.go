@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"fission.local/fission/internal/buildvars"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
@@ -37,6 +38,9 @@ type Config struct {
 
 // Builder runs the builds of one installation.
 type Builder struct {
+	// Variables, if set before Run, gives those for the build of a stored package, and what that is then built for.
+	Variables func(ctx context.Context, pkg api.Key) (buildvars.Values, api.BuildTarget, error)
+
 	config             Config
 	history            history
 	libraries, partial string

@@ -27,6 +27,9 @@ func inputsOf(pkg *api.Package, environment *api.Environment) inputs {
 	if pkg.Spec.Directory != "" { // Without one, the digest stays as packages have recorded it.
 		code = digest(code, pkg.Spec.Directory)
 	}
+	if len(pkg.Spec.BuildDefaults) > 0 || !pkg.Spec.BuiltFor.Equal(api.BuildTarget{}) {
+		code = digest(code, pkg.Spec.BuildDefaults, pkg.Spec.BuiltFor)
+	}
 	return inputs{code, toolsOf(environment)}
 }
 

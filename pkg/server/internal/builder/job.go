@@ -42,7 +42,9 @@ func (j *job) run(ctx context.Context) error {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		id, cause = j.produce(ctx)
+		if cause = j.takeVariables(ctx); cause == nil {
+			id, cause = j.produce(ctx)
+		}
 	}()
 	j.publishLog(ctx, done)
 	if ctx.Err() != nil {
@@ -65,6 +67,7 @@ func (j *job) run(ctx context.Context) error {
 func (j *job) produce(ctx context.Context) (id string, err error) {
 	ctx, cancel := j.builder.bounded(ctx)
 	defer cancel()
+	j.describeVariables()
 	reader, writer := io.Pipe()
 	built := make(chan error, 1)
 	go func() {
@@ -84,6 +87,7 @@ func (j *job) produce(ctx context.Context) (id string, err error) {
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
 	default:
+		j.adviseOnVariables()
 		return "", err
 	}
 }

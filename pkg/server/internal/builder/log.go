@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"strings"
 	"sync"
+
+	"fission.local/fission/internal/buildvars"
 )
 
 // A log keeps the start of a build's output, which is shown live, and its end, where a
@@ -19,6 +21,14 @@ type buildLog struct {
 	mu         sync.Mutex
 	head, tail []byte
 	cut        bool // Some output between the two is lost.
+	secrets    buildvars.Secrets
+}
+
+// hide keeps secrets out of the texts. None has a line break, so whole lines hold no part of one.
+func (l *buildLog) hide(secrets buildvars.Secrets) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.secrets = secrets
 }
 
 func (l *buildLog) Write(output []byte) (int, error) {
@@ -41,19 +51,23 @@ func (l *buildLog) soFar() string {
 	if l.cut {
 		text += cutNotice
 	}
-	return text
+	return l.secrets.Hide(text)
 }
 
 // finish returns the whole log with a last line of the builder's own. The build has ended.
 func (l *buildLog) finish(lastLine string) string {
 	text := valid(append(l.head, l.tail...))
 	if l.cut {
-		text = l.soFar() + valid(l.tail)
+		tail := l.tail
+		if len(l.secrets) > 0 { // It may start in the middle of one.
+			_, tail, _ = bytes.Cut(tail, []byte("\n"))
+		}
+		text = l.soFar() + valid(tail)
 	}
 	if text != "" && !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	return text + lastLine
+	return l.secrets.Hide(text + lastLine)
 }
 
 func valid(output []byte) string { return strings.ToValidUTF8(string(output), "\uFFFD") }

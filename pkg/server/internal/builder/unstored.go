@@ -13,17 +13,17 @@ import (
 
 // BuildUnstored gives a package that is not stored yet the result of the build that it asks for, if it asks for one.
 // Progress hears of each new status and log. A build that fails is a result; only the end of ctx is an error.
-func (b *Builder) BuildUnstored(
-	ctx context.Context, pkg *api.Package, environment *api.Environment, progress func(api.BuildStatus, string),
-) error {
+func (b *Builder) BuildUnstored(ctx context.Context, build driver.Build, progress func(api.BuildStatus, string)) error {
+	pkg, environment := build.Package, build.Environment
 	now := inputsOf(pkg, environment)
 	need := needOf(pkg, now)
 	if need != needsArtifact && need != needsRebuild || environment == nil {
 		return nil
 	}
 	progress(api.BuildRunning, "")
-	j := &job{builder: b, inputs: now}
-	j.Build = driver.Build{Package: pkg, Environment: environment, Fresh: need == needsRebuild}
+	j := &job{Build: build, builder: b, inputs: now}
+	j.Fresh = need == needsRebuild
+	j.useVariables(build.Variables)
 	id, cause := j.obtain(ctx, progress)
 	if ctx.Err() != nil {
 		return ctx.Err()

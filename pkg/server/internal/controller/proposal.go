@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
@@ -21,9 +22,7 @@ import (
 
 // Builder is the builder of stored packages, which a proposal shares its limits and its earlier results with.
 type Builder interface {
-	BuildUnstored(
-		ctx context.Context, pkg *api.Package, environment *api.Environment, progress func(api.BuildStatus, string),
-	) error
+	BuildUnstored(ctx context.Context, build driver.Build, progress func(api.BuildStatus, string)) error
 }
 
 func (c *Controller) mustPropose(ch *change) bool {
@@ -93,6 +92,7 @@ func (c *Controller) checkProposal(ctx context.Context, ch *change) error {
 		return err
 	}
 	defer unlock()
+	c.askForBuilds(ctx, ch)
 	if err := c.check(ctx, ch); err != nil {
 		return err
 	}
@@ -172,7 +172,12 @@ func (c *Controller) buildPackages(ctx context.Context, ch *change) error {
 			sent = log
 		}
 		builds.Go(func() error {
-			return c.Builder.BuildUnstored(ctx, pkg, ch.environmentNamed(pkg.Spec.Environment), progress)
+			build := driver.Build{Package: pkg, Environment: ch.environmentNamed(pkg.Spec.Environment)}
+			if pkg.Status.BuildStatus.InProgress() {
+				need := c.needOf(ctx, ch, pkg, true)
+				build.Variables, pkg.Spec.BuiltFor = need.values, need.target
+			}
+			return c.Builder.BuildUnstored(ctx, build, progress)
 		})
 	}
 	return builds.Wait()

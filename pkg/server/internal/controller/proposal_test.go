@@ -8,15 +8,14 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/controller"
+	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // instantBuilder is for packages that ask for no build.
 type instantBuilder struct{}
 
-func (instantBuilder) BuildUnstored(
-	context.Context, *api.Package, *api.Environment, func(api.BuildStatus, string),
-) error {
+func (instantBuilder) BuildUnstored(context.Context, driver.Build, func(api.BuildStatus, string)) error {
 	return nil
 }
 

@@ -41,6 +41,19 @@ class Target:
             if staged.is_dir():
                 shutil.copytree(staged, self.folder, copy_function=move_if_absent, dirs_exist_ok=True)
 
+    def adopt(self, venv: Path) -> None:
+        """Move a virtualenv's packages and programs here, as pip would have placed them."""
+        for packages in venv.glob("lib/*/site-packages"):
+            shutil.copytree(packages, self.folder, copy_function=move_if_absent, dirs_exist_ok=True)
+        for program in (venv / "bin").iterdir():
+            if program.is_file() and not program.is_symlink() and not program.name.lower().startswith("activate"):
+                # A long path makes a first line of "#!/bin/sh", with the interpreter on the second.
+                start = rb"\A(#!.*(?:\n'''exec' .*)??)" + re.escape(bytes(venv)) + rb"/bin/python[\d.]*"
+                content = re.sub(start, lambda found: found[1] + os.fsencode(sys.executable), program.read_bytes())
+                program.write_bytes(content)
+                (self.folder / "bin").mkdir(exist_ok=True)
+                move_if_absent(str(program), str(self.folder / "bin" / program.name))
+
     def versions(self) -> dict[str, str]:
         installed = importlib.metadata.distributions(path=[str(self.folder)])
         return {canonical(one.metadata["Name"]): one.version for one in installed}

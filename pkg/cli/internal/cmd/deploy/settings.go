@@ -52,6 +52,7 @@ func (o *options) readEnvFile(app string) (err error) {
 
 // editVariables lets --env-var win over the stage's values, and those over whole Secrets.
 func (o *options) editVariables(app *project.App, spec *api.FunctionSpec) (err error) {
+	variables.Exclude(spec, variables.DevSecretOf(app.Name))
 	own := variables.SecretOf(app.Name)
 	hadEnvFile := variables.Reads(spec, own)
 	if err := o.sources.Apply(spec); err != nil {

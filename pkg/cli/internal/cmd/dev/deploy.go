@@ -55,6 +55,10 @@ func (s *session) publish(ctx context.Context, directory *specdir.Directory) (*p
 		end(nil)
 		end = s.beginAttempt().end
 	}
+	var err error
+	if publisher.Secret, err = s.envFileStep(ctx, directory.DevSecret); err != nil {
+		return nil, err
+	}
 	planned, err := publisher.Publish(ctx, directory)
 	end(err)
 	// The session says itself what goes on serving.

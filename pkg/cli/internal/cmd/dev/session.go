@@ -70,7 +70,13 @@ func (s *session) run(ctx context.Context) error {
 	}
 	s.spawn(func() { s.followRequests(ctx) })
 	return filewatch.Loop{
-		Load: func() (*specdir.Directory, error) { return s.load(ctx) },
+		Load: func() (*specdir.Directory, error) {
+			directory, err := s.load(ctx)
+			if err != nil {
+				return directory, err
+			}
+			return directory, addEnvFile(directory)
+		},
 		Deploy: func(latest context.Context, save filewatch.Save) {
 			defer s.restoreOnPanic()
 			s.IO.NextRound()

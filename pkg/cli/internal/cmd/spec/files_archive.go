@@ -23,7 +23,7 @@ func (d *files) Archive(ctx context.Context, input code.Input) (api.Archive, err
 		return api.Archive{}, err
 	}
 	content.Close()
-	if warning := content.Warning(); warning != "" {
+	if warning := code.Warning(content.Files.Credentials()); warning != "" {
 		d.IO.Warnf("%s", warning)
 	}
 	upload, err := d.uploadFor(input)

@@ -25,8 +25,9 @@ func Promote(f *cmdutil.Factory) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "promote FROM TO",
 		Short: "Give one stage the built code that another is running",
-		Long: `Give one stage the built code that another is running. Nothing is packed or built again.
-The target keeps its own host, values and secrets.`,
+		Long: `Give one stage the built code that another is running. The target keeps its own
+host, values and secrets. Nothing is packed, and the same source is built again only if the
+target has other build variables or public ones, such as VITE_API.`,
 		Example: "fission promote staging production",
 		Args:    stageArguments("FROM", "TO"),
 	}
@@ -137,6 +138,11 @@ func (m *promotion) write(ctx context.Context, fromSpecs bool, deployed []*api.F
 	stop()
 	if err != nil {
 		return err
+	}
+	for _, step := range steps {
+		for _, warning := range step.Warnings {
+			m.IO.Warnf("%s", warning)
+		}
 	}
 	m.paused = planned.Paused()
 	return errors.Join(edit.AwaitRollout(ctx, m.Session, planned.Rollout, nil),

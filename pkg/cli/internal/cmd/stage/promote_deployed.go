@@ -100,6 +100,11 @@ func (m *promotion) localize(fn *api.Function) {
 			variable.Name, fn.Name, fn.Namespace)
 		return true
 	})
+	for _, variable := range fn.Spec.BuildEnv {
+		m.IO.Warnf("the build variable %s is not promoted; set it with: fission fn update %s -n %s --build-var %[1]s=VALUE",
+			variable.Name, fn.Name, fn.Namespace)
+	}
+	fn.Spec.BuildEnv = nil
 }
 
 // routesOf copies the routes that were made along with a function. That the source is meant to be open says

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -23,7 +24,7 @@ const Role = "builder"
 
 const (
 	agentPort     = "18001"
-	buildPath     = "/v1/build"
+	buildPath     = "/v2/build"
 	tokenVariable = "FISSION_BUILDER_TOKEN"
 )
 
@@ -63,17 +64,19 @@ func newAgent(token string, site recipe.Site) http.Handler {
 	return web.Require(token, routes)
 }
 
-// build takes the source archive as the request's body, so that the pod needs no access to the controller.
+// build takes the job and then the source archive as the request's body, so that the pod needs no access to the
+// controller.
 func (a *agent) build(w http.ResponseWriter, r *http.Request) error {
 	var job recipe.Job
-	if err := json.Unmarshal([]byte(r.URL.Query().Get("job")), &job); err != nil {
+	decoder := json.NewDecoder(r.Body)
+	if err := decoder.Decode(&job); err != nil {
 		return err
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	source := filepath.Join(a.site.Dir, ".source")
 	defer os.Remove(source)
-	if err := pack.WriteFile(source, r.Body, 0o600); err != nil {
+	if err := pack.WriteFile(source, io.MultiReader(decoder.Buffered(), r.Body), 0o600); err != nil {
 		return err
 	}
 	stream := web.NewStream(w)

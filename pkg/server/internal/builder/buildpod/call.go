@@ -1,13 +1,13 @@
 package buildpod
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"os"
 
 	"fission.local/fission/pkg/server/internal/builder/recipe"
@@ -27,7 +27,11 @@ func submit(ctx context.Context, agent web.Peer, job recipe.Job, source string) 
 	if err != nil {
 		return nil, err
 	}
-	request, err := agent.NewRequest(ctx, http.MethodPost, buildPath+"?job="+url.QueryEscape(string(text)), file)
+	body := struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(text), file), file}
+	request, err := agent.NewRequest(ctx, http.MethodPost, buildPath, body)
 	if err != nil {
 		file.Close()
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -52,11 +53,12 @@ func (s Site) buildThroughServer(ctx context.Context, job Job, archive string, l
 	if _, err := job.placeSource(ctx, archive, source, source); err != nil {
 		return err
 	}
+	s.Variables = slices.Concat(s.Variables, job.Variables)
 	ctx, stop := context.WithCancelCause(ctx)
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		stop(s.runServer(ctx))
+		stop(s.runServer(ctx, len(job.Secrets) > 0))
 	}()
 	result, err := callServer(ctx, name, cmp.Or(job.Command, imagesCommand()), log)
 	if ctx.Err() != nil {
@@ -73,6 +75,9 @@ func (s Site) buildThroughServer(ctx context.Context, job Job, archive string, l
 	result = filepath.Join(s.Dir, result)
 	defer os.RemoveAll(result)
 	if err := checkResult(result); err != nil {
+		return err
+	}
+	if err := (&descriptor.Build{Secrets: job.Secrets, Log: log}).HideSecrets(result); err != nil {
 		return err
 	}
 	return deliver(descriptor.Result{Path: result}, job.KeepArchive, artifact)
@@ -96,12 +101,16 @@ func removeAllFrom(dir, name string) {
 	}
 }
 
-// runServer returns why the server is not running. Its output goes to the pod's log.
-func (s Site) runServer(ctx context.Context) error {
+// runServer returns why the server is not running. Its output goes to the pod's log, unless it may be secret.
+func (s Site) runServer(ctx context.Context, secret bool) error {
 	command := exec.Command(s.Server[0], s.Server[1:]...)
 	command.Env = s.Variables
 	last := &procgroup.Tail{Size: 2 << 10}
-	err := s.Ledger.Run(ctx, command, io.MultiWriter(last, os.Stdout), nil)
+	output := io.MultiWriter(last, os.Stdout)
+	if secret {
+		output = last
+	}
+	err := s.Ledger.Run(ctx, command, output, nil)
 	if errors.Is(err, os.ErrNotExist) || errors.Is(err, exec.ErrNotFound) {
 		return fmt.Errorf("the builder image has no %s: "+
 			"it must hold Fission's build server, or the environment must name a built-in runtime (--runtime)", s.Server[0])

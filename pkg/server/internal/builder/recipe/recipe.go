@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"fission.local/fission/internal/buildvars"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/internal/runtimes"
@@ -34,13 +35,27 @@ type Job struct {
 	KeepArchive bool          `json:"keepArchive,omitempty"`
 	Fresh       bool          `json:"fresh,omitempty"`
 	Imported    bool          `json:"imported,omitempty"`
+	Site        bool          `json:"site,omitempty"`
 	Limits      limits.Limits `json:"limits"`
+	// Variables are the app's, as NAME=VALUE, and some hold the Secrets.
+	Variables []string          `json:"variables,omitempty"`
+	Secrets   buildvars.Secrets `json:"secrets,omitempty"`
+	// EnvironmentVariables names those of the Site's that come from the environment's builder.
+	EnvironmentVariables []string `json:"environmentVariables,omitempty"`
 }
 
 // NewJob describes a build for the runtime that its environment has on this backend.
 func NewJob(build driver.Build, runtime api.Builtin, bounds limits.Limits) Job {
 	imported := build.Package.Annotations[api.ImportedSourceAnnotation]
+	var names []string
+	if container := build.Environment.Spec.Builder.Container; container != nil {
+		for _, variable := range container.Env {
+			names = append(names, variable.Name)
+		}
+	}
 	return Job{
+		Variables: build.Variables.List(build.Package.Spec.BuildDefaults), Secrets: build.Variables.Secrets(),
+		EnvironmentVariables: names, Site: build.Package.Spec.BuiltFor.Site,
 		Runtime: runtime, Package: build.Package.Name, Command: build.Command(), Fresh: build.Fresh,
 		Filename: build.Package.Spec.Source.Filename, KeepArchive: build.Environment.Spec.KeepArchive, Limits: bounds,
 		Directory: build.Package.Spec.Directory, DebugSource: build.Package.Spec.DebugSource,
@@ -87,8 +102,10 @@ func (s Site) Build(ctx context.Context, job Job, archive string, log, artifact 
 	}
 	b.Build = descriptor.Build{
 		Root: filepath.Join(dir, "src"), Deploy: filepath.Join(dir, "deploy"), Fresh: job.Fresh, Imported: job.Imported,
-		Cache: filepath.Join(s.Cache, string(job.Runtime)), Variables: s.Variables, Log: log, Run: b.run,
+		Cache: filepath.Join(s.Cache, string(job.Runtime)), Log: log, Run: b.run, Site: job.Site,
+		Variables: slices.Concat(s.Variables, job.Variables), AppVariables: job.Variables, Secrets: job.Secrets,
 	}
+	b.MachineVariables, b.EnvironmentVariables = job.split(s.Variables)
 	if err := os.MkdirAll(b.Cache, 0o700); err != nil {
 		return err
 	}
@@ -101,11 +118,32 @@ func (s Site) Build(ctx context.Context, job Job, archive string, log, artifact 
 		return err
 	}
 	result, err := b.produce(ctx)
+	if err == nil {
+		err = b.HideSecrets(result.Path)
+	}
 	if err != nil {
 		return err
 	}
 	// Compressing an executable would only delay its first request.
 	return deliver(result, job.KeepArchive || b.runtime.Compiled, artifact)
+}
+
+// split tells the machine's variables from the environment's, each of which is the last of its name. The machine keeps
+// a PATH that the environment has set, as a pod then has no other.
+func (j Job) split(variables []string) (machine, environment []string) {
+	machine = slices.Clone(variables)
+	for _, name := range j.EnvironmentVariables {
+		for at, variable := range slices.Backward(machine) {
+			if strings.HasPrefix(variable, name+"=") {
+				environment = append(environment, variable)
+				if name != "PATH" {
+					machine = slices.Delete(machine, at, at+1)
+				}
+				break
+			}
+		}
+	}
+	return machine, environment
 }
 
 // produce runs the package's own command, the runtime's builder, or the one after the other.

@@ -1,0 +1,99 @@
+package descriptor
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"fission.local/fission/internal/buildvars"
+)
+
+// Tool returns the folder of a program that builds need, such as a package manager. The first time, a command line
+// installs it into an empty folder, which is then moved. Name is for the user, and all builds with the same line share
+// the result.
+//
+// The line runs without the environment's variables, since those may name a registry that holds only a company's own
+// packages. Only if that fails, as it does without the internet, are they used, for a copy that no other environment
+// gets.
+func (b *Build) Tool(ctx context.Context, name, line string) (dir string, err error) {
+	choices := [][]string{b.MachineVariables}
+	if len(b.EnvironmentVariables) > 0 {
+		choices = append(choices, slices.Concat(b.MachineVariables, b.EnvironmentVariables))
+	}
+	dirs := []string{
+		filepath.Join(b.Cache, "tools", digestOf(line)),
+		filepath.Join(b.Cache, "mirrored-tools", digestOf(append([]string{line}, b.EnvironmentVariables...)...)),
+	}
+	if at := slices.IndexFunc(dirs, IsFolder); at >= 0 {
+		return dirs[at], nil
+	}
+	fmt.Fprintf(b.Log, "Getting %s.\n", name)
+	var output string
+	for i, variables := range choices {
+		if output, err = b.installTool(ctx, dirs[i], line, variables); err == nil {
+			return dirs[i], nil
+		}
+	}
+	fmt.Fprint(b.Log, output)
+	return "", fmt.Errorf("getting %s: %w", name, err)
+}
+
+func digestOf(parts ...string) string {
+	return fmt.Sprintf("%.12x", sha256.Sum256(fmt.Appendf(nil, "%q", parts)))
+}
+
+func (b *Build) installTool(ctx context.Context, dir, line string, variables []string) (string, error) {
+	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
+		return "", err
+	}
+	partial, err := os.MkdirTemp(filepath.Dir(dir), "partial-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(partial)
+	defer b.Use(variables)()
+	var output strings.Builder
+	if err := b.Run(ctx, partial, line, &output); err != nil {
+		return output.String(), err
+	}
+	// Another build may have been quicker.
+	if err := os.Rename(partial, dir); err != nil && !IsFolder(dir) {
+		return "", err
+	}
+	return "", nil
+}
+
+// Use replaces the Variables until restore is called.
+func (b *Build) Use(variables []string) (restore func()) {
+	before := b.Variables
+	b.Variables = variables
+	return func() { b.Variables = before }
+}
+
+// Variable returns the value that the build's commands get, under a name in any letter case.
+func (b *Build) Variable(name string) string {
+	for _, variable := range slices.Backward(b.Variables) {
+		if each, value, _ := strings.Cut(variable, "="); strings.EqualFold(each, name) {
+			return value
+		}
+	}
+	return ""
+}
+
+// InstallVariables are those that may decide what is installed, for the key of a cache: the machine's that start with
+// one of these prefixes, and all others but those for browsers. With the logins among them, nobody gets from the cache
+// what the registry would refuse them.
+func (b *Build) InstallVariables(prefixes ...string) []string {
+	machine := slices.DeleteFunc(slices.Clone(b.MachineVariables), func(variable string) bool {
+		return !slices.ContainsFunc(prefixes, func(prefix string) bool {
+			return strings.HasPrefix(strings.ToUpper(variable), prefix)
+		})
+	})
+	slices.Sort(machine)
+	app := slices.DeleteFunc(slices.Clone(b.AppVariables), buildvars.IsPublic)
+	return slices.Concat(machine, b.EnvironmentVariables, app)
+}
