@@ -130,6 +130,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		Publisher: executor.Client{Peer: in.executor}, Executor: in.executor, Router: in.router,
 		Journal: statefile.File{Folder: parts.files, Name: journalFile},
 	})
+	builds.Variables = control.BuildVariables
 	control.Register(in.metrics)
 	for _, reconcile := range parts.reconcilers {
 		group.Go(func() error { return reconcile(ctx) })
@@ -145,6 +146,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	}
 	background(builds.Run)
 	background(certificates.Run)
+	background(control.RebuildOutdated)
 	background(control.MarkUnaccepted)
 	background(func(ctx context.Context) { parts.archives.Collect(ctx, parts.cache) })
 

@@ -20,6 +20,8 @@ type model struct {
 	user   modelUser
 	// lambda is set once there is a Lambda handler.
 	lambda bool
+	// bundles are the stages of an app whose build has a public variable.
+	bundles map[string]modelBundle
 	// closedBy is "routes-only" or "login", if "up" was given that.
 	closedBy string
 	// https is set once "up" was given that.

@@ -19,6 +19,7 @@ var modelActions = slices.Concat(
 	devActions,
 	stageActions,
 	secretActions,
+	bundleActions,
 	callActions,
 	messageActions,
 	workerActions,

@@ -113,6 +113,9 @@ func (m *manifest) startOfScript(name string) (descriptor.Start, error) {
 		script = cmp.Or(production, "tsx "+fileOfScript(expanded))
 	}
 	stated := fileOfScript(script)
+	if m.needsBun(script) {
+		stated = ""
+	}
 	if stated == "." {
 		stated = cmp.Or(m.Main, "index")
 	}
@@ -123,7 +126,7 @@ func (m *manifest) startOfScript(name string) (descriptor.Start, error) {
 			return descriptor.Start{Command: strings.TrimPrefix(m.Scripts["pre"+name]+" && "+script, " && ")}, nil
 		}
 		if m.DevEngines.PackageManager != nil { // npm refuses to run in a project that asks for another manager.
-			return descriptor.Start{Command: script}, nil
+			return descriptor.Start{Command: managerName(m) + " run " + name}, nil
 		}
 		if name != "start" {
 			return descriptor.Start{Command: "npm run " + name}, nil

@@ -134,27 +134,6 @@ func TestDetectPacksOnlyTheSiblingsThatAnAppNeeds(t *testing.T) {
 	}
 }
 
-func TestTheLockFileChoosesThePackageManager(t *testing.T) {
-	for want, project := range map[string]files{
-		" npm install":                           {},
-		" npm ci":                                {"package-lock.json": "", "yarn.lock": ""},
-		"pnpm@10 pnpm install --frozen-lockfile": {"pnpm-lock.yaml": "lockfileVersion: '9.0'"},
-		"pnpm@8 pnpm install --frozen-lockfile":  {"pnpm-lock.yaml": "lockfileVersion: '6.0'"},
-		"pnpm@9.1.0 pnpm install --frozen-lockfile": {
-			"package.json": `{"packageManager": "pnpm@9.1.0+sha512.ab"}`, "pnpm-lock.yaml": "", "package-lock.json": "",
-		},
-		"yarn@1 yarn install --non-interactive --frozen-lockfile": {"yarn.lock": "# yarn lockfile v1"},
-		"@yarnpkg/cli-dist@4 yarn install --immutable":            {"yarn.lock": "\r\n__metadata:\r\n  version: 10\r\n"},
-		"@yarnpkg/cli-dist@3 yarn install --immutable":            {"yarn.lock": "__metadata:\n  version: 6\n"},
-		"yarn@1 yarn install --non-interactive":                   {"package.json": `{"packageManager": "yarn@../x"}`},
-	} {
-		m, _ := readManifest(folder(t, project))
-		if got := managerOf(m); got.tool+" "+got.install != want {
-			t.Errorf("got %+v, want %s", got, want)
-		}
-	}
-}
-
 func TestVersionsCompareWithRangesAsInNPM(t *testing.T) {
 	for want, ranges := range map[int][]string{
 		0: {

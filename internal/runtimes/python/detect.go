@@ -2,7 +2,6 @@ package python
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -25,10 +24,6 @@ func detect(dir string) (descriptor.Project, error) {
 	needs, err := readDependencies(dir, "")
 	if err != nil {
 		return found, err
-	}
-	if needs.manifest == "" && findFile(dir, "Pipfile") != "" {
-		return found, errors.New("a Pipfile cannot be installed from\n" +
-			"List the dependencies with: pipenv requirements > requirements.txt")
 	}
 	found.PackageManager = needs.packageManager()
 	if found.Root, found.Include, err = outsideFiles(dir, needs); err != nil {

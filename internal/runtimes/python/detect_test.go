@@ -132,11 +132,18 @@ func TestDetectFindsWhatABuildNeeds(t *testing.T) {
 				"libs/b/" + projectFile: pyproject("b", "", ""),
 				"libs/c/" + projectFile: pyproject("c", "", ""),
 			},
-			"uv", []string{"libs/a", "libs/b", projectFile, "uv.lock"},
+			"uv", []string{"libs/a", "libs/b", "libs/c/" + projectFile, projectFile, "uv.lock"},
 		},
 		"a workspace that the project is not in": {
 			files{projectFile: "[tool.uv.workspace]", "uv.lock": "", "app/" + projectFile: pyproject("a", "'six'", "")},
 			"pip", nil,
+		},
+		"uv without a lock file": {
+			files{"app/" + projectFile: pyproject("a", "'six'", "[[tool.uv.index]]\nname = 'corp'")}, "uv", nil,
+		},
+		"PDM": {files{"app/" + projectFile: pyproject("a", "'six'", ""), "app/pdm.lock": ""}, "PDM", nil},
+		"Pipenv": {
+			files{"app/Pipfile": "[packages]\nlib = {path = '../lib'}", "lib/setup.py": ""}, "Pipenv", []string{"lib"},
 		},
 		"Poetry": {
 			files{
@@ -161,9 +168,9 @@ func TestDetectFindsWhatABuildNeeds(t *testing.T) {
 
 func TestDetectNamesWhyAProjectCannotBeBuilt(t *testing.T) {
 	for want, content := range map[string]files{
-		"pyproject.toml:2":      {projectFile: "[project]\nname = "},
-		"absent: no such file":  {requirementsFile: "-e ../absent"},
-		"pipenv requirements >": {"Pipfile": ""},
+		"pyproject.toml:2":     {projectFile: "[project]\nname = "},
+		"absent: no such file": {requirementsFile: "-e ../absent"},
+		"Pipfile:1":            {"Pipfile": "["},
 	} {
 		if _, err := detect(write(t, t.TempDir(), content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)

@@ -41,7 +41,7 @@ func Archive(ctx context.Context, client *api.Client, streams *term.Streams, inp
 		return api.Archive{}, err
 	}
 	defer content.Close()
-	if warning := content.Warning(); warning != "" {
+	if warning := Warning(content.Files.Credentials()); warning != "" {
 		streams.Warnf("%s", warning)
 	}
 	if _, stored := content.Archive.StoredID(); stored {

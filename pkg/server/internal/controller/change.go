@@ -35,6 +35,8 @@ type change struct {
 	// base is set for a proposal. It has the digests of what was stored when that began.
 	base   map[api.Key]string
 	follow func(api.BuildProgress)
+	// rebuilt are the functions whose packages it builds again without having been asked to.
+	rebuilt []api.Reference
 	// failures and digests are as in api.Result.
 	failures []api.RolloutFailure
 	digests  map[string]string
@@ -149,7 +151,10 @@ func (c *Controller) apply(caller context.Context, ch *change) error {
 	group.Go(func() error { return c.awaitRouters(ctx, hold, ch) })
 	group.Go(func() error { return c.recordRevisions(ctx, ch.writes) })
 	ch.access.Record(ch.described())
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return c.awaitRebuilt(caller, ch)
 }
 
 func (c *Controller) checkAndCommit(ctx, caller context.Context, ch *change) (hold string, err error) {
@@ -164,6 +169,7 @@ func (c *Controller) checkAndCommit(ctx, caller context.Context, ch *change) (ho
 	if err := cmp.Or(apiserver.Revoked(caller), ch.checkBase()); err != nil {
 		return "", err
 	}
+	c.askForBuilds(ctx, ch)
 	if err := c.check(ctx, ch); err != nil {
 		return "", err
 	}

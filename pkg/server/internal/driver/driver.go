@@ -6,6 +6,7 @@ import (
 	"context"
 	"io"
 
+	"fission.local/fission/internal/buildvars"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/workload"
 )
@@ -133,4 +134,6 @@ type Build struct {
 	Environment *api.Environment
 	// Fresh is set for a rebuild, which reuses nothing that an earlier build installed.
 	Fresh bool
+	// Variables come from the functions that use the package.
+	Variables buildvars.Values
 }

@@ -173,6 +173,7 @@ func (o *options) deploySpecs(ctx context.Context, path string) error {
 func (o *options) publish(
 	ctx context.Context, directory *specdir.Directory, reach plan.Options, router project.Router,
 ) error {
+	directory.UseEnvFile(o.envFilePath)
 	for _, warning := range directory.Warnings.Sorted() {
 		o.IO.Warnf("%s", warning)
 	}
