@@ -55,7 +55,7 @@ func (a *Agent) holdData(ctx context.Context, load *workload.Load) (*prepared, e
 		return nil, err
 	}
 	var web *os.File
-	if len(load.Function.Spec.Workers) == 0 {
+	if load.Task.Kind == "" {
 		if web, err = folder.HoldWeb(ctx); err != nil {
 			hold.Lock.Close()
 			return nil, err

@@ -130,6 +130,7 @@ func summary(s *snapshot.Snapshot) string {
 		parts = append(parts, fmt.Sprintf("%s (%s)", counted(len(ids), "archive"), term.Size(size)))
 	}
 	parts = append(parts, workSummary(s)...)
+	parts = append(parts, dataSummary(s)...)
 	if len(parts) == 0 {
 		return "no objects"
 	}

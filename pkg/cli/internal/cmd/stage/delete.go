@@ -2,6 +2,7 @@ package stage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,7 +27,7 @@ func deleteCommand(f *cmdutil.Factory) *cobra.Command {
 		Use:   "delete STAGE",
 		Short: "Remove all that was deployed to a stage",
 		Long: `Remove all that was deployed to a stage, and the triggers of its functions. A preview's secrets,
-configmaps, calls and topics go too. Whatever another function still uses stays.
+configmaps, calls, topics and data go too. Whatever another function still uses stays.
 A stage that is declared, or is named production or prod, is no preview.`,
 		Example: "fission stage delete pr-12",
 		Args:    stageArguments("STAGE"),
@@ -78,14 +79,19 @@ func (p *project) delete(ctx context.Context, name string, yes bool) error {
 	if err != nil {
 		return fmt.Errorf("nothing was deleted, as the stage's calls and messages cannot be counted: %w", err)
 	}
-	if err := plan.Submit(ctx, client, steps); err != nil {
+	deleting := *client
+	if s.Disposable() {
+		deleting.Warn = nil // It would say that the data stays.
+	}
+	if err := plan.Submit(ctx, &deleting, steps); err != nil {
 		return err
 	}
 	for _, step := range steps {
 		p.IO.Linef("Deleted %s", step.Key().Unquoted())
 	}
 	if s.Disposable() {
-		return work.Discard(ctx, p.IO)
+		return errors.Join(work.Discard(ctx, p.IO),
+			p.deleteData(ctx, client, s.Namespace, going, takesAllFunctions(going, live)))
 	}
 	work.Note(p.IO)
 	return nil

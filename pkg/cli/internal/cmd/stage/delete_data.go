@@ -1,0 +1,30 @@
+package stage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"fission.local/fission/pkg/server/api"
+)
+
+// deleteData removes the data of a preview's deleted functions. With all set, nothing else is left in the namespace,
+// and the data of functions that were deleted earlier goes too.
+func (p *project) deleteData(ctx context.Context, client *api.Client, namespace string, gone []api.Key, all bool) error {
+	kept, err := client.ListData(ctx, namespace, false)
+	for _, data := range kept {
+		if data.InUse || !all && !slices.Contains(gone, data.Reference().Key(api.KindFunction)) {
+			continue
+		}
+		if failure := client.DeleteData(ctx, data.Reference()); failure != nil {
+			err = errors.Join(err, failure)
+		} else {
+			p.IO.Linef("Deleted data %s/%s", data.Namespace, data.Name)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nSee the data that is left with: fission data list -n %s", err, namespace)
+	}
+	return nil
+}
