@@ -7,6 +7,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/cmd/archive"
 	"fission.local/fission/pkg/cli/internal/cmd/call"
 	"fission.local/fission/pkg/cli/internal/cmd/cluster"
+	"fission.local/fission/pkg/cli/internal/cmd/data"
 	"fission.local/fission/pkg/cli/internal/cmd/deploy"
 	"fission.local/fission/pkg/cli/internal/cmd/dev"
 	"fission.local/fission/pkg/cli/internal/cmd/doctor"
@@ -58,6 +59,7 @@ fission fn test hello`,
 		secret.Secret(f),
 		secret.ConfigMap(f),
 		archive.Command(f),
+		data.Command(f),
 	)
 	cmdutil.AddSection(root, "Triggers",
 		route.Command(f),

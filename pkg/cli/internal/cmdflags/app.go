@@ -25,7 +25,9 @@ func AppFlags(f *cmdutil.Factory, cmd *cobra.Command) func() *project.App {
 	cmd.MarkFlagsMutuallyExclusive("entrypoint", "command")
 	kind := KindFlag(cmd)
 	app.Processes = ProcessFlags(flags)
+	writes := WritesFlags(cmd)
 	return func() *project.App {
+		app.Writes = writes()
 		cmdutil.Set(flags, "entrypoint", &app.Start.Entrypoint, entrypoint)
 		cmdutil.Set(flags, "command", &app.Start.Command, line)
 		cmdutil.Set(flags, "kind", &app.Start.Kind, new(kind()))

@@ -84,6 +84,9 @@ func (r reversal) plan(ctx context.Context, undoes int64) ([]*plan.Step, error) 
 	fn, p := r.fn.DeepCopy(), r.pkg.DeepCopy()
 	fn.Spec = specFor(r.target, fn.Spec.Tool != nil && fn.Spec.Tool.Public)
 	fn.Spec.Check = r.fn.Spec.Check
+	if r.fn.Spec.KeepsData() || fn.Spec.KeepsData() { // Only --writes takes data away, or brings it back.
+		fn.Spec.Writes, fn.Spec.Data = r.fn.Spec.Writes, r.fn.Spec.Data
+	}
 	// With no new revision to take it, the mark would go to that of the next change.
 	if newest := r.revisions[len(r.revisions)-1]; !runsAlike(newest, r.target) {
 		earlier := []api.Object{newest, fn}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -29,6 +30,7 @@ type App struct {
 	Name, Environment string
 	Start             StartFlags
 	Processes         ProcessFlags
+	Writes            WritesFlags
 	Image             ImageFlags
 	// Address is where it is to be served. If that is zero, a new route gets the Router's default.
 	Address Address
@@ -65,6 +67,9 @@ type App struct {
 	newEnvironment []*plan.Step
 	// found is the last description of the code that was shown.
 	found, foundProcesses string
+	// writesNote is the last one shown. The two flags are for LearnFrom, which may run beside Load.
+	writesNote              string
+	refusesByDefault, wrote atomic.Bool
 }
 
 // SpecsOf returns the spec directory that a path is or has, or "".

@@ -116,6 +116,7 @@ func (a *App) loadImage(ctx context.Context) (*specdir.Directory, error) {
 		return directory, err
 	}
 	fn := &api.Function{ObjectMeta: statedMeta(a.Name, existing), Spec: existing.Spec}
+	a.Writes.ApplyTo(fn)
 	a.makeContainer(fn)
 	a.skipProcesses(fn)
 	route, err := a.route(ctx, true)
@@ -151,7 +152,7 @@ func (a *App) makeContainer(fn *api.Function) {
 		return
 	}
 	spec.Environment, spec.Package, spec.Command, spec.Site = api.Reference{}, api.FunctionPackage{}, "", nil
-	if !spec.KeepsData() {
+	if !spec.KeepsData() && a.Writes.Writes == "" {
 		spec.Writes = ""
 	}
 	spec.InvokeStrategy.ExecutionStrategy.ExecutorType = api.Container

@@ -25,6 +25,8 @@ type Snapshot struct {
 	Queues Records[api.QueueRecord]
 	Calls  Records[api.SavedCall]
 	Team   Team
+	// Data is in order of namespace and name.
+	Data []Data
 	// Warnings tell of what reading the source noticed. They are not saved.
 	Warnings []string
 }
@@ -107,6 +109,7 @@ func (s *Snapshot) KeepNamespace(namespace string) {
 		return
 	}
 	s.Entries = slices.DeleteFunc(s.Entries, func(e *Entry) bool { return e.Namespace != namespace })
+	s.Data = slices.DeleteFunc(s.Data, func(d Data) bool { return d.App.Namespace != namespace })
 	s.Queues.keepNamespace(namespace)
 	s.Calls.keepNamespace(namespace)
 	s.Team.keepNamespace(namespace)

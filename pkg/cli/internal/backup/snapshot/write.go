@@ -53,6 +53,9 @@ func Write(ctx context.Context, to io.Writer, s *Snapshot, progress Progress) er
 			return fmt.Errorf("copying archive %s: %w", id, err)
 		}
 	}
+	if err := w.data(ctx, s.Data, progress); err != nil {
+		return err
+	}
 	return w.finish()
 }
 

@@ -131,6 +131,13 @@ func (o *options) deployApp(ctx context.Context, app *project.App) error {
 	if err := app.Prepare(ctx, d); err != nil {
 		return err
 	}
+	if err = o.publishApp(ctx, app); app.LearnFrom(err) {
+		return o.publishApp(ctx, app)
+	}
+	return err
+}
+
+func (o *options) publishApp(ctx context.Context, app *project.App) error {
 	directory, err := app.Load(ctx)
 	defer directory.Close() //nolint:staticcheck // There is one beside an error too.
 	if err != nil {

@@ -61,6 +61,10 @@ func (s *session) publish(ctx context.Context, directory *specdir.Directory) (*p
 	}
 	planned, err := publisher.Publish(ctx, directory)
 	end(err)
+	if s.app != nil && s.app.LearnFrom(err) {
+		s.deployAgain()
+		<-ctx.Done() // The next deployment ends this one, which then reports nothing.
+	}
 	// The session says itself what goes on serving.
 	if failures, _ := errors.AsType[plan.Failures](err); len(failures) == 1 && len(project.Affected(planned)) <= 1 {
 		err = errors.New(failures[0].Message)

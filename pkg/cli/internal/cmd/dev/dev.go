@@ -81,9 +81,10 @@ func (o *options) run(ctx context.Context, path string) error {
 			return specdir.Load(specdir.Options{Path: specs, Namespace: o.Namespace()}, true)
 		}
 		err = cmdutil.Refuse(o.flags, "the specs in "+specs+" say what to deploy",
-			"name", "env", "entrypoint", "command", "kind", "url")
+			"name", "env", "entrypoint", "command", "kind", "url", "writes", "data-size", "data-class")
 	} else {
 		// The app chooses only names that are its own to take.
+		s.app = app
 		s.load, s.reach.AllowConflicts, app.DevPath = app.Load, true, &o.url
 		err = cmp.Or(cmdutil.Refuse(o.flags, path+" has no specs", "delete", "allowconflicts"), app.Open(path))
 	}

@@ -30,6 +30,8 @@ type session struct {
 	load   func(context.Context) (*specdir.Directory, error)
 	reach  plan.Options
 	router project.Router
+	// app is nil for a project with specs.
+	app *project.App
 	// began is by the cluster's clock, as the times of log lines are.
 	began time.Time
 

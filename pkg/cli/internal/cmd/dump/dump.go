@@ -19,7 +19,7 @@ import (
 type dumpOptions struct {
 	*common
 	origin
-	secrets bool
+	secrets, noData bool
 }
 
 // Dump is "fission dump".
@@ -29,8 +29,8 @@ func Dump(f *cmdutil.Factory) *cobra.Command {
 		Use:   "dump",
 		Short: "Save every object, archive and piece of unfinished work to one file",
 		Long: `Save every object of every namespace, or of the one that -n names, with the content of every
-archive, the ConfigMaps in use, the waiting and failed calls, the unfinished messages, and the triggers'
-positions on outside brokers. "fission restore" brings the file into any installation.
+archive, the data of apps, the ConfigMaps in use, the waiting and failed calls, the unfinished messages,
+and the triggers' positions on outside brokers. "fission restore" brings the file into any installation.
 
 The source is this installation, unless --server names the controller of an old Fission (v0.1
 to v1.19) or --from-cluster reads a Fission's TPRs or CRDs from Kubernetes.`,
@@ -43,6 +43,7 @@ fission dump --file - --from-cluster --kubeconfig old.yaml | fission restore --f
 	o.common = newCommon(f, cmd, "", `File to write, or "-" for standard output`)
 	cmd.Flags().BoolVar(&o.secrets, "secrets", false,
 		"Also save the Secrets in use, the users, and the credentials of calls and queue triggers, unencrypted")
+	cmd.Flags().BoolVar(&o.noData, "no-data", false, "Leave out the files that apps have kept")
 	o.addClusterFlags(cmd)
 	o.addArchiveFlags(cmd)
 	return cmd
@@ -110,10 +111,13 @@ func (o *dumpOptions) read(ctx context.Context, foreign source.Foreign) (s *snap
 	if err != nil {
 		return nil, err
 	}
+	if err := o.readData(ctx, s); err != nil {
+		return nil, err
+	}
 	if !o.secrets {
 		source.RemoveCredentials(s)
 	}
-	if o.namespace != "" && len(s.Entries) == 0 {
+	if o.namespace != "" && len(s.Entries)+len(s.Data) == 0 {
 		s.Warn("namespace %q holds nothing", o.namespace)
 	}
 	for _, entry := range s.Entries {

@@ -30,6 +30,8 @@ type restoreOptions struct {
 	timeout    time.Duration
 	format     cmdutil.Format
 	target     *api.ServerSettings
+
+	overwriteData, dataRestored bool
 }
 
 // Restore is "fission restore".
@@ -62,6 +64,7 @@ func newRestore(f *cmdutil.Factory, defaultFile string) *cobra.Command {
 	flags.BoolVar(&o.users, "users", false, "Let in the dump's users although this installation has been used")
 	cmdutil.Choice(cmd, &o.onConflict, "on-conflict", "",
 		"What to do where an existing object differs", restore.Skip, restore.Replace)
+	flags.BoolVar(&o.overwriteData, "overwrite-data", false, "Replace the data that apps have here with the dump's")
 	flags.BoolVar(&o.images.Keep, "keep-images", false,
 		"Keep an old dump's well-known images, in place of built-in runtimes")
 	flags.Func("map-image",
@@ -96,7 +99,7 @@ func (o *restoreOptions) run(ctx context.Context) error {
 		return err
 	}
 	s.KeepNamespace(o.namespace)
-	if o.namespace != "" && len(s.Entries) == 0 {
+	if o.namespace != "" && len(s.Entries)+len(s.Data) == 0 {
 		return fmt.Errorf("the dump holds nothing in namespace %q\n"+
 			"With -n, restore takes that part of a dump; it moves nothing to another namespace", o.namespace)
 	}
@@ -131,7 +134,7 @@ func (o *restoreOptions) run(ctx context.Context) error {
 	}
 	if o.dryRun {
 		o.notePlannedWork(plan, s)
-		return o.leftOutError(plan)
+		return errors.Join(o.notePlannedData(ctx, client, s), o.leftOutError(plan))
 	}
 	if err := o.importWork(ctx, plan, s); err != nil {
 		return err
@@ -181,6 +184,9 @@ func (o *restoreOptions) carryOut(
 			err = o.checkTarget(ctx, planned)
 		}
 		if err != nil || !o.writes(planned) {
+			return err
+		}
+		if err := o.restoreData(ctx, client, s); err != nil {
 			return err
 		}
 		return o.IO.DetailedStep("Restoring", func(progress snapshot.Progress) error { return planned.Apply(ctx, progress) })

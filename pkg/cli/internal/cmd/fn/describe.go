@@ -103,6 +103,7 @@ func (d *description) print(f *cmdutil.Factory) {
 	field("Command", spec.Command)
 	field("Release", spec.Release)
 	field("Workers", view.Workers(d.Function))
+	field("Writes", view.Writes(spec))
 	field("Scaling", scaling(spec))
 	field("Timeouts", fmt.Sprintf("%s for a request, %s idle", spec.Timeout(), spec.IdleAfter()))
 	field("Streaming", describeStreaming(spec.Streaming))

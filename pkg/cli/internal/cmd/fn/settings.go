@@ -33,6 +33,7 @@ type settings struct {
 	sources                        variables.Flags
 	processes                      project.ProcessFlags
 	async                          cmdflags.AsyncFlags
+	writes                         func() project.WritesFlags
 	streaming                      streamingFlags
 	tool                           toolFlags
 	resources                      cmdflags.ResourceFlags
@@ -56,6 +57,7 @@ func (s *settings) addCodeFlags(cmd *cobra.Command) {
 	flags.IntVar(&s.given.RetainPods, "retainpods", 0, "poolmgr: instances to keep although they are idle")
 	flags.BoolVar(&s.given.OnceOnly, "onceonly", false, "poolmgr: end each instance after one request")
 	cmdutil.Alias(flags, "onceonly", "yolo")
+	s.writes = cmdflags.WritesFlags(cmd)
 }
 
 // addCommonFlags adds the flags of any function.
@@ -120,6 +122,9 @@ func (s *settings) apply(fn *api.Function) (err error) {
 	cmdutil.Set(flags, "retainpods", &spec.RetainPods, given.RetainPods)
 	cmdutil.Set(flags, "onceonly", &spec.OnceOnly, given.OnceOnly)
 	s.resources.Apply(&spec.Resources)
+	if s.writes != nil {
+		s.writes().ApplyTo(fn)
+	}
 	if err := s.sources.Apply(spec); err != nil {
 		return err
 	}

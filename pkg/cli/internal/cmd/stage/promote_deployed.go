@@ -41,6 +41,7 @@ func (m *promotion) planDeployed(functions []*api.Function) (steps []*plan.Step,
 		spec.Environment, spec.Kind, spec.Command = pkg.Spec.Environment, fn.Spec.Kind, fn.Spec.Command
 		spec.Package = fn.Spec.Package
 		apps.CopyProcesses(promoted, fn)
+		apps.CopyWrites(promoted, fn)
 		spec.Package.PackageRef = api.PackageRef{Reference: code.Key().Reference()}
 		steps = append(steps, code, function)
 		if function.Action == api.Create {

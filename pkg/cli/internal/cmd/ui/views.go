@@ -299,6 +299,9 @@ func (w *clusterState) details(columns []column, r *row) string {
 	for i, column := range columns {
 		facts = append(facts, []string{strings.ToLower(strings.Replace(column.title, "↻", "restarts", 1)), r.cells[i]})
 	}
+	if fn, ok := r.value.(*api.Function); ok && fn.Spec.Writes != "" {
+		facts = append(facts, []string{"writes", view.Writes(&fn.Spec)})
+	}
 	text := strings.Join(term.Align(facts), "\n") + "\n\n"
 	if r.note != "" {
 		text += r.note + "\n\n"

@@ -83,6 +83,9 @@ func (w *worker) findSettings() {
 	}
 	if fn := w.function(); fn != nil {
 		w.triedVersion = fn.Status.Rollout.ServingVersion
+		if fn.Spec.KeepsData() { // Only the revision that serves may hold the data.
+			r.Function = fn.Name
+		}
 		if r.Trigger == "" { // A message has its trigger's attempts and topics.
 			w.policy = fn.Spec.Async
 		}
