@@ -91,16 +91,11 @@ func (in installation) servePublic(
 }
 
 // copyCertificates takes them from the volume to the bucket, so that no host is without one after the move.
-func (s shared) copyCertificates(ctx context.Context, client *kube.Client, dir string) error {
+func copyCertificates(from, to statefile.Folder) error {
 	var content json.RawMessage
-	err := statefile.File{Folder: statefile.Local(dir), Name: https.FileName}.Read(&content)
+	err := statefile.File{Folder: from, Name: https.FileName}.Read(&content)
 	if err != nil || content == nil {
 		return err
 	}
-	tokens, err := client.EnsureTokens(ctx)
-	if err != nil {
-		return err
-	}
-	sealed := statefile.InBucket(s.bucket, string(tokens.Data[kube.InternalToken]))
-	return statefile.File{Folder: sealed, Name: https.FileName}.Write(content)
+	return statefile.File{Folder: to, Name: https.FileName}.Write(content)
 }

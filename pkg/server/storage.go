@@ -133,7 +133,7 @@ func runStorageJob(ctx context.Context, configJSON string) error {
 		return err
 	}
 	files := statefile.InBucket(to.bucket, string(tokens.Data[kube.InternalToken]))
-	return errors.Join(to.copyFrom(ctx, dataFolder), to.copyCertificates(ctx, client, dataFolder),
+	return errors.Join(to.copyFrom(ctx, dataFolder), copyCertificates(statefile.Local(dataFolder), files),
 		copyTeam(statefile.Local(dataFolder), files))
 }
 

@@ -24,7 +24,7 @@ func RouteColumns() []Column[*api.HTTPTrigger] {
 		}, InPipes},
 		{"HOST", func(r route) string { return cmp.Or(edgeOf(r).Host, r.Spec.Host, "*") }, InPipes},
 		{"PATH", func(r route) string { return cmp.Or(edgeOf(r).Path, r.Spec.Path()) }, InPipes},
-		{"TLS", func(r route) string { return edgeOf(r).TLS }, InPipes},
+		{"TLS", func(r route) string { return cmp.Or(edgeOf(r).TLS, r.Spec.TLSSecret) }, InPipes},
 		{"ANNOTATIONS", ingressAnnotations, InPipes},
 		NamespaceColumn[route](),
 		statusColumn[route](),

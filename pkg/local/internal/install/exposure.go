@@ -29,7 +29,9 @@ func KeepServiceType(ctx context.Context, client *kube.Client, remembered *Optio
 	switch {
 	case err == nil:
 		remembered.RouterServiceType = service.Spec.Type
-	case !apierrors.IsNotFound(err):
+	case apierrors.IsNotFound(err): // It has been uninstalled, and had the default of its release.
+		remembered.RouterServiceType = corev1.ServiceTypeLoadBalancer
+	default:
 		return err
 	}
 	return nil

@@ -2,6 +2,8 @@ package install
 
 import (
 	"encoding/json"
+	"fmt"
+	"net/http"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +11,33 @@ import (
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server"
 )
+
+func TestAnUpgradeKeepsTheTypeOfItsService(t *testing.T) {
+	for _, test := range []struct {
+		remembered     Choices
+		existing, want corev1.ServiceType
+	}{
+		{Choices{}, "", corev1.ServiceTypeClusterIP},
+		{Choices{Image: "released"}, corev1.ServiceTypeLoadBalancer, corev1.ServiceTypeLoadBalancer},
+		{Choices{Image: "released"}, corev1.ServiceTypeNodePort, corev1.ServiceTypeNodePort},
+		{Choices{Image: "uninstalled"}, "", corev1.ServiceTypeLoadBalancer},
+		{Choices{Image: "uninstalled", RouterServiceType: corev1.ServiceTypeClusterIP}, "", corev1.ServiceTypeClusterIP},
+	} {
+		client := clientOf(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if test.existing == "" {
+				http.NotFound(w, r)
+				return
+			}
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Service", "spec": {"type": %q}}`, test.existing)
+		}))
+		options := Options{Choices: test.remembered}
+		if err := KeepServiceType(t.Context(), client, &options); err != nil || options.ServiceType() != test.want {
+			t.Errorf("%q beside a Service of type %q gives %q, %v",
+				test.remembered.Image, test.existing, options.ServiceType(), err)
+		}
+	}
+}
 
 func TestOutsidersReachTheRoutersByDefaultOnlyWithHTTPS(t *testing.T) {
 	for _, test := range []struct {

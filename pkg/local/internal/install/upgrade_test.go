@@ -20,6 +20,22 @@ import (
 	"fission.local/fission/internal/kube"
 )
 
+func clientOf(t *testing.T, cluster http.Handler) *kube.Client {
+	server := httptest.NewServer(cluster)
+	t.Cleanup(server.Close)
+	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
+	text := fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c}}],
+ clusters: [{name: c, cluster: {server: %q}}]}`, server.URL)
+	if err := os.WriteFile(kubeconfig, []byte("---\n"+text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	client, err := kube.Load(kubeconfig, "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return client
+}
+
 // oldCluster has a pod of the first protocol for each component, which outlasts its Deployment's update by two looks.
 type oldCluster struct {
 	executorReady corev1.ConditionStatus
@@ -67,18 +83,7 @@ func TestAnUpgradeReplacesTheRoutersWhileTheirExecutorRuns(t *testing.T) {
 		corev1.ConditionFalse: "router beside " + all + ", executor beside " + all + ", controller beside " + all,
 	} {
 		cluster := &oldCluster{executorReady: ready, pods: []string{kube.Router, kube.Executor, kube.Controller}}
-		server := httptest.NewServer(cluster)
-		t.Cleanup(server.Close)
-		kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-		text := fmt.Sprintf(`{current-context: c, contexts: [{name: c, context: {cluster: c}}],
- clusters: [{name: c, cluster: {server: %q}}]}`, server.URL)
-		if err := os.WriteFile(kubeconfig, []byte("---\n"+text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		client, err := kube.Load(kubeconfig, "")
-		if err != nil {
-			t.Fatal(err)
-		}
+		client := clientOf(t, cluster)
 		objects, err := render(Options{}, "")
 		if err == nil {
 			err = applyComponents(t.Context(), client, objects)
