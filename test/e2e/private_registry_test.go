@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -212,6 +213,38 @@ func TestEachNodeManagerInstallsAPrivatePackageAndIsThereToStart(t *testing.T) {
 			app = c.deployApp(t, dir, "--command", each.program+" run serve")
 			wantParts(t, app.log, "dependencies are unchanged")
 			wantAnswer(t, app.open(t, "GET /", nil), 200, "private again 1.2.3 "+each.program+"/")
+		})
+	}
+}
+
+func TestALockOfPublicPackagesIsInstalledFromAMirror(t *testing.T) {
+	t.Parallel()
+	fullOnly(t, true)
+	folder := t.TempDir()
+	fetchWheels(t, folder, []string{"six==1.15.0"})
+	fetchWheels(t, folder, []string{"six==1.16.0"})
+	for name, lock := range map[string][]string{"uv": {"lock"}, "poetry": {"tool", "run", "poetry", "lock"}} {
+		t.Run(name, func(t *testing.T) {
+			c, fetched := embeddedWithPython(t), atomic.Bool{}
+			mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				fetched.CompareAndSwap(false, strings.HasSuffix(r.URL.Path, ".whl"))
+				http.FileServer(http.Dir(folder)).ServeHTTP(w, r)
+			}))
+			defer mirror.Close()
+			c.run(t, "env", "create", "python", "--poolsize", "1", "--builder-env", "PIP_INDEX_URL="+mirror.URL+"/simple")
+			dir := writeProject(t, map[string]string{
+				"pyproject.toml": "[project]\nname = 'a'\nversion = '1'\nrequires-python = '>=3.9'\n" +
+					"dependencies = ['six==1.15.0']\n",
+				"poetry.toml": "[virtualenvs]\ncreate = false\n",
+				"main.py":     "import six\ndef main(): return six.__version__",
+			})
+			uv(t, dir, lock...)
+			replaceIn(t, filepath.Join(dir, "pyproject.toml"), "==", ">=")
+			uv(t, dir, lock...)
+			wantAnswer(t, c.deployApp(t, dir).open(t, "GET /", nil), 200, "1.15.0")
+			if !fetched.Load() {
+				t.Error("the mirror was passed by")
+			}
 		})
 	}
 }

@@ -42,7 +42,8 @@ func managers() []*manager {
 		name: "uv", module: "uv", lock: uvLock, versions: "<1",
 		pinned: func(p *project) string { return p.Tool.UV.RequiredVersion },
 		owns: func(dir string, p *project) bool {
-			return p.configures("uv") || findFile(dir, "uv.toml") != "" || p.BuildSystem.Backend == "uv_build"
+			marked := p.configures("uv") || findFile(dir, "uv.toml") != "" || p.BuildSystem.Backend == "uv_build"
+			return marked && len(p.Tool.Poetry.Dependencies) == 0 // uv would not read those.
 		},
 		locked:   "sync --locked --no-default-groups --no-install-project",
 		unlocked: "sync --no-default-groups --no-install-project", itself: "sync --frozen --no-default-groups --inexact",
