@@ -23,7 +23,8 @@ func openTeam(parts controllerParts) (apiserver.Team, apiserver.Routes, error) {
 	}
 	routes := directory.Routes()
 	maps.Copy(routes, changes.Routes())
-	return apiserver.Team{Find: directory.Find, Record: changes.Add}, routes, nil
+	unconfined := parts.info.Backend == "embedded" && !parts.info.Confinement.Confined()
+	return apiserver.Team{Find: directory.Find, Record: changes.Add, Unconfined: unconfined}, routes, nil
 }
 
 // copyTeam moves the users and the history to other storage. It can be repeated.

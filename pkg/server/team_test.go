@@ -5,9 +5,24 @@ import (
 	"path/filepath"
 	"testing"
 
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/storage/statefile"
 	"fission.local/fission/pkg/server/internal/team/users"
 )
+
+func TestOnlyAnEmbeddedServerWithoutConfinementBarsDeployers(t *testing.T) {
+	for info, want := range map[[2]string]bool{
+		{"embedded", "none"}: true, {"embedded", ""}: true, {"embedded", "files"}: false, {"kubernetes", ""}: false,
+	} {
+		team, _, err := openTeam(controllerParts{
+			storage: storage{files: statefile.Local(t.TempDir())},
+			info:    api.ServerInfo{Backend: info[0], Confinement: api.Confinement(info[1])},
+		})
+		if err != nil || team.Unconfined != want {
+			t.Errorf("%v: got %t, %v", info, team.Unconfined, err)
+		}
+	}
+}
 
 func TestUsersOfTheFirstFormatMoveToOtherStorage(t *testing.T) {
 	// The digest is that of "fission_sample".

@@ -103,7 +103,7 @@ func TestDumpRestoreDumpChangesNothing(t *testing.T) {
 		to.restore(t, before)
 		to.wantNothingToRestore(t, before)
 		from.wantNothingToRestore(t, before)
-		if after := to.dump(t, "--secrets", "-n", namespace); !bytes.Equal(contentOf(t, before), contentOf(t, after)) {
+		if after := to.dump(t, "--secrets", "-n", namespace); withoutHistory(t, before) != withoutHistory(t, after) {
 			t.Fatalf("seed %d: %s", seed, cmp.Diff(dumpedObjects(t, before), dumpedObjects(t, after)))
 		}
 	}

@@ -94,7 +94,7 @@ func TestDumpFromEmbeddedThroughKindAndBack(t *testing.T) {
 		c.restore(t, file)
 		c.wantAnswers(t, answers...)
 		c.wantNothingToRestore(t, file)
-		if file = c.dump(t, "--secrets", "-n", "sample"); !bytes.Equal(contentOf(t, file), contentOf(t, original)) {
+		if file = c.dump(t, "--secrets", "-n", "sample"); withoutHistory(t, file) != withoutHistory(t, original) {
 			t.Errorf("the dump of %s differs: %s", c.driver, cmp.Diff(dumpedObjects(t, original), dumpedObjects(t, file)))
 		}
 	}

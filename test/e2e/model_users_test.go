@@ -16,6 +16,10 @@ var userActions = []*modelAction{
 		name: "add-user",
 		when: func(m *model, _ []string) bool { return m.user.token == "" },
 		then: func(m *model, _ []string) {
+			m.add("# A deployer needs a server that confines functions.", func(r *modelRun) error {
+				r.cluster.needsDeployers(r.t)
+				return nil
+			})
 			m.user.token = fmt.Sprint("../token-", m.next())
 			m.succeeds("fission user add %s --role deployer --allow %s --expires 1h > %s",
 				m.name, m.stages["staging"].namespace, m.user.token)

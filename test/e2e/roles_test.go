@@ -109,6 +109,7 @@ func (f *furnished) isIn(text string) bool {
 
 // member adds a user, and returns a client with its token.
 func (c *cluster) member(t *testing.T, role api.Role, allow ...string) *api.Client {
+	c.needsDeployers(t)
 	client := c.client(t)
 	user := api.User{Name: c.namespace + "-" + string(role), Role: role, Allow: allow}
 	added, err := client.AddUser(t.Context(), user, time.Hour)

@@ -11,10 +11,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	"fission.local/fission/internal/testutil/prereq"
+	"fission.local/fission/pkg/local"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -27,8 +30,18 @@ type teammate struct {
 	Name, Server, Token string
 }
 
+// needsDeployers skips a test where only admins may deploy.
+func (c *cluster) needsDeployers(t *testing.T) {
+	info, err := c.client(t).Info(t.Context())
+	must(t, err)
+	if c.driver == local.Embedded && !info.Confinement.Confined() {
+		prereq.Missing(t, "this system cannot confine functions")
+	}
+}
+
 // invite adds a user, who works with FISSION_URL and FISSION_TOKEN.
 func (c *cluster) invite(t *testing.T, name, dir string, flags ...string) *teammate {
+	c.needsDeployers(t)
 	m := &teammate{cluster: c.in(c.namespace), t: t, dir: dir}
 	printed := c.run(t, append([]string{"user", "add", c.namespace + "-" + name, "-o", "json"}, flags...)...)
 	must(t, json.Unmarshal([]byte(printed), m))
@@ -130,7 +143,7 @@ func TestATeamSharesAnInstallation(t *testing.T) {
 			}
 		}
 		viewer.cannot("fn list", "refuses the token")
-		wantParts(t, c.run(t, "history", "-A"), "added user "+ci.Name, "removed user "+viewer.Name)
+		wantParts(t, c.run(t, "history", "-A", "--limit", "0"), "added user "+ci.Name, "removed user "+viewer.Name)
 	})
 }
 
@@ -208,36 +221,50 @@ func TestADeployerHasOnlyItsOwnDataAndItsCommandsEndWithIt(t *testing.T) {
 	c.needs(t, "node")
 	dir, other := writeProject(t, map[string]string{"server.js": teamApp}), "other-"+c.namespace[1:]
 	c.emptyAfterwards(t, other)
-	c.in(other).run(t, "deploy", filepath.Join(dir, "server.js"), "--name", other)
+	c.in(other).run(t, "deploy", filepath.Join(dir, "server.js"), "--name", other, "--writes", "keep")
 	ci := c.invite(t, "ci", dir, "--role", "deployer")
-	ci.does("deploy server.js --name " + c.namespace)
-	for _, app := range []string{other, c.namespace} {
-		_, err := api.Of[*api.Function](c.client(t)).Modify(t.Context(), app, app,
-			func(fn *api.Function) error { fn.Spec.Writes = api.KeepWrites; return nil })
-		must(t, err)
-		c.in(app).run(t, "fn", "test", app)
-	}
-	wantParts(t, c.run(t, "data", "list", "-A"), other)
-	if listed := ci.does("data list -A", c.namespace); strings.Contains(listed, other) {
-		t.Errorf("a deployer sees the data of another namespace:\n%s", listed)
+	ci.does("deploy server.js --writes keep --name " + c.namespace)
+	theirs, err := c.client(t).ListData(t.Context(), other, false)
+	must(t, err)
+	listed, err := (&api.Client{URL: ci.Server, Token: ci.Token}).ListData(t.Context(), "", false)
+	if err != nil || len(theirs) != 1 || len(listed) != 1 || listed[0].Namespace != c.namespace {
+		t.Errorf("a deployer sees %v beside %v: %v", listed, theirs, err)
 	}
 
-	run := ci.command("run", c.namespace, "--", "sh", "-c", "echo "+privateValue+"; sleep 3600")
-	output, err := run.StdoutPipe()
-	must(t, err)
-	must(t, run.Start())
-	defer func() { _ = run.Process.Kill() }()
-	_, err = io.ReadFull(output, make([]byte, len(privateValue)))
-	must(t, err)
+	run := startPiped(t, ci.command("run", c.namespace, "--", "echo "+privateValue+"; sleep 3600"))
+	run.await(t, privateValue)
 	c.run(t, "user", "remove", ci.Name)
-	if err := run.Wait(); err == nil {
-		t.Error("the command went on to succeed")
-	}
+	run.await(t, "connection to the command broke")
 	history := c.run(t, "history")
 	wantParts(t, history, "ran a command in "+c.namespace)
 	if strings.Contains(history, privateValue) {
 		t.Errorf("the history has the command:\n%s", history)
 	}
+}
+
+func TestADeployerHasDevAndTheUI(t *testing.T) {
+	t.Parallel()
+	c := embedded.shared(t)
+	c.needs(t, "node")
+	ann := c.invite(t, "ann", "", "--role", "deployer")
+	file, path := writeFile(t, "hello.js", answering("one")), "/"+c.namespace
+	dev := startPiped(t, ann.command("dev", file, "--url", path))
+	dev.await(t, `✓ deployed hello`)
+	save(t, file, answering("two"))
+	dev.await(t, `✓ deployed hello`)
+	c.mustAnswer(t, path, "two")
+	dev.await(t, `saying two`)
+
+	ui, keys, _ := inTerminal(t, ann.command("ui"))
+	for _, step := range [][2]string{{"", "● live"}, {"2", `hello.*Ready`}, {"7", `dev --url`}} {
+		_, _ = io.WriteString(keys, step[0])
+		ui.await(t, step[1])
+	}
+	dev.end(t, os.Interrupt)
+	c.run(t, "user", "remove", ann.Name)
+	ui.await(t, "reconnecting")
+	_, _ = io.WriteString(keys, "q")
+	ui.end(t, nil)
 }
 
 func TestUsersAndHistoryOutlastARestartAndMoveWithADump(t *testing.T) {
@@ -328,4 +355,10 @@ func TestLoginSendsCommandsToAServer(t *testing.T) {
 	if left, _ := os.ReadDir(ann.home); len(left) > 0 {
 		t.Errorf("the home still has %v", left)
 	}
+}
+
+// withoutHistory identifies all of a dump but its history, to which each restore adds.
+func withoutHistory(t *testing.T, dump string) string {
+	sums := memberOf(t, contentOf(t, dump), regexp.MustCompile(`^SHA256SUMS$`))
+	return regexp.MustCompile(`(?m)^.*team\.json\n`).ReplaceAllString(string(sums), "")
 }

@@ -115,6 +115,9 @@ func (o *addOptions) warn(info api.ServerInfo, server string) {
 	if server == kube.ControllerURL {
 		o.IO.Warnf("only pods reach %s; give the API an address with: fission install --https --api-host HOST", server)
 	}
+	if o.user.Role == api.Deployer && info.Backend == "embedded" && !info.Confinement.Confined() {
+		o.IO.Warnf("this server cannot confine functions, so only admins may deploy; for the cause, run: fission doctor")
+	}
 	if o.user.Role != api.Admin && info.Settings.Exposure.FunctionURLs {
 		o.IO.Warnf("every program on the server's machine, functions too, can call the unprotected functions of " +
 			"all namespaces; close that with: fission up --routes-only")
