@@ -1,62 +1,105 @@
 package textfile
 
 import (
-	"crypto/rand"
 	"fmt"
 	"regexp"
 	"strings"
-
-	"github.com/joho/godotenv"
 )
 
 // ReadEnv reads a dotenv file. A "$" in a value stays as it is, and no error shows a value.
+// It refuses a value that names another of the file's variables, as tools disagree on what that means.
 func ReadEnv(path string) (map[string]string, error) {
+	entries, values, err := readEnv(path)
+	for _, e := range entries {
+		for _, reference := range e.references() {
+			if _, own := values[reference[1]]; own {
+				return nil, fmt.Errorf("%s:%d: the value of %s names the variable %s, and is not expanded\n"+
+					"Write the whole value, or put it in single quotes to keep it as it is", path, e.line, e.key, reference[1])
+			}
+		}
+	}
+	return values, err
+}
+
+// ReadExpandedEnv is for a file that a project's framework would read. There ${NAME} stands for an earlier value.
+func ReadExpandedEnv(path string) (map[string]string, error) {
+	entries, _, err := readEnv(path)
+	values := map[string]string{}
+	for _, e := range entries {
+		var pairs []string
+		for _, reference := range e.references() {
+			if value, own := values[reference[1]]; own {
+				pairs = append(pairs, reference[0], value)
+			}
+		}
+		values[e.key] = strings.NewReplacer(pairs...).Replace(e.value)
+		if len(values[e.key]) > maxValueBytes {
+			return nil, fmt.Errorf("%s:%d: %s expands to more than %d bytes", path, e.line, e.key, maxValueBytes)
+		}
+	}
+	return values, err
+}
+
+// maxValueBytes is the most that Linux allows a variable.
+const maxValueBytes = 128 << 10
+
+type envEntry struct {
+	key, value string
+	line       int
+	literal    bool
+}
+
+// references lists each ${NAME} or ${NAME:-DEFAULT}, with its name.
+func (e envEntry) references() [][]string {
+	if e.literal {
+		return nil
+	}
+	return regexp.MustCompile(`\$\{(\w+)(?::?-[^}]*)?\}`).FindAllStringSubmatch(e.value, -1)
+}
+
+func readEnv(path string) ([]envEntry, map[string]string, error) {
 	text, err := ReadUTF8(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	values, ok := parseEnv(string(text))
-	if !ok {
-		return nil, fmt.Errorf(`%s:%d: write KEY=VALUE, with a key of letters, digits, "-", "_" and ".", `+
-			"and close each quote", path, badLine(string(text)))
+	entries, badLine := parseEnv(string(text))
+	if badLine > 0 {
+		return nil, nil, fmt.Errorf(`%s:%d: write KEY=VALUE, with a key of letters, digits, "-", "_" and ".", `+
+			"and close each quote", path, badLine)
 	}
-	return values, nil
+	values := map[string]string{}
+	for _, e := range entries {
+		values[e.key] = e.value
+	}
+	return entries, values, nil
 }
 
-// parseEnv hides from the library what it would damage, as words that no file has. It would expand "$", refuse "-"
-// in a key, drop backslashes and a last escaped quote, and start a comment at the last "#" instead of the first.
-func parseEnv(text string) (values map[string]string, ok bool) {
-	word := "W" + rand.Text()
-	dollar, dash, backslash, quote, comment := word+"1", word+"2", word+"3", word+"4", word+"5"
-	text = strings.NewReplacer(
-		"$", dollar, "-", dash, `\\`, `\`+backslash, `\"`, `\`+quote, `\n`, `\n`, `\r`, `\r`, `\`, backslash,
-	).Replace(text)
-	text = regexp.MustCompile(`(?m)^([^='"\n]+=[^'"\n]*?)([ \t]+#)`).ReplaceAllString(text, "${1}"+comment+"${2}")
-	parsed, err := godotenv.Unmarshal(text + "\n")
-	restore := strings.NewReplacer(dollar, "$", dash, "-", backslash, `\`, quote, `"`, comment, "")
-	validKey := regexp.MustCompile(`^[-.\w]+$`)
-	values = map[string]string{}
-	for key, value := range parsed {
-		// Only a quoted value has several lines, and it has no comments.
-		if !strings.Contains(value, "\n") {
-			value, _, _ = strings.Cut(value, comment)
+// parseEnv returns the entries, or the line at which the first starts that cannot be read.
+func parseEnv(text string) (entries []envEntry, badLine int) {
+	const (
+		key     = `(?:export[ \t]+)?([-.\w]+)[ \t]*[=:]`
+		comment = `[ \t]*(?:#.*)?`
+		quoted  = `[ \t]*('[^']*'|"(?:[^"\\]|\\[\s\S])*"|` + "`[^`]*`)" + comment
+		bare    = `[ \t]+#.*|[ \t]*([^'"\s].*?)??(?:[ \t]+#.*|[ \t]*)`
+	)
+	entry := regexp.MustCompile(`\A[ \t]*(?:` + key + `(?:` + quoted + `|` + bare + `)|` + comment + `)(?:\n|\z)`)
+	unescape := strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\"`, `"`, `\\`, `\`)
+	for line := 1; text != ""; {
+		found := entry.FindStringSubmatch(text)
+		if found == nil {
+			return nil, line
 		}
-		if key = restore.Replace(key); !validKey.MatchString(key) {
-			return nil, false
+		e := envEntry{key: found[1], value: found[3], line: line}
+		if quoted := found[2]; quoted != "" {
+			e.value, e.literal = quoted[1:len(quoted)-1], quoted[0] == '\''
+			if quoted[0] == '"' {
+				e.value = unescape.Replace(e.value)
+			}
 		}
-		values[key] = restore.Replace(value)
+		if e.key != "" {
+			entries = append(entries, e)
+		}
+		line, text = line+strings.Count(found[0], "\n"), text[len(found[0]):]
 	}
-	return values, err == nil
-}
-
-// badLine is the number of the line at which the first entry starts that cannot be read.
-func badLine(text string) int {
-	lines, start := strings.SplitAfter(text, "\n"), 0
-	const longestEntry = 200
-	for end := 1; end <= min(len(lines), start+longestEntry); end++ {
-		if _, ok := parseEnv(strings.Join(lines[start:end], "")); ok {
-			start = end
-		}
-	}
-	return start + 1
+	return entries, 0
 }

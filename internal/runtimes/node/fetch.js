@@ -7,32 +7,60 @@ const { setImmediate: nextTurn } = require('node:timers/promises');
 const { inspect } = require('node:util');
 const { hasBody } = require('./body');
 const { RequestError, UserError } = require('./failure');
+const { waitUntil } = require('./finishing');
+const { scheduleOf } = require('./schedule');
 
 /** These describe one connection, which may be one that the Response was fetched over. */
 const CONNECTION_HEADERS = ['connection', 'keep-alive', 'transfer-encoding'];
 /** fetch decompresses a body, and leaves these as they were. */
 const ENCODING_HEADERS = ['content-encoding', 'content-length'];
 
-/** The third argument of a fetch handler. The process outlives the request, so nothing need be done to wait. */
-const context = {
-  waitUntil: (/** @type {unknown} */ work) => void Promise.resolve(work).catch(console.error),
-  passThroughOnException() {},
-};
+/** The third argument of a fetch handler. */
+const context = { waitUntil, passThroughOnException() {} };
 
 /**
- * @param {Function} handler (request, env, context) => Response
+ * @param {{ fetch?: Function, scheduled?: Function }} worker its fetch is (request, env, context) => Response
  * @returns {http.Server}
  */
-function fetchServer(handler) {
+function fetchServer(worker) {
+  const settings = process.env.FISSION_WORKER;
+  const { bindings = process.env, assets = undefined } = settings ? require('./worker').loadWorker(settings) : {};
   return http.createServer(async (incoming, outgoing) => {
-    const env = { __proto__: process.env, incoming, outgoing };
-    const result = await handler(webRequest(incoming, outgoing), env, context);
+    const env = { __proto__: bindings, incoming, outgoing };
+    const schedule = scheduleOf(incoming);
+    if (schedule) {
+      await runScheduled(worker, schedule.get('cron'), env);
+      outgoing.end();
+      return;
+    }
+    const request = webRequest(incoming, outgoing);
+    const result = assets?.intercept(request) ??
+      (worker.fetch ? await worker.fetch(request, env, context) : new Response('Not Found', { status: 404 }));
     if (outgoing.headersSent) return;
     if (result?.[Symbol.toStringTag] !== 'Response') {
       throw new UserError(`The handler returned ${inspect(result, { depth: 0 })}, which is not a Response.`);
     }
     await sendResponse(result, outgoing);
   });
+}
+
+/**
+ * A tick is over, and has failed or not, only once all that it has begun is.
+ * @param {{ scheduled?: Function }} worker
+ * @param {string | null} cron
+ * @param {object} env
+ */
+async function runScheduled(worker, cron, env) {
+  if (!worker.scheduled) throw new UserError('The Worker has a cron trigger, but no scheduled() handler.');
+  /** @type {Promise<unknown>[]} */
+  const begun = [];
+  const add = (/** @type {unknown} */ work) => {
+    begun.push(Promise.resolve(work));
+    begun.at(-1)?.catch(() => {}); // It is awaited below.
+  };
+  const controller = { cron, type: 'scheduled', scheduledTime: Date.now(), noRetry() {} };
+  await worker.scheduled(controller, env, { ...context, waitUntil: add });
+  for (const work of begun) await work;
 }
 
 /**

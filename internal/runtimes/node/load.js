@@ -33,6 +33,8 @@ async function loadCode(code) {
       return (listening ??= require('./listen')).capture(this, args);
     };
   }
+  // Libraries take this global for a sign that they run on Lambda, so other code must not have it.
+  if (kind.startsWith('lambda')) Object.assign(globalThis, { awslambda: require('./lambda_stream').awslambda });
   const { module } = await importFile(file);
   const handler = findFunction(module, entry);
   const isPlain = handler && (kind === 'function' || (!kind && !isMiddleware(handler) && !isLambda(handler)));

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from . import lambda_event, shapes
+from . import lambda_event, lambda_log, shapes
 from .failure import UsageError
 from .plain_app import status_line
 from .server import App
@@ -43,13 +43,19 @@ def wrap(handler: shapes.Target, is_version_1: bool, timeout_seconds: float) -> 
     call = shapes.blocking(handler)
     describe = lambda_event.version_1 if is_version_1 else lambda_event.version_2
     this_thread = threading.local()
+    lambda_log.install()
 
     def app(environ: Environ, start_response: StartResponse) -> Iterable[bytes]:
         # Lambda calls a handler on the main thread, where asyncio.get_event_loop() works. Mangum relies on that.
         if (asyncio := sys.modules.get("asyncio")) and not hasattr(this_thread, "loop"):
             this_thread.loop = asyncio.new_event_loop()
             asyncio.set_event_loop(this_thread.loop)
-        result = call(describe(environ), Context(environ, timeout_seconds))
+        context = Context(environ, timeout_seconds)
+        if lambda_event.is_scheduled(environ):
+            call(lambda_event.scheduled(environ), context)
+            result = {"statusCode": 200}
+        else:
+            result = call(describe(environ), context)
         status, headers, body = read_result(result, is_version_1)
         start_response(status_line(status), [*headers, ("Content-Length", str(len(body)))])
         return [body]

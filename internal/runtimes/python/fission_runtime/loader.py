@@ -28,6 +28,10 @@ def load(request: dict[str, Any]) -> tuple[Any, Shape]:
     if kind == "app":
         # With this, a script's app.run() returns at once, as it does under "flask run".
         os.environ["FLASK_RUN_FROM_CLI"] = "true"
+    if kind.startswith("lambda"):
+        from . import lambda_log
+
+        lambda_log.install()  # As on Lambda, it is there before the handler's module is imported.
     # A function may use Flask's current_app while it is imported.
     flask = flask_app.get() if kind in ("", "function") else None
     with flask.app_context() if flask else contextlib.nullcontext():

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"fission.local/fission/internal/suggest"
 	"fission.local/fission/pkg/server/api"
@@ -79,7 +80,7 @@ func Validate(obj api.Object) error {
 	if pkg, ok := obj.DeepCopyObject().(*api.Package); ok {
 		for _, archive := range archivesOf(pkg) {
 			if _, local := uploadName(*archive.Archive); local {
-				archive.URL = ""
+				archive.URL = api.StoredArchive(strings.Repeat("0", 64)).URL // Any will do.
 			}
 		}
 		obj = pkg

@@ -70,7 +70,8 @@ func TestASiteHasCleanURLsAndAPageForWhatIsMissing(t *testing.T) {
 	}
 	r.want(r.do("POST", "/", nil).Header.Get("Allow"), "GET, HEAD")
 	head := r.do("HEAD", "/about", nil)
-	r.want(fmt.Sprint(head.StatusCode, head.ContentLength, head.Header["Content-Type"]), "200 10 [text/html; charset=utf-8]")
+	r.want(fmt.Sprint(head.StatusCode, head.ContentLength, head.Header["Content-Type"]),
+		"200 10 [text/html; charset=utf-8]")
 }
 
 func TestTheFallbackPageIsForPagesOnly(t *testing.T) {
@@ -79,7 +80,7 @@ func TestTheFallbackPageIsForPagesOnly(t *testing.T) {
 	for _, path := range []string{"/users/7", "/users/", "/users/ann.lee", "/old.html"} {
 		r.want(r.do("GET", path, nil, "Accept: text/html"), "200 dist/index.html")
 	}
-	for _, path := range []string{"/gone.js", "/src/main.js", "/package.json", "/.env", "/a/.git/HEAD", "/../package.json"} {
+	for _, path := range []string{"/gone.js", "/src/main.js", "/package.json", "/.env", "/a/.git/HEAD", "/../a.json"} {
 		r.want(r.do("GET", path, nil, "Accept: text/html"), "404")
 	}
 	r.want(r.do("GET", "/model.onnx", nil), "404")

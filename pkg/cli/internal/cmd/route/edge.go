@@ -1,7 +1,6 @@
 package route
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -13,41 +12,6 @@ import (
 
 // reset is the value that takes a setting away.
 const reset = "-"
-
-type corsFlags struct{ api.CORS }
-
-func (c *corsFlags) add(flags *pflag.FlagSet) {
-	flags.StringSliceVar(&c.AllowOrigins, "cors-origin", nil,
-		"Let web pages of this `origin` call it, or of any with *; repeat for more")
-	flags.StringSliceVar(&c.AllowMethods, "cors-method", nil, "A `method` that they may use (default: the route's)")
-	flags.StringSliceVar(&c.AllowHeaders, "cors-header", nil, "A `header` that they may send")
-	flags.StringSliceVar(&c.ExposeHeaders, "cors-expose-header", nil, "A `header` that they may read")
-	flags.BoolVar(&c.AllowCredentials, "cors-credentials", false, "Let them send cookies")
-	flags.StringVar(&c.MaxAge, "cors-max-age", "",
-		"The `duration` for which a browser may keep a preflight's answer, such as 10m")
-}
-
-func (c *corsFlags) apply(flags *pflag.FlagSet, spec *api.HTTPTriggerSpec) {
-	switch {
-	case slices.Equal(c.AllowOrigins, []string{reset}):
-		spec.CORS = nil
-		return
-	case len(cmdutil.Changed(flags, "cors-origin", "cors-method", "cors-header", "cors-expose-header", "cors-credentials",
-		"cors-max-age")) == 0:
-		return
-	case spec.CORS == nil:
-		spec.CORS = &api.CORS{}
-	}
-	for i, method := range c.AllowMethods {
-		c.AllowMethods[i] = strings.ToUpper(method)
-	}
-	cmdutil.Set(flags, "cors-origin", &spec.CORS.AllowOrigins, c.AllowOrigins)
-	cmdutil.Set(flags, "cors-method", &spec.CORS.AllowMethods, c.AllowMethods)
-	cmdutil.Set(flags, "cors-header", &spec.CORS.AllowHeaders, c.AllowHeaders)
-	cmdutil.Set(flags, "cors-expose-header", &spec.CORS.ExposeHeaders, c.ExposeHeaders)
-	cmdutil.Set(flags, "cors-credentials", &spec.CORS.AllowCredentials, c.AllowCredentials)
-	cmdutil.Set(flags, "cors-max-age", &spec.CORS.MaxAge, c.MaxAge)
-}
 
 type ingressFlags struct {
 	create      bool

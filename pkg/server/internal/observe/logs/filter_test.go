@@ -14,6 +14,7 @@ import (
 
 func TestLevelsAreReadAsCommonLoggersWriteThem(t *testing.T) {
 	for text, want := range map[string]api.Level{
+		"ERROR GET /items?level=debug failed": api.LevelError, "GET /a?level=error&WARN": api.LevelInfo,
 		`{"level":50,"msg":"INFO"}`:                      api.LevelError,
 		`{"time": 1, "severity": "WARNING"}`:             api.LevelWarn,
 		`{"msg": "ERROR"}`:                               api.LevelInfo,

@@ -28,14 +28,18 @@ func statedLevel(text string) api.Level {
 	}
 	const firstWords = 64
 	text = text[:min(len(text), firstWords)]
-	if _, value, found := strings.Cut(text, "level="); found {
-		value, _, _ = strings.Cut(value, " ")
-		return named(strings.ToUpper(value))
-	}
-	for word := range strings.FieldsFuncSeq(text,
-		func(r rune) bool { return r < 'A' || r > 'z' || r == '[' || r == ']' }) {
-		if level := named(word); level != "" {
-			return level
+	for field := range strings.FieldsSeq(text) {
+		if value, found := strings.CutPrefix(field, "level="); found {
+			return named(strings.ToUpper(strings.Trim(value, `"`)))
+		}
+		if strings.Contains(field, "?") || strings.HasPrefix(field, "/") || strings.Contains(field, "://") {
+			continue // A URL is the caller's text.
+		}
+		for word := range strings.FieldsFuncSeq(field,
+			func(r rune) bool { return r < 'A' || r > 'z' || r == '[' || r == ']' }) {
+			if level := named(word); level != "" {
+				return level
+			}
 		}
 	}
 	return ""

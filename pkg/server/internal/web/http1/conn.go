@@ -34,6 +34,7 @@ type conn struct {
 	head             bytes.Reader
 	parser           *bufio.Reader
 	writer           *bufio.Writer
+	out              joiner // Beneath the writer.
 
 	response response
 	watch    watch
@@ -45,7 +46,8 @@ func newConn(s *Server, accepted net.Conn) *conn {
 	c.ctx, c.watch.cancel = context.WithCancel(context.WithValue(context.WithValue(context.Background(),
 		http.ServerContextKey, s.full), http.LocalAddrContextKey, accepted.LocalAddr()))
 	c.response.header = http.Header{}
-	c.received, c.parser, c.writer = c.buffer[:0], bufio.NewReaderSize(&c.head, 512), bufio.NewWriter(c.Conn)
+	c.out.to = c.Conn
+	c.received, c.parser, c.writer = c.buffer[:0], bufio.NewReaderSize(&c.head, 512), bufio.NewWriter(&c.out)
 	c.idleFrom.Store(time.Now().Add(firstRequestGrace).UnixNano())
 	return c
 }

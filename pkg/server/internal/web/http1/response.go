@@ -135,6 +135,9 @@ func (w *response) send(data []byte) error {
 		w.line(strconv.FormatInt(int64(len(data)), 16))
 		defer w.line()
 	}
+	if out := w.conn.writer; len(data) > out.Available() && len(data) <= maxJoined-out.Size() && out.Buffered() > 0 {
+		return w.conn.out.flushWith(out, data)
+	}
 	_, err := w.conn.writer.Write(data)
 	return err
 }
