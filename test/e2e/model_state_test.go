@@ -18,6 +18,7 @@ type model struct {
 	dev    modelDev
 	work   modelWork
 	user   modelUser
+	site   modelSite
 	// lambda is set once there is a Lambda handler.
 	lambda bool
 	// bundles are the stages of an app whose build has a public variable.

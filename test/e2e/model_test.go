@@ -26,6 +26,7 @@ var modelActions = slices.Concat(
 	lambdaActions,
 	httpsActions,
 	userActions,
+	siteActions,
 	clusterActions,
 )
 
@@ -40,6 +41,7 @@ var modelChecks = []modelCheck{
 	{"check-https", (*modelRun).checkSecureDoors},
 	{"check-files", (*modelRun).checkFiles},
 	{"check-callers", (*modelRun).checkCallersAreApart},
+	{"check-site", (*modelRun).checkSite},
 	{"check-ledger", (*modelRun).checkLedger},
 	{"check-calls", (*modelRun).checkCallsAreKept},
 }

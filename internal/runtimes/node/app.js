@@ -167,7 +167,7 @@ async function firstServer(values) {
     }
     if (typeof value === 'function' && isMiddleware(value)) return serverOfMiddleware(value);
     if (typeof value.callback === 'function' && value.middleware) return http.createServer(value.callback()); // Koa
-    if (typeof value.fetch === 'function') return require('./fetch').fetchServer(value.fetch.bind(value));
+    if (typeof (value.fetch ?? value.scheduled) === 'function') return require('./fetch').fetchServer(value);
   }
   return undefined;
 }
@@ -193,7 +193,7 @@ function serverOfMiddleware(app) {
 function serverOfHandler(handler) {
   const { fetchServer, sendResponse } = require('./fetch');
   if (handler.length < 2 || /^[^(]*\([^,)]*,\s*_?(?:env|ctx|context)\b/.test(String(handler))) {
-    return fetchServer(handler);
+    return fetchServer({ fetch: handler });
   }
   return http.createServer(async (request, response) => {
     const result = await handler(request, response);

@@ -23,6 +23,10 @@ func AppFlags(f *cmdutil.Factory, cmd *cobra.Command) func() *project.App {
 	cmdutil.Alias(flags, "entrypoint", "entry")
 	line := flags.String("command", "", "A shell `command` that starts a server on $PORT, in place of an entrypoint")
 	cmd.MarkFlagsMutuallyExclusive("entrypoint", "command")
+	static := flags.String("static", "", "Serve this `folder` of the project as a site, after its build if it has one")
+	fallback := flags.String("fallback", "", "A site's `page` for paths that name no file, such as index.html")
+	cmd.MarkFlagsMutuallyExclusive("static", "entrypoint")
+	cmd.MarkFlagsMutuallyExclusive("static", "command")
 	kind := KindFlag(cmd)
 	app.Processes = ProcessFlags(flags)
 	writes := WritesFlags(cmd)
@@ -30,6 +34,8 @@ func AppFlags(f *cmdutil.Factory, cmd *cobra.Command) func() *project.App {
 		app.Writes = writes()
 		cmdutil.Set(flags, "entrypoint", &app.Start.Entrypoint, entrypoint)
 		cmdutil.Set(flags, "command", &app.Start.Command, line)
+		cmdutil.Set(flags, "static", &app.Site.Directory, static)
+		cmdutil.Set(flags, "fallback", &app.Site.Fallback, fallback)
 		cmdutil.Set(flags, "kind", &app.Start.Kind, new(kind()))
 		return app
 	}

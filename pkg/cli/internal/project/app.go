@@ -32,6 +32,7 @@ type App struct {
 	Processes         ProcessFlags
 	Writes            WritesFlags
 	Image             ImageFlags
+	Site              SiteFlags
 	// Address is where it is to be served. If that is zero, a new route gets the Router's default.
 	Address Address
 	Router  Router
@@ -48,6 +49,10 @@ type App struct {
 
 	deployer edit.Deployer
 	deployed deployed
+	site     siteState
+	parts    parts
+	// alone keeps the folder from being read as a project of several parts.
+	alone bool
 	// dir is absolute, and shown is the same folder as the user named it.
 	dir, shown string
 	// file is the name of the one file in it that is meant, if any.
@@ -101,7 +106,11 @@ func (a *App) Open(path string) error {
 	if err := a.findLanguages(path); err != nil {
 		return err
 	}
-	if a.file == "" && (a.Image.Dockerfile != nil || foundDockerfile(a.dir) != "") {
+	if a.parts.stated, err = a.readProject(); err != nil {
+		return err
+	}
+	if a.file == "" && (a.Image.Dockerfile != nil || foundDockerfile(a.dir) != "") || a.parts.stated != nil ||
+		a.unknown != nil && a.mayBeSite() {
 		return nil // Prepare decides.
 	}
 	return a.unknown
@@ -130,6 +139,9 @@ func (a *App) Prepare(ctx context.Context, d edit.Deployer) error {
 		return session.Usagef(`--name takes up to 63 lower-case letters, digits and "-", as in %q`,
 			specdir.Label(a.Name, "shop"))
 	}
+	if several, err := a.prepareParts(ctx); several {
+		return err
+	}
 	existing, found, err := lookUp[*api.Function](ctx, d, a.Name)
 	switch {
 	case err != nil:
@@ -137,6 +149,9 @@ func (a *App) Prepare(ctx context.Context, d edit.Deployer) error {
 	case found && d.To.Live() && !a.owner().Owns(existing) && !a.named:
 		return fmt.Errorf("function %q exists, and neither deploy nor dev made it\n"+
 			"To replace its code, add --name %[1]s; to leave it alone, give another name", a.Name)
+	}
+	if plain, err := a.prepareSite(existing); plain || err != nil {
+		return err
 	}
 	if err := a.chooseDockerfile(existing, found); err != nil {
 		return err
@@ -181,7 +196,7 @@ func (a *App) CreateEnvironment(ctx context.Context) error {
 		step.Done = ""
 		a.Stage.Mark(step.Object)
 		if err := a.deployer.To.Write(ctx, step); err == nil {
-			a.deployer.IO.Notef("Created environment %q", a.Environment)
+			a.deployer.IO.Notef("Created environment %q", step.Object.GetName())
 		} else if !apierrors.IsAlreadyExists(err) {
 			return err
 		}

@@ -41,8 +41,11 @@ func (a *App) Load(ctx context.Context) (*specdir.Directory, error) {
 	if a.dockerfile != "" {
 		return a.loadImage(ctx)
 	}
+	if a.parts.stated != nil {
+		return a.loadParts(ctx)
+	}
 	o, err := a.read(ctx)
-	upload := &specdir.Upload{Name: a.Name, Include: o.input.Include, Project: o.input.Project}
+	upload := &specdir.Upload{Name: a.Name, Include: o.input.Include, Exclude: o.input.Exclude, Project: o.input.Project}
 	directory := &specdir.Directory{
 		Root: o.input.Dir, Namespace: a.deployer.Namespace(), Deployment: a.owner(), Uploads: []*specdir.Upload{upload},
 		Stage: a.Stage,
@@ -65,6 +68,9 @@ func (a *App) Load(ctx context.Context) (*specdir.Directory, error) {
 
 // Save writes the app to a destination that is spec files, in place of what an earlier Save wrote.
 func (a *App) Save(ctx context.Context) error {
+	if a.parts.stated != nil {
+		return a.saveParts(ctx)
+	}
 	o, err := a.read(ctx)
 	if err != nil {
 		return err
@@ -73,8 +79,12 @@ func (a *App) Save(ctx context.Context) error {
 		return err
 	}
 	a.noteKept(o.function)
+	return a.write(ctx, o.all())
+}
+
+func (a *App) write(ctx context.Context, all []api.Object) error {
 	steps := a.newEnvironment
-	for _, obj := range o.all() {
+	for _, obj := range all {
 		write := plan.Creating
 		if _, err := a.deployer.To.Get(ctx, api.KindOf(obj), a.deployer.Namespace(), obj.GetName()); err == nil {
 			obj.SetNamespace(a.deployer.Namespace())
@@ -120,7 +130,11 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 	}
 	o.function = &api.Function{ObjectMeta: statedMeta(a.Name, existing), Spec: existing.Spec}
 	o.function.Spec.Debug = api.Debug{} // A "fission dev" that was killed may have left it.
-	if err := a.applyStart(o.function, found, failure); err != nil {
+	isSite, err := a.applySite(o, found)
+	if err == nil && !isSite {
+		err = a.applyStart(o.function, found, failure)
+	}
+	if err != nil {
 		return o, err
 	}
 	if err := a.applyWrites(ctx, o.function, found); err != nil {
@@ -133,11 +147,14 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 	o.function.Spec.Environment = o.pkg.Spec.Environment
 	o.function.Spec.Package.PackageRef = api.PackageRef{Reference: api.Reference{Name: o.pkg.Name}}
 	o.archive = &o.pkg.Spec.Deployment
-	if a.needsBuild(found) {
+	if a.site.plain == nil && (isSite || a.needsBuild(found)) {
 		o.archive = &o.pkg.Spec.Source
 	}
-	if o.route, err = a.route(ctx, startOf(o.function).IsApp()); err == nil && a.EditRoute != nil {
+	if o.route, err = a.route(ctx, isSite || startOf(o.function).IsApp()); err == nil && a.EditRoute != nil {
 		err = a.EditRoute(o.route)
+	}
+	if err == nil {
+		a.warnOfPrefix(o.function, o.route.Spec.Prefix)
 	}
 	if err == nil && a.EditFunction != nil {
 		err = a.EditFunction(o.function)

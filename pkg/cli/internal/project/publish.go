@@ -38,6 +38,9 @@ func (p Publisher) Publish(ctx context.Context, directory *specdir.Directory) (*
 	if p.Secret != nil {
 		planned.Steps = append(planned.Steps, p.Secret)
 	}
+	for _, obj := range directory.Dropped {
+		planned.Steps = append(planned.Steps, plan.Deleting(obj))
+	}
 	for _, warning := range planned.Warnings {
 		p.IO.Warnf("%s", warning)
 	}

@@ -48,6 +48,8 @@ type Directory struct {
 	Stage     stage.Stage
 	Documents []*Document
 	Uploads   []*Upload
+	// Dropped are objects of the cluster's that an app's own files no longer state.
+	Dropped []api.Object
 	// Warnings tells of what will not have the effect that it seems to.
 	Warnings Problems
 	// Misspelt tells of the documents that were skipped although they seem meant for us.

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"fission.local/fission/internal/procgroup"
@@ -15,6 +16,8 @@ import (
 const (
 	// stopGrace is for a function's own SIGTERM handler. Its requests have been drained.
 	stopGrace = 2 * time.Second
+	// finishGrace is for the work of waitUntil, and is what Cloudflare allows that.
+	finishGrace = 30 * time.Second
 	// outputGrace bounds the wait for a log that a process outside the group holds open.
 	outputGrace    = time.Second
 	maxReportBytes = 1 << 20
@@ -38,7 +41,9 @@ type Instance struct {
 	ready   chan struct{}
 	loaded  chan report // gets at most one, and closes with the control socket
 	done    chan struct{}
-	ending  string // set before done closes
+
+	finishing atomic.Bool
+	ending    string // set before done closes
 
 	mu      sync.Mutex
 	ended   bool
@@ -60,7 +65,12 @@ func (i *Instance) Ready() bool { return isClosed(i.ready) }
 // Stop ends the process and its group, and waits for them.
 func (i *Instance) Stop() {
 	i.group.Terminate()
-	defer time.AfterFunc(stopGrace, i.group.Kill).Stop()
+	defer time.AfterFunc(stopGrace, func() {
+		if !i.finishing.Load() {
+			i.group.Kill()
+		}
+	}).Stop()
+	defer time.AfterFunc(finishGrace, i.group.Kill).Stop()
 	<-i.done
 }
 
@@ -117,6 +127,7 @@ func (i *Instance) readReports() {
 		}
 		if !line.Ready {
 			i.loaded <- line
+			i.finishing.Store(decoder.Decode(&line) == nil && line.Finishing)
 			return
 		}
 		if !i.Ready() {

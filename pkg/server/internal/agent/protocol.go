@@ -27,4 +27,6 @@ type report struct {
 	Requests int `json:"requests"`
 	// Needs names a library of the runtime whose installation would fix the Error.
 	Needs string `json:"needs"`
+	// Finishing may follow SIGTERM, and says that work which a request has left behind is still going on.
+	Finishing bool `json:"finishing"`
 }

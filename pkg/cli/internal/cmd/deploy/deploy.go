@@ -26,6 +26,7 @@ type options struct {
 	flags     *pflag.FlagSet
 	access    cmdflags.AccessFlags
 	async     cmdflags.AsyncFlags
+	cors      cmdflags.CORSFlags
 	applyMode func(*api.HTTPTriggerSpec)
 	// appFlags are those that describe the app, which specs would otherwise do.
 	appFlags           []string
@@ -64,6 +65,7 @@ fission deploy --command 'node server.js' --host shop.example.com`,
 	o.image = cmdflags.ImageFlags(cmd)
 	o.access.Add(f, cmd)
 	o.async.Add(f, cmd)
+	o.cors.Add(o.flags)
 	o.applyMode = cmdflags.InvocationModeFlag(cmd)
 	o.flags.StringVar(&o.address.Host, "host", "", "Serve this `host` (default on a local cluster: NAME.localhost)")
 	o.flags.StringVar(&o.address.Prefix, "prefix", "", "Serve this `path` and all below it (default after install: /NAME)")
@@ -95,6 +97,7 @@ func (o *options) run(ctx context.Context, path string) error {
 	app := o.app()
 	app.EditRoute = func(route *api.HTTPTrigger) error {
 		o.applyMode(&route.Spec)
+		o.cors.Apply(o.flags, &route.Spec)
 		return o.access.Apply(route)
 	}
 	app.Address, app.Image = o.address, o.image()

@@ -99,6 +99,7 @@ func (d *description) print(f *cmdutil.Factory) {
 	field("Environment", spec.Environment.Name)
 	field("Code", d.code())
 	field("Entrypoint", spec.Package.FunctionName)
+	field("Site", view.Site(spec.Site))
 	field("Kind", string(spec.Kind))
 	field("Command", spec.Command)
 	field("Release", spec.Release)

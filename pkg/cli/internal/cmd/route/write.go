@@ -28,7 +28,7 @@ type writeOptions struct {
 	weights    []int
 	access     cmdflags.AccessFlags
 	applyMode  func(*api.HTTPTriggerSpec)
-	cors       corsFlags
+	cors       cmdflags.CORSFlags
 	ingress    ingressFlags
 	provider   providerFlags
 	meta       cmdflags.MetaFlags
@@ -130,7 +130,7 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	o.CompleteFlag(cmd, "tls-secret", api.KindSecret)
 	o.access.Add(o.Factory, cmd)
 	o.applyMode = cmdflags.InvocationModeFlag(cmd)
-	o.cors.add(o.flags)
+	o.cors.Add(o.flags)
 	o.ingress.add(o.flags)
 	o.provider.add(cmd)
 	o.meta.Add(o.flags)
@@ -155,7 +155,7 @@ func (o *writeOptions) apply(route *api.HTTPTrigger) (err error) {
 		o.IO.Warnf("--keepprefix has no effect without --prefix")
 	}
 	o.applyMode(spec)
-	o.cors.apply(o.flags, spec)
+	o.cors.Apply(o.flags, spec)
 	return cmp.Or(o.access.Apply(route), o.provider.apply(o.flags, spec), o.ingress.apply(o.flags, o.IO, spec),
 		o.meta.Apply(route))
 }

@@ -1,6 +1,7 @@
 package stage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/plan"
 	apps "fission.local/fission/pkg/cli/internal/project"
+	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
@@ -48,6 +50,7 @@ func (m *promotion) planDeployed(functions []*api.Function) (steps []*plan.Step,
 			m.localize(promoted)
 			steps = append(steps, m.routesOf(fn)...)
 		}
+		apps.CopyStated(promoted, fn, function.Action == api.Create)
 		m.to.SetVariables(spec)
 		rollout.Functions = append(rollout.Functions, function.Key().Reference())
 	}
@@ -94,7 +97,7 @@ func (m *promotion) localize(fn *api.Function) {
 	}
 	fn.Spec.Env = slices.DeleteFunc(fn.Spec.Env, func(variable api.EnvVar) bool {
 		_, declared := m.to.Values[variable.Name]
-		if declared || variable.ValueFrom != nil {
+		if declared || variable.ValueFrom != nil || apps.IsOwnVariable(variable.Name) {
 			return false
 		}
 		m.IO.Warnf("the variable %s is not promoted; set it with: fission fn update %s -n %s --env-var %[1]s=VALUE",
@@ -116,8 +119,9 @@ func (m *promotion) routesOf(fn *api.Function) (steps []*plan.Step) {
 			if m.target[keyIn(m.to, api.KindHTTPTrigger, route.Name)] == nil {
 				step := m.counterpart(route)
 				copied := &step.Object.(*api.HTTPTrigger).Spec
-				copied.Host, copied.CreateIngress, copied.IngressConfig = m.to.Host(fn.Name), false, api.IngressConfig{}
 				copied.RouteConfig, copied.TLSSecret = nil, ""
+				host := m.to.Host(cmp.Or(specdir.DeploymentOf(fn).Name, fn.Name)) // The parts of a project share one.
+				copied.Host, copied.CreateIngress, copied.IngressConfig = host, false, api.IngressConfig{}
 				copied.Access.Public = copied.Access.Public && copied.Access.NeedsCredential()
 				steps = append(steps, step)
 			}
