@@ -89,7 +89,11 @@ func (a *App) currentParts(ctx context.Context) (apps []*App, _ error) {
 			return nil, err
 		}
 		if old := earlier[name]; old != nil {
-			part.found, part.foundProcesses, part.site.warnedOfPrefix = old.found, old.foundProcesses, old.site.warnedOfPrefix
+			part.found, part.foundProcesses, part.writesNote = old.found, old.foundProcesses, old.writesNote
+			part.site.warnedOfPrefix = old.site.warnedOfPrefix
+		}
+		if len(apps) == 0 {
+			part.Processes = a.Processes
 		}
 		a.parts.apps[name], apps = part, append(apps, part)
 	}
@@ -105,10 +109,11 @@ func (a *App) currentParts(ctx context.Context) (apps []*App, _ error) {
 }
 
 func (a *App) newPart(ctx context.Context, fn *serverless.Function) (*App, error) {
-	part := new(*a)
-	part.Name, part.alone, part.parts, part.deployed = a.nameOfPart(fn), true, parts{}, deployed{}
-	part.EditRoute, part.DevPath, part.Image.Dockerfile, part.unknown = nil, nil, new(""), nil
-	part.site = siteState{stated: fn.Site, exclude: fn.Exclude}
+	part := &App{
+		Name: a.nameOfPart(fn), Environment: a.Environment, Writes: a.Writes, Router: a.Router, Stage: a.Stage,
+		Build: a.Build, Image: ImageFlags{Dockerfile: new(""), Registry: a.Image.Registry},
+		alone: true, site: siteState{stated: fn.Site, exclude: fn.Exclude},
+	}
 	if fn.Entrypoint != "" {
 		part.Start = StartFlags{Entrypoint: &fn.Entrypoint, Kind: &fn.Kind}
 	}
@@ -119,7 +124,7 @@ func (a *App) newPart(ctx context.Context, fn *serverless.Function) (*App, error
 	if fn.Language != "" {
 		part.languages, part.unknown = []api.Builtin{fn.Language}, nil
 	} else if site, _ := part.detectSite(); site != nil {
-		part.Environment = "" // The flag is for the server.
+		part.Environment, part.Writes = "", WritesFlags{} // Those are for the server.
 	}
 	existing, found, err := lookUp[*api.Function](ctx, a.deployer, part.Name)
 	if err == nil && found && a.belongsToAnother(existing) {
@@ -167,12 +172,9 @@ func (a *App) readParts(ctx context.Context) (*whole, error) {
 		if err != nil {
 			return w, err
 		}
-		// Commands run once for the project, and its data is the server's.
-		if spec := &o.function.Spec; i > 0 {
-			spec.Release, spec.Workers = "", nil
-			if spec.Site != nil {
-				spec.Writes, spec.Data = "", api.DataVolume{}
-			}
+		// A Procfile's commands run once for the project, however many functions share its folder.
+		if slices.ContainsFunc(apps[:i], func(other *App) bool { return other.dir == part.dir }) {
+			o.function.Spec.Release, o.function.Spec.Workers = "", nil
 		}
 		if err := a.addTriggers(ctx, w, part.Name, stated, address, live); err != nil {
 			return w, err
