@@ -71,9 +71,13 @@ func (a *App) applyWrites(ctx context.Context, fn *api.Function, found descripto
 	if hasChosenWrites(fn) {
 		return nil
 	}
+	if fn.Spec.Site != nil { // It may have no environment.
+		setDefaultWrites(fn, "")
+		return nil
+	}
 	// An image of the user's own has its own ways with files.
 	environment, exists, err := lookUp[*api.Environment](ctx, a.deployer, a.Environment)
-	if err != nil || exists && environment.Spec.Runtime.Builtin == "" || found.Site != nil || fn.Spec.Site != nil {
+	if err != nil || exists && environment.Spec.Runtime.Builtin == "" {
 		setDefaultWrites(fn, "")
 		return err
 	}
