@@ -26,7 +26,8 @@ func TestAFileAsUsersSaveItGivesTheSameProcesses(t *testing.T) {
 	for name, text := range map[string]string{
 		"Procfile": clean,
 		"procfile": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		"PROCFILE": "# worker: off\n\nclock: old\n" + strings.NewReplacer("web: ", " Web :", "release", "Release").Replace(clean),
+		"PROCFILE": "# worker: off\n\nclock: old\n" +
+			strings.NewReplacer("web: ", " Web :", "release", "Release").Replace(clean),
 	} {
 		if got, err := read(t, name, text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", name, got, err)

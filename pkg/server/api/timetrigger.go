@@ -71,8 +71,8 @@ func (t *TimeTrigger) validate(path *field.Path) field.ErrorList {
 		validateCommand(path.Child("command"), spec.Command),
 		check(spec.Command == "" || spec.Method == "" && spec.Subpath == "", path.Child("command"), field.OmitValueType{},
 			"a timer that runs a command makes no call, so it has no method and no subpath"),
-		check(spec.Command == "" || !strings.Contains(spec.FunctionReference.Name, "@"), path.Child("functionref"),
-			spec.FunctionReference.Name, "a command runs with the revision that serves"),
+		check(spec.Command == "" || spec.FunctionReference.Revision == 0, path.Child("functionref", "revision"),
+			spec.FunctionReference.Revision, "a command runs with the revision that serves"),
 		check(spec.Subpath == "" || validSubpath(spec.Subpath), path.Child("subpath"), spec.Subpath,
 			`must be a URL's path, as in "/reports/daily?full=1"`))
 }

@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"fission.local/fission/pkg/cli/internal/project"
+	"fission.local/fission/pkg/cli/internal/processes"
 	"fission.local/fission/pkg/server/api"
 )
 
 // ProcessFlags adds --release and --worker. What it returns is filled as they are parsed.
-func ProcessFlags(flags *pflag.FlagSet) project.ProcessFlags {
-	given := project.ProcessFlags{}
+func ProcessFlags(flags *pflag.FlagSet) processes.Set {
+	given := processes.Set{}
 	flags.Func("release", "A shell `command` that runs once for each release, before that serves; '' for none",
 		func(command string) error {
 			given[api.ReleaseProcess] = command

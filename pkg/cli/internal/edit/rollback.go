@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/processes"
 	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/server/api"
 )
@@ -87,6 +88,7 @@ func (r reversal) plan(ctx context.Context, undoes int64) ([]*plan.Step, error) 
 	if r.fn.Spec.KeepsData() || fn.Spec.KeepsData() { // Only --writes takes data away, or brings it back.
 		fn.Spec.Writes, fn.Spec.Data = r.fn.Spec.Writes, r.fn.Spec.Data
 	}
+	processes.RolledBack(fn, r.fn)
 	// With no new revision to take it, the mark would go to that of the next change.
 	if newest := r.revisions[len(r.revisions)-1]; !runsAlike(newest, r.target) {
 		earlier := []api.Object{newest, fn}

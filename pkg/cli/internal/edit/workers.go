@@ -18,7 +18,8 @@ func WarnOfWorkers(ctx context.Context, s *session.Session, functions []*api.Fun
 		live, _ := client.Live(ctx, fn.Namespace) // The release has succeeded whether or not this does.
 		var named []string
 		for _, pod := range live.Pods {
-			if pod.Function == fn.Name && pod.Restarts > 0 && pod.Role == api.RoleWorker && !slices.Contains(named, pod.Process) {
+			hasEnded := pod.Function == fn.Name && pod.Role == api.RoleWorker && pod.Restarts > 0
+			if hasEnded && !slices.Contains(named, pod.Process) {
 				named = append(named, pod.Process)
 				s.IO.Warnf("worker %q has ended, and is being restarted; see why with: fission logs %s -n %s",
 					pod.Process, fn.Name, fn.Namespace)

@@ -69,7 +69,9 @@ func makeRaw(streams *term.Streams) (restore func()) {
 	return func() { _ = xterm.Restore(fd, before) }
 }
 
-func passSignals(ctx context.Context, signals <-chan os.Signal, conn *api.TaskConn, streams *term.Streams, giveUp func()) {
+func passSignals(
+	ctx context.Context, signals <-chan os.Signal, conn *api.TaskConn, streams *term.Streams, giveUp func(),
+) {
 	for interrupts := 0; interrupts < maxInterrupts; {
 		var frame api.TaskFrame
 		select {

@@ -18,7 +18,8 @@ func (p *Plan) settlePause(step *Step, document *specdir.Document) {
 	if step.Live != nil {
 		_, stated := step.Object.GetAnnotations()[api.PausedAnnotation]
 		live := api.PauseOf(step.Live)
-		if stated && step.Key().Kind != api.KindFunction && (live == api.NotPaused) != (api.PauseOf(step.Object) == api.NotPaused) {
+		differs := (live == api.NotPaused) != (api.PauseOf(step.Object) == api.NotPaused)
+		if stated && differs && step.Key().Kind != api.KindFunction {
 			p.Warnings = append(p.Warnings, document.Problem("metadata.annotations",
 				"%s applies only to a new trigger; change this one with the flag --paused of its update command",
 				api.PausedAnnotation))

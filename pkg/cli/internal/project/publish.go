@@ -66,7 +66,7 @@ func (p Publisher) Publish(ctx context.Context, directory *specdir.Directory) (*
 	if err := edit.AwaitRollout(ctx, p.Session, planned.Rollout, nil); err != nil {
 		return planned, err
 	}
-	edit.WarnOfWorkers(ctx, p.Session, specdir.Objects[*api.Function](directory))
+	edit.WarnOfWorkers(ctx, p.Session, Affected(planned))
 	return planned, nil
 }
 

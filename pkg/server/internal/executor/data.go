@@ -102,7 +102,8 @@ func (r *reconciliation) stageCandidate() {
 
 // blocksCandidate reports whether a task holds the data that the candidate needs.
 func (f *function) blocksCandidate(t *task) bool {
-	return f.rollout.Displacing() && f.rollout.Phase >= rollout.Yielding && t.holdsData && t.version != f.rollout.Candidate.ID
+	state := &f.rollout
+	return state.Displacing() && state.Phase >= rollout.Yielding && t.holdsData && t.version != state.Candidate.ID
 }
 
 // limitYielding ends the wait for commands that hold the data. A user's may be half way through something, so it is

@@ -53,7 +53,7 @@ func (r *reconciliation) runRelease() {
 		if err != nil {
 			result.Failure = &rollout.Cause{Reason: api.ReasonReleaseFailed, Message: err.Error()}
 		}
-		f.release.add([]byte("\n")[:min(len(f.release.unread)-f.release.wholeLines(), 1)])
+		f.release.endLine()
 		f.handleLogged(result, &e.events)
 		e.functions.touch(f.key)
 	})
@@ -112,6 +112,12 @@ func (o *releaseOutput) add(output []byte) {
 }
 
 func (o *releaseOutput) wholeLines() int { return bytes.LastIndexByte(o.unread, '\n') + 1 }
+
+func (o *releaseOutput) endLine() {
+	if o.wholeLines() < len(o.unread) {
+		o.add([]byte("\n"))
+	}
+}
 
 func (o *releaseOutput) take() string {
 	end := o.wholeLines()

@@ -45,6 +45,7 @@ type rig struct {
 	started, mostRunning int
 	flaked               bool
 	faults               []string // Broken promises.
+	ran                  []string // The commands that tasks have begun, each with its code.
 }
 
 type fakeInstance struct {
@@ -52,6 +53,10 @@ type fakeInstance struct {
 	code     string
 	loaded   string // The code, the secret and the image.
 	inFlight int
+	// command is that of a task, and stopping closes when that is asked to end.
+	command   string
+	stopping  chan struct{}
+	keepsData bool
 }
 
 const startTime = 100 * time.Millisecond
@@ -86,7 +91,9 @@ func (r *rig) start() { r.startAfter(func(*executor.Executor) {}) }
 // startAfter lets requests reach the executor before it has adopted anything.
 func (r *rig) startAfter(early func(*executor.Executor)) {
 	ctx, cancel := context.WithCancel(context.Background())
-	e := executor.New(executor.Config{Store: r.store, Cache: r.cache, Driver: r, PoolIdle: time.Hour, Check: check})
+	e := executor.New(executor.Config{
+		Store: r.store, Cache: r.cache, Driver: r, PoolIdle: time.Hour, Check: check, Dial: r.dial,
+	})
 	early(e)
 	var group sync.WaitGroup
 	group.Go(func() { _ = e.Run(ctx) })
@@ -258,7 +265,7 @@ func (r *rig) Specialize(ctx context.Context, load *driver.Load) error {
 
 func (r *rig) count(version string) (count int) {
 	for _, i := range r.running {
-		if i.Version == version {
+		if i.Version == version && i.Task.ID == "" {
 			count++
 		}
 	}
@@ -271,6 +278,10 @@ func (r *rig) launch(load *driver.Load) error {
 		value = string(load.Secrets[0].Data["value"])
 	}
 	loaded := text + " " + value + " " + load.Environment.Spec.Runtime.Image
+	if load.Task.ID != "" {
+		r.launchTask(load)
+		return nil
+	}
 	if flakes := text == "flaky" && !r.flaked; flakes || text == "hang" || strings.Contains(loaded, "broken") {
 		r.flaked = r.flaked || flakes
 		return errors.New("syntax error on line 1")
@@ -282,6 +293,7 @@ func (r *rig) launch(load *driver.Load) error {
 		ID: id, Function: load.Key, Version: load.Version, Address: id, Pod: id, Executor: load.Function.Spec.Executor(),
 		Requests: load.RequestsPerInstance,
 	}}
+	r.takeData(i, load)
 	if text == "lambda" {
 		i.Requests = 1
 	}

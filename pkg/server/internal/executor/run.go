@@ -167,7 +167,8 @@ func (f *function) versionToRun() (resolution, error) {
 	case f.object == nil || f.key.Name != f.object.Name:
 		return version, fmt.Errorf("function %q not found in namespace %q", f.key.Name, f.key.Namespace)
 	case version.load == nil:
-		return version, fmt.Errorf("function %q cannot run: %s", f.key.Name, cmp.Or(version.blocked, &rollout.Cause{}).Message)
+		why := cmp.Or(version.blocked, &rollout.Cause{})
+		return version, fmt.Errorf("function %q cannot run: %s", f.key.Name, why.Message)
 	case isSite(version.load):
 		return version, fmt.Errorf("function %q is a static site, which has no runtime to run a command in", f.key.Name)
 	case version.builtin == "":

@@ -60,7 +60,8 @@ func wait(ctx context.Context, e *Executor, w *waiter, prepare func()) ([]api.Ro
 
 func (w *waiter) waitsFor(f *function) bool {
 	onlyBuilding := f.rollout.Latest.Building() && f.rollout.Phase == rollout.Idle
-	return f.outdated || f.awaitsWorkers() || f.rollout.Request.Level != rollout.Unasked && (w.awaitsBuilds || !onlyBuilding)
+	return f.outdated || f.awaitsWorkers() ||
+		f.rollout.Request.Level != rollout.Unasked && (w.awaitsBuilds || !onlyBuilding)
 }
 
 func (w *waiter) decide(cache *store.Cache, seq uint64) {

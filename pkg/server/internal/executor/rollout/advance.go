@@ -17,6 +17,9 @@ func (o Observed) apply(s *State, now time.Time) {
 	if s.Request.Force && !o.Stale {
 		s.force(now)
 	}
+	if s.Request.undoing && !o.Stale {
+		s.released, s.Request.undoing = s.target().Release, false
+	}
 	s.serveFirst()
 	if s.Serving != "" && !s.Loaded() && slices.Contains(o.Running, s.Serving) {
 		s.Health, s.StartFailure = Stable, nil
@@ -77,7 +80,7 @@ func (s *State) makeWay(o Observed, now time.Time) {
 	if s.Phase == Draining && !waitsFor(o.Working) && !waitsFor(o.Holding) {
 		s.Phase = Releasing
 	}
-	if release := s.Candidate.Release; s.Phase == Releasing && (release == "" || release == s.released || s.Request.Rollback) {
+	if release := s.Candidate.Release; s.Phase == Releasing && (release == "" || release == s.released) {
 		s.Phase, s.loading = Starting, now
 	}
 }
@@ -138,7 +141,7 @@ func (s *State) promote(now time.Time) {
 	onProbation := s.HasFallback() && previous != passed.ID && !s.Request.Force && !s.Request.Quick
 	unsettled := s.settlesLater()
 	s.serve(passed.ID, Stable)
-	s.checked, s.Request.Rollback = passed.Check, false
+	s.checked, s.released, s.Request.Rollback = passed.Check, "", false
 	if onProbation {
 		s.Health, s.Previous, s.switched = Probation, previous, now
 		s.unsettled = unsettled

@@ -49,7 +49,8 @@ func (e Requested) apply(s *State, _ time.Time) {
 	case Retry:
 		r.Force, r.Quick, r.failed = e.Force, e.Quick, ""
 		r.recheck, s.checkFailure = e.Recheck, nil
-		r.Rollback, s.checked = e.Rollback, ""
+		r.Rollback, r.undoing = e.Rollback, e.Rollback
+		s.checked = ""
 		if s.Phase != Passed { // Otherwise this is the storing of a proposal, whose command has just run.
 			s.released = ""
 		}

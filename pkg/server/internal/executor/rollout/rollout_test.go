@@ -23,7 +23,8 @@ type machine struct {
 
 func (m *machine) send(event rollout.Event) { m.State = rollout.Next(m.State, event, m.now) }
 
-// version makes an app of a name that begins with "app", and gives a check to one that ends in "?".
+// version makes an app of a name that begins with "app", and gives a check to one that ends in "?". One with "data"
+// in it keeps data, one with "cmd" has a release command, and one with "bot" has only workers.
 func version(name string) rollout.Version {
 	switch name {
 	case "":
@@ -33,7 +34,10 @@ func version(name string) rollout.Version {
 	}
 	v := rollout.Version{App: strings.HasPrefix(name, "app")}
 	id, checked := strings.CutSuffix(name, "?")
-	v.ID = id
+	v.ID, v.Exclusive, v.Background = id, strings.Contains(id, "data"), strings.Contains(id, "bot")
+	if strings.Contains(id, "cmd") {
+		v.Release = id
+	}
 	if checked {
 		v.Check = "/health"
 	}
@@ -52,10 +56,11 @@ func (m *machine) do(step string) {
 		m.seen.Latest = version(name)
 	case "refresh":
 		m.seen.Refreshed = version(name)
-	case "update", "force", "dev", "check":
+	case "update", "force", "dev", "check", "rollback":
 		m.seen.Latest = version(name)
 		request(rollout.Requested{
 			Level: rollout.Retry, Force: verb == "force", Quick: verb == "dev", Recheck: verb == "check",
+			Rollback: verb == "rollback",
 		})
 	case "propose":
 		m.seen.Proposed = version(name)
@@ -86,6 +91,22 @@ func (m *machine) do(step string) {
 			started = m.now.Add(-time.Second)
 		}
 		m.send(rollout.Died{Version: name, Cause: rollout.Causef(api.ReasonStartFailed, "exit"), Started: started})
+	case "die-worker":
+		stop()
+		why := rollout.Causef(api.ReasonStartFailed, "exit")
+		m.send(rollout.Died{Version: name, Cause: why, Started: m.now, Worker: true})
+	case "staged":
+		m.send(rollout.Staged{})
+	case "run":
+		m.seen.Working = append(m.seen.Working, name)
+	case "ran":
+		m.seen.Working = nil
+	case "drained":
+		m.seen.Running = slices.DeleteFunc(m.seen.Running, func(id string) bool { return m.Holding() && id == m.Serving })
+	case "exit0":
+		m.send(rollout.Released{})
+	case "exit1":
+		m.send(rollout.Released{Failure: rollout.Causef(api.ReasonReleaseFailed, "1")})
 	case "200":
 		m.send(rollout.Checked{})
 	case "500":
@@ -95,6 +116,14 @@ func (m *machine) do(step string) {
 		m.now = m.now.Add(duration)
 	default:
 		panic(step)
+	}
+	m.seen.Holding = slices.DeleteFunc(slices.Clone(m.seen.Running), func(id string) bool {
+		return !version(id).Exclusive
+	})
+	for _, v := range []*rollout.Version{&m.seen.Latest, &m.seen.Proposed} {
+		if v.Release = version(v.ID).Release; v.ID == m.Serving {
+			v.Release = ""
+		}
 	}
 	before := m.Serving
 	m.send(m.seen)
@@ -121,6 +150,8 @@ func TestTransitions(t *testing.T) {
 		good    = "update a; start a; "
 		second  = good + "update b; start b; "
 		crashed = second + "die b; die b; die b; "
+		data    = "update data; start data; "
+		handed  = data + "update appdata; staged; drained; start appdata; 200; "
 	)
 	for _, test := range [][2]string{
 		{"store a", "Untried a, Idle"},
@@ -168,6 +199,38 @@ func TestTransitions(t *testing.T) {
 		{good + "propose b; fail b; withdraw", "Stable a, Idle"},
 		{good + "update b; fail b; propose c; fail c; withdraw; call", "Stable a, Idle !StartFailed"},
 		{good + "update b; fail b; propose b; start b; withdraw", "Stable a, Idle !StartFailed"},
+
+		{"store cmd", "Withheld, Pending cmd"},
+		{"update cmd", "Withheld, Releasing cmd"},
+		{"update cmd; exit1; call; wait 1h", "Withheld, Idle !ReleaseFailed"},
+		{"update cmd; exit1; update cmd", "Withheld, Releasing cmd !ReleaseFailed"},
+		{"update cmd; exit0; fail cmd; call; wait 10s", "Withheld, Starting cmd !StartFailed"},
+		{good + "update cmd; exit0; fail cmd; update cmd", "Stable a, Releasing cmd !StartFailed"},
+		{good + "store cmd; call; exit1; wait 1h", "Stable a, Idle !ReleaseFailed"},
+		{good + "rollback cmd", "Stable a, Starting cmd"},
+		{good + "rollback cmd; start cmd; store cmd2; call", "Probation cmd, Releasing cmd2"},
+		{good + "propose cmd; exit0; start cmd; commit", "Probation cmd, Idle"},
+		{good + "force cmd; wait 1h", "Stable a, Releasing cmd"},
+		{good + "force cmd; exit1", "Broken cmd, Idle !ReleaseFailed"},
+
+		{data + "update data2", "Stable data, Staging data2"},
+		{data + "update data2; fail data2", "Stable data, Idle !StartFailed"},
+		{data + "run data; update data2; staged", "Stable data, Yielding data2"},
+		{data + "run data; update data2; staged; ran", "Stable data, Draining data2"},
+		{data + "update datacmd; staged; drained", "Stable data, Releasing datacmd"},
+		{data + "update data2; staged; drained; update data3", "Stable data, Staging data3"},
+		{data + "update appdata; staged; drained; start appdata", "Stable data, Checking appdata"},
+		{data + "update b", "Stable data, Starting b"},
+		{data + "check data?", "Stable data, Checking data"},
+		{"update appdata; staged; start appdata", "Withheld, Settling appdata"},
+		{handed + "wait 999ms; die appdata; call; wait 1h", "Stable data, Idle !StartFailed"},
+		{handed + "wait 1s; die appdata", "Probation appdata, Idle"},
+		{handed + "update data3; staged; drained; start data3; die data3; die data3; die data3",
+			"Stable data, Idle !CrashLoop"},
+
+		{good + "update bot", "Probation bot, Idle"},
+		{good + "update bot; wait 5s; start bot; die-worker bot", "Stable a, Idle !StartFailed"},
+		{good + "update bot; start bot; wait 1s; die-worker bot; die-worker bot; die-worker bot", "Probation bot, Idle"},
 
 		{second + "wait 61s; die b; die b; die b", "Stable b, Idle"},
 		{second + "die b; die-too b; die-too b", "Probation b, Idle"},

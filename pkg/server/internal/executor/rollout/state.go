@@ -173,8 +173,8 @@ type Verdict struct {
 type Request struct {
 	Level        Level
 	Force, Quick bool
-	// Rollback runs no release command.
-	Rollback bool
+	// Rollback is to a version whose release command must not run. Undoing is set until that version is known.
+	Rollback, undoing bool
 	// Admitted is set once it is the function's turn.
 	Admitted bool
 	recheck  bool

@@ -1,0 +1,50 @@
+package processes_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"fission.local/fission/pkg/cli/internal/processes"
+	"fission.local/fission/pkg/server/api"
+)
+
+// set reads "a=1 b=", and takes a pair that begins with "--" only if flags is set.
+func set(text string, flags bool) processes.Set {
+	all := processes.Set{}
+	for pair := range strings.FieldsSeq(text) {
+		pair, isFlag := strings.CutPrefix(pair, "--")
+		if name, command, _ := strings.Cut(pair, "="); isFlag == flags {
+			all[name] = command
+		}
+	}
+	return all
+}
+
+func TestAChoiceLastsAndAllElseFollowsTheProcfile(t *testing.T) {
+	for steps, want := range map[string]string{
+		"release=1 a=1; release=2 b=1":                    "2 map[b:1]",
+		"a=1 --a=own; a=2":                                " map[a:own]",
+		"release=1 a=1 --release= --a=; release=2 a=2":    " map[]",
+		"--a=own; b=1":                                    " map[a:own b:1]",
+		"a=1 --a=own; a=1 --a=1; a=2":                     " map[a:2]",
+		"; release=1 a=1; rollback; release=1 a=1":        "1 map[a:1]",
+		"release=1 a=1; release=2; rollback; release=3":   "3 map[]",
+		"a=1 --a=own --b=own; a=2 c=1; rollback; a=3 c=1": " map[a:own b:own c:1]",
+	} {
+		fn, earlier := &api.Function{}, api.FunctionSpec{}
+		for step := range strings.SplitSeq(steps, "; ") {
+			before := fn.DeepCopy()
+			if step == "rollback" {
+				fn.Spec = earlier
+				processes.RolledBack(fn, before)
+			} else {
+				processes.Choose(fn, set(step, true), set(step, false))
+			}
+			earlier = before.Spec
+		}
+		if got := fmt.Sprint(fn.Spec.Release, " ", fn.Spec.Workers); got != want {
+			t.Errorf("%s: got %q, want %q", steps, got, want)
+		}
+	}
+}
