@@ -153,7 +153,8 @@ func (m *model) moveToNewCluster() {
 	}
 	w := &m.work
 	w.forgetKeys()
-	w.interrupted, w.paused = true, w.timer
+	m.journal.paused = m.journal.serving != 0
+	w.interrupted, w.paused = true, w.timer || m.journal.paused
 	for _, job := range w.unsettled() {
 		if strings.HasPrefix(job.id, "call") {
 			w.paused = true
@@ -181,7 +182,7 @@ func (m *model) forgetUnusedSecrets(s *modelStage) {
 
 func (m *model) resume() {
 	m.succeeds("fission resume")
-	m.work.paused = false
+	m.work.paused, m.journal.paused = false, false
 	for _, job := range m.work.jobs {
 		if job.heldBy == heldByRestore {
 			job.heldBy = ""

@@ -13,12 +13,13 @@ type model struct {
 	// todo is the commands of the step that is being taken.
 	todo []modelCommand
 
-	folder modelFolder
-	stages map[string]*modelStage
-	dev    modelDev
-	work   modelWork
-	user   modelUser
-	site   modelSite
+	folder  modelFolder
+	stages  map[string]*modelStage
+	dev     modelDev
+	work    modelWork
+	user    modelUser
+	site    modelSite
+	journal modelJournal
 	// lambda is set once there is a Lambda handler.
 	lambda bool
 	// bundles are the stages of an app whose build has a public variable.

@@ -17,6 +17,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/code"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/processes"
 	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/stage"
@@ -29,8 +30,8 @@ type App struct {
 	// Name and Environment default to the name of the path, and to the code's language.
 	Name, Environment string
 	Start             StartFlags
-	Processes         ProcessFlags
 	Writes            WritesFlags
+	Processes         processes.Set
 	Image             ImageFlags
 	Site              SiteFlags
 	// Address is where it is to be served. If that is zero, a new route gets the Router's default.

@@ -38,6 +38,9 @@ func (a *Agent) prepare(ctx context.Context, load *workload.Load) (*prepared, er
 	}
 	private, releaseCode := filepath.Join(a.host.scratch, "private", rand.String(12)), p.release
 	p.folders.private = private
+	if load.Task.Terminal { // Its command has a session of its own, so this is never the server's terminal.
+		p.folders.further = append(p.folders.further, "/dev/tty")
+	}
 	p.release = func() {
 		_ = os.RemoveAll(private)
 		releaseCode()

@@ -11,6 +11,7 @@ import (
 
 	"fission.local/fission/pkg/cli/internal/cmdflags"
 	"fission.local/fission/pkg/cli/internal/cmdutil"
+	"fission.local/fission/pkg/cli/internal/processes"
 	"fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/cli/internal/variables"
@@ -31,7 +32,7 @@ type settings struct {
 	idleTimeout, targetCPU         int
 	secrets, configMaps, variables []string
 	sources                        variables.Flags
-	processes                      project.ProcessFlags
+	processes                      processes.Set
 	async                          cmdflags.AsyncFlags
 	writes                         func() project.WritesFlags
 	streaming                      streamingFlags

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/cli/internal/plan"
+	"fission.local/fission/pkg/cli/internal/processes"
 	apps "fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/specdir"
 	"fission.local/fission/pkg/cli/internal/view"
@@ -42,8 +43,8 @@ func (m *promotion) planDeployed(functions []*api.Function) (steps []*plan.Step,
 		spec := &promoted.Spec
 		spec.Environment, spec.Kind, spec.Command = pkg.Spec.Environment, fn.Spec.Kind, fn.Spec.Command
 		spec.Package = fn.Spec.Package
-		apps.CopyProcesses(promoted, fn)
 		apps.CopyWrites(promoted, fn)
+		processes.Copy(promoted, fn)
 		spec.Package.PackageRef = api.PackageRef{Reference: code.Key().Reference()}
 		steps = append(steps, code, function)
 		if function.Action == api.Create {
