@@ -7,6 +7,7 @@ import (
 
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/internal/runtimes/frameworks"
+	"fission.local/fission/internal/runtimes/procfile"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -38,18 +39,19 @@ const (
 )
 
 // Choose tells the language of the project in a folder, whose files have these paths. Of the languages at its top,
-// the one that finds the most complete way to serve wins, and then the one with a manifest. If none finds any, Node
-// comes last, since projects of every language have a package.json for their assets.
+// the one that finds the most complete way to serve wins, and then the one with a manifest. If only a Procfile
+// starts it, Node comes last, since projects of every language have a package.json for their assets.
 func Choose(dir string, paths []string) Choice {
 	var choice Choice
 	var best []int
+	processes, _ := procfile.Read(dir) // Detect reports a broken one.
 	for _, runtime := range All() {
 		hasManifest, hasSource := atTop(runtime, paths)
 		if runtime.RunsAnything || !hasManifest && !hasSource {
 			continue
 		}
 		fit := fitOf(runtime, dir)
-		rank := []int{fit, score(hasManifest), score(fit > findsNothing || runtime.Name != api.Node)}
+		rank := []int{fit, score(hasManifest), score(fit > findsNothing || processes.Web == "" || runtime.Name != api.Node)}
 		if order := slices.Compare(rank, best); order > 0 {
 			best, choice.Languages = rank, []api.Builtin{runtime.Name}
 		} else if order == 0 {

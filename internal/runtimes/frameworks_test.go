@@ -82,8 +82,12 @@ func TestEachProjectGetsItsPlanOrItsCause(t *testing.T) {
 			pkg:            npm("", "@angular/core"),
 			"angular.json": `{"projects": {"a": {"architect": {"build": {"options": {"outputPath": "www"}}}}}}`,
 		}},
-		"node Next.js: site {out }.":           {{pkg: npm(`"start": "next start"`, "next"), "next.config.ts": `output: "export"`}},
-		"node Next.js: npm start.":             {{pkg: npm(`"start": "next start"`, "next"), "next.config.js": "// output: 'export'"}},
+		"node Next.js: site {out }.": {
+			{pkg: npm(`"start": "next start"`, "next"), "next.config.ts": `output: "export"`},
+		},
+		"node Next.js: npm start.": {
+			{pkg: npm(`"start": "next start"`, "next"), "next.config.js": "// output: 'export'"},
+		},
 		"node Next.js: next start.":            {{pkg: npm(`"start": "next dev"`, "next"), "app/page.js": ""}},
 		"node Nuxt: .output/server/index.mjs.": {{pkg: npm(`"dev": "nuxt dev"`, "nuxt")}},
 		"node Nuxt: site {.output/public }.":   {{pkg: npm(`"build": "nuxt generate"`, "nuxt")}},
@@ -129,19 +133,25 @@ func TestEachProjectGetsItsPlanOrItsCause(t *testing.T) {
 		"python Django: a.wsgi.application.": {
 			{"manage.py": manage, "a/wsgi.py": wsgi, "a/settings.py": sqlite + "dj_database_url.config()"},
 		},
-		"python Flask: uvicorn a:app --port $PORT.": {{"app.py": flask, "Procfile": "web: uvicorn a:app --reload --port $PORT"}},
+		"python Flask: uvicorn a:app --port $PORT.": {
+			{"app.py": flask, "Procfile": "web: uvicorn a:app --reload --port $PORT"},
+		},
 		"python Flask: app.app.": {
 			{"app.py": flask, "Procfile": "web: flask --app app run -p $PORT"},
 			{"app.py": flask, "dashboard.py": "import streamlit", pkg: npm(viteBuild, "vite"), "index.html": ""},
 		},
 		"python FastHTML: main.app.":                                {{"main.py": "app, rt = fast_app()"}},
 		"python Streamlit: python3 -m streamlit run 'my app.py' --": {{"my app.py": "import streamlit as st"}},
-		"python Gradio: GRADIO_SERVER_PORT=$PORT":                   {{"app.py": "import gradio as gr\ngr.Blocks().launch()"}},
+		"python Gradio: GRADIO_SERVER_PORT=$PORT": {
+			{"app.py": "import gradio as gr\ngr.Blocks().launch()"},
+		},
 		"python Functions Framework: python3 -m functions_framework --target=hi ": {
 			{"main.py": "@functions_framework.http\ndef hi(request):\n  return ''"},
 		},
 		"python AWS Lambda: handler.handler.": {{pkg: "{}", "handler.py": "def handler(event, context):\n  return {}"}},
-		"no runtime: [node python]":           {{pkg: npm("", "express"), "a.js": express, "requirements.txt": "", "app.py": flask}},
+		"no runtime: [node python]": {
+			{pkg: npm("", "express"), "a.js": express, "requirements.txt": "", "app.py": flask},
+		},
 
 		"ruby Rails: bundle exec ruby bin/rails server": {
 			{"Gemfile": "", "config.ru": "", "config/application.rb": rails, pkg: npm(`"build": "esbuild"`, "esbuild")},
@@ -149,9 +159,12 @@ func TestEachProjectGetsItsPlanOrItsCause(t *testing.T) {
 		"ruby Sinatra: bundle exec puma -b":     {{"Gemfile": "gem 'sinatra'\ngem 'puma'", "config.ru": ""}},
 		"ruby Sinatra: bundle exec ruby app.rb": {{"Gemfile": "", "app.rb": "require 'sinatra'"}},
 		"ruby Rack: bundle exec rackup":         {{"Gemfile": "# gem 'puma'", "config.ru": ""}},
-		"ruby : found no Ruby server":           {{"Gemfile": "", pkg: "{}"}},
+		"ruby : found no Ruby server":           {{"Gemfile": ""}},
+		"ruby : ruby a.rb.":                     {{"Gemfile": "", pkg: "{}", "Procfile": "web: ruby a.rb"}},
 		"php : ..":                              {{"index.php": "", "script.js": "alert(1)"}},
-		"php : site.":                           {{"composer.json": "{}", "Procfile": "web: vendor/bin/heroku-php-apache2 site/"}},
+		"php : site.": {
+			{"composer.json": "{}", "Procfile": "web: vendor/bin/heroku-php-apache2 site/"},
+		},
 		"php Laravel: public keeps [database/database.sqlite storage].": {{
 			"composer.json": "{}", "artisan": "", "public/index.php": "", pkg: npm(viteBuild, "vite"),
 			"config/database.php": "env('DB_CONNECTION', 'sqlite')", "Procfile": "web: php artisan serve",

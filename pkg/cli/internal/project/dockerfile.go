@@ -14,6 +14,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"fission.local/fission/internal/buildvars"
 	"fission.local/fission/internal/runtimes/frameworks"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/session"
@@ -207,7 +208,10 @@ func (a *App) buildImage(ctx context.Context, spec *api.FunctionSpec) error {
 }
 
 func buildArguments(spec *api.FunctionSpec) (arguments []string) {
-	for _, variable := range spec.BuildEnv {
+	public := slices.DeleteFunc(slices.Clone(spec.Env), func(variable api.EnvVar) bool {
+		return variable.ValueFrom != nil || !buildvars.IsPublic(variable.Name)
+	})
+	for _, variable := range append(public, spec.BuildEnv...) {
 		arguments = append(arguments, variable.Name+"="+variable.Value)
 	}
 	return arguments
@@ -220,7 +224,7 @@ func (a *App) buildLog() (log io.Writer, finish func()) {
 	go func() {
 		defer close(done)
 		for lines := bufio.NewScanner(reader); lines.Scan(); {
-			a.deployer.IO.Notef("%s", lines.Text())
+			a.deployer.IO.Notef("%s", strings.TrimRight(lines.Text(), "\r"))
 		}
 		_, _ = io.Copy(io.Discard, reader) // A line may be too long to show.
 	}()

@@ -89,5 +89,6 @@ func (a *App) environmentOfVersion(ctx context.Context) (*api.Environment, []*pl
 		return a.deployer.EnvironmentOf(ctx, language)
 	}
 	images := imagesFor(a.dir)
-	return a.deployer.EnvironmentOn(ctx, string(language)+"-"+strings.ReplaceAll(images.Variant, ".", "-"), language, images)
+	name := string(language) + "-" + strings.ReplaceAll(images.Variant, ".", "-")
+	return a.deployer.EnvironmentOn(ctx, name, language, images)
 }
