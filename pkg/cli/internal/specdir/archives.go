@@ -156,9 +156,6 @@ func (d *Directory) fillArchives(source Source, pkg *api.Package) (problems Prob
 		if upload == nil || upload.content == nil {
 			continue
 		}
-		if upload.content == nil { // It only names what to watch.
-			continue
-		}
 		packed := upload.content.Archive
 		if stated := archive.Checksum.Sum; stated != "" && !strings.EqualFold(stated, packed.SHA256()) {
 			problems = append(problems, source.Problem(archive.field+".checksum.sum",
@@ -176,6 +173,9 @@ func (d *Directory) Send(
 	packages []*api.Package, report func(upload *Upload, sent bool),
 ) error {
 	for _, upload := range d.Uploads {
+		if upload.content == nil { // It only names what to watch.
+			continue
+		}
 		packed := upload.content.Archive
 		holds := func(pkg *api.Package) bool {
 			return pkg.Spec.Source.URL == packed.URL || pkg.Spec.Deployment.URL == packed.URL
