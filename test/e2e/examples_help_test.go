@@ -50,7 +50,7 @@ var helpFixture = []struct{ pattern, line, madeBy string }{
 	{"spec (diff|list|destroy)", "fission spec apply", ""},
 	{"^(fission )?rollback", `mkdir ../code; for n in 1 2; do echo "// $n" >> hello.js; cp hello.js ../code/index.js; ` +
 		"fission deploy ../code --name project; fission deploy ../code --name project --stage production; done", ""},
-	{"user remove", "fission user add ci --role viewer", ""},
+	{"user remove", "fission user list | grep -q '^ci ' || fission user add ci --role viewer", ""},
 	{"login", `URL=$(fission user add a --role viewer -o json | sed -n 's/.*"server": "\(.*\)".*/\1/p'); ` +
 		"TOKEN=$(fission user add b --role viewer)", ""},
 	{"promote", "fission deploy hello.js --name project --stage staging", ""},

@@ -89,10 +89,6 @@ func revisionColumns(
 			}
 			return strings.Join(names, ",")
 		}},
-		{Header: "BY", Value: func(r *api.FunctionRevision) string { return cmp.Or(api.AuthorOf(r).User, "-") }},
-		{Header: "COMMIT", Value: func(r *api.FunctionRevision) string {
-			return cmp.Or(view.Commit(api.AuthorOf(r)), "-")
-		}},
 		{Header: "STATE", Value: func(r *api.FunctionRevision) string {
 			if r.Spec.Revision == fn.Status.Rollout.ServingRevision {
 				return "Serving"
@@ -105,6 +101,10 @@ func revisionColumns(
 		{Header: "ENTRYPOINT", Value: func(r *api.FunctionRevision) string {
 			return r.Spec.Function.Package.FunctionName
 		}, Shown: view.WhenWide},
+		{Header: "BY", Value: func(r *api.FunctionRevision) string { return cmp.Or(api.AuthorOf(r).User, "-") }},
+		{Header: "COMMIT", Value: func(r *api.FunctionRevision) string {
+			return cmp.Or(view.Commit(api.AuthorOf(r)), "-")
+		}},
 		{Header: "COMMAND", Value: func(r *api.FunctionRevision) string {
 			return cmp.Or(api.AuthorOf(r).Command, "-")
 		}, Shown: view.WhenWide},
