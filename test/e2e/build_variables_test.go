@@ -24,3 +24,19 @@ func TestASecretThatKubectlChangesReachesTheBundle(t *testing.T) {
 		return nil
 	})
 }
+
+func TestASiteIsDeployedWithoutItsDependencies(t *testing.T) {
+	t.Parallel()
+	c := embeddedWithNode(t)
+	app := c.deployApp(t, writeProject(t, map[string]string{
+		"package.json": `{"dependencies": {"tool": "file:tool"},
+			"scripts": {"build": "mkdir dist && node -p \"require('tool') + process.env.VITE_API\" > dist/index.html"}}`,
+		"tool/package.json": `{"name": "tool", "version": "1.0.0"}`, "tool/index.js": "module.exports = 'api '",
+	}), "--static", "dist", "--env-var", "VITE_API=live")
+	wantAnswer(t, app.open(t, "GET /", nil), 200, "api live")
+	for name := range c.builtFiles(t) {
+		if filepath.Dir(name) == "node_modules" {
+			t.Errorf("the site has %s", name)
+		}
+	}
+}

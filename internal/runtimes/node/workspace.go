@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/yaml"
+
+	"fission.local/fission/internal/runtimes/descriptor"
 )
 
 // project is an app with the local packages that it depends on. Its paths are absolute.
@@ -215,19 +217,7 @@ func (p *project) outside() (top string, include []string) {
 		}
 	}
 	for _, m := range p.packages {
-		paths = append(slices.DeleteFunc(paths, func(path string) bool { return contains(m.dir, path) }), m.dir)
+		paths = append(paths, m.dir)
 	}
-	paths = slices.DeleteFunc(paths, func(path string) bool { return contains(p.app.dir, path) })
-	if len(paths) == 0 {
-		return "", nil
-	}
-	top = p.root.dir
-	for slices.ContainsFunc(paths, func(path string) bool { return !contains(top, path) }) {
-		top = filepath.Dir(top)
-	}
-	for _, path := range paths {
-		include = append(include, relative(top, path))
-	}
-	slices.Sort(include)
-	return top, include
+	return descriptor.Outside(p.app.dir, p.root.dir, paths)
 }

@@ -78,13 +78,17 @@ func (d *Directory) readProductionFile(upload *Upload, file pack.Credential, use
 
 // buildDefaults are stored in the package, as the source is. So what looks like a secret stays out, as its file would.
 func (d *Directory) buildDefaults(upload *Upload, name string) map[string]string {
-	values, err := textfile.ReadEnv(filepath.Join(d.rootOf(upload), name))
+	values, err := textfile.ReadExpandedEnv(filepath.Join(d.rootOf(upload), name))
 	if err != nil {
 		d.warnOfFile(upload, "the build gets no value of %s: %v", name, err)
 	}
+	secret := buildvars.Values{Logins: maps.Clone(values)}
+	maps.DeleteFunc(secret.Logins, func(key, value string) bool { return !buildvars.LooksSecret(key, value) })
+	secrets := secret.Secrets()
 	var withheld []string
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if buildvars.LooksSecret(key, values[key]) || len(validation.IsEnvVarName(key)) > 0 {
+		expandsSecret := secrets.Hide(values[key]) != values[key] && !buildvars.MayBePublic(key)
+		if expandsSecret || buildvars.LooksSecret(key, values[key]) || len(validation.IsEnvVarName(key)) > 0 {
 			withheld = append(withheld, key)
 			delete(values, key)
 		}

@@ -48,8 +48,15 @@ func Exclude(spec *api.FunctionSpec, secret string) {
 }
 
 // ReadEnvFile reads an app's dotenv file.
-func ReadEnvFile(path, app string) (*EnvFile, error) {
-	values, err := textfile.ReadEnv(path)
+func ReadEnvFile(path, app string) (*EnvFile, error) { return readEnvFile(textfile.ReadEnv, path, app) }
+
+// ReadOwnEnvFile reads a project's .env as its framework would, with ${NAME} expanded.
+func ReadOwnEnvFile(path, app string) (*EnvFile, error) {
+	return readEnvFile(textfile.ReadExpandedEnv, path, app)
+}
+
+func readEnvFile(read func(path string) (map[string]string, error), path, app string) (*EnvFile, error) {
+	values, err := read(path)
 	if err != nil {
 		return nil, err
 	}

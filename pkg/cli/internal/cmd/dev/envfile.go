@@ -39,7 +39,7 @@ func addEnvFile(directory *specdir.Directory) error {
 	if len(functions) == 0 || descriptor.IsFolder(path) { // A virtualenv may have that name.
 		return nil
 	}
-	file, err := variables.ReadEnvFile(path, "")
+	file, err := variables.ReadOwnEnvFile(path, directory.Deployment.Name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
