@@ -66,30 +66,10 @@ func outsideFiles(dir string, needs *dependencies) (root string, include []strin
 	}
 	paths = slices.DeleteFunc(paths, func(path string) bool {
 		_, err := os.Stat(path)
-		return err != nil || isWithin(path, dir)
+		return err != nil
 	})
-	if len(paths) == 0 {
-		return "", nil, nil
-	}
-	root = dir
-	for _, path := range paths {
-		for !isWithin(path, root) {
-			root = filepath.Dir(root)
-		}
-	}
-	for _, path := range paths {
-		if !slices.ContainsFunc(paths, func(other string) bool { return other != path && isWithin(path, other) }) {
-			relative, _ := filepath.Rel(root, path)
-			include = append(include, relative)
-		}
-	}
-	slices.Sort(include)
-	return root, slices.Compact(include), nil
-}
-
-func isWithin(path, dir string) bool {
-	relative, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(relative)
+	root, include = descriptor.Outside(dir, dir, paths)
+	return root, include, nil
 }
 
 func hasFunction(dir string) bool {
