@@ -55,7 +55,12 @@ func columns() []view.Column[api.Data] {
 			}
 			return term.Size(*d.Bytes)
 		}},
-		{Header: "STATE", Value: func(d api.Data) string { return map[bool]string{true: "in use", false: "unused"}[d.InUse] }},
+		{Header: "STATE", Value: func(d api.Data) string {
+			if d.InUse {
+				return "in use"
+			}
+			return "unused"
+		}},
 		{Header: "CLAIM", Value: func(d api.Data) string { return d.Claim }, Shown: view.WhenWide},
 		{Header: "CAPACITY", Value: func(d api.Data) string { return d.Volume.Size }, Shown: view.WhenWide},
 		{Header: "CLASS", Value: func(d api.Data) string { return d.Volume.StorageClass }, Shown: view.WhenWide},

@@ -79,11 +79,7 @@ func (p *project) delete(ctx context.Context, name string, yes bool) error {
 	if err != nil {
 		return fmt.Errorf("nothing was deleted, as the stage's calls and messages cannot be counted: %w", err)
 	}
-	deleting := *client
-	if s.Disposable() {
-		deleting.Warn = nil // It would say that the data stays.
-	}
-	if err := plan.Submit(ctx, &deleting, steps); err != nil {
+	if err := plan.Submit(ctx, client, steps); err != nil {
 		return err
 	}
 	for _, step := range steps {
@@ -92,6 +88,11 @@ func (p *project) delete(ctx context.Context, name string, yes bool) error {
 	if s.Disposable() {
 		return errors.Join(work.Discard(ctx, p.IO),
 			p.deleteData(ctx, client, s.Namespace, going, takesAllFunctions(going, live)))
+	}
+	for _, step := range steps {
+		for _, warning := range step.Warnings { // They say what data stays.
+			p.IO.Warnf("%s", warning)
+		}
 	}
 	work.Note(p.IO)
 	return nil

@@ -11,7 +11,9 @@ import (
 
 // deleteData removes the data of a preview's deleted functions. With all set, nothing else is left in the namespace,
 // and the data of functions that were deleted earlier goes too.
-func (p *project) deleteData(ctx context.Context, client *api.Client, namespace string, gone []api.Key, all bool) error {
+func (p *project) deleteData(
+	ctx context.Context, client *api.Client, namespace string, gone []api.Key, all bool,
+) error {
 	kept, err := client.ListData(ctx, namespace, false)
 	for _, data := range kept {
 		if data.InUse || !all && !slices.Contains(gone, data.Reference().Key(api.KindFunction)) {

@@ -1,0 +1,3 @@
+const { insert } = require('./db.js');
+
+setInterval(() => insert(''), 50);
