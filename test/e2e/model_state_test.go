@@ -20,6 +20,7 @@ type model struct {
 	user    modelUser
 	site    modelSite
 	journal modelJournal
+	notes   modelNotes
 	// lambda is set once there is a Lambda handler.
 	lambda bool
 	// bundles are the stages of an app whose build has a public variable.

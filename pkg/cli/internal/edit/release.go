@@ -32,7 +32,6 @@ func (l *releaseLog) show(progress api.BuildProgress) {
 func (l *releaseLog) shorten(failures []api.RolloutFailure) {
 	for i, failure := range failures {
 		headline, _, cut := strings.Cut(failure.Message, ":\n")
-		cut = cut && !strings.Contains(failure.Message, "--writes keep") // A deploy acts on that advice.
 		if cut && failure.Reason == api.ReasonReleaseFailed && failure.Function == l.last && l.IO.Verbosity > 0 {
 			failures[i].Message = headline + ", as shown above"
 		}

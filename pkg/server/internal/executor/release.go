@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"fission.local/fission/internal/confine"
 	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
@@ -52,6 +53,9 @@ func (r *reconciliation) runRelease() {
 		var result rollout.Released
 		if err != nil {
 			result.Failure = &rollout.Cause{Reason: api.ReasonReleaseFailed, Message: err.Error()}
+			if version.spec.Writes == api.RefuseWrites && confine.ShowsRefusal(err.Error()) {
+				result.Failure.Message = "its folder is read-only without `--writes keep`, and " + err.Error()
+			}
 		}
 		f.release.endLine()
 		f.handleLogged(result, &e.events)

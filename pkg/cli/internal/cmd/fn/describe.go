@@ -200,7 +200,11 @@ func scaling(spec *api.FunctionSpec) string {
 	if spec.Executor() == api.PoolManager {
 		least = spec.RetainPods
 	}
-	text := fmt.Sprintf("%s, %d to %d instances", spec.Executor(), least, spec.MaxInstances())
+	most := spec.MaxInstances()
+	if spec.KeepsData() {
+		most = 1
+	}
+	text := fmt.Sprintf("%s, %d to %d instances", spec.Executor(), least, most)
 	switch {
 	case spec.OnceOnly:
 		text += ", each for one request"
