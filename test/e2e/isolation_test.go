@@ -88,7 +88,8 @@ func otherClimbs() []climb {
 		{api.KindFunctionRevision, `spec: {$REVISION, function: {environment: {name: hello},
   package: {packageref: {name: hello, namespace: $OTHER}}}}`, "$OTHER"},
 		{api.KindFunctionRevision, `metadata: {annotations: {fission.io/serving:
-  '{"environment": {"runtime": {"podspec": {"hostPID": true}}}}'}}` + "\nspec: {$REVISION, function: {$CODE}}", "hostPID"},
+  '{"environment": {"runtime": {"podspec": {"hostPID": true}}}}'}}` +
+			"\nspec: {$REVISION, function: {$CODE}}", "hostPID"},
 		{api.KindKubernetesWatchTrigger, route + `namespace: $OTHER}`, "would watch"},
 		{api.KindKubernetesWatchTrigger, route + `namespace: kube-system}`, "would watch"},
 		{api.KindHTTPTrigger, route + `host: $OTHER.example, relativeurl: /login}`, "uses the host"},

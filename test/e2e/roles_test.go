@@ -134,7 +134,8 @@ func readRoleCases(t *testing.T) (cases []roleCase) {
 		}
 		cell := append(regexp.MustCompile(` *\| *`).Split(strings.TrimSpace(line), 6), "", "")
 		for _, kind := range api.Kinds() {
-			next := roleCase{strings.Replace(cell[0], "$KIND", kind.Path(), 1), cell[1], cell[2], cell[3], cell[4], cell[5], kind}
+			pattern := strings.Replace(cell[0], "$KIND", kind.Path(), 1)
+			next := roleCase{pattern, cell[1], cell[2], cell[3], cell[4], cell[5], kind}
 			if next.pattern == cell[0] && !strings.Contains(next.pattern, kind.Path()+"/") && kind != api.KindSecret {
 				continue // A line without $KIND is there once, for the kind that it names if it does.
 			}

@@ -62,7 +62,7 @@ func (c *Controller) archivesIn(user api.User) (named []api.Archive) {
 	for _, revision := range store.All[*api.FunctionRevision](c.Cache) {
 		add(revision)
 	}
-	return slices.DeleteFunc(named, func(content api.Archive) bool { return len(content.Literal) > 0 || content.URL == "" })
+	return slices.DeleteFunc(named, func(a api.Archive) bool { return len(a.Literal) > 0 || a.URL == "" })
 }
 
 // holdings returns a test of whether a request's user has the archive with an id.
