@@ -23,7 +23,7 @@ func ShowsRefusal(text string) bool {
 		!strings.Contains(text, "permission denied for ") // That is PostgreSQL, about a table.
 }
 
-// PathOutside returns a path that the line of a refusal names, and that is not in the folder. It is "" if there is none.
+// PathOutside returns a path that the line of a refusal names and that is not in the folder, or else "".
 func PathOutside(text, folder string) string {
 	// A shell begins with its own path.
 	paths := regexp.MustCompile(`(?m)^/\S*sh: |(?:^|[\s'"(‘])((/[^/\s'":)’]+)[^\s'":)’]*)`)

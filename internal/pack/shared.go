@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"fission.local/fission/internal/limits"
@@ -31,6 +32,7 @@ type Shared struct {
 type unpackedFile struct {
 	dir      string
 	modified time.Time
+	inode    uint64
 }
 
 // Unpack is the function Unpack, into a folder that does not exist yet. A nil Shared links nothing.
@@ -72,14 +74,14 @@ func (s *Shared) linkOrUnpack(dir string, parent *os.Root, file *zip.File, buffe
 		if err != nil {
 			return err
 		}
-		latest.modified = info.ModTime()
+		latest.modified, latest.inode = info.ModTime(), inodeOf(info)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.copies == nil {
 		s.copies = map[[sha256.Size]byte]unpackedFile{}
 	}
-	s.copies[key] = unpackedFile{dir, latest.modified}
+	s.copies[key] = unpackedFile{dir, latest.modified, latest.inode}
 	return nil
 }
 
@@ -90,8 +92,18 @@ func (u unpackedFile) linkTo(path, name string) bool {
 	if err != nil || !info.Mode().IsRegular() || !info.ModTime().Equal(u.modified) {
 		return false
 	}
-	return os.Link(source, path) == nil
+	if os.Link(source, path) != nil {
+		return false
+	}
+	// The function may have put a link in the place of a folder, which leads to a file that is not its own.
+	if info, err = os.Lstat(path); err != nil || inodeOf(info) != u.inode {
+		_ = os.Remove(path)
+		return false
+	}
+	return true
 }
+
+func inodeOf(info os.FileInfo) uint64 { return info.Sys().(*syscall.Stat_t).Ino }
 
 // Forget is for a folder that is being deleted.
 func (s *Shared) Forget(dir string) {

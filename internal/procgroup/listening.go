@@ -7,15 +7,18 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// Listening returns the TCP addresses on which the other processes of the caller's group listen. It finds none on a
-// system without Linux's /proc.
+// Listening returns the TCP addresses on which the other processes of the caller's group listen.
 func Listening() (addresses []netip.AddrPort) {
+	if runtime.GOOS != "linux" {
+		return listeningByLsof()
+	}
 	sockets := groupSockets()
 	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
 		text, _ := os.ReadFile(table)

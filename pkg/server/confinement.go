@@ -6,11 +6,21 @@ import (
 	"strings"
 
 	"fission.local/fission/internal/confine"
+	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // AllowedPaths lists AllowPaths.
 func (s Settings) AllowedPaths() []string {
 	return strings.FieldsFunc(s.AllowPaths, func(r rune) bool { return r == '\n' })
+}
+
+// isProtectedIn asks about a function as it is stored now, which may differ from what an instance was loaded with.
+func isProtectedIn(cache *store.Cache) func(*api.Function) bool {
+	return func(loaded *api.Function) bool {
+		stored := store.Get[*api.Function](cache, loaded.Namespace, loaded.Name)
+		return stored != nil && stored.Protected()
+	}
 }
 
 // confinement is nil on a system that has none.

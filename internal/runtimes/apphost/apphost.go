@@ -1,5 +1,5 @@
-// Package apphost runs a shell command that serves HTTP on $PORT as an instance of a function, with any built-in
-// runtime. To the agent it is a runtime's process. It checks each request as those do, and passes it on.
+// Package apphost runs a shell command that serves HTTP, on $PORT or another, as an instance of a function, with any
+// built-in runtime. To the agent it is a runtime's process. It checks each request as those do, and passes it on.
 package apphost
 
 import (
@@ -40,8 +40,13 @@ func Main() error { return gohost.Serve(start) }
 
 // start returns once the command listens.
 func start(load gohost.Load) (http.Handler, error) {
-	port, err := reservePort()
-	if err != nil {
+	app := &app{
+		ports: ports{real: map[uint16]uint16{}}, stated: parsePort(os.Getenv("PORT")),
+		checksPort: os.Getenv("NODE_ENV") != "",
+		namesPort:  strings.Contains(load.Command, "$PORT") || strings.Contains(load.Command, "${PORT"),
+	}
+	var err error
+	if app.port, err = app.ports.realFor(0); err != nil {
 		return nil, err
 	}
 	// SIGTERM reaches the whole group, so it is the command that decides when to end.
@@ -50,14 +55,13 @@ func start(load gohost.Load) (http.Handler, error) {
 	dir := Folder(&load)
 	script.PrepareCommand(dir, load.Command)
 	command := exec.Command("/bin/sh", "-c", load.Command)
-	command.Dir, command.Env = dir, variables(port)
+	command.Dir, command.Env = dir, variables(int(app.port))
 	// With a writer that is no file, Wait also waits for the processes that the shell has started.
 	command.Stdout, command.WaitDelay = struct{ io.Writer }{os.Stdout}, exitGrace
 	command.Stderr = command.Stdout
-	if err := command.Start(); err != nil {
+	if err := app.start(command); err != nil {
 		return nil, err
 	}
-	app := &app{port: port}
 	go func() {
 		_ = command.Wait() // Its state says all.
 		if len(stopping) > 0 {
@@ -66,7 +70,7 @@ func start(load gohost.Load) (http.Handler, error) {
 		app.exited(command.ProcessState.Sys().(syscall.WaitStatus))
 	}()
 	app.awaitListening(time.Duration(load.StartSeconds) * time.Second / wrongPortShare)
-	return newProxy(app), nil
+	return server{newProxy(app), app}, nil
 }
 
 // Folder is where a load's command runs.

@@ -16,9 +16,9 @@ import (
 // newProxy passes requests and answers on unaltered, as streams.
 func newProxy(server *app) http.Handler {
 	proxy := &httputil.ReverseProxy{
-		Rewrite: rewrite,
+		Rewrite: func(request *httputil.ProxyRequest) { rewrite(request, server.address()) },
 		Transport: &http.Transport{
-			DialContext: server.dial, DisableCompression: true, MaxIdleConnsPerHost: 1000,
+			DialContext: dial, DisableCompression: true, MaxIdleConnsPerHost: 1000,
 			// Servers close idle connections after as little as two seconds, which would lose a request sent just then.
 			IdleConnTimeout: time.Second,
 		},
@@ -40,9 +40,9 @@ func newProxy(server *app) http.Handler {
 }
 
 // rewrite restores what ReverseProxy removes or encodes anew.
-func rewrite(request *httputil.ProxyRequest) {
+func rewrite(request *httputil.ProxyRequest, address string) {
 	in, out := request.In, request.Out
-	out.URL.Scheme, out.URL.Host, out.URL.RawQuery = "http", "localhost", in.URL.RawQuery
+	out.URL.Scheme, out.URL.Host, out.URL.RawQuery = "http", address, in.URL.RawQuery
 	if path, _, _ := strings.Cut(in.RequestURI, "?"); !strings.HasPrefix(path, "//") {
 		out.URL.Opaque = path
 	}

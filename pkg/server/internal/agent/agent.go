@@ -112,7 +112,7 @@ func (a *Agent) retireForker() {
 
 // startProcess starts a spare if there is no request, and otherwise a process for that request.
 func (a *Agent) startProcess(ctx context.Context, request *descriptor.Load, files folders) (*Instance, error) {
-	argv, err := a.commandLine(ctx, request)
+	argv, err := a.commandLineWithin(ctx, request, files)
 	if err != nil {
 		return nil, err
 	}
@@ -122,6 +122,9 @@ func (a *Agent) startProcess(ctx context.Context, request *descriptor.Load, file
 	dir := a.host.scratch
 	if !spare {
 		own, dir, lock = request.Variables, apphost.Folder(request), request.Lock
+		if request.Task != nil { // It may have a terminal.
+			files.further = append(slices.Clip(files.further), "/dev/tty")
+		}
 	}
 	if a.forks && (spare || a.suitsSpare(request)) && !a.host.needsModes(files) {
 		if instance, err := a.fork(argv, spare, files); !errors.Is(err, errForkerRetired) {
@@ -133,6 +136,21 @@ func (a *Agent) startProcess(ctx context.Context, request *descriptor.Load, file
 		return a.host.start(a.environment, launch)
 	}
 	return a.host.startInTurn(ctx, a.environment, launch)
+}
+
+// commandLineWithin is commandLine. A runtime may read and write lasting files for that, among which the function may
+// have left links.
+func (a *Agent) commandLineWithin(
+	ctx context.Context, request *descriptor.Load, own folders,
+) (argv []string, err error) {
+	if request == nil || request.Lock == nil {
+		return a.commandLine(ctx, request)
+	}
+	err = a.host.config.Confinement.Within(a.host.rules(own, ""), func() (err error) {
+		argv, err = a.commandLine(ctx, request)
+		return err
+	})
+	return argv, err
 }
 
 func (a *Agent) currentVariables() map[string]string {

@@ -104,7 +104,8 @@ func TestAnArchiveIsUnpackedOnceAndKeptWhileInUse(t *testing.T) {
 	var trees [8]*tree
 	for i := range trees {
 		users.Go(func() {
-			trees[i], _ = cache.acquire(t.Context(), loadOf("a", "1", api.Archive{URL: "http://example.com/a"}), treeOptions{}, false)
+			load := loadOf("a", "1", api.Archive{URL: "http://example.com/a"})
+			trees[i], _ = cache.acquire(t.Context(), load, treeOptions{}, false)
 		})
 	}
 	users.Wait()

@@ -15,6 +15,7 @@ import (
 	"fission.local/fission/internal/confine"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/internal/procgroup"
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/workload"
 )
 
@@ -29,6 +30,8 @@ type Config struct {
 	DataDir string
 	// Confinement, if set, keeps each process to its own folders.
 	Confinement *confine.Policy
+	// Protected, if set, reports whether a function has a route with checks now.
+	Protected func(*api.Function) bool
 	// Variables are given to every function. They override those of its environment.
 	Variables map[string]string
 	// Pod is the name in log lines. Without it, each process has a name of its own.
@@ -87,7 +90,8 @@ func NewHost(config Config) (host *Host, err error) {
 		host.config.Listen = host.sockets.listen
 	}
 	host.code = newCodeCache(filepath.Join(host.scratch, "code"), config.OpenArchive, config.Limits)
-	if host.runtimeFiles, err = listRuntimeFiles(host.scratch, host.code.namespaceFolder(libraries.namespace)); err != nil {
+	host.runtimeFiles, err = listRuntimeFiles(host.scratch, host.code.namespaceFolder(libraries.namespace))
+	if err != nil {
 		return nil, err
 	}
 	if config.SecretsDir == "" {

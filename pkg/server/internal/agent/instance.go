@@ -33,6 +33,8 @@ type Instance struct {
 	// Requests is how many it takes at once. It is set once it holds a function.
 	Requests int
 
+	// exposed is as in its report.
+	exposed string
 	// folders are the empty ones of a confined spare.
 	folders folders
 	group   *procgroup.Group

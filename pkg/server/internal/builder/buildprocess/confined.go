@@ -43,7 +43,8 @@ func (b *Builder) buildConfined(
 	policy, app := b.config.Confinement, filepath.Join(b.dir, "apps", appFolder(build, job))
 	shared := filepath.Join(b.dir, "shared", string(job.Runtime))
 	c := &confinedBuild{
-		policy: policy, runtime: job.Runtime, cache: filepath.Join(app, string(job.Runtime)), home: filepath.Join(app, "home"),
+		policy: policy, runtime: job.Runtime,
+		cache: filepath.Join(app, string(job.Runtime)), home: filepath.Join(app, "home"),
 		tools: filepath.Join(shared, "tools"), toolsHome: filepath.Join(shared, "home"),
 	}
 	if c.work, err = os.MkdirTemp(site.Dir, ""); err != nil {
@@ -124,7 +125,7 @@ func (c *confinedBuild) toolFolder(dir string) (folder string, fetches bool) {
 func isStandard(build driver.Build, job recipe.Job) bool {
 	container := build.Environment.Spec.Builder.Container
 	return (job.Command == "" || job.Command == driver.BuiltinCommand) && (container == nil || len(container.Env) == 0) &&
-		len(build.Package.Spec.BuildDefaults) == 0
+		len(build.Package.Spec.BuildDefaults)+len(build.Variables.Plain)+len(build.Variables.Logins) == 0
 }
 
 // findGoCaches returns nil if there is no go command, or it has no caches.

@@ -1,0 +1,30 @@
+package procgroup
+
+import (
+	"net/netip"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// listeningByLsof is Listening for a system without Linux's /proc.
+func listeningByLsof() []netip.AddrPort {
+	// It exits with 1 if it finds nothing.
+	output, _ := exec.Command("/usr/sbin/lsof", "-nP", "-Fn", "-a", "-g", strconv.Itoa(unix.Getpgrp()),
+		"-p", "^"+strconv.Itoa(os.Getpid()), "-iTCP", "-sTCP:LISTEN").Output()
+	return parseLsof(string(output))
+}
+
+// parseLsof reads lines such as "n*:3000" and "n[::1]:3000".
+func parseLsof(output string) (addresses []netip.AddrPort) {
+	for line := range strings.FieldsSeq(output) {
+		name, isName := strings.CutPrefix(line, "n")
+		if address, err := netip.ParseAddrPort(strings.Replace(name, "*", "0.0.0.0", 1)); isName && err == nil {
+			addresses = append(addresses, address)
+		}
+	}
+	return addresses
+}
