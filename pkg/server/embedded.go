@@ -131,7 +131,7 @@ func (in installation) embeddedParts(
 	}
 	processes := process.New(process.Config{
 		Dir: filepath.Join(dir, "run"), OpenArchive: files.archives.Open, Logs: files.logs.Append, Limits: in.Limits,
-		DataDir: filepath.Join(dir, appDataFolder), Confinement: confinement,
+		DataDir: filepath.Join(dir, appDataFolder), Confinement: confinement, Protected: isProtectedIn(cache),
 	})
 	builds, err := buildprocess.New(buildprocess.Config{
 		Dir: filepath.Join(dir, "building"), OpenArchive: files.archives.Open, Policy: processes, Limits: in.Limits,

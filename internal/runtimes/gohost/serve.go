@@ -104,7 +104,12 @@ func Serve(find func(Load) (http.Handler, error)) error {
 	if err != nil {
 		_ = json.NewEncoder(control).Encode(map[string]string{"error": err.Error()})
 	} else {
-		_ = json.NewEncoder(control).Encode(map[string]bool{"loaded": true})
+		report := map[string]any{}
+		if reporter, ok := handler.(interface{ Report() map[string]any }); ok {
+			report = reporter.Report()
+		}
+		report["loaded"] = true
+		_ = json.NewEncoder(control).Encode(report)
 		go func() { panic(http.Serve(listener, newGuard(load, handler))) }()
 	}
 	_, _ = io.Copy(io.Discard, calls)

@@ -81,6 +81,9 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 		failure.message = request.WithAdvice(shorten.Replace(failure.message))
 		return nil, failure
 	}
+	if err := a.host.guardExposed(instance, load); err != nil {
+		return nil, err
+	}
 	return instance, nil
 }
 
@@ -146,7 +149,7 @@ func (i *Instance) load(ctx context.Context, request *descriptor.Load) *loadErro
 	answer := <-i.loaded
 	interrupted := !interrupt()
 	if answer.Loaded && !interrupted {
-		i.Requests = cmp.Or(answer.Requests, request.Requests)
+		i.Requests, i.exposed = cmp.Or(answer.Requests, request.Requests), answer.Exposed
 		return nil
 	}
 	if answer.Error != "" {

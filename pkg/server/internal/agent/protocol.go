@@ -25,6 +25,8 @@ type report struct {
 	Error  string `json:"error"`
 	// Requests is how many the loaded function takes at once, if that is not the load's Requests.
 	Requests int `json:"requests"`
+	// Exposed is the address of its server, if other machines can reach that.
+	Exposed string `json:"exposed"`
 	// Needs names a library of the runtime whose installation would fix the Error.
 	Needs string `json:"needs"`
 	// Finishing may follow SIGTERM, and says that work which a request has left behind is still going on.

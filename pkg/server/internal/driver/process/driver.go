@@ -8,6 +8,7 @@ import (
 
 	"fission.local/fission/internal/confine"
 	"fission.local/fission/internal/limits"
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/agent"
 	"fission.local/fission/pkg/server/internal/driver"
 )
@@ -23,6 +24,8 @@ type Config struct {
 	Limits      limits.Limits
 	// Confinement is nil on a system that has none.
 	Confinement *confine.Policy
+	// Protected is as in agent.Config.
+	Protected func(*api.Function) bool
 }
 
 // Driver implements driver.Driver.
@@ -57,7 +60,7 @@ func (d *Driver) Start(ctx context.Context, observer driver.Observer) (driver.Le
 	host, err := agent.NewHost(agent.Config{
 		Dir: d.config.Dir, OpenArchive: d.config.OpenArchive, Logs: d.config.Logs,
 		DataDir: d.config.DataDir, Limits: d.config.Limits, Changed: observer.PodsChanged,
-		Confinement: d.config.Confinement,
+		Confinement: d.config.Confinement, Protected: d.config.Protected,
 	})
 	if err != nil {
 		return driver.Leftovers{}, err
