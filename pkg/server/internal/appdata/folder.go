@@ -64,7 +64,7 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// Size adds up the files in App and Data, those of the release included.
+// Size adds up the files in App and Data, with those of the release.
 func (f Folder) Size(ctx context.Context) (size int64, err error) {
 	for _, dir := range []string{f.App(), f.Data()} {
 		// Files come and go while the app runs.

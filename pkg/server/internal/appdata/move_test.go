@@ -17,6 +17,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"fission.local/fission/internal/script"
 	"fission.local/fission/internal/testutil/prereq"
 )
 
@@ -185,6 +186,15 @@ func TestAReleaseDecidesOnDependenciesAndBytecode(t *testing.T) {
 		"node_modules/x/a.js": "2", "node_modules/.prisma/dev.db": "rows", "old": "a file",
 		"shop/m.py": "2", "shop/n.py": "1", "shop/__pycache__/n.cpython-313.pyc": "1",
 	})
+}
+
+func TestAScriptFromWindowsStaysTheReleasesOnceItHasRun(t *testing.T) {
+	f := Folder(t.TempDir())
+	deploy(t, f, files{"start.sh": "\uFEFFecho 1\r\n"})
+	script.PrepareFolder(f.App())
+	wantFiles(t, f.App(), files{"start.sh": "echo 1\n"})
+	deploy(t, f, files{"start.sh": "echo 2\r\n"})
+	wantFiles(t, f.App(), files{"start.sh": "echo 2\r\n"})
 }
 
 func TestABadArchiveChangesNothing(t *testing.T) {

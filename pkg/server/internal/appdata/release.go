@@ -2,6 +2,7 @@ package appdata
 
 import (
 	"archive/zip"
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -16,8 +17,11 @@ import (
 	"fission.local/fission/internal/pack"
 )
 
-// bytecodeFolder is where Python keeps what it has compiled.
-const bytecodeFolder = "__pycache__"
+const (
+	// bytecodeFolder is where Python keeps what it has compiled.
+	bytecodeFolder = "__pycache__"
+	maxScriptBytes = 1 << 20
+)
 
 // Release is the code of one version of an app.
 type Release struct {
@@ -43,7 +47,9 @@ type manifest struct {
 type entry struct {
 	Mode fs.FileMode `json:"mode"`
 	// Sum is the SHA-256 of a file's content or a link's text. That of a generated file is of its compressed form.
-	Sum       string `json:"sum,omitempty"`
+	Sum string `json:"sum,omitempty"`
+	// UnixSum is that of a file from Windows once package script has made it fit to run, which is no change of the app's.
+	UnixSum   string `json:"unixSum,omitempty"`
 	Generated bool   `json:"generated,omitempty"`
 }
 
@@ -161,7 +167,15 @@ func (a *archive) describe(name string, mode fs.FileMode) (e entry, err error) {
 		return e, err
 	}
 	defer content.Close()
-	e.Sum, err = sumOf(content)
+	beginning, err := io.ReadAll(io.LimitReader(content, maxScriptBytes))
+	if err != nil {
+		return e, err
+	}
+	converted := bytes.ReplaceAll(bytes.TrimPrefix(beginning, []byte("\uFEFF")), []byte("\r\n"), []byte("\n"))
+	if len(converted) < len(beginning) && len(beginning) < maxScriptBytes {
+		e.UnixSum, _ = sumOf(bytes.NewReader(converted))
+	}
+	e.Sum, err = sumOf(io.MultiReader(bytes.NewReader(beginning), content))
 	return e, err
 }
 

@@ -71,7 +71,7 @@ func (t tree) holds(name string, e entry) bool {
 	}
 	defer file.Close()
 	sum, err := sumOf(file)
-	return err == nil && sum == e.Sum
+	return err == nil && (sum == e.Sum || sum == e.UnixSum)
 }
 
 // isChanged reports whether the app has changed, made or deleted a file since a release was placed. A database counts
