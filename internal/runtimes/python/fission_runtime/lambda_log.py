@@ -41,4 +41,4 @@ def install() -> None:
         logging.root.removeHandler(handler)
         configure(**settings)
 
-    logging.basicConfig = configure_in_its_place  # type: ignore[assignment]
+    logging.basicConfig = configure_in_its_place
