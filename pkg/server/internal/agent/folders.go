@@ -2,11 +2,9 @@ package agent
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"k8s.io/apimachinery/pkg/util/rand"
 
@@ -51,7 +49,10 @@ func (h *Host) newSpareFolders() (spare folders, remove func(), err error) {
 	for _, folder := range spare.movable() {
 		err = errors.Join(err, os.MkdirAll(folder, 0o700))
 	}
-	return spare, func() { _ = errors.Join(removeAll(dir), removeAll(spare.temporary)) }, err
+	remove = func() {
+		_ = errors.Join(removeAll(dir), removeAll(spare.temporary), removeAll(spare.temporary+replaced))
+	}
+	return spare, remove, err
 }
 
 // replace puts a spare's folders in the places of a function's. No process may be using those.
@@ -66,10 +67,13 @@ func (f folders) replace(function folders) error {
 	return nil
 }
 
+// replaced ends the name of a folder that has given way. Deleting it at once could cost a cold start a millisecond.
+const replaced = "-replaced"
+
 // replaceFolder leaves all at the same paths as before.
 func replaceFolder(old, empty string) error {
 	entries, err := os.ReadDir(old)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
@@ -77,7 +81,10 @@ func replaceFolder(old, empty string) error {
 			return err
 		}
 	}
-	return os.NewSyscallError("rename", syscall.Rename(empty, old)) // os.Rename will not replace a folder.
+	if err := os.Rename(old, empty+replaced); err != nil {
+		return err
+	}
+	return os.Rename(empty, old)
 }
 
 // takeSpareFor returns nil if no spare can have these folders.
