@@ -51,6 +51,10 @@ func rewrite(request *httputil.ProxyRequest, address string) {
 			out.Header[name] = values
 		}
 	}
+	// Some servers, such as SvelteKit's, take a request for HTTPS unless they are told otherwise.
+	if out.Header["X-Forwarded-Proto"] == nil {
+		out.Header.Set("X-Forwarded-Proto", "http")
+	}
 	sendonce.Guard(out)
 }
 
