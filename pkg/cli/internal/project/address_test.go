@@ -16,7 +16,7 @@ func TestAnAppGetsAHostOnlyWhereThatNeedsNoDNS(t *testing.T) {
 		{Driver: local.Installed}:                                     "/shop",
 		{Driver: local.Embedded, Server: "http://example.com"}:        "/shop",
 	} {
-		router, route := routerOf(*status), &api.HTTPTriggerSpec{}
+		router, route := routerOf(*status, api.ServerInfo{}), &api.HTTPTriggerSpec{}
 		router.defaultAddress("shop").applyTo(route)
 		if got := router.URL(route); got != want {
 			t.Errorf("%+v: got %s, want %s", *status, got, want)
