@@ -87,7 +87,6 @@ func runShop(t *testing.T, c *cluster, framework string, other *backend) {
 	}
 	s.check(c, s.rows())
 
-	// Node's drivers are built for one machine and version.
 	if framework == "django" {
 		t.Run("RestoredOnTheOtherBackend", func(t *testing.T) {
 			there := other.shared(t).in(c.namespace)
@@ -95,6 +94,8 @@ func runShop(t *testing.T, c *cluster, framework string, other *backend) {
 			there.needs(t, "python3")
 			there.addVolume(t)
 			there.run(t, "restore", "--file", dump)
+			// The two have different versions of Python, so what one has installed need not run on the other.
+			there.deployApp(t, "testdata/data/reader")
 			s.t = t
 			s.check(there, dumped)
 		})
