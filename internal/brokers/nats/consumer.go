@@ -118,11 +118,25 @@ func (j *jetStream) Drain(ctx context.Context, replay broker.Subscription, take 
 	if err != nil {
 		return err
 	}
-	for range unfinished(consumer.CachedInfo()) {
+	// The server's count of undelivered messages lags behind its publishers, so this goes by sequences.
+	last, err := j.lastSequence(ctx, replay)
+	if err != nil {
+		return err
+	}
+	info := consumer.CachedInfo()
+	for again, next := info.NumAckPending, nextUndelivered(info); again > 0 || next <= last; {
 		msg, err := consumer.Next()
 		if err != nil {
 			return err
 		}
+		metadata, err := msg.Metadata()
+		if err != nil {
+			return err
+		}
+		if metadata.Sequence.Stream < next {
+			again--
+		}
+		next = max(next, metadata.Sequence.Stream+1)
 		message, _, err := decode(msg)
 		if err == nil {
 			_, err = take(message)

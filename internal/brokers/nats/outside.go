@@ -128,8 +128,9 @@ func (o *outside) freeSpace(ctx context.Context, subject string, share float64) 
 	}
 	finished, slowest, consumers := state.LastSeq, "", stream.ListConsumers(ctx)
 	for consumer := range consumers.Info() {
-		if consumer.Config.Durable != "" && unfinished(consumer) > 0 && firstUnfinished(consumer) <= finished {
-			finished, slowest = firstUnfinished(consumer)-1, consumer.Name
+		reached := progressIn(state, consumer).finished
+		if consumer.Config.Durable != "" && reached < finished {
+			finished, slowest = reached, consumer.Name
 		}
 	}
 	if err := consumers.Err(); err != nil {

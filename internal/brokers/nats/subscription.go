@@ -129,7 +129,26 @@ func firstUnfinished(consumer *jetstream.ConsumerInfo) uint64 {
 	if consumer.NumAckPending > 0 {
 		return max(consumer.AckFloor.Stream+1, consumer.Config.OptStartSeq)
 	}
+	return nextUndelivered(consumer)
+}
+
+func nextUndelivered(consumer *jetstream.ConsumerInfo) uint64 {
 	return max(consumer.Delivered.Stream+1, consumer.Config.OptStartSeq)
+}
+
+// lastSequence is that of a topic's newest message, or zero if it has none.
+func (j *jetStream) lastSequence(ctx context.Context, subscription broker.Subscription) (uint64, error) {
+	stream, err := j.streamOf(ctx, subscription, j.find)
+	if err != nil {
+		return 0, err
+	}
+	last, err := stream.GetLastMsgForSubject(ctx, j.prefix+subscription.Spec.Topic)
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return 0, nil
+	} else if err != nil {
+		return 0, err
+	}
+	return last.Sequence, nil
 }
 
 // originOf tells a stream from an earlier one of its name, whose sequences meant other messages.

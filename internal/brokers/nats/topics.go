@@ -217,10 +217,10 @@ func (n *namespace) progressOf(
 	return progressIn(state, consumer.CachedInfo()), nil
 }
 
-// progressIn goes by sequences, which have no gaps in a topic. The server's own count of undelivered messages is
-// zero for a moment after it has made a consumer, and would pass them all for finished.
+// progressIn goes by sequences, which have no gaps in a stream of ours. The server's own count of undelivered messages
+// lags behind its publishers and is zero for a new consumer, so it would pass unread messages for finished.
 func progressIn(topic jetstream.StreamState, consumer *jetstream.ConsumerInfo) progress {
-	next := max(consumer.Delivered.Stream+1, consumer.Config.OptStartSeq, topic.FirstSeq)
+	next := max(nextUndelivered(consumer), topic.FirstSeq)
 	waiting := uint64(consumer.NumAckPending) + max(topic.LastSeq+1, next) - next
 	if waiting == 0 {
 		return progress{finished: topic.LastSeq, consumer: consumer}
