@@ -90,7 +90,7 @@ func fitOf(runtime *descriptor.Runtime, dir string) int {
 		return findsNothing
 	}
 	found, err := runtime.Detect(dir)
-	starts := append(found.Candidates, found.Start)
+	starts := found.Starts()
 	switch {
 	case err != nil:
 		return findsNothing

@@ -69,10 +69,10 @@ func runShop(t *testing.T, c *cluster, framework string, other *backend) {
 	stop := s.addRows()
 	flaws := []string{"migration", "start", "check"}
 	for number := 1; number <= longOr(50, 4); number++ {
-		switch {
-		case number%4 == 2:
+		switch number % 4 {
+		case 2:
 			s.releaseBroken(number, flaws[number/4%len(flaws)])
-		case number%4 == 3:
+		case 3:
 			s.releaseAndKill(number)
 		default:
 			s.release(number)

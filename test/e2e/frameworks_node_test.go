@@ -17,9 +17,9 @@ func skipUnlessFull(t *testing.T) {
 }
 
 // wantPageWithScript wants a page, and the first script that it names.
-func wantPageWithScript(t *testing.T, app *deployedApp, path, text string) {
+func wantPageWithScript(t *testing.T, app *deployedApp, text string) {
 	t.Helper()
-	page := wantAnswer(t, app.open(t, "GET "+path, nil), 200, text)
+	page := wantAnswer(t, app.open(t, "GET /", nil), 200, text)
 	script := regexp.MustCompile(`"[./]*([\w/.~-]+\.js)"`).FindStringSubmatch(page)
 	if script == nil {
 		t.Fatalf("the page names no script:\n%s", page)
@@ -40,7 +40,7 @@ func TestSinglePageAppsFromTheirGeneratorsAreSites(t *testing.T) {
 			}
 			app := embeddedWithNode(t).deployApp(t, generate(t, strings.Fields(generator)...))
 			wantParts(t, app.log, "Found "+name)
-			wantPageWithScript(t, app, "/", "<title>")
+			wantPageWithScript(t, app, "<title>")
 			wantAnswer(t, app.open(t, "GET /orders/7", nil, "Accept", "text/html"), 200, "<title>")
 			if page := wantAnswer(t, app.open(t, "GET /package.json", nil), 404); strings.Contains(page, "scripts") {
 				t.Error("the source is served")
@@ -55,7 +55,7 @@ func TestAnExportedNextAppIsASite(t *testing.T) {
 	dir := generate(t, "create-next-app@16", "app", "--yes", "--empty", "--app", "--js", "--no-tailwind", "--no-linter",
 		"--no-src-dir", "--use-npm", "--skip-install", "--disable-git")
 	save(t, filepath.Join(dir, "next.config.mjs"), "export default { output: 'export' };\n")
-	wantPageWithScript(t, embeddedWithNode(t).deployApp(t, dir), "/", "Hello")
+	wantPageWithScript(t, embeddedWithNode(t).deployApp(t, dir), "Hello")
 }
 
 func TestASvelteKitProjectRunsWithEachAdapter(t *testing.T) {
@@ -69,7 +69,7 @@ func TestASvelteKitProjectRunsWithEachAdapter(t *testing.T) {
 	save(t, actions, "export const actions = { default: () => ({ saved: 'yes' }) };\n")
 	checkServer := func() {
 		app := c.deployApp(t, dir)
-		wantPageWithScript(t, app, "/", "Welcome to SvelteKit")
+		wantPageWithScript(t, app, "Welcome to SvelteKit")
 		wantAnswer(t, app.open(t, "POST /", strings.NewReader("a=b"), "Origin", app.url, "Accept", "application/json",
 			"Content-Type", "application/x-www-form-urlencoded"), 200, "saved")
 	}
@@ -84,7 +84,7 @@ func TestASvelteKitProjectRunsWithEachAdapter(t *testing.T) {
 	useAdapter("node", "static=3")
 	must(t, os.Remove(actions))
 	save(t, filepath.Join(dir, "src", "routes", "+layout.js"), "export const prerender = true;\n")
-	wantPageWithScript(t, c.deployApp(t, dir), "/", "Welcome to SvelteKit")
+	wantPageWithScript(t, c.deployApp(t, dir), "Welcome to SvelteKit")
 }
 
 func TestANestProjectRunsWhatItsBuildMakes(t *testing.T) {
@@ -108,7 +108,7 @@ func TestANuxtProjectRuns(t *testing.T) {
 		"app.vue":            "<template><p>Sum {{ 1 + 2 }}</p></template>\n",
 		"server/api/echo.ts": "export default defineEventHandler((event) => readRawBody(event))\n",
 	}))
-	wantPageWithScript(t, app, "/", "Sum 3")
+	wantPageWithScript(t, app, "Sum 3")
 	wantAnswer(t, app.open(t, "POST /api/echo", strings.NewReader("hello")), 200, "hello")
 }
 
@@ -145,9 +145,9 @@ func TestAReactRouterProjectIsAServerOrASite(t *testing.T) {
 			"export const Layout = ({ children }) => <html><body>Shop{children}<Scripts /></body></html>;\n" +
 			"export default () => <p>Rendered</p>;\n",
 	})
-	wantPageWithScript(t, c.deployApp(t, dir), "/", "Rendered")
+	wantPageWithScript(t, c.deployApp(t, dir), "Rendered")
 	save(t, filepath.Join(dir, "react-router.config.js"), "export default { ssr: false };\n")
-	wantPageWithScript(t, c.deployApp(t, dir), "/", "Shop")
+	wantPageWithScript(t, c.deployApp(t, dir), "Shop")
 }
 
 func TestAFunctionForGooglesFrameworkRunsInThat(t *testing.T) {

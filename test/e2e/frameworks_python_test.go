@@ -41,7 +41,7 @@ func TestAProjectFromStreamlitInitRuns(t *testing.T) {
 	uv(t, dir, "tool", "run", "--from", "streamlit", "python", "-c",
 		"from click.testing import CliRunner; from streamlit.web import cli; CliRunner().invoke(cli.main, 'init', 'n')")
 	app := c.deployApp(t, dir)
-	wantPageWithScript(t, app, "/", "Streamlit")
+	wantPageWithScript(t, app, "Streamlit")
 	wantAnswer(t, app.open(t, "GET /_stcore/health", nil), 200, "ok")
 	wantParts(t, c.run(t, "fn", "describe", c.namespace, "-o", "json"), `"concurrency": 1,`)
 }

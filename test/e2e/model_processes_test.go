@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,7 +55,7 @@ func (r *modelRun) checkProcesses() error {
 	output, err := r.command(line).CombinedOutput()
 	want := append([]string{fmt.Sprint(j.serving)}, j.releases...)
 	if !slices.Equal(strings.Fields(string(output)), want) {
-		return fmt.Errorf("%s\nmust print %v, and gave %v:\n%s", line, want, err, output)
+		return errors.Join(fmt.Errorf("%s\nmust print %v, and gave:\n%s", line, want, output), err)
 	}
 	if j.paused {
 		return r.shell("! fission pods | grep journal/jobs")

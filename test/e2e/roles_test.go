@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -181,12 +182,12 @@ func ask(t *testing.T, client *api.Client, method, path, body string, enough fun
 	isEndless := answer.StatusCode == http.StatusOK &&
 		(request.URL.Query().Has("watch") || request.URL.Path == "/v2/requests")
 	var text bytes.Buffer
-	for piece := make([]byte, 1<<16); err == nil && !(isEndless && enough(text.String())); {
+	for piece := make([]byte, 1<<16); err == nil && (!isEndless || !enough(text.String())); {
 		var n int
 		n, err = answer.Body.Read(piece)
 		text.Write(piece[:n])
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		t.Fatalf("%s %s: %v, after %.500s", method, path, err, &text)
 	}
 	return strconv.Itoa(answer.StatusCode), text.String()

@@ -1,6 +1,10 @@
 package descriptor
 
-import "fission.local/fission/pkg/server/api"
+import (
+	"slices"
+
+	"fission.local/fission/pkg/server/api"
+)
 
 // Project is what Detect finds in a folder.
 type Project struct {
@@ -26,6 +30,9 @@ type Project struct {
 	// Include lists what to pack besides the project's folder: siblings, manifests and lock files, from Root.
 	Include []string
 }
+
+// Starts lists every way to start the project that was found.
+func (p Project) Starts() []Start { return append(slices.Clone(p.Candidates), p.Start) }
 
 // Start holds the fields of a function that say how its code starts.
 type Start struct {

@@ -93,7 +93,7 @@ func (a *App) hasServer(folder string) bool {
 	page, _ := textfile.Read(filepath.Join(a.dir, folder, indexPage))
 	return slices.ContainsFunc(a.languages, func(language api.Builtin) bool {
 		found, err := runtimes.Detect(language, a.dir)
-		starts := append(found.Candidates, found.Start)
+		starts := found.Starts()
 		switch runtime := runtimes.Get(language); {
 		case language == api.Binary:
 			return false

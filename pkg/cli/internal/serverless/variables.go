@@ -66,13 +66,14 @@ func (r *resolver) expand(text string) any {
 func variableLength(text string) int {
 	depth := 0
 	for i, c := range text {
-		if c == '{' {
+		switch c {
+		case '{':
 			depth++
-		} else if c == '}' {
+		case '}':
 			depth--
-		}
-		if c == '}' && depth == 0 {
-			return i + 1
+			if depth == 0 {
+				return i + 1
+			}
 		}
 	}
 	return -1

@@ -42,7 +42,8 @@ func (b *batch) advance(all *functions) (finished bool) {
 		othersOpen = othersOpen || open && f.proposal != nil && !state.Candidate.Exclusive
 	}
 	for _, f := range b.members {
-		if free > 0 && f.rollout.Phase == rollout.Pending && !f.outdated && !(othersOpen && f.rollout.Candidate.Exclusive) {
+		goesLast := othersOpen && f.rollout.Candidate.Exclusive
+		if free > 0 && f.rollout.Phase == rollout.Pending && !f.outdated && !goesLast {
 			free--
 			b.admit(f)
 			all.touch(f.key)

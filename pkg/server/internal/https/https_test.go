@@ -20,7 +20,8 @@ import (
 func TestOnlyNamesThatAnAuthorityCanCheckAreOrdered(t *testing.T) {
 	for host, want := range map[string]bool{
 		"shop.example.com": true, "localhost.example.com": true, "": false, "localhost": false, "shop": false,
-		"shop.localhost": false, "a.b.localhost": false, "192.0.2.1": false, "::ffff:192.0.2.1": false, "*.example.com": false,
+		"shop.localhost": false, "a.b.localhost": false, "192.0.2.1": false, "::ffff:192.0.2.1": false,
+		"*.example.com": false,
 	} {
 		if api.Certifiable(host) != want {
 			t.Errorf("%q: want %v", host, want)
@@ -71,7 +72,8 @@ func TestABadUpdateOfASecretLeavesItsLastCertificate(t *testing.T) {
 }
 
 func TestTheFrontBelievesNoStranger(t *testing.T) {
-	front := NewFront(Settings{On: true, Port: 443, APIHost: "api.test"}, web.Peer{}, access.NewProxies("10.0.0.0/8", true))
+	proxies := access.NewProxies("10.0.0.0/8", true)
+	front := NewFront(Settings{On: true, Port: 443, APIHost: "api.test"}, web.Peer{}, proxies)
 	front.apply(&listing{Hosts: map[string]entry{"shop.test": {Redirect: true}}})
 	handler := front.Handler(t.Context(), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	for _, test := range []struct {

@@ -203,7 +203,7 @@ func TestAPageCanReadARefusal(t *testing.T) {
 func TestHEADGoesWhereGETDoesAndAFunctionLearnsItsRoute(t *testing.T) {
 	r := newRig(t)
 	server := r.listen(func(w http.ResponseWriter, request *http.Request) {
-		w.Header()["Seen"] = append(request.Header[routeKeyHeader], request.Header.Get("Forwarded"))
+		w.Header()["Seen"] = append(request.Header.Values(routeKeyHeader), request.Header.Get("Forwarded"))
 	})
 	r.serveFiles(entry("fn", server), routeTo("fn", "GET /users/{userId}/{rest:.+}"), routeTo("fn", "GET /both"),
 		routeTo("fn", "HEAD /both"), routeTo("fn", "POST /write"), routeTo("fn", "ANY /any"))
