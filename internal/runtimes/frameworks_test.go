@@ -101,10 +101,26 @@ func TestEachProjectGetsItsPlanOrItsCause(t *testing.T) {
 		"node SvelteKit: this SvelteKit project's adapter builds for another platform": {
 			{pkg: npm("", "@sveltejs/kit"), "svelte.config.js": "'@sveltejs/adapter-vercel'"},
 		},
-		"node Astro: site {dist }.":            {{pkg: npm(`"start": "astro dev"`, "astro")}},
-		"node Astro: dist/server/entry.mjs.":   {{pkg: npm(`"start": "astro dev"`, "astro", "@astrojs/node")}},
-		"node Gatsby: site {public }.":         {{pkg: npm(`"start": "gatsby develop"`, "gatsby")}},
-		"node Docusaurus: site {build }.":      {{pkg: npm(`"start": "docusaurus start"`, "@docusaurus/core")}},
+		"node Astro: site {dist }.":          {{pkg: npm(`"start": "astro dev"`, "astro")}},
+		"node Astro: dist/server/entry.mjs.": {{pkg: npm(`"start": "astro dev"`, "astro", "@astrojs/node")}},
+		"node Gatsby: site {public }.":       {{pkg: npm(`"start": "gatsby develop"`, "gatsby")}},
+		"node Docusaurus: site {build }.":    {{pkg: npm(`"start": "docusaurus start"`, "@docusaurus/core")}},
+		"node Eleventy: site {_site }.":      {{pkg: npm(`"start": "npx @11ty/eleventy --serve --quiet"`, "@11ty/eleventy")}},
+		"node Eleventy: site {www }.": {
+			{pkg: npm("", "@11ty/eleventy"), ".eleventy.js": `dir: {input: "src", output: "./www"}`},
+			{pkg: npm(`"build": "eleventy --output=www", "start": "eleventy --quiet --serve"`, "@11ty/eleventy")},
+		},
+		"node Browsersync: site {dist }.": {
+			{pkg: npm(`"start": "browser-sync dist -w"`, "browser-sync"), "dist/index.html": ""},
+			{
+				pkg:                npm(`"build": "sass a", "start": "npm run build && node scripts/start.js"`, "browser-sync"),
+				"scripts/start.js": "spawn('../node_modules/.bin/browser-sync')", "dist/index.html": "",
+			},
+		},
+		"node Express: scripts/start.js.": {{
+			pkg:                npm(`"start": "node scripts/start.js"`, "browser-sync", "express"),
+			"scripts/start.js": "if (dev) require('browser-sync');" + express, "dist/index.html": "",
+		}},
 		"node Vue CLI: site {dist index.html}": {{pkg: npm("", "@vue/cli-service")}},
 		"node React Router: site {build/client index.html}.": {{
 			pkg: npm(`"start": "react-router-serve a"`, "@react-router/dev"), "react-router.config.ts": "ssr: false",

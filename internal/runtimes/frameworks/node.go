@@ -119,6 +119,9 @@ func nodeRows() []Row {
 		{Name: "Fastify", Needs: needs("fastify")},
 		{Name: "Koa", Needs: needs("koa")},
 		{Name: "Express", Needs: needs("express")},
+		// These come after the servers, whose projects may use them too.
+		{Name: "Eleventy", Needs: needs("@11ty/eleventy"), Build: "eleventy", Site: pages("_site"), Adjust: eleventyOutput},
+		{Name: "Browsersync", Needs: needs("browser-sync"), Signs: []Sign{{Files: "dist/index.html"}}, Site: pages("dist")},
 	}
 }
 
@@ -127,6 +130,12 @@ func output(files, setting string) func(string, *Row) {
 	return func(dir string, row *Row) {
 		row.Site.Directory = path.Clean(cmp.Or(Sign{files, `\b` + setting + `:` + quoted}.Value(dir), row.Site.Directory))
 	}
+}
+
+func eleventyOutput(dir string, row *Row) {
+	output("eleventy.config.* .eleventy.*js", "output")(dir, row)
+	flag := Sign{"package.json", `"build":\s*"[^"]*eleventy[^"&;]* --output[= ]([\w./-]+)`}
+	row.Site.Directory = path.Clean(cmp.Or(flag.Value(dir), row.Site.Directory))
 }
 
 func viteOutputBelowRoot(dir string, row *Row) {

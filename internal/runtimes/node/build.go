@@ -23,7 +23,7 @@ func needsBuild(path string) bool {
 	m, _ := readManifest(path) // Node reports a manifest that is broken.
 	// The build is where Node's version is checked.
 	return len(m.dependencies()) > 0 || m.Scripts["build"] != "" || m.Engines.Node != "" ||
-		len(m.calledManagers("start")) > 0 ||
+		len(m.calledManagers("start")) > 0 || len(memberFolders(m)) > 0 ||
 		slices.ContainsFunc(typeScriptFiles(path), func(file string) bool { return !isCompiled(file) })
 }
 

@@ -134,6 +134,20 @@ func TestDetectPacksOnlyTheSiblingsThatAnAppNeeds(t *testing.T) {
 	}
 }
 
+func TestTheTopOfAWorkspaceGetsItsMembersDependencies(t *testing.T) {
+	root := folder(t, files{
+		"package.json":     `{"name": "top", "workspaces": ["*"], "scripts": {"start": "node api/index.js"}}`,
+		"api/package.json": `{"name": "api", "dependencies": {"express": "5"}}`,
+	})
+	p, err := loadProject(root, root)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if all := p.installed(); !needsBuild(root) || len(all) != 2 || all[0].Name != "api" {
+		t.Errorf("it needs a build: %v; installed: %v", needsBuild(root), all)
+	}
+}
+
 func TestVersionsCompareWithRangesAsInNPM(t *testing.T) {
 	for want, ranges := range map[int][]string{
 		0: {

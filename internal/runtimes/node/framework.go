@@ -37,7 +37,7 @@ func (m *manifest) startScript(row frameworks.Row) (name, skipped string) {
 	case row.Replaces != "" && regexp.MustCompile(row.Replaces).MatchString(script),
 		row.Site != nil && frameworks.OnlyServesFiles(script):
 		return "", ""
-	case fileOfScript(script) != "" || frameworks.ForProduction(script) != "":
+	case !m.runsDevelopmentTool(script) && (fileOfScript(script) != "" || frameworks.ForProduction(script) != ""):
 		return "start", ""
 	default:
 		skipped = m.Scripts["start"]
@@ -46,6 +46,17 @@ func (m *manifest) startScript(row frameworks.Row) (name, skipped string) {
 		return "start:prod", skipped
 	}
 	return "", skipped
+}
+
+// runsDevelopmentTool reports whether a script ends in a tool of the project that starts a development server.
+func (m *manifest) runsDevelopmentTool(script string) bool {
+	tool := source(script).find(`\bnode +(?:\./)?((?:scripts|tools|build)/[\w./-]+) *$`)
+	if tool == nil {
+		return false
+	}
+	s := readSource(m.dir, m.findScript(tool[1]))
+	return s.has(`["'/](?:browser-sync|webpack-dev-server)["']`) &&
+		!s.has(`["'](?:express|koa|fastify|(?:node:)?https?)["']`)
 }
 
 // expand puts the text of the scripts that a script calls in their place.

@@ -39,7 +39,7 @@ func (p *project) installations() (all []installation) {
 
 // provideDependencies installs them, unless the cache has those of the same manifests and lock files.
 func (b *builder) provideDependencies(ctx context.Context, nodeVersion string) error {
-	if !slices.ContainsFunc(b.withRoot(), func(m *manifest) bool {
+	if !slices.ContainsFunc(b.installed(), func(m *manifest) bool {
 		return len(m.dependencies()) > 0 || len(m.installScripts()) > 0 || m.has("binding.gyp")
 	}) && len(b.app.calledManagers("start", "build")) == 0 && managerName(b.root) == "npm" {
 		fmt.Fprintln(b.Log, "There are no dependencies to install.")
@@ -69,13 +69,6 @@ func (b *builder) provideDependencies(ctx context.Context, nodeVersion string) e
 	}
 	b.layer, err = b.KeepLayer(key, modulesDir)
 	return err
-}
-
-func (b *builder) withRoot() []*manifest {
-	if b.root.dir == b.app.dir {
-		return b.packages
-	}
-	return append([]*manifest{b.root}, b.packages...)
 }
 
 func (b *builder) install(ctx context.Context) error {
@@ -134,7 +127,7 @@ func (b *builder) checkYarnLock(of installation) error {
 
 // runInstallScripts repeats the project's own, since they may read the code or write outside node_modules.
 func (b *builder) runInstallScripts(ctx context.Context) error {
-	for _, m := range b.withRoot() {
+	for _, m := range b.installed() {
 		for _, name := range m.installScripts() {
 			if strings.HasPrefix(m.Scripts[name], "husky") { // It only sets up Git's hooks.
 				continue

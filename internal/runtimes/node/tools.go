@@ -130,7 +130,7 @@ func (b *builder) provideTools(ctx context.Context, managers ...manager) (err er
 // provideCalledTools is for the scripts that a build runs, which may call another manager than the project's.
 func (b *builder) provideCalledTools(ctx context.Context) error {
 	var managers []manager
-	for _, m := range b.withRoot() {
+	for _, m := range b.installed() {
 		for _, name := range m.calledManagers(append(m.installScripts(), "build")...) {
 			managers = append(managers, managerNamed(b.root, name))
 		}

@@ -50,6 +50,17 @@ func loadProject(dir, top string) (*project, error) {
 	return p, p.visit(app, visited)
 }
 
+// installed are the packages whose dependencies a build installs. The top of a workspace may start any of its members.
+func (p *project) installed() []*manifest {
+	if p.root.dir == p.app.dir {
+		unneeded := slices.DeleteFunc(slices.Clone(p.members), func(member *manifest) bool {
+			return slices.ContainsFunc(p.packages, func(m *manifest) bool { return m.dir == member.dir })
+		})
+		return append(unneeded, p.packages...)
+	}
+	return append([]*manifest{p.root}, p.packages...)
+}
+
 func (p *project) findWorkspace(top string) error {
 	for dir := p.app.dir; p.app.exists; dir = filepath.Dir(dir) {
 		root, _ := readManifest(dir) // A broken file further up may have nothing to do with this project.

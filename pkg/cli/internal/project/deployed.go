@@ -17,12 +17,22 @@ import (
 type deployed struct {
 	function *api.Function
 	route    *api.HTTPTrigger
+	// A project of several parts has its routes, and the cluster from which each part reads its own function.
+	routes  []*api.HTTPTrigger
+	cluster *edit.Deployer
 }
 
 // KeepDeployed has the first specs of an opened app state all that it has in a cluster, if it is deployed there.
 // They would otherwise take that away. A function only names its Secrets, so none of their values is read.
 func (a *App) KeepDeployed(ctx context.Context, cluster edit.Deployer, specs edit.Deployer) error {
 	live := App{Name: a.Name, deployer: cluster}
+	if a.parts.stated != nil {
+		all, err := live.listLive(ctx)
+		if err != nil {
+			return err
+		}
+		a.deployed.routes, a.deployed.cluster = all.routes, &cluster
+	}
 	route, err := live.ownRoute(ctx, a.routeName())
 	if err != nil {
 		return err
@@ -50,12 +60,22 @@ func (a *App) KeepDeployed(ctx context.Context, cluster edit.Deployer, specs edi
 	return nil
 }
 
+// routeNamed returns a copy of a project's route, or nil.
+func (d deployed) routeNamed(name string) *api.HTTPTrigger {
+	at := slices.IndexFunc(d.routes, func(route *api.HTTPTrigger) bool { return route.Name == name })
+	if at < 0 {
+		return nil
+	}
+	route := d.routes[at].DeepCopy()
+	return &api.HTTPTrigger{ObjectMeta: usersMeta(route), Spec: route.Spec}
+}
+
 // usersMeta leaves out the marks that belong to one cluster's copy of an object.
 func usersMeta(obj api.Object) metav1.ObjectMeta {
 	meta := statedMeta(obj.GetName(), obj)
 	specdir.Unmark(meta.Annotations)
 	maps.DeleteFunc(meta.Annotations, func(key, _ string) bool {
-		return strings.HasPrefix(key, "fission.io/") && key != detectedAnnotation
+		return strings.HasPrefix(key, "fission.io/") && key != detectedAnnotation && key != statedAnnotation
 	})
 	return meta
 }

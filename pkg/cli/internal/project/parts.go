@@ -126,6 +126,11 @@ func (a *App) newPart(ctx context.Context, fn *serverless.Function) (*App, error
 	} else if site, _ := part.detectSite(); site != nil {
 		part.Environment, part.Writes = "", WritesFlags{} // Those are for the server.
 	}
+	if cluster := a.deployed.cluster; cluster != nil {
+		if err := part.KeepDeployed(ctx, *cluster, a.deployer); err != nil {
+			return nil, err
+		}
+	}
 	existing, found, err := lookUp[*api.Function](ctx, a.deployer, part.Name)
 	if err == nil && found && a.belongsToAnother(existing) {
 		err = fmt.Errorf("function %q exists, and belongs to another app\nGive this one another name with --name", part.Name)
@@ -156,7 +161,7 @@ func (a *App) readParts(ctx context.Context) (*whole, error) {
 	if err != nil {
 		return w, err
 	}
-	address := a.projectAddress(live.routes)
+	address := a.projectAddress(slices.Concat(live.routes, a.deployed.routes))
 	for i, part := range apps {
 		stated := a.parts.stated.Functions[i]
 		part.Address = address
@@ -261,6 +266,7 @@ func (a *App) saveParts(ctx context.Context) error {
 		if *o.archive, err = a.deployer.To.Archive(ctx, o.input); err != nil {
 			return err
 		}
+		a.parts.apps[o.function.Name].noteKept(o.function)
 		all = append(all, o.pkg, o.function)
 	}
 	for _, warning := range w.warnings {

@@ -130,6 +130,9 @@ func (a *App) routeOfPart(
 	} else if found && a.deployer.To.Live() && specdir.DeploymentOf(existing) != a.owner() {
 		return nil, fmt.Errorf("route %q exists, and is not this app's\nGive the app another name with --name", name)
 	}
+	if kept := a.deployed.routeNamed(name); kept != nil && !found {
+		existing, found = kept, true
+	}
 	route := &api.HTTPTrigger{ObjectMeta: statedMeta(name, existing), Spec: existing.Spec}
 	spec, last := &route.Spec, recordOf[statedRoute](existing)
 	spec.Host, spec.Methods, spec.Method = address.Host, stated.Methods, ""

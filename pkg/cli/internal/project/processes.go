@@ -70,7 +70,7 @@ func (a *App) noteProcesses(fn *api.Function, chosen, found processes.Set, usual
 		case command != "":
 			notes = append(notes, title+": "+command)
 		case name == api.ReleaseProcess && usualRelease != "":
-			notes = append(notes, "No migrations run, as the database is not a file that is kept. "+
+			notes = append(notes, "No migrations run, as the database may not be a file that is kept. "+
 				"To run them at each release, add --release "+shellescape.Quote(usualRelease))
 		}
 	}

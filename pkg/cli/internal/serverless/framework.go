@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"fission.local/fission/pkg/server/api"
@@ -43,11 +45,29 @@ func (p *Project) readServerless(dir, stage string) (recognised bool, _ error) {
 			if fn := s.readFunction(name, function); fn != nil {
 				region, _ := r.own("provider.region").(string)
 				setDefault(fn.Variables, region, "AWS_REGION", "AWS_DEFAULT_REGION")
+				serveWSGI(fn, document.peek("custom", "wsgi", "app").text())
 			}
 		}
 	}
 	p.Skipped = append(p.Skipped, document.unread()...)
 	return true, nil
+}
+
+// serveWSGI runs the app itself in place of the handler that the plugin serverless-wsgi would write for it.
+func serveWSGI(fn *Function, app string) {
+	isPlugins := fn.Entrypoint == "wsgi_handler.handler" || fn.Entrypoint == "wsgi.handler"
+	// An app learns the path only from a route with a prefix.
+	anyPath := regexp.MustCompile(`^/\{\w+:\.\+\}$`)
+	hidesPath := func(r *Route) bool { return !r.Prefix && r.Path != "/" && !anyPath.MatchString(r.Path) }
+	if fn.Language != api.Python || !isPlugins || app == "" || slices.ContainsFunc(fn.Routes, hidesPath) {
+		return
+	}
+	fn.Entrypoint, fn.Kind = app, api.App
+	for _, route := range fn.Routes {
+		if anyPath.MatchString(route.Path) {
+			route.Path, route.Prefix = "", true
+		}
+	}
 }
 
 func setDefault(variables map[string]string, value string, names ...string) {

@@ -57,6 +57,14 @@ func want(t *testing.T, got, wanted string) {
 	}
 }
 
+func TestAWSGIAppRunsWithoutItsPlugin(t *testing.T) {
+	want(t, read(t, "", "serverless.yml", `
+custom: {wsgi: {app: shop.app}}
+provider: {name: aws, runtime: python3.12}
+functions: {api: {handler: wsgi_handler.handler, events: [http: ANY /, http: "ANY {proxy+}"]}}
+`), "api: . python shop.app app 0 map[AWS_DEFAULT_REGION:us-east-1 AWS_REGION:us-east-1]\n[ANY] /\n[ANY] prefix")
+}
+
 func TestServerlessYAML(t *testing.T) {
 	t.Setenv("FROM_SHELL", "shell")
 	want(t, read(t, "prod", "more.yml", "prod: {limit: 9}", "serverless.yml", `

@@ -43,6 +43,8 @@ func homeVariables(home, temporary string) []string {
 		"HOME=" + home, "TMPDIR=" + temporary, "GOPATH=" + home + "/go", "GOMODCACHE=" + home + "/go/pkg/mod",
 		"GOCACHE=" + home + "/.cache/go-build", "npm_config_cache=" + home + "/.npm", "PIP_CACHE_DIR=" + home + "/.cache/pip",
 		"UV_CACHE_DIR=" + home + "/.cache/uv",
+		// For root, Yarn 1 takes /usr/local/share in place of the home.
+		"XDG_CACHE_HOME=" + home + "/.cache", "XDG_DATA_HOME=" + home + "/.local/share",
 	}
 }
 
