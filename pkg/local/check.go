@@ -54,7 +54,18 @@ func (h Home) CheckMachine(ctx context.Context) []Finding {
 	if status, _ := h.Status(ctx); !status.Running {
 		findings = append(findings, checkPort(options))
 	}
-	// Before the first "up", and on embedded, kind is only a possibility.
+	// An embedded cluster needs no engine, and its functions may escape their confinement through one.
+	if options.Driver != Embedded {
+		findings = append(findings, checkEngine(ctx, options)...)
+	}
+	if options.Driver != Kind {
+		findings = append(findings, checkLanguages(ctx)...)
+	}
+	return findings
+}
+
+func checkEngine(ctx context.Context, options UpOptions) (findings []Finding) {
+	// Before the first "up", kind is only a possibility.
 	forKind := Warning
 	if options.Driver == Kind {
 		forKind = Failed
@@ -73,9 +84,6 @@ func (h Home) CheckMachine(ctx context.Context) []Finding {
 		if err := nodes.CheckInotifyForPods(os.DirFS("/"), 1+options.Workers); err != nil {
 			findings = append(findings, Judge("inotify", "", Warning, err))
 		}
-	}
-	if options.Driver != Kind {
-		findings = append(findings, checkLanguages(ctx)...)
 	}
 	return findings
 }

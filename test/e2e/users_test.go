@@ -260,8 +260,11 @@ func TestADeployerHasDevAndTheUI(t *testing.T) {
 		_, _ = io.WriteString(keys, step[0])
 		ui.await(t, step[1])
 	}
-	dev.end(t, os.Interrupt)
 	c.run(t, "user", "remove", ann.Name)
+	dev.await(t, `Error: .* refuses the token`)
+	if dev.cmd.Wait() == nil {
+		t.Error("dev has ended as if all were well")
+	}
 	ui.await(t, "reconnecting")
 	_, _ = io.WriteString(keys, "q")
 	ui.end(t, nil)

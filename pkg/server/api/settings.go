@@ -8,11 +8,15 @@ type Exposure struct {
 	RoutesOnly bool `json:"routesOnly,omitempty"`
 	// FunctionURLs is set if /fission-function/ is served. It is not on a cluster that other machines can reach.
 	FunctionURLs bool `json:"functionURLs,omitempty"`
+	// HTTPS is set if routes' hosts are served over HTTPS.
+	HTTPS bool `json:"https,omitempty"`
 }
 
 // ServerSettings are the settings of an installation that clients need to know. They hold no credential.
 type ServerSettings struct {
 	Exposure Exposure `json:"exposure"`
+	// RouterAddress is the IP address and port at which an embedded server takes plain HTTP.
+	RouterAddress string `json:"routerAddress,omitempty"`
 	// HTTPSPort is where callers reach the routers over HTTPS, or 0 if that is off.
 	HTTPSPort int `json:"httpsPort,omitempty"`
 	// APIURL is where other machines reach this API, if they can.

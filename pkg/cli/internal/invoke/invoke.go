@@ -3,12 +3,16 @@ package invoke
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/pkg/cli/internal/session"
 	"fission.local/fission/pkg/cli/internal/view"
@@ -55,6 +59,12 @@ func explain(
 	if cause == "" {
 		body, _ := io.ReadAll(io.LimitReader(response.Body, 64<<10))
 		cause = string(body)
+		// Only a call that the API has admitted gets an id.
+		var refusal metav1.Status
+		if response.Header.Get(api.RequestIDHeader) == "" && json.Unmarshal(body, &refusal) == nil &&
+			refusal.Status == metav1.StatusFailure {
+			return &apierrors.StatusError{ErrStatus: refusal}
+		}
 	}
 	report := strings.TrimSpace(fmt.Sprintf("function %q answered %s\n%s", target, response.Status, cause))
 	id := response.Header.Get(api.RequestIDHeader)

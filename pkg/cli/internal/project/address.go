@@ -27,6 +27,11 @@ type Router struct {
 	Local bool
 	// HTTPSPort is as in api.ServerSettings.
 	HTTPSPort int
+
+	// port is that of plain HTTP, which may be known where Address is not.
+	port string
+	// afar is set if the API is reached at another machine.
+	afar bool
 }
 
 // FindRouter returns the router of a session's cluster.
@@ -43,12 +48,28 @@ func FindRouter(ctx context.Context, s *session.Session) (Router, error) {
 }
 
 func routerOf(status local.Status, info api.ServerInfo) Router {
+	settings := cmp.Or(info.Settings, &api.ServerSettings{})
+	_, port, _ := net.SplitHostPort(settings.RouterAddress)
+	if address, err := url.Parse(status.RouterURL); err == nil {
+		port = cmp.Or(address.Port(), port)
+	}
 	return Router{
 		Address:   status.RouterURL,
 		Local:     status.Server == "" && cmp.Or(status.Driver, local.Installed) != local.Installed,
-		HTTPSPort: cmp.Or(info.Settings, &api.ServerSettings{}).HTTPSPort,
+		HTTPSPort: settings.HTTPSPort,
+		port:      port,
+		afar:      status.Server != "" && !onLoopback(status.Server),
 	}
 }
+
+func onLoopback(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil &&
+		(net.ParseIP(parsed.Hostname()).IsLoopback() || strings.HasSuffix("."+parsed.Hostname(), ".localhost"))
+}
+
+// Misleads reports whether a route's URL would lead to this machine, although the router is on another.
+func (r Router) Misleads(address string) bool { return r.afar && onLoopback(address) }
 
 func (r Router) secures(route *api.HTTPTriggerSpec) bool {
 	return r.HTTPSPort != 0 && route.WantsCertificate()
@@ -70,8 +91,8 @@ func (r Router) URL(route *api.HTTPTriggerSpec) string {
 		origin = api.HTTPSOrigin(route.Host, r.HTTPSPort)
 	} else if route.Host != "" {
 		origin = "http://" + route.Host
-		if address, err := url.Parse(r.Address); err == nil && address.Port() != "" {
-			origin += ":" + address.Port()
+		if r.port != "" && r.port != "80" {
+			origin += ":" + r.port
 		}
 	}
 	if route.Prefix != "" && origin != "" {

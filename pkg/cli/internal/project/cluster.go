@@ -16,8 +16,8 @@ import (
 func ReachCluster(ctx context.Context, s *session.Session, wanted local.UpOptions) (time.Time, Router, error) {
 	client, err := s.Client(ctx)
 	var status local.Status
-	if err == nil && s.Token == nil {
-		status, err = s.Home.Status(ctx)
+	if err == nil {
+		status, err = s.Status(ctx)
 	}
 	suits := slices.Contains([]local.Driver{local.Auto, status.Driver}, wanted.Driver) &&
 		(wanted.Port == nil || *wanted.Port == 0 || strings.HasSuffix(status.RouterURL, fmt.Sprint(":", *wanted.Port)))

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -115,12 +116,17 @@ func checkProtocol(ctx context.Context, client *api.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	info, err := client.Info(ctx)
-	if apierrors.IsUnauthorized(err) {
-		return fmt.Errorf("%s refuses the token: %w\nAn admin makes a new one with: fission user add", client.URL, err)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return explainRefusal(client, err)
 	}
 	return api.CheckProtocol(info.Protocol)
+}
+
+func explainRefusal(client *api.Client, err error) error {
+	if apierrors.IsUnauthorized(err) {
+		return fmt.Errorf("%s refuses the token: %w\nAn admin makes a new one with: fission user add", client.URL, err)
+	}
+	return err
 }
 
 func (s *Session) connect(ctx context.Context) (*api.Client, error) {
@@ -149,7 +155,11 @@ func (s *Session) Status(ctx context.Context) (local.Status, error) {
 		return local.Status{}, err
 	}
 	info, err := client.Info(ctx)
-	return local.Status{Driver: local.Driver(info.Backend), Running: true, Server: s.Server}, err
+	status := local.Status{Driver: local.Driver(info.Backend), Running: true, Server: s.Server}
+	if info.Settings != nil {
+		status.RouterURL = routerURL(ctx, client.URL, *info.Settings, net.DefaultResolver.LookupNetIP)
+	}
+	return status, explainRefusal(client, err)
 }
 
 type tracer struct {

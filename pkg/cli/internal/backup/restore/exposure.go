@@ -41,6 +41,20 @@ func (p *Plan) Openings(target api.Exposure) (openings []Opening) {
 	return openings
 }
 
+// LosesHTTPS lists the hosts that the dumped installation served over HTTPS, if one with this exposure will not.
+func (p *Plan) LosesHTTPS(target api.Exposure) (hosts []string) {
+	if source := p.snapshot.Exposure; source == nil || !source.HTTPS || target.HTTPS {
+		return nil
+	}
+	for _, step := range p.ofKind(api.KindHTTPTrigger, (*Step).writes) {
+		if route, ok := step.entry.Object.(*api.HTTPTrigger); ok && route.Spec.WantsCertificate() {
+			hosts = append(hosts, route.Spec.Host)
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
 // routed holds the functions that the dump's routes lead to.
 func (p *Plan) routed() map[snapshot.ID]bool {
 	routed := map[snapshot.ID]bool{}

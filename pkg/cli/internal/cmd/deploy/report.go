@@ -54,6 +54,10 @@ func (o *options) report(ctx context.Context, planned *plan.Plan, router project
 			r.Revision = revisions[len(revisions)-1].Spec.Revision
 		}
 		o.print(r)
+		if router.Misleads(r.URL) {
+			o.IO.Warnf("that URL works only on the server's own machine; for others, give it a --host, " +
+				"or give the stages a domain in the specs")
+		}
 		results = append(results, r)
 	}
 	switch {

@@ -108,6 +108,9 @@ func (o *options) run(ctx context.Context, path string) error {
 		}
 	}
 	err = s.run(ctx)
+	if s.refusal != nil {
+		return s.refusal
+	}
 	if specs == "" {
 		err = errors.Join(err, s.removeOwnRoute(ctx, app.Name))
 	}

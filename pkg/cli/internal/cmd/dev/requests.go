@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"fission.local/fission/pkg/cli/internal/invoke"
 	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
@@ -30,6 +32,11 @@ func (s *session) followRequests(ctx context.Context) {
 			var client *api.Client
 			if client, err = s.Reconnect(ctx); err == nil {
 				_, err = client.Info(ctx)
+			}
+			if s.Token != nil && apierrors.IsUnauthorized(err) { // No wait brings a user's token back.
+				s.refusal = err
+				s.quit()
+				return
 			}
 		}
 		s.say("%s", term.Dim("the cluster is back"))

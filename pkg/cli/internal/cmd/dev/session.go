@@ -40,6 +40,8 @@ type session struct {
 	restoreTerminal func()
 	again           chan struct{}
 	tasks           sync.WaitGroup
+	// refusal is set if the session has ended because its token no longer works. Read it once the tasks have ended.
+	refusal error
 
 	// followed and warned belong to the deployment that is under way, and chosen to the keyboard.
 	followed map[api.Key]bool

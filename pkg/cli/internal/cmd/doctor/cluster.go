@@ -17,6 +17,11 @@ func (o *options) checkCluster(ctx context.Context) []local.Finding {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	o.AllowAnyProtocol()
+	if o.Token != nil { // That server is not this machine's to repair.
+		if _, err := o.Status(ctx); err != nil {
+			return []local.Finding{local.Judge("controller", "", local.Failed, err)}
+		}
+	}
 	client, err := o.Client(ctx)
 	if err != nil {
 		// No cluster yet, or one that was stopped, is no fault.
@@ -37,12 +42,16 @@ func (o *options) checkCluster(ctx context.Context) []local.Finding {
 			"Upgrade the cluster with: fission up, or fission install",
 			own.Version, own.GitCommit, info.Build.Version, info.Build.GitCommit)
 	}
+	var cautions []local.Finding
+	if o.Token == nil { // Otherwise the kubeconfig is of another cluster.
+		cautions = o.Home.CheckKubernetes(ctx)
+	}
 	return slices.Concat(
 		[]local.Finding{
 			local.Judge("controller", "controller is running fine", local.Failed, nil),
 			local.Judge("version", "the cluster runs this program's version, "+info.Build.Version, local.Warning, skew),
 		},
-		checkConfinement(info.Confinement), o.Home.CheckKubernetes(ctx), checkPods(ctx, client), checkObjects(ctx, client))
+		checkConfinement(info.Confinement), cautions, checkPods(ctx, client), checkObjects(ctx, client))
 }
 
 const restartAdvice = "See where its logs are with: fission status. Repair it with: fission up, or fission install"

@@ -37,15 +37,23 @@ func Command(f *cmdutil.Factory) *cobra.Command {
 
 // Diagnose makes every check.
 func Diagnose(ctx context.Context, f *cmdutil.Factory) []local.Finding {
-	return append(f.Home.CheckMachine(ctx), (&options{Factory: f}).checkCluster(ctx)...)
+	return (&options{Factory: f}).check(ctx)
+}
+
+// check leaves this machine out if commands go to a server, which needs nothing of it.
+func (o *options) check(ctx context.Context) (findings []local.Finding) {
+	if o.machineOnly || o.Token == nil {
+		findings = o.Home.CheckMachine(ctx)
+	}
+	if !o.machineOnly {
+		findings = append(findings, o.checkCluster(ctx)...)
+	}
+	return findings
 }
 
 func (o *options) run(ctx context.Context) error {
 	stop := o.IO.Busy("Checking")
-	findings := o.Home.CheckMachine(ctx)
-	if !o.machineOnly {
-		findings = append(findings, o.checkCluster(ctx)...)
-	}
+	findings := o.check(ctx)
 	stop()
 	if o.format.Structured() {
 		if err := o.format.Encode(o.IO, findings); err != nil {

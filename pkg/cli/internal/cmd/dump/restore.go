@@ -129,6 +129,7 @@ func (o *restoreOptions) run(ctx context.Context) error {
 	if plan.Count(restore.Conflict) > 0 {
 		return conflictError(plan)
 	}
+	o.warnOfPlainHTTP(ctx, plan)
 	if err := o.restoreTeam(ctx, client, team); err != nil {
 		return err
 	}

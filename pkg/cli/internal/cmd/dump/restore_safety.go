@@ -28,13 +28,31 @@ func (o *restoreOptions) checkTarget(ctx context.Context, planned *restore.Plan)
 	if len(causes) == 0 || o.public {
 		return nil
 	}
-	closing := "up"
-	if status, _ := o.Status(ctx); status.Driver == local.Installed {
-		closing = "install"
-	}
 	return fmt.Errorf("nothing was written, as the dumped installation was more closed than this one: %s\n"+
 		"Close this one first with: fission %s %s\nTo restore it open instead, add --public",
-		strings.Join(causes, "; "), closing, shellescape.QuoteCommand(flags))
+		strings.Join(causes, "; "), o.settingsCommand(ctx), shellescape.QuoteCommand(flags))
+}
+
+// settingsCommand is the command that changes the target's settings.
+func (o *restoreOptions) settingsCommand(ctx context.Context) string {
+	if status, _ := o.Status(ctx); status.Driver == local.Installed {
+		return "install"
+	}
+	return "up"
+}
+
+// warnOfPlainHTTP does not refuse, since a copy on a laptop can have no certificates.
+func (o *restoreOptions) warnOfPlainHTTP(ctx context.Context, planned *restore.Plan) {
+	hosts := planned.LosesHTTPS(o.target.Exposure)
+	if len(hosts) == 0 {
+		return
+	}
+	named := strings.Join(hosts[:min(len(hosts), 3)], ", ")
+	if len(hosts) > 3 {
+		named += fmt.Sprintf(" and %d more", len(hosts)-3)
+	}
+	o.IO.Warnf("the dumped installation served %s over HTTPS, and this one has only plain HTTP; "+
+		"before callers come here, run: fission %s --https --acme-email you@example.com", named, o.settingsCommand(ctx))
 }
 
 // importWork stores the dump's calls and messages once its objects are there.

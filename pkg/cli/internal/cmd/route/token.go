@@ -51,6 +51,9 @@ func (o *tokenOptions) run(ctx context.Context) error {
 		if err != nil || status.RouterURL == "" {
 			return cmp.Or(err, errors.New("the router's address is not known: give --router-url"))
 		}
+		if status.Server != "" { // That address is inferred, and has no HTTPS.
+			return errors.New("name the router that is to get the password: give --router-url")
+		}
 		o.routerURL = status.RouterURL
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)

@@ -106,6 +106,10 @@ func (p *project) list(ctx context.Context) (stages []listed, _ error) {
 		return nil, err
 	}
 	functions, err := cmdutil.List[*api.Function](ctx, p.Factory, "")
+	if err != nil {
+		return nil, err
+	}
+	routes, err := cmdutil.List[*api.HTTPTrigger](ctx, p.Factory, "")
 	counts := map[string]int{}
 	for _, name := range p.config.Names() {
 		counts[name] = 0
@@ -118,7 +122,21 @@ func (p *project) list(ctx context.Context) (stages []listed, _ error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		s, _ := p.config.Find(p.name, name) // It is declared, or was found above.
-		stages = append(stages, listed{s, s.Disposable(), s.Host(s.Project), counts[name]})
+		stages = append(stages, listed{s, s.Disposable(), hostOf(s, routes), counts[name]})
 	}
 	return stages, err
+}
+
+// hostOf is the stage's default host, unless its routes have only others, as after "deploy --host".
+func hostOf(s stage.Stage, routes []*api.HTTPTrigger) string {
+	var hosts []string
+	for _, route := range routes {
+		if route.Namespace == s.Namespace && s.Has(route) {
+			hosts = append(hosts, route.Spec.Host)
+		}
+	}
+	if usual := s.Host(s.Project); len(hosts) == 0 || slices.Contains(hosts, usual) {
+		return usual
+	}
+	return slices.Min(hosts)
 }
