@@ -45,6 +45,8 @@ type installation struct {
 	controller, executor, router web.Peer
 	// local is set for a cluster on the user's own machine.
 	local bool
+	// publicAddress is where an embedded server's router listens.
+	publicAddress string
 	// siteFolder is where a router keeps the files of sites, or "" for the temporary folder.
 	siteFolder string
 	// metrics is nil if nobody scrapes them.

@@ -194,6 +194,7 @@ func (p embeddedPorts) installation(settings Settings) (installation, Endpoints)
 	}
 	in := installation{
 		Settings: settings, controller: peer(p.controller), executor: peer(p.executor), router: peer(p.router), local: true,
+		publicAddress: p.public.Addr().String(),
 	}
 	return in, Endpoints{RouterURL: peer(p.public).URL, ControllerURL: in.controller.URL, Token: rand.Text()}
 }
