@@ -36,7 +36,7 @@ func Apply(ctx context.Context, s *session.Session, planned *plan.Plan, loading 
 		loading()
 	}
 	rejected, _ := errors.AsType[plan.Rejected](err)
-	releases.shorten(rejected.Failures)
+	releases.conclude(rejected.Failures)
 	for i, failure := range rejected.Failures {
 		if headline, _, cut := strings.Cut(failure.Message, ":\n"); cut && failure.Reason == api.ReasonBuildFailed &&
 			s.IO.Verbosity > 0 {
@@ -78,7 +78,7 @@ func AwaitRollout(
 	releases := releaseLog{Session: s}
 	failures, err := client.AwaitChange(ctx, rollout, releases.show)
 	stop()
-	releases.shorten(failures)
+	releases.conclude(failures)
 	if err != nil {
 		return fmt.Errorf("the change is stored, but whether it loads is not known: %w", err)
 	}

@@ -5,12 +5,16 @@ package processes
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 
 	"fission.local/fission/pkg/server/api"
 )
 
-// annotation holds the Set that the project's files last named. Where the function differs, the user has chosen.
-const annotation = "fission.io/detected-processes-v1"
+// detectedAnnotation holds the Set that the project's files last named. Where the function differs, that is a choice.
+const detectedAnnotation = "fission.io/detected-processes-v1"
+
+// promotedAnnotation holds the choices that the last promotion brought, which were made for another stage.
+const promotedAnnotation = "fission.io/promoted-processes-v1"
 
 // Set has commands by name, as a Procfile does: the one for "release", and the workers. An empty command is none.
 type Set map[string]string
@@ -20,6 +24,14 @@ func Of(spec *api.FunctionSpec) Set {
 	all := Set{api.ReleaseProcess: spec.Release}
 	maps.Copy(all, spec.Workers)
 	return all
+}
+
+// Title names a process at the beginning of a line.
+func Title(name string) string {
+	if name == api.ReleaseProcess {
+		return "Release command"
+	}
+	return "Worker " + name
 }
 
 // Apply changes the processes that the set names, and leaves the others.
@@ -43,22 +55,26 @@ func (s Set) present() Set {
 	return present
 }
 
-func recorded(fn *api.Function) Set {
+func load(fn *api.Function, annotation string) Set {
 	record := Set{}
-	_ = json.Unmarshal([]byte(fn.Annotations[annotation]), &record) // Without one, all that it has was chosen.
+	_ = json.Unmarshal([]byte(fn.Annotations[annotation]), &record) // Without one, all that it has was chosen for it.
 	return record
 }
 
-func (s Set) record(fn *api.Function) {
+func (s Set) store(fn *api.Function, annotation string) {
 	annotations := map[string]string{}
 	maps.Copy(annotations, fn.Annotations)
 	delete(annotations, annotation)
-	if present := s.present(); len(present) > 0 {
-		text, _ := json.Marshal(present)
+	if len(s) > 0 {
+		text, _ := json.Marshal(s)
 		annotations[annotation] = string(text)
 	}
 	fn.Annotations = annotations
 }
+
+func recorded(fn *api.Function) Set { return load(fn, detectedAnnotation) }
+
+func (s Set) record(fn *api.Function) { s.present().store(fn, detectedAnnotation) }
 
 // choices are the names in which a function differs from its record, with its own commands.
 func choices(fn *api.Function) Set {
@@ -90,6 +106,37 @@ func Copy(to, from *api.Function) {
 	recorded(from).record(to)
 }
 
+// Promote is Copy, except that the choices made for the function itself stay. It returns the result.
+func Promote(to, from *api.Function) Set {
+	own, brought := choices(to), choices(from)
+	for name, command := range load(to, promotedAnnotation) {
+		if own[name] == command {
+			delete(own, name)
+		}
+	}
+	Copy(to, from)
+	own.Apply(&to.Spec)
+	for name := range own {
+		delete(brought, name)
+	}
+	brought.store(to, promotedAnnotation)
+	all := Of(&to.Spec)
+	maps.Copy(all, own)
+	return all
+}
+
+// Unknown lists the processes of a project's files that the specs of its functions were not written with.
+func (s Set) Unknown(functions []*api.Function) (names []string) {
+	for name, command := range s.present() {
+		knows := func(fn *api.Function) bool { return Of(&fn.Spec)[name] == command || recorded(fn)[name] == command }
+		if !slices.ContainsFunc(functions, knows) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 // RolledBack is for a function that has just got the spec of an earlier revision. What that changes is no choice.
 func RolledBack(fn, before *api.Function) {
 	record, earlier := Of(&fn.Spec), recorded(before)
@@ -97,4 +144,11 @@ func RolledBack(fn, before *api.Function) {
 		record[name] = earlier[name]
 	}
 	record.record(fn)
+	brought := load(before, promotedAnnotation)
+	for name, command := range brought {
+		if Of(&before.Spec)[name] == command {
+			brought[name] = Of(&fn.Spec)[name]
+		}
+	}
+	brought.store(fn, promotedAnnotation)
 }

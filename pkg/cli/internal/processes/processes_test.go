@@ -48,3 +48,37 @@ func TestAChoiceLastsAndAllElseFollowsTheProcfile(t *testing.T) {
 		}
 	}
 }
+
+// A step is a deploy to staging that is then promoted, or with "own", a deploy to production.
+func TestAPromotionLeavesTheTargetsOwnChoices(t *testing.T) {
+	for steps, want := range map[string]string{
+		"release=1 a=1; release=2 b=1":                       "2 map[b:1]",
+		"own --release=own; --release=seed":                  "own map[]",
+		"a=1; own a=1 --a= --b=own; a=2; a=3":                " map[b:own]",
+		"--release=1; --release=2":                           "2 map[]",
+		"a=1 --a=; a=1 --a=1":                                " map[a:1]",
+		"--release=1; own a=1":                               "1 map[a:1]",
+		"--release=1; own --release=own; --release=2":        "own map[]",
+		"--release=1; --release=2; rollback; --release=3":    "3 map[]",
+		"own --release=own; a=1; rollback; --release=3 a=2 ": "own map[a:2]",
+	} {
+		staging, production, earlier := &api.Function{}, &api.Function{}, api.FunctionSpec{}
+		for step := range strings.SplitSeq(steps, "; ") {
+			before := production.DeepCopy()
+			switch deploy, own := strings.CutPrefix(step, "own "); {
+			case step == "rollback":
+				production.Spec = earlier
+				processes.RolledBack(production, before)
+			case own:
+				processes.Choose(production, set(deploy, true), set(deploy, false))
+			default:
+				processes.Choose(staging, set(deploy, true), set(deploy, false))
+				processes.Promote(production, staging)
+			}
+			earlier = before.Spec
+		}
+		if got := fmt.Sprint(production.Spec.Release, " ", production.Spec.Workers); got != want {
+			t.Errorf("%s: got %q, want %q", steps, got, want)
+		}
+	}
+}

@@ -14,6 +14,8 @@ import (
 const (
 	projectAnnotation = "fission.io/project"
 	stageAnnotation   = "fission.io/stage"
+	// declaredAnnotation is on the functions with data of a declared stage.
+	declaredAnnotation = "fission.io/stage-declared"
 )
 
 // Stage is one copy of a project. With no Name it is the project outside any stage, and has only Values.
@@ -49,9 +51,21 @@ func (s Stage) Mark(obj api.Object) {
 	if s.Name != "" {
 		annotations := map[string]string{}
 		maps.Copy(annotations, obj.GetAnnotations())
+		if !s.Has(obj) { // It may be a copy from another stage.
+			delete(annotations, declaredAnnotation)
+		}
 		annotations[projectAnnotation], annotations[stageAnnotation] = s.Project, s.Name
+		if fn, ok := obj.(*api.Function); ok && fn.Spec.KeepsData() && !s.Preview {
+			annotations[declaredAnnotation] = "true"
+		}
 		obj.SetAnnotations(annotations)
 	}
+}
+
+// HoldsDeclaredData reports whether an object is a function with data that was deployed while this stage was declared.
+// The files at hand may be those of another branch, or none, which must not make that data a preview's.
+func (s Stage) HoldsDeclaredData(obj api.Object) bool {
+	return s.Has(obj) && obj.GetAnnotations()[declaredAnnotation] != ""
 }
 
 // Host is where an app answers in this stage. It is "" for any host.

@@ -40,6 +40,12 @@ func QueueColumns(s *session.Session) []Column[*api.MessageQueueTrigger] {
 // TimerColumns are those of "timer list".
 func TimerColumns(s *session.Session) []Column[*api.TimeTrigger] {
 	type timer = *api.TimeTrigger
+	ofRequest := func(t timer, value string) string {
+		if t.Spec.Command != "" { // It sends none.
+			return "-"
+		}
+		return value
+	}
 	scheduled := func(value func(*api.Schedule) string) func(timer) string {
 		return func(t timer) string {
 			if schedule, err := t.Spec.Schedule(t.CreationTimestamp.Time); err == nil {
@@ -52,8 +58,8 @@ func TimerColumns(s *session.Session) []Column[*api.TimeTrigger] {
 		NameColumn[timer](),
 		{"CRON", func(t timer) string { return t.Spec.Cron }, Always},
 		functionColumn[timer](),
-		{"METHOD", func(t timer) string { return cmp.Or(t.Spec.Method, http.MethodPost) }, InPipes},
-		{"SUBPATH", func(t timer) string { return cmp.Or(t.Spec.Subpath, "/") }, InPipes},
+		{"METHOD", func(t timer) string { return ofRequest(t, cmp.Or(t.Spec.Method, http.MethodPost)) }, InPipes},
+		{"SUBPATH", func(t timer) string { return ofRequest(t, cmp.Or(t.Spec.Subpath, "/")) }, InPipes},
 		{"TIME_ZONE", scheduled(func(at *api.Schedule) string { return at.Zone.String() }), Always},
 		{"NEXT_RUN", func(t timer) string {
 			if api.PauseOf(t) != api.NotPaused {

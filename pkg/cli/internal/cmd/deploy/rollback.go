@@ -3,7 +3,9 @@ package deploy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -106,8 +108,11 @@ func (o *rollbackOptions) project(path string) (*specdir.Directory, error) {
 		return specdir.Read(specdir.Options{Path: specs, Namespace: o.Namespace(), Stage: o.stage})
 	}
 	info, err := os.Stat(path)
-	if err != nil {
-		return nil, fmt.Errorf("%w\nName the project's folder, or give the app's name with --name", err)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no folder %q\nName the project's folder, or an app as in: "+
+			"fission rollback --name %s", path, filepath.Base(path))
+	} else if err != nil {
+		return nil, err
 	}
 	absolute, err := filepath.Abs(path)
 	if err != nil {

@@ -105,7 +105,7 @@ func (o *applyOptions) apply(ctx context.Context, save filewatch.Save) error {
 	}
 	stop := o.IO.Busy("Applying")
 	planned.RollTogether(api.Rollout{})
-	err = planned.Apply(ctx, edit.ShowReleases(o.Session))
+	err = edit.ShowReleases(ctx, o.Session, planned.Apply)
 	stop()
 	if _, rejected := errors.AsType[plan.Rejected](err); rejected {
 		return fmt.Errorf("%w\nNothing that serves was changed. Correct that, and apply again", err)

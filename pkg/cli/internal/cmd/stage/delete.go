@@ -57,6 +57,9 @@ func (p *project) delete(ctx context.Context, name string, yes bool) error {
 	if err != nil {
 		return err
 	}
+	if slices.ContainsFunc(slices.Collect(maps.Values(live)), s.HoldsDeclaredData) {
+		s.Preview = false
+	}
 	var steps []*plan.Step
 	going := removable(s, live)
 	for _, key := range going {
@@ -64,7 +67,7 @@ func (p *project) delete(ctx context.Context, name string, yes bool) error {
 	}
 	if len(steps) == 0 {
 		p.IO.Notef("Nothing of %s is deployed to the stage %s.", s.Project, s.Name)
-		return nil
+		return p.noteData(ctx, client, s.Namespace)
 	}
 	if !s.Disposable() && !yes {
 		question := fmt.Sprintf("The stage %s is no preview. Delete its %d objects?", s.Name, len(steps))

@@ -132,9 +132,12 @@ func (m *promotion) write(ctx context.Context, fromSpecs bool, deployed []*api.F
 		planned.RollTogether(api.Rollout{})
 	}
 	stop := m.IO.Busy("Promoting")
-	if err = planned.Apply(ctx, edit.ShowReleases(m.Session)); err == nil {
-		err = plan.SubmitAndFollow(ctx, m.client, steps, edit.ShowReleases(m.Session))
-	}
+	err = edit.ShowReleases(ctx, m.Session, func(ctx context.Context, follow func(api.BuildProgress)) error {
+		if err := planned.Apply(ctx, follow); err != nil {
+			return err
+		}
+		return plan.SubmitAndFollow(ctx, m.client, steps, follow)
+	})
 	stop()
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -44,7 +45,8 @@ func (m *promotion) planDeployed(functions []*api.Function) (steps []*plan.Step,
 		spec.Environment, spec.Kind, spec.Command = pkg.Spec.Environment, fn.Spec.Kind, fn.Spec.Command
 		spec.Package = fn.Spec.Package
 		apps.CopyWrites(promoted, fn)
-		processes.Copy(promoted, fn)
+		m.to.Mark(promoted) // Its marks depend on its writes.
+		m.promoteProcesses(promoted, fn, function.Action == api.Create)
 		spec.Package.PackageRef = api.PackageRef{Reference: code.Key().Reference()}
 		steps = append(steps, code, function)
 		if function.Action == api.Create {
@@ -60,6 +62,27 @@ func (m *promotion) planDeployed(functions []*api.Function) (steps []*plan.Step,
 		steps[0].Rollout = rollout
 	}
 	return steps, nil
+}
+
+// promoteProcesses says what will run in the target that did not, or the reverse, and where the stages will differ.
+func (m *promotion) promoteProcesses(promoted, source *api.Function, isNew bool) {
+	before, offered := processes.Of(&promoted.Spec), processes.Of(&source.Spec)
+	if isNew {
+		processes.Copy(promoted, &api.Function{}) // As a copy, it has chosen nothing.
+		before = nil
+	}
+	after := processes.Promote(promoted, source)
+	names := maps.Clone(after)
+	maps.Copy(names, before)
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		title, command := processes.Title(name), cmp.Or(after[name], "none")
+		switch {
+		case after[name] != offered[name]:
+			m.IO.Notef("%s of %s: %s, as a flag has said in %s", title, source.Name, command, m.to.Name)
+		case after[name] != before[name]:
+			m.IO.Notef("%s of %s: %s", title, source.Name, command)
+		}
+	}
 }
 
 // counterpart is the step that updates the target's object of the same name, or else creates a copy there.
