@@ -11,6 +11,8 @@ import (
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/internal/runtimes/procfile"
 	"fission.local/fission/pkg/cli/internal/processes"
+	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/cli/internal/term"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -56,13 +58,24 @@ func (a *App) skipProcesses(fn *api.Function) {
 	a.Processes.Apply(&fn.Spec)
 }
 
+// WarnOfProcfile is for a project with specs, which alone say what runs, so that a line that is added to its Procfile
+// is not dropped without a word.
+func WarnOfProcfile(streams *term.Streams, directory *specdir.Directory) {
+	file, _ := procfile.Read(directory.Root) // One that cannot be read may be meant for another tool.
+	found := processes.Of(&api.FunctionSpec{Release: file.Release, Workers: file.Workers})
+	for _, name := range found.Unknown(specdir.Objects[*api.Function](directory)) {
+		streams.Warnf("the Procfile's line %q is not in the specs, which say what runs; "+
+			"to write it there: fission deploy --spec", name+": "+found[name])
+	}
+}
+
 // noteProcesses tells the user what will run besides the server, unless that is as it was last told.
 func (a *App) noteProcesses(fn *api.Function, chosen, found processes.Set, usualRelease string) {
 	var notes []string
 	for _, name := range slices.Sorted(maps.Keys(chosen)) {
-		title, flag := "Worker "+name, "--worker "+shellescape.Quote(name+"="+found[name])
+		title, flag := processes.Title(name), "--worker "+shellescape.Quote(name+"="+found[name])
 		if name == api.ReleaseProcess {
-			title, flag = "Release command", "--release "+shellescape.Quote(found[name])
+			flag = "--release " + shellescape.Quote(found[name])
 		}
 		switch command := chosen[name]; {
 		case found[name] != "" && command != found[name]:

@@ -6,7 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -174,6 +176,7 @@ func (o *options) deploySpecs(ctx context.Context, path string) error {
 		return err
 	}
 	o.IO.Notef("Found specs in %s", path)
+	project.WarnOfProcfile(o.IO, directory)
 	if s := directory.Stage; s.Name != "" {
 		o.IO.Notef("%s", s.Describe())
 	}
@@ -199,6 +202,8 @@ func (o *options) publish(
 		o.removeLeftovers(ctx, directory)
 		defer planned.Paused().Note(o.IO)
 		return o.report(ctx, planned, router)
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
+		return fmt.Errorf("%w\nWhether it was deployed is not known. Run this again once the server is back", err)
 	case planned != nil && directory.Path == "" && slices.ContainsFunc(planned.Steps, overlaps):
 		return fmt.Errorf("%w\nGive this app another address with --host or --prefix", err)
 	case len(failures) > 0 && failures[0].Reason == api.ReasonStartFailed && directory.Path == "" &&
