@@ -79,7 +79,7 @@ func (f *function) awaitsWorkers() bool {
 		return false
 	}
 	for name := range f.wantedWorkers() {
-		if w := f.workers[name]; (w == nil || w.deaths == 0) && !f.hasRunFor(name, rollout.MinReady) {
+		if w := f.workers[name]; (w == nil || w.deaths == 0) && !f.hasRunFor(name, rollout.MinWorking) {
 			return true
 		}
 	}

@@ -97,7 +97,7 @@ func (s *State) settle(running bool, now time.Time) {
 	case !s.unsettled:
 	case !running:
 		s.readyAt = now
-	case now.Sub(s.readyAt) >= MinReady:
+	case now.Sub(s.readyAt) >= s.settling:
 		s.unsettled = false
 	}
 }
@@ -144,7 +144,10 @@ func (s *State) promote(now time.Time) {
 	s.checked, s.released, s.Request.Rollback = passed.Check, "", false
 	if onProbation {
 		s.Health, s.Previous, s.switched = Probation, previous, now
-		s.unsettled = unsettled
+		s.unsettled, s.settling = unsettled, MinReady
+		if passed.Background {
+			s.settling = MinWorking
+		}
 	}
 }
 

@@ -230,7 +230,8 @@ func TestTransitions(t *testing.T) {
 
 		{good + "update bot", "Probation bot, Idle"},
 		{good + "update bot; wait 5s; start bot; die-worker bot", "Stable a, Idle !StartFailed"},
-		{good + "update bot; start bot; wait 1s; die-worker bot; die-worker bot; die-worker bot", "Probation bot, Idle"},
+		{good + "update bot; start bot; wait 2s; die-worker bot", "Stable a, Idle !StartFailed"},
+		{good + "update bot; start bot; wait 3s; die-worker bot; die-worker bot; die-worker bot", "Probation bot, Idle"},
 
 		{second + "wait 61s; die b; die b; die b", "Stable b, Idle"},
 		{second + "die b; die-too b; die-too b", "Probation b, Idle"},

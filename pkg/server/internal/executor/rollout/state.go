@@ -21,6 +21,8 @@ const (
 	// MinReady is how long a new version of an app must stay up: before it is checked or, where requests would
 	// wait for that, after the switch.
 	MinReady = time.Second
+	// MinWorking is the same for a worker. No port says when one has loaded, so this must outlast its loading.
+	MinWorking = 3 * time.Second
 	// ProbationTime is how long after a switch the new version is taken back if it crashes MaxCrashes times.
 	ProbationTime = time.Minute
 	// MaxCrashes counts instances that follow one another, so losing several at once is one crash.
@@ -54,6 +56,8 @@ type State struct {
 	crashCause          string
 	// unsettled is set until a version that has skipped Settling has stayed up. Until then one crash takes it back.
 	unsettled bool
+	// settling is how long that is.
+	settling time.Duration
 
 	Phase     Phase
 	Candidate Version
