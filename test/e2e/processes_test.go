@@ -111,6 +111,7 @@ func TestAnAppWithDataChangesHandsWithoutAFailedRequestUnderLoad(t *testing.T) {
 		}
 		wantAnswer(t, events, http.StatusOK, "data: hello")
 		wantExit(t, startPiped(t, j.release("unmigratable")), 1, "ReleaseFailed")
+		wantAnswer(t, j.open(t, "GET /", nil), http.StatusOK, "2")
 
 		// A command that holds the data is ended only if the user says so.
 		holder := startPiped(t, j.shell("echo holding; sleep 600"))
@@ -128,7 +129,7 @@ func TestAnAppWithDataChangesHandsWithoutAFailedRequestUnderLoad(t *testing.T) {
 
 		versions, counts := j.turns()
 		if answered := answers["1"] + answers["2"] + answers["3"]; versions != "1 2 unmigratable 2 3" ||
-			counts["request"] != answered || counts["release"] != 4 || counts["job"] == 0 {
+			counts["request"] != answered+1 || counts["release"] != 4 || counts["job"] == 0 {
 			t.Errorf("the versions wrote in the order %s, with %v, and answered %v", versions, counts, answers)
 		}
 

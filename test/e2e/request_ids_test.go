@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -81,6 +82,9 @@ func TestEachLineOfFiftyCallsAtOnceHasItsOwnCallsID(t *testing.T) {
 				calls.Go(func() {
 					response, err := patientClient.Post(fmt.Sprint(c.functionURL(name), "/?n=", n), "text/plain",
 						strings.NewReader("x"))
+					if err == nil { // A caller that leaves before the answer's end would add a line to the log.
+						_, err = io.Copy(io.Discard, response.Body)
+					}
 					if err != nil || response.Body.Close() != nil || response.StatusCode != http.StatusOK {
 						t.Errorf("got %v (%v)", response, err)
 						return
