@@ -217,8 +217,26 @@ func (a *App) applySite(o *objects, found descriptor.Project) (bool, error) {
 	if text != a.found {
 		a.found = text
 		a.deployer.IO.Notef("Found %s", text)
+		a.warnOfRules(site.Directory)
 	}
 	return true, nil
+}
+
+// warnOfRules names the files with which other servers redirect, add headers or ask for a password.
+func (a *App) warnOfRules(directory string) {
+	var files []string
+	for _, folder := range []string{".", "public", "static", directory} {
+		for name := range strings.FieldsSeq("Caddyfile nginx.conf .htaccess _redirects _headers Staticfile.auth") {
+			if file := path.Join(folder, name); descriptor.HasContent(filepath.Join(a.dir, file)) &&
+				!slices.Contains(files, file) {
+				files = append(files, file)
+			}
+		}
+	}
+	if len(files) > 0 {
+		a.deployer.IO.Warnf("the rules in %s are not followed, so the site has none of their redirects, headers or passwords",
+			strings.Join(files, ", "))
+	}
 }
 
 // warnOfPrefix is for a site whose build may have written links from the host's root.
