@@ -39,7 +39,7 @@ var helpFixture = []struct{ pattern, line, madeBy string }{
 	{"topic replay", "fission mqt create orders --function hello --topic orders --errortopic failed", ""},
 	{"timetrigger run", "fission fn create hello --code first.js", ""},
 	{"call", `fission fn create hello --code first.js; ID=$(fission fn test hello --async | cut -d '"' -f 4)`, ""},
-	{"logs|inspect", "fission fn create hello --code first.js", ""},
+	{"logs|inspect|run", "fission fn create hello --code first.js", ""},
 	{"inspect", `ID=$(fission fn test hello --async | cut -d '"' -f 4); ` +
 		`until fission call get $ID | grep -q succeeded; do sleep 0.1; done`, ""},
 	{"watch", "fission watch create web-pods --function hello --type pod", "watch create"},

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -66,12 +65,6 @@ func servePrivateSix(t *testing.T) string {
 }
 
 // fullOnly skips a case that only a full run has the time for.
-func fullOnly(t *testing.T, only bool) {
-	if only && os.Getenv("FISSION_TEST_FULL") == "" {
-		t.Skip("runs with FISSION_TEST_FULL=1")
-	}
-}
-
 func TestAPrivatePythonPackageComesFromItsOwnIndex(t *testing.T) {
 	t.Parallel()
 	const project = "[project]\nname = 'a'\nversion = '1'\nrequires-python = '>=3.9'\ndependencies = ['six']\n"
@@ -155,7 +148,9 @@ func TestEachNodeManagerInstallsAPrivatePackageAndIsThereToStart(t *testing.T) {
 		{"bun", "bun", "bun@1", "install", true},
 	} {
 		t.Run(each.name, func(t *testing.T) {
-			fullOnly(t, each.full)
+			if each.full {
+				skipUnlessFull(t)
+			}
 			c := embeddedWithNode(t)
 			source := writeProject(t, map[string]string{
 				"package/package.json": library, "package/source.js": "exports.word = 'private'",
@@ -191,7 +186,10 @@ func TestEachNodeManagerInstallsAPrivatePackageAndIsThereToStart(t *testing.T) {
 			case strings.HasPrefix(each.tool, "@yarnpkg"):
 				save(t, filepath.Join(dir, ".yarnrc.yml"), settings)
 			}
-			lock := []string{"NPM_TOKEN=" + registryToken, "HOME=" + t.TempDir(), "npm_config_userconfig=" + dir + "/.npmrc"}
+			lock := []string{
+				"NPM_TOKEN=" + registryToken, "HOME=" + t.TempDir(), "npm_config_userconfig=" + dir + "/.npmrc",
+				"YARN_CACHE_FOLDER=" + t.TempDir(), // Root's is outside its home, and would hold an earlier run's package.
+			}
 			if lock = append(lock, "sh", "-c", "cd "+dir+" && "+each.program+" "+each.lock); each.tool != "" {
 				lock = append([]string{"npx", "--yes", "--package", each.tool, "env"}, lock...)
 			}
@@ -219,7 +217,7 @@ func TestEachNodeManagerInstallsAPrivatePackageAndIsThereToStart(t *testing.T) {
 
 func TestALockOfPublicPackagesIsInstalledFromAMirror(t *testing.T) {
 	t.Parallel()
-	fullOnly(t, true)
+	skipUnlessFull(t)
 	folder := t.TempDir()
 	fetchWheels(t, folder, []string{"six==1.15.0"})
 	fetchWheels(t, folder, []string{"six==1.16.0"})
