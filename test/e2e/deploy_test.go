@@ -46,7 +46,6 @@ func TestDevAndDeployWorkOnOneApp(t *testing.T) {
 		dev := startPiped(t, c.command("dev", folder))
 		dev.await(t, `up to date\n\n  `+name+`  `+address+`\n`)
 
-		save(t, filepath.Join(folder, ".env"), "PASSWORD=swordfish\n")
 		write("two")
 		dev.await(t, `✓ deployed `+name)
 		if answer := c.run(t, "fn", "test", name); answer != "two" {

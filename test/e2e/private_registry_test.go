@@ -82,7 +82,9 @@ func TestAPrivatePythonPackageComesFromItsOwnIndex(t *testing.T) {
 			"verify_ssl = false\n[packages]\nsix = {version = '*', index = 'corp'}\n", "INDEX_TOKEN"},
 	} {
 		t.Run(each.name, func(t *testing.T) {
-			fullOnly(t, each.name == "PDM" || each.name == "Pipenv")
+			if each.name == "PDM" || each.name == "Pipenv" {
+				skipUnlessFull(t)
+			}
 			c, host := embeddedWithPython(t), servePrivateSix(t)
 			// The manager itself is not on this index.
 			c.run(t, "env", "create", "python", "--poolsize", "1", "--builder-env", "PIP_INDEX_URL=http://"+host+"/empty")

@@ -77,7 +77,9 @@ func (c *Client) ExportData(ctx context.Context, app Reference, to io.Writer) er
 
 // ImportData stores what ExportData wrote, all of it or nothing. Volume is for a claim that does not exist yet.
 // Without overwrite, it fails as "already exists" if the app has data. With it, the app is restarted.
-func (c *Client) ImportData(ctx context.Context, app Reference, volume DataVolume, overwrite bool, from io.Reader) error {
+func (c *Client) ImportData(
+	ctx context.Context, app Reference, volume DataVolume, overwrite bool, from io.Reader,
+) error {
 	query := url.Values{
 		"namespace": {app.Namespace}, "size": {volume.Size}, "storageClass": {volume.StorageClass},
 		"overwrite": {strconv.FormatBool(overwrite)},
