@@ -150,7 +150,6 @@ func (i *installation) run(ctx context.Context, dir, commands string) error {
 // uvViaMirror allows for uv's lock, which has the address of each file and so would pass a mirror by. Only a lock with
 // nothing but public packages is installed by name, since a private one must not come from anywhere else.
 func (i *installation) uvViaMirror(ctx context.Context, mirror string) (done bool, err error) {
-	const publicIndex = "https://pypi.org/simple"
 	mirror = cmp.Or(i.Variable("UV_DEFAULT_INDEX"), i.Variable("UV_INDEX_URL"), mirror)
 	direct := slices.DeleteFunc(slices.Clone(i.Variables), func(variable string) bool {
 		return strings.HasPrefix(variable, "UV_DEFAULT_INDEX=") || strings.HasPrefix(variable, "UV_INDEX_URL=")
@@ -160,6 +159,10 @@ func (i *installation) uvViaMirror(ctx context.Context, mirror string) (done boo
 	if mirror == "" || regexp.MustCompile(`\bdefault *= *true|(?m)^ *index-url *=`).MatchString(settings) {
 		i.Variables = direct // The project's own default index stays.
 		return false, nil
+	}
+	publicIndex, err := i.uvPublicIndex(ctx)
+	if err != nil {
+		return false, err
 	}
 	lock := textOf(filepath.Join(i.top, uvLock))
 	public := strings.Count(lock, `registry = "`+publicIndex)
@@ -180,6 +183,17 @@ func (i *installation) uvViaMirror(ctx context.Context, mirror string) (done boo
 	}
 	i.Variables = mirrored
 	return true, i.run(ctx, i.top, "pip install --no-deps -r "+list)
+}
+
+// uvPublicIndex asks uv for the index that it uses when nothing names another.
+func (i *installation) uvPublicIndex(ctx context.Context) (string, error) {
+	output, err := i.Output(ctx, i.Dir, "env -u UV_DEFAULT_INDEX -u UV_INDEX_URL "+shellescape.Quote(i.tool)+
+		" -I -m uv pip compile --no-config --offline --emit-index-url /dev/null")
+	index := regexp.MustCompile(`(?m)^--index-url (\S+)`).FindStringSubmatch(output)
+	if index == nil {
+		return "", cmp.Or(err, errors.New("uv did not name its default index"))
+	}
+	return index[1], nil
 }
 
 // poetryViaMirror uses Poetry's only way to a mirror, which is a source in the project. Locking keeps the versions.
