@@ -63,7 +63,7 @@ func (s Site) fallBack(name string, header http.Header) Found {
 	if page == nil || known != "" && known != htmlType || !isServed(name, false) || strings.HasPrefix(name, ".") {
 		return found
 	}
-	// A path such as /users/ann.lee may be either.
+	// A path such as /users/first.last may be either.
 	found.byAccept = hasExtension && known == ""
 	if !found.byAccept || strings.Contains(header.Get("Accept"), htmlType) {
 		found.Status, found.file = http.StatusOK, page
