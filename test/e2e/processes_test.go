@@ -111,7 +111,7 @@ func TestAnAppWithDataChangesHandsWithoutAFailedRequestUnderLoad(t *testing.T) {
 		}
 		wantAnswer(t, events, http.StatusOK, "data: hello")
 		wantExit(t, startPiped(t, j.release("unmigratable")), 1, "ReleaseFailed")
-		wantAnswer(t, j.open(t, "GET /", nil), http.StatusOK, "2")
+		wantAnswer(t, j.open(t, "POST /", nil), http.StatusOK, "2")
 
 		// A command that holds the data is ended only if the user says so.
 		holder := startPiped(t, j.shell("echo holding; sleep 600"))
