@@ -83,6 +83,9 @@ func NewHost(config Config) (host *Host, err error) {
 	if host.scratch, err = resetScratch(config.Dir); err != nil {
 		return nil, err
 	}
+	if err := host.writeParentFiles(); err != nil {
+		return nil, err
+	}
 	if host.sockets, err = openSocketFolder(config.Dir, config.Confinement.TempDir("/tmp")); err != nil {
 		return nil, err
 	}

@@ -43,8 +43,18 @@ func writeRuntimes(dir string) (err error) {
 	for _, runtime := range runtimes.All() {
 		if interpreter := runtime.Interpreter; interpreter != nil {
 			err = errors.Join(err, os.CopyFS(filepath.Join(dir, string(runtime.Name)), interpreter.Files))
+		}
+	}
+	return err
+}
+
+// writeParentFiles keeps interpreters from finding the user's own files further up. A confined one cannot read those,
+// and must do without these: Yarn 1 lists each folder above it that has a package.json, and fails where it may not.
+func (h *Host) writeParentFiles() (err error) {
+	for _, runtime := range runtimes.All() {
+		if interpreter := runtime.Interpreter; interpreter != nil && h.config.Confinement == nil {
 			for name, content := range interpreter.ParentFiles {
-				err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+				err = errors.Join(err, os.WriteFile(filepath.Join(h.scratch, name), []byte(content), 0o600))
 			}
 		}
 	}
