@@ -85,18 +85,20 @@ func (f *fixture) mendAndReplay(fixed *atomic.Bool, reader *api.MessageQueueTrig
 }
 
 func (k *onKafka) largeMessageIsKept() {
-	var fixed atomic.Bool
-	f := newFixture(k.T, limits.Limits{}, brokenUntil(&fixed))
+	// Each size is mended apart. Breaking the function again could fail the first replay, which is noted as it begins.
+	fixed := map[int]*atomic.Bool{2 << 20: {}, 4 << 20: {}}
+	f := newFixture(k.T, limits.Limits{}, func(w http.ResponseWriter, r *http.Request, body string) {
+		brokenUntil(fixed[len(body)])(w, r, body)
+	})
 	k.create(k.spec.Topic, "max.message.bytes", "5000000")
 	k.create(k.spec.ErrorTopic, "max.message.bytes", "3000000")
 	reader := f.trigger(k.spec)
 	triggertest.AwaitReason(k.T, f.host, reader, "Running")
 	// The error topic takes the first, and the second is kept as a call.
 	for i, body := range []string{randomBody(2 << 20), randomBody(4 << 20)} {
-		fixed.Store(false)
 		k.produce(0, body)
 		f.awaitFailures(reader, int64(i+1))
-		f.mendAndReplay(&fixed, reader, body)
+		f.mendAndReplay(fixed[len(body)], reader, body)
 	}
 	if copies := f.read(theirTopic(k.spec.ErrorTopic)); len(copies) != 1 || len(copies[0].Data) != 2<<20 {
 		k.Errorf("the error topic has %d messages", len(copies))
