@@ -22,6 +22,8 @@ import (
 	"path/filepath"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"fission.local/fission/internal/confine"
 )
 
 const layout = "v1"
@@ -87,7 +89,7 @@ func (f Folder) Delete(ctx context.Context) error {
 			return err
 		}
 		for _, name := range []string{"discarded", "restored", "incoming"} {
-			if err := removeAll(f.path(name)); err != nil {
+			if err := confine.RemoveAll(f.path(name)); err != nil {
 				return err
 			}
 		}
@@ -101,7 +103,7 @@ func (f Folder) Delete(ctx context.Context) error {
 
 // discardFiles renames first, so that a kill leaves all of the data or none.
 func (f Folder) discardFiles() error {
-	if err := removeAll(f.path("discarded")); err != nil {
+	if err := confine.RemoveAll(f.path("discarded")); err != nil {
 		return err
 	}
 	return ignoreMissing(os.Rename(f.file(), f.path("discarded")))
@@ -112,18 +114,4 @@ func ignoreMissing(err error) error {
 		return nil
 	}
 	return err
-}
-
-// removeAll also removes folders that the app has made read-only.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // What stays in the way is reported below.
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"fission.local/fission/internal/confine"
 )
 
 // maxTrailerBytes leaves room for a million paths.
@@ -34,10 +36,10 @@ func (f Folder) Import(ctx context.Context, from io.Reader, overwrite bool) erro
 	}
 	return f.locked(ctx, importLock, func() error {
 		incoming := f.path("incoming")
-		if err := removeAll(incoming); err != nil {
+		if err := confine.RemoveAll(incoming); err != nil {
 			return err
 		}
-		defer func() { _ = removeAll(incoming) }()
+		defer func() { _ = confine.RemoveAll(incoming) }()
 		if err := unpackCopy(tar.NewReader(from), incoming); err != nil {
 			return err
 		}
@@ -49,7 +51,7 @@ func (f Folder) Import(ctx context.Context, from io.Reader, overwrite bool) erro
 			case f.Exists() && !overwrite:
 				return ErrExists
 			case f.Exists() || exists(f.path("restored")):
-				return errors.Join(removeAll(f.path("restored")), os.Rename(incoming, f.path("restored")))
+				return errors.Join(confine.RemoveAll(f.path("restored")), os.Rename(incoming, f.path("restored")))
 			}
 			return os.Rename(incoming, f.file())
 		})
@@ -77,7 +79,7 @@ func (f Folder) Settle(ctx context.Context) error {
 		if !exists(f.path("restored")) || !f.Exists() {
 			return nil
 		}
-		return errors.Join(err, os.Rename(f.path("restored"), f.path("dropped")), removeAll(f.path("dropped")))
+		return errors.Join(err, os.Rename(f.path("restored"), f.path("dropped")), confine.RemoveAll(f.path("dropped")))
 	})
 }
 
@@ -92,7 +94,7 @@ func (f Folder) takeRestored() error {
 	if err := os.Rename(f.path("restored"), f.file()); err != nil {
 		return err
 	}
-	return removeAll(f.path("discarded"))
+	return confine.RemoveAll(f.path("discarded"))
 }
 
 func unpackCopy(from *tar.Reader, dir string) error {

@@ -12,6 +12,8 @@ import (
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
+
+	"fission.local/fission/internal/confine"
 )
 
 const (
@@ -65,7 +67,7 @@ type staging struct {
 func (s *staging) run(ctx context.Context) error {
 	f := s.folder
 	lists := map[string]bool{s.state.Release + ".json": true, s.release.ID + ".json": true}
-	err := errors.Join(removeAllBut(f.file("releases"), lists), removeAll(f.file("parking")))
+	err := errors.Join(removeAllBut(f.file("releases"), lists), confine.RemoveAll(f.file("parking")))
 	if err != nil {
 		return err
 	}
