@@ -203,4 +203,18 @@ func checkConfinedBuilds(t *testing.T, u userCluster) {
 	if build("create", "link", "ln -s "+u.home+`/embedded/server.json "$DEPLOY_PKG"`) == nil {
 		t.Error("a link to the server's token was deployed")
 	}
+	// The server keeps what a build has installed, and must not follow a link to the tools that all apps share.
+	tools := u.home + "/embedded/data/building/shared/node/tools"
+	source := u.path("linking")
+	manifest := fmt.Sprintf(`{"dependencies": {"a": "file:a"}, "scripts": {"postinstall": %q}}`,
+		"rm -rf ~/../node/layers && ln -s "+tools+" ~/../node/layers")
+	must(t, os.MkdirAll(source+"/a", 0o755))
+	must(t, os.WriteFile(source+"/a/package.json", []byte(`{"name": "a", "version": "1.0.0"}`), 0o644))
+	must(t, os.WriteFile(source+"/package.json", []byte(manifest), 0o644))
+	u.run(t, "env", "create", "linking", "--runtime", "node")
+	_, err := u.try("pkg", "create", "linking", "--env", "linking", "--src", source)
+	wantParts(t, fmt.Sprint(err), "permission denied")
+	if written, _ := os.ReadDir(tools); len(written) > 0 {
+		t.Errorf("the shared tools have %v", written)
+	}
 }

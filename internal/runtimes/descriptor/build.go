@@ -25,6 +25,7 @@ type Build struct {
 	Deploy string
 	// Cache is a folder that outlasts the build. Other builds use it at the same time, and it may be lost.
 	Cache string
+	Tools Tools
 	// Fresh is set if the user asked for a rebuild, so dependencies must not come from Cache.
 	Fresh bool
 	// Imported is set for a source that a restore has brought from Fission, whose builders did less than ours.

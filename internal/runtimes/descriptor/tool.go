@@ -12,6 +12,18 @@ import (
 	"fission.local/fission/internal/buildvars"
 )
 
+// Tools is the folder of the programs that are fetched for all apps.
+type Tools struct {
+	Dir string
+	// Change runs work that writes there. The rest of a build may be unable to, so that no app's link can lead it there.
+	Change func(work func() error) error
+}
+
+// ToolsIn returns a folder that any part of a build may write.
+func ToolsIn(dir string) Tools { return Tools{dir, directly} }
+
+func directly(work func() error) error { return work() }
+
 // Tool returns the folder of a program that builds need, such as a package manager. The first time, a command line
 // installs it into an empty folder, which is then moved. Name is for the user, and all builds with the same line share
 // the result.
@@ -25,7 +37,7 @@ func (b *Build) Tool(ctx context.Context, name, line string) (dir string, err er
 		choices = append(choices, slices.Concat(b.MachineVariables, b.EnvironmentVariables))
 	}
 	dirs := []string{
-		filepath.Join(b.Cache, "tools", digestOf(line)),
+		filepath.Join(b.Tools.Dir, digestOf(line)),
 		filepath.Join(b.Cache, "mirrored-tools", digestOf(append([]string{line}, b.EnvironmentVariables...)...)),
 	}
 	if at := slices.IndexFunc(dirs, IsFolder); at >= 0 {
@@ -33,8 +45,12 @@ func (b *Build) Tool(ctx context.Context, name, line string) (dir string, err er
 	}
 	fmt.Fprintf(b.Log, "Getting %s.\n", name)
 	var output string
-	for i, variables := range choices {
-		if output, err = b.installTool(ctx, dirs[i], line, variables); err == nil {
+	for i, change := range []func(func() error) error{b.Tools.Change, directly}[:len(choices)] {
+		err = change(func() (err error) {
+			output, err = b.installTool(ctx, dirs[i], line, choices[i])
+			return err
+		})
+		if err == nil {
 			return dirs[i], nil
 		}
 	}

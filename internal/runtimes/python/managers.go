@@ -123,7 +123,9 @@ func (i *installation) installDependencies(ctx context.Context) (itself string, 
 func (i *installation) fetch(ctx context.Context, python interpreter) error {
 	m := i.manager
 	requirement := m.module + m.versions
-	if top, _ := readProject(i.top); m.pinned != nil && m.pinned(top) != "" {
+	// pip would also take a path or an address, and run its code where all apps' tools are kept.
+	versions := regexp.MustCompile(`^[\d<>=!~][\w<>=!~,.* ]*$`)
+	if top, _ := readProject(i.top); m.pinned != nil && versions.MatchString(m.pinned(top)) {
 		// A bare version means exactly that one.
 		requirement = m.module + regexp.MustCompile(`^\d`).ReplaceAllString(m.pinned(top), "==$0")
 	}

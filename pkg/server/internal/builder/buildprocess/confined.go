@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"fission.local/fission/internal/confine"
+	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/builder/recipe"
 	"fission.local/fission/pkg/server/internal/driver"
@@ -65,8 +66,11 @@ func (b *Builder) buildConfined(
 		c.goCaches = b.goCaches()
 	}
 	site.Dir, site.Cache, site.Ledger = c.work, app, site.Ledger.Through(c.start)
+	site.Tools = descriptor.Tools{Dir: c.tools, Change: func(work func() error) error {
+		return policy.Within(confine.Rules{Write: []string{c.tools, b.ledgerDir()}}, work)
+	}}
 	output := &refusalWatcher{Writer: log}
-	own := confine.Rules{Read: []string{source}, Write: []string{c.work, c.cache, c.home, c.tools, b.ledgerDir()}}
+	own := confine.Rules{Read: []string{source, c.tools}, Write: []string{c.work, c.cache, c.home, b.ledgerDir()}}
 	err = policy.Within(own.And(confine.Rules{Read: c.readable}), func() error {
 		return site.Build(ctx, job, source, output, artifact)
 	})
@@ -82,9 +86,6 @@ func (c *confinedBuild) makeFolders(links confine.Links) (err error) {
 	for _, folder := range []string{c.temporary(), c.cache, c.home, c.tools, c.toolsHome} {
 		err = errors.Join(err, os.MkdirAll(folder, 0o700))
 	}
-	if linkErr := os.Symlink(c.tools, filepath.Join(c.cache, "tools")); !errors.Is(linkErr, fs.ErrExist) {
-		err = errors.Join(err, linkErr)
-	}
 	return errors.Join(err, links.Furnish(c.home, "."), links.Furnish(c.toolsHome, "."))
 }
 
@@ -92,9 +93,9 @@ func (c *confinedBuild) makeFolders(links confine.Links) (err error) {
 func (c *confinedBuild) start(command *exec.Cmd) error {
 	home, temporary := c.home, c.temporary()
 	rules := confine.Rules{Read: append([]string{c.tools}, c.readable...), Write: []string{c.work, c.cache, c.home}}
-	if folder, fetches := c.toolFolder(command.Dir); fetches {
+	if filepath.Dir(command.Dir) == c.tools { // A command that fetches a tool gets nothing that the app has written.
 		home, temporary = c.toolsHome, c.toolsHome
-		rules.Write = []string{folder, c.toolsHome}
+		rules.Write = []string{command.Dir, c.toolsHome}
 	}
 	variables := homeVariables(home, temporary)
 	if c.goCaches != nil {
@@ -113,12 +114,6 @@ func (c *confinedBuild) start(command *exec.Cmd) error {
 		command.Env = append(command.Env, name+confine.JavaOptions(stated, home, temporary))
 	}
 	return c.policy.Start(command, rules)
-}
-
-// toolFolder tells a command that fetches a tool by its folder. Such a one gets nothing that the app has written.
-func (c *confinedBuild) toolFolder(dir string) (folder string, fetches bool) {
-	folder, _ = filepath.EvalSymlinks(dir)
-	return folder, strings.HasPrefix(dir, c.cache+"/tools/") && strings.HasPrefix(folder, c.tools+"/")
 }
 
 // isStandard reports whether a build runs the runtime's own builder, with no settings but the server's.

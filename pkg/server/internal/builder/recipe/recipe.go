@@ -67,6 +67,8 @@ func NewJob(build driver.Build, runtime api.Builtin, bounds limits.Limits) Job {
 type Site struct {
 	// Dir holds the files of each build while it runs, and Cache what each runtime keeps between builds.
 	Dir, Cache string
+	// Tools, if set, replaces the folder in Cache.
+	Tools descriptor.Tools
 	// Variables is the whole environment of a build's commands.
 	Variables []string
 	Ledger    *procgroup.Ledger
@@ -102,8 +104,11 @@ func (s Site) Build(ctx context.Context, job Job, archive string, log, artifact 
 	}
 	b.Build = descriptor.Build{
 		Root: filepath.Join(dir, "src"), Deploy: filepath.Join(dir, "deploy"), Fresh: job.Fresh, Imported: job.Imported,
-		Cache: filepath.Join(s.Cache, string(job.Runtime)), Log: log, Run: b.run, Site: job.Site,
+		Cache: filepath.Join(s.Cache, string(job.Runtime)), Log: log, Run: b.run, Site: job.Site, Tools: s.Tools,
 		Variables: slices.Concat(s.Variables, job.Variables), AppVariables: job.Variables, Secrets: job.Secrets,
+	}
+	if b.Tools.Dir == "" {
+		b.Tools = descriptor.ToolsIn(filepath.Join(b.Cache, "tools"))
 	}
 	b.MachineVariables, b.EnvironmentVariables = job.split(s.Variables)
 	if err := os.MkdirAll(b.Cache, 0o700); err != nil {
