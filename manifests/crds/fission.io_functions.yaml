@@ -393,6 +393,28 @@ spec:
                   fallback:
                     type: string
                 type: object
+              state:
+                properties:
+                  backend:
+                    type: string
+                  defaultTTL:
+                    type: string
+                  keyspace:
+                    type: string
+                  maxKeys:
+                    format: int64
+                    type: integer
+                  maxValueBytes:
+                    format: int64
+                    type: integer
+                  sticky:
+                    properties:
+                      name:
+                        type: string
+                      source:
+                        type: string
+                    type: object
+                type: object
               streaming:
                 properties:
                   idleTimeoutSeconds:

@@ -47,6 +47,8 @@ type FunctionSpec struct {
 	Writes Writes `json:"writes,omitempty"`
 	// Data sizes the volume of a function that keeps its writes.
 	Data DataVolume `json:"data,omitzero"`
+	// State, if present, gives the function a keyspace.
+	State *KeyedState `json:"state,omitempty"`
 	// Release is a shell command that runs once for each release, before that serves.
 	Release string `json:"release,omitempty"`
 	// Workers are shell commands that are kept running beside the function, by name.
@@ -249,6 +251,7 @@ func (s *FunctionSpec) validate(path *field.Path, namespace string) field.ErrorL
 		s.validateStart(path),
 		s.validateSite(path),
 		s.validateWrites(path),
+		s.validateState(path.Child("state")),
 		s.validateProcesses(path),
 		s.validateVariables(path),
 		check(s.Debug == Debug{} || s.Debug.Port > 0 && s.Debug.Port < 1<<16 && filepath.IsAbs(s.Debug.Source),

@@ -72,6 +72,7 @@ type Function struct {
 	Streaming *api.Streaming `json:"streaming,omitempty"`
 	Tool      *Tool          `json:"tool,omitempty"`
 	Site      *Site          `json:"site,omitempty"`
+	Sticky    api.Sticky     `json:"sticky,omitzero"`
 	// Problem is why the function has no instance and will get none for now. Calls fail with it.
 	Problem string `json:"problem,omitempty"`
 	// Delay is why an instance is slow to come. Calls wait, and fail with it if they time out.

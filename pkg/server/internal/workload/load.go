@@ -44,6 +44,8 @@ type Load struct {
 	// those that do. TaskKey is what the executor controls it with.
 	Task    Task   `json:",omitzero"`
 	TaskKey string `json:",omitzero"`
+	// State is set for a function with keyed state. It follows from the rest, so it is added after the Version.
+	State *StateAccess `json:",omitzero"`
 }
 
 // Grace bounds how long an instance may take to drain.
