@@ -32,6 +32,8 @@ type Limits struct {
 	MessageBytes int64 `json:"messageBytes,omitempty"`
 	// CallBytes bounds the asynchronous calls that are kept. One function may take a quarter of it.
 	CallBytes int64 `json:"callBytes,omitempty"`
+	// StateBytes bounds keyed state. One keyspace may take a quarter of it.
+	StateBytes int64 `json:"stateBytes,omitempty"`
 }
 
 // Default returns the limits of an installation that sets none.
@@ -55,5 +57,6 @@ func (l Limits) WithDefaults() Limits {
 		TopicBytes:      cmp.Or(l.TopicBytes, 64<<20),
 		MessageBytes:    cmp.Or(l.MessageBytes, 1<<20),
 		CallBytes:       cmp.Or(l.CallBytes, 512<<20),
+		StateBytes:      cmp.Or(l.StateBytes, 512<<20),
 	}
 }
