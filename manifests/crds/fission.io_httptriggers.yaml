@@ -104,6 +104,8 @@ spec:
                     type: integer
                   type:
                     type: string
+                  workflow:
+                    type: string
                 type: object
               host:
                 type: string

@@ -51,6 +51,8 @@ spec:
                     type: integer
                   type:
                     type: string
+                  workflow:
+                    type: string
                 type: object
               labelselector:
                 additionalProperties:

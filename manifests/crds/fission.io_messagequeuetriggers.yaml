@@ -58,6 +58,8 @@ spec:
                     type: integer
                   type:
                     type: string
+                  workflow:
+                    type: string
                 type: object
               maxReplicaCount:
                 format: int32

@@ -55,6 +55,8 @@ spec:
                     type: integer
                   type:
                     type: string
+                  workflow:
+                    type: string
                 type: object
               method:
                 type: string

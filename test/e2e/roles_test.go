@@ -62,6 +62,7 @@ func furnish(t *testing.T, c *cluster, namespace string) *furnished {
 			stored.ID + `"}}`,
 		api.KindFunction: `spec: {environment: {name: hello}, package: {packageref: {name: hello}}, ` + variable +
 			`, secrets: [{name: hello}]}`,
+		api.KindWorkflow:               `spec: {startAt: a, states: {a: {type: Task, function: {name: hello}, end: true}}}`,
 		api.KindHTTPTrigger:            `spec: {host: ` + namespace + `.example, relativeurl: /hello, ` + target + `}`,
 		api.KindTimeTrigger:            paused + "\n" + `spec: {cron: "@daily", ` + target + `}`,
 		api.KindKubernetesWatchTrigger: `spec: {type: job, ` + target + `}`,

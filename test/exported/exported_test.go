@@ -32,6 +32,8 @@ func TestNoReleasedFieldOfAnObjectHasGone(t *testing.T) {
 // fields lists the JSON paths beneath a value with their types, as far down as the structs are ours.
 func fields(path string, t reflect.Type) (lines []string) {
 	switch {
+	case strings.Count(path, ".branches[]") > 1: // The type of a workflow's states holds itself.
+		return nil
 	case t.Kind() == reflect.Pointer:
 		return fields(path, t.Elem())
 	case t.Kind() == reflect.Slice:

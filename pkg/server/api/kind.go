@@ -28,6 +28,7 @@ const (
 	KindPackage                Kind = "Package"
 	KindFunctionRevision       Kind = "FunctionRevision"
 	KindFunction               Kind = "Function"
+	KindWorkflow               Kind = "Workflow"
 	KindHTTPTrigger            Kind = "HTTPTrigger"
 	KindTimeTrigger            Kind = "TimeTrigger"
 	KindKubernetesWatchTrigger Kind = "KubernetesWatchTrigger"
@@ -53,6 +54,7 @@ var kinds = []kindFacts{
 	{KindPackage, reflect.TypeFor[Package](), group, "packages", "/v2/packages", "package"},
 	{KindFunctionRevision, reflect.TypeFor[FunctionRevision](), group, "functionrevisions", "/v2/revisions", "revision"},
 	{KindFunction, reflect.TypeFor[Function](), group, "functions", "/v2/functions", "function"},
+	{KindWorkflow, reflect.TypeFor[Workflow](), group, "workflows", "/v2/workflows", "workflow"},
 	{KindHTTPTrigger, reflect.TypeFor[HTTPTrigger](), group, "httptriggers", "/v2/triggers/http", "route"},
 	{KindTimeTrigger, reflect.TypeFor[TimeTrigger](), group, "timetriggers", "/v2/triggers/time", "time trigger"},
 	{KindKubernetesWatchTrigger, reflect.TypeFor[KubernetesWatchTrigger](), group,

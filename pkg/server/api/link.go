@@ -45,6 +45,12 @@ func Links(obj Object) []Link {
 		l.add("spec.functionName", KindFunction, Reference{Name: obj.Spec.FunctionName})
 		l.addCopies(obj)
 		l.addPullSecrets("spec.package", obj.Spec.Function.Package.PackageRef.Namespace, &obj.Spec.Package)
+	case *Workflow:
+		for path, state := range obj.Spec.AllStates() {
+			if state.Function != nil {
+				l.add(path+".function.name", KindFunction, Reference{Name: state.Function.Name})
+			}
+		}
 	case *HTTPTrigger:
 		l.add("spec.access.apiKeys", KindSecret, Reference{Name: obj.Spec.Access.APIKeys})
 		l.add("spec.tlsSecret", KindSecret, Reference{Name: obj.Spec.TLSSecret})
@@ -87,6 +93,7 @@ func (l *linkList) addPullSecrets(path, namespace string, spec *PackageSpec) {
 }
 
 func (l *linkList) addTargets(reference *FunctionReference) {
+	l.add("spec.functionref.workflow", KindWorkflow, Reference{Name: reference.Workflow})
 	for _, target := range reference.Targets() {
 		nameField, revisionField := "spec.functionref.name", "spec.functionref.revision"
 		if reference.Type == ReferenceByWeights {

@@ -129,7 +129,7 @@ func checkObjects(ctx context.Context, client *api.Client) (findings []local.Fin
 func commandFor(kind api.Kind) string {
 	return map[api.Kind]string{
 		api.KindEnvironment: "env", api.KindPackage: "pkg", api.KindFunction: "fn",
-		api.KindHTTPTrigger: "route", api.KindTimeTrigger: "timer",
+		api.KindHTTPTrigger: "route", api.KindTimeTrigger: "timer", api.KindWorkflow: "workflow",
 		api.KindMessageQueueTrigger: "mqt", api.KindKubernetesWatchTrigger: "watch", api.KindCanaryConfig: "canary",
 	}[kind]
 }
