@@ -53,9 +53,11 @@ type FunctionReferenceType string
 const (
 	ReferenceByName    FunctionReferenceType = "name"
 	ReferenceByWeights FunctionReferenceType = "function-weights"
+	// ReferenceToWorkflow is for routes, timers and queue triggers.
+	ReferenceToWorkflow FunctionReferenceType = "workflow"
 )
 
-// FunctionReference leads from a trigger to functions of the trigger's namespace.
+// FunctionReference leads from a trigger to functions, or to a workflow, of the trigger's namespace.
 // +kubebuilder:object:generate=true
 type FunctionReference struct {
 	Type FunctionReferenceType `json:"type,omitempty"`
@@ -64,6 +66,8 @@ type FunctionReference struct {
 	Revision int `json:"revision,omitempty"`
 	// FunctionWeights shares requests out, in percent, among targets such as "hello" or "hello@3".
 	FunctionWeights map[string]int `json:"functionweights,omitempty"`
+	// Workflow stands in place of all the above. Each call then starts a run.
+	Workflow string `json:"workflow,omitempty"`
 }
 
 // Target is a function, or one revision of it, written "hello" or "hello@3".
@@ -104,8 +108,11 @@ type WeightedTarget struct {
 	Weight int `json:"weight"`
 }
 
-// Targets lists what a valid reference leads to, in order of name.
+// Targets lists the functions that a valid reference leads to, in order of name. One to a workflow has none.
 func (r FunctionReference) Targets() []WeightedTarget {
+	if r.Workflow != "" {
+		return nil
+	}
 	if r.Type != ReferenceByWeights {
 		return []WeightedTarget{{Target{r.Name, r.Revision}, 100}}
 	}
@@ -136,6 +143,8 @@ func FunctionReferenceOf(obj Object) *FunctionReference {
 func (r *FunctionReference) setDefaults() {
 	switch {
 	case r.Type != "":
+	case r.Workflow != "":
+		r.Type = ReferenceToWorkflow
 	case len(r.FunctionWeights) > 0:
 		r.Type = ReferenceByWeights
 	default:
@@ -144,6 +153,11 @@ func (r *FunctionReference) setDefaults() {
 }
 
 func (r FunctionReference) validateSingle(path *field.Path) field.ErrorList {
+	if r.Type == ReferenceToWorkflow || r.Workflow != "" {
+		alone := r.Type == ReferenceToWorkflow && r.Name == "" && r.Revision == 0 && len(r.FunctionWeights) == 0
+		return append(validateName(path.Child("workflow"), r.Workflow), check(alone, path, field.OmitValueType{},
+			"name either a function or a workflow, as in {workflow: order}")...)
+	}
 	if r.Type == ReferenceByWeights {
 		return check(false, path.Child("type"), r.Type, "only HTTP triggers take weights; name one function")
 	}
@@ -155,7 +169,7 @@ func (r FunctionReference) validateSingle(path *field.Path) field.ErrorList {
 }
 
 func (r FunctionReference) validate(path *field.Path) (problems field.ErrorList) {
-	if r.Type != ReferenceByWeights {
+	if r.Type != ReferenceByWeights || r.Workflow != "" {
 		return r.validateSingle(path)
 	}
 	path = path.Child("functionweights")

@@ -73,6 +73,9 @@ func (t *TimeTrigger) validate(path *field.Path) field.ErrorList {
 			"a timer that runs a command makes no call, so it has no method and no subpath"),
 		check(spec.Command == "" || spec.FunctionReference.Revision == 0, path.Child("functionref", "revision"),
 			spec.FunctionReference.Revision, "a command runs with the revision that serves"),
+		check(spec.FunctionReference.Workflow == "" || spec.Command+spec.Method+spec.Subpath == "",
+			path.Child("functionref", "workflow"), spec.FunctionReference.Workflow,
+			"a timer that starts a workflow has no command, no method and no subpath"),
 		check(spec.Subpath == "" || validSubpath(spec.Subpath), path.Child("subpath"), spec.Subpath,
 			`must be a URL's path, as in "/reports/daily?full=1"`))
 }

@@ -48,6 +48,8 @@ func (t *KubernetesWatchTrigger) setDefaults() {
 func (t *KubernetesWatchTrigger) validate(path *field.Path) field.ErrorList {
 	return slices.Concat(
 		t.Spec.FunctionReference.validateSingle(path.Child("functionref")),
+		check(t.Spec.FunctionReference.Workflow == "", path.Child("functionref", "workflow"),
+			t.Spec.FunctionReference.Workflow, "a watch calls a function, which may start the workflow"),
 		validateName(path.Child("namespace"), t.Spec.Namespace),
 		validateChoice(path.Child("type"), t.Spec.Type, "pod", "service", "replicationcontroller", "job"),
 		check(len(metavalidation.ValidateLabels(t.Spec.LabelSelector, path)) == 0, path.Child("labelselector"),
