@@ -228,7 +228,7 @@ func (in installation) newRouter(name string, guard archive.Guard, calls router.
 		Fetch:   guard.Get, Metrics: in.metrics,
 		Calls: calls, MaxCallBytes: in.Limits.MessageBytes, ArchiveLinks: archivelink.Serve(in.controller),
 		Recorder: requests.NewRecorder(name, in.controller), Telemetry: in.telemetry,
-		Sites: site.NewCache(site.From(in.controller), in.siteFolder),
+		Sites: site.NewCache(site.From(in.controller), in.siteFolder), Controller: in.controller,
 	}
 	if in.RouterLogin != "" {
 		config.Login = access.NewLogin(in.router.Token)

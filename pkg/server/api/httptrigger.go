@@ -127,6 +127,9 @@ func (t *HTTPTrigger) setDefaults() {
 	}
 	if spec.Method == "" && len(spec.Methods) == 0 {
 		spec.Methods = []string{http.MethodGet}
+		if spec.FunctionReference.Workflow != "" {
+			spec.Methods = []string{http.MethodPost}
+		}
 	}
 	for _, path := range []*string{&spec.RelativeURL, &spec.Prefix} {
 		if *path != "" && !strings.HasPrefix(*path, "/") {
@@ -144,6 +147,7 @@ func (t *HTTPTrigger) validate(path *field.Path) field.ErrorList {
 	spec := &t.Spec
 	problems := slices.Concat(
 		spec.FunctionReference.validate(path.Child("functionref")),
+		spec.validateForWorkflow(path),
 		check(spec.Host == "" || len(validation.IsDNS1123Subdomain(spec.Host)) == 0, path.Child("host"), spec.Host,
 			`must be a host name without a port, as in "api.example.com"`),
 		check(spec.TLSSecret == "" || len(validation.IsDNS1123Subdomain(spec.TLSSecret)) == 0, path.Child("tlsSecret"),

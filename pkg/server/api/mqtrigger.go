@@ -123,6 +123,7 @@ func (t *MessageQueueTrigger) validate(path *field.Path) field.ErrorList {
 	spec := &t.Spec
 	problems := slices.Concat(
 		spec.FunctionReference.validateSingle(path.Child("functionref")),
+		spec.validateForWorkflow(path),
 		validateChoice(path.Child("mqtkind"), spec.Kind, "fission", QueueKindKEDA),
 		validateChoice(path.Child("messageQueueType"), spec.MessageQueueType, QueueJetStream, QueueNATSStreaming,
 			QueueKafka, "aws-sqs-queue", "aws-kinesis-stream", "azure-storage-queue", "gcp-pubsub", "stan",

@@ -108,10 +108,10 @@ type WeightedTarget struct {
 	Weight int `json:"weight"`
 }
 
-// Targets lists the functions that a valid reference leads to, in order of name. One to a workflow has none.
+// Targets lists what a valid reference leads to, in order of name. One to a workflow has its WorkflowTarget.
 func (r FunctionReference) Targets() []WeightedTarget {
 	if r.Workflow != "" {
-		return nil
+		return []WeightedTarget{{WorkflowTarget(r.Workflow), 100}}
 	}
 	if r.Type != ReferenceByWeights {
 		return []WeightedTarget{{Target{r.Name, r.Revision}, 100}}

@@ -30,7 +30,7 @@ func triggerName(obj api.Object) string {
 	if canary, ok := obj.(*api.CanaryConfig); ok {
 		function = canary.Spec.NewFunction
 	} else if targets := api.FunctionReferenceOf(obj).Targets(); len(targets) > 0 {
-		function = targets[0].Function
+		function = api.TargetKey("", targets[0].Function).Name
 	}
 	suffix := map[api.Kind]string{
 		api.KindHTTPTrigger: "url", api.KindTimeTrigger: "timer", api.KindMessageQueueTrigger: "queue",

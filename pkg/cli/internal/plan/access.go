@@ -35,6 +35,9 @@ func (p *Plan) settleAccess(ctx context.Context, source string) error {
 			p.settleRoute(document.Source, stated, live)
 		}
 	}
+	if err := p.protectWorkflowRoutes(ctx, source); err != nil {
+		return err
+	}
 	if p.Directory.Stage.Name == "" || len(created) == 0 && source == "" {
 		return nil
 	}

@@ -79,30 +79,33 @@ func (s *StageChecks) protectedCopies(
 			return nil, err
 		}
 	}
-	const source, production, declared, preview = 0, 1, 2, 3
-	rank := func(other *api.Function) int {
-		switch _, in := stage.Of(other); {
-		case other.Namespace == s.Source:
-			return source
-		case in == "" || in == "production" || in == "prod":
-			return production
-		case s.Stage.Declares(in) || in == "staging":
-			return declared
-		}
-		return preview
-	}
 	deployment := specdir.DeploymentOf(fn)
 	copies := slices.DeleteFunc(slices.Clone(s.functions), func(other *api.Function) bool {
 		ours := specdir.DeploymentOf(other) == deployment || deployment.Adopts(other)
-		return other.Name != fn.Name || other.Namespace == fn.Namespace || !ours && rank(other) != source
+		return other.Name != fn.Name || other.Namespace == fn.Namespace || !ours && s.rank(other) != inSource
 	})
 	slices.SortFunc(copies, func(a, b *api.Function) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Namespace, b.Namespace))
+		return cmp.Or(cmp.Compare(s.rank(a), s.rank(b)), cmp.Compare(a.Namespace, b.Namespace))
 	})
-	onlyPreviews := len(copies) > 0 && rank(copies[0]) == preview
+	onlyPreviews := len(copies) > 0 && s.rank(copies[0]) == inPreview
 	return slices.DeleteFunc(copies, func(other *api.Function) bool {
-		return !other.Protected() || rank(other) == preview && !onlyPreviews || !isNew && rank(other) != source
+		return !other.Protected() || s.rank(other) == inPreview && !onlyPreviews || !isNew && s.rank(other) != inSource
 	}), nil
+}
+
+// The places of a copy, in the order in which they count.
+const inSource, inProduction, inDeclared, inPreview = 0, 1, 2, 3
+
+func (s *StageChecks) rank(other api.Object) int {
+	switch _, in := stage.Of(other); {
+	case other.GetNamespace() == s.Source:
+		return inSource
+	case in == "" || in == "production" || in == "prod":
+		return inProduction
+	case s.Stage.Declares(in) || in == "staging":
+		return inDeclared
+	}
+	return inPreview
 }
 
 // opens reports whether a stage's routes say that they are public where the originals do not.

@@ -56,6 +56,8 @@ func wanted(pattern string) Credential {
 		return User
 	case strings.HasPrefix(pattern, "POST /publish/"):
 		return Function
+	case strings.HasPrefix(pattern, "POST /workflows/"):
+		return Workflow
 	case pattern == "GET "+archive.LinkPath:
 		return Link
 	case pattern == "GET /healthz":
@@ -77,6 +79,8 @@ func TestEveryRouteRefusesAMissingOrWrongCredential(t *testing.T) {
 			{"a component", "component", "", Component},
 			{"a function", FunctionToken("component", "team"), "", Function},
 			{"another namespace's function", FunctionToken("component", "other"), "", None},
+			{"a function that starts runs", WorkflowToken("component", "team"), "", Workflow},
+			{"one that does so in another namespace", WorkflowToken("component", "other"), "", None},
 			{"a link", "", linkQuery("component"), Link},
 			{"another installation's link", "", linkQuery("guess"), None},
 			{"a link to another archive", "", "&url=other" + linkQuery("component"), None},

@@ -18,6 +18,7 @@ const (
 	User      Credential = "the installation's token, or that of a present user, in the " + api.TokenHeader + " header"
 	Component Credential = "the components' own token in the " + api.TokenHeader + " header"
 	Function  Credential = "$FISSION_TOPICS_TOKEN in the " + api.TokenHeader + " header, at $FISSION_TOPICS_URL/TOPIC"
+	Workflow  Credential = "$FISSION_WORKFLOWS_TOKEN in the " + api.TokenHeader + " header, at $FISSION_WORKFLOWS_URL"
 	Link      Credential = "a link that this installation has made"
 )
 
@@ -41,6 +42,11 @@ type Team struct {
 // FunctionToken is what a namespace's functions get. It is good for publishing there, and nothing else.
 func FunctionToken(componentToken, namespace string) string {
 	return web.Derive(componentToken, "publish "+namespace)
+}
+
+// WorkflowToken lets a namespace's functions start runs and send events there, and nothing else.
+func WorkflowToken(componentToken, namespace string) string {
+	return web.Derive(componentToken, "workflows "+namespace)
 }
 
 // caller is whoever has sent a request.
@@ -67,6 +73,8 @@ func (t Tokens) authenticate(r *http.Request, namespace string) caller {
 		return caller{credential: Component, user: api.User{Role: api.Admin}}
 	case web.Carries(r, FunctionToken(t.Component, namespace)):
 		return caller{credential: Function}
+	case web.Carries(r, WorkflowToken(t.Component, namespace)):
+		return caller{credential: Workflow}
 	case archive.IsLink(r.URL, t.Component):
 		return caller{credential: Link}
 	}

@@ -91,6 +91,7 @@ func (ch *change) opens(function api.Key) bool {
 
 // checkAccess refuses the writes that would open a protected function without saying so.
 func (ch *change) checkAccess() {
+	ch.checkWorkflowAccess()
 	for function, p := range ch.protections() {
 		routes := ch.routesAfter(function, p)
 		if at := slices.IndexFunc(routes, needsCredential); at >= 0 && ch.opens(function) {

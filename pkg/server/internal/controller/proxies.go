@@ -22,8 +22,7 @@ func (c *Controller) invoke(w http.ResponseWriter, r *http.Request) error {
 	namespace := apiserver.AccessOf(r.Context()).Namespace
 	_, rest, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, invokePrefix), "/")
 	target, _, _ := strings.Cut(rest, "/")
-	name := api.FunctionOf(target)
-	if key := (api.Key{Kind: api.KindFunction, Namespace: namespace, Name: name}); c.Cache.Lookup(key) == nil {
+	if key := api.TargetKey(namespace, target); c.Cache.Lookup(key) == nil {
 		err := c.notFound(r.Context(), key)
 		w.Header().Set(api.ErrorHeader, url.QueryEscape(err.Error()))
 		return err

@@ -111,7 +111,7 @@ func (rs *routes) resolve(key api.Key) knownRoute {
 	entry := &table.Route{
 		Key: table.Key(nameOf(key)), Host: spec.Host, Path: spec.Path(), Prefix: spec.Prefix != "",
 		KeepPrefix: spec.KeepPrefix, Methods: spec.AllMethods(), Targets: spec.FunctionReference.Targets(), CORS: spec.CORS,
-		Async: spec.InvocationMode == api.InvokeAsync, Inherit: spec.Access.Inherit,
+		Async: spec.InvocationMode == api.InvokeAsync || spec.FunctionReference.Workflow != "", Inherit: spec.Access.Inherit,
 		Yields: route.object.Annotations[api.YieldsAnnotation] != "",
 	}
 	why := routeProblem(rs.cache, route.object)

@@ -67,6 +67,10 @@ func (c *call) storedID() string {
 }
 
 func (rt *Router) serveAsync(c *call, f *function) {
+	if c.route != nil && workflowOf(c.route.targets[0]) != "" {
+		rt.serveRoutedStart(c)
+		return
+	}
 	if f == nil {
 		c.fail(justDeleted)
 		return
@@ -86,12 +90,16 @@ func (rt *Router) serveAsync(c *call, f *function) {
 		c.failToStore(err)
 		return
 	}
-	path, _, _ := strings.Cut(c.uri, "?")
-	// A path that began with two slashes would be read as another host.
-	c.writer.Header().Set("Location", "/"+strings.TrimLeft(path, `/\`)+statusQuery+accepted.ID)
+	c.setStatusLocation(accepted.ID)
 	c.writer.Header().Set(api.CallIDHeader, accepted.ID)
 	c.status, c.acceptedID = http.StatusAccepted, accepted.ID
 	c.sendStatus(http.StatusAccepted, accepted)
+}
+
+func (c *call) setStatusLocation(id string) {
+	path, _, _ := strings.Cut(c.uri, "?")
+	// A path that began with two slashes would be read as another host.
+	c.writer.Header().Set("Location", "/"+strings.TrimLeft(path, `/\`)+statusQuery+id)
 }
 
 func (c *call) submission(function table.Key, limit int64) (s async.Submission, _ *failure) {
@@ -119,23 +127,11 @@ func (c *call) submission(function table.Key, limit int64) (s async.Submission, 
 	if c.upgrade() == "websocket" {
 		return s, &failure{status: http.StatusBadRequest, message: "an asynchronous call cannot be a WebSocket"}
 	}
-	tooLarge := func() *failure {
-		message := fmt.Sprintf("the body of an asynchronous call may have %d bytes at most (--max-message-size)", limit)
-		return &failure{status: http.StatusRequestEntityTooLarge, message: message}
-	}
-	if r.ContentLength > limit {
-		return s, tooLarge()
-	}
-	var body []byte
-	if r.ContentLength != 0 {
-		_ = c.control.SetReadDeadline(c.started.Add(stallTimeout))
-		var err error
-		if body, err = io.ReadAll(http.MaxBytesReader(c.writer, r.Body, limit)); errors.As(err, new(*http.MaxBytesError)) {
-			return s, tooLarge()
-		} else if err != nil {
-			return s, brokenBody(err)
-		}
-		_ = c.control.SetReadDeadline(time.Time{})
+	body, why := c.readWholeBody(limit, func() string {
+		return fmt.Sprintf("the body of an asynchronous call may have %d bytes at most (--max-message-size)", limit)
+	})
+	if why != nil {
+		return s, why
 	}
 	r.ContentLength = int64(len(body))
 	for _, name := range []string{api.InvokeModeHeader, api.DelayHeader, "Upgrade"} {
@@ -143,6 +139,25 @@ func (c *call) submission(function table.Key, limit int64) (s async.Submission, 
 	}
 	s.Request = append(c.appendHead(make(head, 0, 512+len(body)), ""), body...)
 	return s, nil
+}
+
+// readWholeBody refuses one above the limit, with the message that tooLarge gives.
+func (c *call) readWholeBody(limit int64, tooLarge func() string) ([]byte, *failure) {
+	r := c.request
+	if r.ContentLength > limit {
+		return nil, &failure{status: http.StatusRequestEntityTooLarge, message: tooLarge()}
+	} else if r.ContentLength == 0 {
+		return nil, nil
+	}
+	_ = c.control.SetReadDeadline(c.started.Add(stallTimeout))
+	body, err := io.ReadAll(http.MaxBytesReader(c.writer, r.Body, limit))
+	if errors.As(err, new(*http.MaxBytesError)) {
+		return nil, &failure{status: http.StatusRequestEntityTooLarge, message: tooLarge()}
+	} else if err != nil {
+		return nil, brokenBody(err)
+	}
+	_ = c.control.SetReadDeadline(time.Time{})
+	return body, nil
 }
 
 // failToStore passes on a refusal that names a limit or a key's misuse, and hides any other cause.
@@ -161,29 +176,41 @@ func (c *call) asksForStatus() bool {
 	return strings.HasPrefix(c.query, statusQuery) && c.request.Method == http.MethodGet
 }
 
-// serveRoutedStatus applies the checks of the route that the call came by, whatever its methods.
+func (c *call) statusID() string {
+	id, _, _ := strings.Cut(strings.TrimPrefix(c.query, statusQuery), "&")
+	return id
+}
+
 func (rt *Router) serveRoutedStatus(c *call) {
+	if strings.HasPrefix(c.statusID(), runTicket) {
+		rt.serveRunStatus(c, c.statusID())
+		return
+	}
 	rt.serveStatus(c, func(found api.AsyncCall) bool {
-		key := table.Key{Namespace: found.Namespace, Name: found.Route}
-		rt.mu.RLock()
-		route, path := rt.routes.byKey[key], cmp.Or(matchablePath(c.request.URL), "/")
-		var checks access.Checks
-		if route != nil {
-			request := access.Request{Method: http.MethodPost, Path: path, FunctionPath: route.functionPath(path)}
-			checks = rt.access.ByRoute(key, request)
-		}
-		rt.mu.RUnlock()
-		c.route = route
-		if route == nil {
-			return c.hide()
-		}
-		return rt.admit(c, checks) && (c.caller == found.Caller || c.hide())
+		return rt.admitAsBefore(c, table.Key{Namespace: found.Namespace, Name: found.Route}, found.Caller)
 	})
+}
+
+// admitAsBefore wants the same caller, and applies the checks of the route that it came by, whatever its methods.
+func (rt *Router) admitAsBefore(c *call, key table.Key, caller string) bool {
+	rt.mu.RLock()
+	route, path := rt.routes.byKey[key], cmp.Or(matchablePath(c.request.URL), "/")
+	var checks access.Checks
+	if route != nil {
+		request := access.Request{Method: http.MethodPost, Path: path, FunctionPath: route.functionPath(path)}
+		checks = rt.access.ByRoute(key, request)
+	}
+	rt.mu.RUnlock()
+	c.route = route
+	if route == nil {
+		return c.hide()
+	}
+	return rt.admit(c, checks) && (c.caller == caller || c.hide())
 }
 
 // serveStatus shows a call if allow does. Otherwise allow has answered.
 func (rt *Router) serveStatus(c *call, allow func(api.AsyncCall) bool) {
-	id, _, _ := strings.Cut(strings.TrimPrefix(c.query, statusQuery), "&")
+	id := c.statusID()
 	if !async.IsID(id) {
 		c.hide()
 		return
@@ -206,12 +233,16 @@ func (c *call) hide() bool {
 }
 
 func (c *call) sendStatus(status int, of api.AsyncCall) {
+	if of.State == api.CallPaused { // A caller polls for as long as the state is waiting or running.
+		of.State = api.CallWaiting
+	}
+	c.sendStatusOf(status, callStatus{of.ID, of.State, of.Attempts, of.Created, of.Finished, of.Result})
+}
+
+func (c *call) sendStatusOf(status int, work any) {
 	c.applyCORS()
 	if c.route != nil && c.route.CORS != nil {
 		c.writer.Header().Add("Access-Control-Expose-Headers", "Location")
 	}
-	if of.State == api.CallPaused { // A caller polls for as long as the state is waiting or running.
-		of.State = api.CallWaiting
-	}
-	_ = web.JSON(c.writer, status, callStatus{of.ID, of.State, of.Attempts, of.Created, of.Finished, of.Result})
+	_ = web.JSON(c.writer, status, work)
 }

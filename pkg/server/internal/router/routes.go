@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/router/access"
@@ -36,6 +37,8 @@ type route struct {
 	segments int         // Of a prefix.
 	targets  []table.Key // As in Targets.
 	shown    string      // The path without its parameters' patterns.
+
+	accepting atomic.Int64 // The starts of runs that are being read or stored.
 
 	// The rest is for templates.
 	pattern    *regexp.Regexp

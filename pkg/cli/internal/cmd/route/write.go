@@ -26,6 +26,7 @@ type writeOptions struct {
 	keepPrefix bool
 	functions  []string
 	weights    []int
+	workflow   func(*api.FunctionReference)
 	access     cmdflags.AccessFlags
 	applyMode  func(*api.HTTPTriggerSpec)
 	cors       cmdflags.CORSFlags
@@ -45,7 +46,7 @@ fission route create split --url /split --function hello@1 --weight 90 --functio
 	}
 	cmdutil.OptionallyNamed(cmd, &o.name)
 	o.addFlags(cmd)
-	cmdutil.Require(cmd, "function")
+	cmd.MarkFlagsOneRequired("function", "workflow")
 	destination := f.Destination(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return o.create(cmd.Context(), destination) }
 	return cmd
@@ -69,7 +70,9 @@ func (o *writeOptions) create(
 	if err := d.CreateTrigger(ctx, route, "trigger '%s' created"); err != nil {
 		return err
 	}
-	o.match.NoteMethods(o.IO)
+	if route.Spec.FunctionReference.Workflow == "" {
+		o.match.NoteMethods(o.IO)
+	}
 	if to.Live() {
 		edit.Announce(ctx, o.Session, &route.Spec)
 		o.access.Warn(ctx, o.Session, route.Name)
@@ -121,6 +124,8 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 		"The `function` to call, or one revision of it, as hello@3; repeat with --weight")
 	o.CompleteFlag(cmd, "function", api.KindFunction)
 	o.flags.IntSliceVar(&o.weights, "weight", nil, "Each function's share of the requests, in `percent`")
+	o.workflow = cmdflags.WorkflowFlag(o.Factory, cmd)
+	cmd.MarkFlagsMutuallyExclusive("weight", "workflow")
 	o.match.AddFlags(cmd)
 	o.flags.BoolVar(&o.keepPrefix, "keepprefix", false,
 		"Show the function the whole path, not only what follows the prefix")
@@ -143,6 +148,7 @@ func (o *writeOptions) apply(route *api.HTTPTrigger) (err error) {
 			return err
 		}
 	}
+	o.workflow(&spec.FunctionReference)
 	oldPath := spec.Path()
 	o.match.Apply(o.IO, spec)
 	if spec.IngressConfig.Path == oldPath && oldPath != spec.Path() {

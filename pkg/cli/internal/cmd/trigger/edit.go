@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"fission.local/fission/pkg/cli/internal/cmdflags"
 	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/edit"
 	"fission.local/fission/pkg/cli/internal/pause"
@@ -54,6 +55,9 @@ func (e editor[T]) create(f *cmdutil.Factory, summary, example string) *cobra.Co
 	cmdutil.OptionallyNamed(cmd, &name)
 	apply := e.allFlags(cmd)
 	cmdutil.Require(cmd, e.required...)
+	if cmd.Flags().Lookup("workflow") != nil {
+		cmd.MarkFlagsOneRequired("function", "workflow")
+	}
 	chosen := f.Destination(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx, obj := cmd.Context(), e.initial
@@ -138,6 +142,15 @@ func (e editor[T]) awaitStatus(ctx context.Context, f *cmdutil.Factory, name str
 		f.IO.Warnf("%s %q is stored, but the server has not started it yet", api.KindOf(e.initial).Noun(), name)
 	}
 	return ctx.Err()
+}
+
+// targetFlags is functionFlag with --workflow.
+func targetFlags(f *cmdutil.Factory, cmd *cobra.Command) func(*api.FunctionReference) error {
+	function, workflow := functionFlag(f, cmd), cmdflags.WorkflowFlag(f, cmd)
+	return func(reference *api.FunctionReference) error {
+		workflow(reference)
+		return function(reference)
+	}
 }
 
 // functionFlag adds --function. What it returns points a reference there, if the flag was given.

@@ -18,7 +18,7 @@ import (
 func Queue(f *cmdutil.Factory) *cobra.Command {
 	edit := editor[*api.MessageQueueTrigger]{
 		flags:    func(cmd *cobra.Command) func(*api.MessageQueueTrigger) error { return queueFlags(f, cmd) },
-		required: []string{"function", "topic"},
+		required: []string{"topic"},
 		initial:  &api.MessageQueueTrigger{Spec: api.MessageQueueTriggerSpec{RetryFor: api.DefaultRetryFor}},
 		updated:  "message queue trigger '%s' updated",
 	}
@@ -38,7 +38,7 @@ func Queue(f *cmdutil.Factory) *cobra.Command {
 
 func queueFlags(f *cmdutil.Factory, cmd *cobra.Command) func(*api.MessageQueueTrigger) error {
 	var given api.MessageQueueTriggerSpec
-	flags, function := cmd.Flags(), functionFlag(f, cmd)
+	flags, function := cmd.Flags(), targetFlags(f, cmd)
 	flags.StringVar(&given.Topic, "topic", "", "The topic to read")
 	flags.StringVar(&given.ResponseTopic, "resptopic", "", "A topic for the function's answers")
 	flags.StringVar(&given.ErrorTopic, "errortopic", "", "A topic for the messages that fail every time")

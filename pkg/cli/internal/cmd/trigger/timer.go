@@ -1,6 +1,7 @@
 package trigger
 
 import (
+	"bytes"
 	"cmp"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 func Timer(f *cmdutil.Factory) *cobra.Command {
 	edit := editor[*api.TimeTrigger]{
 		flags:    func(cmd *cobra.Command) func(*api.TimeTrigger) error { return timerFlags(f, cmd) },
-		required: []string{"function", "cron"},
+		required: []string{"cron"},
 		initial:  &api.TimeTrigger{},
 		show:     func(obj *api.TimeTrigger) error { return printSchedule(f, &obj.Spec, obj.CreationTimestamp.Time, 1) },
 	}
@@ -62,7 +63,9 @@ func runTimer(f *cmdutil.Factory) *cobra.Command {
 			code, err := invoke.Run(cmd.Context(), f.Session, obj.Spec.FunctionReference.Name, task)
 			return cmp.Or[error](err, cmdutil.Exit(code))
 		}
-		return invoke.Print(cmd.Context(), f.Session, obj.Spec.FunctionReference.Targets()[0].Target, obj.Call())
+		call := obj.Call()
+		call.Body = bytes.NewReader(obj.Body(f.Now()))
+		return invoke.Print(cmd.Context(), f.Session, obj.Spec.FunctionReference.Targets()[0].Target, call)
 	}
 	return cmd
 }
@@ -77,7 +80,7 @@ func scheduleFlags(cmd *cobra.Command, spec *api.TimeTriggerSpec) {
 
 func timerFlags(f *cmdutil.Factory, cmd *cobra.Command) func(*api.TimeTrigger) error {
 	var given api.TimeTriggerSpec
-	flags, function := cmd.Flags(), functionFlag(f, cmd)
+	flags, function := cmd.Flags(), targetFlags(f, cmd)
 	scheduleFlags(cmd, &given)
 	flags.StringVar(&given.Method, "method", "", "HTTP method of the call (default POST)")
 	flags.StringVar(&given.Subpath, "subpath", "", "The path that the function sees (default /)")

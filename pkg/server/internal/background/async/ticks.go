@@ -29,7 +29,7 @@ func (c *Calls) Tick(obj *api.TimeTrigger, at time.Time) error {
 	if obj.Spec.Command != "" {
 		call.Method = commandMethod
 	}
-	_, _, err := c.add(tick, encode(call.Method, cmp.Or(call.Path, "/"), call.Header, nil))
+	_, _, err := c.add(tick, encode(call.Method, cmp.Or(call.Path, "/"), call.Header, obj.Body(at)))
 	return err
 }
 

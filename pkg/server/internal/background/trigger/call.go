@@ -51,6 +51,9 @@ type Call struct {
 // BackgroundHeader marks a Repeatable call for the router.
 const BackgroundHeader = "X-Fission-Background"
 
+// RunKeyHeader has what makes a second call of a workflow harmless. Without it, the id of a stored call does.
+const RunKeyHeader = "X-Fission-Run-Key"
+
 // Answer is what a function replied. For a status outside 200 to 399 it has no headers, and only the start of the body.
 type Answer struct {
 	Status int

@@ -67,7 +67,8 @@ func Supervise[T api.Object](ctx context.Context, host Host, runner Runner[T]) {
 		host: host, runner: runner, calls: calls, queue: store.NewQueue(), records: map[api.Key]*record{},
 	}
 	var none T
-	s.queue.Follow(ctx, host.Cache, api.KindOf(none), api.KindFunction, api.KindFunctionRevision, api.KindSecret)
+	s.queue.Follow(ctx, host.Cache, api.KindOf(none),
+		api.KindFunction, api.KindFunctionRevision, api.KindWorkflow, api.KindSecret)
 	s.queue.Run(ctx, 4, s.reconcile)
 
 	defer time.AfterFunc(host.Grace, abandon).Stop()

@@ -2,6 +2,9 @@ package queue
 
 import (
 	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -40,6 +43,9 @@ func callFor(obj *api.MessageQueueTrigger, message api.Message) trigger.Call {
 	if message.Partition != nil {
 		header.Set("X-Fission-MQTrigger-Partition", strconv.Itoa(int(*message.Partition)))
 	}
+	if spec.FunctionReference.Workflow != "" {
+		header.Set(trigger.RunKeyHeader, runKey(obj, message, header.Get("Message-Id")))
+	}
 	if spec.Kind == api.QueueKindKEDA {
 		header.Set("KEDA-Topic", spec.Topic)
 		header.Set("KEDA-Response-Topic", spec.ResponseTopic)
@@ -58,6 +64,17 @@ func callFor(obj *api.MessageQueueTrigger, message api.Message) trigger.Call {
 		header.Set("Source-Name", obj.Name)
 	}
 	return trigger.Call{Header: header, Body: message.Data, Repeatable: true}
+}
+
+// runKey is the same for each delivery of a message, if its broker or its publisher tells it from others. The time
+// is there because a topic that is made again counts from the start, and the body because ids get used twice.
+func runKey(obj *api.MessageQueueTrigger, message api.Message, id string) string {
+	if message.Partition != nil {
+		id = fmt.Sprint(*message.Partition, message.Sequence, message.Time.UnixNano())
+	} else if message.Sequence != 0 {
+		id = fmt.Sprint(message.Sequence, message.Time.UnixNano())
+	}
+	return fmt.Sprintf("%s %q %x", obj.Name, cmp.Or(id, rand.Text()), sha256.Sum256(message.Data))
 }
 
 // responseTo gives a response its message's key, unless the function names another.
