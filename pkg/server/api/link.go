@@ -93,7 +93,10 @@ func (l *linkList) addPullSecrets(path, namespace string, spec *PackageSpec) {
 }
 
 func (l *linkList) addTargets(reference *FunctionReference) {
-	l.add("spec.functionref.workflow", KindWorkflow, Reference{Name: reference.Workflow})
+	if reference.Workflow != "" {
+		l.add("spec.functionref.workflow", KindWorkflow, Reference{Name: reference.Workflow})
+		return
+	}
 	for _, target := range reference.Targets() {
 		nameField, revisionField := "spec.functionref.name", "spec.functionref.revision"
 		if reference.Type == ReferenceByWeights {

@@ -67,6 +67,10 @@ func rules() []rule {
 		{"POST /v2/history", User, Administer, whole},
 
 		{"POST /publish/{namespace}/{topic}", Function, Write, inPath},
+		{"POST /workflows/{namespace}/{workflow}", Workflow, Invoke, inPath},
+		{"POST /workflows/{namespace}/runs/{run}/events/{event}", Workflow, Invoke, inPath},
+		{"POST /internal/runs", Component, Invoke, inContent},
+		{"GET /internal/runs/{namespace}/{run}", Component, Read, inContent},
 		{"GET /internal/archive", Link, Read, whole},
 		{"POST /internal/site", Component, Read, inContent},
 		{"GET /internal/certificates", Component, ReadSecrets, whole},

@@ -35,6 +35,8 @@ type Config struct {
 	// Calls keeps asynchronous calls, whose bodies MaxCallBytes bounds.
 	Calls        CallStore
 	MaxCallBytes int64
+	// Controller starts runs of workflows.
+	Controller web.Peer
 	// ArchiveLinks serves the paths below api.ArchiveLinkPrefix, which carry their own credential.
 	ArchiveLinks http.Handler
 	// Sites holds the files of the functions that are sites.
@@ -238,6 +240,10 @@ func (rt *Router) serveByName(c *call) {
 	first, rest, _ := strings.Cut(names, "/")
 	second, _, _ := strings.Cut(rest, "/")
 	key, segments := table.Key{Namespace: first, Name: second}, 3
+	if c.trusted && prefixed && workflowOf(key) != "" {
+		rt.serveTriggeredStart(c, key)
+		return
+	}
 	f := rt.function(key)
 	if f == nil && !c.trusted {
 		f, segments = rt.function(table.Key{Namespace: "default", Name: first}), 2
