@@ -25,6 +25,8 @@ type Limits struct {
 	BuildSeconds int `json:"buildSeconds,omitempty"`
 	// PoolIdleSeconds is how long an unused pool keeps its generic instances.
 	PoolIdleSeconds int `json:"poolIdleSeconds,omitempty"`
+	// KeptBytes bounds the memory of what is kept only to spare later starts.
+	KeptBytes int64 `json:"keptBytes,omitempty"`
 	// Topics bounds the built-in broker's topics in one namespace, and TopicBytes each of them.
 	Topics     int   `json:"topics,omitempty"`
 	TopicBytes int64 `json:"topicBytes,omitempty"`
@@ -53,6 +55,7 @@ func (l Limits) WithDefaults() Limits {
 		Builds:          cmp.Or(l.Builds, 2),
 		BuildSeconds:    cmp.Or(l.BuildSeconds, 900),
 		PoolIdleSeconds: cmp.Or(l.PoolIdleSeconds, 3600),
+		KeptBytes:       cmp.Or(l.KeptBytes, 1<<30),
 		Topics:          cmp.Or(l.Topics, 100),
 		TopicBytes:      cmp.Or(l.TopicBytes, 64<<20),
 		MessageBytes:    cmp.Or(l.MessageBytes, 1<<20),

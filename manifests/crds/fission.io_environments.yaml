@@ -60,6 +60,8 @@ spec:
                 type: string
               keeparchive:
                 type: boolean
+              poolGrows:
+                type: boolean
               poolsize:
                 type: integer
               resources:

@@ -31,7 +31,10 @@ type EnvironmentSpec struct {
 	Runtime Runtime `json:"runtime"`
 	Builder Builder `json:"builder,omitzero"`
 	// Poolsize is how many generic instances wait for a function.
-	Poolsize  int                         `json:"poolsize,omitempty"`
+	Poolsize int `json:"poolsize,omitempty"`
+	// PoolGrows lets the pool hold more, up to what a recent burst has needed and while memory allows.
+	// The command line sets it unless it is given a --poolsize.
+	PoolGrows bool                        `json:"poolGrows,omitempty"`
 	Resources corev1.ResourceRequirements `json:"resources,omitzero"`
 	// AllowedFunctionsPerContainer is "single" (the default) or "infinite".
 	AllowedFunctionsPerContainer FunctionsPerContainer `json:"allowedFunctionsPerContainer,omitempty"`

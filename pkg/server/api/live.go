@@ -7,6 +7,18 @@ type Live struct {
 	Pods   []Pod   `json:"pods"`
 	Calls  []Calls `json:"calls"`
 	Events []Event `json:"events"`
+	Kept   Kept    `json:"kept,omitzero"`
+}
+
+// Kept is what the whole installation holds only to spare later starts.
+type Kept struct {
+	// Instances are the idle ones of functions that are slow to start, and Spares those beyond the pools' sizes.
+	Instances int   `json:"instances"`
+	Spares    int   `json:"spares"`
+	Templates int   `json:"templates"`
+	Bytes     int64 `json:"bytes"`
+	// LimitBytes is --max-kept-memory, or less while the machine is short of memory.
+	LimitBytes int64 `json:"limitBytes"`
 }
 
 // Pod is a pod or, in an embedded cluster, a process. A pod that holds several

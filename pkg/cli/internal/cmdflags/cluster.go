@@ -82,7 +82,9 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 	number("max-builds", &chosen.Builds, standard.Builds, "Most builds at a time")
 	number("build-timeout", &chosen.BuildSeconds, standard.BuildSeconds, "Seconds that a build may take")
 	number("pool-idle-timeout", &chosen.PoolIdleSeconds, standard.PoolIdleSeconds,
-		"Seconds after which an unused pool empties")
+		"Seconds after which an unused pool empties, and what is kept for quick starts goes")
+	bytes("max-kept-memory", &chosen.KeptBytes, standard.KeptBytes,
+		"Memory for the idle instances, spares and templates that are kept for quick starts")
 	bytes("max-message-size", &chosen.MessageBytes, standard.MessageBytes,
 		"Largest message on a topic, and body of an asynchronous call")
 	bytes("max-topic-size", &chosen.TopicBytes, standard.TopicBytes, "Messages kept on one topic")

@@ -23,7 +23,7 @@ const DefaultGracePeriod = 360
 func NewEnvironment(name string, runtime api.Builtin) *api.Environment {
 	return &api.Environment{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: api.EnvironmentSpec{
 		Version: 3, Runtime: api.Runtime{Builtin: runtime},
-		Poolsize: api.DefaultPoolsize, TerminationGracePeriod: DefaultGracePeriod,
+		Poolsize: api.DefaultPoolsize, PoolGrows: true, TerminationGracePeriod: DefaultGracePeriod,
 	}}
 }
 

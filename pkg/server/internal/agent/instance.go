@@ -32,6 +32,8 @@ type Instance struct {
 	Address string
 	// Requests is how many it takes at once. It is set once it holds a function.
 	Requests int
+	// Startup is how long it took to place and load its function, without any wait for a process.
+	Startup time.Duration
 
 	// exposed is as in its report.
 	exposed string

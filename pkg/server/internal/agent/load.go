@@ -55,16 +55,19 @@ func (a *Agent) Load(ctx context.Context, id string, load *workload.Load) (*Inst
 }
 
 func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Instance, error) {
+	began := time.Now()
 	prepared, err := a.prepare(ctx, load)
 	if err != nil {
 		return nil, err
 	}
 	request, code, own := prepared.request, prepared.code, prepared.folders
+	placing := time.Since(began)
 	instance, err := a.processFor(ctx, request, own)
 	if err != nil {
 		prepared.release()
 		return nil, err
 	}
+	began = time.Now()
 	instance.atExit(prepared.release)
 	instance.prepareTask(load)
 	instance.output.assign(api.LogLine{
@@ -81,6 +84,7 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 		failure.message = request.WithAdvice(shorten.Replace(failure.message))
 		return nil, failure
 	}
+	instance.Startup = placing + time.Since(began)
 	if err := a.host.guardExposed(instance, load); err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ package driver
 import (
 	"context"
 	"io"
+	"time"
 
 	"fission.local/fission/internal/buildvars"
 	"fission.local/fission/pkg/server/api"
@@ -49,6 +50,11 @@ type Driver interface {
 	// Stop ends an instance that has been drained. A replica that is still wanted is replaced.
 	Stop(instance string)
 
+	// Memory measures some instances, the pools' spares and the templates. It may take milliseconds.
+	Memory(instances []string) Memory
+	// DropWarm ends a template that Memory has listed.
+	DropWarm(id string)
+
 	// Pods describes every generic, specialized, builder and control pod. The executor adds
 	// what only it knows: the requests in flight, and which instances are draining.
 	Pods() []api.Pod
@@ -68,6 +74,8 @@ type Observer interface {
 	Leaving(instance string)
 	// Exited says that an instance has died, and why, in words for the function's author.
 	Exited(instance, cause string)
+	// Crowded says that a pod cannot start for lack of room: in a namespace's quota or, for "", on the nodes.
+	Crowded(namespace string)
 	// Routers names the pods of all routers that are receiving traffic.
 	Routers(names []string)
 	// PodsChanged says that Pods would now give another answer.
@@ -86,6 +94,8 @@ type Instance struct {
 	Executor api.ExecutorType
 	// Requests is how many it takes at once, as a built-in runtime has found from the code. It is zero for others.
 	Requests int
+	// Startup is how long its function took to load, without any wait for a pod.
+	Startup time.Duration
 	// Task is that of its load.
 	Task workload.Task
 }

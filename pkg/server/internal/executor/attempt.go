@@ -130,8 +130,7 @@ func (r *reconciliation) startCandidate() {
 	}
 	f.attempt.starting = true
 	e.pools.use(load.Environment)
-	ctx := f.attempt.ctx
-	e.loop.start(ctx, func() error { return specialize(ctx, e.config.Driver, load) }, func(err error) {
+	r.startFromPool(f.attempt.ctx, load, func(err error) {
 		// Without an error, the instance has been reported. Should it be gone again, another is loaded.
 		f.attempt.starting = false
 		if err != nil {

@@ -27,8 +27,10 @@ type Config struct {
 	Store  store.Store
 	Cache  *store.Cache
 	Driver driver.Driver
-	// PoolIdle is how long an unused pool keeps its generic instances.
+	// PoolIdle is how long an unused pool keeps its generic instances, and how long anything unused is in the budget.
 	PoolIdle time.Duration
+	// KeptBytes is the budget for what is kept only to spare later starts.
+	KeptBytes int64
 	// KeepNamedPools never empties the pool of an environment that some function names.
 	KeepNamedPools bool
 	// Variables, if set, gives the functions of a namespace more environment variables.
@@ -57,6 +59,7 @@ type Executor struct {
 	functions functions
 	routes    *routes
 	pools     pools
+	keeping   keeping
 	routers   routers
 	waiters   waiters
 	batches   []*batch
@@ -125,6 +128,7 @@ func (e *Executor) Run(ctx context.Context) error {
 		case now := <-heartbeats:
 			e.routers.announce = true
 			e.pools.emptyUnused(now)
+			e.reviewKept()
 			e.changed(e.holds.expire(now)...)
 			e.expireProposals(now)
 		}

@@ -52,7 +52,7 @@ func contentOf(obj api.Object) api.Object {
 		return &corev1.ConfigMap{Data: obj.Data, BinaryData: obj.BinaryData}
 	case *api.Environment:
 		content := &api.Environment{Spec: obj.Spec}
-		content.Spec.Poolsize, content.Spec.Builder = 0, api.Builder{}
+		content.Spec.Poolsize, content.Spec.PoolGrows, content.Spec.Builder = 0, false, api.Builder{}
 		return content
 	}
 	return nil

@@ -42,6 +42,9 @@ type function struct {
 
 	// needed[n] is the last time that the function needed more than n instances.
 	needed []time.Time
+	used   lastUse
+	// kept is the instance that serves only because the budget has room for it, or nil.
+	kept *instance
 	health
 	callHealth callHealth
 	starts     starts
@@ -69,18 +72,12 @@ func (f *function) current(states ...state) (found []*instance) {
 	return found
 }
 
-func (f *function) need(count int, now time.Time) {
-	for n := range count {
-		if n == len(f.needed) {
-			f.needed = append(f.needed, now)
-		}
-		f.needed[n] = now
-	}
-}
+func (f *function) need(count int, now time.Time) { f.needed = markUpTo(f.needed, count, now) }
 
 // forgetPast is for a function that has been deleted, so that a new one of its name inherits nothing.
 func (f *function) forgetPast(log *events) {
 	f.calls, f.traffic, f.startsSucceeded, f.startsFailed = nil, traffic{}, 0, 0
+	f.used = lastUse{}
 	for _, i := range f.instances {
 		i.orphaned = true
 	}

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"cmp"
+	"fmt"
 	"log/slog"
 	"slices"
 	"time"
@@ -54,6 +55,7 @@ func (e *Executor) Live(namespace string) (api.Live, error) {
 	wanted := func(other string) bool { return namespace == "" || namespace == other }
 	pods := e.config.Driver.Pods()
 	err := e.loop.do(func() {
+		live.Kept = e.keeping.summary
 		for _, pod := range pods {
 			if pod.Role == api.RoleControl || wanted(pod.Namespace) {
 				pod = withUse(pod, e.functions.instances[pod.Instance], &e.routers)
@@ -100,6 +102,8 @@ func withUse(pod api.Pod, i *instance, routers *routers) api.Pod {
 	}
 	if i.withdrawn() {
 		pod.State, pod.Message = api.PodDraining, i.why
+	} else if i.function.kept == i {
+		pod.Message = fmt.Sprintf("it is idle, and kept as it took %s to start", i.Startup.Round(10*time.Millisecond))
 	}
 	return pod
 }

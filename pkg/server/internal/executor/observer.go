@@ -79,6 +79,8 @@ func (o observer) Exited(id, cause string) {
 	})
 }
 
+func (o observer) Crowded(namespace string) { o.loop.post(func() { o.makeRoom(namespace) }) }
+
 func (o observer) Routers(names []string) {
 	o.loop.post(func() {
 		o.routers.expect(names)

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"reflect"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
@@ -19,6 +20,8 @@ type pool struct {
 	environment *api.Environment
 	size        int
 	lastUsed    time.Time
+	peak        peak
+	spare       driver.Spare // As last measured.
 }
 
 // fill has an environment's pool full and starts its idle time anew or, if the
@@ -26,11 +29,15 @@ type pool struct {
 func (ps pools) fill(key driver.Key) {
 	p, environment := ps.byEnvironment[key], store.Get[*api.Environment](ps.Cache, key.Namespace, key.Name)
 	switch {
-	case p != nil && environment != nil && p.environment == environment && p.size == environment.Spec.GenericInstances():
+	case p != nil && environment != nil && p.environment == environment && p.size >= environment.Spec.GenericInstances():
 		p.lastUsed = time.Now()
 	case environment != nil && api.Validate(environment) == nil:
-		ps.byEnvironment[key] = &pool{environment, environment.Spec.GenericInstances(), time.Now()}
-		ps.Driver.KeepPool(environment, environment.Spec.GenericInstances())
+		next := &pool{environment: environment, size: environment.Spec.GenericInstances(), lastUsed: time.Now()}
+		if p != nil && p.grows() && reflect.DeepEqual(p.environment.Spec, environment.Spec) {
+			next.size, next.peak, next.spare = p.size, p.peak, p.spare
+		}
+		ps.byEnvironment[key] = next
+		ps.Driver.KeepPool(environment, next.size)
 	case p != nil:
 		delete(ps.byEnvironment, key)
 		ps.Driver.DropPool(key)

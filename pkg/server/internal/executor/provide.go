@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/executor/rollout"
 )
@@ -39,7 +40,7 @@ func (r *reconciliation) specialize() {
 	ctx, load := f.starts.ctx, f.serving.load
 	allowed := load.Function.Spec.MaxInstances() - len(f.current(serving, surplus, retiring))
 	for ; f.starts.count < startsAtOnce(want, len(f.current(serving)), allowed); f.starts.count++ {
-		e.loop.start(ctx, func() error { return specialize(ctx, e.config.Driver, load) }, func(err error) {
+		r.startFromPool(ctx, load, func(err error) {
 			f.starts.count--
 			if err != nil {
 				startFailed(f, &e.events, load.Version, err)
@@ -47,6 +48,17 @@ func (r *reconciliation) specialize() {
 			e.functions.touch(f.key)
 		})
 	}
+}
+
+// startFromPool loads an instance in the background. One that callers wait for counts towards its pool's peak.
+func (r *reconciliation) startFromPool(ctx context.Context, load *driver.Load, done func(error)) {
+	e, began, awaited := r.e, r.now, r.use.demand > 0 && !keepsData(load)
+	e.loop.start(ctx, func() error { return specialize(ctx, e.config.Driver, load) }, func(err error) {
+		if p := e.pools.byEnvironment[nameOf(api.KeyOf(load.Environment))]; p != nil && awaited && err == nil {
+			p.peak.add(began, time.Now())
+		}
+		done(err)
+	})
 }
 
 func specialize(ctx context.Context, d driver.Driver, load *driver.Load) error {

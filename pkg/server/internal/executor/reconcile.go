@@ -84,6 +84,7 @@ func (r *reconciliation) retireOtherVersions() {
 // scale makes as many instances serve as the function has needed within its idle timeout.
 func (r *reconciliation) scale() {
 	f := r.f
+	f.kept = nil
 	if f.serving.load == nil {
 		return
 	}
@@ -96,6 +97,7 @@ func (r *reconciliation) scale() {
 	} else if f.rollout.NeedsInstance() {
 		r.keep = max(r.keep, 1)
 	}
+	r.keepLast()
 	keepServing(f.current(serving, surplus), r.keep, r.use)
 	if f.serving.load.Function.Spec.OnceOnly {
 		assignToRouters(f.current(serving), r.use, r.now)

@@ -44,6 +44,7 @@ type rig struct {
 	routers              []*fakeRouter
 	started, mostRunning int
 	flaked               bool
+	memory               fakeMemory
 	faults               []string // Broken promises.
 	ran                  []string // The commands that tasks have begun, each with its code.
 }
@@ -92,7 +93,7 @@ func (r *rig) start() { r.startAfter(func(*executor.Executor) {}) }
 func (r *rig) startAfter(early func(*executor.Executor)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	e := executor.New(executor.Config{
-		Store: r.store, Cache: r.cache, Driver: r, PoolIdle: time.Hour, Check: check, Dial: r.dial,
+		Store: r.store, Cache: r.cache, Driver: r, PoolIdle: time.Hour, KeptBytes: 1 << 30, Check: check, Dial: r.dial,
 	})
 	early(e)
 	var group sync.WaitGroup
@@ -291,7 +292,7 @@ func (r *rig) launch(load *driver.Load) error {
 	id := fmt.Sprintf("i%03d", r.serial)
 	i := &fakeInstance{code: text, loaded: loaded, Instance: driver.Instance{
 		ID: id, Function: load.Key, Version: load.Version, Address: id, Pod: id, Executor: load.Function.Spec.Executor(),
-		Requests: load.RequestsPerInstance,
+		Requests: load.RequestsPerInstance, Startup: costs[text].Saves,
 	}}
 	r.takeData(i, load)
 	if text == "lambda" {

@@ -45,7 +45,7 @@ func takeFirstFields(l *Load, spec *api.FunctionSpec) []any {
 	}
 	if reference := take(&spec.Environment); l.Environment != nil {
 		environment := take(&l.Environment).Spec
-		environment.Poolsize, environment.Builder = 0, api.Builder{}
+		environment.Poolsize, environment.PoolGrows, environment.Builder = 0, false, api.Builder{}
 		parts = append(parts, reference, environment)
 	}
 	for _, secret := range take(&l.Secrets) {

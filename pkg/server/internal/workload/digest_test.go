@@ -49,7 +49,7 @@ func TestDigestsOfTheFirstReleaseAreUnchanged(t *testing.T) {
 	}{
 		{
 			`{environment: {name: node}, package: {packageref: {name: code}}}`,
-			`{version: 3, runtime: {builtin: node}, poolsize: 3}`,
+			`{version: 3, runtime: {builtin: node}, poolsize: 3, poolGrows: true}`,
 			api.LiteralArchive([]byte("code")), "d17621ac64244afde472b378",
 		},
 		{

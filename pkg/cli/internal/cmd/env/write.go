@@ -3,7 +3,9 @@ package env
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -95,7 +97,8 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&spec.Runtime.Image, "image", "", "Image that runs the functions")
 	flags.StringVar(&spec.Builder.Image, "builder", "", "Image that builds source packages")
 	flags.StringVar(&spec.Builder.Command, "buildcmd", "", `Command that builds them (with --builder, by default "build")`)
-	flags.IntVar(&spec.Poolsize, "poolsize", api.DefaultPoolsize, "Instances kept ready for a function's first request")
+	flags.Func("poolsize", "The `count` of instances kept ready for a function's first request; "+
+		"auto is 3, and more after a burst (default auto)", o.setPoolsize)
 	cmdutil.Choice(cmd, &spec.AllowedFunctionsPerContainer, "functions-per-container", "",
 		"Whether functions share a pod", api.SingleFunction, api.InfiniteFunctions)
 	flags.StringArrayVar(&o.runtimeEnv, "runtime-env", nil,
@@ -111,6 +114,17 @@ func (o *writeOptions) addFlags(cmd *cobra.Command) {
 	o.meta.Add(flags)
 }
 
+func (o *writeOptions) setPoolsize(text string) (err error) {
+	o.spec.Poolsize, o.spec.PoolGrows = api.DefaultPoolsize, text == "auto"
+	if o.spec.PoolGrows {
+		return nil
+	}
+	if o.spec.Poolsize, err = strconv.Atoi(text); err != nil {
+		return errors.New("write a whole number, or auto")
+	}
+	return nil
+}
+
 func (o *writeOptions) apply(environment *api.Environment) (err error) {
 	flags, spec, given := o.flags, &environment.Spec, &o.spec
 	cmdutil.Set(flags, "version", &spec.Version, given.Version)
@@ -119,6 +133,7 @@ func (o *writeOptions) apply(environment *api.Environment) (err error) {
 	cmdutil.Set(flags, "builder", &spec.Builder.Image, given.Builder.Image)
 	cmdutil.Set(flags, "buildcmd", &spec.Builder.Command, given.Builder.Command)
 	cmdutil.Set(flags, "poolsize", &spec.Poolsize, given.Poolsize)
+	cmdutil.Set(flags, "poolsize", &spec.PoolGrows, given.PoolGrows)
 	cmdutil.Set(flags, "functions-per-container", &spec.AllowedFunctionsPerContainer, given.AllowedFunctionsPerContainer)
 	cmdutil.Set(flags, "graceperiod", &spec.TerminationGracePeriod, given.TerminationGracePeriod)
 	cmdutil.Set(flags, "keeparchive", &spec.KeepArchive, given.KeepArchive)

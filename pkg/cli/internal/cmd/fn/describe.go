@@ -78,6 +78,7 @@ func gather(ctx context.Context, f *cmdutil.Factory, name string) (*description,
 	client, err := f.Client(ctx)
 	if err == nil {
 		d.Live, err = client.Live(ctx, fn.Namespace)
+		d.Kept = api.Kept{} // It is not the function's.
 	}
 	d.Pods = slices.DeleteFunc(d.Pods, func(pod api.Pod) bool { return !isOf(pod.Function, name) })
 	d.Calls = slices.DeleteFunc(d.Calls, func(calls api.Calls) bool { return !isOf(calls.Function, name) })

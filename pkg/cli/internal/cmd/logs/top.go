@@ -63,7 +63,21 @@ func showTraffic(ctx context.Context, f *cmdutil.Factory, namespace string, form
 			f.IO.Notef("The last error of %s: fission inspect %s", t.Function, t.LastFailure)
 		}
 	}
-	return nil
+	live, err := client.Live(ctx, namespace)
+	if kept := live.Kept; kept.Bytes > 0 {
+		f.IO.Notef("Kept for quick starts: %s, %s and %s, in %d of %d MiB.", view.Plural(kept.Instances, "idle instance"),
+			view.Plural(kept.Spares, "spare"), view.Plural(kept.Templates, "template"), kept.Bytes>>20, kept.LimitBytes>>20)
+	}
+	return err
+}
+
+// coldShare never rounds a few cold requests down to none.
+func coldShare(t api.Traffic) string {
+	share := 100 * float64(t.ColdStarts) / float64(max(t.Requests, 1))
+	if t.ColdStarts > 0 && share < 1 {
+		return "<1%"
+	}
+	return fmt.Sprintf("%.0f%%", share)
 }
 
 func trafficColumns(allNamespaces bool) []view.Column[api.Traffic] {
@@ -82,6 +96,7 @@ func trafficColumns(allNamespaces bool) []view.Column[api.Traffic] {
 		{Header: "P95", Value: func(t traffic) string { return view.Latency(t.P95) }},
 		{Header: "P99", Value: func(t traffic) string { return view.Latency(t.P99) }},
 		{Header: "COLD", Value: func(t traffic) string { return count(t.ColdStarts) }},
+		{Header: "COLD%", Value: coldShare},
 		{Header: "BACKLOG", Value: func(t traffic) string { return count(t.Backlog) }},
 		{Header: "LAST_MINUTE", Value: func(t traffic) string { return view.Chart(t.RequestHistory, chartWidth) }},
 		{Header: "FAILED_CALLS", Value: func(t traffic) string { return count(t.FailedCalls) }, Shown: view.WhenWide},

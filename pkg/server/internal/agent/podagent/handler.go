@@ -24,6 +24,7 @@ func (p *pod) handler(life context.Context) http.Handler {
 		p.stop(r.PathValue("id"))
 		return web.JSON(w, http.StatusOK, p.snapshot())
 	}))
+	private.HandleFunc("DELETE "+WarmPath+"/{id}", p.serveDropWarm)
 	private.HandleFunc("POST "+LeavePath, func(http.ResponseWriter, *http.Request) { p.leave() })
 
 	mux := http.NewServeMux()

@@ -21,9 +21,10 @@ func (p *pod) measure() {
 			pages += resident - shared
 		}
 	}
+	warm := p.warm()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.state.MemoryBytes = pages * int64(os.Getpagesize())
+	p.state.MemoryBytes, p.state.Warm = pages*int64(os.Getpagesize()), warm
 }
 
 // oomKills counts the processes of this container that the kernel has killed for lack of memory.

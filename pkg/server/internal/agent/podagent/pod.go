@@ -1,6 +1,7 @@
 package podagent
 
 import (
+	"cmp"
 	"context"
 	"crypto/hpke"
 	"maps"
@@ -29,6 +30,8 @@ type process struct {
 	port int
 	// requests is how many it takes at once, or zero if that is unknown.
 	requests int
+	// startup is set where the load may also have waited for others.
+	startup time.Duration
 	// wait blocks until the function has ended, and says why. It is nil where only the kubelet can tell.
 	wait func() (cause string)
 	stop func()
@@ -96,6 +99,7 @@ func (p *pod) load(ctx context.Context, request *LoadRequest) error {
 		p.busy--
 		if err == nil {
 			instance.Port, instance.Requests = loaded.port, loaded.requests
+			instance.Startup = cmp.Or(loaded.startup, time.Since(instance.Since))
 			loaded.grace = load.Grace()
 			state.Instances = append(state.Instances, instance)
 			p.processes[instance.ID] = loaded

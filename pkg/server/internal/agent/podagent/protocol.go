@@ -21,6 +21,8 @@ const (
 	InstancesPath = "/v1/instances"
 	// StagePath takes a POST of a LoadRequest, and does what driver.Stager describes.
 	StagePath = "/v1/stage"
+	// WarmPath takes a DELETE with "/" and the ID of a template added.
+	WarmPath = "/v1/warm"
 	// LeavePath takes a POST, which does what SIGTERM does.
 	LeavePath = "/v1/leave"
 	// AnnouncePath is on the executor. An agent posts its pod's UID there, as a hint to dial it now.
@@ -110,6 +112,8 @@ type State struct {
 	// It is empty for a load that failed. Such an image cannot be made to forget a function.
 	SentVersions map[string]string `json:"imprints,omitempty"`
 	MemoryBytes  int64             `json:"memoryBytes,omitempty"`
+	// Warm lists the pod's templates, as they were at the last Heartbeat.
+	Warm []workload.Warm `json:"warm,omitempty"`
 	// LoadKey is the public key to Seal loads for.
 	LoadKey []byte `json:"loadKey,omitempty"`
 }
@@ -123,6 +127,8 @@ type Instance struct {
 	Port     int              `json:"port"`
 	// Since is when its load began.
 	Since time.Time `json:"since"`
+	// Startup is how long that took.
+	Startup time.Duration `json:"startup,omitempty"`
 	// FunctionUID labels its output.
 	FunctionUID string `json:"functionUid,omitempty"`
 	// Requests is how many it takes at once, if its runtime is built in.

@@ -49,6 +49,7 @@ func (r *recorder) Exited(id, cause string) {
 
 func (*recorder) Routers([]string) {}
 func (*recorder) PodsChanged()     {}
+func (*recorder) Crowded(string)   {}
 
 func (r *recorder) record(report, cause string) {
 	r.mu.Lock()

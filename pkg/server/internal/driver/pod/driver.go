@@ -101,7 +101,11 @@ func (d *Driver) reconcile(ctx context.Context, key api.Key) error {
 	if key.Kind == kindPod {
 		return d.reconcilePod(ctx, types.UID(key.Name))
 	}
-	return d.managers[key.Kind].reconcile(ctx, key)
+	err := d.managers[key.Kind].reconcile(ctx, key)
+	if err != nil {
+		d.noteRefusal(key.Namespace, err.Error())
+	}
+	return err
 }
 
 // runPhases stops at the first phase that fails.

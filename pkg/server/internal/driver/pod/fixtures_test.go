@@ -163,6 +163,7 @@ func (o *offline) Leaving(id string)         { o.reports = append(o.reports, "le
 func (o *offline) Exited(id, cause string)   { o.reports = append(o.reports, "exited "+id+": "+cause) }
 func (o *offline) Routers([]string)          {}
 func (o *offline) PodsChanged()              {}
+func (o *offline) Crowded(string)            {}
 
 func (o *offline) Failed(_ driver.Key, version string, _ error) {
 	o.reports = append(o.reports, "failed "+version)

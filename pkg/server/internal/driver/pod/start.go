@@ -30,7 +30,10 @@ func (d *Driver) Start(ctx context.Context, observer driver.Observer) (driver.Le
 	if !cache.WaitForCacheSync(ctx.Done(),
 		c.pods.watch(ctx, d.onPodEvent),
 		c.controlPods.watch(ctx, func(*corev1.Pod, bool) { d.reportRouters() }),
-		c.deployments.watch(ctx, func(obj *appsv1.Deployment, _ bool) { d.onObjectEvent(obj) }),
+		c.deployments.watch(ctx, func(obj *appsv1.Deployment, _ bool) {
+			d.noteRefusal(obj.Namespace, replicaFailure(obj).Message)
+			d.onObjectEvent(obj)
+		}),
 		c.services.watch(ctx, func(obj *corev1.Service, _ bool) { d.onObjectEvent(obj) }),
 		c.autoscalers.watch(ctx, func(obj *autoscalingv2.HorizontalPodAutoscaler, _ bool) { d.onObjectEvent(obj) }),
 	) {

@@ -99,6 +99,9 @@ func (t *tracker) onPodEvent(object *corev1.Pod, deleted bool) {
 	case !deleted:
 		t.track(object)
 	}
+	if !deleted {
+		t.noteUnscheduled(object)
+	}
 	t.notify()
 }
 

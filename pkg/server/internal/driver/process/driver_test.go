@@ -40,6 +40,7 @@ type crashObserver struct {
 func (o *crashObserver) Started(driver.Instance) { o.starts.Add(1) }
 func (*crashObserver) Exited(_, _ string)        {}
 func (*crashObserver) PodsChanged()              {}
+func (*crashObserver) Crowded(string)            {}
 
 func (o *crashObserver) Failed(_ driver.Key, _ string, cause error) {
 	select {
