@@ -178,7 +178,7 @@ func (in installation) newExecutor(
 	s store.Store, cache *store.Cache, d driver.Driver, keepNamedPools bool,
 ) *executor.Executor {
 	return executor.New(executor.Config{
-		Store: s, Cache: cache, Driver: d, Metrics: in.metrics,
+		Store: s, Cache: cache, Driver: d, Metrics: in.metrics, KeptBytes: in.Limits.KeptBytes,
 		PoolIdle: time.Duration(in.Limits.PoolIdleSeconds) * time.Second, KeepNamedPools: keepNamedPools,
 		Variables: func(namespace string) []api.EnvVar {
 			return append(queue.Variables(in.controller, namespace), router.Variables(in.router, namespace)...)

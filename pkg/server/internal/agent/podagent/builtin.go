@@ -150,7 +150,9 @@ func (b *builtin) load(ctx context.Context, request *LoadRequest) (*process, err
 		return nil, err
 	}
 	wait := func() string { return b.explain(instance.Cause()) }
-	return &process{port: int(address.Port()), requests: instance.Requests, stop: instance.Stop, wait: wait}, nil
+	return &process{
+		port: int(address.Port()), requests: instance.Requests, startup: instance.Startup, stop: instance.Stop, wait: wait,
+	}, nil
 }
 
 // explain names memory as the cause of an exit, if the kernel has killed a process for that since the last call.
