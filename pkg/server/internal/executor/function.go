@@ -43,6 +43,8 @@ type function struct {
 	// needed[n] is the last time that the function needed more than n instances.
 	needed []time.Time
 	used   lastUse
+	// revoked is when it last lost a Secret, or was deleted. An earlier template may hold the values.
+	revoked time.Time
 	// kept is the instance that serves only because the budget has room for it, or nil.
 	kept *instance
 	health
@@ -77,7 +79,7 @@ func (f *function) need(count int, now time.Time) { f.needed = markUpTo(f.needed
 // forgetPast is for a function that has been deleted, so that a new one of its name inherits nothing.
 func (f *function) forgetPast(log *events) {
 	f.calls, f.traffic, f.startsSucceeded, f.startsFailed = nil, traffic{}, 0, 0
-	f.used = lastUse{}
+	f.used, f.revoked = lastUse{}, time.Now()
 	for _, i := range f.instances {
 		i.orphaned = true
 	}

@@ -130,7 +130,9 @@ func (e *Executor) stopKeeping(f *function) {
 func (e *Executor) templateOffers(memory driver.Memory, count *int, now time.Time) (offers []offer) {
 	for _, warm := range memory.Warm {
 		drop := func() { e.config.Driver.DropWarm(warm.ID) }
-		if now.Sub(warm.Used) >= e.config.PoolIdle {
+		f := e.functions.byKey[warm.Function]
+		orphaned := f == nil || f.object == nil && f.proposal == nil || warm.Used.Before(f.revoked)
+		if orphaned || now.Sub(warm.Used) >= e.config.PoolIdle {
 			drop()
 			continue
 		}

@@ -59,7 +59,9 @@ func (r *rig) locked(work func()) {
 
 func (r *rig) addTemplate(id string, bytes int64, saves time.Duration) {
 	r.locked(func() {
-		r.memory.warm = append(r.memory.warm, workload.Warm{ID: id, Bytes: bytes, Saves: saves, Used: time.Now()})
+		r.memory.warm = append(r.memory.warm, workload.Warm{
+			ID: id, Function: driver.Key{Namespace: "default", Name: "fn"}, Bytes: bytes, Saves: saves, Used: time.Now(),
+		})
 	})
 }
 
@@ -173,6 +175,30 @@ func TestAKeptInstanceGoesWhen(t *testing.T) {
 	}
 }
 
+func TestATemplateGoesWithItsFunctionOrItsSecret(t *testing.T) {
+	for kind, name := range map[api.Kind]string{api.KindFunction: "fn", api.KindSecret: "key"} {
+		inRig(t, func(r *rig) {
+			r.setKey("one")
+			r.idle("one", withKey)
+			r.addTemplate("t", mib, time.Second)
+			time.Sleep(5 * time.Second)
+			r.wantKept(api.Kept{Templates: 1, Bytes: mib}, "before")
+			r.delete(kind, name)
+			time.Sleep(5 * time.Second)
+			r.wantNoTemplate()
+		})
+	}
+}
+
+func (r *rig) wantNoTemplate() {
+	r.t.Helper()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.memory.warm) > 0 {
+		r.t.Errorf("these templates are left: %v", r.memory.warm)
+	}
+}
+
 func TestAReleaseReplacesAKeptInstanceAtOnce(t *testing.T) {
 	for _, writes := range []api.Writes{"", api.KeepWrites} {
 		inRig(t, func(r *rig) {
@@ -274,10 +300,6 @@ func TestTemplatesSparesAndInstancesShareTheBudget(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		r.wantPool(3, "once the nodes are full")
 		time.Sleep(time.Hour)
-		r.locked(func() {
-			if len(r.memory.warm) > 0 {
-				t.Errorf("these templates are left: %v", r.memory.warm)
-			}
-		})
+		r.wantNoTemplate()
 	})
 }

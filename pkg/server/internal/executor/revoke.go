@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/pkg/server/api"
@@ -36,6 +38,7 @@ func serveOrSuspend(f *function, lastGood, latest resolution) {
 
 // revoke replaces the serving version with what is left of it without a deleted Secret.
 func revoke(f *function, left, latest resolution) {
+	f.revoked = time.Now()
 	if f.rollout.HasFallback() {
 		serveOrSuspend(f, left, latest)
 	} else {
