@@ -14,8 +14,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Listening returns the TCP addresses on which the other processes of the caller's group listen.
-func Listening() (addresses []netip.AddrPort) {
+// Listener is a TCP socket on which a process listens.
+type Listener struct {
+	Address netip.AddrPort
+	pid     int
+	// descriptor is its link in /proc, and target is what that reads.
+	descriptor, target string
+}
+
+// IsOpen reports whether the process still has the socket. Without Linux's /proc, it can only tell whether that lives.
+func (l *Listener) IsOpen() bool {
+	if l.descriptor == "" {
+		return unix.Kill(l.pid, 0) == nil
+	}
+	target, _ := os.Readlink(l.descriptor)
+	return target == l.target
+}
+
+// Listening returns the sockets on which the other processes of the caller's group listen.
+func Listening() (listeners []Listener) {
 	if runtime.GOOS != "linux" {
 		return listeningByLsof()
 	}
@@ -25,16 +42,20 @@ func Listening() (addresses []netip.AddrPort) {
 		for line := range strings.Lines(string(text)) {
 			const local, state, inode, listen = 1, 3, 9, "0A"
 			fields := strings.Fields(line)
-			if len(fields) > inode && fields[state] == listen && sockets["socket:["+fields[inode]+"]"] {
-				addresses = append(addresses, parseAddress(fields[local]))
+			if len(fields) <= inode || fields[state] != listen {
+				continue
+			}
+			if listener, ours := sockets["socket:["+fields[inode]+"]"]; ours {
+				listener.Address = parseAddress(fields[local])
+				listeners = append(listeners, listener)
 			}
 		}
 	}
-	return addresses
+	return listeners
 }
 
-func groupSockets() map[string]bool {
-	targets := map[string]bool{}
+func groupSockets() map[string]Listener {
+	targets := map[string]Listener{}
 	processes, _ := os.ReadDir("/proc")
 	for _, process := range processes {
 		pid, err := strconv.Atoi(process.Name())
@@ -44,7 +65,7 @@ func groupSockets() map[string]bool {
 		descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
 		for _, descriptor := range descriptors {
 			target, _ := os.Readlink(descriptor)
-			targets[target] = true
+			targets[target] = Listener{pid: pid, descriptor: descriptor, target: target}
 		}
 	}
 	return targets

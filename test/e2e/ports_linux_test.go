@@ -46,6 +46,55 @@ func TestFixedPortsWorkWhereASocketCannotBeCopied(t *testing.T) {
 	checkFixedPorts(t, c, "go", "--code", "testdata/ports/main.go", "--kind", "app")
 }
 
+// freeFixedPort is below the ports that instances get, and those that the system hands out.
+func freeFixedPort(from int) int {
+	for port := from; ; port++ {
+		if free, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil && free.Close() == nil {
+			return port
+		}
+	}
+}
+
+func TestAFixedPortThatPassesToAnotherFunctionGetsNoMoreRequests(t *testing.T) {
+	t.Parallel()
+	c := embedded.unstarted(t)
+	c.needs(t, "node")
+	must(t, lacking.Calls([]uint32{unix.SYS_SECCOMP}, func() error { return c.up() }))
+	// Each waits for the port, and can give it up while it runs on.
+	server := writeFile(t, "server.js", `const server = require('http').createServer((request, response) => {
+		if (request.url === '/yield') server.close(), setInterval(() => {}, 1000);
+		response.setHeader('Connection', 'close').end(process.env.NAME);
+	});
+	const listen = () => server.listen(process.env.FIXED, '127.0.0.1');
+	server.on('error', () => setTimeout(listen, 10)), listen();`)
+	port := freeFixedPort(18000)
+	create := func(name string) {
+		c.run(t, "fn", "create", name, "--code", server, "--command", "node server.js", "--env-var", "NAME="+name,
+			"--env-var", fmt.Sprint("FIXED=", port), "--env-var", fmt.Sprint("PORT=", port), "--specializationtimeout", "120")
+	}
+	create("first")
+	c.textOf(t, "first", "/yield")
+	create("second")
+	if got := c.textOf(t, "second", ""); got != "second" {
+		t.Fatalf("the second function answered %q", got)
+	}
+	answered := make(chan string, 1)
+	go func() {
+		answer, err := post(patientClient, c.functionURL("first"), "")
+		answered <- fmt.Sprint(answer, err)
+	}()
+	eventually(t, func() error {
+		if logs := c.run(t, "fn", "logs", "first"); !strings.Contains(logs, "has stopped listening") {
+			return fmt.Errorf("the first function runs on: %s", logs)
+		}
+		return nil
+	})
+	c.textOf(t, "second", "/yield")
+	if got := <-answered; got != "first<nil>" {
+		t.Errorf("a call of the first function gave %q", got)
+	}
+}
+
 func TestASystemWithNoConfinementSaysSoAndRefusesAnExposedServer(t *testing.T) {
 	t.Parallel()
 	c := embedded.unstarted(t)
@@ -56,13 +105,7 @@ func TestASystemWithNoConfinementSaysSoAndRefusesAnExposedServer(t *testing.T) {
 	}
 	wantParts(t, c.run(t, "doctor"), "! confinement", "Only admins")
 
-	// It is below the ports that instances get, and those that the system hands out.
-	port := 17000
-	for ; port < 18000; port++ {
-		if free, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil && free.Close() == nil {
-			break
-		}
-	}
+	port := freeFixedPort(17000)
 	server := writeFile(t, "server.js", `require('http').createServer((_, response) => {
 		require('fs').writeFile('new.txt', '', (error) => response.end(error ? 'refused' : 'written'));
 	}).listen(process.env.FIXED);`)

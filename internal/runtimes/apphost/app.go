@@ -2,14 +2,10 @@ package apphost
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"net"
 	"net/netip"
 	"slices"
 	"strconv"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"fission.local/fission/internal/procgroup"
@@ -18,14 +14,17 @@ import (
 const (
 	// A command that has listened only on doubtful ports for this share of its time to start is waited for no longer.
 	wrongPortShare = 8
-	// restartGrace is how long a server may stop listening, as while it reloads.
-	restartGrace = 3 * time.Second
 	// firstAnyPort begins the range from which a system picks for a socket that asks for any port.
 	firstAnyPort = 32768
 )
 
 // app is the server that the command starts.
 type app struct {
+	// uid is the function's.
+	uid    string
+	access access
+	// slots, if set, has one element for each request that the server is at work on.
+	slots chan struct{}
 	ports ports
 	// port is $PORT, and stated is the function's own value of that variable, if it has one.
 	port, stated uint16
@@ -34,11 +33,17 @@ type app struct {
 	// checksPort is set for Node, whose clusters fail unless a socket says that it has the port that it asked for.
 	// Others are spared the cost of that at each connection.
 	checksPort bool
-	// redirected is set while every port that the command has asked for has become a real one on loopback.
+	// redirected is set while every port that the command has asked for has become a real one of this instance's own.
 	redirected atomic.Bool
 	// chosen is the real port on which the server was found. It is set before listened.
 	chosen   uint16
 	listened atomic.Bool
+	// outside is the result of outsideAddress at that time.
+	outside netip.Addr
+	// reached is where the server last took a connection from this process.
+	reached atomic.Pointer[netip.AddrPort]
+	// holder is the server's socket, if that is on a port which is not reserved.
+	holder atomic.Pointer[procgroup.Listener]
 }
 
 // patience is how long after a listener has opened that is taken for the app's, unless a likelier one comes.
@@ -61,7 +66,7 @@ func (a *app) patience(l listener, most time.Duration) time.Duration {
 
 // find returns the port of the app's server, or zero if that is not clear yet.
 func (a *app) find(wrongPortLimit time.Duration) uint16 {
-	if answers(a.port) {
+	if a.answers(a.port) {
 		return a.port
 	}
 	likeliest := slices.SortedStableFunc(slices.Values(a.ports.listening()), func(l, other listener) int {
@@ -71,7 +76,7 @@ func (a *app) find(wrongPortLimit time.Duration) uint16 {
 		if time.Since(l.since) < a.patience(l, wrongPortLimit) {
 			break
 		}
-		if answers(l.real.Port()) {
+		if a.answers(l.real.Port()) {
 			return l.real.Port()
 		}
 	}
@@ -84,6 +89,7 @@ func (a *app) awaitListening(wrongPortLimit time.Duration) {
 	began := time.Now()
 	for checked, noPort := began, began; ; time.Sleep(time.Millisecond + time.Since(began)/100) {
 		if a.chosen = a.find(wrongPortLimit); a.chosen != 0 {
+			a.outside = a.outsideAddress()
 			a.listened.Store(true)
 			return
 		}
@@ -92,58 +98,16 @@ func (a *app) awaitListening(wrongPortLimit time.Duration) {
 		}
 		checked = time.Now()
 		others := procgroup.Listening()
-		for _, address := range others {
-			if !a.redirected.Load() && address.Port() < firstAnyPort {
-				a.ports.addListener(address, address)
+		for _, other := range others {
+			if !a.redirected.Load() && other.Address.Port() < firstAnyPort {
+				a.ports.addListener(other.Address, other.Address)
 			}
 		}
 		if len(others) == 0 || len(a.ports.listening()) > 0 {
 			noPort = checked
 		} else if checked.Sub(noPort) > wrongPortLimit {
 			exit(1, "the command listens on %s, and not on $PORT (%d) of localhost; have it read the variable PORT. "+
-				"If it only needs more time, raise --specializationtimeout", others[0], a.port)
-		}
-	}
-}
-
-// address is where requests go. A server that comes to listen on $PORT after all gets them there.
-func (a *app) address() string {
-	port, isOwn := a.chosen, func(l listener) bool { return l.real.Port() == a.port }
-	if port != a.port && slices.ContainsFunc(a.ports.listening(), isOwn) {
-		port = a.port
-	}
-	return "localhost:" + strconv.Itoa(int(port))
-}
-
-// connect tries both loopback addresses, since "localhost" may mean either to the server.
-func connect(port uint16) (net.Conn, error) {
-	connection, err := net.Dial("tcp4", netip.AddrPortFrom(loopback4(), port).String())
-	if err != nil {
-		if connection, err := net.Dial("tcp6", netip.AddrPortFrom(netip.IPv6Loopback(), port).String()); err == nil {
-			return connection, nil
-		}
-	}
-	return connection, err
-}
-
-func answers(port uint16) bool {
-	connection, err := connect(port)
-	if err == nil {
-		connection.Close()
-	}
-	return err == nil
-}
-
-// dial ends the instance if the server has gone while the command runs on, so that another takes its place.
-func dial(_ context.Context, _, address string) (net.Conn, error) {
-	_, text, _ := net.SplitHostPort(address)
-	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		connection, err := connect(parsePort(text))
-		if !errors.Is(err, syscall.ECONNREFUSED) {
-			return connection, err
-		}
-		if time.Since(began) > restartGrace {
-			exit(1, "the command's server has stopped listening on $PORT")
+				"If it only needs more time, raise --specializationtimeout", others[0].Address, a.port)
 		}
 	}
 }

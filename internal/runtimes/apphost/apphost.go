@@ -1,12 +1,12 @@
 // Package apphost runs a shell command that serves HTTP, on $PORT or another, as an instance of a function, with any
-// built-in runtime. To the agent it is a runtime's process. It checks each request as those do, and passes it on.
+// built-in runtime. To the agent it is a runtime's process. It tells routers where the command's server listens, and
+// relays the connections of those who cannot reach that.
 package apphost
 
 import (
 	"fmt"
 	"io"
-	"math"
-	"net/http"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -22,28 +22,38 @@ import (
 	"fission.local/fission/internal/script"
 )
 
-// Role is this program's role as the process in front of a command.
+// Role is this program's role as the parent of a command.
 const Role = "app-host"
 
 // exitGrace is how long the command's other processes get to end after its shell has.
 const exitGrace = 2 * time.Second
 
 // Program returns the command line of the process that serves a load with a Command.
-func Program(load *gohost.Load) ([]string, error) {
-	load.BodyBytes = math.MaxInt64 // Bodies are streamed, so the app sets its own limit.
+func Program() ([]string, error) {
 	self, err := os.Executable()
 	return []string{self, "server", Role}, err
 }
 
 // Main serves the command that the agent names. The process exits when the command does, with its code.
-func Main() error { return gohost.Serve(start) }
+func Main() error { return gohost.Run(start) }
 
 // start returns once the command listens.
-func start(load gohost.Load) (http.Handler, error) {
+func start(load gohost.Load, own net.Listener) (*gohost.Service, error) {
 	app := &app{
+		uid:   load.UID,
 		ports: ports{real: map[uint16]uint16{}}, stated: parsePort(os.Getenv("PORT")),
 		checksPort: os.Getenv("NODE_ENV") != "",
 		namesPort:  strings.Contains(load.Command, "$PORT") || strings.Contains(load.Command, "${PORT"),
+	}
+	switch {
+	case own.Addr().Network() == "unix":
+		app.access = overLoopback
+	case load.Limited: // Several routers share the instance, and only this process can count for all of them.
+		app.access, app.slots = throughRelay, make(chan struct{}, max(load.Requests, 1))
+	case load.NeedsLoopback:
+		app.access = throughRelay
+	default:
+		app.access = overNetwork
 	}
 	var err error
 	if app.port, err = app.ports.realFor(0); err != nil {
@@ -70,7 +80,7 @@ func start(load gohost.Load) (http.Handler, error) {
 		app.exited(command.ProcessState.Sys().(syscall.WaitStatus))
 	}()
 	app.awaitListening(time.Duration(load.StartSeconds) * time.Second / wrongPortShare)
-	return server{newProxy(app), app}, nil
+	return &gohost.Service{Serve: func() error { return app.serve(own) }, Report: app.report()}, nil
 }
 
 // Folder is where a load's command runs.

@@ -50,6 +50,13 @@ func (p *ports) realFor(asked uint16) (uint16, error) {
 	return port, err
 }
 
+// isReserved reports whether realFor has given out a port.
+func (p *ports) isReserved(port uint16) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.real[port] == port
+}
+
 // reserve finds a free TCP port. The command must bind that itself, so the UDP port of the same number is held
 // instead. It keeps every other instance on this machine from choosing the same one.
 func (p *ports) reserve() (_ uint16, err error) {

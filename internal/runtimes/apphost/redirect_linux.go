@@ -114,6 +114,9 @@ func (r *redirector) bind(call *notification) error {
 	if host == netip.IPv6Loopback() && asked.Addr().IsUnspecified() && !r.hasIPv6() {
 		host = asked.Addr() // With IPv6 turned off, nothing reaches it.
 	}
+	if r.access == overNetwork && asked.Addr().IsUnspecified() && (asked.Port() == r.port || asked.Port() == r.stated) {
+		host = asked.Addr() // Whoever reaches the pod reaches this listener anyway, through the instance's own address.
+	}
 	s.asked, s.real = asked, netip.AddrPortFrom(host, port)
 	r.remember(s)
 	if s.real == asked {

@@ -2,30 +2,41 @@ package apphost
 
 import (
 	"math"
-	"net/http"
+	"net/netip"
 
 	"fission.local/fission/internal/procgroup"
 )
 
-// server passes requests to the app, and tells the agent what the app's ports mean for it.
-type server struct {
-	http.Handler
-	app *app
+// outsideAddress is the address other than loopback on which the server listens, if there is one.
+func (a *app) outsideAddress() (none netip.Addr) {
+	var addresses []netip.AddrPort
+	for _, l := range a.ports.listening() {
+		addresses = append(addresses, l.real)
+	}
+	if !a.redirected.Load() {
+		for _, l := range procgroup.Listening() {
+			addresses = append(addresses, l.Address)
+		}
+	}
+	for _, address := range addresses {
+		if address.Port() == a.chosen && !address.Addr().Unmap().IsLoopback() {
+			return address.Addr()
+		}
+	}
+	return none
 }
 
-// Report has something to say only where ports could not be redirected.
-func (s server) Report() map[string]any {
-	report := map[string]any{}
-	if s.app.redirected.Load() {
+// report tells the agent what the app's ports mean for it.
+func (a *app) report() map[string]any {
+	report := map[string]any{"shape": "command"}
+	if a.redirected.Load() {
 		return report
 	}
-	if s.app.chosen != s.app.port {
+	if a.chosen != a.port {
 		report["requests"] = math.MaxInt32 // A second instance could not have the port, so this one takes all.
 	}
-	for _, address := range procgroup.Listening() {
-		if address.Port() == s.app.chosen && !address.Addr().Unmap().IsLoopback() {
-			report["exposed"] = address.String()
-		}
+	if a.outside.IsValid() {
+		report["exposed"] = netip.AddrPortFrom(a.outside, a.chosen).String()
 	}
 	return report
 }

@@ -55,9 +55,9 @@ func TestGuardRefuses(t *testing.T) {
 		panic("boom")
 	}))
 	stray := httptest.NewRequest(http.MethodGet, "/", nil)
-	stray.Header.Set(uidHeader, "theirs")
+	stray.Header.Set(UIDHeader, "theirs")
 	if got := serve(guard, stray); got.Code != http.StatusMisdirectedRequest ||
-		got.Header().Get(misdirectedHeader) != "1" {
+		got.Header().Get(MisdirectedHeader) != "1" {
 		t.Errorf("another function's request got %d", got.Code)
 	}
 	if got := serve(guard,

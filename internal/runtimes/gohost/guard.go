@@ -15,9 +15,11 @@ import (
 
 // The headers that runtimes share with the router.
 const (
-	uidHeader         = "X-Fission-Function-Uid"
+	// UIDHeader names the function that a request is meant for.
+	UIDHeader = "X-Fission-Function-Uid"
+	// MisdirectedHeader marks the refusal of a request that is meant for another.
+	MisdirectedHeader = "X-Fission-Misdirected"
 	requestIDHeader   = "X-Fission-Request-Id"
-	misdirectedHeader = "X-Fission-Misdirected"
 	errorHeader       = "X-Fission-Error"
 )
 
@@ -37,8 +39,8 @@ func newGuard(load Load, handler http.Handler) *guard {
 }
 
 func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if uid := r.Header.Get(uidHeader); uid != "" && uid != g.load.UID {
-		w.Header().Set(misdirectedHeader, "1")
+	if uid := r.Header.Get(UIDHeader); uid != "" && uid != g.load.UID {
+		w.Header().Set(MisdirectedHeader, "1")
 		http.Error(w, "this instance holds another function", http.StatusMisdirectedRequest)
 		return
 	}

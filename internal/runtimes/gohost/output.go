@@ -4,7 +4,9 @@ package gohost
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"regexp"
@@ -23,11 +25,27 @@ func goroutine() string {
 	return string(bytes.Fields(start[:runtime.Stack(start[:], false)])[1])
 }
 
+// connection has the goroutine that runs all of one connection's handlers. Finding that out
+// takes a stack trace, which costs more than the rest of a short request.
+type connection struct{ goroutine any }
+
+type connectionKey struct{}
+
+func noteConnection(ctx context.Context, _ net.Conn) context.Context {
+	return context.WithValue(ctx, connectionKey{}, &connection{})
+}
+
 func noteRequests(handler http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		self := goroutine()
-		requests.Store(self, r)
-		defer requests.Delete(self)
+		own, known := r.Context().Value(connectionKey{}).(*connection)
+		if !known {
+			own = &connection{}
+		}
+		if own.goroutine == nil {
+			own.goroutine = goroutine()
+		}
+		requests.Store(own.goroutine, r)
+		defer requests.Delete(own.goroutine)
 		handler.ServeHTTP(w, r)
 	})
 }
@@ -72,7 +90,7 @@ func (o CallOutput) Write(text []byte) (written int, err error) {
 		!strings.HasPrefix(o.File.Name(), "/dev/std") { // A function may replace os.Stdout.
 		return o.File.Write(text)
 	}
-	key, trace := "\x1b_"+header.Get(uidHeader), append(traceID().FindStringSubmatch(header.Get("Traceparent")), "", "")[1]
+	key, trace := "\x1b_"+header.Get(UIDHeader), append(traceID().FindStringSubmatch(header.Get("Traceparent")), "", "")[1]
 	start, end := key+";"+header.Get(requestIDHeader)+";"+trace+";"+o.Level+"\x1b\\", key+"\x1b\\"
 	for err == nil && written < len(text) {
 		piece := text[written:min(len(text), written+max(atomicWrite-len(start)-len(end), 1))]

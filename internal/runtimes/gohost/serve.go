@@ -49,6 +49,10 @@ type Load struct {
 	Requests       int   `json:"requests"`
 	LambdaRequests int   `json:"lambdaRequests"`
 	BodyBytes      int64 `json:"bodyBytes"`
+	// Limited is set if the function itself states its Requests.
+	Limited bool `json:"limited,omitempty"`
+	// NeedsLoopback is set if a command's server is likely to believe X-Forwarded-* headers only from this machine.
+	NeedsLoopback bool `json:"needsLoopback,omitempty"`
 	// Libraries has the folder of each library that has been installed for the environment, by name.
 	Libraries map[string]string `json:"libraries"`
 	Debug     *Debug            `json:"debug,omitempty"`
@@ -84,9 +88,26 @@ func (l *Load) WithAdvice(cause string) string {
 	return cause
 }
 
-// Serve answers the agent's load call with the handler that find gives, and serves
-// until the agent goes. It returns only if it cannot serve.
+// Serve is Run for the handler that find gives.
 func Serve(find func(Load) (http.Handler, error)) error {
+	return Run(func(load Load, listener net.Listener) (*Service, error) {
+		handler, err := find(load)
+		server := &http.Server{Handler: newGuard(load, handler), ConnContext: noteConnection}
+		return &Service{Serve: func() error { return server.Serve(listener) }, Report: map[string]any{}}, err
+	})
+}
+
+// Service is a function that has been loaded.
+type Service struct {
+	// Serve takes connections, and returns only if it cannot.
+	Serve func() error
+	// Report has what the agent is told, besides that the load has succeeded.
+	Report map[string]any
+}
+
+// Run answers the agent's load call with the service that start gives for the instance's socket, and serves
+// until the agent goes. It returns only if it cannot serve.
+func Run(start func(Load, net.Listener) (*Service, error)) error {
 	for _, fd := range []int{listenerFD, controlFD, lifelineFD} {
 		syscall.CloseOnExec(fd)
 	}
@@ -100,17 +121,13 @@ func Serve(find func(Load) (http.Handler, error)) error {
 	if err := json.NewDecoder(calls).Decode(&load); err != nil {
 		return fmt.Errorf("reading the load call: %w", err)
 	}
-	handler, err := find(load)
+	service, err := start(load, listener)
 	if err != nil {
 		_ = json.NewEncoder(control).Encode(map[string]string{"error": err.Error()})
 	} else {
-		report := map[string]any{}
-		if reporter, ok := handler.(interface{ Report() map[string]any }); ok {
-			report = reporter.Report()
-		}
-		report["loaded"] = true
-		_ = json.NewEncoder(control).Encode(report)
-		go func() { panic(http.Serve(listener, newGuard(load, handler))) }()
+		service.Report["loaded"] = true
+		_ = json.NewEncoder(control).Encode(service.Report)
+		go func() { panic(service.Serve()) }()
 	}
 	_, _ = io.Copy(io.Discard, calls)
 	// The group includes whatever the function has started.

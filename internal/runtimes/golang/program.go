@@ -49,7 +49,7 @@ func program(load *descriptor.Load) ([]string, error) {
 	}
 	load.Command = "exec " + shellescape.Quote(path)
 	load.Folders = []string{moduleFolder(load)}
-	return apphost.Program(load)
+	return apphost.Program()
 }
 
 // findExecutable also returns the entrypoint, unless that names the executable's folder.

@@ -156,7 +156,7 @@ func (l language) program(load *descriptor.Load) ([]string, error) {
 	for _, folder := range path {
 		load.Command = "PATH=" + shellescape.Quote(folder) + ":$PATH; " + load.Command
 	}
-	return apphost.Program(load)
+	return apphost.Program()
 }
 
 func has(dir, files string) bool { return frameworks.Sign{Files: files}.Shows(dir) }

@@ -25,6 +25,8 @@ class FunctionServer {
   #uid;
   /** How many requests may run at once. */
   limit = 0;
+  /** As in the report to the agent. */
+  shape = '';
   /** @type {Protocol | undefined} */
   #protocol;
   #running = 0;
@@ -44,6 +46,7 @@ class FunctionServer {
     this.#uid = uid;
     this.limit = loaded.isLambda ? lambdaRequests : requests;
     if ('app' in loaded) {
+      this.shape = 'app';
       this.#protocol = require('./dispatch').appProtocol(loaded.app, loaded.root);
       // A framework brings its own additions to the request and the response, so it must get them without ours.
       const plain = this.#newServer(this.#protocol.classes);

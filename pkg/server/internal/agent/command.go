@@ -8,10 +8,14 @@ import (
 	"strings"
 
 	"fission.local/fission/internal/runtimes/descriptor"
+	"fission.local/fission/pkg/server/api"
 )
 
 // addCommandVariables lets a function's command find the programs and libraries of its package and its runtime.
 func (a *Agent) addCommandVariables(ctx context.Context, request *descriptor.Load) error {
+	// Uvicorn and gunicorn would otherwise lose the caller's address and scheme.
+	request.NeedsLoopback = request.Variables["FORWARDED_ALLOW_IPS"] != "*" &&
+		(a.runtime.Name == api.Python || strings.Contains(request.Command, "icorn"))
 	var path []string
 	if a.runtime.CommandVariables != nil {
 		var variables map[string]string

@@ -52,6 +52,7 @@ func loadServer(t *testing.T) (*rig, *loaded) {
 
 func TestACommandGetsOnlyItsOwnRequestsAndEachOnce(t *testing.T) {
 	_, function := loadServer(t)
+	// Only a connection's first request is checked, and this refusal closes its connection.
 	function.call(t, "POST /", strings.NewReader("body"), "X-Fission-Function-Uid", "another").
 		wantHeader(t, "X-Fission-Misdirected", "1")
 	function.call(t, "GET /count", nil).want(t, 200, "1")

@@ -1,5 +1,7 @@
 package agent
 
+import "fission.local/fission/pkg/server/internal/workload"
+
 // A runtime's process starts with these descriptors:
 //
 //	1, 2  its log
@@ -25,6 +27,8 @@ type report struct {
 	Error  string `json:"error"`
 	// Requests is how many the loaded function takes at once, if that is not the load's Requests.
 	Requests int `json:"requests"`
+	// Shape is empty for a function.
+	Shape workload.Shape `json:"shape"`
 	// Exposed is the address of its server, if other machines can reach that.
 	Exposed string `json:"exposed"`
 	// Needs names a library of the runtime whose installation would fix the Error.

@@ -28,7 +28,7 @@ func (a *Agent) commandLine(ctx context.Context, request *descriptor.Load) ([]st
 		if request.Task != nil {
 			return taskhost.Program(request)
 		}
-		return apphost.Program(request)
+		return apphost.Program()
 	case interpreter != nil:
 		path, err := a.host.interpreter(ctx, interpreter.Name, interpreter.PrintPath...)
 		return []string{path, filepath.Join(a.host.scratch, string(a.runtime.Name), interpreter.Main)}, err

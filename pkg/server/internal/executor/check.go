@@ -43,7 +43,7 @@ func checkOverHTTP(ctx context.Context, instance driver.Instance, load *driver.L
 	request.Header = http.Header{
 		"X-Fission-Function-Name": {fn.Name}, "X-Fission-Function-Namespace": {fn.Namespace},
 		"X-Fission-Function-Uid": {string(fn.UID)}, "X-Fission-Function-Resourceversion": {fn.ResourceVersion},
-		"X-Fission-Full-Url": {path}, "User-Agent": {"fission-check"},
+		"X-Fission-Full-Url": {path}, "User-Agent": {"fission-check"}, "X-Forwarded-Proto": {"http"},
 	}
 	transport := transportTo(instance)
 	transport.DisableKeepAlives = true

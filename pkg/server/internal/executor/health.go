@@ -147,7 +147,9 @@ func tableEntry(f *function, now time.Time) *table.Function {
 	}
 	for _, i := range f.instances {
 		if i.state == serving && (i.router != "" || !entry.OnceOnly) {
-			entry.Instances = append(entry.Instances, table.Instance{ID: i.ID, Pod: i.Pod, Address: i.Address, Router: i.router})
+			entry.Instances = append(entry.Instances, table.Instance{
+				ID: i.ID, Pod: i.Pod, Address: i.Address, Shape: i.Shape, Router: i.router,
+			})
 		}
 	}
 	return entry

@@ -70,6 +70,7 @@ func (f *function) update(entry *table.Function, self string) {
 		i := known[listed.ID]
 		if i == nil {
 			i = newInstance(listed)
+			i.command = newCommand(listed, entry.UID, i.dial)
 		}
 		delete(known, listed.ID)
 		f.instances = append(f.instances, i)

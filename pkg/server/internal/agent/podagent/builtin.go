@@ -151,7 +151,8 @@ func (b *builtin) load(ctx context.Context, request *LoadRequest) (*process, err
 	}
 	wait := func() string { return b.explain(instance.Cause()) }
 	return &process{
-		port: int(address.Port()), requests: instance.Requests, startup: instance.Startup, stop: instance.Stop, wait: wait,
+		port: int(address.Port()), requests: instance.Requests, startup: instance.Startup, shape: instance.Shape,
+		stop: instance.Stop, wait: wait,
 	}, nil
 }
 
