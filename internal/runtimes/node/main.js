@@ -89,7 +89,7 @@ async function load(request) {
   adviseOnFolders(request.missingFolders ?? {});
   // As in Fission, a stray error in one request's callback does not end the others.
   process.on('uncaughtException', logUncaught).on('unhandledRejection', logUncaught);
-  report({ loaded: true, requests: server.limit });
+  report({ loaded: true, requests: server.limit, shape: server.shape });
 }
 
 control.setEncoding('utf8').on('data', (text) => {

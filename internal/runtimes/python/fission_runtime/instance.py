@@ -67,19 +67,21 @@ class Instance:
             requests = request["lambdaRequests" if shape is Shape.LAMBDA else "requests"]
             loaded = LoadedFunction(app, request["uid"], root, requests, request["bodyBytes"], is_app)
             if shape in (Shape.ASGI, Shape.REQUEST, Shape.WEBSOCKET):
-                self._serve_asgi(loaded)
+                self._serve_asgi(loaded, "app" if shape is Shape.ASGI else "")
         except Exception as error:
             self.report(**loader.explain(error, root))
         except SystemExit as stop:
             failure.exit_process(stop)
         else:
             self.server.loaded = loaded
-            self.report(loaded=True, requests=requests)
+            self.report(loaded=True, requests=requests, shape="app" if is_app else "")
 
-    def _serve_asgi(self, loaded: LoadedFunction) -> NoReturn:
+    def _serve_asgi(self, loaded: LoadedFunction, shape: str) -> NoReturn:
         """uvicorn takes the main thread, on which it gets SIGTERM and so ends the app's lifespan."""
         from . import asgi_server
 
         threading.Thread(target=self.end_with_agent, daemon=True).start()
-        asgi_server.serve(loaded, lambda: self.server.stop_accepting(self._listener), lambda: self.report(loaded=True))
+        asgi_server.serve(
+            loaded, lambda: self.server.stop_accepting(self._listener), lambda: self.report(loaded=True, shape=shape)
+        )
         sys.exit()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"fission.local/fission/internal/procgroup"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 const (
@@ -32,6 +33,8 @@ type Instance struct {
 	Address string
 	// Requests is how many it takes at once. It is set once it holds a function.
 	Requests int
+	// Shape is set then too.
+	Shape workload.Shape
 	// Startup is how long it took to place and load its function, without any wait for a process.
 	Startup time.Duration
 

@@ -131,7 +131,7 @@ func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *
 		StartSeconds: int64(spec.StartTimeout().Seconds()), TimeoutSeconds: int64(spec.Timeout().Seconds()),
 		Variables: variables, MissingFolders: h.missingFolders(), Debug: debug,
 		Requests: max(load.RequestsPerInstance, 1), LambdaRequests: max(spec.RequestsPerPod, 1),
-		BodyBytes: h.config.Limits.BodyBytes, Task: taskOf(load),
+		BodyBytes: h.config.Limits.BodyBytes, Task: taskOf(load), Limited: spec.RequestsPerPod > 0,
 	}
 }
 
@@ -153,7 +153,7 @@ func (i *Instance) load(ctx context.Context, request *descriptor.Load) *loadErro
 	answer := <-i.loaded
 	interrupted := !interrupt()
 	if answer.Loaded && !interrupted {
-		i.Requests, i.exposed = cmp.Or(answer.Requests, request.Requests), answer.Exposed
+		i.Requests, i.Shape, i.exposed = cmp.Or(answer.Requests, request.Requests), answer.Shape, answer.Exposed
 		return nil
 	}
 	if answer.Error != "" {

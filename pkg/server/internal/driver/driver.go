@@ -94,6 +94,8 @@ type Instance struct {
 	Executor api.ExecutorType
 	// Requests is how many it takes at once, as a built-in runtime has found from the code. It is zero for others.
 	Requests int
+	// Shape is what that runtime has found it to be.
+	Shape workload.Shape
 	// Startup is how long its function took to load, without any wait for a pod.
 	Startup time.Duration
 	// Task is that of its load.

@@ -56,7 +56,7 @@ func (c *call) forward(g grant) outcome {
 	if g.entry.Foreign && isLoadEndpoint(c.path) {
 		return failed(http.StatusNotFound, "the environment's image keeps this path for itself", "")
 	}
-	if !g.entry.KeepsConnections {
+	if !g.entry.KeepsConnections || g.instance.command != nil {
 		keep = keepForeign
 	}
 	conn, err := g.instance.connect(ctx, now, keep)

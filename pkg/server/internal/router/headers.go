@@ -79,6 +79,11 @@ func (c *call) appendHead(h head, identity string) head {
 	} else if r.ContentLength > 0 || r.Header["Content-Length"] != nil {
 		h = h.line("Content-Length: ", strconv.FormatInt(r.ContentLength, 10))
 	}
+	h = appendTrailerHeaders(h, r, c.forged)
+	// Some servers, such as SvelteKit's, take a request for HTTPS unless they are told otherwise.
+	if c.reached != nil && c.reached.command != nil && r.Header["X-Forwarded-Proto"] == nil {
+		h = h.line("X-Forwarded-Proto: http")
+	}
 	h = append(c.appendOrigin(h), identity...)
 	if c.caller != "" {
 		h = h.line(access.CallerHeader, ": ", c.caller)

@@ -31,6 +31,7 @@ const (
 // instance is one address of a function, and the idle connections to it.
 type instance struct {
 	id, address, pod string
+	command          *command // Nil unless it runs one.
 
 	inFlight int         // Guarded by the function's mutex.
 	fault    table.Fault // Likewise.
@@ -64,6 +65,7 @@ type connection struct {
 	reader      *bufio.Reader
 	allowance   io.LimitedReader // What reader reads from.
 	lastUsed    time.Time
+	expires     time.Time
 	cancelClose func() bool
 }
 
@@ -75,19 +77,19 @@ func (c *connection) Close() error {
 // connect returns a connection that was open a moment ago.
 func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duration) (*connection, error) {
 	for c := i.takeIdle(); c != nil; c = i.takeIdle() {
-		if now.Sub(c.lastUsed) < keep && c.Quiet() {
+		if now.Sub(c.lastUsed) < keep && now.Before(c.expires) && c.Quiet() {
 			return c, nil
 		}
 		_ = c.Close()
 	}
-	conn, err := i.dial(ctx)
+	conn, err := i.open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	i.timeouts.Store(0)
 	// A pod that vanishes closes nothing. The delay lets through what it had sent already.
 	cancelClose := context.AfterFunc(i.alive, func() { time.AfterFunc(time.Second, func() { _ = conn.Close() }) })
-	c := &connection{Conn: socket.New(conn), cancelClose: cancelClose}
+	c := &connection{Conn: socket.New(conn), cancelClose: cancelClose, expires: i.reuseUntil(now)}
 	c.allowance.R, c.reader = c.Conn, bufio.NewReader(&c.allowance)
 	return c, nil
 }

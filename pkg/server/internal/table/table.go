@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // ReportInterval is how often a router reports while it is in use.
@@ -95,6 +96,8 @@ type Instance struct {
 	Pod string `json:"pod,omitempty"`
 	// Address is "host:port", or the absolute path of a Unix socket.
 	Address string `json:"address"`
+	// Shape says what answers there.
+	Shape workload.Shape `json:"shape,omitempty"`
 	// Router is the only one that may use the instance of a onceOnly function.
 	Router string `json:"router,omitempty"`
 }

@@ -12,6 +12,7 @@ import (
 
 	"fission.local/fission/internal/notify"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // keptExits covers the deaths that an executor can miss while it restarts.
@@ -30,6 +31,7 @@ type process struct {
 	port int
 	// requests is how many it takes at once, or zero if that is unknown.
 	requests int
+	shape    workload.Shape
 	// startup is set where the load may also have waited for others.
 	startup time.Duration
 	// wait blocks until the function has ended, and says why. It is nil where only the kubelet can tell.
@@ -98,7 +100,7 @@ func (p *pod) load(ctx context.Context, request *LoadRequest) error {
 	p.update(func(state *State) {
 		p.busy--
 		if err == nil {
-			instance.Port, instance.Requests = loaded.port, loaded.requests
+			instance.Port, instance.Requests, instance.Shape = loaded.port, loaded.requests, loaded.shape
 			instance.Startup = cmp.Or(loaded.startup, time.Since(instance.Since))
 			loaded.grace = load.Grace()
 			state.Instances = append(state.Instances, instance)

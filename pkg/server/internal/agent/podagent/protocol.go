@@ -133,6 +133,8 @@ type Instance struct {
 	FunctionUID string `json:"functionUid,omitempty"`
 	// Requests is how many it takes at once, if its runtime is built in.
 	Requests int `json:"requests,omitempty"`
+	// Shape is what that runtime has found it to be.
+	Shape workload.Shape `json:"shape,omitempty"`
 	// Task is that of its load.
 	Task workload.Task `json:"task,omitzero"`
 }

@@ -86,7 +86,7 @@ func (in *instances) add(pod *trackedPod, held podagent.Instance) {
 	in.observer.Started(driver.Instance{
 		ID: held.ID, Function: held.Function, Version: held.Version, Executor: held.Executor,
 		Address: net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(held.Port)), Pod: pod.Name, Requests: held.Requests,
-		Task: held.Task, Startup: held.Startup,
+		Task: held.Task, Startup: held.Startup, Shape: held.Shape,
 	})
 	if pod.hasSidecar() {
 		from := pod.logsFrom

@@ -32,7 +32,7 @@ func (d *Driver) load(ctx context.Context, load *driver.Load, executor api.Execu
 	return &instance{
 		Instance: driver.Instance{
 			ID: id, Function: load.Key, Version: load.Version, Address: process.Address, Pod: process.Name, Executor: executor,
-			Requests: process.Requests, Task: load.Task, Startup: process.Startup,
+			Requests: process.Requests, Task: load.Task, Startup: process.Startup, Shape: process.Shape,
 		},
 		process: process, environment: load.Environment.Name,
 	}, nil
