@@ -193,6 +193,7 @@ func (p controlPod) leadControllers(ctx context.Context, client *kube.Client, po
 		return err
 	}
 	defer data.calls.Close()
+	defer data.runs.Close()
 	builds, err := buildpod.Start(ctx, buildpod.Config{
 		Client: client, Image: p.image(), Token: in.controller.Token, OpenArchive: data.archives.Open, Limits: p.Limits,
 		Cluster: p.cluster(), Variables: p.buildVariables(),

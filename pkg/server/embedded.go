@@ -15,6 +15,7 @@ import (
 	"fission.local/fission/pkg/server/internal/appdata/dataapi"
 	"fission.local/fission/pkg/server/internal/background/async"
 	"fission.local/fission/pkg/server/internal/background/trigger/watcher"
+	"fission.local/fission/pkg/server/internal/background/workflow"
 	"fission.local/fission/pkg/server/internal/builder/buildprocess"
 	"fission.local/fission/pkg/server/internal/driver/process"
 	"fission.local/fission/pkg/server/internal/observe/telemetry"
@@ -76,9 +77,12 @@ func (s EmbeddedServer) Run(ctx context.Context) error {
 	}
 	parts.apiToken = endpoints.Token
 	defer parts.calls.Close() // The router still stores calls while the controller stops.
+	defer parts.runs.Close()
 	e := in.newExecutor(objects, parts.cache, processes, false)
 	rt := in.newRouter("embedded", ports.guard(), async.Local{Calls: parts.calls})
-	parts.toRouter = web.Direct{Handler: rt.Internal(in.router.Token), BodyBytes: max(in.Limits.MessageBytes+1, 1<<10)}
+	parts.toRouter = web.Direct{
+		Handler: rt.Internal(in.router.Token), BodyBytes: max(in.Limits.MessageBytes+1, workflow.AnswerBytes),
+	}
 	callers := &drain{router: rt, hurry: s.Hurry}
 	parts.keepWaiting = callers.keepWaiting
 	public := callers.count(rt.Public())

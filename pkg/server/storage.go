@@ -11,6 +11,7 @@ import (
 	"fission.local/fission/internal/brokers/nats"
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/internal/background/async"
+	"fission.local/fission/pkg/server/internal/background/workflow"
 	"fission.local/fission/pkg/server/internal/builder"
 	"fission.local/fission/pkg/server/internal/cluster/incluster"
 	"fission.local/fission/pkg/server/internal/observe/logs"
@@ -30,6 +31,7 @@ const (
 	requestsFolder = "requests"
 	topicsFolder   = "topics"
 	callsFile      = "calls-v1.db"
+	runsFile       = "runs-v1.db"
 	journalFile    = "undo-v1.json"
 	watchesFile    = "watches-v1.json"
 )
@@ -73,6 +75,7 @@ type storage struct {
 	logs     *logs.Store
 	records  *requests.Store
 	calls    *async.Calls
+	runs     *workflow.Engine
 	// mirrors copy the logs and the records to the bucket.
 	mirrors []func(context.Context)
 }
@@ -91,10 +94,12 @@ func (in installation) openStorage(
 	s.records = requests.NewStore(ctx, filepath.Join(dir, requestsFolder), in.Limits.LogBytes, cache, s.logs)
 	if shared.bucket == nil {
 		s.calls = async.New(filepath.Join(dir, callsFile), in.Limits)
+		s.runs = workflow.New(filepath.Join(dir, runsFile), in.Limits, cache)
 		return s, err
 	}
 	s.files = statefile.InBucket(shared.bucket, in.controller.Token)
 	s.calls = async.NewInCluster(*shared.cluster, in.Limits)
+	s.runs = workflow.NewInCluster(*shared.cluster, in.Limits, cache)
 	s.mirrors = append(s.records.Mirror(shared.bucket.Folder(requestsFolder)),
 		s.logs.Mirror(shared.bucket.Folder(logsFolder)))
 	return s, err
@@ -119,7 +124,7 @@ func runStorageJob(ctx context.Context, configJSON string) error {
 			return err
 		}
 	}
-	if err := errors.Join(to.bucket.Check(), async.Check(*to.cluster)); err != nil {
+	if err := errors.Join(to.bucket.Check(), async.Check(*to.cluster), workflow.Check(*to.cluster)); err != nil {
 		return err
 	}
 	if err := config.apply(to.bucket); err != nil {
@@ -157,6 +162,7 @@ func (s shared) copyFrom(ctx context.Context, dir string) error {
 		logs.Upload(filepath.Join(dir, logsFolder), s.bucket.Folder(logsFolder)),
 		requests.Upload(filepath.Join(dir, requestsFolder), s.bucket.Folder(requestsFolder)),
 		async.CopyTo(*s.cluster, filepath.Join(dir, callsFile)),
+		workflow.CopyTo(*s.cluster, filepath.Join(dir, runsFile)),
 		topics.CopyTo(ctx, *s.cluster),
 	)
 }

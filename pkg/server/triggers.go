@@ -15,7 +15,7 @@ import (
 	"fission.local/fission/pkg/server/internal/executor"
 )
 
-// startTriggers adds the triggers, asynchronous calls and canaries to a controller's group.
+// startTriggers adds the triggers, asynchronous calls, workflow runs and canaries to a controller's group.
 // The caller closes the queues once the group has ended.
 func (in installation) startTriggers(ctx context.Context, group *errgroup.Group, parts controllerParts) *queue.Queues {
 	calls := in.metrics.Counter("fission_trigger_calls_total", "Calls that timers, queues and watches have made.", "kind",
@@ -39,6 +39,7 @@ func (in installation) startTriggers(ctx context.Context, group *errgroup.Group,
 	for _, run := range []func(){
 		func() { queues.Run(ctx) },
 		func() { stored.Run(ctx, host, queues) },
+		func() { parts.runs.Run(ctx, host, in.metrics) },
 		func() { timer.Run(ctx, host, stored) },
 		func() { trigger.Supervise(ctx, host, parts.watches) },
 		func() {

@@ -88,24 +88,31 @@ func (c *Client) ExportCalls(ctx context.Context, namespaces []string, credentia
 // ImportCalls stores calls that were exported, and counts those that were new. One whose id is already there is left
 // as it is, so an import can be repeated. With paused set, the waiting calls wait for ResumeCalls.
 func (c *Client) ImportCalls(ctx context.Context, calls iter.Seq2[SavedCall, error], paused bool) (int, error) {
-	const batchCalls, batchBytes = 1000, 4 << 20
-	var batch []SavedCall
+	query := url.Values{"paused": {strconv.FormatBool(paused)}}
+	return importInBatches(ctx, c, CallsPath+"/import", query, calls, func(call SavedCall) int { return len(call.HTTP) })
+}
+
+// importInBatches posts records to a path, and adds up those that it says were new.
+func importInBatches[T any](
+	ctx context.Context, c *Client, path string, query url.Values, records iter.Seq2[T, error], sizeOf func(T) int,
+) (int, error) {
+	const batchRecords, batchBytes = 1000, 4 << 20
+	var batch []T
 	var added, size int
 	send := func() error {
 		var affected Affected
-		query := url.Values{"paused": {strconv.FormatBool(paused)}}
-		err := c.call(ctx, http.MethodPost, CallsPath+"/import", query, batch, &affected)
+		err := c.call(ctx, http.MethodPost, path, query, batch, &affected)
 		added += affected.Count
 		batch, size = nil, 0
 		return err
 	}
-	for call, err := range calls {
+	for record, err := range records {
 		if err != nil {
 			return added, err
 		}
-		batch = append(batch, call)
-		size += len(call.HTTP)
-		if len(batch) < batchCalls && size < batchBytes {
+		batch = append(batch, record)
+		size += sizeOf(record)
+		if len(batch) < batchRecords && size < batchBytes {
 			continue
 		}
 		if err := send(); err != nil {

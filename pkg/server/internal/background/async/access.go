@@ -9,6 +9,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/background/durable"
+	"fission.local/fission/pkg/server/internal/web"
 )
 
 // getFor is Get for a user, to whom the calls of other namespaces do not exist.
@@ -97,7 +98,7 @@ func (c *Calls) serveExport(w http.ResponseWriter, r *http.Request) (err error) 
 			return err
 		}
 	}
-	return send(w, asLines, c.Export(namespaces, credentials))
+	return web.SendLines(w, c.Export(namespaces, credentials))
 }
 
 // importFor stores none of the calls unless all are in the user's namespaces.

@@ -1,10 +1,6 @@
 package async
 
 import (
-	"encoding/json"
-	"io"
-	"iter"
-	"log/slog"
 	"net/http"
 	"strconv"
 
@@ -25,7 +21,7 @@ func (c *Calls) Routes() apiserver.Routes {
 		"POST " + api.CallsPath + "/import": web.Handler(c.serveImport),
 		"GET " + api.CallsPath: web.Handler(func(w http.ResponseWriter, r *http.Request) error {
 			limit, _ := strconv.Atoi(r.URL.Query().Get("limit"))
-			return send(w, asArray, c.listFor(apiserver.AccessOf(r.Context()), filterOf(r), limit))
+			return web.SendArray(w, c.listFor(apiserver.AccessOf(r.Context()), filterOf(r), limit))
 		}),
 		"GET " + api.CallsPath + "/export": web.Handler(c.serveExport),
 		"GET " + api.CallsPath + "/counts": answer(func(r *http.Request) (any, error) {
@@ -60,43 +56,6 @@ func answer(find func(r *http.Request) (any, error)) web.Handler {
 		}
 		return web.JSON(w, http.StatusOK, value)
 	}
-}
-
-// framing is what stands around and between the JSON values of a long answer.
-type framing struct{ contentType, open, between, close string }
-
-var (
-	asArray = framing{"application/json", "[", ",", "]\n"}
-	asLines = framing{contentType: "application/x-ndjson"}
-)
-
-// send writes values as they are read. After a late error
-// it breaks the connection, so that no part passes for the whole.
-func send[T any](w http.ResponseWriter, f framing, values iter.Seq2[T, error]) error {
-	w.Header().Set("Content-Type", f.contentType)
-	encoder, begun := json.NewEncoder(w), false
-	for value, err := range values {
-		switch {
-		case err != nil && !begun:
-			return err
-		case err != nil:
-			slog.Error("cannot read the asynchronous calls", "error", err)
-			panic(http.ErrAbortHandler)
-		case begun:
-			_, _ = io.WriteString(w, f.between)
-		default:
-			_, _ = io.WriteString(w, f.open)
-		}
-		begun = true
-		if encoder.Encode(value) != nil {
-			panic(http.ErrAbortHandler)
-		}
-	}
-	if !begun {
-		_, _ = io.WriteString(w, f.open)
-	}
-	_, _ = io.WriteString(w, f.close) // A caller that has left needs no error.
-	return nil
 }
 
 func filterOf(r *http.Request) api.CallFilter {

@@ -60,7 +60,7 @@ func (q *Queue[R]) firstLike(summary Summary, candidates []ref) (first Receipt[R
 
 // insert needs q.mu.
 func (q *Queue[R]) insert(record R, summary Summary, value, payload, result []byte) (*batch, error) {
-	if err := q.freeSpace(summary.Group.Owner, summary.Bytes); err != nil {
+	if err := q.freeSpace(summary.Group.Owner, summary.Bytes, q.config.Headroom); err != nil {
 		return nil, err
 	}
 	q.lastNumber++
@@ -71,6 +71,6 @@ func (q *Queue[R]) insert(record R, summary Summary, value, payload, result []by
 	q.index.at(s).adding = true
 	q.enter(s, summary)
 	written := q.save(q.index.refOf(s), value, payload, result)
-	q.fresh[s] = fresh[R]{record, written}
+	q.fresh[s] = fresh[R]{record: record, written: written}
 	return written, nil
 }

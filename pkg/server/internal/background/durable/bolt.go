@@ -35,7 +35,21 @@ func openBolt(path string) (*boltFile, error) {
 	})
 }
 
-func encodeNumber(number uint64) []byte { return binary.BigEndian.AppendUint64(nil, number) }
+func encodeKey(k key) []byte {
+	name := binary.BigEndian.AppendUint64(nil, k.number)
+	if k.bucket == journals {
+		return binary.BigEndian.AppendUint32(name, k.entry)
+	}
+	return name
+}
+
+func decodeKey(part bucket, name []byte) key {
+	k := part.of(binary.BigEndian.Uint64(name))
+	if part == journals {
+		k.entry = binary.BigEndian.Uint32(name[8:])
+	}
+	return k
+}
 
 // touch notes that a value was read or written. bbolt maps the whole file,
 // so each page that it has read would count as the process's memory from then on.
@@ -56,9 +70,9 @@ func (f *boltFile) apply(writes []write) error {
 			}
 			found.FillPercent = 0.9
 			if w.value == nil {
-				err = found.Delete(encodeNumber(w.number))
+				err = found.Delete(encodeKey(w.key))
 			} else {
-				err = found.Put(encodeNumber(w.number), w.value)
+				err = found.Put(encodeKey(w.key), w.value)
 			}
 			if err != nil {
 				return err
@@ -74,7 +88,7 @@ func (f *boltFile) get(keys ...key) ([][]byte, error) {
 	return values, f.View(func(tx *bolt.Tx) error {
 		for i, k := range keys {
 			if found := tx.Bucket([]byte(k.bucket)); found != nil {
-				values[i] = bytes.Clone(found.Get(encodeNumber(k.number)))
+				values[i] = bytes.Clone(found.Get(encodeKey(k)))
 				f.touch(tx, values[i])
 			}
 		}
@@ -83,18 +97,18 @@ func (f *boltFile) get(keys ...key) ([][]byte, error) {
 }
 
 func (f *boltFile) load(visit func(number uint64, value []byte) error) error {
-	return f.each(records, visit)
+	return f.each(records, func(k key, value []byte) error { return visit(k.number, value) })
 }
 
-func (f *boltFile) each(part bucket, visit func(number uint64, value []byte) error) error {
+func (f *boltFile) each(part bucket, visit func(k key, value []byte) error) error {
 	return f.View(func(tx *bolt.Tx) error {
 		found := tx.Bucket([]byte(part))
 		if found == nil {
 			return nil
 		}
-		return found.ForEach(func(number, value []byte) error {
+		return found.ForEach(func(name, value []byte) error {
 			f.touch(tx, value)
-			return visit(binary.BigEndian.Uint64(number), value)
+			return visit(decodeKey(part, name), value)
 		})
 	})
 }

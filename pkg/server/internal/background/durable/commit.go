@@ -48,21 +48,25 @@ func (q *Queue[R]) write(writes ...write) *batch {
 // save writes a record after those of the item's other parts that are given, so that no crash leaves it without them.
 func (q *Queue[R]) save(item ref, record, payload, result []byte) *batch {
 	if len(payload) > 0 {
-		q.write(write{key{payloads, item.number}, payload})
+		q.write(write{payloads.of(item.number), payload})
 	}
 	if len(result) > 0 {
-		q.write(write{key{results, item.number}, result})
+		q.write(write{results.of(item.number), result})
 	}
-	b := q.write(write{key{records, item.number}, record})
+	b := q.write(write{records.of(item.number), record})
 	b.saved = append(b.saved, item)
 	return b
 }
 
 // remove deletes the record first, for the same reason.
 func (q *Queue[R]) remove(s slot) *batch {
-	number := q.index.at(s).number
+	number, entries := q.index.at(s).number, q.entries[s]
 	q.forget(s)
-	return q.write(write{key: key{records, number}}, write{key: key{payloads, number}}, write{key: key{results, number}})
+	b := q.write(write{key: records.of(number)}, write{key: payloads.of(number)}, write{key: results.of(number)})
+	for ; entries > 0; entries-- {
+		q.write(write{key: key{journals, number, entries}})
+	}
+	return b
 }
 
 func (q *Queue[R]) writeBatches() {
@@ -105,6 +109,6 @@ func (q *Queue[R]) settle(item ref, b *batch) {
 	if q.jobs[item.slot] == nil {
 		delete(q.fresh, item.slot)
 	} else {
-		q.fresh[item.slot] = fresh[R]{record: latest.record}
+		q.fresh[item.slot] = fresh[R]{record: latest.record, stored: !q.jobs[item.slot].shown}
 	}
 }

@@ -153,7 +153,7 @@ func keepsLargeValuesWhole(t *testing.T, a address) {
 		t.Fatalf("%d were deleted: %v", count, err)
 	}
 	for _, item := range items {
-		left, err := r.store.get(key{records, item.number}, key{payloads, item.number}, key{results, item.number})
+		left, err := r.store.get(records.of(item.number), payloads.of(item.number), results.of(item.number))
 		if err != nil || len(bytes.Join(left, nil)) > 0 {
 			t.Errorf("part of %s is left (%v)", item.Record.ID, err)
 		}

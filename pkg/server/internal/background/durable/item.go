@@ -1,8 +1,8 @@
 // Package durable is a queue of work that outlasts a crash, in a file or in a NATS cluster. It hands each item to a
 // worker at least once, and deletes none that is unfinished or has failed: when it has no space, it refuses.
 //
-// An item is a small record, which the queue's user defines, a payload and perhaps a result. All three are in the
-// store. Memory holds an index of a few dozen bytes for each item, and the records that are being written or run.
+// An item is a small record, which the queue's user defines, a payload, and perhaps a result and a journal. All are in
+// the store. Memory holds an index of a few dozen bytes for each item, and the records that are being written or run.
 package durable
 
 import "time"
@@ -20,6 +20,8 @@ type Summary struct {
 	At time.Time
 	// Bytes is what the item counts for against the limits, with its payload and its result.
 	Bytes int64
+	// Entries is the length of the item's journal.
+	Entries int
 }
 
 // Owner has a share of the space, so that no other can take it all.

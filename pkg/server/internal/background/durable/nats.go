@@ -29,7 +29,8 @@ const (
 )
 
 // natsStream is one stream, which keeps the last message of each subject. A value is at
-// ROOT.BUCKET.NUMBER, and its further pieces at ROOT.BUCKET.NUMBER.1 and so on.
+// ROOT.BUCKET.NUMBER, and its further pieces at ROOT.BUCKET.NUMBER.1 and so on. In a journal, NUMBER is followed by a
+// dash and the entry's position.
 type natsStream struct {
 	js         jetstream.JetStream
 	stream     jetstream.Stream
@@ -97,6 +98,9 @@ func (s *natsStream) Close() error {
 // subject is that of a value for piece 0.
 func (s *natsStream) subject(k key, piece int) string {
 	subject := s.root + string(k.bucket) + "." + strconv.FormatUint(k.number, 10)
+	if k.entry > 0 {
+		subject += "-" + strconv.FormatUint(uint64(k.entry), 10)
+	}
 	if piece > 0 {
 		subject += "." + strconv.Itoa(piece)
 	}
@@ -107,7 +111,9 @@ func (s *natsStream) subject(k key, piece int) string {
 func (s *natsStream) parse(subject string) (_ key, piece int) {
 	name, rest, _ := strings.Cut(strings.TrimPrefix(subject, s.root), ".")
 	numberText, pieceText, _ := strings.Cut(rest, ".")
+	numberText, entryText, _ := strings.Cut(numberText, "-")
 	number, _ := strconv.ParseUint(numberText, 10, 64)
+	entry, _ := strconv.ParseUint(entryText, 10, 32)
 	piece, _ = strconv.Atoi(pieceText)
-	return key{bucket(name), number}, piece
+	return key{bucket(name), number, uint32(entry)}, piece
 }

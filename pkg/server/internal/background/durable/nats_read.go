@@ -3,7 +3,6 @@ package durable
 import (
 	"context"
 	"errors"
-	"maps"
 	"strconv"
 	"time"
 
@@ -56,7 +55,10 @@ func (s *natsStream) load(visit func(number uint64, value []byte) error) error {
 	if err := nats.Persist(context.Background(), s.findPieces); err != nil {
 		return err
 	}
-	orphans := maps.Clone(s.pieces)
+	orphans := map[uint64][]write{}
+	for k := range s.pieces {
+		orphans[k.number] = append(orphans[k.number], write{key: k})
+	}
 	var last uint64
 	see := func(sequence uint64, message jetstream.Msg) (err error) {
 		k, _ := s.parse(message.Subject())
@@ -71,9 +73,7 @@ func (s *natsStream) load(visit func(number uint64, value []byte) error) error {
 		if len(value) == 0 {
 			return nil
 		}
-		for _, part := range []bucket{records, payloads, results} {
-			delete(orphans, key{part, k.number})
-		}
+		delete(orphans, k.number)
 		return visit(k.number, value)
 	}
 	err := nats.Persist(context.Background(), func(ctx context.Context) error { return s.readRecords(ctx, last+1, see) })
@@ -81,8 +81,8 @@ func (s *natsStream) load(visit func(number uint64, value []byte) error) error {
 		return err
 	}
 	var deletions []write
-	for orphan := range orphans {
-		deletions = append(deletions, write{key: orphan})
+	for _, writes := range orphans {
+		deletions = append(deletions, writes...)
 	}
 	return s.apply(deletions)
 }

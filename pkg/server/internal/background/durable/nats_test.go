@@ -76,7 +76,7 @@ func openStream(t *testing.T, cluster nats.Cluster) *natsStream {
 }
 
 func TestAnAttemptThatArrivesLateUndoesNoLaterWrite(t *testing.T) {
-	s, record := openStream(t, oneServer(t, "max_file: 100MB")), key{records, 1}
+	s, record := openStream(t, oneServer(t, "max_file: 100MB")), records.of(1)
 	first := s.messages([]write{{record, []byte("waiting")}})
 	for _, err := range []error{
 		s.publish(t.Context(), first), s.apply([]write{{record, []byte("running")}, {record, []byte("done")}}),
@@ -98,7 +98,7 @@ func TestNoPieceOutlivesItsValue(t *testing.T) {
 	r.add(task{ID: "deleted", Bytes: 3 << 20})
 	r.close()
 	s := openStream(t, cluster)
-	if err := s.apply([]write{{key{payloads, 1}, make([]byte, 3<<20)}}); err != nil { // A crash came before its record.
+	if err := s.apply([]write{{payloads.of(1), make([]byte, 3<<20)}}); err != nil { // A crash came before its record.
 		t.Fatal(err)
 	}
 	r.reopen()

@@ -66,7 +66,8 @@ func (s *natsStream) messages(writes []write) (messages []*natsgo.Msg) {
 			first.Header.Set(piecesHeader, strconv.Itoa(further))
 			s.pieces[w.key] = max(s.pieces[w.key], further)
 		}
-		if w.bucket == records { // Or an attempt that was given up could arrive late, and undo a later change.
+		// Or an attempt that was given up could arrive late, and undo a later change.
+		if w.bucket == records || w.bucket == journals {
 			first.Header.Set(jetstream.MsgIDHeader, batchID+strconv.Itoa(i))
 		}
 		messages = append(messages, first)

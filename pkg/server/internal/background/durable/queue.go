@@ -14,6 +14,8 @@ import (
 type Config struct {
 	// Bytes bounds all items, and OwnerBytes those of one owner.
 	Bytes, OwnerBytes int64
+	// Headroom is the fraction of both limits that new items leave to those that grow.
+	Headroom float64
 	// Keep is how long an item stays once it has succeeded or been cancelled, unless its space is needed.
 	Keep time.Duration
 	// Workers is the most items of a group that run at once.
@@ -43,11 +45,14 @@ type Queue[R Record] struct {
 	// fresh has the records that may be newer than the store's.
 	fresh map[slot]fresh[R]
 	jobs  map[slot]*Job[R]
+	// entries has the most that each journal may have in the store. Few queues have any, so it is not in the index.
+	entries map[slot]uint32
 }
 
 type fresh[R Record] struct {
 	record  R
 	written *batch // Nil once the store has the last record that is meant for it.
+	stored  bool   // The store has this very record.
 }
 
 type group struct {
@@ -96,7 +101,7 @@ func (q *Queue[R]) open() error {
 	}
 	q.index, q.total = index{seed: maphash.MakeSeed()}, usage{}
 	q.groups, q.groupByID, q.owners = map[Group]*group{}, map[uint32]*group{}, map[Owner]*owner{}
-	q.fresh, q.jobs = map[slot]fresh[R]{}, map[slot]*Job[R]{}
+	q.fresh, q.jobs, q.entries = map[slot]fresh[R]{}, map[slot]*Job[R]{}, map[slot]uint32{}
 	// Start from the clock, so that a late write by the last leader cannot overwrite a new item.
 	q.lastNumber = uint64(time.Now().UnixMicro())
 	if err := opened.load(q.load); err != nil {
@@ -186,6 +191,9 @@ func (q *Queue[R]) enter(s slot, summary Summary) *group {
 	e, g := q.index.at(s), q.groupOf(summary.Group)
 	e.group, e.state, e.at, e.bytes = g.id, summary.State, summary.At.UnixMicro(), uint32(summary.Bytes)
 	e.version++
+	if length := uint32(summary.Entries); length > q.entries[s] {
+		q.entries[s] = length
+	}
 	q.count(g, e, 1)
 	q.schedule(g, s)
 	return g
@@ -230,7 +238,7 @@ func (q *Queue[R]) count(g *group, e *entry, sign int) {
 // set replaces an item's record in memory.
 func (q *Queue[R]) set(s slot, record R, written *batch) {
 	before := q.leave(s)
-	q.fresh[s] = fresh[R]{record, written}
+	q.fresh[s] = fresh[R]{record: record, written: written}
 	after := q.enter(s, record.Summary())
 	q.dropIfEmpty(before)
 	q.dispatch(after)
@@ -242,6 +250,7 @@ func (q *Queue[R]) forget(s slot) {
 	q.dropIfEmpty(q.leave(s))
 	q.index.remove(s)
 	delete(q.fresh, s)
+	delete(q.entries, s)
 }
 
 func (q *Queue[R]) groupOf(name Group) *group {

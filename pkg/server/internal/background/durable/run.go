@@ -28,7 +28,7 @@ type runner[R Record] struct {
 }
 
 // Run calls work for each item as it comes due, until ctx ends and the jobs have ended, for which they get a grace.
-// An item whose job ends without Finish is as it was before, and is due again.
+// An item whose job ends without Finish is as it was before, or as Append has left it, and is due again.
 func (q *Queue[R]) Run(ctx context.Context, grace time.Duration, work func(ctx context.Context, job *Job[R])) {
 	inFlight, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
@@ -129,9 +129,9 @@ func (q *Queue[R]) start(g *group, s slot) {
 }
 
 func (j *Job[R]) read(withRecord bool) error {
-	keys := []key{{payloads, j.item.number}}
+	keys := []key{payloads.of(j.item.number)}
 	if withRecord {
-		keys = append(keys, key{records, j.item.number})
+		keys = append(keys, records.of(j.item.number))
 	}
 	values, err := j.queue.store.get(keys...)
 	if err != nil {
@@ -167,9 +167,14 @@ func (j *Job[R]) putBack() {
 	delete(q.jobs, s)
 	if j.shown {
 		q.set(s, j.Record, q.fresh[s].written)
-	} else {
-		q.schedule(q.groupByID[q.index.at(s).group], s)
+		return
 	}
+	if q.fresh[s].stored {
+		delete(q.fresh, s)
+	}
+	g := q.groupByID[q.index.at(s).group] // Append may have moved it from the worker's.
+	q.schedule(g, s)
+	q.dispatch(g)
 }
 
 // Show changes the record in memory alone, until the job ends. Its state must be Running, Waiting or Retrying.
@@ -198,7 +203,7 @@ func (j *Job[R]) Finish(record R, result []byte) error {
 		return nil
 	}
 	if growth := summary.Bytes - int64(q.index.at(j.item.slot).bytes); growth > 0 {
-		if err := q.freeSpace(summary.Group.Owner, growth); err != nil {
+		if err := q.freeSpace(summary.Group.Owner, growth, 0); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,7 @@ type Item[R Record] struct {
 	At              time.Time
 	Payload, Result []byte
 
-	number  uint64
+	ref
 	written *batch
 }
 
@@ -51,7 +51,7 @@ func (q *Queue[R]) items(filter Filter, whole bool) iter.Seq2[Item[R], error] {
 			err = q.visit(steps[0], func(item ref, e *entry, record R) {
 				if filter.matches(record.Summary()) {
 					items = append(items, Item[R]{
-						Record: record, At: time.UnixMicro(e.at).UTC(), number: item.number, written: q.fresh[item.slot].written,
+						Record: record, At: time.UnixMicro(e.at).UTC(), ref: item, written: q.fresh[item.slot].written,
 					})
 				}
 			})
@@ -74,7 +74,7 @@ func (q *Queue[R]) complete(items []Item[R]) ([]Item[R], error) {
 	var keys []key
 	for _, item := range items {
 		_ = item.written.wait() // The record in memory is true even if the disk is full.
-		keys = append(keys, key{payloads, item.number}, key{results, item.number})
+		keys = append(keys, payloads.of(item.number), results.of(item.number))
 	}
 	values, err := q.store.get(keys...)
 	if err != nil {
@@ -154,7 +154,7 @@ func (q *Queue[R]) visit(items []ref, see func(item ref, e *entry, record R)) er
 			e := q.index.find(item)
 			_, isFresh := q.fresh[item.slot]
 			if earlier, wasRead := read[item.number]; e != nil && !isFresh && (!wasRead || earlier.version != e.version) {
-				missing = append(missing, key{records, item.number})
+				missing = append(missing, records.of(item.number))
 				read[item.number] = stored[R]{version: e.version}
 			}
 		}

@@ -33,21 +33,22 @@ func (u *usage) add(e *entry, sign int) {
 }
 
 // freeSpace lets an owner's items grow by a size. It deletes those that
-// succeeded or were cancelled longest ago, if that is enough. It needs q.mu.
-func (q *Queue[R]) freeSpace(name Owner, size int64) error {
+// succeeded or were cancelled longest ago, if that is enough to leave a fraction of the limits. It needs q.mu.
+func (q *Queue[R]) freeSpace(name Owner, size int64, headroom float64) error {
+	within := func(limit int64) int64 { return limit - int64(float64(limit)*headroom) }
 	o := q.owners[name]
 	if o == nil {
 		o = &owner{}
 	}
-	switch largest := min(q.config.OwnerBytes, maxItemBytes); {
+	switch largest := min(within(q.config.OwnerBytes), maxItemBytes); {
 	case size > largest:
 		return &FullError{Limit: largest, TooLarge: true}
-	case o.needed+size > q.config.OwnerBytes:
-		return &FullError{Limit: q.config.OwnerBytes}
-	case q.total.needed+size > q.config.Bytes:
-		return &FullError{Limit: q.config.Bytes, Shared: true}
+	case o.needed+size > within(q.config.OwnerBytes):
+		return &FullError{Limit: within(q.config.OwnerBytes)}
+	case q.total.needed+size > within(q.config.Bytes):
+		return &FullError{Limit: within(q.config.Bytes), Shared: true}
 	}
-	for o.bytes+size > q.config.OwnerBytes {
+	for o.bytes+size > q.config.OwnerBytes && o.disposable.Len() > 0 { // One that a worker holds is not in the timeline.
 		oldest, _ := o.disposable.first()
 		q.remove(oldest)
 	}
@@ -66,20 +67,43 @@ func (q *Queue[R]) freeSpace(name Owner, size int64) error {
 	return nil
 }
 
+// Trim deletes those of an owner's disposable items that finished by a time, oldest first, until only keep are left.
+func (q *Queue[R]) Trim(name Owner, keep int, by time.Time) error {
+	for {
+		if err := q.lock(); err != nil {
+			return err
+		}
+		written, _ := q.trim(q.owners[name], keep, by, batchItems)
+		q.mu.Unlock()
+		if err := written.wait(); err != nil || written == nil {
+			return err
+		}
+	}
+}
+
+// trim needs q.mu.
+func (q *Queue[R]) trim(o *owner, keep int, by time.Time, most int) (written *batch, count int) {
+	for ; o != nil && count < most && o.disposable.Len() > keep; count++ {
+		oldest, e := o.disposable.first()
+		if e.at > by.UnixMicro() {
+			break
+		}
+		written = q.remove(oldest)
+	}
+	return written, count
+}
+
 // expire deletes some of the items that have been kept for long enough, and reports whether more may be left.
 func (q *Queue[R]) expire() (more bool, _ error) {
 	if err := q.lock(); err != nil {
 		return false, err
 	}
 	var written *batch
-	left, before := batchItems, time.Now().Add(-q.config.Keep).UnixMicro()
+	left, before := batchItems, time.Now().Add(-q.config.Keep)
 	for _, o := range q.owners {
-		for ; left > 0 && o.disposable.Len() > 0; left-- {
-			oldest, e := o.disposable.first()
-			if e.at > before {
-				break
-			}
-			written = q.remove(oldest)
+		if b, count := q.trim(o, 0, before, left); count > 0 {
+			written = b
+			left -= count
 		}
 	}
 	q.mu.Unlock()

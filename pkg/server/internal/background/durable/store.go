@@ -8,13 +8,18 @@ const (
 	records  bucket = "states"
 	payloads bucket = "requests"
 	results  bucket = "results"
+	journals bucket = "journals"
 )
 
 // key names a value. Numbers rise, so that a new item goes at the end of each bucket.
 type key struct {
 	bucket bucket
 	number uint64
+	// entry is a position in the item's journal, from 1. It is 0 in the other buckets.
+	entry uint32
 }
+
+func (b bucket) of(number uint64) key { return key{bucket: b, number: number} }
 
 // write with no value deletes.
 type write struct {
@@ -62,9 +67,9 @@ func Copy(to Place, path string) error {
 	defer target.Close()
 	var writes []write
 	var size int
-	for _, part := range []bucket{payloads, results, records} {
-		err := source.each(part, func(number uint64, value []byte) error {
-			writes = append(writes, write{key{part, number}, append([]byte{}, value...)})
+	for _, part := range []bucket{payloads, results, journals, records} {
+		err := source.each(part, func(k key, value []byte) error {
+			writes = append(writes, write{k, append([]byte{}, value...)})
 			size += len(value)
 			if len(writes) < batchItems && size < batchBytes {
 				return nil
