@@ -34,6 +34,8 @@ type Limits struct {
 	MessageBytes int64 `json:"messageBytes,omitempty"`
 	// CallBytes bounds the asynchronous calls that are kept. One function may take a quarter of it.
 	CallBytes int64 `json:"callBytes,omitempty"`
+	// RunBytes bounds the workflow runs that are kept. One workflow may take a quarter of it.
+	RunBytes int64 `json:"runBytes,omitempty"`
 	// StateBytes bounds keyed state. One keyspace may take a quarter of it.
 	StateBytes int64 `json:"stateBytes,omitempty"`
 }
@@ -60,6 +62,7 @@ func (l Limits) WithDefaults() Limits {
 		TopicBytes:      cmp.Or(l.TopicBytes, 64<<20),
 		MessageBytes:    cmp.Or(l.MessageBytes, 1<<20),
 		CallBytes:       cmp.Or(l.CallBytes, 512<<20),
+		RunBytes:        cmp.Or(l.RunBytes, 2<<30),
 		StateBytes:      cmp.Or(l.StateBytes, 512<<20),
 	}
 }

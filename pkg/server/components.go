@@ -123,7 +123,9 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		group.Go(func() error { work(ctx); return nil })
 	}
 	revisions := revision.NewRecorder(parts.store, parts.cache)
-	revisions.InUse = parts.calls.NeedsRevision
+	revisions.InUse = func(r *api.FunctionRevision) bool {
+		return parts.calls.NeedsRevision(r) || parts.runs.NeedsRevision(r)
+	}
 	control := controller.New(controller.Config{
 		Info: parts.info, Limits: in.Limits, WorkflowURL: in.WorkflowURL,
 		Store: parts.store, Cache: parts.cache, CountCalls: parts.calls.Counts,
@@ -157,7 +159,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	data := dataapi.Service{Volumes: parts.volumes, Cache: parts.cache, Restart: dataapi.RestartThrough(in.executor)}
 	sites := site.Exporter{Open: parts.archives.Open, Cache: parts.cache, Limits: in.Limits}
 	handler := apiserver.New(apiserver.Tokens{User: parts.apiToken, Component: in.controller.Token, Team: team},
-		data.Routes(ctx), teamRoutes,
+		data.Routes(ctx), teamRoutes, parts.runs.Routes(ctx),
 		control.Routes(ctx), queues.Routes(ctx), certificates.Routes(ctx), parts.calls.Routes(), apiserver.Routes{
 			"GET " + healthPath:           http.HandlerFunc(healthy),
 			"GET " + archive.LinkPath:     web.Handler(parts.archives.ServeLink),

@@ -57,6 +57,20 @@ func rules() []rule {
 		{"GET /v2/calls/export", User, Read, inContent},
 		{"POST /v2/calls/import", User, Write, inContent},
 
+		{"GET /v2/runs", User, Read, filtered},
+		{"POST /v2/runs", User, Invoke, queryOrDefault},
+		{"GET /v2/runs/{name}", User, Read, queryOrDefault},
+		{"DELETE /v2/runs/{name}", User, Write, queryOrDefault},
+		{"GET /v2/runs/{name}/history", User, Read, queryOrDefault},
+		{"POST /v2/runs/{name}/cancel", User, Write, queryOrDefault},
+		{"POST /v2/runs/{name}/retry", User, Write, queryOrDefault},
+		{"POST /v2/runs/{name}/events/{event}", User, Invoke, queryOrDefault},
+		{"GET /v2/runs/-/counts", User, Read, filtered},
+		{"POST /v2/runs/-/resume", User, Write, queryOrDefault},
+		{"POST /v2/runs/-/discard", User, Write, queryOrDefault},
+		{"GET /v2/runs/-/records", User, Read, filtered},
+		{"POST /v2/runs/-/records", User, Write, inContent},
+
 		{"GET /v2/user", User, Read, whole},
 		{"GET /v2/users", User, Administer, whole},
 		{"POST /v2/users", User, Administer, whole},
@@ -107,11 +121,15 @@ func deeds() map[string]string {
 		"GET /v2/functions/{name}/run":   "ran a command in {name}",
 		"DELETE /v2/topics/{topic}":      "deleted topic {topic}",
 		"POST /v2/topics/{topic}/replay": "replayed topic {topic}",
+		"DELETE /v2/runs/{name}":         "deleted workflow run {name}",
+		"POST /v2/runs/{name}/cancel":    "cancelled workflow run {name}",
+		"POST /v2/runs/{name}/retry":     "retried workflow run {name}",
 
 		// These are traffic, or change nothing that serves.
 		"POST /v2/rollouts": "", "POST /v2/archives": "", "POST /v2/topics/{topic}": "", "/proxy/workflows-apiserver/": "",
 		// The handlers of these know more, and call Access.Record.
 		"POST /v2/changes": "", "POST /v2/topics/-/records": "", "POST /v2/calls/{action}": "", "POST /v2/calls/import": "",
+		"POST /v2/runs/-/resume": "", "POST /v2/runs/-/discard": "", "POST /v2/runs/-/records": "",
 	}
 	for _, kind := range api.Kinds() {
 		all["POST "+kind.Path()], all["PUT "+kind.Path()+"/{name}"], all["DELETE "+kind.Path()+"/{name}"] = "", "", ""

@@ -157,6 +157,10 @@ func (rt *Router) deliver(c *call, f *function) *failure {
 		if g.failure != nil {
 			return g.failure
 		}
+		if c.refuses(g) {
+			f.release(g, "")
+			return otherRevision
+		}
 		c.reached, c.revision, c.functionUID = g.instance, g.entry.Revision, g.entry.UID
 		last = c.forward(g)
 		if last.fault == table.TimedOut {
