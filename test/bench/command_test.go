@@ -10,8 +10,8 @@ const goServerMain = `
 func main() { http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), http.HandlerFunc(Handler)) }
 `
 
-// benchmarkCommand shows what the process in front of a command costs, with one Go executable that runs as an app
-// and as a function.
+// benchmarkCommand shows what a command's parent adds to a cold start, with one Go executable that runs as an
+// app and as a function.
 func (p *platform) benchmarkCommand(b *testing.B) {
 	source := strings.Replace(fmt.Sprintf(golang.hello, "hello"), "\nimport", "\nimport \"os\"\nimport", 1) + goServerMain
 	deploy := func(b *testing.B, kind string) string { return p.deploy(b, golang, kind, source, "--kind", kind) }
@@ -25,10 +25,5 @@ func (p *platform) benchmarkCommand(b *testing.B) {
 			}
 		}
 		compare(b, "ms", cold("app"), cold("function"))
-	})
-	b.Run("Warm/command", func(b *testing.B) {
-		p.environment(b, golang)
-		rate := func(url string) func() float64 { return func() float64 { return wrk(b, url, 50).rate } }
-		compare(b, "req/s", rate(deploy(b, "app")), rate(deploy(b, "function")))
 	})
 }

@@ -6,16 +6,19 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"fission.local/fission/internal/testutil/prereq"
+	"fission.local/fission/pkg/local"
 )
 
 type load struct{ rate, medianMicroseconds float64 }
@@ -104,9 +107,15 @@ func main() {
 }
 `
 
-func bareGo(b *testing.B) (url string) {
-	program := filepath.Join(b.TempDir(), "hello")
+// goServer builds a program called hello, whose argument is its address.
+func goServer(b *testing.B) (program string) {
+	program = filepath.Join(b.TempDir(), "hello")
 	printed(b, "go", "build", "-o", program, saved("hello.go", goHello))
+	return program
+}
+
+func bareGo(b *testing.B) (url string) {
+	program := goServer(b)
 	return behindNginx(b, serve(b, func(address string) *exec.Cmd { return exec.Command(program, address) }))
 }
 
@@ -128,6 +137,46 @@ func (p *platform) benchmarkWarmNode(b *testing.B) {
 		compare(b, "µs", func() float64 { return wrk(b, ours, 1).medianMicroseconds },
 			func() float64 { return wrk(b, baseline, 1).medianMicroseconds })
 	})
+}
+
+const nodeServer = "require('http').createServer((_, response) => response.end('hello'))" +
+	".listen(process.env.PORT, '127.0.0.1');\n"
+
+// startedByHand runs a command line with $PORT in a folder, behind nginx.
+func startedByHand(b *testing.B, dir, line string) (url string) {
+	return behindNginx(b, serve(b, func(address string) *exec.Cmd {
+		_, port, _ := net.SplitHostPort(address)
+		server := exec.Command("sh", "-c", "exec "+line)
+		server.Dir, server.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "NODE_ENV=production", "PORT=" + port}
+		return server
+	}))
+}
+
+// BenchmarkWarmServers compares servers and apps on an embedded cluster with the same ones behind nginx.
+func BenchmarkWarmServers(b *testing.B) {
+	p := newPlatform(b, local.Embedded)
+	command := func(b *testing.B, l language, dir, line string) {
+		p.environment(b, l)
+		p.run(b, "fn", "create", "hello", "--env", string(l.runtime), "--deploy", dir, "--command", line)
+		compareRates(b, p.functionURL("hello"), startedByHand(b, dir, line), 50)
+	}
+	b.Run("command/go", func(b *testing.B) { command(b, golang, filepath.Dir(goServer(b)), "./hello 127.0.0.1:$PORT") })
+	b.Run("command/node", func(b *testing.B) {
+		command(b, node, filepath.Dir(saved("server.js", nodeServer)), "node server.js")
+	})
+	for _, f := range frameworks {
+		if f.name != "express" && f.name != "fastapi" {
+			continue
+		}
+		b.Run(f.name, func(b *testing.B) {
+			p.environment(b, f.language)
+			own := f.project(b, f.app)
+			prereq.Programs(b, strings.Fields(f.install)[0])
+			printed(b, "sh", "-c", `cd "$0" && `+f.install, own)
+			p.run(b, "deploy", f.project(b, f.app), "--name", "app")
+			compareRates(b, p.functionURL("app"), startedByHand(b, own, f.start), 50)
+		})
+	}
 }
 
 const flaskHello = "from flask import request\n\ndef main():\n    return request.args.get('say', 'hello')\n"
