@@ -46,6 +46,12 @@ var helpFixture = []struct{ pattern, line, madeBy string }{
 	{"canary", "fission route create hello --url /hello --function hello@1 --weight 100 --function hello@2 --weight 0",
 		""},
 	{"canary", "fission canary create rollout --httptrigger hello --oldfn hello@1 --newfn hello@2", "canary create"},
+	{"workflow", `echo '{kind: Workflow, metadata: {name: order}, spec: {startAt: a, states: {a: {type: Succeed}}}}' ` +
+		"> order.yaml", ""},
+	{"workflow", "fission workflow create -f order.yaml", "workflow create"},
+	{"workflow runs", `for s in '6 {type: Fail}' '7 {type: Wait, event: approval, duration: 1h, end: true}'; do ` +
+		`echo "{startAt: a, states: {a: ${s#* }}}" | fission workflow update order -f -; ` +
+		"fission workflow run order --id order-1${s%% *}; done; ! fission workflow run order --id order-16 --wait", ""},
 	{"spec|dev", "(cd ..; fission new made); cp -R ../made/. .", "spec init"},
 	{"spec (diff|list|destroy)", "fission spec apply", ""},
 	{"^(fission )?rollback", `mkdir ../code; for n in 1 2; do echo "// $n" >> hello.js; cp hello.js ../code/index.js; ` +

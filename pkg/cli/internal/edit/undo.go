@@ -10,16 +10,20 @@ import (
 	"fission.local/fission/pkg/server/api"
 )
 
-// Undone is what Undo has done with one function.
+// Undone is what Undo has done with one function or workflow.
 type Undone struct {
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
 	// Revision is the one that it went back to. It is zero if the function has none from before the deploy, and stays.
 	Revision int `json:"revision"`
+	// Workflow marks one of those, which have no revisions.
+	Workflow bool `json:"workflow,omitempty"`
 }
 
-// Undo takes back, as one change, the last deploy that is in effect on any of a project's functions.
-func Undo(ctx context.Context, s *session.Session, functions []*api.Function) (undone []Undone, _ error) {
+// Undo takes back, as one change, the last deploy that is in effect on any of a project's functions and workflows.
+func Undo(
+	ctx context.Context, s *session.Session, functions []*api.Function, workflows []*api.Workflow,
+) (undone []Undone, _ error) {
 	d, err := InCluster(ctx, s)
 	if err != nil {
 		return nil, err
@@ -30,13 +34,26 @@ func Undo(ctx context.Context, s *session.Session, functions []*api.Function) (u
 		if err != nil {
 			return nil, err
 		}
-		last := lastDeploy(histories)
+		for i, workflow := range workflows { // An earlier attempt may have met a conflict.
+			latest, err := d.To.Get(ctx, api.KindWorkflow, workflow.Namespace, workflow.Name)
+			if err != nil {
+				return nil, err
+			}
+			workflows[i] = latest.(*api.Workflow)
+		}
+		last := lastDeploy(histories, workflows)
+		definitions := plan.UndoWorkflows(workflows, last)
 		var reversals []reversal
-		if reversals, undone, err = reversalsOf(histories, last); err != nil {
+		if reversals, undone, err = reversalsOf(histories, last, len(definitions) > 0); err != nil {
 			return nil, err
 		}
-		steps, warnings, err = planReversals(ctx, reversals, last)
-		return steps, err
+		for _, step := range definitions {
+			undone = append(undone, Undone{Name: step.Key().Name, Namespace: step.Key().Namespace, Workflow: true})
+		}
+		if len(reversals) > 0 {
+			steps, warnings, err = planReversals(ctx, reversals, last)
+		}
+		return append(steps, definitions...), err
 	})
 	if err != nil {
 		return nil, err
@@ -85,8 +102,15 @@ func (h *history) takenBack() int64 {
 
 // lastDeploy passes over a deploy that has been undone but for the functions that it added.
 // It is zero if none is known.
-func lastDeploy(histories []*history) (last int64) {
+func lastDeploy(histories []*history, workflows []*api.Workflow) (last int64) {
 	undone := map[int64]bool{}
+	for _, workflow := range workflows {
+		past := plan.PastOf(workflow)
+		last = max(last, past.LastDeploy())
+		for _, deploy := range past.Undone {
+			undone[deploy] = true
+		}
+	}
 	for _, h := range histories {
 		for _, revision := range h.revisions {
 			undone[api.OriginOf(revision).Undoes] = true
@@ -102,7 +126,9 @@ func lastDeploy(histories []*history) (last int64) {
 }
 
 // reversalsOf also gives up the later changes that have failed, which would otherwise stay in the way.
-func reversalsOf(histories []*history, deploy int64) (reversals []reversal, undone []Undone, _ error) {
+func reversalsOf(
+	histories []*history, deploy int64, changedWorkflows bool,
+) (reversals []reversal, undone []Undone, _ error) {
 	if deploy == 0 {
 		return nil, nil, errors.New("there is no record of a deploy to undo\n" +
 			"Take single functions back with: fission fn rollback NAME")
@@ -129,7 +155,7 @@ func reversalsOf(histories []*history, deploy int64) (reversals []reversal, undo
 			failed = append(failed, reversal{h, present})
 		}
 	}
-	if len(reversals) == 0 {
+	if len(reversals) == 0 && !changedWorkflows {
 		return nil, nil, fmt.Errorf("there is no earlier revision to go back to: what serves is the first deploy of %s\n"+
 			"To take a function away, run: fission fn delete %s -n %s", someNames(added), added[0].Name, added[0].Namespace)
 	}

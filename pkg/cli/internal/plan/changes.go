@@ -68,6 +68,7 @@ func flatten(obj api.Object) map[string]string {
 	}
 	delete(fields, "metadata.annotations."+api.OriginAnnotation)
 	delete(fields, "metadata.annotations."+api.YieldsAnnotation)
+	delete(fields, "metadata.annotations."+pastAnnotation)
 	// Every stored kind converts: it is plain data.
 	whole, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	addFields(fields, "spec", whole["spec"])

@@ -23,7 +23,8 @@ func MarkDeploy(steps []*Step, devRun int64) {
 	for _, step := range steps {
 		kind := step.Key().Kind
 		onlyMetadata := step.Live != nil && !step.changesMoreThanMetadata()
-		if kind != api.KindFunction && kind != api.KindPackage || step.Action == api.Delete || onlyMetadata {
+		rollsBack := kind == api.KindFunction || kind == api.KindPackage || kind == api.KindWorkflow
+		if !rollsBack || step.Action == api.Delete || onlyMetadata {
 			continue
 		}
 		marked = append(marked, step.Object)
@@ -32,5 +33,8 @@ func MarkDeploy(steps []*Step, devRun int64) {
 	at := After(earlier...)
 	for _, obj := range marked {
 		api.Origin{At: at, Deploy: cmp.Or(devRun, at), Save: devRun != 0}.Mark(obj)
+	}
+	for _, step := range steps {
+		step.keepPast(cmp.Or(devRun, at))
 	}
 }

@@ -16,6 +16,8 @@ import (
 type decoder struct {
 	*reader
 	source Source
+	// strict refuses the unknown fields of a spec. A workflow that ignored a misspelt catch would skip its refund.
+	strict bool
 }
 
 type entry struct {

@@ -66,7 +66,10 @@ func isIrrelevant(path string) bool {
 }
 
 func (d decoder) unknownField(path string, entry entry, known []string) {
-	message := "unknown field, which is ignored"
+	message, list := "unknown field, which is ignored", &d.Warnings
+	if d.strict && !strings.HasPrefix(path, "metadata.") {
+		message, list = "unknown field", &d.problems
+	}
 	nearest, misspelt := suggest.Nearest(entry.key.Value, known)
 	switch {
 	case isEmpty(entry.value) && !misspelt:
@@ -76,7 +79,7 @@ func (d decoder) unknownField(path string, entry entry, known []string) {
 	case path == entry.key.Value && slices.Contains(known, "spec"):
 		message += ". Should it be indented, under spec or metadata?"
 	}
-	d.Warnings = append(d.Warnings, d.source.Problem(path, "%s", message))
+	*list = append(*list, d.source.Problem(path, "%s", message))
 }
 
 func isEmpty(node *yaml.Node) bool {

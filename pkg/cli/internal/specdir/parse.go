@@ -43,7 +43,7 @@ func (r *reader) parse(file string, text []byte) {
 		case root.ShortTag() == "!!null":
 		case root.Kind != yaml.MappingNode:
 			r.problems = append(r.problems, source.Problem("", "a document must be a set of fields, with kind among them"))
-		case strings.EqualFold(decoder{r, source}.kindOf(root), kindDeployment):
+		case strings.EqualFold(decoder{reader: r, source: source}.kindOf(root), kindDeployment):
 			r.addConfig(source, root)
 		default:
 			r.pending = append(r.pending, parsed{source, root})
@@ -87,12 +87,16 @@ func (r *reader) add(source Source, root *yaml.Node) {
 	switch {
 	case known >= 0:
 		obj := Kinds()[known].New()
+		decoder.strict = api.KindOf(obj) == api.KindWorkflow
 		decoder.decode(root, reflect.ValueOf(obj).Elem(), "")
 		r.addObject(source, root, obj)
 	case strings.EqualFold(kind, kindUpload):
 		upload := &Upload{Source: source}
 		decoder.decode(root, reflect.ValueOf(upload).Elem(), "")
 		r.Uploads = append(r.Uploads, upload)
+	case strings.EqualFold(kind, api.KindWorkflowRun):
+		r.problems = append(r.problems, source.Problem("kind", "specs start no runs, since a later apply could start "+
+			"one again. Move it out of the specs, and start it with: fission workflow run -f FILE"))
 	default:
 		r.skip(source, root, kind)
 	}

@@ -46,11 +46,15 @@ func (p Problems) Err() error {
 }
 
 func (p Problems) Error() string {
-	const mostShown = 50
 	if len(p) == 1 {
 		return p[0].String()
 	}
-	text := fmt.Sprintf("the specs have %d errors:", len(p))
+	return fmt.Sprintf("the specs have %d errors:%s", len(p), p.list())
+}
+
+// list begins a line for each problem.
+func (p Problems) list() (text string) {
+	const mostShown = 50
 	for _, problem := range p[:min(len(p), mostShown)] {
 		text += "\n" + problem.String()
 	}

@@ -54,7 +54,7 @@ func (c *checker) checkLink(document *Document, link Link) {
 		c.fail(document.Source, "spec.package.packageref.namespace",
 			"a function's package must be in its own namespace, %s", document.Object.GetNamespace())
 	case link.ClusterOnly() || c.objects[link.To] != nil:
-	case kind == api.KindEnvironment:
+	case kind == api.KindEnvironment || api.KindOf(document.Object) == api.KindWorkflow:
 		c.warn(document.Source, link.Field, "%s", c.missing(link.To))
 	default:
 		c.fail(document.Source, link.Field, "%s", c.missing(link.To))

@@ -43,6 +43,8 @@ func (c *Controller) admit(ctx context.Context, ch *change, w *write) (err error
 		if err := obj.Spec.Access.CheckIssuer(); err != nil {
 			w.Warnings = append(w.Warnings, fmt.Sprintf("route %q refuses every token, as %v", obj.Name, err))
 		}
+	case *api.Workflow:
+		w.Warnings = append(w.Warnings, waitsCutShort(obj)...)
 	case *api.FunctionRevision: // One that a client writes may come from another installation.
 		delete(obj.Annotations, api.FunctionUIDAnnotation)
 	case *api.Function:
@@ -102,6 +104,11 @@ func (c *Controller) MarkUnaccepted(ctx context.Context) {
 		obj := c.Cache.Lookup(key)
 		if obj == nil {
 			return nil
+		}
+		if workflow, ok := obj.(*api.Workflow); ok {
+			if err := store.SetCondition(ctx, c.Store, obj, validated(workflow)); err != nil {
+				return err
+			}
 		}
 		condition := c.acceptance(obj)
 		marked := meta.FindStatusCondition(api.StatusOf(obj).Conditions, api.ConditionAccepted) != nil

@@ -100,6 +100,8 @@ func reasonToStay(ctx context.Context, client *api.Client, obj api.Object) (stri
 		return "its revisions and waiting calls would go with it", nil
 	case *api.Package, *api.Environment:
 		return "a function or a rollback may need it", nil
+	case *api.Workflow:
+		return "triggers and functions may still start it", nil
 	case *api.MessageQueueTrigger:
 		return "it may have messages to finish", nil
 	case *api.HTTPTrigger:

@@ -60,6 +60,7 @@ func (o *options) report(ctx context.Context, planned *plan.Plan, router project
 		}
 		results = append(results, r)
 	}
+	o.reportWorkflows(planned, router)
 	switch {
 	case !o.format.Structured():
 		return nil
@@ -67,6 +68,22 @@ func (o *options) report(ctx context.Context, planned *plan.Plan, router project
 		return o.format.Encode(o.IO, results[0])
 	}
 	return o.format.Encode(o.IO, results)
+}
+
+func (o *options) reportWorkflows(planned *plan.Plan, router project.Router) {
+	for _, workflow := range specdir.Objects[*api.Workflow](planned.Directory) {
+		if slices.Contains(planned.Workflows(), workflow.Name) {
+			o.IO.Notef("%s Deployed workflow %s", term.Green("✓"), workflow.Name)
+		} else {
+			o.IO.Notef("%s workflow %s is up to date", term.Green("✓"), workflow.Name)
+		}
+		for _, route := range specdir.Objects[*api.HTTPTrigger](planned.Directory) {
+			starts := route.Namespace == workflow.Namespace && route.Spec.FunctionReference.Workflow == workflow.Name
+			if starts && !o.format.Structured() {
+				o.IO.Linef("%s", term.Bold(router.URL(&route.Spec)))
+			}
+		}
+	}
 }
 
 func (o *options) print(r result) {

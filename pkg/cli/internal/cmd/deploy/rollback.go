@@ -32,8 +32,8 @@ func Rollback(f *cmdutil.Factory) *cobra.Command {
 		Use:   "rollback [DIR]",
 		Short: "Undo the project's last deploy",
 		Long: `Give all functions of the project's last deploy the code, settings and --env-file that they had
-before it, as one change. Run it again to go further back. Routes and triggers stay as they are,
-and so do the functions that the deploy added.`,
+before it, and its workflows their earlier definitions, as one change. Run it again to go further
+back. Routes and triggers stay as they are, and so does what the deploy added.`,
 		Example: "fission rollback\nfission rollback --stage production",
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), append(args, ".")[0]) },
@@ -47,11 +47,11 @@ and so do the functions that the deploy added.`,
 }
 
 func (o *rollbackOptions) run(ctx context.Context, path string) error {
-	functions, err := o.functions(ctx, path)
+	functions, workflows, err := o.deployed(ctx, path)
 	if err != nil {
 		return err
 	}
-	undone, err := edit.Undo(ctx, o.Session, functions)
+	undone, err := edit.Undo(ctx, o.Session, functions, workflows)
 	if err != nil {
 		return err
 	}
@@ -59,9 +59,12 @@ func (o *rollbackOptions) run(ctx context.Context, path string) error {
 		return o.format.Encode(o.IO, undone)
 	}
 	for _, fn := range undone {
-		if fn.Revision != 0 {
+		switch {
+		case fn.Workflow:
+			o.IO.Linef("Workflow '%s' rolled back; runs that have begun keep their definition", fn.Name)
+		case fn.Revision != 0:
 			o.IO.Linef("Function '%s' rolled back to revision %d", fn.Name, fn.Revision)
-		} else {
+		default:
 			o.IO.Notef("Function '%s' stays, as it has no earlier revision. Remove it with: fission fn delete %[1]s -n %s",
 				fn.Name, fn.Namespace)
 		}
@@ -70,32 +73,42 @@ func (o *rollbackOptions) run(ctx context.Context, path string) error {
 	return nil
 }
 
-// functions returns those that "fission deploy" of the same folder has made.
-func (o *rollbackOptions) functions(ctx context.Context, path string) (functions []*api.Function, _ error) {
+// deployed returns what "fission deploy" of the same folder has made.
+func (o *rollbackOptions) deployed(ctx context.Context, path string) ([]*api.Function, []*api.Workflow, error) {
 	directory, err := o.project(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if directory.Stage.Name != "" {
 		o.IO.Notef("%s", directory.Stage.Describe())
 	}
-	for _, namespace := range directory.Namespaces() {
-		all, err := cmdutil.List[*api.Function](ctx, o.Factory, namespace)
-		if err != nil {
-			return nil, err
-		}
-		for _, fn := range all {
-			if madeBy(directory, fn) || directory.Deployment.Adopts(fn) && directory.Stage.Has(fn) {
-				functions = append(functions, fn)
-			}
-		}
+	functions, err := deployedFrom[*api.Function](ctx, o.Factory, directory)
+	if err != nil {
+		return nil, nil, err
 	}
-	if len(functions) == 0 {
-		return nil, fmt.Errorf("nothing of %s is deployed in namespace %s\n"+
+	workflows, err := deployedFrom[*api.Workflow](ctx, o.Factory, directory)
+	if err == nil && len(functions)+len(workflows) == 0 {
+		err = fmt.Errorf("nothing of %s is deployed in namespace %s\n"+
 			"Run this in the project's folder, with the --stage or --name that it was deployed with",
 			directory.Deployment.Name, directory.Namespace)
 	}
-	return functions, nil
+	return functions, workflows, err
+}
+
+func deployedFrom[T api.Object](ctx context.Context, f *cmdutil.Factory, directory *specdir.Directory) ([]T, error) {
+	var found []T
+	for _, namespace := range directory.Namespaces() {
+		all, err := cmdutil.List[T](ctx, f, namespace)
+		if err != nil {
+			return nil, err
+		}
+		for _, obj := range all {
+			if madeBy(directory, obj) || directory.Deployment.Adopts(obj) && directory.Stage.Has(obj) {
+				found = append(found, obj)
+			}
+		}
+	}
+	return found, nil
 }
 
 // project reads whose functions are meant, and where they are. It reads no code.

@@ -64,6 +64,7 @@ func (o *listOptions) run(ctx context.Context) error {
 	printTable(o, "Functions", view.FunctionColumns(), owned)
 	printTable(o, "Environments", view.EnvironmentColumns(), owned)
 	printTable(o, "Packages", view.PackageColumns(), owned)
+	printTable(o, "Workflows", view.WorkflowColumns(), owned)
 	printTable(o, "HTTP Triggers", view.RouteColumns(), owned)
 	printTable(o, "MessageQueue Triggers", view.QueueColumns(o.Session), owned)
 	printTable(o, "Time Triggers", view.TimerColumns(o.Session), owned)

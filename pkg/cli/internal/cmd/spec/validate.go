@@ -28,6 +28,7 @@ func wordings() []wording {
 		{api.KindTimeTrigger, "Time Triggers", "TimeTrigger"},
 		{api.KindKubernetesWatchTrigger, "Kube Watchers", "KubernetesWatchTrigger"},
 		{api.KindCanaryConfig, "Canary Configs", "CanaryConfig"},
+		{api.KindWorkflow, "Workflows", "workflow"},
 	}
 }
 
@@ -95,7 +96,7 @@ func (p *planner) printValid(directory *specdir.Directory) {
 	}
 	p.IO.Linef("DeployUID: %s\nResources:", directory.Deployment.UID)
 	for _, words := range wordings() {
-		if words.kind != api.KindCanaryConfig || counts[words.kind] > 0 {
+		if words.kind != api.KindCanaryConfig && words.kind != api.KindWorkflow || counts[words.kind] > 0 {
 			p.IO.Linef(" * %d %s", counts[words.kind], words.counted)
 		}
 	}

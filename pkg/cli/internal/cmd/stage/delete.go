@@ -146,10 +146,10 @@ func removable(s stage.Stage, live objects) []api.Key {
 	})
 }
 
-// callsOnly reports whether an object is a trigger that calls functions of the stage and no others.
+// callsOnly reports whether an object is a trigger or a workflow that calls those of the stage and no others.
 func callsOnly(s stage.Stage, obj api.Object, live objects) (calls bool) {
 	for _, link := range specdir.Links(obj) {
-		if link.To.Kind == api.KindFunction {
+		if link.To.Kind == api.KindFunction || link.To.Kind == api.KindWorkflow {
 			if calls = live[link.To] != nil && s.Has(live[link.To]); !calls {
 				return false
 			}

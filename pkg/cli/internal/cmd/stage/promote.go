@@ -43,6 +43,7 @@ type promotion struct {
 	from, to       stage.Stage
 	source, target objects
 	paused         pause.Work
+	workflows      []string
 }
 
 func (p *project) promote(ctx context.Context, from, to string) error {
@@ -69,6 +70,9 @@ func (p *project) promote(ctx context.Context, from, to string) error {
 	}
 	for _, fn := range slices.Concat(stated, deployed) {
 		p.IO.Linef("function '%s' promoted from %s to %s", fn.Name, from, to)
+	}
+	for _, name := range m.workflows {
+		p.IO.Linef("workflow '%s' promoted from %s to %s", name, from, to)
 	}
 	return nil
 }
@@ -147,7 +151,7 @@ func (m *promotion) write(ctx context.Context, fromSpecs bool, deployed []*api.F
 			m.IO.Warnf("%s", warning)
 		}
 	}
-	m.paused = planned.Paused()
+	m.paused, m.workflows = planned.Paused(), planned.Workflows()
 	return errors.Join(edit.AwaitRollout(ctx, m.Session, planned.Rollout, nil),
 		edit.AwaitRollout(ctx, m.Session, plan.RolloutOf(steps), nil))
 }

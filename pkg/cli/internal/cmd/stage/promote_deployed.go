@@ -14,7 +14,6 @@ import (
 	"fission.local/fission/pkg/cli/internal/processes"
 	apps "fission.local/fission/pkg/cli/internal/project"
 	"fission.local/fission/pkg/cli/internal/specdir"
-	"fission.local/fission/pkg/cli/internal/view"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -191,7 +190,8 @@ func (m *promotion) protect(ctx context.Context, steps []*plan.Step) ([]*plan.St
 func (m *promotion) warnOfTriggersLeft(fn *api.Function, steps []*plan.Step) {
 	var left []string
 	for key, obj := range m.source {
-		if api.FunctionReferenceOf(obj) == nil || !view.Calls(obj, fn.Name) {
+		calls := func(link api.Link) bool { return link.Kind == api.KindFunction && link.Name == fn.Name }
+		if !slices.ContainsFunc(api.Links(obj), calls) {
 			continue
 		}
 		there := keyIn(m.to, key.Kind, key.Name)

@@ -21,6 +21,7 @@ type actions interface {
 	logs(ctx context.Context, namespace, function, pod string, lines chan<- string)
 	call(ctx context.Context, namespace string, target api.Target) (string, error)
 	inspect(ctx context.Context, id string) (string, error)
+	describeRun(ctx context.Context, namespace, name string) (*api.WorkflowRun, error)
 	rollback(ctx context.Context, namespace, function string) (string, error)
 	deletePod(ctx context.Context, namespace, name string) (string, error)
 }

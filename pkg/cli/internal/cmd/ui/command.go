@@ -21,7 +21,7 @@ import (
 func Command(f *cmdutil.Factory) *cobra.Command {
 	return &cobra.Command{
 		Use:     "ui",
-		Short:   "Watch pods, functions, triggers and builds in the terminal",
+		Short:   "Watch pods, functions, triggers, builds and runs in the terminal",
 		Example: "fission ui\nfission ui --namespace test",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), f) },
 	}

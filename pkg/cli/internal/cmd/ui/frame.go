@@ -44,8 +44,11 @@ func (m *model) tabs() string {
 	}
 	var tabs string
 	for i, view := range m.views {
-		if m.width < 90 { // The whole row must fit a terminal of 80 columns.
+		if m.width < 100 {
 			view.title = strings.Replace(view.title, "Environments", "Envs", 1)
+		}
+		if m.width < 90 { // The whole row must fit a terminal of 80 columns.
+			view.title = strings.Replace(view.title, "Functions", "Fns", 1)
 		}
 		if i == m.view {
 			tabs += lipgloss.NewStyle().Bold(true).Foreground(lipgloss.Color("6")).Render(fmt.Sprintf("[%d %s]",

@@ -33,17 +33,10 @@ func historyRows(w *clusterState, _ int) (rows []row) {
 	return rows
 }
 
-// followHistory ignores failures, as the watches report a lost connection.
 func followHistory(ctx context.Context, client *api.Client, send func(tea.Msg)) error {
 	const shown = 300
-	for ticks := time.Tick(2 * time.Second); ; {
-		if entries, err := client.History(ctx, "", shown); err == nil {
-			send(historyMsg(entries))
-		}
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return nil
-		}
-	}
+	return poll(ctx, 2*time.Second, send, func() (tea.Msg, error) {
+		entries, err := client.History(ctx, "", shown)
+		return historyMsg(entries), err
+	})
 }

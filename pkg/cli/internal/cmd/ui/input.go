@@ -162,7 +162,9 @@ func (m *model) act(pressed tea.KeyMsg) tea.Cmd {
 	}
 	ctx, actions := m.ctx, m.actions
 	target, _ := api.ParseTarget(r.function)
-	switch {
+	switch run, isRun := r.value.(*api.WorkflowRun); {
+	case key.Matches(pressed, m.keys.details) && isRun:
+		return m.readProgress(m.open("Run "+run.Name), run, 0)
 	case key.Matches(pressed, m.keys.details):
 		columns := m.table.columns
 		m.show("Details of", func(r *row) string {

@@ -22,7 +22,7 @@ func newKeyMap() keyMap {
 		up: bind("↑ k", "up", "up", "k"), down: bind("↓ j", "down", "down", "j"),
 		pageUp: bind("pgup", "page up", "pgup", "ctrl+b"), pageDown: bind("pgdn", "page down", "pgdown", "ctrl+f", " "),
 		first: bind("g", "first", "g", "home"), last: bind("G", "last", "G", "end"),
-		views: bind("1-7", "view", "1", "2", "3", "4", "5", "6", "7"),
+		views: bind("1-8", "view", "1", "2", "3", "4", "5", "6", "7", "8"),
 		next:  bind("tab", "next view", "tab", "right"), previous: bind("⇧tab", "previous view", "shift+tab", "left"),
 		filter: bind("/", "filter", "/"), namespace: bind("n", "namespace", "n"),
 		details: bind("⏎", "details", "enter", "d"), logs: bind("l", "logs", "l"), yaml: bind("y", "yaml", "y"),

@@ -87,6 +87,10 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		m.state.traffic = byFunction(message)
 	case historyMsg:
 		m.state.history = message
+	case runsMsg:
+		m.state.runs = message
+	case progressMsg:
+		next = m.drawProgress(message)
 	case lostMsg:
 		m.lost = message.cause
 	}

@@ -40,6 +40,36 @@ func (*fakeActions) inspect(_ context.Context, id string) (string, error) {
 	return "Request: " + id, nil
 }
 
+func sampleRun() *api.WorkflowRun {
+	run := api.NewRun("default", "order", "order-17", nil)
+	box := api.WorkflowBranch{StartAt: "box", States: map[string]api.WorkflowState{"box": {Type: api.StateTask}}}
+	run.Status = api.WorkflowRunStatus{
+		Phase: api.RunRunning, ActiveStates: []string{"pack"}, StartedAt: noon,
+		Definition: &api.WorkflowSpec{StartAt: "charge", States: map[string]api.WorkflowState{
+			"charge": {Type: api.StateTask, Next: "pack"},
+			"pack": {
+				Type: api.StateMap, Branches: []api.WorkflowBranch{box}, End: true,
+				Catch: []api.Catch{{ErrorType: api.ErrorAll, Next: "refund"}},
+			},
+			"refund": {Type: api.StateTask, End: true},
+		}},
+		Steps: []api.RunStep{
+			{
+				State: "charge", Phase: api.RunSucceeded, Function: "charge@3", Attempts: 2, RequestID: "r-18",
+				ErrorType: api.ErrorFunction, Cause: "the bank \x1b[2Jis down",
+			},
+			{State: "pack", Phase: api.RunRunning, Done: 1, Total: 2},
+			{State: "box", Parent: "pack", Branch: "0", Phase: api.RunRunning, Function: "box@1"},
+			{State: "box", Parent: "pack", Branch: "1", Phase: api.RunSucceeded, Function: "box@1"},
+		},
+	}
+	return run
+}
+
+func (*fakeActions) describeRun(context.Context, string, string) (*api.WorkflowRun, error) {
+	return sampleRun(), nil
+}
+
 func (f *fakeActions) rollback(_ context.Context, namespace, function string) (string, error) {
 	f.done = append(f.done, "rollback "+namespace+"/"+function)
 	return "", errors.New("there is no earlier revision")
@@ -133,6 +163,7 @@ func sampleModel(tb testing.TB, width, height int) (*model, *fakeActions) {
 	}
 	traffic.ErrorHistory[50] = 2
 	m.Update(trafficMsg{traffic})
+	m.Update(runsMsg{sampleRun()})
 	for kind, objects := range sampleObjects() {
 		m.Update(objectsMsg{kind, objects})
 	}
@@ -165,7 +196,7 @@ func TestFrames(t *testing.T) {
 	for _, size := range [][2]int{{80, 24}, {140, 30}} {
 		var frames strings.Builder
 		for _, keys := range []string{"", "G", "jjjj", "2", "2j", "3", "4", "5", "5l", "6", "?", "l", "l/order⏎",
-			"⏎", "2y", "2t", "x", "2ry", "/rub", "nn"} {
+			"⏎", "2y", "2t", "x", "2ry", "/rub", "nn", "8", "8⏎"} {
 			m, _ := sampleModel(t, size[0], size[1])
 			typeKeys(m, keys)
 			lines := strings.Split(m.View(), "\n")

@@ -45,6 +45,7 @@ func follow(ctx context.Context, connect func(context.Context) (*api.Client, err
 		watches.Go(func() error { return followLive(ctx, client, send) })
 		watches.Go(func() error { return followTraffic(ctx, client, send) })
 		watches.Go(func() error { return followHistory(ctx, client, send) })
+		watches.Go(func() error { return followRuns(ctx, client, send) })
 		for _, kind := range slices.Concat(triggerKinds, []api.Kind{api.KindFunction, api.KindEnvironment, api.KindPackage}) {
 			watches.Go(func() error { return followKind(ctx, client, kind, send) })
 		}
@@ -62,11 +63,18 @@ func followLive(ctx context.Context, client *api.Client, send func(tea.Msg)) err
 	return errors.New("the server ended the watch")
 }
 
-// followTraffic ignores failures, as the watches report a lost connection.
 func followTraffic(ctx context.Context, client *api.Client, send func(tea.Msg)) error {
-	for ticks := time.Tick(time.Second); ; {
-		if traffic, err := client.Traffic(ctx, ""); err == nil {
-			send(trafficMsg(traffic))
+	return poll(ctx, time.Second, send, func() (tea.Msg, error) {
+		traffic, err := client.Traffic(ctx, "")
+		return trafficMsg(traffic), err
+	})
+}
+
+// poll ignores failures, as the watches report a lost connection.
+func poll(ctx context.Context, interval time.Duration, send func(tea.Msg), read func() (tea.Msg, error)) error {
+	for ticks := time.Tick(interval); ; {
+		if message, err := read(); err == nil {
+			send(message)
 		}
 		select {
 		case <-ticks:

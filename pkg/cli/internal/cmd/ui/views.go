@@ -25,6 +25,7 @@ type clusterState struct {
 	objects map[api.Kind][]api.Object
 	traffic map[types.NamespacedName]api.Traffic
 	history []api.HistoryEntry
+	runs    []*api.WorkflowRun
 }
 
 func (w *clusterState) age(since time.Time) string {
@@ -93,6 +94,7 @@ func views() []tab {
 			{title: "EVENT", toned: true}, {title: "DETAIL", shrinks: true},
 		}, eventRows},
 		historyTab(),
+		runsTab(),
 	}
 }
 
