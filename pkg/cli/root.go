@@ -27,6 +27,7 @@ import (
 	"fission.local/fission/pkg/cli/internal/cmd/trigger"
 	"fission.local/fission/pkg/cli/internal/cmd/ui"
 	"fission.local/fission/pkg/cli/internal/cmd/user"
+	"fission.local/fission/pkg/cli/internal/cmd/workflow"
 	"fission.local/fission/pkg/cli/internal/cmdutil"
 )
 
@@ -54,6 +55,7 @@ fission fn test hello`,
 		deploy.Rollback(f),
 		oneoff.Command(f),
 		fn.Command(f, dev.RunLocal(f)),
+		workflow.Command(f),
 		env.Command(f),
 		pkg.Command(f),
 		secret.Secret(f),

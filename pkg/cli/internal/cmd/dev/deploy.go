@@ -84,12 +84,15 @@ func (s *session) warnOnce(warnings specdir.Problems) {
 	}
 }
 
-// summary names the functions that have changed or, if none has, the other objects.
+// summary names the functions and workflows that have changed or, if none has, the other objects.
 func summary(planned *plan.Plan) string {
 	const mostNamed = 5
 	var names []string
 	for _, function := range project.Affected(planned) {
 		names = append(names, function.Name)
+	}
+	for _, workflow := range planned.Workflows() {
+		names = append(names, "workflow "+workflow)
 	}
 	if len(names) == 0 {
 		for _, step := range planned.Steps {
