@@ -72,6 +72,8 @@ require (
 
 require github.com/ohler55/ojg v1.28.9
 
+require github.com/anishathalye/porcupine v1.3.1
+
 require (
 	github.com/BurntSushi/toml v1.4.0 // indirect
 	github.com/antithesishq/antithesis-sdk-go v0.9.0-default-no-op // indirect

@@ -21,6 +21,7 @@ type model struct {
 	site    modelSite
 	journal modelJournal
 	notes   modelNotes
+	tally   modelTally
 	// lambda is set once there is a Lambda handler.
 	lambda bool
 	// bundles are the stages of an app whose build has a public variable.

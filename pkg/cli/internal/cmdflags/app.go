@@ -30,6 +30,7 @@ func AppFlags(f *cmdutil.Factory, cmd *cobra.Command) func() *project.App {
 	kind := KindFlag(cmd)
 	app.Processes = ProcessFlags(flags)
 	writes := WritesFlags(cmd)
+	app.EditState = StateFlags(cmd)
 	return func() *project.App {
 		app.Writes = writes()
 		cmdutil.Set(flags, "entrypoint", &app.Start.Entrypoint, entrypoint)

@@ -47,6 +47,8 @@ type App struct {
 	// EditFunction and EditRoute, if set, apply further flags.
 	EditFunction func(*api.Function) error
 	EditRoute    func(*api.HTTPTrigger) error
+	// EditState, if set, applies the flags of keyed state.
+	EditState func(*api.FunctionSpec) error
 
 	deployer edit.Deployer
 	deployed deployed

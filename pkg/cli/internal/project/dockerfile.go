@@ -118,6 +118,9 @@ func (a *App) loadImage(ctx context.Context) (*specdir.Directory, error) {
 	}
 	fn := &api.Function{ObjectMeta: statedMeta(a.Name, existing), Spec: existing.Spec}
 	a.Writes.ApplyTo(fn)
+	if err := a.applyState(fn); err != nil {
+		return directory, err
+	}
 	a.makeContainer(fn)
 	a.skipProcesses(fn)
 	route, err := a.route(ctx, true)

@@ -140,6 +140,9 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 	if err := a.applyWrites(ctx, o.function, found); err != nil {
 		return o, err
 	}
+	if err := a.applyState(o.function); err != nil {
+		return o, err
+	}
 	if o.pkg.ObjectMeta, err = a.packageMeta(ctx, existing); err != nil {
 		return o, err
 	}

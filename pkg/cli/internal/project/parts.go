@@ -112,7 +112,7 @@ func (a *App) newPart(ctx context.Context, fn *serverless.Function) (*App, error
 	part := &App{
 		Name: a.nameOfPart(fn), Environment: a.Environment, Writes: a.Writes, Router: a.Router, Stage: a.Stage,
 		Build: a.Build, Image: ImageFlags{Dockerfile: new(""), Registry: a.Image.Registry},
-		alone: true, site: siteState{stated: fn.Site, exclude: fn.Exclude},
+		alone: true, site: siteState{stated: fn.Site, exclude: fn.Exclude}, EditState: a.EditState,
 	}
 	if fn.Entrypoint != "" {
 		part.Start = StartFlags{Entrypoint: &fn.Entrypoint, Kind: &fn.Kind}

@@ -55,7 +55,8 @@ func (s Stage) Mark(obj api.Object) {
 			delete(annotations, declaredAnnotation)
 		}
 		annotations[projectAnnotation], annotations[stageAnnotation] = s.Project, s.Name
-		if fn, ok := obj.(*api.Function); ok && fn.Spec.KeepsData() && !s.Preview {
+		fn, _ := obj.(*api.Function)
+		if fn != nil && (fn.Spec.KeepsData() || fn.Spec.State != nil) && !s.Preview {
 			annotations[declaredAnnotation] = "true"
 		}
 		obj.SetAnnotations(annotations)

@@ -60,6 +60,7 @@ func (a *Agent) prepare(ctx context.Context, load *workload.Load) (*prepared, er
 	} else {
 		err = cmp.Or(err, furnish())
 	}
+	err = cmp.Or(err, giveState(load, request, private))
 	if err = cmp.Or(err, a.giveTemporary(request, p.folders.temporary)); err != nil {
 		p.release()
 		return nil, err

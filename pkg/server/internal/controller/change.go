@@ -134,6 +134,7 @@ func (c *Controller) apply(caller context.Context, ch *change) error {
 		return nil
 	})
 	if c.mustPropose(ch) {
+		defer c.proposeState(ch)()
 		if err := c.propose(caller, ch); err != nil {
 			return err
 		}
@@ -192,6 +193,9 @@ func (c *Controller) checkAndCommit(ctx, caller context.Context, ch *change) (ho
 	}
 	ch.attributed = c.Revisions.Attribute(c.revised(where(ch.writes, (*write).alters)), ch.access.Author)
 	hold, err = c.commit(ctx, ch)
+	if err == nil {
+		c.settleState(ch)
+	}
 	ch.digests = map[string]string{}
 	for _, key := range functionKeys(ch.rollout) {
 		ch.digests[key.Path()] = functionDigest(c.Cache, key)

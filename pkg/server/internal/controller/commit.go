@@ -112,6 +112,7 @@ func (c *Controller) store(ctx context.Context, w *write) (err error) {
 	case w.Action == api.Update:
 		obj, err = c.replace(ctx, w.Object)
 	default:
+		c.noteDeletion(obj)
 		if err = c.Store.Delete(ctx, w.key.Kind, w.key.Namespace, w.key.Name); apierrors.IsNotFound(err) {
 			err = nil
 		}

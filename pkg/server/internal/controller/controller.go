@@ -5,6 +5,7 @@ package controller
 import (
 	"context"
 	"net/http"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -15,6 +16,7 @@ import (
 	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/controller/revision"
 	"fission.local/fission/pkg/server/internal/driver"
+	"fission.local/fission/pkg/server/internal/keyed"
 	"fission.local/fission/pkg/server/internal/observe/logs"
 	"fission.local/fission/pkg/server/internal/storage/archive"
 	"fission.local/fission/pkg/server/internal/storage/statefile"
@@ -35,6 +37,7 @@ type Config struct {
 	Revisions  *revision.Recorder
 	Publisher  Publisher
 	Builder    Builder
+	State      *keyed.Service
 	CountCalls func(namespace string) ([]api.CallCounts, error)
 	// Journal holds the writes that would undo a change, while that is being stored.
 	Journal statefile.File
@@ -65,6 +68,8 @@ type Controller struct {
 	// unfinished is the id of the change that the journal may hold, or "". It is "all" for the last controller's.
 	unfinished string
 	uploads    uploads
+	// ownDeletions has the UIDs of functions: see noteDeletion.
+	ownDeletions sync.Map
 }
 
 // New returns a controller.

@@ -71,6 +71,7 @@ func newRig(t *testing.T, adjust ...func(*controller.Config)) *rig {
 		change(&config)
 	}
 	c := controller.New(config)
+	c.PurgeState(t.Context())
 	var background sync.WaitGroup
 	background.Go(func() { c.MarkUnaccepted(t.Context()) })
 	background.Go(func() { c.MarkProtected(t.Context()) })

@@ -150,6 +150,9 @@ func (rs resolver) build(key driver.Key, object *api.Function, from source, find
 	if r.builtin != "" && rs.Variables != nil {
 		load.Function.Spec.Env = slices.Concat(rs.Variables(key.Namespace), load.Function.Spec.Env)
 	}
+	if fn.Spec.State != nil && rs.State != nil {
+		load.State = rs.State(load.Function)
+	}
 	r.load = load
 	return r
 }

@@ -25,9 +25,14 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	status := StatusOf(err)
+	Refuse(w, r, int(status.Code), status)
+}
+
+// Refuse answers with a value, to a request whose body may not have been read.
+func Refuse(w http.ResponseWriter, r *http.Request, code int, value any) {
 	control := http.NewResponseController(w)
 	_ = control.EnableFullDuplex()
-	_ = JSON(w, int(status.Code), status)
+	_ = JSON(w, code, value)
 	// Closing on a caller that is still sending would give it a broken pipe in place of the answer.
 	_ = control.Flush()
 	_ = control.SetReadDeadline(time.Now().Add(2 * time.Second))

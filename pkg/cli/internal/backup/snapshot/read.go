@@ -32,7 +32,7 @@ func Read(from io.Reader, spool *Spool, progress Progress) (*Snapshot, error) {
 		return nil, explain(err)
 	}
 	r := &reader{unzipped: unzipped, spool: spool, progress: progress}
-	for _, step := range []func() error{r.header, r.objects, r.work, r.team, r.archives, r.data, r.sums, r.end} {
+	for _, step := range []func() error{r.header, r.objects, r.work, r.team, r.archives, r.data, r.state, r.sums, r.end} {
 		if err := step(); err != nil {
 			return nil, explain(err)
 		}

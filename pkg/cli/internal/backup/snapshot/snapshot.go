@@ -27,6 +27,8 @@ type Snapshot struct {
 	Team   Team
 	// Data is in order of namespace and name.
 	Data []Data
+	// State is likewise.
+	State []Keyspace
 	// Warnings tell of what reading the source noticed. They are not saved.
 	Warnings []string
 }
@@ -110,6 +112,7 @@ func (s *Snapshot) KeepNamespace(namespace string) {
 	}
 	s.Entries = slices.DeleteFunc(s.Entries, func(e *Entry) bool { return e.Namespace != namespace })
 	s.Data = slices.DeleteFunc(s.Data, func(d Data) bool { return d.App.Namespace != namespace })
+	s.State = slices.DeleteFunc(s.State, func(k Keyspace) bool { return k.Namespace != namespace })
 	s.Queues.keepNamespace(namespace)
 	s.Calls.keepNamespace(namespace)
 	s.Team.keepNamespace(namespace)

@@ -56,6 +56,9 @@ func Write(ctx context.Context, to io.Writer, s *Snapshot, progress Progress) er
 	if err := w.data(ctx, s.Data, progress); err != nil {
 		return err
 	}
+	if err := w.state(ctx, s.State); err != nil {
+		return err
+	}
 	return w.finish()
 }
 

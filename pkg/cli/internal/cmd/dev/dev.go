@@ -80,8 +80,9 @@ func (o *options) run(ctx context.Context, path string) error {
 		s.load = func(context.Context) (*specdir.Directory, error) {
 			return specdir.Load(specdir.Options{Path: specs, Namespace: o.Namespace()}, true)
 		}
-		err = cmdutil.Refuse(o.flags, "the specs in "+specs+" say what to deploy",
-			"name", "env", "entrypoint", "command", "kind", "url", "writes", "data-size", "data-class", "static", "fallback")
+		err = cmdutil.Refuse(o.flags, "the specs in "+specs+" say what to deploy", append(cmdflags.StateFlagNames(),
+			"name", "env", "entrypoint", "command", "kind", "url", "writes", "data-size", "data-class", "static", "fallback",
+		)...)
 	} else {
 		// The app chooses only names that are its own to take.
 		s.app = app

@@ -131,6 +131,7 @@ func summary(s *snapshot.Snapshot) string {
 	}
 	parts = append(parts, workSummary(s)...)
 	parts = append(parts, dataSummary(s)...)
+	parts = append(parts, stateSummary(s)...)
 	if len(parts) == 0 {
 		return "no objects"
 	}

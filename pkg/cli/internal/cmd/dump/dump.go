@@ -29,7 +29,7 @@ func Dump(f *cmdutil.Factory) *cobra.Command {
 		Use:   "dump",
 		Short: "Save every object, archive and piece of unfinished work to one file",
 		Long: `Save every object of every namespace, or of the one that -n names, with the content of every
-archive, the data of apps, the ConfigMaps in use, the waiting and failed calls, the unfinished messages,
+archive, the data of apps, keyed state, the ConfigMaps in use, the waiting and failed calls, the unfinished messages,
 and the triggers' positions on outside brokers. "fission restore" brings the file into any installation.
 
 The source is this installation, unless --server names the controller of an old Fission (v0.1
@@ -43,7 +43,7 @@ fission dump --file - --from-cluster --kubeconfig old.yaml | fission restore --f
 	o.common = newCommon(f, cmd, "", `File to write, or "-" for standard output`)
 	cmd.Flags().BoolVar(&o.secrets, "secrets", false,
 		"Also save the Secrets in use, the users, and the credentials of calls and queue triggers, unencrypted")
-	cmd.Flags().BoolVar(&o.noData, "no-data", false, "Leave out the files that apps have kept")
+	cmd.Flags().BoolVar(&o.noData, "no-data", false, "Leave out the files that apps have kept, and keyed state")
 	o.addClusterFlags(cmd)
 	o.addArchiveFlags(cmd)
 	return cmd
@@ -114,10 +114,13 @@ func (o *dumpOptions) read(ctx context.Context, foreign source.Foreign) (s *snap
 	if err := o.readData(ctx, s); err != nil {
 		return nil, err
 	}
+	if err := o.readState(ctx, s); err != nil {
+		return nil, err
+	}
 	if !o.secrets {
 		source.RemoveCredentials(s)
 	}
-	if o.namespace != "" && len(s.Entries)+len(s.Data) == 0 {
+	if o.namespace != "" && len(s.Entries)+len(s.Data)+len(s.State) == 0 {
 		s.Warn("namespace %q holds nothing", o.namespace)
 	}
 	for _, entry := range s.Entries {

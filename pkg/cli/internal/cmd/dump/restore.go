@@ -31,7 +31,7 @@ type restoreOptions struct {
 	format     cmdutil.Format
 	target     *api.ServerSettings
 
-	overwriteData, dataRestored bool
+	overwriteData, dataRestored, stateRestored bool
 }
 
 // Restore is "fission restore".
@@ -64,7 +64,7 @@ func newRestore(f *cmdutil.Factory, defaultFile string) *cobra.Command {
 	flags.BoolVar(&o.users, "users", false, "Let in the dump's users although this installation has been used")
 	cmdutil.Choice(cmd, &o.onConflict, "on-conflict", "",
 		"What to do where an existing object differs", restore.Skip, restore.Replace)
-	flags.BoolVar(&o.overwriteData, "overwrite-data", false, "Replace the data that apps have here with the dump's")
+	flags.BoolVar(&o.overwriteData, "overwrite-data", false, "Replace apps' data and keyed state with the dump's")
 	flags.BoolVar(&o.images.Keep, "keep-images", false,
 		"Keep an old dump's well-known images, in place of built-in runtimes")
 	flags.Func("map-image",
@@ -99,7 +99,7 @@ func (o *restoreOptions) run(ctx context.Context) error {
 		return err
 	}
 	s.KeepNamespace(o.namespace)
-	if o.namespace != "" && len(s.Entries)+len(s.Data) == 0 {
+	if o.namespace != "" && len(s.Entries)+len(s.Data)+len(s.State) == 0 {
 		return fmt.Errorf("the dump holds nothing in namespace %q\n"+
 			"With -n, restore takes that part of a dump; it moves nothing to another namespace", o.namespace)
 	}
@@ -135,7 +135,7 @@ func (o *restoreOptions) run(ctx context.Context) error {
 	}
 	if o.dryRun {
 		o.notePlannedWork(plan, s)
-		return errors.Join(o.notePlannedData(ctx, client, s), o.leftOutError(plan))
+		return errors.Join(o.notePlannedData(ctx, client, s), o.notePlannedState(ctx, client, s), o.leftOutError(plan))
 	}
 	if err := o.importWork(ctx, plan, s); err != nil {
 		return err
@@ -188,6 +188,9 @@ func (o *restoreOptions) carryOut(
 			return err
 		}
 		if err := o.restoreData(ctx, client, s); err != nil {
+			return err
+		}
+		if err := o.restoreState(ctx, client, s); err != nil {
 			return err
 		}
 		return o.IO.DetailedStep("Restoring", func(progress snapshot.Progress) error { return planned.Apply(ctx, progress) })

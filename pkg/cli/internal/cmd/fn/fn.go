@@ -20,7 +20,8 @@ func Command(f *cmdutil.Factory, runLocal *cobra.Command) *cobra.Command {
 	pods.Short = "List the pods, or the processes, that hold a function"
 	return cmdutil.Group("function fn", "Create, call and inspect functions",
 		create(f), update(f), test(f), logs(f), resource.List(f), describe(f), get(f), getMeta(f), pods,
-		revisions(f), rollback(f), tools(f), resource.Wait(f), runLocal, runContainer(f), updateContainer(f), remove)
+		revisions(f), rollback(f), state(f), tools(f), resource.Wait(f), runLocal, runContainer(f), updateContainer(f),
+		remove)
 }
 
 // isOf reports whether a target such as "hello@3" is the function or one of its revisions.

@@ -35,6 +35,7 @@ type settings struct {
 	processes                      processes.Set
 	async                          cmdflags.AsyncFlags
 	writes                         func() project.WritesFlags
+	state                          func(*api.FunctionSpec) error
 	streaming                      streamingFlags
 	tool                           toolFlags
 	resources                      cmdflags.ResourceFlags
@@ -59,6 +60,7 @@ func (s *settings) addCodeFlags(cmd *cobra.Command) {
 	flags.BoolVar(&s.given.OnceOnly, "onceonly", false, "poolmgr: end each instance after one request")
 	cmdutil.Alias(flags, "onceonly", "yolo")
 	s.writes = cmdflags.WritesFlags(cmd)
+	s.state = cmdflags.StateFlags(cmd)
 }
 
 // addCommonFlags adds the flags of any function.
@@ -125,6 +127,11 @@ func (s *settings) apply(fn *api.Function) (err error) {
 	s.resources.Apply(&spec.Resources)
 	if s.writes != nil {
 		s.writes().ApplyTo(fn)
+	}
+	if s.state != nil {
+		if err := s.state(spec); err != nil {
+			return err
+		}
 	}
 	if err := s.sources.Apply(spec); err != nil {
 		return err

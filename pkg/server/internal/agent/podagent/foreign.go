@@ -53,7 +53,11 @@ func (s *sidecar) loadForeign(ctx context.Context, load *workload.Load) error {
 	if err := agent.PlaceSecrets(load, at.secrets, at.configs); err != nil {
 		return err
 	}
+	if err := agent.PlaceStateToken(load, at.secrets); err != nil {
+		return err
+	}
 	for _, tree := range []string{
+		filepath.Join(at.secrets, agent.StateTokenFile),
 		path, filepath.Join(at.secrets, load.Key.Namespace), filepath.Join(at.configs, load.Key.Namespace),
 	} {
 		if err := share(tree); err != nil {

@@ -96,6 +96,9 @@ func admitFunction(function *api.Function, environment *api.Environment) (found 
 	if spec.Debug != (api.Debug{}) {
 		return nil, errors.New("a debugger can attach only on an embedded cluster")
 	}
+	if err := admitState(spec, environment); err != nil {
+		return nil, err
+	}
 	strategy, resources := &spec.InvokeStrategy.ExecutionStrategy, withoutZeros(spec.Resources)
 	autoscaled := strategy.TargetCPUPercent > 0 || len(strategy.Metrics) > 0
 	found.when(spec.PodSpec != nil && spec.Executor() != api.Container,

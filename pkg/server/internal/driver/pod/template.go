@@ -25,8 +25,9 @@ const sharedSpares = 3
 type templates struct {
 	image podspec.Image
 	// agent holds the settings that all agents share.
-	agent   podagent.Settings
-	cluster podspec.Cluster
+	agent    podagent.Settings
+	cluster  podspec.Cluster
+	stateURL string
 }
 
 // pool is the template of an environment's generic pods, which may take grace to end.
@@ -187,6 +188,7 @@ func (t templates) addAgent(pod *corev1.PodSpec, builtin api.Builtin, grace time
 		sidecar.Resources = podspec.Beside(agent.Resources)
 		if t.agent.ContainerPort == 0 {
 			sidecar.VolumeMounts = functionMounts()
+			t.addStateVariables(agent)
 		}
 		pod.Containers = append(pod.Containers, sidecar)
 		agent = &pod.Containers[len(pod.Containers)-1]
