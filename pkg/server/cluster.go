@@ -121,7 +121,7 @@ func (p controlPod) installation(token []byte) installation {
 	peer := func(url string) web.Peer { return web.Peer{URL: url, Token: string(token)} }
 	return installation{
 		Settings: p.Settings, metrics: p.metrics, controller: peer(p.ControllerURL), executor: peer(p.ExecutorURL),
-		router: peer(p.RouterURL), local: p.Local, telemetry: p.telemetry,
+		router: peer(p.RouterURL), local: p.Local, telemetry: p.telemetry, stateSecret: string(token),
 	}
 }
 
@@ -249,7 +249,7 @@ func (p controlPod) leadExecutors(ctx context.Context, client *kube.Client, port
 	in := p.installation(token)
 	pods := pod.New(pod.Config{
 		Client: client, Image: p.image(), Token: string(token), URL: p.ExecutorURL, Limits: p.Limits,
-		Cluster: p.cluster(), Isolated: !p.Local,
+		Cluster: p.cluster(), Isolated: !p.Local, StateURL: in.controller.URL,
 		Logs: logs.Ship(ctx, in.controller),
 		Link: func(code api.Archive) string { return archive.Link(in.controller, code) },
 	})

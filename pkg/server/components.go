@@ -43,6 +43,8 @@ type installation struct {
 	Settings // With the default limits filled in.
 	// The components' addresses, each with the internal token. Router is the internal listener.
 	controller, executor, router web.Peer
+	// stateSecret is what the tokens of keyed state come from. It outlasts a restart.
+	stateSecret string
 	// local is set for a cluster on the user's own machine.
 	local bool
 	// publicAddress is where an embedded server's router listens.
@@ -126,13 +128,15 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	revisions.InUse = func(r *api.FunctionRevision) bool {
 		return parts.calls.NeedsRevision(r) || parts.runs.NeedsRevision(r)
 	}
+	state := in.newState(parts, revisions.InUse)
+	defer state.Store.Close()
 	control := controller.New(controller.Config{
 		Info: parts.info, Limits: in.Limits, WorkflowURL: in.WorkflowURL,
 		Store: parts.store, Cache: parts.cache, CountCalls: parts.calls.Counts,
 		Policy:   controller.TriggerPolicy{Policy: parts.policy, Watches: parts.watches, Brokers: in.brokers()},
 		Archives: parts.archives, Logs: parts.logs, Revisions: revisions, Builder: builds,
 		Publisher: executor.Client{Peer: in.executor}, Executor: in.executor, Router: in.router,
-		Journal: statefile.File{Folder: parts.files, Name: journalFile},
+		Journal: statefile.File{Folder: parts.files, Name: journalFile}, State: state,
 	})
 	builds.Variables = control.BuildVariables
 	control.Register(in.metrics)
@@ -143,6 +147,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 		control.Recover(ctx) // First, or half of an interrupted change could become a revision.
 		revisions.Run(ctx)
 	})
+	control.PurgeState(ctx)
 	background(control.MarkProtected)
 	background(control.RevokeEnvFiles)
 	for _, mirror := range parts.mirrors {
@@ -159,7 +164,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	data := dataapi.Service{Volumes: parts.volumes, Cache: parts.cache, Restart: dataapi.RestartThrough(in.executor)}
 	sites := site.Exporter{Open: parts.archives.Open, Cache: parts.cache, Limits: in.Limits}
 	handler := apiserver.New(apiserver.Tokens{User: parts.apiToken, Component: in.controller.Token, Team: team},
-		data.Routes(ctx), teamRoutes, parts.runs.Routes(ctx),
+		data.Routes(ctx), teamRoutes, parts.runs.Routes(ctx), state.Routes(),
 		control.Routes(ctx), queues.Routes(ctx), certificates.Routes(ctx), parts.calls.Routes(), apiserver.Routes{
 			"GET " + healthPath:           http.HandlerFunc(healthy),
 			"GET " + archive.LinkPath:     web.Handler(parts.archives.ServeLink),
@@ -185,7 +190,7 @@ func (in installation) newExecutor(
 		Variables: func(namespace string) []api.EnvVar {
 			return append(queue.Variables(in.controller, namespace), router.Variables(in.router, namespace)...)
 		},
-		LoginSecret: in.loginSecret(), Token: in.executor.Token,
+		LoginSecret: in.loginSecret(), Token: in.executor.Token, State: in.grantState,
 	})
 }
 

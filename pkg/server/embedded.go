@@ -65,6 +65,9 @@ func (s EmbeddedServer) Run(ctx context.Context) error {
 	defer stopRunning()
 	in, endpoints := ports.installation(config.Settings)
 	in.siteFolder = config.Dir
+	if in.stateSecret, err = lastingSecret(config.Dir); err != nil {
+		return err
+	}
 	endpoints.Token = cmp.Or(s.Token, endpoints.Token)
 	if in.metrics, err = serveMetrics(running, config.MetricsAddress); err != nil {
 		return err

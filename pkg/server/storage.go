@@ -163,6 +163,7 @@ func (s shared) copyFrom(ctx context.Context, dir string) error {
 		requests.Upload(filepath.Join(dir, requestsFolder), s.bucket.Folder(requestsFolder)),
 		async.CopyTo(*s.cluster, filepath.Join(dir, callsFile)),
 		workflow.CopyTo(*s.cluster, filepath.Join(dir, runsFile)),
+		s.copyState(dir),
 		topics.CopyTo(ctx, *s.cluster),
 	)
 }

@@ -27,6 +27,8 @@ var helpFixture = []struct{ pattern, line, madeBy string }{
 	{"function|httptrigger|canary|(timetrigger|mqtrigger|watch) (create|wait)",
 		"fission fn create hello --code first.js", "function create"},
 	{"function|httptrigger|canary", "fission fn update hello --code hello.js", "function create"},
+	{"function state", "fission fn create cart --code hello.js --state; " +
+		"fission fn state set cart --key greeting --value hi", ""},
 	{"package", "fission pkg create tools --deploy app", "package create"},
 	{"package", "fission pkg create api --src app", "package create"},
 	{"httptrigger", "fission route create greeting --function hello --url /greeting", "httptrigger create"},

@@ -130,6 +130,8 @@ func (h haCluster) moveOffVolume(t *testing.T) {
 		h.run(t, "fn", "create", name, "--code", saying(t, name), "--url", "/"+name, "--method", "POST",
 			"--executortype", "newdeploy", "--env", flags[0], "--minscale", flags[1], "--maxscale", flags[1])
 	}
+	h.run(t, "fn", "update", "ledger", "--state")
+	h.run(t, "fn", "state", "set", "ledger", "--key", "old", "--value", "from the volume")
 	h.run(t, "topic", "publish", "jobs", "--data", `{"id": "before"}`)
 	h.awaitOutput(t, "fn logs ledger", "saw before")
 	h.run(t, "fn", "test", "ledger", "--query", "id=delayed", "--header", "X-Fission-Invoke-Mode: async",
@@ -150,7 +152,7 @@ func (h haCluster) moveOffVolume(t *testing.T) {
 
 	for command, want := range map[string]string{
 		"fn logs ledger": "saw before", "topic read seen": "before", "call list": "waiting",
-		"archive list -o json": `"size"`,
+		"archive list -o json": `"size"`, "fn state get ledger --key old": "from the volume",
 	} {
 		h.awaitOutput(t, command, want)
 	}
@@ -191,6 +193,7 @@ type work struct {
 
 func (h haCluster) startWork(t *testing.T) *work {
 	h.run(t, "timer", "create", "clock", "--function", "ledger", "--cron", "@every 1s")
+	h.run(t, "fn", "state", "set", "ledger", "--key", "old", "--value", "in NATS", "--if-version", "1")
 	ctx, cancel := context.WithCancel(t.Context())
 	var senders sync.WaitGroup
 	w, router := &work{stop: func() { cancel(); senders.Wait() }}, h.routerURL(t)
@@ -240,6 +243,7 @@ func (h haCluster) within(limit time.Duration, args ...string) error {
 
 func (w *work) finish(t *testing.T, h haCluster) {
 	w.stop()
+	h.awaitOutput(t, "fn state get ledger --key old", "in NATS")
 	eventually(t, func() error {
 		output, err := h.try("topic", "read", "seen")
 		seen := strings.Fields(output)

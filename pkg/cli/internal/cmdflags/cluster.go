@@ -91,6 +91,7 @@ func InstallationFlags(flags *pflag.FlagSet, settings *server.Settings) (turnOff
 	bytes("max-calls-size", &chosen.CallBytes, standard.CallBytes,
 		"Asynchronous calls kept; one function may take a quarter")
 	bytes("max-runs-size", &chosen.RunBytes, standard.RunBytes, "Workflow runs kept; one workflow may take a quarter")
+	bytes("max-state-size", &chosen.StateBytes, standard.StateBytes, "Keyed state kept; one keyspace may take a quarter")
 	number("max-topics", &chosen.Topics, standard.Topics, "Most topics in one namespace")
 	flags.BoolVar(&settings.WatchAnyNamespace, "watch-any-namespace", false,
 		"Let watch triggers read namespaces other than their own")

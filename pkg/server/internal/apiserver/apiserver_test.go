@@ -60,7 +60,7 @@ func wanted(pattern string) Credential {
 		return Workflow
 	case pattern == "GET "+archive.LinkPath:
 		return Link
-	case pattern == "GET /healthz":
+	case pattern == "GET /healthz", pattern == "/v1/state": // The handler of the second checks a token of its own.
 		return None
 	}
 	return Component

@@ -35,6 +35,18 @@ func rules() []rule {
 		{"GET /v2/data/{name}/copy", User, ReadSecrets, queryOrDefault},
 		{"PUT /v2/data/{name}/copy", User, Write, queryOrDefault},
 
+		// Keys and values are secrets, as either may be a session's token.
+		{"GET /v2/functions/{name}/state", User, ReadSecrets, queryOrDefault},
+		{"GET /v2/functions/{name}/state/value", User, ReadSecrets, queryOrDefault},
+		{"PUT /v2/functions/{name}/state/value", User, Write, queryOrDefault},
+		{"DELETE /v2/functions/{name}/state/value", User, Write, queryOrDefault},
+		{"GET /v2/keyspaces", User, Read, filtered},
+		{"DELETE /v2/keyspaces/{name}", User, Write, queryOrDefault},
+		{"GET /v2/keyspaces/{name}/copy", User, ReadSecrets, queryOrDefault},
+		{"PUT /v2/keyspaces/{name}/copy", User, Write, queryOrDefault},
+		// Fission's interface has a token and refusals of its own, which its handler sees to.
+		{"/v1/state", None, Write, inContent},
+
 		{"GET /v2/archives", User, Read, inContent},
 		{"POST /v2/archives", User, Write, inContent},
 		{"GET /v2/archives/{id}", User, Read, inContent},
@@ -124,6 +136,11 @@ func deeds() map[string]string {
 		"DELETE /v2/runs/{name}":         "deleted workflow run {name}",
 		"POST /v2/runs/{name}/cancel":    "cancelled workflow run {name}",
 		"POST /v2/runs/{name}/retry":     "retried workflow run {name}",
+
+		"PUT /v2/functions/{name}/state/value":    "set a key in the state of {name}",
+		"DELETE /v2/functions/{name}/state/value": "deleted a key in the state of {name}",
+		"DELETE /v2/keyspaces/{name}":             "purged keyspace {name}",
+		"PUT /v2/keyspaces/{name}/copy":           "restored keyspace {name}",
 
 		// These are traffic, or change nothing that serves.
 		"POST /v2/rollouts": "", "POST /v2/archives": "", "POST /v2/topics/{topic}": "", "/proxy/workflows-apiserver/": "",

@@ -20,6 +20,7 @@ import (
 	"fission.local/fission/pkg/server/internal/observe/metrics"
 	"fission.local/fission/pkg/server/internal/storage/store"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // Config configures an Executor.
@@ -36,6 +37,8 @@ type Config struct {
 	// Variables, if set, gives the functions of a namespace more environment variables.
 	// Only built-in runtimes get them.
 	Variables func(namespace string) []api.EnvVar
+	// State, if set, gives a function with keyed state the way to it.
+	State func(*api.Function) *workload.StateAccess
 	// LoginSecret, if set, holds the account of the router's login.
 	LoginSecret api.Reference
 	Metrics     *metrics.Registry

@@ -131,6 +131,9 @@ func tableEntry(f *function, now time.Time) *table.Function {
 		entry.StartTimeout += next.Function.Spec.StartTimeout() + releaseWait(f, next)
 	}
 	entry.Single = spec.KeepsData()
+	if spec.State != nil {
+		entry.Sticky = spec.State.Sticky
+	}
 	if f.serving.load != nil {
 		entry.RequestsPerInstance = requestsOfEach(f)
 		builtin := f.serving.builtin

@@ -149,7 +149,7 @@ func (rt *Router) deliver(c *call, f *function) *failure {
 	const attempts = 10
 	var last outcome
 	for range attempts {
-		g, cold := f.acquire(c.request.Context(), rt.config.MaxWaiting, c.background())
+		g, cold := f.acquire(c.request.Context(), rt.config.MaxWaiting, c.background(), c)
 		if g.entry != nil && g.entry.Site != nil {
 			return rt.serveSite(c, g.entry)
 		}

@@ -100,7 +100,7 @@ func (f *function) queue(background bool) *[]chan grant {
 }
 
 // acquire waits for a slot in an instance. Cold is set if the function had none.
-func (f *function) acquire(ctx context.Context, maxWaiting int, background bool) (g grant, cold bool) {
+func (f *function) acquire(ctx context.Context, maxWaiting int, background bool, c *call) (g grant, cold bool) {
 	f.mu.Lock()
 	cold, entry, queue := len(f.instances) == 0, f.entry, f.queue(background)
 	if entry.Site != nil {
@@ -113,7 +113,7 @@ func (f *function) acquire(ctx context.Context, maxWaiting int, background bool)
 	}
 	f.addDemand(1)
 	if len(*queue) == 0 {
-		if g, ok := f.take(background); ok {
+		if g, ok := f.take(background, c.stickyKey(entry.Sticky)); ok {
 			f.mu.Unlock()
 			return g, cold
 		}
@@ -150,7 +150,7 @@ func (f *function) abandon(queue *[]chan grant, granted chan grant, why *failure
 }
 
 // take gives a waiting request an instance, or the reason why there will be none. It fails if the request must wait.
-func (f *function) take(background bool) (g grant, ok bool) {
+func (f *function) take(background bool, stickyKey string) (g grant, ok bool) {
 	if f.entry.Site != nil {
 		f.addDemand(-1)
 		return grant{entry: f.entry}, true
@@ -162,7 +162,10 @@ func (f *function) take(background bool) (g grant, ok bool) {
 	if background && (len(f.waiting) > 0 || f.backgroundInFlight >= backgroundShare(f.entry)) {
 		return grant{}, false
 	}
-	least := f.leastBusy("")
+	least := f.stickiest(stickyKey)
+	if least == nil {
+		least = f.leastBusy("")
+	}
 	if least == nil && !f.entry.OnceOnly && !f.reporter.connected.Load() {
 		// An instance in which a request timed out may well be healthy, and no other can be had without the executor.
 		least = f.leastBusy(table.TimedOut)
@@ -203,7 +206,7 @@ func backgroundShare(entry *table.Function) int {
 func (f *function) dispatch() {
 	for _, background := range [...]bool{false, true} {
 		for queue := f.queue(background); len(*queue) > 0; *queue = (*queue)[1:] {
-			g, ok := f.take(background)
+			g, ok := f.take(background, "")
 			if !ok {
 				break
 			}

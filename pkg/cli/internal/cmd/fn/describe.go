@@ -106,6 +106,7 @@ func (d *description) print(f *cmdutil.Factory) {
 	field("Release", spec.Release)
 	field("Workers", view.Workers(d.Function))
 	field("Writes", view.Writes(spec))
+	field("Keyspace", view.KeyedState(d.Function))
 	field("Scaling", scaling(spec))
 	field("Timeouts", fmt.Sprintf("%s for a request, %s idle", spec.Timeout(), spec.IdleAfter()))
 	field("Streaming", describeStreaming(spec.Streaming))

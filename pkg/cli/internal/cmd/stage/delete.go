@@ -27,7 +27,7 @@ func deleteCommand(f *cmdutil.Factory) *cobra.Command {
 		Use:   "delete STAGE",
 		Short: "Remove all that was deployed to a stage",
 		Long: `Remove all that was deployed to a stage, and the triggers of its functions. A preview's secrets,
-configmaps, calls, topics and data go too. Whatever another function still uses stays.
+configmaps, calls, topics, data and keyed state go too. Whatever another function still uses stays.
 A stage that is declared, or is named production or prod, is no preview.`,
 		Example: "fission stage delete pr-12",
 		Args:    stageArguments("STAGE"),
@@ -82,6 +82,13 @@ func (p *project) delete(ctx context.Context, name string, yes bool) error {
 	if err != nil {
 		return fmt.Errorf("nothing was deleted, as the stage's calls and messages cannot be counted: %w", err)
 	}
+	keyspaces, err := client.ListKeyspaces(ctx, s.Namespace)
+	if err == nil && !s.Disposable() {
+		err = retainState(ctx, client, steps)
+	}
+	if err != nil {
+		return fmt.Errorf("nothing was deleted, as the stage's keyed state cannot be seen to: %w", err)
+	}
 	if err := plan.Submit(ctx, client, steps); err != nil {
 		return err
 	}
@@ -90,6 +97,7 @@ func (p *project) delete(ctx context.Context, name string, yes bool) error {
 	}
 	if s.Disposable() {
 		return errors.Join(work.Discard(ctx, p.IO),
+			p.deleteState(ctx, client, keyspaces, steps, takesAllFunctions(going, live)),
 			p.deleteData(ctx, client, s.Namespace, going, takesAllFunctions(going, live)))
 	}
 	for _, step := range steps {

@@ -44,7 +44,11 @@ func (m *promotion) planDeployed(functions []*api.Function) (steps []*plan.Step,
 		spec.Environment, spec.Kind, spec.Command = pkg.Spec.Environment, fn.Spec.Kind, fn.Spec.Command
 		spec.Package = fn.Spec.Package
 		apps.CopyWrites(promoted, fn)
-		m.to.Mark(promoted) // Its marks depend on its writes.
+		if spec.State == nil && fn.Spec.State != nil { // The code needs it. The keys are the target's own.
+			spec.State = fn.Spec.State
+			m.IO.Notef("Keyed state of %s: on, as in %s", fn.Name, m.from.Name)
+		}
+		m.to.Mark(promoted) // Its marks depend on its writes and its state.
 		m.promoteProcesses(promoted, fn, function.Action == api.Create)
 		spec.Package.PackageRef = api.PackageRef{Reference: code.Key().Reference()}
 		steps = append(steps, code, function)

@@ -304,6 +304,9 @@ func (w *clusterState) details(columns []column, r *row) string {
 	if fn, ok := r.value.(*api.Function); ok && fn.Spec.Writes != "" {
 		facts = append(facts, []string{"writes", view.Writes(&fn.Spec)})
 	}
+	if fn, ok := r.value.(*api.Function); ok && fn.Spec.State != nil {
+		facts = append(facts, []string{"keyspace", view.KeyedState(fn)})
+	}
 	text := strings.Join(term.Align(facts), "\n") + "\n\n"
 	if r.note != "" {
 		text += r.note + "\n\n"

@@ -30,6 +30,8 @@ type Config struct {
 	Token string
 	// URL is where pods reach Announcements.
 	URL string
+	// StateURL is where pods reach keyed state.
+	StateURL string
 	// Link is a URL from which a pod can get an archive that is not a literal.
 	Link   func(api.Archive) string
 	Logs   driver.Logs
@@ -50,7 +52,8 @@ func New(config Config) *Driver {
 	signer, cluster := podagent.NewSigner(config.Token), newCluster(config.Client, config.Image)
 	cluster.traits, cluster.isolated = config.Cluster, config.Isolated
 	agent := podagent.Settings{PublicKey: signer.PublicKey(), Executor: config.URL, Limits: config.Limits}
-	templates, logs := templates{config.Image, agent, config.Cluster}, logReader{config.Client, config.Logs}
+	templates := templates{image: config.Image, agent: agent, cluster: config.Cluster, stateURL: config.StateURL}
+	logs := logReader{config.Client, config.Logs}
 	t := newTracker(cluster, logs)
 	loader := loader{t, logs, config.Link}
 	d := &Driver{
