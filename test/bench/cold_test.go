@@ -13,6 +13,9 @@ import (
 
 const burst = 30
 
+// firstBurst keeps a pool from growing, so that every round is like the first. BenchmarkKept has the repeated one.
+var firstBurst = []string{"--poolsize", strconv.Itoa(api.DefaultPoolsize)}
+
 // interpreters times the start of bare interpreters with their HTTP module, all at once.
 func interpreters(b *testing.B, l language, count int) func() float64 {
 	command := []string{"node", "-e", "require('http')"}
@@ -85,7 +88,7 @@ func (p *platform) benchmarkCold(b *testing.B) {
 			if p.Driver == local.Kind {
 				p.environment(b, l, "--functions-per-container", "infinite")
 			} else {
-				p.environment(b, l)
+				p.environment(b, l, firstBurst...)
 			}
 			compare(b, "ms", p.coldStarts(b, l, burst), baseline(b, l, burst))
 		})

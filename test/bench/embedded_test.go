@@ -41,6 +41,18 @@ func (p *platform) restart(b *testing.B) float64 {
 	return milliseconds(func() { p.up(b) })
 }
 
+// rateAfterUp is the mean warm rate in the minute after "fission up".
+func (p *platform) rateAfterUp(b *testing.B) func() float64 {
+	return func() float64 {
+		p.restart(b)
+		var sum, count float64
+		for began := time.Now(); time.Since(began) < time.Minute; count++ {
+			sum += wrk(b, p.RouterURL+"/hello", 50).rate
+		}
+		return sum / count
+	}
+}
+
 func (p *platform) residentKiB(b *testing.B) float64 {
 	return must(strconv.ParseFloat(strings.TrimSpace(string(printed(b, "ps", "-o", "rss=", "-p", fmt.Sprint(p.PID)))), 64))
 }
@@ -60,6 +72,7 @@ func benchmarkManyFunctions(b *testing.B, count int) {
 	}
 	many.hellos(b, node, count-1)
 	b.Run("Up", func(b *testing.B) { measure(b, "ms", func() float64 { return many.restart(b) }) })
+	b.Run("WarmAfterUp", func(b *testing.B) { compare(b, "req/s", many.rateAfterUp(b), one.rateAfterUp(b)) })
 	b.Run("Memory", func(b *testing.B) {
 		time.Sleep(5 * time.Second)
 		measure(b, "KiB/function", func() float64 { return (many.residentKiB(b) - one.residentKiB(b)) / float64(count) })

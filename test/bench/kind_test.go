@@ -40,7 +40,7 @@ func BenchmarkKind(b *testing.B) {
 		}, barePods(b, cluster, 1))
 	})
 	b.Run("BurstOfPods", func(b *testing.B) {
-		p.environment(b, node)
+		p.environment(b, node, firstBurst...)
 		compare(b, "ms", p.coldStarts(b, node, burst), barePods(b, cluster, burst))
 	})
 }

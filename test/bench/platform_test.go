@@ -168,6 +168,10 @@ func (p *platform) settle(b *testing.B) {
 			return pod.State != api.PodRunning
 		})
 	})
+	p.coolDown()
+}
+
+func (p *platform) coolDown() {
 	time.Sleep(map[local.Driver]time.Duration{local.Embedded: 700 * time.Millisecond,
 		local.Kind: 4 * time.Second}[p.Driver])
 }

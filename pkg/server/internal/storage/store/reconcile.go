@@ -28,7 +28,7 @@ func NewQueue() Queue {
 func (q Queue) Follow(ctx context.Context, c *Cache, kind api.Kind, referenced ...api.Kind) {
 	c.OnChange(ctx, kind, func(old, latest api.Object) { q.Add(api.KeyOf(cmp.Or(latest, old))) })
 	for _, other := range referenced {
-		c.OnChange(ctx, other, func(old, latest api.Object) {
+		c.OnLaterChange(ctx, other, func(old, latest api.Object) {
 			for _, referrer := range c.Referrers(kind, api.KeyOf(cmp.Or(latest, old))) {
 				q.Add(api.KeyOf(referrer))
 			}
