@@ -26,6 +26,7 @@ var modelActions = slices.Concat(
 	dataActions,
 	keyedActions,
 	lambdaActions,
+	budgetActions,
 	processActions,
 	httpsActions,
 	userActions,
