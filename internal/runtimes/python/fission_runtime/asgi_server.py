@@ -69,7 +69,8 @@ class Gateway:
         self._app: App = loaded.app
         if "django.core.handlers.asgi" in sys.modules:
             self._app = django_app.wrap(loaded.app, "ASGIStaticFilesHandler")
-        self._uid = loaded.uid.encode()
+        self._uid = loaded.uid
+        self._uid_header = loaded.uid.encode()
         self._root = loaded.root
         self._path_has_prefix = not has_old_starlette()
 
@@ -78,21 +79,21 @@ class Gateway:
             return await self._run_lifespan(scope, receive, send)
         headers = dict(scope["headers"])
         # Addresses are reused, so a request may be meant for an earlier instance.
-        if headers.get(b"x-fission-function-uid") != self._uid:
+        if headers.get(b"x-fission-function-uid") != self._uid_header:
             status, text, header = MISDIRECTED
             return await send_text(scope, send, int(status[:3]), text, [header])
         request_id, traceparent = headers.get(b"x-fission-request-id", b""), headers.get(b"traceparent", b"")
-        calls.current.set((self._uid.decode(), request_id.decode("latin-1"), traceparent.decode("latin-1")))
+        calls.current.set((self._uid, request_id.decode("latin-1"), traceparent.decode("latin-1")))
         self._restore_origin(scope, headers)
         await self.slots.acquire()
         await Exchange(scope, send, self.slots, self._root).run(self._app, receive)
 
     def _restore_origin(self, scope: Message, headers: dict[bytes, bytes]) -> None:
         scope["client"] = (forwarded.client_address(headers.get(b"x-forwarded-for", b"").decode("latin-1")), 0)
-        if forwarded.is_secure(headers.get(b"x-forwarded-proto", b"").decode("latin-1")):
+        if (proto := headers.get(b"x-forwarded-proto")) and forwarded.is_secure(proto.decode("latin-1")):
             scope["scheme"] = "https" if scope["type"] == "http" else "wss"
         full_url = headers.get(b"x-fission-full-url", b"")
-        if prefix := forwarded.prefix(full_url.decode("latin-1"), scope["path"], "utf-8"):
+        if full_url and (prefix := forwarded.prefix(full_url.decode("latin-1"), scope["path"], "utf-8")):
             scope["root_path"] = prefix
             if self._path_has_prefix:
                 scope["path"] = prefix + scope["path"]
