@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/appdata/dataapi"
+	"fission.local/fission/pkg/server/internal/background/runintake"
 	"fission.local/fission/pkg/server/internal/background/trigger"
 	"fission.local/fission/pkg/server/internal/background/trigger/queue"
 	"fission.local/fission/pkg/server/internal/builder"
@@ -164,7 +166,7 @@ func (in installation) runController(ctx context.Context, parts controllerParts)
 	data := dataapi.Service{Volumes: parts.volumes, Cache: parts.cache, Restart: dataapi.RestartThrough(in.executor)}
 	sites := site.Exporter{Open: parts.archives.Open, Cache: parts.cache, Limits: in.Limits}
 	handler := apiserver.New(apiserver.Tokens{User: parts.apiToken, Component: in.controller.Token, Team: team},
-		data.Routes(ctx), teamRoutes, parts.runs.Routes(ctx), state.Routes(),
+		data.Routes(ctx), teamRoutes, parts.runs.Routes(ctx), runintake.Routes(parts.runs), state.Routes(),
 		control.Routes(ctx), queues.Routes(ctx), certificates.Routes(ctx), parts.calls.Routes(), apiserver.Routes{
 			"GET " + healthPath:           http.HandlerFunc(healthy),
 			"GET " + archive.LinkPath:     web.Handler(parts.archives.ServeLink),
@@ -188,7 +190,8 @@ func (in installation) newExecutor(
 		Store: s, Cache: cache, Driver: d, Metrics: in.metrics, KeptBytes: in.Limits.KeptBytes,
 		PoolIdle: time.Duration(in.Limits.PoolIdleSeconds) * time.Second, KeepNamedPools: keepNamedPools,
 		Variables: func(namespace string) []api.EnvVar {
-			return append(queue.Variables(in.controller, namespace), router.Variables(in.router, namespace)...)
+			return slices.Concat(queue.Variables(in.controller, namespace), router.Variables(in.router, namespace),
+				runintake.Variables(in.controller, namespace))
 		},
 		LoginSecret: in.loginSecret(), Token: in.executor.Token, State: in.grantState,
 	})

@@ -52,10 +52,13 @@ func TestKindHighAvailability(t *testing.T) {
 		h.awaitOutput(t, "fn test steady", "steady")
 		load.finish(t)
 	})
+	orders := newOrders(t, c, longOr(1000/(len(h.nodes)+1), 20))
+	orders.router.Store(new(h.routerURL(t)))
+	t.Run("the leading controller is lost", func(t *testing.T) { h.loseLeader(t, orders) })
 	for round := range longOr(len(h.nodes), 1) {
 		// The shortened test takes the node that matters most.
 		node := longOr(h.nodes[round], h.leaderNode(t, kube.Executor))
-		if !t.Run("a node is lost", func(t *testing.T) { h.loseNode(t, node, round) }) {
+		if !t.Run("a node is lost", func(t *testing.T) { h.loseNode(t, node, round, orders) }) {
 			return
 		}
 		if longOr(true, false) {
@@ -63,6 +66,7 @@ func TestKindHighAvailability(t *testing.T) {
 		}
 	}
 	t.Run("nothing acknowledged is lost", func(t *testing.T) { work.finish(t, h) })
+	t.Run("every run ends rightly", orders.finish)
 	if longOr(true, false) {
 		t.Run("uninstall --delete leaves nothing", func(t *testing.T) { uninstallForGood(t, c, "") })
 	}
@@ -256,7 +260,20 @@ func (w *work) finish(t *testing.T, h haCluster) {
 	t.Logf("%d calls and messages were acknowledged, and %d were not", len(w.acknowledged), w.refused)
 }
 
-func (h haCluster) loseNode(t *testing.T, node string, round int) {
+// loseLeader also deletes the killed pod, or it could come back before its lease has ended.
+func (h haCluster) loseLeader(t *testing.T, orders *orders) {
+	name := h.mustKubectl(t, "", "get", "lease", kube.Controller, "-n", kube.Namespace,
+		"-o=jsonpath={.spec.holderIdentity}")
+	pod, err := h.kubernetes(t).Pods().Get(t.Context(), kube.Namespace, name)
+	must(t, err)
+	orders.beginRound(t)
+	kill(t, pod)
+	h.mustKubectl(t, "", "delete", "pod", name, "-n", kube.Namespace, "--force")
+	orders.endRound(t)
+	h.awaitReady(t, kube.Controller, pod.Status.ContainerStatuses[0].ContainerID)
+}
+
+func (h haCluster) loseNode(t *testing.T, node string, round int, orders *orders) {
 	router, cold, id := h.routerURL(t), fmt.Sprint("cold", round), fmt.Sprint("round", round)
 	h.run(t, "fn", "create", cold, "--env", "node", "--code", ledger(t), "--url", "/"+cold, "--method", "POST",
 		"--idletimeout", "1")
@@ -269,6 +286,7 @@ func (h haCluster) loseNode(t *testing.T, node string, round int) {
 		h.leaderNode(t, kube.Controller) == node, h.leaderNode(t, kube.Executor) == node,
 		slices.Contains(h.nodesOf(t, kube.Router), node))
 
+	orders.beginRound(t)
 	h.cutPower(t, node)
 	lost := time.Now()
 	var checks sync.WaitGroup
@@ -306,6 +324,7 @@ func (h haCluster) loseNode(t *testing.T, node string, round int) {
 		return nil
 	})
 	checks.Wait()
+	orders.endRound(t)
 
 	if answers := elsewhere.finish(t); answers[id] == 0 {
 		t.Errorf("the deploy does not serve: %v", answers)

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
 )
 
 const heldByRestore = `"fission resume"`
@@ -154,7 +155,7 @@ func (m *model) moveToNewCluster() {
 	w := &m.work
 	w.forgetKeys()
 	m.journal.paused = m.journal.serving != 0
-	w.interrupted, w.paused = true, w.timer || m.journal.paused
+	w.interrupted, w.paused = true, w.timer || m.journal.paused || m.trips.oldest(api.RunRunning) != nil
 	for _, job := range w.unsettled() {
 		if strings.HasPrefix(job.id, "call") {
 			w.paused = true

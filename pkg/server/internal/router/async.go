@@ -145,6 +145,10 @@ func (c *call) submission(function table.Key, limit int64) (s async.Submission, 
 func (c *call) readWholeBody(limit int64, tooLarge func() string) ([]byte, *failure) {
 	r := c.request
 	if r.ContentLength > limit {
+		if r.Header.Get("Expect") == "" { // Closing on a caller that is still sending would give it a broken pipe.
+			_ = c.control.SetReadDeadline(time.Now().Add(2 * time.Second))
+			_, _ = io.CopyN(io.Discard, r.Body, 16*limit)
+		}
 		return nil, &failure{status: http.StatusRequestEntityTooLarge, message: tooLarge()}
 	} else if r.ContentLength == 0 {
 		return nil, nil

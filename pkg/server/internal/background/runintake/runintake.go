@@ -3,7 +3,6 @@
 package runintake
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
@@ -15,18 +14,12 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/apiserver"
 	"fission.local/fission/pkg/server/internal/background/trigger"
+	"fission.local/fission/pkg/server/internal/background/workflow"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
 // Path is where routers hand in a Start, and beneath which they get a run as NAMESPACE/NAME.
 const Path = "/internal/runs"
-
-// Engine keeps runs. It returns once a change is on disk.
-type Engine interface {
-	Start(run *api.WorkflowRun, cause trigger.Cause) (stored *api.WorkflowRun, repeat bool, _ error)
-	Get(namespace, name string) (*api.WorkflowRun, error)
-	Send(namespace, run, event, key string, data []byte) error
-}
 
 // Start asks for a run.
 type Start struct {
@@ -68,7 +61,7 @@ func Variables(controller web.Peer, namespace string) []api.EnvVar {
 }
 
 // Routes has the handlers for routers and for functions.
-func Routes(engine Engine) apiserver.Routes {
+func Routes(engine *workflow.Engine) apiserver.Routes {
 	in := intake{engine}
 	return apiserver.Routes{
 		"POST " + Path:                                          web.Handler(in.startForRouter),
@@ -78,7 +71,7 @@ func Routes(engine Engine) apiserver.Routes {
 	}
 }
 
-type intake struct{ engine Engine }
+type intake struct{ engine *workflow.Engine }
 
 func (in intake) startForRouter(w http.ResponseWriter, r *http.Request) error {
 	var s Start
@@ -119,7 +112,7 @@ func (in intake) startForFunction(w http.ResponseWriter, r *http.Request) error 
 func (in intake) sendForFunction(w http.ResponseWriter, r *http.Request) error {
 	data, err := readBody(r)
 	if err == nil {
-		data, err = asJSON(data)
+		err = checkText(data)
 	}
 	if err == nil {
 		err = in.engine.Send(apiserver.AccessOf(r.Context()).Namespace, r.PathValue("run"), r.PathValue("event"),
@@ -133,13 +126,12 @@ func (in intake) sendForFunction(w http.ResponseWriter, r *http.Request) error {
 
 // start takes the run's name from the key, unless an id is given.
 func (in intake) start(s Start, id string) (*api.WorkflowRun, error) {
-	input, err := asJSON(s.Input)
-	if err != nil {
+	if err := checkText(s.Input); err != nil {
 		return nil, err
 	}
-	run := api.NewRun(s.Namespace, s.Workflow, cmp.Or(id, s.name()), input)
+	run := api.NewRun(s.Namespace, s.Workflow, cmp.Or(id, s.name()), s.Input)
 	run.Spec.StartedBy, run.Spec.Caller = s.StartedBy, s.Caller
-	run, _, err = in.engine.Start(run, s.Cause)
+	run, _, err := in.engine.Start(run, s.Cause)
 	if err != nil && id == "" && web.StatusOf(err).Code == http.StatusConflict { // Its text would name the first run.
 		return nil, web.Errorf(http.StatusUnprocessableEntity,
 			"this Idempotency-Key was used for another request; give each request a key of its own")
@@ -160,17 +152,10 @@ func TooLarge() string {
 	return fmt.Sprintf("the body may have %d bytes at most, as it goes to a workflow", api.MaxRunInput)
 }
 
-// asJSON looks at the body alone, since senders often state another type. An empty body is nil.
-func asJSON(body []byte) ([]byte, error) {
-	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
-	if len(body) == 0 {
-		return nil, nil
-	}
+// checkText refuses the bytes that a run's document would have to replace.
+func checkText(body []byte) error {
 	if !utf8.Valid(body) {
-		return nil, web.Errorf(http.StatusBadRequest, "the body must be JSON, as it goes to a workflow: it is not UTF-8")
+		return web.Errorf(http.StatusBadRequest, "the body must be JSON, as it goes to a workflow, and it is not UTF-8")
 	}
-	if err := json.Unmarshal(body, new(json.RawMessage)); err != nil {
-		return nil, web.Errorf(http.StatusBadRequest, "the body must be JSON, as it goes to a workflow: %v", err)
-	}
-	return body, nil
+	return nil
 }
