@@ -22,6 +22,7 @@ type model struct {
 	journal modelJournal
 	notes   modelNotes
 	tally   modelTally
+	trips   modelTrips
 	// lambda is set once there is a Lambda handler.
 	lambda bool
 	// bundles are the stages of an app whose build has a public variable.

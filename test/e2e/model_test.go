@@ -31,6 +31,7 @@ var modelActions = slices.Concat(
 	httpsActions,
 	userActions,
 	siteActions,
+	workflowActions,
 	clusterActions,
 )
 
@@ -49,6 +50,7 @@ var modelChecks = []modelCheck{
 	{"check-keyed", (*modelRun).checkKeyed},
 	{"check-callers", (*modelRun).checkCallersAreApart},
 	{"check-site", (*modelRun).checkSite},
+	{"check-runs", (*modelRun).checkRuns},
 	{"check-ledger", (*modelRun).checkLedger},
 	{"check-calls", (*modelRun).checkCallsAreKept},
 }
