@@ -70,7 +70,15 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require github.com/ohler55/ojg v1.28.9
+require (
+	github.com/ohler55/ojg v1.28.9
+	github.com/valyala/fasthttp v1.73.0
+)
+
+require (
+	github.com/andybalholm/brotli v1.2.2 // indirect
+	github.com/valyala/bytebufferpool v1.0.0 // indirect
+)
 
 require github.com/anishathalye/porcupine v1.3.1
 

@@ -16,7 +16,6 @@ import (
 	"syscall"
 	"time"
 
-	"fission.local/fission/internal/gcpace"
 	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/pkg/local/internal/service"
 	"fission.local/fission/pkg/server"
@@ -88,7 +87,6 @@ func (e embedded) run(ctx context.Context, wanted launch, given ports, log io.Wr
 	}
 	defer release()
 	defer procgroup.AdoptOrphans()()
-	gcpace.Start()
 	_ = os.Remove(e.recordFile()) // That of a server which was killed would say that this one is ready.
 	defer os.Remove(e.recordFile())
 	slog.SetDefault(slog.New(slog.NewTextHandler(log, nil)))

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"fission.local/fission/pkg/server/internal/router"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 // ErrReplaced, as the cause with which an EmbeddedServer's context ends, says that another server will take over its
@@ -51,19 +52,19 @@ func (d *drain) keepWaitingForPublic(waited time.Duration) bool {
 }
 
 // count leaves out WebSockets, which nothing waits for.
-func (d *drain) count(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+func (d *drain) count(next http1.Handler) http1.Handler {
+	return func(w http.ResponseWriter, r *http1.Request) {
 		inFlight := &d.earlier
 		if d.replaced.Load() {
 			inFlight = &d.later
 			w.Header().Set("Connection", "close")
 		}
-		if r.Header["Upgrade"] == nil {
+		if !r.Header.Has("Upgrade") {
 			inFlight.Add(1)
 			defer inFlight.Add(-1)
 		}
-		next.ServeHTTP(w, r)
-	})
+		next(w, r)
+	}
 }
 
 // prepareHandover lets the slow requests finish while new ones are still served. The next server can only start once

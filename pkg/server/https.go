@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net"
-	"net/http"
 	"strconv"
 
 	"golang.org/x/sync/errgroup"
@@ -15,6 +14,7 @@ import (
 	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/storage/statefile"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 // HTTPS is what a user chooses about certificates.
@@ -73,7 +73,7 @@ func (in installation) secureInPod(ctx context.Context) (*securePort, error) {
 // backlogs rather than get a 404.
 func (in installation) servePublic(
 	ctx context.Context, rt *router.Router, plain net.Listener, secure *securePort,
-	handler http.Handler, keepWaiting web.KeepWaiting,
+	handler http1.Handler, keepWaiting web.KeepWaiting,
 ) error {
 	awaitTable(ctx, rt)
 	limit := web.NewLimit(in.Limits.Connections)

@@ -21,6 +21,7 @@ import (
 	"fission.local/fission/pkg/server/internal/storage/statefile"
 	"fission.local/fission/pkg/server/internal/storage/store/storetest"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 func TestACertificateOutlastsTheMoveToABucketAndItsLeader(t *testing.T) {
@@ -52,7 +53,9 @@ func TestACertificateOutlastsTheMoveToABucketAndItsLeader(t *testing.T) {
 		}
 		leader.Store(mux)
 		front := in.secure(ctx, nil).front
-		plain := httptest.NewServer(front.Handler(ctx, http.NotFoundHandler()))
+		plain := httptest.NewServer(front.Handler(ctx, func(w http.ResponseWriter, _ *http1.Request) {
+			w.WriteHeader(http.StatusNotFound)
+		}))
 		defer plain.Close()
 		authority.SendTo(func() (net.Conn, error) { return net.Dial("tcp", plain.Listener.Addr().String()) })
 		secure := must(net.Listen("tcp", "127.0.0.1:0"))(t)

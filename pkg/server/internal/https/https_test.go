@@ -15,6 +15,7 @@ import (
 	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/storage/statefile"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 func TestOnlyNamesThatAnAuthorityCanCheckAreOrdered(t *testing.T) {
@@ -75,7 +76,7 @@ func TestTheFrontBelievesNoStranger(t *testing.T) {
 	proxies := access.NewProxies("10.0.0.0/8", true)
 	front := NewFront(Settings{On: true, Port: 443, APIHost: "api.test"}, web.Peer{}, proxies)
 	front.apply(&listing{Hosts: map[string]entry{"shop.test": {Redirect: true}}})
-	handler := front.Handler(t.Context(), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	handler := front.Handler(t.Context(), func(http.ResponseWriter, *http1.Request) {})
 	for _, test := range []struct {
 		change func(*http.Request)
 		want   int

@@ -5,9 +5,11 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"slices"
 	"time"
 
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 // abandoned is a call whose caller left before the answer began. The function may still be at work on it, or be
@@ -29,13 +31,21 @@ func (a *abandoned) timesOut() bool {
 	return errors.Is(err, os.ErrDeadlineExceeded)
 }
 
-// settleAbandoned frees the call's place once it has ended, and counts it. It takes a copy, as it outlives the handler.
-func (rt *Router) settleAbandoned(c call, f *function) {
+// detach returns a copy that may outlive the handler. It can be counted, but neither read nor answered.
+func (c *call) detach() *call {
+	detached := *c
+	detached.writer, detached.body = nil, nil
+	detached.request = &http1.Request{Method: c.request.Method, Header: slices.Clone(c.request.Header)}
+	return &detached
+}
+
+// settleAbandoned frees the call's place once it has ended, and counts it.
+func (rt *Router) settleAbandoned(c *call, f *function) {
 	var fault table.Fault
 	if c.abandoned.timesOut() {
 		fault, c.status = table.TimedOut, http.StatusGatewayTimeout
 		slog.Warn("a call timed out after its caller had left", "function", f.key.String(), "request", c.id)
 	}
-	rt.count(&c, f, time.Since(c.started))
+	rt.count(c, f, time.Since(c.started))
 	f.release(c.abandoned.grant, fault)
 }

@@ -18,6 +18,7 @@ import (
 	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 func protectedRoute(description string, checks table.Access) *table.Route {
@@ -316,7 +317,7 @@ func TestLoginGuardsEveryPathButTheHealthChecks(t *testing.T) {
 	r.want(r.do("GET", "/keys", nil, "Authorization: "+given.TokenType+" "+given.AccessToken), "401")
 	r.want(r.do("GET", "/keys", nil, "X-Api-Key: a-key"), "200 [ann]")
 
-	later := &http.Request{Header: http.Header{"Authorization": {"Bearer " + given.AccessToken}}}
+	later := &http1.Request{Header: http1.Header{{Name: "Authorization", Value: "Bearer " + given.AccessToken}}}
 	if _, refusal := r.config.Login.Authenticate(later, time.Now().Add(61*time.Minute)); refusal == nil {
 		t.Error("the token does not expire")
 	}

@@ -6,8 +6,10 @@ import (
 	"log/slog"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
@@ -15,6 +17,7 @@ import (
 	"fission.local/fission/pkg/server/internal/observe/telemetry"
 	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 const (
@@ -32,11 +35,11 @@ const (
 	firstID = 36 * 36 * 36 * 36 * 36 * 36 * 36
 )
 
-// call is one request on its way through the router.
+// call is one request on its way through the router. It is reused, so nothing may keep it once its handler returns.
 type call struct {
 	writer  http.ResponseWriter
-	control *http.ResponseController
-	request *http.Request
+	control http.ResponseController
+	request *http1.Request
 	trusted bool
 	caller  string // Who has been authenticated, if anybody.
 	id      string
@@ -71,7 +74,10 @@ type call struct {
 	failure     *failure
 	reported    string // The cause that the runtime gave, escaped.
 	acceptedID  string
+	labels      [5]string // Room for those of its metrics.
 }
+
+var calls = sync.Pool{New: func() any { return new(call) }}
 
 // failure is an answer of the router's own.
 type failure struct {
@@ -85,21 +91,27 @@ var (
 	justDeleted = &failure{status: http.StatusNotFound, message: "the function has just been deleted"}
 )
 
-func (rt *Router) newCall(w http.ResponseWriter, r *http.Request, trusted bool) *call {
+func (rt *Router) newCall(w http.ResponseWriter, r *http1.Request, trusted bool) *call {
 	if rt.leaving.Load() {
 		w.Header().Set("Connection", "close")
 	}
-	c := &call{
-		writer: w, control: http.NewResponseController(w), request: r, trusted: trusted, started: time.Now(),
-		id: rt.idPrefix + strconv.FormatUint(firstID+rt.lastID.Add(1), 36), uri: r.RequestURI, webSockets: rt.webSockets,
-	}
-	w.Header()[api.RequestIDHeader] = []string{c.id}
+	var id [32]byte
+	c := calls.Get().(*call)
+	c.writer, c.control, c.request = w, *http.NewResponseController(w), r
+	c.trusted, c.started, c.uri, c.webSockets = trusted, time.Now(), r.RequestURI, rt.webSockets
+	c.id = r.Keep(strconv.AppendUint(append(id[:0], rt.idPrefix...), firstID+rt.lastID.Add(1), 36))
+	http1.AddHeader(w, api.RequestIDHeader, c.id)
 	if !strings.HasPrefix(c.uri, "/") {
 		c.uri = "/" + strings.TrimPrefix(r.URL.RequestURI(), "/")
 	}
 	c.path, _, _ = strings.Cut(c.uri, "?")
 	c.query = c.uri[len(c.path):]
 	return c
+}
+
+func (c *call) recycle() {
+	*c = call{body: c.body[:0]}
+	calls.Put(c)
 }
 
 func (rt *Router) serveFunction(c *call, f *function) {
@@ -127,7 +139,7 @@ func (c *call) readSmallBody() *failure {
 	if c.streamed = length < 0 || length > smallBody; c.streamed || length == 0 {
 		return nil
 	}
-	c.body = make([]byte, length)
+	c.body = slices.Grow(c.body, int(length))[:length]
 	_ = c.control.SetReadDeadline(c.started.Add(stallTimeout))
 	if _, err := io.ReadFull(c.request.Body, c.body); err != nil {
 		return brokenBody(err)
@@ -141,7 +153,7 @@ func brokenBody(err error) *failure {
 }
 
 func (c *call) background() bool {
-	return c.trusted && c.request.Header[trigger.BackgroundHeader] != nil
+	return c.trusted && c.request.Header.Has(trigger.BackgroundHeader)
 }
 
 // deliver tries instances until one may have received the request.
@@ -217,7 +229,7 @@ func (rt *Router) finish(c *call, f *function) {
 	}
 	rt.mu.RUnlock()
 	if c.abandoned != nil {
-		go rt.settleAbandoned(*c, f)
+		go rt.settleAbandoned(c.detach(), f)
 	} else {
 		rt.count(c, f, took)
 	}

@@ -77,7 +77,7 @@ func (c *call) applyCORS() {
 // exposeRefusal lets a page tell that it must log in or wait, where the function is left to say who may read its
 // answers. A refusal holds nothing that the page could not have asked for without a browser.
 func (c *call) exposeRefusal() {
-	if c.request.Header["Origin"] != nil && (c.route == nil || c.route.CORS == nil) {
+	if c.request.Header.Has("Origin") && (c.route == nil || c.route.CORS == nil) {
 		c.writer.Header().Set("Access-Control-Allow-Origin", "*")
 		c.writer.Header().Set("Access-Control-Expose-Headers", "WWW-Authenticate, Retry-After")
 	}

@@ -10,12 +10,12 @@ import (
 	"os"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 // The request is written and the answer read on the handler's own goroutine. That is faster
@@ -45,10 +45,6 @@ type exchange struct {
 	conn   *connection
 	buffer *buffer
 	upload *upload
-	// interrupting is done once the caller's leaving has set its deadline, which must not replace a later one.
-	interrupting sync.WaitGroup
-	// cut is set once the connection has been closed, as the instance must drain.
-	cut atomic.Bool
 }
 
 func (c *call) forward(g grant) outcome {
@@ -70,23 +66,16 @@ func (c *call) forward(g grant) outcome {
 	defer buffers.Put(x.buffer)
 	deadline := now.Add(g.entry.Timeout)
 	_ = conn.SetDeadline(deadline)
-	x.interrupting.Add(1)
-	stopWatching := context.AfterFunc(ctx, func() {
-		defer x.interrupting.Done()
-		_ = conn.SetReadDeadline(now)
-	})
+	c.request.OnLeaving(conn.interrupt)
 	result, reusable := x.run()
 	goesOn := result.failure == callerLeft && c.status == 0
 	if x.upload != nil {
 		whole := x.upload.finish(reusable || goesOn)
 		reusable, goesOn, deadline = reusable && whole, goesOn && whole, time.Now().Add(g.entry.Timeout)
 	}
-	stayed := stopWatching()
-	if !stayed {
-		x.interrupting.Wait()
-	}
+	stayed := c.request.Stayed()
 	switch {
-	case stayed && reusable && !x.cut.Load() && conn.reader.Buffered() == 0:
+	case stayed && reusable && !conn.cut.Load() && conn.reader.Buffered() == 0:
 		g.instance.keep(conn, time.Now())
 	case goesOn:
 		c.abandoned = &abandoned{g, conn, deadline}
@@ -117,34 +106,34 @@ func (x *exchange) run() (result outcome, reusable bool) {
 		return failed(http.StatusBadGateway, err.Error(), ""), false
 	case err != nil:
 		return x.broken(err), false
-	case response.StatusCode == http.StatusMisdirectedRequest && response.Header.Get("X-Fission-Misdirected") != "":
+	case response.Status == http.StatusMisdirectedRequest && response.Header.Get("X-Fission-Misdirected") != "":
 		moved := errors.New("its address now belongs to another function")
 		return outcome{unreachable(moved), table.Unreachable, !x.streamed}, false
-	case response.StatusCode == http.StatusSwitchingProtocols:
-		return x.switchProtocols(response), false
+	case response.Status == http.StatusSwitchingProtocols:
+		return x.switchProtocols(response.Standard), false
 	}
 	result = x.relay(response)
 	return result, result.failure == nil && !response.Close
 }
 
 // readResponse passes on informational answers, and returns the first that is not one.
-func (x *exchange) readResponse() (*http.Response, error) {
+func (x *exchange) readResponse() (*http1.Answer, error) {
 	x.conn.allowance.N = maxHeaderBytes
 	defer func() { x.conn.allowance.N = math.MaxInt64 }()
-	for {
-		response, err := http.ReadResponse(x.conn.reader, x.request)
+	for response := &x.conn.answer; ; {
+		err := response.Read(x.conn.reader, x.request.Method)
 		switch {
 		case err != nil && x.conn.allowance.N == 0:
 			return nil, errHeadersTooLarge
 		case err != nil:
 			return nil, err
-		case response.StatusCode < http.StatusContinue:
-			return nil, fmt.Errorf("%d is not an HTTP status", response.StatusCode)
-		case response.StatusCode >= http.StatusOK || response.StatusCode == http.StatusSwitchingProtocols:
+		case response.Status < http.StatusContinue:
+			return nil, fmt.Errorf("%d is not an HTTP status", response.Status)
+		case response.Status >= http.StatusOK || response.Status == http.StatusSwitchingProtocols:
 			return response, nil
-		case response.StatusCode == http.StatusEarlyHints:
-			x.writer.Header()["Link"] = response.Header["Link"]
-			x.writer.WriteHeader(response.StatusCode)
+		case response.Status == http.StatusEarlyHints:
+			x.writer.Header()["Link"] = response.Header.Values("Link")
+			x.writer.WriteHeader(response.Status)
 			x.writer.Header().Del("Link")
 		}
 	}
@@ -152,16 +141,16 @@ func (x *exchange) readResponse() (*http.Response, error) {
 
 // relay copies the answer piece by piece. The wait for each piece is bounded and,
 // unless the function says so, not that for all of them, so a stream lasts as long as it flows.
-func (x *exchange) relay(response *http.Response) outcome {
+func (x *exchange) relay(response *http1.Answer) outcome {
 	x.copyHeaders(response)
-	x.status = response.StatusCode
+	x.status = response.Status
 	now := time.Now()
 	pace := paceOf(x.entry, now)
 	if x.upload != nil {
 		x.upload.setTimeout(pace.pause)
 	}
 	_ = x.control.SetWriteDeadline(now.Add(pace.pause))
-	x.writer.WriteHeader(response.StatusCode)
+	x.writer.WriteHeader(response.Status)
 	if response.ContentLength < 0 && x.conn.reader.Buffered() == 0 {
 		_ = x.control.Flush()
 	}
@@ -183,13 +172,11 @@ func (x *exchange) relay(response *http.Response) outcome {
 		}
 		switch {
 		case errors.Is(readErr, io.EOF):
-			for name, values := range response.Trailer {
-				x.writer.Header()[http.TrailerPrefix+name] = values
-			}
+			x.copyTrailer(response.Trailer())
 			return outcome{}
 		case errors.Is(readErr, os.ErrDeadlineExceeded) && x.entry.Streaming != nil && x.request.Context().Err() == nil:
 			return x.streamEnded(pace)
-		case readErr != nil && x.cut.Load():
+		case readErr != nil && x.conn.cut.Load():
 			return x.streamCut()
 		case readErr != nil:
 			return x.broken(readErr)
@@ -243,7 +230,8 @@ func (x *exchange) switchProtocols(response *http.Response) outcome {
 	}
 	defer caller.Close()
 	x.status = response.StatusCode
-	_ = x.conn.SetDeadline(time.Time{})
+	conn := x.conn
+	_ = conn.SetDeadline(time.Time{})
 	var received io.Reader = buffered.Reader
 	if x.entry.Streaming != nil {
 		paced := pacedSocket{caller, received, x.conn, paceOf(x.entry, time.Now())}
@@ -255,14 +243,14 @@ func (x *exchange) switchProtocols(response *http.Response) outcome {
 	}
 	var copies sync.WaitGroup
 	copies.Go(func() {
-		_, _ = io.Copy(x.conn, received)
-		_ = x.conn.Close()
+		_, _ = io.Copy(conn, received)
+		_ = conn.Close()
 	})
 	if strings.EqualFold(x.upgrade(), "websocket") {
-		defer x.afterLeaving(goodbyeGrace, func() { _, _ = caller.Close(), x.conn.Conn.Close() })()
+		defer x.afterLeaving(goodbyeGrace, func() { _, _ = caller.Close(), conn.Conn.Close() })()
 		x.webSockets.relay(x.instance.leaving, caller, x.conn.reader, x.buffer[:])
 	} else {
-		defer x.afterLeaving(streamGrace, func() { _, _ = caller.Close(), x.conn.Conn.Close() })()
+		defer x.afterLeaving(streamGrace, func() { _, _ = caller.Close(), conn.Conn.Close() })()
 		_, _ = io.CopyBuffer(caller, x.conn.reader, x.buffer[:])
 	}
 	_ = caller.Close()

@@ -3,7 +3,7 @@ package router
 import (
 	"cmp"
 	"net"
-	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,6 +13,8 @@ import (
 	"fission.local/fission/pkg/server/internal/background/async"
 	"fission.local/fission/pkg/server/internal/background/trigger"
 	"fission.local/fission/pkg/server/internal/router/access"
+	"fission.local/fission/pkg/server/internal/web/http1"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // hopByHop reports whether a header concerns one connection only. Connection is the
@@ -39,7 +41,7 @@ func (c *call) forged(name string) bool {
 
 // upgrade is the protocol that the caller asks to switch to, or "".
 func (c *call) upgrade() string {
-	if httpguts.HeaderValuesContainsToken(c.request.Header["Connection"], "Upgrade") {
+	if c.request.Header.HasToken("Connection", "Upgrade") {
 		return c.request.Header.Get("Upgrade")
 	}
 	return ""
@@ -57,18 +59,15 @@ func (h head) line(parts ...string) head {
 	return append(h, "\r\n"...)
 }
 
-// appendHead writes the request up to its body. net/http has checked all that came from the caller.
+// appendHead writes the request up to its body. The server has checked all that came from the caller.
 func (c *call) appendHead(h head, identity string) head {
 	r := c.request
 	h = h.line(r.Method, " ", c.path, c.query, " HTTP/1.1").line("Host: ", r.Host)
-	connection := r.Header["Connection"]
-	for name, values := range r.Header {
-		if name == "Content-Length" || name == "Expect" || name == "X-Forwarded-For" || hopByHop(name, connection) ||
-			c.forged(name) {
-			continue
-		}
-		for _, value := range values {
-			h = h.line(name, ": ", value)
+	connection := slices.AppendSeq(make([]string, 0, 1), r.Header.Each("Connection"))
+	for _, f := range r.Header {
+		rewritten := f.Name == "Content-Length" || f.Name == "Expect" || f.Name == "X-Forwarded-For"
+		if !rewritten && !hopByHop(f.Name, connection) && !c.forged(f.Name) {
+			h = h.line(f.Name, ": ", f.Value)
 		}
 	}
 	if protocol := c.upgrade(); protocol != "" {
@@ -76,22 +75,36 @@ func (c *call) appendHead(h head, identity string) head {
 	}
 	if r.ContentLength < 0 {
 		h = h.line("Transfer-Encoding: chunked")
-	} else if r.ContentLength > 0 || r.Header["Content-Length"] != nil {
-		h = h.line("Content-Length: ", strconv.FormatInt(r.ContentLength, 10))
+	} else if r.ContentLength > 0 || r.Header.Has("Content-Length") {
+		h = head(strconv.AppendInt(append(h, "Content-Length: "...), r.ContentLength, 10)).line()
 	}
-	h = appendTrailerHeaders(h, r, c.forged)
-	// Some servers, such as SvelteKit's, take a request for HTTPS unless they are told otherwise.
-	if c.reached != nil && c.reached.command != nil && r.Header["X-Forwarded-Proto"] == nil {
-		h = h.line("X-Forwarded-Proto: http")
+	return c.appendOwn(c.appendOrigin(c.announceTrailers(h)), identity).line()
+}
+
+// toApp reports whether the request goes to an app. Its framework pays for each header and was not written for
+// Fission, so it gets none that only repeats the request, or the function's own name.
+func (c *call) toApp() bool { return c.reached != nil && c.reached.shape != "" }
+
+func (c *call) appendOwn(h head, identity string) head {
+	r, uri := c.request, c.uri
+	if c.storedID() != "" {
+		uri = cmp.Or(r.Header.Get(fullURLHeader), c.path+c.query)
 	}
-	h = append(c.appendOrigin(h), identity...)
+	if c.toApp() {
+		h = h.line("X-Fission-Function-Uid: ", c.functionUID)
+	} else {
+		h = append(h, identity...)
+	}
+	if !c.toApp() || uri != c.path+c.query {
+		h = h.line(fullURLHeader, ": ", uri)
+	}
 	if c.caller != "" {
 		h = h.line(access.CallerHeader, ": ", c.caller)
 		if c.checks.VerifiedToken(r) {
 			h = h.line(access.VerifiedHeader, ": true")
 		}
 	}
-	if c.route != nil && !c.route.Prefix {
+	if c.route != nil && !c.route.Prefix && !c.toApp() {
 		h = h.line(routeKeyHeader, ": ", c.route.methodFor(r.Method), " ", c.route.shown)
 	}
 	// An app that lists its hosts, as Django does, can trust this one.
@@ -101,52 +114,58 @@ func (c *call) appendHead(h head, identity string) head {
 	for i, value := range c.parameters {
 		h = h.line(c.route.headers[i], ": ", value)
 	}
-	uri := c.uri
-	if c.storedID() != "" {
-		uri = cmp.Or(r.Header.Get(fullURLHeader), c.path+c.query)
-	}
-	return h.line(fullURLHeader, ": ", uri).line(api.RequestIDHeader, ": ", c.id).line()
+	return h.line(api.RequestIDHeader, ": ", c.id)
 }
 
 func (c *call) appendOrigin(h head) head {
 	r := c.request
-	if r.Header["Forwarded"] == nil && r.Header["X-Forwarded-Host"] == nil {
+	if !c.toApp() && !r.Header.Has("Forwarded") && !r.Header.Has("X-Forwarded-Host") {
 		quote := ""
 		if strings.ContainsAny(r.Host, ":[,;=()") { // A valid host has no quote or backslash of its own.
 			quote = `"`
 		}
 		var scheme string
-		if proto := r.Header["X-Forwarded-Proto"]; len(proto) == 1 && proto[0] == "https" {
+		if proto := r.Header.Values("X-Forwarded-Proto"); len(proto) == 1 && proto[0] == "https" {
 			scheme = "proto=https" // Some frameworks read this header alone if it is there.
 		}
 		h = h.line("X-Forwarded-Host: ", r.Host).line("Forwarded: host=", quote, r.Host, quote, ";", scheme)
 	}
-	h = append(h, "X-Forwarded-For: "...)
-	if stored := r.Header["X-Forwarded-For"]; len(stored) == 1 && c.storedID() != "" { // It ends with the real caller.
-		return h.line(stored[0])
+	// Some servers, such as SvelteKit's, take a request for HTTPS unless they are told otherwise.
+	if c.toApp() && c.reached.shape == workload.Command && !r.Header.Has("X-Forwarded-Proto") {
+		h = h.line("X-Forwarded-Proto: http")
 	}
-	for _, earlier := range r.Header["X-Forwarded-For"] {
+	h = append(h, "X-Forwarded-For: "...)
+	if c.storedID() != "" && len(r.Header.Values("X-Forwarded-For")) == 1 { // It ends with the real caller.
+		return h.line(r.Header.Get("X-Forwarded-For"))
+	}
+	for earlier := range r.Header.Each("X-Forwarded-For") {
 		h = append(append(h, earlier...), ", "...)
 	}
 	caller, _, _ := net.SplitHostPort(r.RemoteAddr)
 	return h.line(caller)
 }
 
+// withheld reports whether a header of the function's answer is one that the router sets, or keeps from this caller.
+// A function may well pass on the answer to another call.
+func (c *call) withheld(name string) bool {
+	return name == api.RequestIDHeader || name == api.UnsentHeader || name == api.ErrorHeader && !c.trusted ||
+		name == api.TraceHeader && c.trusted && c.request.Header.Has("Traceparent")
+}
+
 // copyHeaders gives the caller the headers of the function's answer.
-func (c *call) copyHeaders(response *http.Response) {
-	header, connection := c.writer.Header(), response.Header["Connection"]
-	header["Content-Type"] = nil // Or net/http would guess one.
-	for name, values := range response.Header {
-		if !hopByHop(name, connection) && name != api.UnsentHeader && (c.trusted || name != api.ErrorHeader) {
-			header[name] = values
+func (c *call) copyHeaders(response *http1.Answer) {
+	connection := slices.AppendSeq(make([]string, 0, 1), response.Header.Each("Connection"))
+	for _, f := range response.Header {
+		if !hopByHop(f.Name, connection) && !c.withheld(f.Name) {
+			http1.AddHeader(c.writer, f.Name, f.Value)
 		}
 	}
-	for name := range response.Trailer {
-		header.Add("Trailer", name)
+	for name := range response.Trailer() {
+		if !c.withheld(name) {
+			http1.AddHeader(c.writer, "Trailer", name)
+		}
 	}
-	if response.Header[api.RequestIDHeader] != nil { // The function has passed on another call's answer.
-		header.Set(api.RequestIDHeader, c.id)
-	}
+	http1.GuessNoType(c.writer)
 	c.reported = response.Header.Get(api.ErrorHeader)
 	c.applyCORS()
 }

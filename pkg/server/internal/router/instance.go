@@ -1,10 +1,8 @@
 package router
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"strings"
 	"sync"
@@ -14,7 +12,7 @@ import (
 
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
-	"fission.local/fission/pkg/server/internal/web/socket"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 const (
@@ -31,6 +29,7 @@ const (
 // instance is one address of a function, and the idle connections to it.
 type instance struct {
 	id, address, pod string
+	shape            workload.Shape
 	command          *command // Nil unless it runs one.
 
 	inFlight int         // Guarded by the function's mutex.
@@ -51,7 +50,7 @@ type instance struct {
 }
 
 func newInstance(listed table.Instance) *instance {
-	i := &instance{id: listed.ID, address: listed.Address, pod: listed.Pod}
+	i := &instance{id: listed.ID, address: listed.Address, pod: listed.Pod, shape: listed.Shape}
 	i.alive, i.kill = context.WithCancelCause(context.Background())
 	i.leaving, i.leave = context.WithCancel(context.Background())
 	return i
@@ -59,25 +58,10 @@ func newInstance(listed table.Instance) *instance {
 
 func (i *instance) die(cause string) { i.kill(errors.New(cause)) }
 
-// connection is used by one request at a time.
-type connection struct {
-	*socket.Conn
-	reader      *bufio.Reader
-	allowance   io.LimitedReader // What reader reads from.
-	lastUsed    time.Time
-	expires     time.Time
-	cancelClose func() bool
-}
-
-func (c *connection) Close() error {
-	c.cancelClose()
-	return c.Conn.Close()
-}
-
 // connect returns a connection that was open a moment ago.
 func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duration) (*connection, error) {
 	for c := i.takeIdle(); c != nil; c = i.takeIdle() {
-		if now.Sub(c.lastUsed) < keep && now.Before(c.expires) && c.Quiet() {
+		if now.Sub(c.lastUsed) < keep && now.Before(c.expires) && c.quiet() {
 			return c, nil
 		}
 		_ = c.Close()
@@ -89,9 +73,7 @@ func (i *instance) connect(ctx context.Context, now time.Time, keep time.Duratio
 	i.timeouts.Store(0)
 	// A pod that vanishes closes nothing. The delay lets through what it had sent already.
 	cancelClose := context.AfterFunc(i.alive, func() { time.AfterFunc(time.Second, func() { _ = conn.Close() }) })
-	c := &connection{Conn: socket.New(conn), cancelClose: cancelClose, expires: i.reuseUntil(now)}
-	c.allowance.R, c.reader = c.Conn, bufio.NewReader(&c.allowance)
-	return c, nil
+	return newConnection(conn, i.reuseUntil(now), cancelClose), nil
 }
 
 // dial waits for room in a Unix socket's backlog. Linux says that it is full with EAGAIN, but macOS refuses the

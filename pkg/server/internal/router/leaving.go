@@ -51,9 +51,10 @@ func (x *exchange) limitStream() (stop func()) {
 	if x.isEventSource() {
 		grace = 0
 	}
+	conn := x.conn
 	return x.afterLeaving(grace, func() {
-		x.cut.Store(true)
-		_ = x.conn.Conn.Close()
+		conn.cut.Store(true)
+		_ = conn.Conn.Close()
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 type meters struct {
 	calls, errors, refusals *prometheus.CounterVec
 	durations               *prometheus.HistogramVec
+	codes                   [1000]string // Each status, which has three digits, as text.
 }
 
 func (rt *Router) register(registry *metrics.Registry) {
@@ -25,6 +26,9 @@ func (rt *Router) register(registry *metrics.Registry) {
 		refusals: registry.Counter("fission_router_refusals_total", "Calls that a route's checks have refused.", "code"),
 		durations: registry.Seconds("fission_function_overhead_seconds", "How long calls took, waiting included.",
 			labels[:2]...),
+	}
+	for status := range rt.meters.codes {
+		rt.meters.codes[status] = strconv.Itoa(status)
 	}
 	registry.Gauge("fission_function_waiting_requests", "Requests that wait for an instance.", labels[:2],
 		func(add metrics.Add) {
@@ -47,7 +51,8 @@ func (m *meters) observe(c *call, function table.Key, took time.Duration) {
 		http.MethodOptions:
 		method = c.request.Method
 	}
-	labels := []string{function.Namespace, function.Name, path, method, strconv.Itoa(c.status)}
+	c.labels = [...]string{function.Namespace, function.Name, path, method, m.codes[c.status]}
+	labels := c.labels[:]
 	m.calls.WithLabelValues(labels...).Inc()
 	if c.status >= http.StatusBadRequest {
 		m.errors.WithLabelValues(labels...).Inc()

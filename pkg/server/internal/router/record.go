@@ -34,21 +34,21 @@ func (rt *Router) SendRecords(ctx context.Context) { rt.config.Recorder.Run(ctx)
 
 // begin is called once a request's function is known. Inside is set for a caller who may say what led to the call.
 func (rt *Router) begin(c *call, f *function, inside bool) {
-	header := c.request.Header
+	header := &c.request.Header
 	c.function = f
 	if f == nil {
 		return
 	}
 	if inside {
 		c.parent = shortened(header.Get(api.RequestIDHeader), 64)
-		if trace := header.Get(api.TraceHeader); trace != "" && header["Traceparent"] == nil {
+		if trace := header.Get(api.TraceHeader); trace != "" && !header.Has("Traceparent") {
 			header.Set("Traceparent", trace)
 		}
 		header.Del(api.TraceHeader)
 	}
-	c.span = rt.config.Telemetry.Begin(c.request, c.started, c.trusted && header[topicHeader] != nil)
-	if c.trusted && header["Traceparent"] != nil {
-		c.writer.Header()[api.TraceHeader] = header["Traceparent"]
+	c.span = rt.config.Telemetry.Begin(c.request, c.started, c.trusted && header.Has(topicHeader))
+	if c.trusted && header.Has("Traceparent") {
+		c.writer.Header()[api.TraceHeader] = header.Values("Traceparent")
 	}
 }
 
@@ -90,7 +90,7 @@ func (c *call) describe(took time.Duration) api.Request {
 	const longestPath = 1000
 	path, _, _ := strings.Cut(c.uri, "?")
 	request := api.Request{
-		ID: c.id, Parent: c.parent, TraceID: telemetry.TraceID(c.request.Header), Time: c.started,
+		ID: c.id, Parent: c.parent, TraceID: telemetry.TraceID(&c.request.Header), Time: c.started,
 		Namespace: c.function.key.Namespace, Function: c.function.key.Name, Route: c.routeName(), Caller: c.caller,
 		CallID: cmp.Or(c.storedID(), c.acceptedID), Method: c.request.Method, Status: c.status, Cold: c.cold,
 		Seconds: took.Seconds(), RunningSeconds: (took - c.waited).Seconds(), FunctionUID: c.functionUID,

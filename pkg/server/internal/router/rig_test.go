@@ -17,6 +17,8 @@ import (
 	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/router/site"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 const token = "internal-token"
@@ -25,12 +27,39 @@ const token = "internal-token"
 type rig struct {
 	testing.TB
 	*Router
-	public, internal *httptest.Server
-	stream           *table.ExecutorEnd
+	public   *port
+	internal *httptest.Server
+	stream   *table.ExecutorEnd
 
 	mu     sync.Mutex
 	seq    uint64
 	report *table.Report
+}
+
+// port is httptest.Server for the server that the public port really has.
+type port struct {
+	Listener net.Listener
+	URL      string
+	client   *http.Client
+	Close    func()
+}
+
+func (p *port) Client() *http.Client { return p.client }
+
+func servePublic(tb testing.TB, handler http1.Handler) *port {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = web.ServeCallers(ctx, listener, handler, web.Within(time.Minute)) })
+	client := &http.Client{Transport: &http.Transport{}}
+	return &port{listener, "http://" + listener.Addr().String(), client, func() {
+		client.CloseIdleConnections()
+		stop()
+		serving.Wait()
+	}}
 }
 
 func newRig(tb testing.TB) *rig { return newRigWith(tb, nil) }
@@ -43,7 +72,7 @@ func newRigWith(tb testing.TB, login *access.Login) *rig {
 		Connect: func(context.Context) (*table.RouterEnd, error) {
 			return table.NewStream[table.Update, table.Report](near), nil
 		}})
-	r.public, r.internal = httptest.NewServer(r.Public()), httptest.NewServer(r.Internal(token))
+	r.public, r.internal = servePublic(tb, r.Public()), httptest.NewServer(r.Internal(token))
 	var group sync.WaitGroup
 	group.Go(func() { r.Follow(tb.Context()) })
 	group.Go(func() {

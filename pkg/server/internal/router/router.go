@@ -20,6 +20,7 @@ import (
 	"fission.local/fission/pkg/server/internal/router/site"
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 // Config configures a Router.
@@ -111,20 +112,24 @@ func (rt *Router) Leave(quiet time.Duration) {
 }
 
 // Public serves routes to anybody.
-func (rt *Router) Public() http.Handler { return http.HandlerFunc(rt.servePublic) }
+func (rt *Router) Public() http1.Handler { return rt.servePublic }
 
 // Internal serves every function by its name to callers with the token, and trusts
 // them with the causes of failures. It also takes the calls of one function to another.
 func (rt *Router) Internal(token string) http.Handler {
 	byName := web.Require(token, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		rt.serveByName(rt.newCall(w, r, true))
+		c := rt.newCall(w, http1.FromStandard(r), true)
+		defer c.recycle()
+		rt.serveByName(c)
 	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Path == healthPath:
 			rt.serveHealth(w)
 		case strings.HasPrefix(r.URL.Path, callPrefix):
-			rt.serveFromFunction(rt.newCall(w, r, false), token)
+			c := rt.newCall(w, http1.FromStandard(r), false)
+			defer c.recycle()
+			rt.serveFromFunction(c, token)
 		default:
 			byName.ServeHTTP(w, r)
 		}
@@ -144,15 +149,16 @@ func (rt *Router) serveHealth(w http.ResponseWriter) {
 	}
 }
 
-func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
+func (rt *Router) servePublic(w http.ResponseWriter, r *http1.Request) {
 	if r.URL.Path == healthPath {
 		rt.serveHealth(w)
 		return
 	}
 	c := rt.newCall(w, r, false)
+	defer c.recycle()
 	local := strings.HasPrefix(c.path, functionPrefix) && rt.config.LocalFunctionURLs && access.IsLocal(r)
 	rt.config.Proxies.DropUntrusted(r)
-	if r.TransferEncoding != nil {
+	if r.Chunked {
 		// The parser hides whether it also had a Content-Length, by which a proxy before us may have ended it elsewhere.
 		w.Header().Set("Connection", "close")
 	}
@@ -160,7 +166,7 @@ func (rt *Router) servePublic(w http.ResponseWriter, r *http.Request) {
 	case c.path == ownToolsPath:
 		rt.serveTools(c)
 	case rt.config.ArchiveLinks != nil && strings.HasPrefix(c.path, api.ArchiveLinkPrefix):
-		rt.config.ArchiveLinks.ServeHTTP(w, r)
+		rt.config.ArchiveLinks.ServeHTTP(w, r.Standard())
 	case local:
 		if rt.admit(c, nil) {
 			rt.serveByName(c)

@@ -41,7 +41,7 @@ func (rt *Router) serveSite(c *call, entry *table.Function) *failure {
 	if lacksSlash || found.Status == http.StatusMovedPermanently {
 		c.status = site.Redirect(c.writer, sentPath, c.query)
 	} else {
-		request := site.Request{Request: r, Writer: c.writer, Control: c.control, Private: c.caller != ""}
+		request := site.Request{Request: r, Writer: c.writer, Control: &c.control, Private: c.caller != ""}
 		c.status = opened.Serve(request, found)
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/router/mcp"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 const (
@@ -69,24 +70,26 @@ func (rt *Router) serveTools(c *call) {
 		_ = c.control.SetReadDeadline(c.started.Add(stallTimeout))
 	}
 	var refusal *access.Refusal
+	standard := c.request.Standard()
 	switch {
 	case len(refused) == 0 && len(offered) == 0:
 		_, refusal = access.Checks{}.Authenticate(c.request, rt.config.Login, c.started)
 	case len(offered) == 0 || !identified && access.HasCredential(c.request):
 		refusal = firstRefusal
 	case len(refused) > 0:
-		refusal = refused[mcp.Called(c.request)]
+		refusal = refused[mcp.Called(standard)]
 	}
 	if refusal != nil {
 		rt.challenge(c, refusal)
 		return
 	}
-	mcp.Serve(c.writer, c.request, offered)
+	mcp.Serve(c.writer, standard, offered)
 }
 
 func (rt *Router) toolHandler(t tool, caller, uri string) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return http1.Handler(func(w http.ResponseWriter, r *http1.Request) {
 		c := rt.newCall(w, r, false)
+		defer c.recycle()
 		c.caller, c.uri = caller, uri
 		rt.begin(c, t.function, false)
 		defer rt.record(c)

@@ -10,6 +10,7 @@ import (
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/router/access"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 // metadataPath is where a client learns which issuers' tokens the tools take, as RFC 9728 has it.
@@ -17,8 +18,8 @@ const metadataPath = "/.well-known/oauth-protected-resource"
 
 // allowsOrigin admits programs, which send no Origin, and the pages of the request's own host. Any site can point
 // its name at a router, so that host must be this machine, or one that a route states.
-func (rt *Router) allowsOrigin(r *http.Request) bool {
-	if r.Header["Origin"] == nil {
+func (rt *Router) allowsOrigin(r *http1.Request) bool {
+	if !r.Header.Has("Origin") {
 		return true
 	}
 	origin, err := url.Parse(r.Header.Get("Origin"))
@@ -78,7 +79,7 @@ func (rt *Router) serveToolsMetadata(c *call) bool {
 }
 
 // originOf is the scheme and the host that the caller used. Only a trusted proxy's headers are still there.
-func originOf(r *http.Request) string {
+func originOf(r *http1.Request) string {
 	first := func(header, otherwise string) string {
 		if value, _, _ := strings.Cut(r.Header.Get(header), ","); value != "" {
 			return strings.TrimSpace(value)

@@ -3,6 +3,7 @@ package router
 import (
 	"bufio"
 	"io"
+	"maps"
 	"net/http/httputil"
 	"sync"
 	"time"
@@ -49,12 +50,9 @@ func (u *upload) send() error {
 		return err
 	}
 	_ = chunks.Close() // A bufio.Writer keeps its first error for Flush.
-	for name := range u.call.request.Trailer {
-		if u.call.forged(name) {
-			delete(u.call.request.Trailer, name)
-		}
-	}
-	_ = u.call.request.Trailer.Write(out)
+	trailer := u.call.request.Trailer().Clone()
+	maps.DeleteFunc(trailer, func(name string, _ []string) bool { return !u.call.passesAsTrailer(name) })
+	_ = trailer.Write(out)
 	_, _ = out.WriteString("\r\n")
 	return out.Flush()
 }

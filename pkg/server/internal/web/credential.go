@@ -19,7 +19,12 @@ func Derive(secret, purpose string) string {
 
 // Carries reports whether a request has the token. No request has an empty one.
 func Carries(r *http.Request, token string) bool {
-	return token != "" && subtle.ConstantTimeCompare([]byte(r.Header.Get(api.TokenHeader)), []byte(token)) == 1
+	return IsToken(r.Header.Get(api.TokenHeader), token)
+}
+
+// IsToken compares in constant time. Nothing equals an empty token.
+func IsToken(given, token string) bool {
+	return token != "" && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
 }
 
 // Require passes on only the requests that carry the token.

@@ -3,6 +3,7 @@ package web
 import (
 	"crypto/tls"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -18,7 +19,13 @@ type Limit struct {
 
 	mu   sync.Mutex
 	open map[*limitedConn]struct{}
+	// refused holds the latest connections that got the 503, so that only so many stay open. Oldest is a place in it.
+	refused [128]net.Conn
+	oldest  int
 }
+
+// refusalLinger is how long a refused client may go on sending.
+const refusalLinger = 2 * time.Second
 
 // NewLimit allows so many connections.
 func NewLimit(limit int) *Limit { return &Limit{limit: limit, open: map[*limitedConn]struct{}{}} }
@@ -47,11 +54,32 @@ func (l *limitedListener) Accept() (net.Conn, error) {
 		if l.admit(conn) {
 			return conn, nil
 		}
-		// The socket's empty buffer takes this without blocking.
-		_, _ = fmt.Fprintf(accepted, "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\n\r\n"+
-			"%d clients are connected, which is the limit (--max-connections)\n", l.limit)
-		_ = accepted.Close()
+		l.refuse(conn.TCPConn)
 	}
+}
+
+// refuse reads what the client sends before it closes. Unread data would cause a reset, which can destroy the answer.
+func (l *Limit) refuse(conn *net.TCPConn) {
+	l.mu.Lock()
+	oldest := l.refused[l.oldest]
+	l.refused[l.oldest] = conn
+	l.oldest = (l.oldest + 1) % len(l.refused)
+	l.mu.Unlock()
+	if oldest != nil {
+		_ = oldest.Close()
+	}
+	go func() {
+		defer conn.Close()
+		// Some clients drop an answer that comes before they have begun their request.
+		_ = conn.SetReadDeadline(time.Now().Add(refusalLinger / 20))
+		_, _ = conn.Read(make([]byte, 1))
+		_ = conn.SetDeadline(time.Now().Add(refusalLinger))
+		message := fmt.Sprintf("%d clients are connected, which is the limit (--max-connections)\n", l.limit)
+		_, _ = fmt.Fprintf(conn, "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\n"+
+			"Content-Length: %d\r\n\r\n%s", len(message), message)
+		_ = conn.CloseWrite()
+		_, _ = io.Copy(io.Discard, conn)
+	}()
 }
 
 func (l *Limit) admit(conn *limitedConn) bool {

@@ -46,4 +46,12 @@ func TestStalledClientsMakeRoomAndBusyOnesDoNot(t *testing.T) {
 	if answer, _ := io.ReadAll(send("")); !strings.Contains(string(answer), "3 clients are connected") {
 		t.Errorf("among busy clients, got %q", answer)
 	}
+	// This is more than the sockets hold, so the write would meet the reset of a connection that was closed unread.
+	const size = 16 << 20
+	sending := send(fmt.Sprintf("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n", size))
+	_, writeErr := sending.Write(make([]byte, size))
+	answer, err := io.ReadAll(sending)
+	if writeErr != nil || err != nil || !strings.Contains(string(answer), "3 clients are connected") {
+		t.Errorf("a client that was still sending got %q, %v and %v", answer, writeErr, err)
+	}
 }

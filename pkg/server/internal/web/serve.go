@@ -31,8 +31,8 @@ func ServeAndDrain(ctx context.Context, listener net.Listener, handler http.Hand
 }
 
 // ServeCallers is ServeAndDrain for the router's public port, where the cost of each request counts.
-func ServeCallers(ctx context.Context, listener net.Listener, handler http.Handler, keepWaiting KeepWaiting) error {
-	return serve(ctx, listener, handler, keepWaiting, func(standard *http.Server) server { return http1.New(standard) })
+func ServeCallers(ctx context.Context, listener net.Listener, handler http1.Handler, keepWaiting KeepWaiting) error {
+	return serve(ctx, listener, handler, keepWaiting, func(full *http.Server) server { return http1.New(full, handler) })
 }
 
 type server interface {

@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 const scope = "fission"
@@ -26,11 +27,11 @@ type Span struct {
 }
 
 // Begin continues the trace of a request, and makes its traceparent name the new span.
-func (t *Telemetry) Begin(r *http.Request, began time.Time, fromTopic bool) *Span {
+func (t *Telemetry) Begin(r *http1.Request, began time.Time, fromTopic bool) *Span {
 	if t == nil || t.traces == nil {
 		return nil
 	}
-	kind, tracer, carrier := trace.SpanKindServer, t.traces.Tracer(scope), propagation.HeaderCarrier(r.Header)
+	kind, tracer, carrier := trace.SpanKindServer, t.traces.Tracer(scope), &r.Header
 	if fromTopic {
 		kind = trace.SpanKindConsumer
 	}
@@ -41,7 +42,7 @@ func (t *Telemetry) Begin(r *http.Request, began time.Time, fromTopic bool) *Spa
 }
 
 // End describes the call as the conventions for HTTP and FaaS do. Route is the template or the prefix that matched.
-func (s *Span) End(r *http.Request, route string, call api.Request) {
+func (s *Span) End(r *http1.Request, route string, call api.Request) {
 	at := func(seconds float64) trace.SpanEventOption {
 		return trace.WithTimestamp(call.Time.Add(time.Duration(seconds * float64(time.Second))))
 	}
@@ -77,8 +78,8 @@ func (s *Span) End(r *http.Request, route string, call api.Request) {
 }
 
 // TraceID is that of a traceparent, or "".
-func TraceID(header http.Header) string {
-	ctx := propagation.TraceContext{}.Extract(context.Background(), propagation.HeaderCarrier(header))
+func TraceID(header propagation.TextMapCarrier) string {
+	ctx := propagation.TraceContext{}.Extract(context.Background(), header)
 	if parent := trace.SpanContextFromContext(ctx); parent.IsValid() {
 		return parent.TraceID().String()
 	}

@@ -1,9 +1,10 @@
 package access
 
 import (
-	"net/http"
 	"slices"
 	"time"
+
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 // Checks are all that one request must pass.
@@ -14,7 +15,7 @@ func (c Checks) NeedCredential() bool { return slices.ContainsFunc(c, (*policy).
 
 // Authenticate demands every credential, and names the caller. The login, which may be nil, applies only where
 // there is no other, since a request has room for only one.
-func (c Checks) Authenticate(r *http.Request, login *Login, now time.Time) (caller string, refusal *Refusal) {
+func (c Checks) Authenticate(r *http1.Request, login *Login, now time.Time) (caller string, refusal *Refusal) {
 	if login != nil && !c.NeedCredential() {
 		return login.Authenticate(r, now)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 var function = table.Key{Namespace: "default", Name: "fn"}
@@ -57,7 +58,7 @@ func admitted(checks Checks) string {
 	for _, key := range []string{"anybody", "admin", "user"} {
 		request := httptest.NewRequest(http.MethodGet, "/", nil)
 		request.Header.Set("X-Api-Key", key)
-		if _, refusal := checks.Authenticate(request, nil, time.Now()); refusal == nil {
+		if _, refusal := checks.Authenticate(http1.FromStandard(request), nil, time.Now()); refusal == nil {
 			keys = append(keys, key)
 		}
 	}
@@ -197,9 +198,9 @@ func TestOnlyTrustedPeersSayWhereARequestCameFrom(t *testing.T) {
 		{"10.0.0.0/8,fd00::/8", true, "10.1.2.3:1", true}, {"10.0.0.0/8,fd00::/8", true, "[fd00::1]:1", true},
 		{"10.0.0.0/8", true, "[::ffff:10.0.0.1]:1", true}, {"10.0.0.0/8", false, "127.0.0.1:1", false},
 	} {
-		request := &http.Request{RemoteAddr: test.peer, Header: http.Header{
+		request := http1.FromStandard(&http.Request{RemoteAddr: test.peer, Header: http.Header{
 			"Forwarded": {"x"}, "X-Forwarded-Host": {"x"}, "X_forwarded_proto": {"x"}, "Accept": {"x"},
-		}}
+		}})
 		NewProxies(test.networks, test.exposed).DropUntrusted(request)
 		if kept := len(request.Header); kept != map[bool]int{true: 4, false: 1}[test.believed] {
 			t.Errorf("%+v: %v", test, request.Header)

@@ -12,6 +12,7 @@ import (
 
 	"fission.local/fission/pkg/server/internal/table"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 const (
@@ -50,7 +51,7 @@ func (l *Login) Update(login *table.Login) {
 }
 
 // Serve answers a request to LoginPath, unless it refuses it.
-func (l *Login) Serve(w http.ResponseWriter, r *http.Request, now time.Time) *Refusal {
+func (l *Login) Serve(w http.ResponseWriter, r *http1.Request, now time.Time) *Refusal {
 	if refusal := l.attempts.take("", now); refusal != nil {
 		refusal.Message = "there are too many attempts to log in"
 		return refusal
@@ -91,7 +92,7 @@ func (a *account) sign(claims jwt.Claims) (string, error) {
 }
 
 // Authenticate names the caller of a request that has a token from Serve.
-func (l *Login) Authenticate(r *http.Request, now time.Time) (caller string, _ *Refusal) {
+func (l *Login) Authenticate(r *http1.Request, now time.Time) (caller string, _ *Refusal) {
 	var claims jwt.Claims
 	known := l.account.Load()
 	token, err := jwt.ParseSigned(bearerToken(r), []jose.SignatureAlgorithm{jose.HS256})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 // CallerHeader tells a function who has called it.
@@ -42,7 +43,7 @@ func (p *policy) authenticates() bool { return p.access.Authenticate }
 func (p *policy) rateOnly() *policy { return &policy{access: &table.Access{}, limiter: p.limiter} }
 
 // authenticate names the caller of a route that demands a credential.
-func (p *policy) authenticate(r *http.Request, now time.Time) (caller string, _ *Refusal) {
+func (p *policy) authenticate(r *http1.Request, now time.Time) (caller string, _ *Refusal) {
 	token := bearerToken(r)
 	if len(p.access.Keys) > 0 {
 		// The time that this lookup takes says something of a key's digest, and so nothing of the key.
@@ -73,11 +74,11 @@ func (p *policy) authenticate(r *http.Request, now time.Time) (caller string, _ 
 }
 
 // HasCredential reports whether a request carries a key or a token, valid or not.
-func HasCredential(r *http.Request) bool {
+func HasCredential(r *http1.Request) bool {
 	return r.Header.Get("X-Api-Key") != "" || bearerToken(r) != ""
 }
 
-func bearerToken(r *http.Request) string {
+func bearerToken(r *http1.Request) string {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return ""

@@ -1,14 +1,13 @@
 package access
 
 import (
-	"maps"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 // Proxies are the peers who may say where a request has come from.
@@ -30,7 +29,7 @@ func NewProxies(networks string, exposed bool) Proxies {
 }
 
 // Trusts reports whether a trusted proxy has sent the request.
-func (p Proxies) Trusts(r *http.Request) bool {
+func (p Proxies) Trusts(r *http1.Request) bool {
 	if p.all {
 		return true
 	}
@@ -41,16 +40,17 @@ func (p Proxies) Trusts(r *http.Request) bool {
 
 // DropUntrusted removes the Forwarded and X-Forwarded-* headers of a request that no trusted proxy has sent.
 // Where no proxy then names the scheme of a request that came over TLS, it does so itself.
-func (p Proxies) DropUntrusted(r *http.Request) {
+func (p Proxies) DropUntrusted(r *http1.Request) {
 	if !p.Trusts(r) {
-		maps.DeleteFunc(r.Header, func(name string, _ []string) bool { return isForwarding(name) })
+		r.Header = slices.DeleteFunc(r.Header, func(f http1.Field) bool { return IsForwarding(f.Name) })
 	}
-	if r.TLS != nil && r.Header["X-Forwarded-Proto"] == nil {
-		r.Header["X-Forwarded-Proto"] = []string{"https"}
+	if r.TLS && !r.Header.Has("X-Forwarded-Proto") {
+		r.Header.Set("X-Forwarded-Proto", "https")
 	}
 }
 
-func isForwarding(header string) bool {
+// IsForwarding reports whether a header says where a request has come from.
+func IsForwarding(header string) bool {
 	const prefix = "X-Forwarded-"
 	// CGI-style servers read an underscore as a dash.
 	return header == "Forwarded" ||
@@ -59,14 +59,14 @@ func isForwarding(header string) bool {
 
 // IsLocal reports whether a request to a port on loopback was sent at this machine, and not passed on by a proxy or
 // a tunnel, or sent by a page whose name has been pointed here.
-func IsLocal(r *http.Request) bool {
-	for name := range r.Header {
-		if isForwarding(name) || slices.Contains(proxyHeaders, name) {
+func IsLocal(r *http1.Request) bool {
+	for _, f := range r.Header {
+		if IsForwarding(f.Name) || slices.Contains(proxyHeaders, f.Name) {
 			return false
 		}
 	}
 	// By default nginx adds no header and names this machine as the host, but it speaks HTTP/1.0.
-	return r.TLS == nil && r.ProtoAtLeast(1, 1) && api.IsLoopbackHost(Hostname(r.Host))
+	return !r.TLS && (r.ProtoMajor > 1 || r.ProtoMinor > 0) && api.IsLoopbackHost(Hostname(r.Host))
 }
 
 var proxyHeaders = []string{"Via", "X-Real-Ip", "Cf-Connecting-Ip", "True-Client-Ip", "Cdn-Loop"}

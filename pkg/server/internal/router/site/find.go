@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 const (
@@ -31,7 +32,7 @@ type Found struct {
 
 // Find takes a path as the caller wrote it. It tidies nothing, so dot segments, doubled slashes and the like name no
 // file, and a file has no paths but those that Found.Paths lists.
-func (s Site) Find(escaped string, header http.Header) Found {
+func (s Site) Find(escaped string, header http1.Header) Found {
 	name, byName := escaped[1:], s.entry.files.byName
 	if strings.Contains(name, "%") {
 		decoded, err := url.PathUnescape(name)
@@ -57,7 +58,7 @@ func (s Site) Find(escaped string, header http.Header) Found {
 }
 
 // fallBack spares a missing asset, which must fail rather than be read as a page.
-func (s Site) fallBack(name string, header http.Header) Found {
+func (s Site) fallBack(name string, header http1.Header) Found {
 	page, found := s.entry.files.byName[path.Clean(s.fallback)], s.notFound()
 	known, hasExtension := typeByName(name), path.Ext(name) != ""
 	if page == nil || known != "" && known != htmlType || !isServed(name, false) || strings.HasPrefix(name, ".") {

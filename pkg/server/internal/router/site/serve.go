@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 const (
@@ -27,7 +29,7 @@ var (
 
 // Request is a GET or a HEAD, with where to answer it.
 type Request struct {
-	*http.Request
+	*http1.Request
 	Writer  http.ResponseWriter
 	Control *http.ResponseController
 	// Private keeps the answer out of shared caches, which know nothing of a route's checks.
@@ -62,17 +64,17 @@ func (s Site) Serve(r Request, found Found) (status int) {
 		return out.status
 	}
 	header["Content-Type"], header["X-Content-Type-Options"] = f.contentType, noSniff
-	chosen, ranged := &f.plain, r.Header["Range"] != nil
+	chosen, ranged := &f.plain, r.Header.Has("Range")
 	if f.gzipped.etag != nil {
 		header["Vary"] = append(header["Vary"], "Accept-Encoding")
-		if !ranged && acceptsGzip(r.Header["Accept-Encoding"]) {
+		if !ranged && acceptsGzip(r.Header.Values("Accept-Encoding")) {
 			chosen, header["Content-Encoding"] = &f.gzipped, gzipEncoding
 		}
 	}
 	content := s.entry.files.data[chosen.from:chosen.to]
 	if found.Status == http.StatusOK {
 		header["Etag"], header["Accept-Ranges"] = chosen.etag, byteRanges
-		if ranged || r.Header["If-None-Match"] != nil || r.Header["If-Match"] != nil {
+		if ranged || r.Header.Has("If-None-Match") || r.Header.Has("If-Match") {
 			return serveConditionally(r, content)
 		}
 	}
@@ -90,7 +92,7 @@ func serveConditionally(r Request, content []byte) (status int) {
 		r.Header.Del("Range")
 	}
 	out := &sender{Request: r}
-	http.ServeContent(out, r.Request, "", time.Time{}, bytes.NewReader(content))
+	http.ServeContent(out, r.Standard(), "", time.Time{}, bytes.NewReader(content))
 	return out.status
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/internal/table"
+	"fission.local/fission/pkg/server/internal/web/http1"
 )
 
 func TestOnlyNamesThatABuildHasHashedAreKeptForLong(t *testing.T) {
@@ -106,7 +107,8 @@ func TestTheCacheKeepsToItsBoundAndSparesFilesInUse(t *testing.T) {
 		t.Errorf("the sites, bytes and fetches are %s", kept)
 	}
 	answer := httptest.NewRecorder()
-	request := Request{httptest.NewRequest(http.MethodGet, "/", nil), answer, http.NewResponseController(answer), false}
+	get := http1.FromStandard(httptest.NewRequest(http.MethodGet, "/", nil))
+	request := Request{get, answer, http.NewResponseController(answer), false}
 	first.Serve(request, first.Find("/a.txt", nil))
 	first.Close()
 	if answer.Body.String() != "a.txt" {

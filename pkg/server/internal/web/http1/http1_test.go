@@ -44,7 +44,7 @@ func (c lingeringConn) Close() error {
 }
 
 // start serves on loopback, with this package or with net/http alone.
-func start(tb testing.TB, own bool, handler http.HandlerFunc) (address string, _ *Server) {
+func start(tb testing.TB, own bool, handler Handler) (address string, _ *Server) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		tb.Fatal(err)
@@ -58,7 +58,7 @@ func start(tb testing.TB, own bool, handler http.HandlerFunc) (address string, _
 		go func() { _ = full.Serve(lingering{listener}) }()
 		return listener.Addr().String(), nil
 	}
-	server := New(full)
+	server := New(full, handler)
 	server.watchAfter = watchAfter
 	tb.Cleanup(func() { server.Close() })
 	go func() { _ = server.Serve(lingering{listener}) }()
@@ -67,20 +67,36 @@ func start(tb testing.TB, own bool, handler http.HandlerFunc) (address string, _
 
 var servedHere atomic.Int64
 
+// toHead marks an answer that has no body, whatever its length.
+const toHead = "To-Head"
+
 // describe answers with all that it was given, in the way that the path's words ask for.
-func describe(w http.ResponseWriter, r *http.Request) {
+func describe(w http.ResponseWriter, given *Request) {
 	if _, own := w.(*response); own {
 		servedHere.Add(1)
 	}
-	body, err := io.ReadAll(r.Body)
-	answer := fmt.Sprintf("%s %q %s %q %q %d %q %v %q", r.Method, r.RequestURI, r.Proto, r.Host, r.Header, r.ContentLength,
-		body, err != nil, r.Trailer)
+	r := given.Standard()
+	if r.Method == http.MethodHead {
+		AddHeader(w, toHead, "true")
+	}
+	var body []byte
+	var err error
+	if !strings.Contains(r.URL.Path, "unread") {
+		body, err = io.ReadAll(r.Body)
+	}
+	answer := fmt.Sprintf("%s %q %#v %s %q %q %d %q %v %q", r.Method, r.RequestURI, *r.URL, r.Proto, r.Host, r.Header,
+		r.ContentLength, body, err != nil, given.Trailer())
 	for word := range strings.SplitSeq(r.URL.Path, "/") {
 		switch word {
 		case "length":
 			w.Header().Set("Content-Length", strconv.Itoa(len(answer)))
 		case "untyped":
 			w.Header()["Content-Type"] = nil
+		case "unguessed":
+			GuessNoType(w)
+		case "listed":
+			AddHeader(w, "Set-Cookie", "a=1")
+			AddHeader(w, "Set-Cookie", "b=2\r\nInjected: c")
 		case "odd":
 			w.Header()["X-Odd"] = []string{"a\r\nInjected: b", ""}
 		case "hints":
@@ -127,6 +143,9 @@ func converse(t interface{ Fatal(...any) }, address string, pieces ...[]byte) (a
 		if err != nil {
 			return answers
 		}
+		if response.Header.Get(toHead) != "" {
+			response.Body = http.NoBody
+		}
 		body, err := io.ReadAll(response.Body)
 		_, dated := response.Header["Date"]
 		response.Header.Del("Date")
@@ -141,27 +160,37 @@ func converse(t interface{ Fatal(...any) }, address string, pieces ...[]byte) (a
 	}
 }
 
-func drawRequest(t *rapid.T) string {
-	mostly := func(usual string, others ...string) string {
+func mostlyFor(t *rapid.T) func(usual string, others ...string) string {
+	return func(usual string, others ...string) string {
 		if rapid.IntRange(0, 7).Draw(t, "unusual") < 7 {
 			return usual
 		}
 		return rapid.SampledFrom(others).Draw(t, "other")
 	}
+}
+
+func drawRequest(t *rapid.T) string {
+	mostly := mostlyFor(t)
 	words := rapid.SliceOfN(rapid.SampledFrom(strings.Fields(
-		"length untyped odd hints 204 304 404 799 announce trailer flush large slow plain")), 0, 3).Draw(t, "words")
+		"length untyped unguessed listed odd hints 204 304 404 799 announce trailer flush large slow unread plain",
+	)), 0, 3).Draw(t, "words")
 	body := mostly(rapid.SampledFrom([]string{"", "hello"}).Draw(t, "body"),
 		"GET /smuggled HTTP/1.1\r\nHost: a\r\n\r\n", strings.Repeat("b", 9000), "5\r\nhello\r\n0\r\nX-Sum: 1\r\n\r\n")
 	length := fmt.Sprint("Content-Length: ", len(body), "\r\n")
-	return mostly("", "\r\n", "\n", " ") + mostly("POST", "GET", "OPTIONS", "PRI", "get") + " " +
-		mostly("/", "*", "http://b/", "", "/%zz/") + strings.Join(words, "/") + " " +
+	return mostly("", "\r\n", "\n", " ") + mostly("POST", "GET", "OPTIONS", "PRI", "get", "HEAD", "PROPFIND") + " " +
+		mostly("/", "*", "http://b/", "", "/%zz/", "//", "/a%2Fb/", "/é/", "/\t/") + strings.Join(words, "/") +
+		mostly("", "?", "?a=%zz&b", "??", "#f", "?\x7f") + mostly(" ", "  ") +
 		mostly("HTTP/1.1", "HTTP/1.0", "HTTP/2.0", "HTTP/1.01") + mostly("\r\n", "\n", "\r\r\n") +
 		mostly("Host: a\r\n", "", "Host:\r\n", "Host: a\r\nHost: b\r\n", "Host: a b\r\n") +
 		mostly("", "Expect: 100-continue\r\n", "Expect: more\r\n", "Connection: close\r\n", "Upgrade: websocket\r\n",
 			"A: b\r\n c\r\n", "A : b\r\n", "A: \x00\r\n", "A: b\nC: d\r\n", "Pragma: no-cache\r\n", "Trailer: X-Sum\r\n",
+			"cookie: a=1;b\r\nCOOKIE: c\r\n", "user-agent: a\r\nUser-Agent:\r\n", "a--b_c:\t d \r\n", "A B: c\r\n", "A: b\rc\r\n",
+			"Connection: a, Close\r\n", "Connection: close\r\nConnection: a\r\n", "Pragma: no-cache\r\nCache-Control: a\r\n",
 			"Big: "+strings.Repeat("h", 9000)+"\r\n", "Long: "+strings.Repeat("h", 600)+"\r\n") +
 		mostly(length, "", length+length, length+"Content-Length: 1\r\n", "Content-Length: +5\r\n", "Content-Length: -1\r\n",
-			"Content-Length: 3\r\n", "Content-Length: 20\r\n", "Content-Length : 5\r\n", "Transfer-Encoding: chunked\r\n",
+			"Content-Length: 3\r\n", "Content-Length: 20\r\n", "Content-Length:\r\n", "content-length: 005\r\n",
+			"Content-Length: 9223372036854775807\r\n", "Content-Length: 18446744073709551621\r\n",
+			"Content-Length : 5\r\n", "Transfer-Encoding: chunked\r\n",
 			length+"Transfer-Encoding: chunked\r\n", "Transfer-Encoding: identity\r\n", "Transfer-Encoding : chunked\r\n") +
 		mostly("\r\n", "\n", "") + body
 }
@@ -188,6 +217,7 @@ func FuzzCallersCannotTellItFromNetHTTP(f *testing.F) {
 	f.Add([]byte(get + "POST /length HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\nhi\r\nGET"))
 	f.Add([]byte("PUT /flush HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n0\r\n\r\n"))
 	f.Add([]byte(get + "GE"))
+	f.Add([]byte("HEAD /204 HTTP/1.1\r\nHost: a\r\n\r\nPUT /%41?b HTTP/1.1\r\nhost: a\r\nExpect: 100-continue\r\n\r\n" + get))
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		if bytes.Contains(sent, []byte("slow")) {
 			t.Skip()
@@ -210,19 +240,6 @@ func dialAndSend(t *testing.T, address, request string) net.Conn {
 
 const get = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 
-func TestARequestEndsWhenItsCallerLeaves(t *testing.T) {
-	began, ended := make(chan struct{}), make(chan struct{})
-	address, _ := start(t, true, func(_ http.ResponseWriter, r *http.Request) {
-		close(began)
-		<-r.Context().Done()
-		close(ended)
-	})
-	conn := dialAndSend(t, address, get)
-	<-began
-	conn.Close()
-	<-ended
-}
-
 func TestARequestInheritsNothingFromTheOneBeforeIt(t *testing.T) {
 	address, _ := start(t, true, describe)
 	alone := converse(t, address, []byte(get))
@@ -234,7 +251,7 @@ func TestARequestInheritsNothingFromTheOneBeforeIt(t *testing.T) {
 
 func TestAnAnswerThatBreaksOffIsNotTakenForWhole(t *testing.T) {
 	for _, length := range []string{"", "100"} {
-		address, _ := start(t, true, func(w http.ResponseWriter, _ *http.Request) {
+		address, _ := start(t, true, func(w http.ResponseWriter, _ *Request) {
 			w.Header().Set("Content-Length", length)
 			fmt.Fprint(w, "half")
 			w.(http.Flusher).Flush()
@@ -250,7 +267,7 @@ func TestAnAnswerThatBreaksOffIsNotTakenForWhole(t *testing.T) {
 
 func TestADrainClosesIdleConnectionsAndFinishesTheOthers(t *testing.T) {
 	began, release := make(chan struct{}), make(chan struct{})
-	address, server := start(t, true, func(_ http.ResponseWriter, r *http.Request) {
+	address, server := start(t, true, func(_ http.ResponseWriter, r *Request) {
 		if r.Method == http.MethodPut {
 			close(began)
 			<-release

@@ -1,92 +1,118 @@
 package http1
 
 import (
-	"bytes"
+	"context"
 	"io"
 	"net/http"
-	"time"
-
-	"golang.org/x/net/http/httpguts"
+	"net/url"
+	"sync"
 )
 
-const (
-	// maxRequestBytes bounds a plain request, with its body.
-	maxRequestBytes = 8 << 10
-	// bodyWait is how long a plain request's body may follow its head.
-	bodyWait = time.Second
-)
+// Handler serves a request, whichever server has read it. It may keep the request's strings after it has returned,
+// but nothing else of its arguments.
+type Handler func(http.ResponseWriter, *Request)
 
-// readRequest returns the plain request that received begins with, and its size there. It consumes nothing.
-// With no request, the error says why the head did not arrive whole, if that is the reason.
-func (c *conn) readRequest() (_ *http.Request, size int, _ error) {
-	for waited := false; ; waited = true {
-		var plain bool
-		if size, plain = headSize(c.received); !plain || size == 0 && len(c.received) == len(c.buffer) {
-			return nil, 0, nil
-		} else if size > 0 {
-			break
-		}
-		if !waited {
-			_ = c.SetReadDeadline(time.Now().Add(c.server.full.ReadHeaderTimeout))
-		}
-		if err := c.fill(); err != nil {
-			return nil, 0, err
-		}
-	}
-	c.head.Reset(c.received[:size])
-	c.parser.Reset(&c.head)
-	request, err := http.ReadRequest(c.parser)
-	if err != nil || !isPlain(request) || request.ContentLength > int64(len(c.buffer)-size) {
-		return nil, 0, nil
-	}
-	end := size + int(request.ContentLength)
-	if len(c.received) < end {
-		_ = c.SetReadDeadline(time.Now().Add(bodyWait))
-	}
-	for len(c.received) < end {
-		if c.fill() != nil {
-			return nil, 0, nil
-		}
-	}
-	if end > size {
-		request.Body = io.NopCloser(bytes.NewReader(c.received[size:end]))
-	}
-	return request, end, nil
+// ServeHTTP serves a request that net/http has read.
+func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h(w, FromStandard(r)) }
+
+// Request is the part of http.Request that a proxy needs, with the same meanings.
+type Request struct {
+	Method, RequestURI, Host, RemoteAddr string
+	ProtoMajor, ProtoMinor               int
+	URL                                  *url.URL
+	Header                               Header
+	// ContentLength is -1 if the length is not known.
+	ContentLength int64
+	Body          io.ReadCloser
+	Chunked, TLS  bool
+
+	ctx      context.Context
+	standard *http.Request // Nil for a plain request.
+	text     *text         // Nil for any other.
+	alarm    *alarm
 }
 
-// headSize is zero until the empty line has come. In a plain head all lines end in CRLF, and none is folded.
-func headSize(received []byte) (size int, plain bool) {
-	for line := range bytes.Lines(received) {
-		size += len(line)
-		switch {
-		case line[0] == ' ' || line[0] == '\t':
-			return 0, false
-		case line[len(line)-1] != '\n':
-			return 0, true
-		case !bytes.HasSuffix(line, []byte("\r\n")):
-			return 0, false
-		case len(line) == len("\r\n"):
-			return size, true
-		}
+// FromStandard converts a request that net/http has read.
+func FromStandard(r *http.Request) *Request {
+	return &Request{
+		Method: r.Method, RequestURI: r.RequestURI, Host: r.Host, RemoteAddr: r.RemoteAddr,
+		ProtoMajor: r.ProtoMajor, ProtoMinor: r.ProtoMinor, URL: r.URL,
+		Header: make(Header, 0, len(r.Header)).appendMap(r.Header), ContentLength: r.ContentLength, Body: r.Body,
+		Chunked: r.TransferEncoding != nil, TLS: r.TLS != nil, ctx: r.Context(), standard: r, alarm: &alarm{},
 	}
-	return 0, true
 }
 
-// isPlain also makes the checks that net/http's server adds to its parser's.
-func isPlain(r *http.Request) bool {
-	switch r.Method {
-	case http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions:
-	default:
-		return false
-	}
-	if r.Proto != "HTTP/1.1" || r.RequestURI[0] != '/' || r.Close || r.TransferEncoding != nil ||
-		r.Host == "" || !httpguts.ValidHostHeader(r.Host) {
-		return false
-	}
-	for name := range r.Header { // The parser has checked the values, but lets a name have spaces.
-		if name == "Expect" || name == "Upgrade" || !httpguts.ValidHeaderFieldName(name) {
-			return false
+// Standard is the request as it is now, for a handler that needs net/http's type.
+func (r *Request) Standard() *http.Request {
+	from := r.standard
+	if from == nil {
+		address := *r.URL
+		from = &http.Request{
+			Method: r.Method, RequestURI: r.RequestURI, Host: r.Host, RemoteAddr: r.RemoteAddr, URL: &address,
+			Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, ContentLength: r.ContentLength, Body: r.Body,
 		}
 	}
-	return true
+	standard := from.WithContext(r.ctx)
+	standard.Header = r.Header.addTo(http.Header{})
+	return standard
+}
+
+// Context ends when the caller leaves. Unlike in net/http, it may outlast the request.
+func (r *Request) Context() context.Context { return r.ctx }
+
+// Trailer has the names that the request announces, and once its body has been read, their values.
+func (r *Request) Trailer() http.Header {
+	if r.standard == nil {
+		return nil
+	}
+	return r.standard.Trailer
+}
+
+// Keep is string(data), mostly without an allocation.
+func (r *Request) Keep(data []byte) string {
+	if r.text == nil {
+		return string(data)
+	}
+	return r.text.keep(data)
+}
+
+// alarm is context.AfterFunc, registered once for all the requests of a connection.
+type alarm struct {
+	mu         sync.Mutex
+	ring       func()
+	unregister func() bool
+}
+
+// OnLeaving has a function called if the request's context ends before Stayed is called. It may be called twice.
+func (r *Request) OnLeaving(ring func()) {
+	a := r.alarm
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.ring = ring
+	if r.ctx.Err() != nil {
+		ring()
+	} else if a.unregister == nil {
+		a.unregister = context.AfterFunc(r.ctx, a.fire)
+	}
+}
+
+func (a *alarm) fire() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.ring != nil {
+		a.ring()
+	}
+}
+
+// Stayed ends OnLeaving, whose function does not run after that. It reports whether the caller is still there.
+func (r *Request) Stayed() bool {
+	a := r.alarm
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.ring = nil
+	if r.standard != nil && a.unregister != nil { // Its context may be one that lasts, such as a trigger's.
+		a.unregister()
+		a.unregister = nil
+	}
+	return r.ctx.Err() == nil
 }

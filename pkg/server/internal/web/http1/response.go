@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // maxHeld is how much of a body with no Content-Length is held back, so that a short one can be given its length.
@@ -12,8 +14,11 @@ const maxHeld = 2 << 10
 
 // response is an http.ResponseWriter. The lines of the head that depend on the body are written last.
 type response struct {
-	conn   *conn
-	header http.Header
+	conn *conn
+	// The answer's fields are in the list until the handler asks for the map, and from then on in that.
+	fields          Header
+	header          http.Header
+	mapped, untyped bool
 
 	status          int
 	length, written int64 // Length is -1 if the handler has stated none.
@@ -25,10 +30,43 @@ type response struct {
 	headEnded, chunked, hasDeadline bool
 }
 
-func (w *response) Header() http.Header { return w.header }
+// AddHeader is w.Header().Add for a canonical name. It spares the answer to a plain request the map.
+func AddHeader(w http.ResponseWriter, name, value string) {
+	if own, ok := w.(*response); ok && !own.mapped {
+		own.fields = append(own.fields, Field{name, value})
+		return
+	}
+	w.Header()[name] = append(w.Header()[name], value)
+}
 
-func (w *response) hasBody() bool {
-	return w.status >= http.StatusOK && w.status != http.StatusNoContent && w.status != http.StatusNotModified
+// GuessNoType keeps an answer without a Content-Type from being given one.
+func GuessNoType(w http.ResponseWriter) {
+	if own, ok := w.(*response); ok {
+		own.untyped = true
+	} else if header := w.Header(); header["Content-Type"] == nil {
+		header["Content-Type"] = nil
+	}
+}
+
+func (w *response) Header() http.Header {
+	if !w.mapped {
+		w.mapped = true
+		w.fields.addTo(w.header)
+	}
+	return w.header
+}
+
+// has counts a name that the map has without a value, by which a handler declines a default.
+func (w *response) has(name string) bool {
+	_, declined := w.header[name]
+	return declined || w.fields.Has(name)
+}
+
+func (w *response) hasBody() bool { return hasBody(w.status) }
+
+func (w *response) number(prefix string, value int64, base int) {
+	out := w.conn.writer
+	_, _ = out.Write(strconv.AppendInt(append(out.AvailableBuffer(), prefix...), value, base))
 }
 
 func (w *response) line(parts ...string) {
@@ -38,11 +76,22 @@ func (w *response) line(parts ...string) {
 	_, _ = w.conn.writer.WriteString("\r\n")
 }
 
-// The headers that the handler's values are not copied for.
-var (
-	framing     = map[string]bool{"Content-Length": true, "Transfer-Encoding": true}
-	notModified = map[string]bool{"Content-Length": true, "Transfer-Encoding": true, "Content-Type": true}
-)
+var withoutLineEnds = strings.NewReplacer("\r", " ", "\n", " ")
+
+// writeFields leaves out those that say where the body ends.
+func (w *response) writeFields(status int) {
+	if w.mapped {
+		w.fields = w.fields[:0].appendMap(w.header)
+	}
+	for _, f := range w.fields {
+		framing := f.Name == "Content-Length" || f.Name == "Transfer-Encoding"
+		if framing || f.Name == "Content-Type" && status == http.StatusNotModified ||
+			!httpguts.ValidHeaderFieldName(f.Name) {
+			continue
+		}
+		w.line(f.Name, ": ", withoutLineEnds.Replace(f.Value))
+	}
+}
 
 func (w *response) WriteHeader(status int) {
 	if w.status != 0 {
@@ -51,34 +100,32 @@ func (w *response) WriteHeader(status int) {
 	if !w.hasDeadline {
 		_ = w.conn.SetWriteDeadline(time.Time{}) // An earlier request may have left one.
 	}
-	text, left := http.StatusText(status), framing
-	if text == "" {
-		text = "status code " + strconv.Itoa(status)
-	} else if status == http.StatusNotModified {
-		left = notModified
+	reason := http.StatusText(status)
+	if reason == "" {
+		reason = "status code " + strconv.Itoa(status)
 	}
-	w.line("HTTP/1.1 ", strconv.Itoa(status), " ", text)
-	_ = w.header.WriteSubset(w.conn.writer, left)
+	w.number("HTTP/1.1 ", int64(status), 10)
+	w.line(" ", reason)
+	w.writeFields(status)
 	if status < http.StatusOK {
 		w.line()
 		_ = w.conn.writer.Flush()
 		return
 	}
 	w.status = status
-	if length, err := strconv.ParseInt(w.header.Get("Content-Length"), 10, 64); err == nil && length >= 0 {
+	if length, err := strconv.ParseInt(w.fields.Get("Content-Length"), 10, 64); err == nil && length >= 0 {
 		w.length = length
 	}
-	for _, names := range w.header["Trailer"] {
+	for names := range w.fields.Each("Trailer") {
 		for name := range strings.SplitSeq(names, ",") {
 			w.trailers = append(w.trailers, http.CanonicalHeaderKey(strings.TrimSpace(name)))
 		}
 	}
-	_, typed := w.header["Content-Type"]
-	w.guessesType = !typed && w.header.Get("Content-Encoding") == ""
-	if _, dated := w.header["Date"]; !dated {
-		w.line("Date: ", time.Now().UTC().Format(http.TimeFormat))
+	w.guessesType = !w.untyped && !w.has("Content-Type") && w.fields.Get("Content-Encoding") == ""
+	if out := w.conn.writer; !w.has("Date") {
+		_, _ = out.Write(time.Now().UTC().AppendFormat(out.AvailableBuffer(), "Date: "+http.TimeFormat+"\r\n"))
 	}
-	if w.closes = w.header.Get("Connection") == "close"; !w.closes && w.conn.server.draining.Load() {
+	if w.closes = w.fields.Get("Connection") == "close"; !w.closes && w.conn.server.draining.Load() {
 		w.closes = true
 		w.line("Connection: close")
 	}
@@ -96,7 +143,8 @@ func (w *response) endHead(start []byte, whole bool) {
 	if w.chunked = w.hasBody() && w.length < 0; w.chunked {
 		w.line("Transfer-Encoding: chunked")
 	} else if w.hasBody() {
-		w.line("Content-Length: ", strconv.FormatInt(w.length, 10))
+		w.number("Content-Length: ", w.length, 10)
+		w.line()
 	}
 	w.line()
 }
@@ -132,7 +180,8 @@ func (w *response) release(whole bool) error {
 
 func (w *response) send(data []byte) error {
 	if w.chunked && len(data) > 0 {
-		w.line(strconv.FormatInt(int64(len(data)), 16))
+		w.number("", int64(len(data)), 16)
+		w.line()
 		defer w.line()
 	}
 	if out := w.conn.writer; len(data) > out.Available() && len(data) <= maxJoined-out.Size() && out.Buffered() > 0 {

@@ -1,16 +1,14 @@
-// Package http1 serves the plainest HTTP/1.1 requests with less work than net/http's server, which starts a goroutine
-// and wakes a thread for each, to see whether its caller leaves.
+// Package http1 reads and writes the plainest HTTP/1.1 messages with less work than net/http, which builds a dozen
+// objects for each, and starts a goroutine for each request to see whether its caller leaves. A handler gets the
+// same Request whichever of the two has read it.
 //
-// At the first request that is not plain, a connection goes to net/http for good, with none of that request consumed.
-// So this package never decides where an unusual request ends, and never refuses one.
-//
-// Unlike in net/http, a request's context lasts until its connection ends or goes to net/http.
+// A request that is not plain goes to net/http with none of it consumed, so this package never refuses one. If its
+// head says beyond doubt where it ends, the connection then comes back. Otherwise it stays with net/http.
 package http1
 
 import (
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -20,10 +18,11 @@ import (
 
 // Server has the methods of http.Server that serving and draining need.
 type Server struct {
-	// full takes the other connections. Its handler and its two timeouts apply here too.
+	handler Handler
+	// full takes the other requests. Its two timeouts apply here too.
 	full     *http.Server
 	setState func(net.Conn, http.ConnState)
-	handover chan net.Conn
+	loans    chan *loan
 	closing  context.Context
 	close    context.CancelFunc
 	draining atomic.Bool
@@ -34,22 +33,24 @@ type Server struct {
 	conns map[*conn]struct{}
 }
 
-// New takes over a server that has not started, and has a Handler, ConnState, ReadHeaderTimeout and IdleTimeout.
-func New(full *http.Server) *Server {
-	s := &Server{full: full, setState: full.ConnState, handover: make(chan net.Conn), conns: map[*conn]struct{}{}}
+// New takes over a server that has not started, and has a ConnState, ReadHeaderTimeout and IdleTimeout.
+func New(full *http.Server, handler Handler) *Server {
+	s := &Server{
+		handler: handler, full: full, setState: full.ConnState, loans: make(chan *loan), conns: map[*conn]struct{}{},
+	}
 	s.watchAfter = 100 * time.Millisecond
 	s.closing, s.close = context.WithCancel(context.Background())
-	full.ConnState = func(c net.Conn, state http.ConnState) {
-		if state != http.StateNew { // It was new when it was accepted.
-			s.setState(c.(*replayed).Conn, state)
-		}
+	full.Handler = http.HandlerFunc(s.serveLent)
+	full.ConnState = func(c net.Conn, state http.ConnState) { c.(*loan).setState(state) }
+	full.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
+		return context.WithValue(ctx, loanKey{}, c)
 	}
 	return s
 }
 
 // Serve accepts until the listener is closed. Its connections are served until Close.
 func (s *Server) Serve(listener net.Listener) error {
-	go func() { _ = s.full.Serve(handoverListener{s, listener.Addr()}) }()
+	go func() { _ = s.full.Serve(loanListener{s, listener.Addr()}) }()
 	for {
 		accepted, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
@@ -68,20 +69,14 @@ func (s *Server) Serve(listener net.Listener) error {
 }
 
 func (s *Server) serve(c *conn) {
-	unusual := c.serve()
+	state := c.serve()
 	s.mu.Lock()
 	delete(s.conns, c)
 	s.mu.Unlock()
-	if unusual {
-		_ = c.SetDeadline(time.Time{})
-		select {
-		case s.handover <- &replayed{c.accepted, c.received}:
-			return
-		case <-s.closing.Done():
-		}
+	if state == http.StateClosed {
+		_ = c.Close()
 	}
-	_ = c.Close()
-	s.setState(c.accepted, http.StateClosed)
+	s.setState(c.accepted, state)
 }
 
 // SetKeepAlivesEnabled, with false, closes the idle connections, and each other after its request.
@@ -108,44 +103,4 @@ func (s *Server) closeWhere(chosen func(*conn) bool) {
 			_ = c.Close()
 		}
 	}
-}
-
-type handoverListener struct {
-	server  *Server
-	address net.Addr
-}
-
-func (l handoverListener) Addr() net.Addr { return l.address }
-func (l handoverListener) Close() error   { return nil }
-
-func (l handoverListener) Accept() (net.Conn, error) {
-	select {
-	case c := <-l.server.handover:
-		return c, nil
-	case <-l.server.closing.Done():
-		return nil, net.ErrClosed
-	}
-}
-
-// replayed is a connection from which some bytes have been read already.
-type replayed struct {
-	net.Conn
-	read []byte
-}
-
-func (r *replayed) Read(data []byte) (int, error) {
-	if len(r.read) == 0 {
-		return r.Conn.Read(data)
-	}
-	n := copy(data, r.read)
-	r.read = r.read[n:]
-	return n, nil
-}
-
-// CloseWrite lets net/http deliver a refusal to a caller that is still sending.
-func (r *replayed) CloseWrite() error {
-	if half, ok := r.Conn.(interface{ CloseWrite() error }); ok {
-		return half.CloseWrite()
-	}
-	return io.ErrClosedPipe
 }

@@ -3,7 +3,7 @@ package http1
 import (
 	"context"
 	"errors"
-	"net"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -12,7 +12,7 @@ import (
 // watch cancels a slow request whose caller leaves. It finds that out by reading from the connection.
 // Its timer is left running between requests, since Go wakes a thread whenever one is set.
 type watch struct {
-	conn   net.Conn
+	caller *caller
 	cancel context.CancelFunc
 	// after is how long a request runs before it is watched. It may be up to twice that.
 	after time.Duration
@@ -23,8 +23,9 @@ type watch struct {
 	serving bool // A request is under way.
 	// armed is set while the timer runs, and young if the request began after that was set.
 	armed, young bool
-	// reading is closed when the read for this request has returned, and is nil if none was started.
-	reading chan struct{}
+	// Served is closed when a watched request has been, and watched once nothing watches it any more.
+	// Both are nil for a request that is not watched.
+	served, watched chan struct{}
 }
 
 func (w *watch) begin() {
@@ -51,15 +52,19 @@ func (w *watch) check() {
 		w.mu.Unlock()
 		return
 	}
-	w.reading = make(chan struct{})
-	defer close(w.reading)
-	_ = w.conn.SetReadDeadline(time.Time{})
+	served, began := make(chan struct{}), time.Now()
+	w.served, w.watched = served, make(chan struct{})
+	defer close(w.watched)
+	_ = w.caller.SetReadDeadline(time.Time{})
 	w.mu.Unlock()
 
 	var one [1]byte
-	n, err := w.conn.Read(one[:])
+	n, err := w.caller.Read(one[:])
 	w.early = one[:n]
-	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+	if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+		return
+	}
+	if !errors.Is(err, io.EOF) || w.caller.hasLeft(began, served) {
 		w.cancel()
 	}
 }
@@ -67,12 +72,13 @@ func (w *watch) check() {
 // end returns once nothing reads from the connection any more.
 func (w *watch) end() {
 	w.mu.Lock()
-	reading := w.reading
-	w.serving, w.reading = false, nil
+	served, watched := w.served, w.watched
+	w.serving, w.served, w.watched = false, nil, nil
 	w.mu.Unlock()
-	if reading != nil {
-		_ = w.conn.SetReadDeadline(time.Unix(1, 0))
-		<-reading
+	if served != nil {
+		close(served)
+		_ = w.caller.SetReadDeadline(time.Unix(1, 0))
+		<-watched
 	}
 }
 

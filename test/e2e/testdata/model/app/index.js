@@ -2,10 +2,12 @@
 const fs = require('fs');
 const { version, healthy, ledger } = require('./release.js');
 
+const namespace = process.env.FISSION_FUNCTIONS_URL.split('/').pop();
+
 require('http').createServer((request, response) => {
-  const { 'x-fission-function-namespace': namespace, 'x-once': id } = request.headers;
+  const id = request.headers['x-once'];
   try {
-    if (namespace) fs.writeFileSync(`${__dirname}/written-in-${namespace}`, '');
+    fs.writeFileSync(`${__dirname}/written-in-${namespace}`, '');
   } catch {} // The folder may be read-only.
   if (id && fs.existsSync(ledger)) fs.appendFileSync(ledger, `ledger request ${id} ${version} 200\n`);
   response.writeHead(request.url === '/health' && !healthy ? 500 : 200, { 'X-Version': version });

@@ -1,4 +1,4 @@
-package socket
+package http1
 
 import (
 	"net"
@@ -22,7 +22,7 @@ func (r *recorder) SetReadDeadline(deadline time.Time) error {
 func TestADeadlineIsNeverEarlyAndOnlyALittleLate(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		inner, now := &recorder{}, time.Now()
-		conn := New(inner)
+		conn := &Conn{Conn: inner}
 		for range 20 {
 			wait := rapid.SampledFrom([]time.Duration{0, -time.Second, time.Second, time.Minute, time.Hour}).Draw(t, "wait")
 			var wanted time.Time
@@ -40,7 +40,7 @@ func TestADeadlineIsNeverEarlyAndOnlyALittleLate(t *testing.T) {
 
 func TestADeadlineThatCreepsForwardIsSetOnce(t *testing.T) {
 	inner, first := &recorder{}, time.Now().Add(time.Hour)
-	conn := New(inner)
+	conn := &Conn{Conn: inner}
 	for step := range 100 {
 		_ = conn.SetReadDeadline(first.Add(time.Duration(step) * time.Millisecond))
 	}

@@ -1,12 +1,24 @@
-package socket
+package http1
 
 import (
+	"errors"
 	"net"
+	"sync"
+	"syscall"
 	"time"
 )
 
 // maxSlack bounds how late a deadline may strike. A short one strikes at most a hundredth of its time late.
 const maxSlack = 500 * time.Millisecond
+
+// Conn is a connection whose deadlines may strike a little late, and never early. Go wakes another thread whenever
+// a deadline changes, which costs more than a short request does.
+type Conn struct {
+	net.Conn
+
+	mu                          sync.Mutex
+	readDeadline, writeDeadline time.Time
+}
 
 // SetDeadline implements net.Conn.
 func (c *Conn) SetDeadline(deadline time.Time) error {
@@ -36,4 +48,20 @@ func (c *Conn) move(current *time.Time, wanted time.Time, set func(net.Conn, tim
 	}
 	*current = latest
 	return set(c.Conn, latest)
+}
+
+// CloseWrite tells the other end that nothing more will come.
+func (c *Conn) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+// SyscallConn implements syscall.Conn.
+func (c *Conn) SyscallConn() (syscall.RawConn, error) {
+	if socket, ok := c.Conn.(syscall.Conn); ok {
+		return socket.SyscallConn()
+	}
+	return nil, errors.ErrUnsupported
 }
