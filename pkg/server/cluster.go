@@ -15,7 +15,6 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"fission.local/fission/internal/gcpace"
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/internal/runtimes/apphost"
 	"fission.local/fission/internal/runtimes/binary"
@@ -276,7 +275,6 @@ func (p controlPod) runRouter(ctx context.Context) error {
 	if err := incluster.StopPreempting(); err != nil {
 		slog.Info("the kernel keeps its usual scheduling, which is slower under load", "error", err)
 	}
-	gcpace.Start()
 	parts := routerParts{linger: routerLinger, keepWaiting: web.Within(routerGrace)}
 	if parts.public, err = listenOn(kube.RouterPort); err != nil {
 		return err

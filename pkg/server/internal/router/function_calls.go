@@ -27,7 +27,7 @@ func callToken(secret, namespace string) string { return web.Derive(secret, "cal
 func (rt *Router) serveFromFunction(c *call, secret string) {
 	namespace, rest, _ := strings.Cut(strings.TrimPrefix(c.path, callPrefix), "/")
 	name, _, _ := strings.Cut(rest, "/")
-	if !web.Carries(c.request, callToken(secret, namespace)) {
+	if !web.IsToken(c.request.Header.Get(api.TokenHeader), callToken(secret, namespace)) {
 		c.fail(&failure{
 			status:  http.StatusUnauthorized,
 			message: "send $FISSION_FUNCTIONS_TOKEN in the " + api.TokenHeader + " header, to $FISSION_FUNCTIONS_URL/NAME",
