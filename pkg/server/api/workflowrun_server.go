@@ -48,11 +48,16 @@ func (c *Client) ResumeRuns(ctx context.Context, namespace string) error {
 	return c.call(ctx, http.MethodPost, RunsPath+"/-/resume", inNamespace(namespace), nil, nil)
 }
 
-// DiscardRuns deletes all the runs of a workflow, whether or not they have finished.
-func (c *Client) DiscardRuns(ctx context.Context, namespace, workflow string) error {
-	query := inNamespace(namespace)
-	query.Set("workflow", workflow)
-	return c.call(ctx, http.MethodPost, RunsPath+"/-/discard", query, nil, nil)
+// DiscardRuns deletes the runs of one namespace that match, even those that have not finished, and counts them.
+func (c *Client) DiscardRuns(ctx context.Context, filter RunFilter) (int, error) {
+	query := inNamespace(filter.Namespace)
+	query.Set("workflow", filter.Workflow)
+	for _, phase := range filter.Phases {
+		query.Add("phase", string(phase))
+	}
+	var affected Affected
+	err := c.call(ctx, http.MethodPost, RunsPath+"/-/discard", query, nil, &affected)
+	return affected.Count, err
 }
 
 // ExportRuns yields the runs of a namespace, or of all if it is "", oldest first.

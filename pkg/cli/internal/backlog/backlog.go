@@ -1,9 +1,10 @@
-// Package backlog finds the accepted work that functions and triggers leave behind when they are deleted.
+// Package backlog finds the accepted work that functions, triggers and workflows leave behind when they are deleted.
 // Calls and topics go by name, so whatever next has that name would get it.
 package backlog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ type Backlog struct {
 	// topics are the built-in ones that the objects' triggers use, and shared names those that others use too.
 	topics []api.Topic
 	shared map[string]bool
+	runs   runs
 }
 
 // owner is a function or a trigger, with the calls that no earlier owner has counted.
@@ -50,6 +52,9 @@ func Find(ctx context.Context, client *api.Client, namespace string, going []api
 			continue
 		}
 		b.owners = append(b.owners, o)
+	}
+	if err := b.findRuns(ctx, going); err != nil {
+		return nil, err
 	}
 	if len(b.owners) == 0 {
 		return b, nil
@@ -108,15 +113,17 @@ func (b *Backlog) findTopics(ctx context.Context, going []api.Key) error {
 func readsOutside(trigger *api.MessageQueueTrigger) bool { return api.ReadsOutsideBroker(trigger) }
 
 // IncludeAllTopics adds the topics that no trigger uses, for a namespace in which nothing else can have published.
+// It adds the runs that have no workflow too.
 func (b *Backlog) IncludeAllTopics(ctx context.Context) (err error) {
 	if len(b.owners) > 0 {
 		b.topics, err = b.client.ListTopics(ctx, b.namespace)
 	}
-	return err
+	return errors.Join(err, b.includeOrphanedRuns(ctx))
 }
 
 // Note says what stays, and how to be rid of it.
 func (b *Backlog) Note(streams *term.Streams) {
+	b.noteRuns(streams)
 	for _, o := range b.owners {
 		if o.unfinished+o.failed > 0 {
 			selection := fmt.Sprintf("--all %s %s -n %s", o.flag, o.key.Name, b.namespace)
@@ -134,10 +141,10 @@ func (b *Backlog) Note(streams *term.Streams) {
 	}
 }
 
-// Discard deletes the calls, and the topics that no remaining trigger uses. It notes what it has to leave.
+// Discard deletes the runs, the calls, and the topics that no remaining trigger uses. It notes what it has to leave.
 func (b *Backlog) Discard(ctx context.Context, streams *term.Streams) error {
 	var unfinished, failed, messages int
-	var err error
+	err := b.discardRuns(ctx, streams)
 	b.owners = slices.DeleteFunc(b.owners, func(o owner) bool {
 		for _, action := range []api.CallAction{api.CancelCalls, api.PurgeCalls} {
 			if err == nil {

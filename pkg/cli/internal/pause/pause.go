@@ -1,4 +1,4 @@
-// Package pause finds, describes and resumes the triggers, workers and calls that are paused.
+// Package pause finds, describes and resumes the triggers, workers, calls and workflow runs that are paused.
 package pause
 
 import (
@@ -17,19 +17,28 @@ import (
 type Work struct {
 	// Triggers also has the functions whose workers are paused.
 	Triggers []api.Object
-	// Calls counts restored calls by their namespace.
-	Calls map[string]int
+	// Calls and Runs count what was restored, by its namespace.
+	Calls, Runs map[string]int
 }
 
 // Find looks in a namespace, or in all if it is "".
 func Find(ctx context.Context, client *api.Client, namespace string) (Work, error) {
-	work := Work{Calls: map[string]int{}}
+	work := Work{Calls: map[string]int{}, Runs: map[string]int{}}
 	for _, kind := range []api.Kind{api.KindTimeTrigger, api.KindMessageQueueTrigger, api.KindFunction} {
 		triggers, err := client.Objects(kind).List(ctx, namespace)
 		if err != nil {
 			return work, err
 		}
 		work.Triggers = append(work.Triggers, Among(triggers).Triggers...)
+	}
+	runs, err := client.CountRuns(ctx, namespace)
+	if err != nil {
+		return work, err
+	}
+	for _, count := range runs {
+		if count.Paused > 0 {
+			work.Runs[count.Namespace] += count.Paused
+		}
 	}
 	counts, err := client.CountCalls(ctx, namespace)
 	for _, count := range counts {
@@ -51,7 +60,7 @@ func (w Work) Only(causes ...api.Pause) Work {
 		return !slices.Contains(causes, api.PauseOf(trigger))
 	})
 	if !slices.Contains(causes, api.PausedByRestore) {
-		w.Calls = nil
+		w.Calls, w.Runs = nil, nil
 	}
 	return w
 }
@@ -62,6 +71,7 @@ type Group struct {
 	QueueTriggers int    `json:"queueTriggers"`
 	Workers       int    `json:"workers,omitempty"`
 	Calls         int    `json:"calls"`
+	Runs          int    `json:"runs,omitempty"`
 	Resume        string `json:"resume"`
 }
 
@@ -79,6 +89,9 @@ func (w Work) Total() (total Group) {
 	}
 	for _, count := range w.Calls {
 		total.Calls += count
+	}
+	for _, count := range w.Runs {
+		total.Runs += count
 	}
 	return total
 }
@@ -111,6 +124,7 @@ func (g Group) Counts() string {
 	add(g.QueueTriggers, "queue trigger")
 	add(g.Workers, "worker")
 	add(g.Calls, "call")
+	add(g.Runs, "workflow run")
 	return strings.Join(parts, ", ")
 }
 

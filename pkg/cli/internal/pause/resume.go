@@ -39,6 +39,11 @@ func (w Work) Resume(ctx context.Context, client *api.Client) error {
 			return fmt.Errorf("resuming the calls of namespace %q: %w\nTry again with: fission resume", namespace, err)
 		}
 	}
+	for namespace := range w.Runs {
+		if err := client.ResumeRuns(ctx, namespace); err != nil {
+			return fmt.Errorf("resuming the runs of namespace %q: %w\nTry again with: fission resume", namespace, err)
+		}
+	}
 	for kind, triggers := range waiting {
 		if err := awaitStart(ctx, client, kind, triggers); err != nil {
 			return err

@@ -45,7 +45,7 @@ func source(r api.Request) string {
 	var words []string
 	for _, part := range [][2]string{
 		{"route ", r.Route}, {"caller ", r.Caller}, {"a message on topic ", r.Topic}, {"timer ", r.Timer},
-		{"asynchronous call ", r.CallID},
+		{"asynchronous call ", r.CallID}, {"workflow run ", r.Run}, {"state ", r.State},
 	} {
 		if part[1] != "" {
 			words = append(words, part[0]+part[1])

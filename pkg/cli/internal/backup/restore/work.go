@@ -46,12 +46,17 @@ func keepCredentials(existing, dumped api.Object) {
 	}
 }
 
-// ImportWork follows Apply, and counts the records that were new. It leaves the calls paused, and can be repeated.
+// ImportWork follows Apply, and counts the records that were new. It leaves calls and runs paused, and can be repeated.
 func (p *Plan) ImportWork(ctx context.Context) (added int, err error) {
 	// The calls come first. Built-in messages run at once, and those that fail would take the calls' room.
 	calls, err := p.client.ImportCalls(ctx, p.snapshot.Calls.All(ctx), true)
 	if err != nil {
 		return 0, fmt.Errorf("restoring the calls: %w", err)
+	}
+	// The runs too, so that a message finds the one that it has already started.
+	runs, err := p.client.ImportRuns(ctx, p.snapshot.Runs.All(ctx))
+	if err != nil {
+		return 0, fmt.Errorf("restoring the workflow runs: %w", err)
 	}
 	if p.snapshot.Queues.Count() > 0 {
 		lines := snapshot.Lines(p.queueRecords(ctx))
@@ -60,7 +65,7 @@ func (p *Plan) ImportWork(ctx context.Context) (added int, err error) {
 			return 0, fmt.Errorf("restoring the queues: %w", err)
 		}
 	}
-	return added + calls, nil
+	return added + calls + runs, nil
 }
 
 // queueRecords leaves out the positions of triggers that are not restored.
@@ -86,6 +91,7 @@ func (p *Plan) Paused(ctx context.Context) (pause.Work, error) {
 		return step == nil || !step.holds()
 	})
 	maps.DeleteFunc(work.Calls, func(namespace string, _ int) bool { return p.snapshot.Calls.ByNamespace[namespace] == 0 })
+	maps.DeleteFunc(work.Runs, func(namespace string, _ int) bool { return p.snapshot.Runs.ByNamespace[namespace] == 0 })
 	return work, err
 }
 

@@ -12,6 +12,7 @@ const (
 	objectsName   = "objects.jsonl"
 	queuesName    = "queues.jsonl"
 	callsName     = "calls.jsonl"
+	runsName      = "runs.jsonl"
 	archivePrefix = "archives/"
 	sumsName      = "SHA256SUMS"
 )

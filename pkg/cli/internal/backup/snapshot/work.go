@@ -21,7 +21,7 @@ const (
 
 // Record is one piece of unfinished work.
 type Record interface {
-	api.SavedCall | api.QueueRecord
+	api.SavedCall | api.SavedRun | api.QueueRecord
 }
 
 // Records are JSON lines in a spool. The zero value has none.
@@ -34,6 +34,9 @@ type Records[T Record] struct {
 func namespaceOf[T Record](record T) string {
 	if call, ok := any(record).(api.SavedCall); ok {
 		return call.Namespace
+	}
+	if run, ok := any(record).(api.SavedRun); ok {
+		return run.Namespace
 	}
 	return any(record).(api.QueueRecord).Namespace
 }

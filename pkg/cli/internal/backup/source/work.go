@@ -23,6 +23,7 @@ type Work struct {
 }
 
 // AddTo reads the queues before the calls. A message that fails meanwhile becomes a call, and so is in one or both.
+// The runs, which either may start, come last.
 func (w Work) AddTo(ctx context.Context, s *snapshot.Snapshot) (err error) {
 	if s.Queues, err = snapshot.SpoolRecords(w.Spool, w.Client.ExportQueues(ctx, w.Namespace)); err != nil {
 		return err
@@ -45,6 +46,9 @@ func (w Work) AddTo(ctx context.Context, s *snapshot.Snapshot) (err error) {
 	})
 	if err != nil {
 		return fmt.Errorf("reading the calls: %w", err)
+	}
+	if s.Runs, err = snapshot.SpoolRecords(w.Spool, w.Client.ExportRuns(ctx, w.Namespace)); err != nil {
+		return fmt.Errorf("reading the workflow runs: %w", err)
 	}
 	if stripped > 0 {
 		s.Warn("without --secrets, the dump lacks these headers of %s: %s",

@@ -55,9 +55,9 @@ func (o *restoreOptions) warnOfPlainHTTP(ctx context.Context, planned *restore.P
 		"before callers come here, run: fission %s --https --acme-email you@example.com", named, o.settingsCommand(ctx))
 }
 
-// importWork stores the dump's calls and messages once its objects are there.
+// importWork stores the dump's calls, runs and messages once its objects are there.
 func (o *restoreOptions) importWork(ctx context.Context, planned *restore.Plan, s *snapshot.Snapshot) error {
-	if s.Calls.Count()+s.Queues.Count() == 0 {
+	if len(workSummary(s)) == 0 {
 		return nil
 	}
 	var added int

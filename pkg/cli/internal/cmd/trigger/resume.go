@@ -24,9 +24,9 @@ func Resume(f *cmdutil.Factory) *cobra.Command {
 	o := &resumeOptions{Factory: f}
 	cmd := &cobra.Command{
 		Use:   "resume",
-		Short: "Start the timers, queue triggers, workers and calls that a restore or a preview left paused",
-		Long: `Start the timers, queue triggers, workers and calls that a restore left paused, in every namespace
-or in the one that -n names. Stop the installation that was dumped first, or both will do the work.
+		Short: "Start the triggers, workers, calls and runs that a restore or a preview left paused",
+		Long: `Start the timers, queue triggers, workers, calls and workflow runs that a restore left paused, in every
+namespace or in the one that -n names. Stop the installation that was dumped first, or both will do the work.
 
 A preview's triggers and workers may take the real stage's work, so they start only if --stage or -n
 names the preview. A trigger that was given --paused stays so until an update with --paused=false.`,

@@ -45,6 +45,8 @@ func contract(t *testing.T, newAddress func(*testing.T) address) {
 		"evicts only what is done":      evictsOnlyWhatIsDone,
 		"stores a name once":            storesANameOnce,
 		"keeps large values whole":      keepsLargeValuesWhole,
+		"keeps a journal":               keepsAJournal,
+		"leaves room for growth":        leavesRoomForGrowth,
 		"changes take jobs away":        changesTakeJobsAway,
 		"runs again what was cut short": runsAgainWhatWasCutShort,
 		"accounts for all after kills":  accountsForAllAfterKills,

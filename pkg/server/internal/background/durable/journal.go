@@ -9,11 +9,14 @@ import (
 // ErrGone is the error of Append for an item that has been deleted.
 var ErrGone = errors.New("it has been deleted")
 
+const shortEntry = 1 << 10
+
 // Append replaces the record of an item that has been read, and its result unless that is nil. It stores an entry
 // at the end of the journal, which the record's Summary must count. It returns once all that is on disk, and after an
 // error the record is as it was. A worker keeps its hold on the item. Only one caller at a time may append to an item.
 //
-// With no space it returns a *FullError, unless the item has ended: only so can full space be freed.
+// With no space it returns a *FullError, unless the item succeeds or is cancelled, or fails with a short entry.
+// So an item can always end.
 func (q *Queue[R]) Append(item *Item[R], record R, entry, result []byte) error {
 	summary := record.Summary()
 	value, err := json.Marshal(record)
@@ -23,7 +26,9 @@ func (q *Queue[R]) Append(item *Item[R], record R, entry, result []byte) error {
 	if err := q.lock(); err != nil {
 		return err
 	}
-	if err := q.makeRoom(item.ref, summary); err != nil {
+	err = q.makeRoom(item.ref, summary)
+	ends := summary.State.disposable() || summary.State == Failed && len(entry) <= shortEntry
+	if errors.Is(err, ErrGone) || err != nil && !ends {
 		q.mu.Unlock()
 		return err
 	}
@@ -60,9 +65,6 @@ func (q *Queue[R]) makeRoom(item ref, summary Summary) error {
 	e.state = state
 	q.count(g, e, 1)
 	q.schedule(g, item.slot)
-	if summary.State.disposable() {
-		return nil
-	}
 	return err
 }
 

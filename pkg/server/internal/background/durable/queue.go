@@ -67,9 +67,9 @@ type group struct {
 
 type owner struct {
 	usage
-	counts     Counts
-	disposable timeline
-	groups     int
+	counts             Counts
+	disposable, failed timeline
+	groups             int
 }
 
 // New returns a queue. It opens its place when it is first used, which may fail once and work later.
@@ -224,6 +224,8 @@ func (g *group) timeline(state State) *timeline {
 		return &g.waiting
 	case state.disposable():
 		return &g.owner.disposable
+	case state == Failed:
+		return &g.owner.failed
 	}
 	return nil
 }
@@ -259,7 +261,7 @@ func (q *Queue[R]) groupOf(name Group) *group {
 	}
 	o := q.owners[name.Owner]
 	if o == nil {
-		o = &owner{disposable: timeline{index: &q.index}}
+		o = &owner{disposable: timeline{index: &q.index}, failed: timeline{index: &q.index}}
 		q.owners[name.Owner] = o
 	}
 	o.groups++

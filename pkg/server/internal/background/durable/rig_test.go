@@ -18,12 +18,12 @@ type task struct {
 	State          State
 	At             time.Time
 	Bytes          int64
-	Runs           int
+	Runs, Entries  int
 }
 
 func (t task) Summary() Summary {
 	group := Group{Owner: Owner{Name: t.Owner}}
-	return Summary{ID: t.ID, Key: t.Key, Group: group, State: t.State, At: t.At, Bytes: t.Bytes}
+	return Summary{ID: t.ID, Key: t.Key, Group: group, State: t.State, At: t.At, Bytes: t.Bytes, Entries: t.Entries}
 }
 
 // payload depends on the id, so that one which is mixed up or cut short shows.

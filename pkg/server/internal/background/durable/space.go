@@ -67,13 +67,16 @@ func (q *Queue[R]) freeSpace(name Owner, size int64, headroom float64) error {
 	return nil
 }
 
-// Trim deletes those of an owner's disposable items that finished by a time, oldest first, until only keep are left.
+// Trim deletes those of an owner's items that ended by a time, failed ones too, oldest first, until only keep are left.
 func (q *Queue[R]) Trim(name Owner, keep int, by time.Time) error {
 	for {
 		if err := q.lock(); err != nil {
 			return err
 		}
-		written, _ := q.trim(q.owners[name], keep, by, batchItems)
+		var written *batch
+		if o := q.owners[name]; o != nil {
+			written, _ = q.trim(&o.disposable, &o.failed, keep, by, batchItems)
+		}
 		q.mu.Unlock()
 		if err := written.wait(); err != nil || written == nil {
 			return err
@@ -81,10 +84,13 @@ func (q *Queue[R]) Trim(name Owner, keep int, by time.Time) error {
 	}
 }
 
-// trim needs q.mu.
-func (q *Queue[R]) trim(o *owner, keep int, by time.Time, most int) (written *batch, count int) {
-	for ; o != nil && count < most && o.disposable.Len() > keep; count++ {
-		oldest, e := o.disposable.first()
+// trim takes from two timelines as from one. It needs q.mu.
+func (q *Queue[R]) trim(a, b *timeline, keep int, by time.Time, most int) (written *batch, count int) {
+	for ; count < most && a.Len()+b.Len() > keep; count++ {
+		if a.Len() == 0 || b.Len() > 0 && q.index.at(b.slots[0]).at < q.index.at(a.slots[0]).at {
+			a, b = b, a
+		}
+		oldest, e := a.first()
 		if e.at > by.UnixMicro() {
 			break
 		}
@@ -101,7 +107,7 @@ func (q *Queue[R]) expire() (more bool, _ error) {
 	var written *batch
 	left, before := batchItems, time.Now().Add(-q.config.Keep)
 	for _, o := range q.owners {
-		if b, count := q.trim(o, 0, before, left); count > 0 {
+		if b, count := q.trim(&o.disposable, &timeline{}, 0, before, left); count > 0 {
 			written = b
 			left -= count
 		}

@@ -100,13 +100,13 @@ func explain(err error, run identity) error {
 		return web.Errorf(http.StatusRequestEntityTooLarge,
 			"the run is larger than the %d bytes that one workflow's runs may take (see --max-runs-size)", full.Limit)
 	}
-	whose, list := "all workflows", "-A"
+	whose, which := "all workflows", "NAME"
 	if !full.Shared {
-		whose, list = "workflow "+run.Workflow, "--workflow "+run.Workflow+" -n "+run.Namespace
+		whose, which = "workflow "+run.Workflow, run.Workflow+" -n "+run.Namespace
 	}
-	return web.Errorf(http.StatusTooManyRequests, "the unfinished runs of %s have reached their limit of %d bytes "+
-		"(see --max-runs-size); let some end or cancel them, which this shows: fission workflow runs list %s",
-		whose, full.Limit, list)
+	return web.Errorf(http.StatusTooManyRequests, "the unfinished and failed runs of %s have reached their limit of "+
+		"%d bytes (see --max-runs-size); cancel or retry some, or run: fission workflow runs delete --failed --workflow %s",
+		whose, full.Limit, which)
 }
 
 func notFound(namespace, name string) error {

@@ -161,10 +161,12 @@ func (e *Engine) Delete(namespace, name string) error {
 	})
 }
 
-// delete needs s.mu.
-func (s *session) delete() error {
+// delete leaves a run that is no longer in one of some phases, if any are given. It needs s.mu.
+func (s *session) delete(phases ...api.RunPhase) error {
 	id := identity{Namespace: s.namespace, Name: s.name}
-	_, err := s.engine.queue.Delete(durable.Filter{ID: id.id()}, func(record) bool { return true })
+	_, err := s.engine.queue.Delete(durable.Filter{ID: id.id()}, func(r record) bool {
+		return len(phases) == 0 || slices.Contains(phases, r.Phase)
+	})
 	s.run = nil
 	s.changed.Raise()
 	return explain(err, id)

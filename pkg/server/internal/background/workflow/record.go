@@ -52,6 +52,7 @@ type record struct {
 	identity
 	Phase     api.RunPhase `json:"phase"`
 	Paused    bool         `json:"paused,omitempty"`
+	Retriable bool         `json:"retriable,omitempty"`
 	Active    []string     `json:"active,omitempty"`
 	ErrorType string       `json:"errorType,omitempty"`
 	Cause     string       `json:"cause,omitempty"`
@@ -78,19 +79,20 @@ func (r record) Summary() durable.Summary {
 		Bytes: recordBytes + r.HistoryBytes + r.CheckpointBytes, Entries: r.Entries,
 	}
 	switch {
+	case r.Retriable: // It is work that is still owed, and so never gives up its space.
+		summary.State, summary.Group.Target = durable.Failed, string(r.Phase)
 	case r.Phase.Finished():
-		summary.State, summary.Group.Target = finished, string(r.Phase)
+		summary.State, summary.Group.Target = durable.Succeeded, string(r.Phase)
 	case r.Paused:
 		summary.State = durable.Paused
 	}
 	return summary
 }
 
-// finished is the state of a run however it has ended. To fail is an ordinary end, so such a run too gives up its space.
-const finished = durable.Succeeded
+func finished(counts durable.Counts) int { return counts[durable.Succeeded] + counts[durable.Failed] }
 
 func phaseOf(group durable.Group, state durable.State) api.RunPhase {
-	if state == finished {
+	if state == durable.Succeeded || state == durable.Failed {
 		return api.RunPhase(group.Target)
 	}
 	return api.RunRunning
@@ -102,7 +104,7 @@ func targetsOf(group durable.Group) []string {
 
 // follow brings a record up to date with its run.
 func (r *record) follow(run *machine.Run, now time.Time) {
-	r.Phase, r.Active = run.Phase, run.Active()
+	r.Phase, r.Active, r.Retriable = run.Phase, run.Active(), run.Retriable
 	r.ErrorType, r.Cause = run.Failure.Brief()
 	if run.Phase.Finished() {
 		r.At, r.Targets, r.Paused = run.Finished, "", false

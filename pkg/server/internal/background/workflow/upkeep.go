@@ -77,7 +77,7 @@ func (e *Engine) counts(which selection) ([]*api.RunCounts, error) {
 		sum := all[g.Owner]
 		sum.Unfinished += counts.Unfinished()
 		sum.Paused += counts[durable.Paused]
-		sum.Finished += counts[finished]
+		sum.Finished += finished(counts)
 		if counts.Unfinished() > 0 {
 			for _, target := range targetsOf(g) {
 				sum.Functions[api.FunctionOf(target)] += counts.Unfinished()
@@ -95,8 +95,8 @@ func (e *Engine) register(registry *metrics.Registry) *prometheus.CounterVec {
 	registry.Gauge("fission_workflow_runs", "Workflow runs that are kept, by phase.", labels, func(add metrics.Add) {
 		groups, _ := e.queue.Counts(func(durable.Group) bool { return true })
 		for g, counts := range groups {
-			if counts[finished] > 0 {
-				add(float64(counts[finished]), g.Namespace, g.Name, g.Target)
+			if finished(counts) > 0 {
+				add(float64(finished(counts)), g.Namespace, g.Name, g.Target)
 			} else {
 				add(float64(counts.Unfinished()), g.Namespace, g.Name, string(api.RunRunning))
 			}
@@ -113,14 +113,14 @@ func (e *Engine) resume(which selection) (int, error) {
 	})
 }
 
-// discard deletes runs, whether or not they have finished.
+// discard deletes runs, even those that have not finished.
 func (e *Engine) discard(which selection) (int, error) {
 	return e.each(which.filter(), func(r record) error {
 		s, done := e.open(r.Namespace, r.Name)
 		defer done()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return s.delete()
+		return s.delete(which.phases...)
 	})
 }
 

@@ -110,22 +110,21 @@ func (w *worker) work(ctx context.Context) {
 	}
 }
 
-// advance stores what has happened in one write, and only then begins the calls that follow from it.
+// advance stores the answers that have come in one write, and only then begins the calls that follow from it.
 func (w *worker) advance(ctx context.Context, s *session) error {
 	for len(w.returned) > 0 {
 		w.unsaved = append(w.unsaved, <-w.returned)
 	}
-	facts := w.clock(s)
-	for _, fact := range w.unsaved {
-		if fact.Kind != "" {
-			facts = append(facts, fact)
-		}
-	}
 	s.calls = w.calls
-	if err := s.commit(facts...); err != nil {
+	if err := s.commit(w.clock(s)...); err != nil { // It is apart, so that a run can time out where no answer fits.
 		return err
 	}
-	s.trouble = ""
+	if err := s.commit(w.unsaved...); err != nil {
+		return err
+	}
+	if len(w.unsaved) > 0 || len(w.calls) == 0 {
+		s.trouble = ""
+	}
 	for _, fact := range w.unsaved {
 		delete(w.calls, attempt{fact.Step, fact.Attempt})
 	}

@@ -2,6 +2,7 @@ package document
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -101,6 +102,8 @@ func format(text []byte, value any) []byte {
 			text = format(text, element)
 		}
 		return append(text, ']')
+	case map[string]any: // The library makes these on the way to what it sets.
+		return format(text, &object{slices.Sorted(maps.Keys(value)), value})
 	case literal:
 		return append(text, value...)
 	}

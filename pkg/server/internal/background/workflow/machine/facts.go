@@ -88,8 +88,10 @@ func (r *Run) Takes(fact Fact) bool {
 		return r.Phase == api.RunRunning && !fact.At.Before(r.Wake())
 	case Received:
 		return r.Phase == api.RunRunning && !r.HasReceived(fact)
+	case Cancelled, Resumed, Aborted:
+		return r.Phase == api.RunRunning
 	}
-	return r.Phase == api.RunRunning
+	return false
 }
 
 // HasReceived reports whether an event has come before with the same name and key.
