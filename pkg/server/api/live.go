@@ -181,6 +181,9 @@ type Request struct {
 	Caller string `json:"caller,omitempty"`
 	Topic  string `json:"topic,omitempty"`
 	Timer  string `json:"timer,omitempty"`
+	// Run and State are those of the workflow's step that this request was an attempt at.
+	Run   string `json:"run,omitempty"`
+	State string `json:"state,omitempty"`
 	// CallID is the asynchronous call that this request stored, or was an attempt at.
 	CallID string `json:"callId,omitempty"`
 	// FunctionUID is for the LogLine of its record.

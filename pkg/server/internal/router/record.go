@@ -98,6 +98,7 @@ func (c *call) describe(took time.Duration) api.Request {
 	if c.trusted {
 		header := c.request.Header
 		path, request.Topic, request.Timer = c.path, header.Get(topicHeader), header.Get("X-Fission-Timer-Name")
+		request.Run, request.State = header.Get(api.WorkflowRunNameHeader), header.Get(api.WorkflowStateHeader)
 	}
 	request.Path = shortened(path, longestPath)
 	if c.cold {

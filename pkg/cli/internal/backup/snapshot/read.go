@@ -179,7 +179,10 @@ func (r *reader) work() error {
 	if err := readRecords(r, queuesName, &r.snapshot.Queues); err != nil {
 		return err
 	}
-	return readRecords(r, callsName, &r.snapshot.Calls)
+	if err := readRecords(r, callsName, &r.snapshot.Calls); err != nil {
+		return err
+	}
+	return readRecords(r, runsName, &r.snapshot.Runs)
 }
 
 // archives takes only what the objects name, which bounds the disk space that a file can claim.

@@ -24,7 +24,9 @@ type Snapshot struct {
 	// Queues and Calls are the work that the source had yet to finish.
 	Queues Records[api.QueueRecord]
 	Calls  Records[api.SavedCall]
-	Team   Team
+	// Runs has the workflows' finished runs too, whose ids keep a repeated start harmless.
+	Runs Records[api.SavedRun]
+	Team Team
 	// Data is in order of namespace and name.
 	Data []Data
 	// State is likewise.
@@ -115,6 +117,7 @@ func (s *Snapshot) KeepNamespace(namespace string) {
 	s.State = slices.DeleteFunc(s.State, func(k Keyspace) bool { return k.Namespace != namespace })
 	s.Queues.keepNamespace(namespace)
 	s.Calls.keepNamespace(namespace)
+	s.Runs.keepNamespace(namespace)
 	s.Team.keepNamespace(namespace)
 }
 

@@ -43,6 +43,9 @@ func Write(ctx context.Context, to io.Writer, s *Snapshot, progress Progress) er
 	if err := w.records(ctx, callsName, s.Calls.content); err != nil {
 		return err
 	}
+	if err := w.records(ctx, runsName, s.Runs.content); err != nil {
+		return err
+	}
 	if err := w.team(s.Team); err != nil {
 		return err
 	}

@@ -142,6 +142,9 @@ func workSummary(s *snapshot.Snapshot) (parts []string) {
 	if count := s.Calls.Count(); count > 0 {
 		parts = append(parts, counted(count, "call"))
 	}
+	if count := s.Runs.Count(); count > 0 {
+		parts = append(parts, counted(count, "workflow run"))
+	}
 	if count := s.Queues.Count(); count > 0 {
 		parts = append(parts, counted(count, "queue record"))
 	}

@@ -30,7 +30,8 @@ func Dump(f *cmdutil.Factory) *cobra.Command {
 		Short: "Save every object, archive and piece of unfinished work to one file",
 		Long: `Save every object of every namespace, or of the one that -n names, with the content of every
 archive, the data of apps, keyed state, the ConfigMaps in use, the waiting and failed calls, the unfinished messages,
-and the triggers' positions on outside brokers. "fission restore" brings the file into any installation.
+the workflow runs, and the triggers' positions on outside brokers. "fission restore" brings the file into
+any installation.
 
 The source is this installation, unless --server names the controller of an old Fission (v0.1
 to v1.19) or --from-cluster reads a Fission's TPRs or CRDs from Kubernetes.`,

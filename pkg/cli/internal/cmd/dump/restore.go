@@ -44,7 +44,7 @@ func Restore(f *cmdutil.Factory) *cobra.Command {
 The whole file is checked, and every conflict found, before anything is written. The objects
 are then written as one change. Restoring again changes nothing.
 
-Timers, the restored calls and the triggers that read outside brokers are paused until "fission resume".
+Timers, the restored calls and runs, and the triggers that read outside brokers are paused until "fission resume".
 A dump of an installation that was more closed than this one is refused.`
 	cmd.Example = `fission restore --file backup.tgz
 fission restore --file fission-tpr.json --dry-run
@@ -58,7 +58,7 @@ func newRestore(f *cmdutil.Factory, defaultFile string) *cobra.Command {
 	o.common = newCommon(f, cmd, defaultFile, `Dump to read, or "-" for standard input`)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.dryRun, "dry-run", false, "Print the plan, and write nothing")
-	flags.BoolVar(&o.resume, "resume", false, "Start the restored timers, calls and queue triggers at once")
+	flags.BoolVar(&o.resume, "resume", false, "Start the restored timers, calls, runs and queue triggers at once")
 	flags.BoolVar(&o.public, "public", false,
 		"Go on although that opens what was closed in the dumped installation, or is protected in this one")
 	flags.BoolVar(&o.users, "users", false, "Let in the dump's users although this installation has been used")
