@@ -19,6 +19,7 @@ import (
 
 	"fission.local/fission/internal/testutil/prereq"
 	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
 )
 
 type load struct{ rate, medianMicroseconds float64 }
@@ -160,7 +161,9 @@ func BenchmarkWarmServers(b *testing.B) {
 		p.run(b, "fn", "create", "hello", "--env", string(l.runtime), "--deploy", dir, "--command", line)
 		compareRates(b, p.functionURL("hello"), startedByHand(b, dir, line), 50)
 	}
-	b.Run("command/go", func(b *testing.B) { command(b, golang, filepath.Dir(goServer(b)), "./hello 127.0.0.1:$PORT") })
+	b.Run("command/go", func(b *testing.B) {
+		command(b, language{runtime: api.Binary}, filepath.Dir(goServer(b)), "./hello 127.0.0.1:$PORT")
+	})
 	b.Run("command/node", func(b *testing.B) {
 		command(b, node, filepath.Dir(saved("server.js", nodeServer)), "node server.js")
 	})
