@@ -35,7 +35,8 @@ func TestKindKeyedStateFromEmbeddedReachesForeignImages(t *testing.T) {
 		c.wantAnswer(t, executor, "2 new")
 	}
 	c.awaitOutput(t, "fn state get poolmgr --key k -o json", `"expires"`)
-	c.createEnvironment(t, "many", `{poolsize: 0, allowedFunctionsPerContainer: infinite, runtime: {image: fission/node-env}}`)
+	c.createEnvironment(t, "many",
+		`{poolsize: 0, allowedFunctionsPerContainer: infinite, runtime: {image: fission/node-env}}`)
 	c.mustRefuse(t, "fn create shared --env many --state --code "+code, "many functions in one process")
 
 	c.mustKubectl(t, "", "delete", "functions.fission.io", "poolmgr", "newdeploy", "-n", c.namespace)

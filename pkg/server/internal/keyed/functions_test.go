@@ -46,7 +46,8 @@ func (r *rig) stored(obj api.Object, err error) api.Object {
 }
 
 func (r *rig) create(name string, state api.KeyedState) *api.Function {
-	fn := &api.Function{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}, Spec: api.FunctionSpec{State: &state}}
+	fn := &api.Function{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: name}}
+	fn.Spec.State = &state
 	return r.stored(r.objects.Create(r.Context(), fn)).(*api.Function)
 }
 

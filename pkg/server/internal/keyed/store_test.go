@@ -35,7 +35,8 @@ func open(tb testing.TB, place durable.Place, limit int64) *Store {
 }
 
 func writeOf(keyspace api.Reference, key, value string) write {
-	return write{keyspace: keyspace, key: key, value: []byte(value), maxKeys: 1 << 20, allowed: func() error { return nil }}
+	always := func() error { return nil }
+	return write{keyspace: keyspace, key: key, value: []byte(value), maxKeys: 1 << 20, allowed: always}
 }
 
 // codeOf is "" for a success.
