@@ -14,7 +14,8 @@ import (
 )
 
 // start starts a command whose TCP ports, whichever it asks for, are this instance's own and on loopback. That keeps
-// ordinary servers off the network. It is no barrier to code that wants to get out.
+// ordinary servers off the network, but for the port that routers dial in a pod. It is no barrier to code that wants
+// to get out.
 func (a *app) start(command *exec.Cmd) error {
 	return confine.OnOwnThread(func() error {
 		if installed, err := installFilter(a.checksPort); err == nil {
