@@ -32,7 +32,8 @@ func (r *rig) dial() *net.TCPConn {
 
 // plainCall returns a function that makes a call by a route. Neither it nor the instance allocates.
 func plainCall(r *rig) func() {
-	const answer = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nConnection: keep-alive\r\nContent-Length: 5\r\n\r\nhello"
+	const answer = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nConnection: keep-alive\r\n" +
+		"Content-Length: 5\r\n\r\nhello"
 	server := httptest.NewUnstartedServer(nil)
 	r.Cleanup(server.Close)
 	go func() {
@@ -135,5 +136,6 @@ func TestAnAppGetsOnlyTheHeadersThatItNeeds(t *testing.T) {
 	})
 	const own = "X-Fission-Function-Uid X-Fission-Request-Id X-Forwarded-For."
 	r.want(r.do("GET", "/a?b", nil, "X-Fission-Function-Name: forged"), "200 Accept-Encoding User-Agent "+own)
-	r.want(r.do("GET", "/u/7", nil), "User-Agent X-Fission-Full-Url X-Fission-Function-Uid X-Fission-Params-Id X-Fission-Req")
+	r.want(r.do("GET", "/u/7", nil),
+		"User-Agent X-Fission-Full-Url X-Fission-Function-Uid X-Fission-Params-Id X-Fission-Request-Id")
 }

@@ -53,7 +53,8 @@ func compareAnswers(t interface{ Error(...any) }, sent, method string) (plain in
 
 func drawAnswer(t *rapid.T) string {
 	mostly := mostlyFor(t)
-	body := mostly("hello", "", "5\r\nhello\r\n0\r\nX-Sum: 1\r\n\r\n", strings.Repeat("b", 9000), "HTTP/1.1 200 OK\r\n\r\n")
+	body := mostly("hello", "", "5\r\nhello\r\n0\r\nX-Sum: 1\r\n\r\n", strings.Repeat("b", 9000),
+		"HTTP/1.1 200 OK\r\n\r\n")
 	length := fmt.Sprint("Content-Length: ", len(body), "\r\n")
 	fields := rapid.SliceOfN(rapid.SampledFrom([]string{
 		"Content-Type: a", "content-type: b", "Content-Type:", "Server: a", "Server:", "Content-Encoding: gzip",
@@ -87,6 +88,7 @@ func TestAnswersAreReadAsNetHTTPReadsThem(t *testing.T) {
 func FuzzAnswersAreReadAsNetHTTPReadsThem(f *testing.F) {
 	const hello = "HTTP/1.1 200 OK\r\nContent-Type: a\r\nServer: b\r\nSet-Cookie: c=d\r\nContent-Length: 2\r\n\r\nhi"
 	f.Add(hello + hello)
+	f.Add("HTTP/1.1 000\r\nContent-Length: 0\r\n\r\n")
 	f.Add("HTTP/1.1 404 No\r\nConnection: close\r\nPragma: no-cache\r\nCache-Control: a\r\nContent-Length: 0\r\n\r\n")
 	f.Add("HTTP/1.1 200 OK\r\nTrailer: A\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\nA: b\r\n\r\n" + hello)
 	f.Fuzz(func(t *testing.T, sent string) { compareAnswers(t, sent, http.MethodGet) })

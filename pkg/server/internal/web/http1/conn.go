@@ -83,6 +83,7 @@ func (c *conn) serve() http.ConnState {
 		c.server.setState(c.accepted, http.StateIdle)
 		if len(c.buffer) > bufferBytes && len(c.received) == 0 {
 			c.resize(bufferBytes)
+			c.request.Header = nil
 		}
 		// As in net/http, a later request begins with its fourth byte, and old clients may add line ends to a POST.
 		const lead = 4
@@ -136,10 +137,14 @@ func isPlain(r *Request) bool {
 
 // readHead returns the size of the head that received begins with. That is zero if it is not plain, or broke off.
 func (c *conn) readHead() (int, error) {
+	checked := 0 // Whole lines, which a head that trickles in must not have checked again and again.
 	for waited := false; ; waited = true {
-		if size, plain := headSize(c.received); size > 0 || !plain || len(c.received) == maxHeadBytes {
-			return size, nil
+		if size, plain := headSize(c.received[checked:]); size > 0 {
+			return checked + size, nil
+		} else if !plain || len(c.received) == maxHeadBytes {
+			return 0, nil
 		}
+		checked += bytes.LastIndexByte(c.received[checked:], '\n') + 1
 		if len(c.received) == len(c.buffer) {
 			c.resize(2 * len(c.buffer))
 		}

@@ -184,7 +184,8 @@ func drawRequest(t *rapid.T) string {
 		mostly("Host: a\r\n", "", "Host:\r\n", "Host: a\r\nHost: b\r\n", "Host: a b\r\n") +
 		mostly("", "Expect: 100-continue\r\n", "Expect: more\r\n", "Connection: close\r\n", "Upgrade: websocket\r\n",
 			"A: b\r\n c\r\n", "A : b\r\n", "A: \x00\r\n", "A: b\nC: d\r\n", "Pragma: no-cache\r\n", "Trailer: X-Sum\r\n",
-			"cookie: a=1;b\r\nCOOKIE: c\r\n", "user-agent: a\r\nUser-Agent:\r\n", "a--b_c:\t d \r\n", "A B: c\r\n", "A: b\rc\r\n",
+			"cookie: a=1;b\r\nCOOKIE: c\r\n", "user-agent: a\r\nUser-Agent:\r\n", "a--b_c:\t d \r\n",
+			"A B: c\r\n", "A: b\rc\r\n",
 			"Connection: a, Close\r\n", "Connection: close\r\nConnection: a\r\n", "Pragma: no-cache\r\nCache-Control: a\r\n",
 			"Big: "+strings.Repeat("h", 9000)+"\r\n", "Long: "+strings.Repeat("h", 600)+"\r\n") +
 		mostly(length, "", length+length, length+"Content-Length: 1\r\n", "Content-Length: +5\r\n", "Content-Length: -1\r\n",
@@ -217,7 +218,8 @@ func FuzzCallersCannotTellItFromNetHTTP(f *testing.F) {
 	f.Add([]byte(get + "POST /length HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\nhi\r\nGET"))
 	f.Add([]byte("PUT /flush HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n0\r\n\r\n"))
 	f.Add([]byte(get + "GE"))
-	f.Add([]byte("HEAD /204 HTTP/1.1\r\nHost: a\r\n\r\nPUT /%41?b HTTP/1.1\r\nhost: a\r\nExpect: 100-continue\r\n\r\n" + get))
+	f.Add([]byte("HEAD /204 HTTP/1.1\r\nHost: a\r\n\r\n" +
+		"PUT /%41?b HTTP/1.1\r\nhost: a\r\nExpect: 100-continue\r\n\r\n" + get))
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		if bytes.Contains(sent, []byte("slow")) {
 			t.Skip()

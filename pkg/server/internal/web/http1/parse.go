@@ -101,7 +101,8 @@ func (r *Request) parse(head []byte, address *url.URL) bool {
 
 // parseTarget is url.ParseRequestURI for a path, without its allocation where nothing is escaped.
 func parseTarget(target string, address *url.URL) bool {
-	if !strings.HasPrefix(target, "/") || strings.ContainsFunc(target, func(r rune) bool { return r <= ' ' || r == 0x7f }) {
+	isInvisible := func(r rune) bool { return r <= ' ' || r == 0x7f }
+	if !strings.HasPrefix(target, "/") || strings.ContainsFunc(target, isInvisible) {
 		return false
 	}
 	path, query, asks := strings.Cut(target, "?")
@@ -119,7 +120,8 @@ func parseTarget(target string, address *url.URL) bool {
 // parse takes a whole head that headSize calls plain. It reports whether net/http would read the same answer, with
 // a body of the length that it states.
 func (a *Answer) parse(head []byte) bool {
-	if !bytes.HasPrefix(head, []byte("HTTP/1.1 ")) {
+	status, found := bytes.CutPrefix(head, []byte("HTTP/1.1 "))
+	if !found || status[0] < '2' { // fasthttp reads 000 as 200.
 		return false
 	}
 	p := newParser(head)

@@ -11,10 +11,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// Without sockets, this tries a thousand times as many heads as the fuzzer of whole conversations.
+// Without sockets, this tries many more heads than the fuzzer of whole conversations.
 func FuzzHeadsAreReadAsNetHTTPReadsThem(f *testing.F) {
 	f.Add([]byte(get))
-	f.Add([]byte("POST /a%2fb?c HTTP/1.1\r\nhost: a:1\r\nCookie: a\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\n"))
+	f.Add([]byte("POST /a%2fb?c HTTP/1.1\r\nhost: a:1\r\nCookie: a\r\nConnection: te\r\nContent-Length: 2\r\n\r\n"))
 	f.Add([]byte("PUT //a HTTP/1.1\r\nHost: a\r\nPragma: no-cache\r\nCache-Control: a\r\nExpect: 100-continue\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		size, _ := headSize(sent[:min(len(sent), maxHeadBytes)])
