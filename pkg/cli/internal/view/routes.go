@@ -29,8 +29,15 @@ func RouteColumns() []Column[*api.HTTPTrigger] {
 		NamespaceColumn[route](),
 		statusColumn[route](),
 		{"ACCESS", routeAccess, WhenWide},
-		{"MODE", func(r route) string { return string(cmp.Or(r.Spec.InvocationMode, api.InvokeSync)) }, WhenWide},
+		{"MODE", routeMode, WhenWide},
 	}
+}
+
+func routeMode(route *api.HTTPTrigger) string {
+	if route.Spec.FunctionReference.Workflow != "" {
+		return string(api.InvokeAsync)
+	}
+	return string(cmp.Or(route.Spec.InvocationMode, api.InvokeSync))
 }
 
 // edgeOf is what a route states about its Ingress or its HTTPRoute, in either field.

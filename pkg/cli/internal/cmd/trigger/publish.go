@@ -79,7 +79,11 @@ func (o *publishOptions) warnUnlessJSON(ctx context.Context, client *api.Client,
 	triggers, _ := api.Of[*api.MessageQueueTrigger](client).List(ctx, topic.Namespace)
 	for _, obj := range triggers {
 		const jsonType = "application/json"
-		if obj.Spec.Topic == topic.Name && cmp.Or(obj.Spec.ContentType, ownType, jsonType) == jsonType {
+		switch {
+		case obj.Spec.Topic != topic.Name:
+		case obj.Spec.FunctionReference.Workflow != "":
+			o.streams.Warnf("the message is not JSON, so trigger %q can start no run with it", obj.Name)
+		case cmp.Or(obj.Spec.ContentType, ownType, jsonType) == jsonType:
 			o.streams.Warnf("the message is not JSON, and trigger %[1]q passes it on as that; "+
 				"for text, run: fission mqt update %[1]s --contenttype text/plain", obj.Name)
 		}
