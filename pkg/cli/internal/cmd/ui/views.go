@@ -203,7 +203,7 @@ func triggerRows(w *clusterState, _ int) (rows []row) {
 			if r.note == "" && status.LastError != "" {
 				r.tone, r.note = busy, status.LastError
 			}
-			if targets := reference.Targets(); len(targets) > 0 {
+			if targets := reference.Targets(); len(targets) > 0 && reference.Workflow == "" {
 				r.function = slices.MaxFunc(targets, func(a, b api.WeightedTarget) int { return a.Weight - b.Weight }).String()
 			}
 			state := view.State(obj) + backlog(status.Backlog, status.Failures)
