@@ -51,8 +51,8 @@ var helpFixture = []struct{ pattern, line, madeBy string }{
 	{"workflow", `echo '{kind: Workflow, metadata: {name: order}, spec: {startAt: a, states: {a: {type: Succeed}}}}' ` +
 		"> order.yaml", ""},
 	{"workflow", "fission workflow create -f order.yaml", "workflow create"},
-	{"workflow runs", `for s in '6 {type: Fail}' '7 {type: Wait, event: approval, duration: 1h, end: true}'; do ` +
-		`echo "{startAt: a, states: {a: ${s#* }}}" | fission workflow update order -f -; ` +
+	{"workflow runs", `for s in '6 1ms' '7 1h'; do echo "{startAt: a, states: {a: {type: Wait, event: approval, ` +
+		`duration: ${s#* }, end: true}}}" | fission workflow update order -f -; ` +
 		"fission workflow run order --id order-1${s%% *}; done; ! fission workflow run order --id order-16 --wait", ""},
 	{"spec|dev", "(cd ..; fission new made); cp -R ../made/. .", "spec init"},
 	{"spec (diff|list|destroy)", "fission spec apply", ""},

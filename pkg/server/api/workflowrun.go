@@ -96,8 +96,8 @@ type WorkflowRunStatus struct {
 	Revisions map[string]int `json:"revisions,omitempty"`
 	// RecentEvents are the last 20, without their payloads.
 	RecentEvents []RunEvent `json:"recentEvents,omitempty"`
-	// Steps are in the order in which they began. Past MaxRunSteps the oldest that succeeded are left out,
-	// but never the latest of a state.
+	// Steps come from the history, and only `runs describe` fills them in, in the order in which they began.
+	// Past MaxRunSteps the oldest that succeeded are left out, but never the latest of a state.
 	Steps        []RunStep `json:"steps,omitempty"`
 	OmittedSteps int       `json:"omittedSteps,omitempty"`
 	// Definition is the workflow as it was when the run began.

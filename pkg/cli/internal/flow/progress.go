@@ -71,11 +71,14 @@ type progress struct {
 
 func (p *progress) graph(graph api.WorkflowBranch, at place, indent string) {
 	marks := map[api.RunPhase]string{
-		"": "○", api.RunSucceeded: "✓", api.RunFailed: "✗", api.RunRunning: "▶", api.RunWaiting: "◔", api.RunCancelled: "-",
+		api.RunSucceeded: "✓", api.RunFailed: "✗", api.RunRunning: "▶", api.RunWaiting: "◔", api.RunCancelled: "-",
 	}
 	for _, name := range graph.Reachable() {
 		state, step := graph.States[name], p.outcomes[place{at.parent, at.branch, name}]
-		detail := Detail(step, p.now)
+		detail, unmarked := Detail(step, p.now), "○"
+		if state.Type == api.StateChoice { // The history does not say whether the run has passed one.
+			unmarked = "◇"
+		}
 		if step.Attempts > 1 {
 			detail += ", " + view.Plural(step.Attempts, "attempt")
 		}
@@ -84,7 +87,8 @@ func (p *progress) graph(graph api.WorkflowBranch, at place, indent string) {
 			filled := width * step.Done / step.Total
 			detail = strings.Repeat("█", filled) + strings.Repeat("░", width-filled) + " " + detail
 		}
-		p.rows = append(p.rows, []string{indent + marks[step.Phase] + " " + name, string(state.Type), detail})
+		mark := cmp.Or(marks[step.Phase], unmarked)
+		p.rows = append(p.rows, []string{indent + mark + " " + name, string(state.Type), detail})
 		if step.ErrorType != "" {
 			p.failures = append(p.failures, "", Name(step.Parent, step.Branch, name)+": "+Failure(step.ErrorType, step.Cause))
 		}

@@ -72,10 +72,12 @@ type fold struct {
 	steps      []*api.RunStep
 	// latest has the last step of the workflow itself and of each branch, by a place with no state.
 	latest map[place]*api.RunStep
+	// stopped has the steps that a failure elsewhere has ended, as they were before. A retry goes on with them.
+	stopped map[*api.RunStep]api.RunStep
 }
 
 func newFold(definition *api.WorkflowSpec) *fold {
-	return &fold{definition: definition, latest: map[place]*api.RunStep{}}
+	return &fold{definition: definition, latest: map[place]*api.RunStep{}, stopped: map[*api.RunStep]api.RunStep{}}
 }
 
 func (f *fold) add(event api.RunEvent) {
@@ -84,8 +86,16 @@ func (f *fold) add(event api.RunEvent) {
 		step = nil
 	}
 	switch {
+	case event.Type == api.EventRunSucceeded:
+		f.end(api.RunSucceeded, event)
 	case slices.Contains([]api.RunEventType{api.EventRunFailed, api.EventRunCancelled, api.EventRunTimedOut}, event.Type):
 		f.abandon("", event)
+		f.end(api.RunFailed, event)
+	case event.Type == api.EventRunRetried:
+		for step, before := range f.stopped {
+			*step = before
+		}
+		clear(f.stopped)
 	case event.Type == api.EventStepScheduled || event.Type == api.EventWaitStarted:
 		f.begin(step, event)
 	case step != nil:
@@ -93,7 +103,21 @@ func (f *fold) add(event api.RunEvent) {
 	}
 }
 
+// end adds the last state of a run, if that is one with no events of its own.
+func (f *fold) end(phase api.RunPhase, event api.RunEvent) {
+	kind := f.definition.States[event.State].Type
+	if kind == api.StateSucceed || kind == api.StateFail || kind == api.StateChoice {
+		f.steps = append(f.steps, &api.RunStep{
+			State: event.State, Type: kind, Phase: phase, ErrorType: event.ErrorType, Cause: event.Cause,
+			StartedAt: event.At, FinishedAt: event.At,
+		})
+	}
+}
+
 func (f *fold) begin(step *api.RunStep, event api.RunEvent) {
+	if event.Parent == "" { // A catch has left them behind for good.
+		clear(f.stopped)
+	}
 	if step == nil {
 		step = &api.RunStep{State: event.State, Parent: event.Parent, Branch: event.Branch, StartedAt: event.At}
 		_, state := locate(f.definition, step)
@@ -115,6 +139,9 @@ func (f *fold) advance(step *api.RunStep, event api.RunEvent) {
 	slept := event.Type == api.EventTimerFired && step.Type == api.StateWait && step.Event == ""
 	switch {
 	case event.Type == api.EventStepFailed:
+		if step.Total > 0 {
+			f.stopped[step] = *step
+		}
 		step.Phase, step.Due, step.ErrorType, step.Cause = api.RunWaiting, event.Due, event.ErrorType, event.Cause
 		if event.Due.IsZero() {
 			finish(step, api.RunFailed, event)
@@ -138,6 +165,7 @@ func finish(step *api.RunStep, phase api.RunPhase, event api.RunEvent) {
 func (f *fold) abandon(parent string, event api.RunEvent) {
 	for _, step := range f.latest {
 		if !step.Phase.Finished() && (parent == "" || step.Parent == parent) {
+			f.stopped[step] = *step
 			step.Done = f.countDone(step)
 			finish(step, api.RunCancelled, event)
 		}

@@ -71,8 +71,8 @@ var lists = []list{
 	{"watches", api.KindKubernetesWatchTrigger},
 }
 
-// canaries came after tpr2crd, and are written only if there are any.
-var canaries = list{"canaryconfigs", api.KindCanaryConfig}
+// laterLists came after tpr2crd, and are written only if they hold anything.
+var laterLists = []list{{"canaryconfigs", api.KindCanaryConfig}, {"workflows", api.KindWorkflow}}
 
 // Kinds lists the seven kinds that Fission has had since v0.2.1.
 func Kinds() []api.Kind {

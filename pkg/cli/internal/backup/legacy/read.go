@@ -95,7 +95,7 @@ func (r *reader) members() error {
 }
 
 func (r *reader) member(key string) error {
-	known := append(slices.Clip(lists), canaries)
+	known := slices.Concat(lists, laterLists)
 	if at := slices.IndexFunc(known, func(l list) bool { return l.key == key }); at >= 0 {
 		r.packages = r.packages || known[at].kind == api.KindPackage
 		return r.array(key, func() error { return r.object(known[at].kind) })

@@ -27,9 +27,9 @@ const pieceBytes = 192 << 10
 // Write streams a document in the format of the old tool for its release.
 func Write(ctx context.Context, to io.Writer, d *Document, progress snapshot.Progress) error {
 	w := &writer{out: bufio.NewWriter(to), separator: "{"}
-	for _, list := range append(slices.Clip(lists), canaries) {
+	for _, list := range slices.Concat(lists, laterLists) {
 		objects := d.Objects[list.kind]
-		if len(objects) > 0 || list != canaries && (!d.V01 || list.kind != api.KindPackage) {
+		if len(objects) > 0 || slices.Contains(lists, list) && (!d.V01 || list.kind != api.KindPackage) {
 			w.member(list.key, append([]json.RawMessage{}, objects...))
 		}
 	}

@@ -43,7 +43,7 @@ func (c *Cluster) Document(ctx context.Context, namespace string) (*legacy.Docum
 		return nil, ErrOwnCluster
 	}
 	d := legacy.NewDocument()
-	for _, kind := range append(legacy.Kinds(), api.KindCanaryConfig) {
+	for _, kind := range append(legacy.Kinds(), api.KindCanaryConfig, api.KindWorkflow) {
 		listKind, objects, err := c.list(ctx, kind.Resource().Resource, namespace)
 		if apierrors.IsNotFound(err) {
 			continue
@@ -60,6 +60,10 @@ func (c *Cluster) Document(ctx context.Context, namespace string) (*legacy.Docum
 	if _, tenants, _ := c.list(ctx, "fissiontenants", ""); len(tenants) > 0 {
 		d.Warnings = append(d.Warnings,
 			fmt.Sprintf("%d FissionTenants are not in the dump: every namespace can hold functions without one", len(tenants)))
+	}
+	if _, runs, _ := c.list(ctx, "workflowruns", namespace); len(runs) > 0 {
+		d.Warnings = append(d.Warnings,
+			fmt.Sprintf("%d WorkflowRuns are not in the dump: let those that are unfinished end where they are", len(runs)))
 	}
 	c.inspect(ctx, d)
 	return d, nil

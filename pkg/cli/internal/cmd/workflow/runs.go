@@ -152,15 +152,37 @@ func retry(f *cmdutil.Factory) *cobra.Command {
 }
 
 func deleteRun(f *cmdutil.Factory) *cobra.Command {
+	var name string
 	cmd := &cobra.Command{
 		Use: "delete RUN", Aliases: []string{"rm"}, Short: "Delete a finished run and its history, which frees its id",
-		Example: "fission workflow runs delete order-16",
+		Example: "fission workflow runs delete order-16\nfission workflow runs delete --failed --workflow order",
 	}
-	return onRun(f, cmd, func(client *api.Client, name string) error {
-		if err := client.DeleteRun(cmd.Context(), f.Namespace(), name); err != nil {
+	cmdutil.OptionallyNamed(cmd, &name)
+	failed := cmd.Flags().Bool("failed", false, "In place of one run: all of --workflow that have failed or timed out")
+	workflow := cmd.Flags().String("workflow", "", "With --failed: the `workflow`")
+	f.CompleteFlag(cmd, "workflow", api.KindWorkflow)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if (name == "") != *failed || (*workflow != "") != *failed {
+			return cmdutil.Usagef("name one run, or give both --failed and --workflow")
+		}
+		client, err := f.Client(cmd.Context())
+		if err != nil {
 			return err
 		}
-		f.IO.Linef("workflow run '%s' deleted", name)
-		return nil
-	})
+		done := "workflow run '" + name + "'"
+		if *failed {
+			var count int
+			count, err = client.DiscardRuns(cmd.Context(), api.RunFilter{
+				Namespace: f.Namespace(), Workflow: *workflow, Phases: []api.RunPhase{api.RunFailed, api.RunTimedOut},
+			})
+			done = view.Plural(count, "failed run")
+		} else {
+			err = client.DeleteRun(cmd.Context(), f.Namespace(), name)
+		}
+		if err == nil {
+			f.IO.Linef("%s deleted", done)
+		}
+		return err
+	}
+	return cmd
 }

@@ -91,6 +91,7 @@ func update(f *cmdutil.Factory) *cobra.Command {
 	}
 	s := newSource(f, cmd)
 	cmdutil.Require(cmd, "file")
+	cmdutil.RequireChange(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		stated, err := fileAt(f, s.path).Workflow(s.name, "")
 		if err != nil {
