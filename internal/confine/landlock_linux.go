@@ -66,6 +66,9 @@ func (p *Policy) ruleset(rules Rules, scoped bool) (*os.File, error) {
 	grant(p.common.Write, writeRights, unix.RESOLVE_NO_SYMLINKS)
 	grant(rules.Read, readRights, 0)
 	grant(rules.Write, writeRights, 0)
+	if p.abi >= socketsABI {
+		grant(rules.Connect, landlock.AccessFSResolveUnix, 0)
+	}
 	if err != nil {
 		unix.Close(ruleset)
 		return nil, err

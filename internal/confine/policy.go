@@ -37,11 +37,15 @@ const (
 type Rules struct {
 	// Read allows running programs too, and Write allows all.
 	Read, Write []string
+	// Connect allows only the use of sockets.
+	Connect []string
 }
 
 // And returns the rules of both.
 func (r Rules) And(other Rules) Rules {
-	return Rules{slices.Concat(r.Read, other.Read), slices.Concat(r.Write, other.Write)}
+	return Rules{
+		slices.Concat(r.Read, other.Read), slices.Concat(r.Write, other.Write), slices.Concat(r.Connect, other.Connect),
+	}
 }
 
 // Policy has what every confined process may use. A nil Policy confines nothing.

@@ -2,6 +2,7 @@ package pack
 
 import (
 	"archive/zip"
+	"bufio"
 	"context"
 	"fmt"
 	"hash/crc32"
@@ -90,18 +91,27 @@ func (f *Files) WriteZipOver(layer string, w io.Writer) error {
 	if layer == "" {
 		return f.WriteZip(w)
 	}
-	base, err := zip.OpenReader(layer)
+	content, err := os.Open(layer)
 	if err != nil {
 		return fmt.Errorf("reading the cached dependencies: %w", err)
 	}
-	defer base.Close()
+	defer content.Close()
+	size, err := content.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	base, err := zip.NewReader(newReadAhead(content), size)
+	if err != nil {
+		return fmt.Errorf("reading the cached dependencies: %w", err)
+	}
 	packed := map[string]*zip.File{}
 	for _, file := range base.File {
 		packed[strings.TrimSuffix(file.Name, "/")] = file
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(packed)), maps.Keys(f.entries))
 	slices.Sort(names)
-	archive, buffer := zip.NewWriter(w), make([]byte, 64<<10)
+	// The zip's writer takes this buffer in place of its own small one, and flushes it.
+	archive, buffer := zip.NewWriter(bufio.NewWriterSize(w, readAheadBytes)), make([]byte, 64<<10)
 	for _, name := range slices.Compact(names) {
 		entry, onDisk := f.entries[name]
 		switch file := packed[name]; {

@@ -81,7 +81,7 @@ func TestSharedLinksOnlyUnchangedDependencies(t *testing.T) {
 		_ = archive.Close()
 		dir := filepath.Join(t.TempDir(), "code")
 		content := bytes.NewReader(packed.Bytes())
-		if _, err := shared.Unpack(t.Context(), content, content.Size(), dir, limits.Limits{}); err != nil {
+		if _, err := shared.Unpack(t.Context(), Whole, content, content.Size(), dir, limits.Limits{}); err != nil {
 			t.Fatal(err)
 		}
 		return dir

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"io"
 	"maps"
@@ -35,28 +36,67 @@ type unpackedFile struct {
 	inode    uint64
 }
 
-// Unpack is the function Unpack, into a folder that does not exist yet. A nil Shared links nothing.
+// Part selects some of a zip's entries.
+type Part int
+
+// The values of Part.
+const (
+	Whole Part = iota
+	Dependencies
+	// Rest goes into a folder that has the same Dependencies already.
+	Rest
+)
+
+// Unpack is the function Unpack for a part, and returns the size of the whole. Only the Rest goes into a folder that
+// exists. A nil Shared links nothing, and unpacks only the Whole.
 func (s *Shared) Unpack(
-	ctx context.Context, content io.ReaderAt, size int64, dir string, bounds limits.Limits,
+	ctx context.Context, part Part, content io.ReaderAt, size int64, dir string, bounds limits.Limits,
 ) (int64, error) {
-	return unpack(ctx, content, size, dir, bounds, func(parent *os.Root, file *zip.File, buffer []byte) error {
-		inFolder := func(folder string) bool { return isWithin(file.Name, folder) }
-		if s == nil || !file.Mode().IsRegular() || !slices.ContainsFunc(s.Folders, inFolder) {
+	skip := func(file *zip.File) bool { return part != Whole && isInAny(file, s.Folders) == (part == Rest) }
+	return unpack(ctx, content, size, dir, bounds, skip, func(parent *os.Root, file *zip.File, buffer []byte) error {
+		if s == nil || !file.Mode().IsRegular() || !isInAny(file, s.Folders) {
 			return unpackFile(parent, file, buffer)
 		}
 		return s.linkOrUnpack(dir, parent, file, buffer)
 	})
 }
 
-func (s *Shared) linkOrUnpack(dir string, parent *os.Root, file *zip.File, buffer []byte) error {
+func isInAny(file *zip.File, folders []string) bool {
+	return slices.ContainsFunc(folders, func(folder string) bool { return isWithin(file.Name, folder) })
+}
+
+// DigestFolders identifies what a zip has in the folders of these names, at any depth.
+func DigestFolders(content io.ReaderAt, size int64, folders []string, bounds limits.Limits) (string, error) {
+	files, _, err := list(newReadAhead(content), size, bounds)
+	if err != nil {
+		return "", err
+	}
+	sum, buffer := sha256.New(), new(copyBuffer)
+	for _, file := range files {
+		if isInAny(file, folders) {
+			if err := digestEntry(sum, file, buffer[:]); err != nil {
+				return "", err
+			}
+		}
+	}
+	return hex.EncodeToString(sum.Sum(nil)), nil
+}
+
+// digestEntry reads all of it. A zip's own checksums are too weak to decide that one version may run another's file.
+func digestEntry(sum io.Writer, file *zip.File, buffer []byte) error {
 	raw, err := file.OpenRaw()
 	if err != nil {
 		return err
 	}
-	// A zip's own checksums are too weak to decide that one version may run another's file.
+	fmt.Fprintln(sum, len(file.Name), file.Name, file.Method, file.ExternalAttrs, file.UncompressedSize64,
+		file.CompressedSize64)
+	_, err = io.CopyBuffer(sum, raw, buffer)
+	return err
+}
+
+func (s *Shared) linkOrUnpack(dir string, parent *os.Root, file *zip.File, buffer []byte) error {
 	sum := sha256.New()
-	fmt.Fprintln(sum, len(file.Name), file.Name, file.Method, file.ExternalAttrs, file.UncompressedSize64)
-	if _, err := io.CopyBuffer(sum, raw, buffer); err != nil {
+	if err := digestEntry(sum, file, buffer); err != nil {
 		return err
 	}
 	key := [sha256.Size]byte(sum.Sum(nil))

@@ -28,14 +28,15 @@ const (
 // Unpack writes a zip's entries into dir, which it makes, and returns their size. Nothing
 // lands outside dir, and no link leads out of it. After an error, the caller removes dir.
 func Unpack(ctx context.Context, content io.ReaderAt, size int64, dir string, bounds limits.Limits) (int64, error) {
-	return unpack(ctx, content, size, dir, bounds, unpackFile)
+	return unpack(ctx, content, size, dir, bounds, func(*zip.File) bool { return false }, unpackFile)
 }
 
 // fileWriter makes an entry's file in the folder that it belongs in.
 type fileWriter func(folder *os.Root, file *zip.File, buffer []byte) error
 
 func unpack(
-	ctx context.Context, content io.ReaderAt, size int64, dir string, bounds limits.Limits, write fileWriter,
+	ctx context.Context, content io.ReaderAt, size int64, dir string, bounds limits.Limits,
+	skip func(*zip.File) bool, write fileWriter,
 ) (int64, error) {
 	files, total, err := list(content, size, bounds)
 	if err != nil {
@@ -50,11 +51,11 @@ func unpack(
 	}
 	defer root.Close()
 	links := slices.DeleteFunc(slices.Clone(files), func(file *zip.File) bool { return !isLink(file) })
-	if err := unpackFolders(ctx, root, slices.DeleteFunc(files, isLink), write); err != nil {
+	if err := unpackFolders(ctx, root, slices.DeleteFunc(slices.DeleteFunc(files, skip), isLink), write); err != nil {
 		return 0, err
 	}
 	// Links come last, so that no file is written through one.
-	for _, link := range links {
+	for _, link := range slices.DeleteFunc(slices.Clone(links), skip) {
 		if err := errors.Join(ctx.Err(), unpackLink(root, link)); err != nil {
 			return 0, fmt.Errorf("unpacking %q: %w", link.Name, err)
 		}

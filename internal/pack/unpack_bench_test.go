@@ -27,7 +27,7 @@ func BenchmarkUnpackDependencies(b *testing.B) {
 	content := bytes.NewReader(packed.Bytes())
 	unpack := func(b *testing.B, shared *Shared) {
 		dir := filepath.Join(b.TempDir(), "code")
-		if _, err := shared.Unpack(b.Context(), content, content.Size(), dir, limits.Limits{}); err != nil {
+		if _, err := shared.Unpack(b.Context(), Whole, content, content.Size(), dir, limits.Limits{}); err != nil {
 			b.Fatal(err)
 		}
 	}

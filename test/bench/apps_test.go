@@ -8,12 +8,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
+	"fission.local/fission/internal/testutil/indextest"
 	"fission.local/fission/internal/testutil/prereq"
 	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server"
 	"fission.local/fission/pkg/server/api"
 )
 
@@ -27,11 +31,14 @@ type framework struct {
 	file, app, function string
 	// install prepares a folder so that start runs the app there by itself, on $PORT. Both are command lines.
 	install, start string
+	// more are the app's other files, and packages are its dependencies as their registry names them.
+	more     map[string]string
+	packages []string
 }
 
 var frameworks = []framework{{
 	name: "express", language: node, manifest: "package.json", dependencies: `{"dependencies": {"express": "5"}}`,
-	file: "index.js", install: "npm install", start: "node index.js",
+	file: "index.js", install: "npm install", start: "node index.js", packages: []string{"express@5"},
 	app: `const app = require('express')();
 		app.get('/{*path}', (request, response) => response.send(%q));
 		app.listen(process.env.PORT, '127.0.0.1');`,
@@ -45,20 +52,59 @@ var frameworks = []framework{{
 	app: "from fastapi import FastAPI, Response\napp = FastAPI()\n" +
 		"@app.get('/')\nasync def hello(): return Response(%q)\n",
 	function: "from fastapi import Response\nasync def main(request): return Response(%q)\n",
+	packages: []string{"fastapi", "uvicorn", "wsproto"},
 }}
 
+// django has the apps and the middleware of a new project, and no database.
+var django = framework{
+	name: "django", language: python, manifest: "requirements.txt", dependencies: "django\ngunicorn\n", file: "urls.py",
+	install:  "python3 -m venv .venv && .venv/bin/pip install -r requirements.txt",
+	start:    ".venv/bin/gunicorn wsgi:application --bind 127.0.0.1:$PORT --log-level warning",
+	packages: []string{"django", "gunicorn"},
+	app: "from django.contrib import admin\nfrom django.http import HttpResponse\nfrom django.urls import path\n" +
+		"urlpatterns = [path('admin/', admin.site.urls), path('', lambda request: HttpResponse(%q))]\n",
+	more: map[string]string{
+		"wsgi.py": "import os\nfrom django.core.wsgi import get_wsgi_application\n" +
+			"os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'settings')\napplication = get_wsgi_application()\n",
+		"settings.py": `
+SECRET_KEY, ROOT_URLCONF, STATIC_URL, ALLOWED_HOSTS = "benchmark", "urls", "static/", ["*"]
+INSTALLED_APPS = ["django.contrib." + name for name in "admin auth contenttypes sessions messages staticfiles".split()]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware", "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware", "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware", "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+`,
+	},
+}
+
 // BenchmarkApps compares an app on an embedded cluster with the same app started by hand, and with a plain function.
-func BenchmarkApps(b *testing.B) {
-	p := newPlatform(b, local.Embedded)
-	for _, f := range frameworks {
+func BenchmarkApps(b *testing.B) { newPlatform(b, local.Embedded).benchmarkApps(b) }
+
+// BenchmarkKindApps has the same baseline, which is the app's own start on this machine and not in its image.
+func BenchmarkKindApps(b *testing.B) {
+	p := newPlatform(b, local.Kind)
+	b.Run("OwnPod", func(b *testing.B) { p.benchmarkApps(b) })
+	b.Run("SharedPod", func(b *testing.B) { p.benchmarkApps(b, "--functions-per-container", "infinite") })
+}
+
+func (p *platform) benchmarkApps(b *testing.B, environmentFlags ...string) {
+	for _, f := range append(slices.Clone(frameworks), django) {
 		b.Run(f.name, func(b *testing.B) {
-			p.environment(b, f.language)
+			p.environment(b, f.language, environmentFlags...)
+			if p.Driver == local.Kind {
+				p.useIndex(b, f)
+			}
 			own := f.project(b, f.app)
 			prereq.Programs(b, strings.Fields(f.install)[0])
 			printed(b, "sh", "-c", `cd "$0" && `+f.install, own)
-			ownStart := func() float64 { p.settle(b); return f.timeOwnStart(b, own) }
+			ownStart := func() float64 { p.pause(b); return f.timeOwnStart(b, own) }
 			b.Run("Save", func(b *testing.B) { compare(b, "ms", p.appSaves(b, f), ownStart) })
 			b.Run("ColdStart", func(b *testing.B) { compare(b, "ms", p.appColdStarts(b, f), ownStart) })
+			if f.function == "" || p.Driver == local.Kind {
+				return
+			}
 			b.Run("Warm", func(b *testing.B) {
 				p.run(b, "deploy", f.project(b, f.app), "--name", "app")
 				p.run(b, "fn", "create", "plain", "--src", f.project(b, f.function), "--env", string(f.language.runtime))
@@ -68,11 +114,27 @@ func BenchmarkApps(b *testing.B) {
 	}
 }
 
+func (p *platform) useIndex(b *testing.B, f framework) {
+	p.settle(b)
+	registry := map[api.Builtin]string{api.Node: "npm", api.Python: "pypi"}[f.language.runtime]
+	flags := indextest.Serve(b, p.pods(api.RoleGeneric)[0].Node, server.StockImage(api.Python), registry, f.packages...)
+	p.run(b, append([]string{"env", "update", string(f.language.runtime)}, flags...)...)
+}
+
+// pause is the least that a person takes between two saves. What the last start has set off slows neither side then.
+func (p *platform) pause(b *testing.B) {
+	p.settle(b)
+	time.Sleep(500 * time.Millisecond)
+}
+
 func (p *platform) functionURL(name string) string { return p.RouterURL + "/fission-function/" + name }
 
 // project writes a folder whose code answers "hello".
 func (f framework) project(b *testing.B, code string) string {
 	dir := filepath.Dir(saved(f.manifest, f.dependencies))
+	for name, content := range f.more {
+		must(name, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o644))
+	}
 	f.save(b, dir, code, "hello")
 	return dir
 }
@@ -104,7 +166,8 @@ func (f framework) timeOwnStart(b *testing.B, dir string) float64 {
 	free.Close()
 	app := exec.Command("sh", "-c", "exec "+f.start)
 	app.Dir, app.Env = dir, []string{"PATH=" + os.Getenv("PATH"), fmt.Sprint("PORT=", port)} // As little as functions get.
-	defer func() { _ = app.Process.Kill(); _ = app.Wait() }()
+	app.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}                                    // It may have workers.
+	defer func() { _ = syscall.Kill(-app.Process.Pid, syscall.SIGKILL); _ = app.Wait() }()
 	return milliseconds(func() {
 		must(app, app.Start())
 		awaitAnswer(b, fmt.Sprintf("http://127.0.0.1:%d/", port), "hello")
@@ -122,7 +185,7 @@ func (p *platform) appSaves(b *testing.B, f framework) func() float64 {
 	return func() float64 {
 		p.serial++
 		want := fmt.Sprint("version ", p.serial)
-		p.settle(b)
+		p.pause(b)
 		return milliseconds(func() {
 			f.save(b, dir, f.app, want)
 			awaitAnswer(b, p.functionURL("saved"), want)

@@ -101,6 +101,12 @@ type Interpreter struct {
 	// StartupVariables are prefixes of the variables that are read as the process starts. A function that sets
 	// one gets a new process instead of a spare.
 	StartupVariables []string
+	// Preloads is set if Main, given the argument "template", reads a Template. It then forks if it Forks, and is
+	// otherwise a spare.
+	Preloads bool
+	// CodeVariables are prefixes of the variables, as NAME=VALUE, that can name code to run as the process starts. An
+	// app that has one gets no template.
+	CodeVariables []string
 }
 
 // Library is a dependency that is built once for an environment. A process asks for it by answering a load with

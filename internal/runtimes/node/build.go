@@ -112,12 +112,10 @@ func (p *project) isPlainFunction() bool {
 }
 
 func (b *builder) nodeVersion(ctx context.Context) (string, error) {
-	// In the project's folder, a version manager might choose another Node than the one that runs functions.
-	output, err := b.Output(ctx, b.Cache, "node --version")
+	version, err := installedVersion(ctx, b.Build)
 	if err != nil {
 		return "", err
 	}
-	version := regexp.MustCompile(`v\d+\.\d+\.\d+`).FindString(output)
 	warning, err := b.checkVersion(version)
 	if warning != "" {
 		b.warn(warning)

@@ -87,17 +87,30 @@ async function load(request) {
     for (const handle of handles) handle.ref();
   }
   adviseOnFolders(request.missingFolders ?? {});
+  const imports = request.kind === 'app' ? require('./preload').finish() : [];
   // As in Fission, a stray error in one request's callback does not end the others.
   process.on('uncaughtException', logUncaught).on('unhandledRejection', logUncaught);
-  report({ loaded: true, requests: server.limit, shape: server.shape });
+  report({ loaded: true, requests: server.limit, shape: server.shape, imports });
 }
+
+/** @param {{ folders: string[], imports: string[] }} template */
+async function prepareForApp(template) {
+  received = '';
+  onLine = load;
+  await warmUp(serve, address, () => false);
+  for (const name of ['./app', './dispatch']) require(name);
+  report({ ready: true, ...require('./preload').preload(template) });
+}
+
+const [address, role] = process.argv.splice(2).reverse();
+/** @type {(message: any) => unknown} */
+let onLine = role === 'template' ? prepareForApp : load;
 
 control.setEncoding('utf8').on('data', (text) => {
   received += text;
-  if (received.endsWith('\n')) load(JSON.parse(received));
+  if (received.endsWith('\n')) onLine(JSON.parse(received));
 });
 control.on('error', () => {}).on('close', () => process.kill(0, 'SIGKILL'));
 
-const address = process.argv.splice(2)[0];
-if (address) warmUp(serve, address, () => received !== '').then(() => report({ ready: true }));
-else report({ ready: true });
+if (!address) report({ ready: true });
+else if (!role) warmUp(serve, address, () => received !== '').then(() => report({ ready: true }));

@@ -40,6 +40,7 @@ func Runtime() *descriptor.Runtime {
 			Name: "node", PrintPath: []string{"-p", "process.execPath"}, Files: server, Main: "main.js",
 			// Node would otherwise take a script's module type from a package.json further up.
 			ParentFiles: map[string]string{"package.json": "{}\n"},
+			Preloads:    true, CodeVariables: []string{"NODE_OPTIONS=", "NODE_PATH="},
 			StartupVariables: []string{
 				"NODE_OPTIONS", "NODE_PATH", "NODE_DEBUG", "NODE_EXTRA_", "NODE_ICU_", "NODE_NO_", "NODE_PENDING_",
 				"NODE_PRESERVE_", "NODE_USE_", "NODE_V8_", "NODE_COMPILE_", "NODE_REDIRECT_", "UV_",

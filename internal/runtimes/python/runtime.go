@@ -43,6 +43,8 @@ func Runtime() *descriptor.Runtime {
 			Name: "python3", PrintPath: []string{"-c", "import sys; print(sys.executable)"}, Files: server, Main: "main.py",
 			Forks:            runtime.GOOS == "linux", // The system libraries of macOS do not survive a fork.
 			StartupVariables: []string{"PYTHON", "FLASK_", "WERKZEUG_"},
+			Preloads:         runtime.GOOS == "linux",
+			CodeVariables:    []string{"PYTHONPATH=", "PYTHONHOME=", "PYTHONUSERBASE=", "PYTHONWARNINGS="},
 		},
 		Kinds:            []api.FunctionKind{api.App, api.Lambda, api.LambdaV1},
 		CommandVariables: commandVariables,

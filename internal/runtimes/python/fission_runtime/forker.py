@@ -14,18 +14,16 @@ import sys
 from . import landlock, warm
 
 CONTROL_FD, LIFELINE_FD = 3, 4
-# A child gets this many descriptors. One more is the ruleset that confines it.
+# A child gets this many descriptors. After them may come the ruleset that confines it, and a lock that it leaves open.
 CHANNELS = 4
 # Work that only apps gain from waits for this much quiet, so that it delays no function.
 IDLE_SECONDS = 0.3
 
 
-def serve() -> tuple[int, int, int, str]:
+def serve(control: socket.socket) -> tuple[int, int, int, str]:
     """Fork on request. This returns only in a child, with the arguments of instance.run."""
-    warm.interpreter()
     # A garbage collection would write to every object, and so copy the pages that children share.
     gc.freeze()
-    control = socket.socket(fileno=CONTROL_FD)
     wakeup_reader, wakeup_writer = socket.socketpair()
     wakeup_writer.setblocking(False)
     signal.set_wakeup_fd(wakeup_writer.fileno())
@@ -43,11 +41,13 @@ def serve() -> tuple[int, int, int, str]:
             wakeup_reader.recv(4096)
             reap(control, children)
             continue
-        address, descriptors, _, _ = socket.recv_fds(control, 4096, CHANNELS + 1)
-        enforce = landlock.enforcer() if len(descriptors) > CHANNELS else None
-        if not address:
+        line, descriptors, _, _ = socket.recv_fds(control, 4096, CHANNELS + 2)
+        if not line:
             watched.remove(control)
-        elif len(descriptors) > CHANNELS and not enforce:
+            continue
+        order = json.loads(line)
+        enforce = landlock.enforcer() if order["confined"] else None
+        if order["confined"] and not enforce:
             report(control, unable=True)
             close(descriptors)
         elif fork(control, children, descriptors):
@@ -58,7 +58,7 @@ def serve() -> tuple[int, int, int, str]:
             channels = become_instance(*descriptors[:CHANNELS])
             if enforce:  # A process has only one thread after a fork, so this covers all of it.
                 enforce(descriptors[CHANNELS])
-            return (*channels, address.decode().rstrip("\n"))
+            return (*channels, order["address"])
     sys.exit()
 
 

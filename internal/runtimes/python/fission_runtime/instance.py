@@ -9,11 +9,15 @@ import signal
 import socket
 import sys
 import threading
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import calls, failure, flask_app, loader, warm
 from .server import LoadedFunction, Server
 from .shapes import Shape
+
+if TYPE_CHECKING:
+    from .imports import Imports
+    from .preloaded import Preloaded
 
 
 def prepare() -> None:
@@ -22,7 +26,7 @@ def prepare() -> None:
     flask_app.add_installed(os.environ.get("FISSION_FLASK_DIR", ""))
 
 
-def run(listener_fd: int, control_fd: int, lifeline_fd: int, address: str) -> None:
+def run(listener_fd: int, control_fd: int, lifeline_fd: int, address: str, preloaded: Preloaded | None = None) -> None:
     """Run an instance. Only a spare is given its own address, which it calls to warm up."""
     for descriptor in (listener_fd, control_fd, lifeline_fd):
         os.set_inheritable(descriptor, False)
@@ -32,7 +36,10 @@ def run(listener_fd: int, control_fd: int, lifeline_fd: int, address: str) -> No
             warm.spare(instance.server, address, instance.control)
         instance.report(ready=True)
         if line := instance.lines.readline():
-            instance.load(json.loads(line))
+            request = json.loads(line)
+            if request["kind"] == "app":
+                instance.watch_imports(preloaded)
+            instance.load(request)
     instance.end_with_agent()
 
 
@@ -43,8 +50,27 @@ class Instance:
         self.server = Server()
         self.server.listen(listener)
         self._listener = listener
+        self._imports: Imports | None = None
+
+    def watch_imports(self, preloaded: Preloaded | None) -> None:
+        """The modules for this are imported here, so that a function's cold start does not pay for them."""
+        if preloaded:
+            from .preloaded import Handover
+
+            self._imports = Handover(preloaded, self._give_up_template)
+        else:
+            from .imports import Imports
+
+            self._imports = Imports()
+
+    def _give_up_template(self, reason: str) -> NoReturn:
+        print(f"fission: starting the app again without preloaded dependencies, as {reason}", file=sys.stderr)
+        self.report(error=reason, stale=True)
+        os._exit(1)
 
     def report(self, **fields: object) -> None:
+        if fields.get("loaded") and self._imports:
+            fields["imports"] = self._imports.finish()
         self.control.sendall(json.dumps(fields).encode() + b"\n")
 
     def end_with_agent(self) -> None:

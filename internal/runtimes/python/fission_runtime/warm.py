@@ -23,7 +23,7 @@ APP_MODULES = (
     "asyncio colorsys concurrent.futures.thread configparser dataclasses datetime decimal email.message email.utils "
     "fractions gzip hashlib hmac html http.client http.cookies importlib.metadata inspect ipaddress logging.config "
     "mimetypes pathlib platform random secrets shlex ssl tempfile uuid zoneinfo "
-    "fission_runtime.asgi_server fission_runtime.lambda_app"
+    "fission_runtime.asgi_server fission_runtime.imports fission_runtime.lambda_app fission_runtime.wsgi_app"
 )
 
 

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/runtimes/descriptor"
@@ -52,7 +53,23 @@ func (a *App) mayBeSite() bool {
 }
 
 // detectSite returns nil for a folder that is no site. Built is set if its framework makes the files.
-func (a *App) detectSite() (site *api.Site, built bool) {
+func (a *App) detectSite() (site *api.Site, built bool) { return a.siteWith(a.detector()) }
+
+// detector runs runtimes.Detect on the folder at most once for each language.
+type detector func(api.Builtin) (descriptor.Project, error)
+
+// detector returns one that is for a single reading of the folder.
+func (a *App) detector() detector {
+	known := map[api.Builtin]func() (descriptor.Project, error){}
+	return func(language api.Builtin) (descriptor.Project, error) {
+		if known[language] == nil {
+			known[language] = sync.OnceValues(func() (descriptor.Project, error) { return runtimes.Detect(language, a.dir) })
+		}
+		return known[language]()
+	}
+}
+
+func (a *App) siteWith(detect detector) (site *api.Site, built bool) {
 	if a.file != "" {
 		return nil, false
 	}
@@ -65,7 +82,7 @@ func (a *App) detectSite() (site *api.Site, built bool) {
 		return string(append(found, nil, nil)[1])
 	}
 	if slices.Contains(a.languages, api.Node) {
-		found, _ := runtimes.Detect(api.Node, a.dir)
+		found, _ := detect(api.Node)
 		site, built = found.Site.DeepCopy(), found.Site != nil
 	}
 	for _, folder := range []string{setting("root"), "", "public"} {
@@ -185,9 +202,9 @@ func (a *App) prepareSite(existing *api.Function) (plain bool, _ error) {
 }
 
 // applySite says on a function that it is a site, and reports whether it is one.
-func (a *App) applySite(o *objects, found descriptor.Project) (bool, error) {
+func (a *App) applySite(o *objects, found descriptor.Project, detect detector) (bool, error) {
 	fn := o.function
-	detected, _ := a.detectSite()
+	detected, _ := a.siteWith(detect)
 	site := a.chooseSite(fn, detected)
 	if !a.site.chosen || cmp.Or(site, a.site.plain) == nil {
 		fn.Spec.Site = nil

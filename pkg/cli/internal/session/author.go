@@ -24,6 +24,9 @@ type Author struct {
 	asked  time.Time
 }
 
+// Prepare asks git now, so that a request which follows at once need not wait for it.
+func (a *Author) Prepare(ctx context.Context) { a.gitCommit(ctx) }
+
 // gitCommit asks git again after a moment, since "fission dev" outlasts commits. It is "" outside a repository.
 func (a *Author) gitCommit(ctx context.Context) string {
 	a.mu.Lock()

@@ -66,6 +66,7 @@ func (a *Agent) KeepSpares(count int) {
 	a.wanted = count
 	if count == 0 {
 		a.failure = nil
+		a.dropTemplates()
 		a.retireForker()
 	}
 	a.discardSpares(count)
@@ -165,12 +166,13 @@ func (a *Agent) fork(argv []string, spare bool, own folders) (_ *Instance, err e
 	if a.wanted == 0 {
 		err = errForkerRetired
 	} else if a.forker == nil || isClosed(a.forker.done) {
-		a.forker, err = a.host.startForker(argv, environ(a.variables))
+		a.forker, err = a.host.startForker(
+			append(argv, "fork"), environ(a.variables), a.host.scratch, a.host.config.Confinement.StartForker)
 	}
 	forker := a.forker
 	a.mu.Unlock()
 	if err != nil {
 		return nil, err
 	}
-	return a.host.start(a.environment, forker.launcher(spare, own))
+	return a.host.start(a.environment, forker.launcher(spare, own, nil))
 }

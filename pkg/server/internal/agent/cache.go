@@ -67,7 +67,8 @@ type tree struct {
 
 	// lock guards the fields below. It is a channel, so that waiting for it can be cancelled.
 	lock    chan struct{}
-	path    string // dir, or the single file in it; "" until it is filled
+	path    string    // dir, or the single file in it; "" until it is filled
+	missing pack.Part // is what filling it unpacks
 	folders []string
 	caches  []string // are the folders of its framework that stay writable, if it is sealed
 	size    int64
@@ -82,13 +83,36 @@ func newCodeCache(dir string, open workload.OpenArchive, bounds limits.Limits) *
 func (c *codeCache) acquire(
 	ctx context.Context, load *workload.Load, options treeOptions, forSpare bool,
 ) (*tree, error) {
-	// What a URL without a checksum gives may change, so such an archive is only shared within one version.
-	content := cmp.Or(load.Code.SHA256(), load.Version+" "+load.Code.URL)
+	content := contentOf(load)
 	if load.Function.Spec.Debug != (api.Debug{}) {
 		content = load.Version // A runtime may change the files for a debugger.
 	}
 	key := treeKey{content: content, filename: cmp.Or(load.Code.Filename, "user"), treeOptions: options}
 	return c.filled(ctx, c.use(ownerOf(load.Function), key, load.Version, forSpare), load.Code)
+}
+
+// contentOf identifies a load's code. What a URL without a checksum gives may change with each version.
+func contentOf(load *workload.Load) string {
+	return cmp.Or(load.Code.SHA256(), load.Version+" "+load.Code.URL)
+}
+
+// acquireAhead returns a new tree that has only a function's dependencies.
+func (c *codeCache) acquireAhead(ctx context.Context, load *workload.Load, options treeOptions) (*tree, error) {
+	key := treeKey{content: c.newFolderIn("ahead"), filename: "user", treeOptions: options}
+	t := c.use(ownerOf(load.Function), key, load.Version, false)
+	var err error
+	_, t.size, err = placer{c.open, c.limits, t.dependencies(), pack.Dependencies}.place(ctx, load.Code, false, t.dir, "")
+	if err != nil {
+		c.release(t)
+		return nil, err
+	}
+	t.missing = pack.Rest
+	return t, nil
+}
+
+// complete acquires a tree that is ahead, and adds the rest of some code that has the same dependencies.
+func (c *codeCache) complete(ctx context.Context, ahead *tree, load *workload.Load) (*tree, error) {
+	return c.filled(ctx, c.use(ownerOf(load.Function), ahead.key, load.Version, false), load.Code)
 }
 
 // acquireLibrary returns a tree that all functions share, and that is therefore read-only.
@@ -157,7 +181,8 @@ func (c *codeCache) fill(ctx context.Context, t *tree, archive api.Archive) erro
 	if !filepath.IsLocal(t.key.filename) {
 		return fmt.Errorf("the file name %q would land outside its folder", t.key.filename)
 	}
-	placer := placer{c.open, c.limits, t.dependencies()}
+	placer := placer{c.open, c.limits, t.dependencies(), t.missing}
+	t.missing = pack.Whole // A failure removes all.
 	path, size, err := placer.place(ctx, archive, t.key.keep, t.dir, filepath.Join(t.dir, t.key.filename))
 	folders := []string{}
 	if path == t.dir {

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -71,11 +70,12 @@ func (a *Agent) holdData(ctx context.Context, load *workload.Load) (*prepared, e
 	_ = os.Remove(libraries)
 	_ = os.Symlink(filepath.Join(a.host.code.namespaceFolder(load.Function.Namespace), "node_modules"), libraries)
 	own := folders{temporary: a.host.code.newTemporary(), further: []string{folder.App(), folder.Data()}}
-	release := func() {
+	p := &prepared{code: code, lock: hold.Lock, data: folder.Data(), folders: own}
+	p.release = func() {
 		closeFiles(hold.Lock, web)
-		_ = removeAll(own.temporary)
+		_ = removeAll(p.folders.temporary)
 	}
-	return &prepared{code: code, lock: hold.Lock, data: folder.Data(), folders: own, release: release}, nil
+	return p, nil
 }
 
 func (h *Host) folderOf(load *workload.Load) (appdata.Folder, error) {
@@ -117,23 +117,14 @@ func (a *Agent) releaseOf(load *workload.Load) appdata.Release {
 		// Next.js rewrites the pages of its build as it serves them.
 		Generated: []string{a.runtime.Dependencies, ".next"},
 	}
-	content := cmp.Or(load.Code.SHA256(), load.Version+" "+load.Code.URL)
-	sum := sha256.Sum256(fmt.Appendln(nil, content, release.Filename, release.Whole, release.Generated))
+	sum := sha256.Sum256(fmt.Appendln(nil, contentOf(load), release.Filename, release.Whole, release.Generated))
 	release.ID = hex.EncodeToString(sum[:12])
 	release.Open = func(ctx context.Context) (*io.SectionReader, func(), error) {
-		if literal := load.Code.Literal; len(literal) > 0 {
-			return io.NewSectionReader(bytes.NewReader(literal), 0, int64(len(literal))), func() {}, nil
-		}
-		stored, err := openStored(ctx, a.host.config.OpenArchive, load.Code)
+		content, done, err := openContent(ctx, a.host.config.OpenArchive, load.Code)
 		if err != nil {
 			return nil, nil, fmt.Errorf("getting the function's code: %w", err)
 		}
-		size, err := stored.Seek(0, io.SeekEnd)
-		if err != nil {
-			stored.Close()
-			return nil, nil, err
-		}
-		return io.NewSectionReader(stored, 0, size), func() { stored.Close() }, nil
+		return content, done, nil
 	}
 	return release
 }

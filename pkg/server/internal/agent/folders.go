@@ -22,6 +22,8 @@ type folders struct {
 	readOnly, writable string
 	// further are writable too. No spare can stand in for them.
 	further []string
+	// sockets is set for a template that forks. It has those of its instances, each of which may call itself.
+	sockets string
 	// code is the tree whose users share all but private, if the code is in one.
 	code *tree
 }
@@ -31,8 +33,9 @@ func (f folders) movable() []string { return []string{f.private, f.temporary, f.
 // rules are for a process that listens at this address, which it may call itself.
 func (h *Host) rules(own folders, address string) confine.Rules {
 	return confine.Rules{
-		Read:  slices.Concat(h.runtimeFiles, []string{own.private, own.readOnly}),
-		Write: slices.Concat(own.further, []string{own.temporary, own.writable, address}),
+		Read:    slices.Concat(h.runtimeFiles, []string{own.private, own.readOnly}),
+		Write:   slices.Concat(own.further, []string{own.temporary, own.writable, address}),
+		Connect: []string{own.sockets},
 	}
 }
 

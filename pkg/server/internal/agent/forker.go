@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,15 +16,21 @@ import (
 )
 
 // forker is a warm interpreter that copies itself, which is far quicker than starting another.
-// Each message on its descriptor 3 is a line with a spare's address, or an empty one, along
-// with the new process's descriptors, and then the Landlock ruleset that it must enforce, if any.
+// Each message on its descriptor 3 is a forkOrder, along with the new process's descriptors, and then the Landlock
+// ruleset that it must enforce and the lock on its data, if it has those.
 // It reports forks and exits there. Once that socket is shut for writing, it ends with the last of its children.
+//
+// That of a template has run an app's dependencies, so nothing that a forker reports is taken on trust.
 type forker struct {
 	host    *Host
+	group   *procgroup.Group
 	control *net.UnixConn
 	output  *output
 	done    chan struct{}
 	ending  string // set before done closes
+	// A template's closes ready, after its readiness has been set.
+	ready     chan struct{}
+	readiness report
 
 	mu     sync.Mutex // allows one fork at a time
 	forked chan fork
@@ -35,9 +42,15 @@ type fork struct {
 	ending chan string
 }
 
+type forkOrder struct {
+	// Address is set for a spare.
+	Address  string `json:"address"`
+	Confined bool   `json:"confined"`
+}
+
 type forkReport struct {
-	Forked int    `json:"forked"`
-	Error  string `json:"error"`
+	report
+	Forked int `json:"forked"`
 	// Unable is set if it cannot confine a child, for want of a module.
 	Unable bool               `json:"unable"`
 	Exited int                `json:"exited"`
@@ -46,7 +59,7 @@ type forkReport struct {
 
 var errForkerRetired = errors.New("the interpreter has stopped forking")
 
-func (h *Host) startForker(argv, environ []string) (*forker, error) {
+func (h *Host) startForker(argv, environ []string, dir string, start func(*exec.Cmd) error) (*forker, error) {
 	if err := h.track(); err != nil {
 		return nil, err
 	}
@@ -56,21 +69,21 @@ func (h *Host) startForker(argv, environ []string) (*forker, error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	command := exec.Command(argv[0], append(argv[1:], "fork")...)
-	command.Env, command.Dir, command.ExtraFiles = environ, h.scratch, []*os.File{theirs}
+	command := exec.Command(argv[0], argv[1:]...)
+	command.Env, command.Dir, command.ExtraFiles = environ, dir, []*os.File{theirs}
 	log, err := command.StderrPipe()
 	command.Stdout = command.Stderr // Its children keep its streams, which must be those of a pipe.
 	var group *procgroup.Group
 	if err == nil {
-		group, err = h.ledger.Through(h.config.Confinement.StartForker).Start(command)
+		group, err = h.ledger.Through(start).Start(command)
 	}
 	if err != nil {
 		control.Close()
 		return nil, err
 	}
 	f := &forker{
-		host: h, control: control, output: newOutput(nil),
-		done: make(chan struct{}), forked: make(chan fork, 1),
+		host: h, group: group, control: control, output: newOutput(nil),
+		done: make(chan struct{}), ready: make(chan struct{}), forked: make(chan fork, 1),
 	}
 	h.running.Go(func() {
 		defer context.AfterFunc(h.ctx, func() {
@@ -93,16 +106,26 @@ func (f *forker) retire() { _ = f.control.CloseWrite() }
 
 func (f *forker) readReports() {
 	children := map[int]chan string{}
-	for decoder := json.NewDecoder(f.control); ; {
+	lines := bufio.NewScanner(f.control)
+	lines.Buffer(nil, maxReportBytes)
+	for lines.Scan() {
 		var line forkReport
-		if decoder.Decode(&line) != nil {
+		if json.Unmarshal(lines.Bytes(), &line) != nil {
+			break
+		}
+		if line.Exited == 0 && len(f.forked) > 0 { // Nobody asked for the last fork.
 			break
 		}
 		switch {
+		case line.Ready && !isClosed(f.ready):
+			f.readiness = line.report
+			close(f.ready)
 		case line.Unable:
 			f.forked <- fork{err: errForkerRetired}
 		case line.Error != "":
 			f.forked <- fork{err: errors.New(line.Error)}
+		case line.Forked != 0 && (children[line.Forked] != nil || !f.group.IsParentOf(line.Forked)):
+			f.forked <- fork{err: errors.New("the new process has gone")}
 		case line.Forked != 0:
 			children[line.Forked] = make(chan string, 1)
 			f.forked <- fork{pid: line.Forked, ending: children[line.Forked]}
@@ -117,38 +140,42 @@ func (f *forker) readReports() {
 	}
 }
 
-func (f *forker) launcher(spare bool, own folders) launcher {
+func (f *forker) launcher(spare bool, own folders, lock *os.File) launcher {
 	return func(theirs descriptors) (*procgroup.Group, func() string, error) {
-		var rulesets []*os.File
+		var order forkOrder
+		var further []*os.File
 		if policy := f.host.config.Confinement; policy != nil {
 			ruleset, err := policy.Ruleset(f.host.rules(own, theirs.address))
 			if err != nil {
 				return nil, nil, err
 			}
 			defer ruleset.Close()
-			rulesets = append(rulesets, ruleset)
+			order.Confined, further = true, append(further, ruleset)
 		}
-		if !spare {
-			theirs.address = ""
+		if lock != nil {
+			further = append(further, lock)
+		}
+		if spare {
+			order.Address = theirs.address
 		}
 		var child fork
 		group, err := f.host.ledger.Launch(func(lifeline *os.File) (int, error) {
-			child = f.fork(theirs.address, append([]*os.File{theirs.log, theirs.listener, theirs.control, lifeline},
-				rulesets...))
+			child = f.fork(order, append([]*os.File{theirs.log, theirs.listener, theirs.control, lifeline}, further...))
 			return child.pid, child.err
 		})
 		return group, func() string { return <-child.ending }, err
 	}
 }
 
-func (f *forker) fork(address string, files []*os.File) fork {
+func (f *forker) fork(order forkOrder, files []*os.File) fork {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	var numbers []int
 	for _, file := range files {
 		numbers = append(numbers, int(file.Fd()))
 	}
-	if _, _, err := f.control.WriteMsgUnix([]byte(address+"\n"), syscall.UnixRights(numbers...), nil); err != nil {
+	message, _ := json.Marshal(order) // It has only plain fields.
+	if _, _, err := f.control.WriteMsgUnix(message, syscall.UnixRights(numbers...), nil); err != nil {
 		return fork{err: errForkerRetired}
 	}
 	select {

@@ -48,12 +48,13 @@ type Config struct {
 
 // Host is what the agents of one machine or pod share: code, runtimes and a folder.
 type Host struct {
-	config  Config
-	scratch string
-	ledger  *procgroup.Ledger
-	sockets *socketFolder
-	code    *codeCache
-	data    keptData
+	config    Config
+	scratch   string
+	ledger    *procgroup.Ledger
+	sockets   *socketFolder
+	code      *codeCache
+	data      keptData
+	templates *templates
 	// runtimeFiles are what every process may read of scratch.
 	runtimeFiles []string
 
@@ -76,7 +77,7 @@ func NewHost(config Config) (host *Host, err error) {
 	if config.Changed == nil {
 		config.Changed = func() {}
 	}
-	host = &Host{config: config, turns: newTurns()}
+	host = &Host{config: config, turns: newTurns(), templates: newTemplates()}
 	if host.ledger, err = procgroup.OpenLedger(filepath.Join(config.Dir, "groups")); err != nil {
 		return nil, err
 	}

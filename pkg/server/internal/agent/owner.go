@@ -36,6 +36,13 @@ type owner struct {
 	trees int
 }
 
+func dependencyFolders() (names []string) {
+	for _, runtime := range runtimes.All() {
+		names = append(names, runtime.Dependencies)
+	}
+	return names
+}
+
 // namespaceFolder holds the code of a namespace's functions, and the links to the libraries that they were given.
 func (c *codeCache) namespaceFolder(namespace string) string {
 	return filepath.Join(c.dir, cmp.Or(namespace, "_libraries"))
@@ -51,10 +58,7 @@ func (c *codeCache) ownerFor(key ownerKey) *owner {
 	found := c.owners[proposed]
 	delete(c.owners, proposed)
 	if found == nil {
-		var folders []string
-		for _, runtime := range runtimes.All() {
-			folders = append(folders, runtime.Dependencies)
-		}
+		folders := dependencyFolders()
 		found = &owner{
 			dir: c.newFolderIn(c.namespaceFolder(key.namespace)), readOnly: key == libraries,
 			dependencies: &pack.Shared{Folders: folders}, sealedDependencies: &pack.Shared{Folders: folders},

@@ -35,37 +35,45 @@ type placer struct {
 	open   workload.OpenArchive
 	limits limits.Limits
 	shared *pack.Shared
+	part   pack.Part
 }
 
 // place unpacks a zip into folder, or else copies the archive to file. It returns which.
 func (p placer) place(
 	ctx context.Context, archive api.Archive, keep bool, folder, file string,
 ) (path string, size int64, err error) {
-	var content io.ReaderAt = bytes.NewReader(archive.Literal)
-	if size = int64(len(archive.Literal)); size == 0 {
-		stored, err := openStored(ctx, p.open, archive)
-		if err != nil {
-			return "", 0, err
-		}
-		defer stored.Close()
-		if size, err = stored.Seek(0, io.SeekEnd); err != nil {
-			return "", 0, err
-		}
-		content = stored
+	content, done, err := openContent(ctx, p.open, archive)
+	if err != nil {
+		return "", 0, err
 	}
+	defer done()
 	if !keep && pack.IsZip(content) {
-		size, err = p.shared.Unpack(ctx, content, size, folder, p.limits)
+		size, err = p.shared.Unpack(ctx, p.part, content, content.Size(), folder, p.limits)
 		return folder, size, err
 	}
-	return file, size, pack.WriteFile(file, io.NewSectionReader(content, 0, size), 0o755)
+	return file, content.Size(), pack.WriteFile(file, content, 0o755)
 }
 
-func openStored(ctx context.Context, open workload.OpenArchive, archive api.Archive) (*os.File, error) {
+func openContent(
+	ctx context.Context, open workload.OpenArchive, archive api.Archive,
+) (content *io.SectionReader, done func(), err error) {
+	if literal := archive.Literal; len(literal) > 0 {
+		return io.NewSectionReader(bytes.NewReader(literal), 0, int64(len(literal))), func() {}, nil
+	}
 	path, err := open(ctx, archive)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return os.Open(path)
+	stored, err := os.Open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	size, err := stored.Seek(0, io.SeekEnd)
+	if err != nil {
+		stored.Close()
+		return nil, nil, err
+	}
+	return io.NewSectionReader(stored, 0, size), func() { stored.Close() }, nil
 }
 
 // PlaceSecrets writes a function's Secrets and ConfigMaps as <dir>/<namespace>/<name>/<key>.

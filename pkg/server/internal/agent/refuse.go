@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"fission.local/fission/internal/confine"
+	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/internal/runtimes/frameworks"
 	"fission.local/fission/internal/script"
@@ -59,8 +60,13 @@ func (s seal) apply(dir, path string) (caches []string, _ error) {
 		return nil, err
 	}
 	defer root.Close()
-	// The archive may have a link of this name, and that must not be what is granted.
-	if err := cmp.Or(root.RemoveAll(cachesFolder), root.MkdirAll(cachesFolder+"/all", 0o755)); err != nil {
+	// The archive may have a link of this name, and that must not be what is granted. A folder stays, as a template
+	// may have been granted it.
+	unwanted := cachesFolder
+	if info, err := root.Lstat(cachesFolder); err == nil && info.IsDir() {
+		unwanted += "/all"
+	}
+	if err := cmp.Or(root.RemoveAll(unwanted), root.MkdirAll(cachesFolder+"/all", 0o755)); err != nil {
 		return nil, err
 	}
 	s.prepareScripts(app, path)
@@ -112,8 +118,11 @@ func (s seal) languageCaches(dir, app string) (paths []string) {
 		return []string{"node_modules/.cache", filepath.Join(app, "node_modules/.cache")}
 	}
 	// Python carries on without these, but would compile the app at each start.
-	seen := map[string]bool{}
+	seen, installed := map[string]bool{}, runtimes.Get(api.Python).Dependencies
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(path string, _ fs.DirEntry, _ error) error {
+		if filepath.Base(path) == installed { // The build has compiled those.
+			return fs.SkipDir
+		}
 		if cache := filepath.Join(filepath.Dir(path), "__pycache__"); strings.HasSuffix(path, ".py") && !seen[cache] {
 			seen[cache] = true
 			if !descriptor.IsFolder(filepath.Join(dir, cache)) {

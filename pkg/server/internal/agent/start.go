@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,6 +27,11 @@ type launcher func(descriptors) (group *procgroup.Group, wait func() string, err
 
 // start makes a process's channels, launches it, and supervises it.
 func (h *Host) start(environment string, launch launcher) (*Instance, error) {
+	return h.startIn("", environment, launch)
+}
+
+// startIn puts the process's socket in a folder, unless that is "".
+func (h *Host) startIn(sockets, environment string, launch launcher) (*Instance, error) {
 	if err := h.track(); err != nil {
 		return nil, err
 	}
@@ -37,7 +43,7 @@ func (h *Host) start(environment string, launch launcher) (*Instance, error) {
 	var log *os.File
 	var wait func() string
 	var errs [3]error
-	theirs.listener, theirs.address, errs[0] = h.listen()
+	theirs.listener, theirs.address, errs[0] = h.listen(sockets)
 	instance.control, theirs.control, errs[1] = socketPair()
 	log, theirs.log, errs[2] = os.Pipe()
 	err := errors.Join(errs[:]...)
@@ -63,8 +69,13 @@ func (h *Host) start(environment string, launch launcher) (*Instance, error) {
 	return instance, nil
 }
 
-func (h *Host) listen() (socket *os.File, address string, err error) {
-	listener, err := h.config.Listen()
+func (h *Host) listen(folder string) (socket *os.File, address string, err error) {
+	var listener net.Listener
+	if folder == "" {
+		listener, err = h.config.Listen()
+	} else {
+		listener, err = net.Listen("unix", h.sockets.newPathIn(folder))
+	}
 	if err != nil {
 		return nil, "", err
 	}

@@ -8,6 +8,7 @@ import (
 
 	"fission.local/fission/internal/runtimes/descriptor"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // environmentVariables are those of every process of an environment. Of the server's own,
@@ -27,6 +28,15 @@ func environmentVariables(environment *api.Environment, extra map[string]string)
 		}
 	}
 	maps.Copy(variables, extra)
+	return variables
+}
+
+// variablesOf returns a function's own.
+func variablesOf(load *workload.Load) map[string]string {
+	variables := map[string]string{}
+	for _, variable := range load.Function.Spec.Env {
+		variables[variable.Name] = variable.Value
+	}
 	return variables
 }
 

@@ -75,6 +75,7 @@ func (s *session) run(ctx context.Context) error {
 	s.spawn(func() { s.followRequests(ctx) })
 	return filewatch.Loop{
 		Load: func() (*specdir.Directory, error) {
+			s.spawn(func() { s.Author.Prepare(ctx) })
 			directory, err := s.load(ctx)
 			if err != nil {
 				return directory, err
