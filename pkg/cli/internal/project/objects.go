@@ -109,8 +109,9 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 	o := &objects{input: a.input(), pkg: &api.Package{}}
 	var found descriptor.Project
 	var failure error
+	detect := a.detector()
 	if a.file == "" {
-		found, failure = runtimes.Detect(a.language, a.dir)
+		found, failure = detect(a.language)
 		found, failure = withoutWeb(a.dir, found, failure)
 	}
 	if found.Root != "" {
@@ -130,7 +131,7 @@ func (a *App) read(ctx context.Context) (*objects, error) {
 	}
 	o.function = &api.Function{ObjectMeta: statedMeta(a.Name, existing), Spec: existing.Spec}
 	o.function.Spec.Debug = api.Debug{} // A "fission dev" that was killed may have left it.
-	isSite, err := a.applySite(o, found)
+	isSite, err := a.applySite(o, found, detect)
 	if err == nil && !isSite {
 		err = a.applyStart(o.function, found, failure)
 	}

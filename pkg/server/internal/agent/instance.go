@@ -49,6 +49,11 @@ type Instance struct {
 	loaded  chan report // gets at most one, and closes with the control socket
 	done    chan struct{}
 
+	// readiness is the report with which ready closed, and imports are as in the one on its load.
+	readiness report
+	imports   []string
+	claimed   atomic.Bool
+
 	finishing atomic.Bool
 	ending    string // set before done closes
 
@@ -68,6 +73,9 @@ func (i *Instance) Cause() string {
 
 // Ready reports whether a spare has finished warming up.
 func (i *Instance) Ready() bool { return isClosed(i.ready) }
+
+// claim is true for only one caller, who decides whether a template's spare is loaded or ended.
+func (i *Instance) claim() bool { return !i.claimed.Swap(true) }
 
 // Stop ends the process and its group, and waits for them.
 func (i *Instance) Stop() {
@@ -138,6 +146,7 @@ func (i *Instance) readReports() {
 			return
 		}
 		if !i.Ready() {
+			i.readiness = line
 			close(i.ready)
 		}
 	}

@@ -22,6 +22,7 @@ import (
 // loadError is a runtime's explanation of why code does not load.
 type loadError struct {
 	message, needs string
+	stale          bool
 }
 
 func (e *loadError) Error() string { return e.message }
@@ -55,14 +56,26 @@ func (a *Agent) Load(ctx context.Context, id string, load *workload.Load) (*Inst
 }
 
 func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Instance, error) {
+	if t := a.templateFor(ctx, load); t != nil {
+		if instance, err := a.loadFromTemplate(ctx, id, load, t); !errors.Is(err, errStaleTemplate) {
+			return instance, err
+		}
+	}
+	return a.loadWith(ctx, id, load, nil)
+}
+
+// loadWith takes nil for a plain start.
+func (a *Agent) loadWith(ctx context.Context, id string, load *workload.Load, t *template) (*Instance, error) {
 	began := time.Now()
-	prepared, err := a.prepare(ctx, load)
-	if err != nil {
+	prepared, err := a.prepare(ctx, load, t)
+	if err != nil && t != nil && ctx.Err() == nil { // Its folders may just have gone.
+		return nil, errors.Join(errStaleTemplate, err)
+	} else if err != nil {
 		return nil, err
 	}
 	request, code, own := prepared.request, prepared.code, prepared.folders
 	placing := time.Since(began)
-	instance, err := a.processFor(ctx, request, own)
+	instance, err := a.processFor(ctx, prepared, t)
 	if err != nil {
 		prepared.release()
 		return nil, err
@@ -88,6 +101,7 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 	if err := a.host.guardExposed(instance, load); err != nil {
 		return nil, err
 	}
+	a.learn(load, prepared, instance)
 	return instance, nil
 }
 
@@ -114,10 +128,7 @@ func (h *Host) missingFolders() map[string]string {
 }
 
 func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *descriptor.Load {
-	spec, variables := &load.Function.Spec, map[string]string{}
-	for _, variable := range spec.Env {
-		variables[variable.Name] = variable.Value
-	}
+	spec, variables := &load.Function.Spec, variablesOf(load)
 	variables[secretsVariable] = cmp.Or(h.config.SecretsDir, filepath.Join(private, "secrets"))
 	variables[configsVariable] = cmp.Or(h.config.ConfigsDir, filepath.Join(private, "configs"))
 	variables[codeVariable] = code.dir
@@ -136,7 +147,11 @@ func (h *Host) newLoadRequest(load *workload.Load, code *tree, private string) *
 }
 
 // processFor takes a spare if one will do, and otherwise starts a process at once.
-func (a *Agent) processFor(ctx context.Context, request *descriptor.Load, own folders) (*Instance, error) {
+func (a *Agent) processFor(ctx context.Context, p *prepared, t *template) (*Instance, error) {
+	if t != nil {
+		return t.start(p)
+	}
+	request, own := p.request, p.folders
 	if a.suitsSpare(request) {
 		if spare, err := a.takeSpareFor(own); spare != nil {
 			return spare, err
@@ -152,6 +167,7 @@ func (i *Instance) load(ctx context.Context, request *descriptor.Load) *loadErro
 	_ = json.NewEncoder(i.control).Encode(request)
 	answer := <-i.loaded
 	interrupted := !interrupt()
+	i.imports = answer.Imports
 	if answer.Loaded && !interrupted {
 		i.Requests, i.Shape, i.exposed = cmp.Or(answer.Requests, request.Requests), answer.Shape, answer.Exposed
 		return nil
@@ -168,7 +184,7 @@ func (i *Instance) load(ctx context.Context, request *descriptor.Load) *loadErro
 	var cause string
 	switch {
 	case answer.Error != "":
-		return &loadError{answer.Error, answer.Needs}
+		return &loadError{answer.Error, answer.Needs, answer.Stale}
 	case !interrupted:
 		cause = "the function's process " + i.ending + " while loading"
 	case request.Command != "":

@@ -26,18 +26,21 @@ type prepared struct {
 	release func()
 }
 
-// prepare puts a function's code and secrets in place, and makes its variables.
-func (a *Agent) prepare(ctx context.Context, load *workload.Load) (*prepared, error) {
-	acquire := a.acquireCode
+// prepare puts a function's code and secrets in place, and makes its variables. The template may be nil.
+func (a *Agent) prepare(ctx context.Context, load *workload.Load, t *template) (p *prepared, err error) {
 	if load.Function.Spec.KeepsData() {
-		acquire = a.holdData
+		p, err = a.holdData(ctx, load)
+	} else {
+		p, err = a.acquireCode(ctx, load, t)
 	}
-	p, err := acquire(ctx, load)
 	if err != nil {
 		return nil, err
 	}
-	private, releaseCode := filepath.Join(a.host.scratch, "private", rand.String(12)), p.release
-	p.folders.private = private
+	p.folders.private = filepath.Join(a.host.scratch, "private", rand.String(12))
+	if t != nil {
+		t.giveFolders(&p.folders)
+	}
+	private, releaseCode := p.folders.private, p.release
 	if load.Task.Terminal { // Its command has a session of its own, so this is never the server's terminal.
 		p.folders.further = append(p.folders.further, "/dev/tty")
 	}
@@ -68,13 +71,22 @@ func (a *Agent) prepare(ctx context.Context, load *workload.Load) (*prepared, er
 	return p, nil
 }
 
-func (a *Agent) acquireCode(ctx context.Context, load *workload.Load) (*prepared, error) {
-	forSpare := a.host.config.Confinement != nil && load.Function.Spec.Command == "" && len(a.Spares()) > 0
-	code, err := a.host.code.acquire(ctx, load, treeOptions{a.keepsArchive(load), a.sealFor(load)}, forSpare)
+func (a *Agent) acquireCode(ctx context.Context, load *workload.Load, t *template) (_ *prepared, err error) {
+	var code *tree
+	if t != nil && t.ahead {
+		code, err = a.host.code.complete(ctx, t.code, load)
+	} else {
+		forSpare := t == nil && a.host.config.Confinement != nil && load.Function.Spec.Command == "" && len(a.Spares()) > 0
+		code, err = a.host.code.acquire(ctx, load, a.treeOptionsFor(load), forSpare)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("getting the function's code: %w", err)
 	}
 	return &prepared{code: code, folders: code.processFolders(), release: func() { a.host.code.release(code) }}, nil
+}
+
+func (a *Agent) treeOptionsFor(load *workload.Load) treeOptions {
+	return treeOptions{a.keepsArchive(load), a.sealFor(load)}
 }
 
 // keepsArchive is false for a compiled runtime, which has no process that could be handed a zip.

@@ -14,6 +14,8 @@ import "fission.local/fission/pkg/server/internal/workload"
 // kills its process group. An interpreter first reports that it is ready. A spare is given its own
 // address as its last argument, and calls itself there before that, to warm its request path.
 //
+// A template first reads one descriptor.Template, and reports that it is ready once it has imported those modules.
+//
 // To say which call some output belongs to, it writes this, all at once:
 //
 //	ESC _ UID;REQUEST-ID;TRACE-ID;LEVEL ESC \  the output  ESC _ UID ESC \
@@ -33,6 +35,14 @@ type report struct {
 	Exposed string `json:"exposed"`
 	// Needs names a library of the runtime whose installation would fix the Error.
 	Needs string `json:"needs"`
+	// Imports are those of a loaded app that a template may make for it.
+	Imports []string `json:"imports"`
+	// Stale is set beside an Error that only comes from the template.
+	Stale bool `json:"stale"`
+	// A template that is Ready names the Files that it has read, and the imports that it has Refused. After any of
+	// those it is of no use.
+	Files   []string `json:"files"`
+	Refused []string `json:"refused"`
 	// Finishing may follow SIGTERM, and says that work which a request has left behind is still going on.
 	Finishing bool `json:"finishing"`
 }

@@ -48,8 +48,11 @@ func (f *socketFolder) remove() {
 	_ = os.RemoveAll(f.home)
 }
 
-func (f *socketFolder) listen() (net.Listener, error) {
-	return net.Listen("unix", filepath.Join(f.path, strconv.FormatUint(f.count.Add(1), 36)))
+func (f *socketFolder) listen() (net.Listener, error) { return net.Listen("unix", f.newPathIn(f.path)) }
+
+// newPathIn takes the folder itself, or one in it. It returns a path that is never used again.
+func (f *socketFolder) newPathIn(dir string) string {
+	return filepath.Join(dir, strconv.FormatUint(f.count.Add(1), 36))
 }
 
 // detach closes a listener and returns a copy of its descriptor. Once that is handed on, only the runtime holds

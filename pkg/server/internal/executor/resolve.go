@@ -86,7 +86,11 @@ func (rs resolver) resolve(key driver.Key, exposed bool, find lookup) resolution
 	}
 	switch pkg, _ := find(packageOf(fn)).(*api.Package); {
 	case fn.Spec.Executor() != api.Container && pkg != nil && pkg.Deployable():
-		return rs.build(key, fn, source{spec: &fn.Spec, code: &pkg.Spec}, find)
+		latest := rs.build(key, fn, source{spec: &fn.Spec, code: &pkg.Spec}, find)
+		if latest.load != nil && fn.Spec.Kind == api.App {
+			latest.load.Saved = api.Origin{}.Next(fn, pkg).Save
+		}
+		return latest
 	case fn.Spec.Executor() == api.Container || api.Validate(fn) != nil:
 		return rs.build(key, fn, source{spec: &fn.Spec, code: &api.PackageSpec{}}, find)
 	case pkg == nil:

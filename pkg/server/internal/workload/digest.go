@@ -17,6 +17,7 @@ const nothingMore = `[{},{"environment":{},"package":{"packageref":{}},"InvokeSt
 func (l *Load) Digest() string {
 	rest, spec := *l, WithScaling(l.Function.Spec, &api.FunctionSpec{})
 	rest.Version, rest.RequestsPerInstance, rest.Autoscaled = "", 0, false // These follow from the rest.
+	rest.Saved = false
 	parts := takeFirstFields(&rest, &spec)
 	if more, _ := json.Marshal([]any{rest, spec}); string(more) != nothingMore {
 		parts = append(parts, json.RawMessage(more))

@@ -109,7 +109,7 @@ func TestEveryFieldChangesTheDigestUnlessItOnlyScales(t *testing.T) {
 			}
 		}
 	}
-	check(func(l *Load) any { return l }, "Version", "RequestsPerInstance", "Autoscaled")
+	check(func(l *Load) any { return l }, "Version", "RequestsPerInstance", "Autoscaled", "Saved")
 	// Secrets and configmaps count by their content, which is in the Load.
 	check(func(l *Load) any { return &l.Function.Spec },
 		"IdleTimeout", "Concurrency", "RetainPods", "Async", "Streaming", "Tool", "Check", "Secrets", "ConfigMaps")

@@ -40,6 +40,8 @@ type Load struct {
 	RequestsPerInstance int `json:",omitzero"`
 	// Autoscaled is set when the function leaves its count of replicas to a HorizontalPodAutoscaler.
 	Autoscaled bool `json:",omitzero"`
+	// Saved is set if "fission dev" made this version, so that another with the same dependencies is likely to follow.
+	Saved bool `json:",omitzero"`
 	// Task is set for an instance that runs the function's Command and serves no requests. It has the Version of
 	// those that do. TaskKey is what the executor controls it with.
 	Task    Task   `json:",omitzero"`
