@@ -23,6 +23,8 @@ import (
 func workflowPlatform(b *testing.B) (p *platform, hello string) {
 	p, hello = callsPlatform(b)
 	p.deploy(b, node, "count", "module.exports = async ({request}) => ({status: 200, body: {n: request.body.n - 1}});\n")
+	p.run(b, strings.Fields("route create count-later --function count --url /count-later --method POST "+
+		"--invocation-mode async")...)
 	const task = "type: Task, function: {name: count}"
 	for name, states := range map[string]string{
 		"loop": "a: {" + task + ", next: b}, c: {type: Succeed}, " +
@@ -103,7 +105,7 @@ func BenchmarkWorkflowSteps(b *testing.B) {
 			return 1000 * runs * steps / milliseconds(func() {
 				atOnce(runs, func(int) {
 					for range steps {
-						response := must(client.Post(p.RouterURL+"/later", "application/json", strings.NewReader(`{"n": 1}`)))
+						response := must(client.Post(p.RouterURL+"/count-later", "application/json", strings.NewReader(`{"n": 1}`)))
 						must(io.Copy(io.Discard, response.Body))
 						if response.StatusCode != http.StatusAccepted {
 							b.Error(response.Status)

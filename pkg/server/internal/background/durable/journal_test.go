@@ -30,7 +30,7 @@ func (r *rig) append(item *Item[task], next task, entry []byte) error {
 func (r *rig) checkJournal(id string, skip int, want [][]byte) {
 	r.t.Helper()
 	if got, err := r.Journal(*r.item(id), skip); err != nil || !reflect.DeepEqual(got, want) {
-		r.t.Errorf("the journal has %d entries after %d (%v), and not the %d that were stored", len(got), skip, err, len(want))
+		r.t.Errorf("the journal has %d entries after %d (%v), and not these %d", len(got), skip, err, len(want))
 	}
 }
 

@@ -14,8 +14,8 @@ import (
 	"fission.local/fission/pkg/server/internal/background/workflow/machine"
 )
 
-// A run is an item of a durable queue. Its payload is an origin, each entry of its journal is an array of facts, and its
-// result is a checkpoint. The JSON of all of these is format v1.
+// A run is an item of a durable queue. Its payload is an origin, each entry of its journal is an array of facts, and
+// its result is a checkpoint. The JSON of all of these is format v1.
 
 // identity is what never changes of a run, and is short.
 type identity struct {

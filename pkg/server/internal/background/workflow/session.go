@@ -13,6 +13,7 @@ import (
 	"fission.local/fission/pkg/server/internal/background/durable"
 	"fission.local/fission/pkg/server/internal/background/workflow/document"
 	"fission.local/fission/pkg/server/internal/background/workflow/machine"
+	"fission.local/fission/pkg/server/internal/storage/store"
 )
 
 // checkpointEntries is the most entries that are replayed to wake a run.
@@ -175,6 +176,9 @@ func (s *session) shown() *api.WorkflowRun {
 	run.Labels, run.Annotations, run.Spec.Input = s.origin.Labels, s.origin.Annotations, s.origin.Facts[0].Data
 	status := &run.Status
 	status.Output, status.RecentEvents, status.Definition = s.run.Output, slices.Clone(s.run.Recent), &s.origin.Spec
+	accepted := store.Condition(api.ConditionAccepted, true, "Stored", "")
+	accepted.LastTransitionTime = run.CreationTimestamp
+	status.Conditions = append(status.Conditions, accepted)
 	status.Revisions = map[string]int{}
 	for name, revision := range s.run.Revisions {
 		if revision != 0 {

@@ -102,7 +102,8 @@ func TestPathsAgreeWithTheLibrary(t *testing.T) {
 		}
 		written, err := Write(doc, path, json.RawMessage(`"new"`))
 		again, _ := Write(doc, path, json.RawMessage(`"new"`))
-		if err == nil && (!json.Valid(written) || !strings.Contains(string(written), "new") || !slices.Equal(written, again)) {
+		sound := json.Valid(written) && strings.Contains(string(written), "new") && slices.Equal(written, again)
+		if err == nil && !sound {
 			t.Fatalf("writing %s in %s gives %s, and then %s", path, doc, written, again)
 		}
 	}
