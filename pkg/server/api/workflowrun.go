@@ -94,6 +94,8 @@ type WorkflowRunStatus struct {
 	Output json.RawMessage `json:"output,omitempty"`
 	// Revisions are those of its functions that the run calls.
 	Revisions map[string]int `json:"revisions,omitempty"`
+	// Conditions has ConditionAccepted, which Fission's programs look for. It is true of every run that is stored.
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// RecentEvents are the last 20, without their payloads.
 	RecentEvents []RunEvent `json:"recentEvents,omitempty"`
 	// Steps come from the history, and only `runs describe` fills them in, in the order in which they began.
