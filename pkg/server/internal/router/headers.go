@@ -119,13 +119,14 @@ func (c *call) appendOwn(h head, identity string) head {
 
 func (c *call) appendOrigin(h head) head {
 	r := c.request
-	if !c.toApp() && !r.Header.Has("Forwarded") && !r.Header.Has("X-Forwarded-Host") {
+	secure := r.Header.Get("X-Forwarded-Proto") == "https"
+	if (secure || !c.toApp()) && !r.Header.Has("Forwarded") && !r.Header.Has("X-Forwarded-Host") {
 		quote := ""
 		if strings.ContainsAny(r.Host, ":[,;=()") { // A valid host has no quote or backslash of its own.
 			quote = `"`
 		}
 		var scheme string
-		if proto := r.Header.Values("X-Forwarded-Proto"); len(proto) == 1 && proto[0] == "https" {
+		if secure {
 			scheme = "proto=https" // Some frameworks read this header alone if it is there.
 		}
 		h = h.line("X-Forwarded-Host: ", r.Host).line("Forwarded: host=", quote, r.Host, quote, ";", scheme)
