@@ -31,6 +31,7 @@ func (in installation) startTriggers(ctx context.Context, group *errgroup.Group,
 		Store: parts.store, Cache: parts.cache, Router: router, Grace: controlGrace, Replicated: parts.cluster != nil,
 		KeepWaiting: parts.keepWaiting,
 	}
+	parts.runs.Store = parts.store
 	stored := parts.calls
 	queues := queue.New(host, queue.Config{
 		Dir: filepath.Join(parts.dir, topicsFolder), Cluster: parts.cluster, Limits: in.Limits, Brokers: in.brokers(),

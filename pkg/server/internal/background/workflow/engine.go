@@ -3,6 +3,7 @@
 package workflow
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/background/durable"
+	"fission.local/fission/pkg/server/internal/controller/revision"
 	"fission.local/fission/pkg/server/internal/storage/store"
 	"fission.local/fission/pkg/server/internal/web"
 )
@@ -34,6 +36,9 @@ const (
 
 // Engine holds the runs of an installation.
 type Engine struct {
+	// Store must be set before a run is started or retried.
+	Store store.Store
+
 	queue        *durable.Queue[record]
 	cache        *store.Cache
 	historyLimit int64
@@ -129,10 +134,25 @@ func (e *Engine) pin(namespace string, spec *api.WorkflowSpec) map[string]int {
 		revisions[name] = 0
 		// Only the revision that serves may hold an app's data.
 		if fn := store.Get[*api.Function](e.cache, namespace, name); fn != nil && !fn.Spec.KeepsData() {
-			revisions[name] = fn.Status.Rollout.ServingRevision
+			revisions[name] = e.servingRevision(fn)
 		}
 	}
 	return revisions
+}
+
+// servingRevision asks the store if a deploy may have ended whose status has not reached the cache.
+func (e *Engine) servingRevision(fn *api.Function) int {
+	cached := fn.Status.Rollout.ServingRevision
+	if latest := revision.Latest(e.cache, fn); latest == nil || latest.Spec.Revision == cached || latest.Failed() {
+		return cached
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	stored, err := e.Store.Get(ctx, api.KindFunction, fn.Namespace, fn.Name)
+	if err != nil { // Runs go on while the store is down, as requests do.
+		return cached
+	}
+	return api.StatusOf(stored).Rollout.ServingRevision
 }
 
 // shared has a value for each key that is in use, and forgets it when its last user is done.

@@ -70,6 +70,7 @@ func (r *rig) answer(handle http.HandlerFunc) {
 
 func (r *rig) open() {
 	e := newEngine(durable.File(r.path), r.bytes, r.host.Cache)
+	e.Store = r.host.Store
 	r.t.Cleanup(e.Close)
 	stop := triggertest.Start(r.t, func(ctx context.Context) { e.Run(ctx, r.host, nil) })
 	r.Engine, r.stop = e, func() {

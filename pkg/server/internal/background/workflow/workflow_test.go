@@ -16,6 +16,7 @@ import (
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/background/trigger"
+	"fission.local/fission/pkg/server/internal/background/trigger/triggertest"
 	"fission.local/fission/pkg/server/internal/background/workflow/machine"
 )
 
@@ -188,6 +189,20 @@ func TestARunKeepsItsRevisionsUntilItIsRetried(t *testing.T) {
 		check(t, err)
 		r.ends("one", `{"ok":null}`)
 		r.called("f b 2")
+	})
+}
+
+func TestARunHasADeployThatTheCacheLacks(t *testing.T) {
+	withRig(t, plenty, func(t *testing.T, r *rig) {
+		r.serve(1)
+		triggertest.Create(t, r.host, "f.v2",
+			&api.FunctionRevision{Spec: api.FunctionRevisionSpec{FunctionName: "f", Revision: 2}})
+		ahead := newRig(t, plenty)
+		ahead.serve(2)
+		r.Store = ahead.host.Store
+		r.define("w", single)
+		r.start("w", "one", "")
+		r.called("f@2 a 1")
 	})
 }
 
