@@ -75,7 +75,10 @@ func (w *waiter) decide(cache *store.Cache, seq uint64) {
 		}
 		// With the old status, a restart would run the release command again, or give the data to the old version.
 		lasting := f.object.Spec.Release != "" || f.object.Spec.KeepsData()
-		if key := keyOf(api.KindFunction, f.key); why != nil || lasting || showsTrouble(cache.Lookup(key)) {
+		key := keyOf(api.KindFunction, f.key)
+		// A workflow's next run would likewise keep the old revision.
+		inWorkflow := len(store.Referrers[*api.Workflow](cache, key)) > 0
+		if why != nil || lasting || inWorkflow || showsTrouble(cache.Lookup(key)) {
 			w.unsaved = append(w.unsaved, key)
 		}
 	}
