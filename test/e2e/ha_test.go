@@ -23,6 +23,7 @@ func TestKindHighAvailability(t *testing.T) {
 	c := kind.unstarted(t)
 	c.kubeconfig = kindtest.WithWorkers(t, 3)
 	adoptKubeconfig(t, c)
+	t.Setenv("KUBECONFIG", c.kubeconfig) // The home has no cluster of its own, so this is how c.client finds one.
 	h := startStorageServers(t, c)
 	t.Cleanup(func() {
 		if t.Failed() {
