@@ -79,6 +79,8 @@ func furnish(t *testing.T, c *cluster, namespace string) *furnished {
 	f.call = f.invoke(t, client, http.Header{
 		api.InvokeModeHeader: {"async"}, api.DelayHeader: {"1h"}, "Authorization": {privateValue},
 	}).Get(api.CallIDHeader)
+	_, err = client.StartRun(ctx, api.NewRun(namespace, "hello", "hello", nil))
+	must(t, err)
 	for _, kind := range api.Kinds() {
 		objects, err := client.Objects(kind).List(ctx, namespace)
 		must(t, err)
