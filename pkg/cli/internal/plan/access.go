@@ -30,6 +30,10 @@ func (p *Plan) settleAccess(ctx context.Context, source string) error {
 				created = append(created, document)
 				p.keepCheck(stated, &api.Function{})
 			}
+		case *api.Workflow:
+			if live, exists := live.(*api.Workflow); exists {
+				stated.SetProtected(live.Protected())
+			}
 		case *api.HTTPTrigger:
 			live, _ := live.(*api.HTTPTrigger)
 			p.settleRoute(document.Source, stated, live)

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"fission.local/fission/pkg/cli/internal/specdir"
@@ -22,14 +23,29 @@ func (p *Plan) protectWorkflowRoutes(ctx context.Context, source string) error {
 	if err != nil {
 		return err
 	}
+	workflows, err := api.Of[*api.Workflow](p.client).List(ctx, "")
+	if err != nil {
+		return err
+	}
 	checks := &StageChecks{Stage: p.Directory.Stage, Source: source}
 	for _, route := range routes {
-		originals := slices.DeleteFunc(checks.toCopy(all), func(other *api.HTTPTrigger) bool {
-			ours := p.Directory.Deployment == specdir.DeploymentOf(other) || other.Namespace == source
-			return !ours || other.Namespace == route.Namespace ||
-				other.Spec.FunctionReference.Workflow != route.Spec.FunctionReference.Workflow
+		name := route.Spec.FunctionReference.Workflow
+		isCopy := func(other api.Object) bool {
+			ours := p.Directory.Deployment == specdir.DeploymentOf(other) || other.GetNamespace() == source
+			return ours && other.GetNamespace() != route.Namespace
+		}
+		others := slices.DeleteFunc(slices.Clone(all), func(other *api.HTTPTrigger) bool {
+			return !isCopy(other) || other.Spec.FunctionReference.Workflow != name
 		})
+		originals := checks.toCopy(others)
 		if len(originals) == 0 {
+			for _, other := range workflows {
+				routed := slices.ContainsFunc(others, func(r *api.HTTPTrigger) bool { return r.Namespace == other.Namespace })
+				if other.Name == name && isCopy(other) && other.Protected() && !routed {
+					return fmt.Errorf("workflow %q is protected in namespace %s, where it has no route to take checks from\n"+
+						"Give this stage checks of its own, or leave it open with --public", name, other.Namespace)
+				}
+			}
 			continue
 		}
 		slices.SortStableFunc(originals, func(a, b *api.HTTPTrigger) int {

@@ -22,12 +22,18 @@ func opensWholeFunction(route *api.HTTPTrigger) bool {
 	return isOpen(route) && route.Spec.Prefix != "" && (!route.Spec.KeepPrefix || route.Spec.Prefix == "/")
 }
 
-// functionsOf lists the functions that a route, which may be nil, leads to.
-func functionsOf(route *api.HTTPTrigger) []api.Key {
+func isTarget(key api.Key) bool { return key.Kind == api.KindFunction || key.Kind == api.KindWorkflow }
+
+// targetsOf lists the functions or the workflow that a route, which may be nil, leads to.
+func targetsOf(route *api.HTTPTrigger) []api.Key {
 	if route == nil {
 		return nil
 	}
-	return slices.DeleteFunc(store.References(route), func(key api.Key) bool { return key.Kind != api.KindFunction })
+	return slices.DeleteFunc(store.References(route), func(key api.Key) bool { return !isTarget(key) })
+}
+
+func functionsOf(route *api.HTTPTrigger) []api.Key {
+	return slices.DeleteFunc(targetsOf(route), func(key api.Key) bool { return key.Kind != api.KindFunction })
 }
 
 // routes returns a route as it is before a write and after it. Either is nil if there is none.
@@ -39,7 +45,7 @@ func (w *write) routes() (before, after *api.HTTPTrigger) {
 	return before, after
 }
 
-// protection is what a change does to the routes of one function.
+// protection is what a change does to the routes of one function or workflow.
 type protection struct {
 	// written has the routes that the change leaves leading to it.
 	written []*api.HTTPTrigger
@@ -47,13 +53,13 @@ type protection struct {
 	lifted bool
 }
 
-// protections has an entry for each function that a change writes, or whose routes it writes.
+// protections has an entry for each function and workflow that a change writes, or whose routes it writes.
 func (ch *change) protections() map[api.Key]protection {
 	all := map[api.Key]protection{}
 	for _, w := range ch.writes {
 		before, after := w.routes()
-		concerned := functionsOf(before)
-		if w.key.Kind == api.KindFunction {
+		concerned := targetsOf(before)
+		if isTarget(w.key) {
 			concerned = []api.Key{w.key}
 		}
 		for _, key := range concerned {
@@ -61,7 +67,7 @@ func (ch *change) protections() map[api.Key]protection {
 				all[key] = protection{}
 			}
 		}
-		for _, key := range functionsOf(after) {
+		for _, key := range targetsOf(after) {
 			lifted := needsCredential(before) && isOpen(after) && slices.Contains(concerned, key)
 			all[key] = protection{append(all[key].written, after), all[key].lifted || lifted}
 		}
@@ -69,38 +75,38 @@ func (ch *change) protections() map[api.Key]protection {
 	return all
 }
 
-// routesAfter returns the routes that will lead to a function after the change.
-func (ch *change) routesAfter(function api.Key, p protection) []*api.HTTPTrigger {
-	untouched := slices.DeleteFunc(store.Referrers[*api.HTTPTrigger](ch.cache, function), func(r *api.HTTPTrigger) bool {
+// routesAfter returns the routes that will lead to a target after the change.
+func (ch *change) routesAfter(target api.Key, p protection) []*api.HTTPTrigger {
+	untouched := slices.DeleteFunc(store.Referrers[*api.HTTPTrigger](ch.cache, target), func(r *api.HTTPTrigger) bool {
 		return ch.byKey[api.KeyOf(r)] != nil
 	})
 	return append(untouched, p.written...)
 }
 
-func (ch *change) wasProtected(function api.Key) bool {
-	fn, exists := ch.cache.Lookup(function).(*api.Function)
+func (ch *change) wasProtected(target api.Key) bool {
+	obj, exists := ch.cache.Lookup(target).(api.Protectable)
 	return exists &&
-		(fn.Protected() || slices.ContainsFunc(store.Referrers[*api.HTTPTrigger](ch.cache, function), needsCredential))
+		(obj.Protected() || slices.ContainsFunc(store.Referrers[*api.HTTPTrigger](ch.cache, target), needsCredential))
 }
 
-// opens reports whether the change writes a function and says that it is to be protected no longer.
-func (ch *change) opens(function api.Key) bool {
-	w := ch.byKey[function]
+// opens reports whether the change writes a target and says that it is to be protected no longer.
+func (ch *change) opens(target api.Key) bool {
+	w := ch.byKey[target]
 	return w != nil && w.Action != api.Delete && w.Object.GetAnnotations()[api.ProtectedAnnotation] == "false"
 }
 
-// checkAccess refuses the writes that would open a protected function without saying so.
+// checkAccess refuses the writes that would open a protected target without saying so.
 func (ch *change) checkAccess() {
 	ch.checkWorkflowAccess()
-	for function, p := range ch.protections() {
-		routes := ch.routesAfter(function, p)
-		if at := slices.IndexFunc(routes, needsCredential); at >= 0 && ch.opens(function) {
-			ch.byKey[function].refuse(invalid("function %q has the checks of its route %q, so it cannot be public; "+
-				"open that first: fission route update %[2]s --public", function.Name, routes[at].Name))
+	for target, p := range ch.protections() {
+		routes := ch.routesAfter(target, p)
+		if at := slices.IndexFunc(routes, needsCredential); at >= 0 && ch.opens(target) {
+			ch.byKey[target].refuse(invalid("%s %q has the checks of its route %q, so it cannot be public; "+
+				"open that first: fission route update %[3]s --public", target.Kind.Noun(), target.Name, routes[at].Name))
 		}
 		ch.warnOfShadowed(p.written, routes)
-		stored := store.Referrers[*api.HTTPTrigger](ch.cache, function)
-		if !ch.wasProtected(function) || ch.opens(function) {
+		stored := store.Referrers[*api.HTTPTrigger](ch.cache, target)
+		if !ch.wasProtected(target) || ch.opens(target) {
 			continue
 		}
 		ch.warnOfUncovered(stored, routes)
@@ -110,38 +116,38 @@ func (ch *change) checkAccess() {
 		for _, route := range p.written {
 			ledThere := slices.ContainsFunc(stored, func(old *api.HTTPTrigger) bool { return old.Name == route.Name })
 			if route.Spec.Access.Unstated() && !ledThere {
-				ch.byKey[api.KeyOf(route)].refuse(invalid("function %q is protected, and route %q would open it to "+
+				ch.byKey[api.KeyOf(route)].refuse(invalid("%s %q is protected, and route %q would open it to "+
 					"anybody; give --api-keys or --oidc-issuer, or say so with --public (in a spec, access: {public: true})",
-					function.Name, route.Name))
+					target.Kind.Noun(), target.Name, route.Name))
 			}
 		}
 	}
 }
 
-// keepProtection gives api.ProtectedAnnotation to the functions that must have it after a change, and to no others.
+// keepProtection gives api.ProtectedAnnotation to the targets that must have it after a change, and to no others.
 func (c *Controller) keepProtection(ctx context.Context, ch *change) error {
 	for key, p := range ch.protections() {
-		fn, _ := ch.after(key).(*api.Function)
-		if fn == nil {
+		obj, _ := ch.after(key).(api.Protectable)
+		if obj == nil {
 			continue
 		}
 		protected := slices.ContainsFunc(ch.routesAfter(key, p), needsCredential) ||
-			(fn.Protected() || ch.wasProtected(key)) && !p.lifted && !ch.opens(key)
+			(obj.Protected() || ch.wasProtected(key)) && !p.lifted && !ch.opens(key)
 		if ch.byKey[key] != nil {
-			fn.SetProtected(protected)
+			obj.SetProtected(protected)
 			continue
 		}
-		if fn.Protected() == protected {
+		if obj.Protected() == protected {
 			continue
 		}
 		stored, err := c.read(ctx, key)
 		if err != nil {
 			return err
 		}
-		fn = stored.DeepCopyObject().(*api.Function)
-		fn.SetProtected(protected)
-		fn.ResourceVersion = "" // A change of its status must not fail the command.
-		w := ch.add(api.Update, fn)
+		obj = stored.DeepCopyObject().(api.Protectable)
+		obj.SetProtected(protected)
+		obj.SetResourceVersion("") // A change of its status must not fail the command.
+		w := ch.add(api.Update, obj)
 		w.old, w.incidental = stored, true
 	}
 	return nil
@@ -152,27 +158,29 @@ func (c *Controller) MarkProtected(ctx context.Context) {
 	queue := store.NewQueue()
 	c.Cache.OnChange(ctx, api.KindHTTPTrigger, func(_, latest api.Object) {
 		if route, _ := latest.(*api.HTTPTrigger); needsCredential(route) {
-			for _, key := range functionsOf(route) {
+			for _, key := range targetsOf(route) {
 				queue.Add(key)
 			}
 		}
 	})
-	c.Cache.OnLaterChange(ctx, api.KindFunction, func(_, latest api.Object) {
-		if latest != nil && c.lacksMark(api.KeyOf(latest)) {
-			queue.Add(api.KeyOf(latest))
-		}
-	})
+	for _, kind := range []api.Kind{api.KindFunction, api.KindWorkflow} {
+		c.Cache.OnLaterChange(ctx, kind, func(_, latest api.Object) {
+			if latest != nil && c.lacksMark(api.KeyOf(latest)) {
+				queue.Add(api.KeyOf(latest))
+			}
+		})
+	}
 	queue.Run(ctx, 1, c.markProtected)
 }
 
-func (c *Controller) lacksMark(function api.Key) bool {
-	fn, exists := c.Cache.Lookup(function).(*api.Function)
-	return exists && !fn.Protected() &&
-		slices.ContainsFunc(store.Referrers[*api.HTTPTrigger](c.Cache, function), needsCredential)
+func (c *Controller) lacksMark(target api.Key) bool {
+	obj, exists := c.Cache.Lookup(target).(api.Protectable)
+	return exists && !obj.Protected() &&
+		slices.ContainsFunc(store.Referrers[*api.HTTPTrigger](c.Cache, target), needsCredential)
 }
 
-func (c *Controller) markProtected(ctx context.Context, function api.Key) error {
-	if !c.lacksMark(function) {
+func (c *Controller) markProtected(ctx context.Context, target api.Key) error {
+	if !c.lacksMark(target) {
 		return nil
 	}
 	unlock, err := c.lock(ctx)
@@ -180,12 +188,12 @@ func (c *Controller) markProtected(ctx context.Context, function api.Key) error 
 		return err
 	}
 	defer unlock()
-	if !c.lacksMark(function) { // It was half of a change that opens the function.
+	if !c.lacksMark(target) { // It was half of a change that opens the function.
 		return nil
 	}
-	stored, err := c.Store.Get(ctx, function.Kind, function.Namespace, function.Name)
+	stored, err := c.Store.Get(ctx, target.Kind, target.Namespace, target.Name)
 	if err == nil {
-		stored.(*api.Function).SetProtected(true)
+		stored.(api.Protectable).SetProtected(true)
 		stored, err = c.Store.Update(ctx, stored)
 	}
 	if apierrors.IsNotFound(err) {

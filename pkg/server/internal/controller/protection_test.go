@@ -62,3 +62,33 @@ func TestARouteThatKubectlWritesProtectsItsFunctionToo(t *testing.T) {
 	}
 	triggertest.Eventually(t, "the function to be protected", func() bool { return r.protected("fn") })
 }
+
+func TestAWorkflowStaysProtectedWithoutItsRoute(t *testing.T) {
+	r, keys := newRig(t), api.Access{APIKeys: "callers"}
+	workflow := func() *api.Workflow {
+		states := map[string]api.WorkflowState{"done": {Type: api.StateSucceed}}
+		return &api.Workflow{ObjectMeta: named("order"), Spec: api.WorkflowSpec{StartAt: "done", States: states}}
+	}
+	to := func(name string, access api.Access) *api.HTTPTrigger {
+		route := routeWith(name, access)
+		route.Spec.FunctionReference = api.FunctionReference{Workflow: "order"}
+		return route
+	}
+	for i, step := range []struct {
+		write   func() error
+		refused bool
+	}{
+		{write: func() error { return r.create(workflow(), to("in", keys)) }},
+		{write: func() error { return r.create(to("side", api.Access{})) }, refused: true},
+		{write: func() error { return r.Objects(api.KindHTTPTrigger).Delete(t.Context(), "default", "in") }},
+		{write: func() error { return r.update(workflow()) }},
+		{write: func() error { return r.create(to("in", api.Access{})) }, refused: true},
+		{write: func() error { return r.create(to("in", keys)) }},
+		{write: func() error { return r.update(to("in", api.Access{Public: true})) }},
+		{write: func() error { return r.create(to("side", api.Access{})) }},
+	} {
+		if err := step.write(); (err != nil) != step.refused {
+			t.Fatalf("step %d: %v", i, err)
+		}
+	}
+}

@@ -9,18 +9,12 @@ import (
 )
 
 // checkWorkflowAccess refuses the writes by which a route that says nothing of its callers would come to start a
-// workflow that is protected, or one that calls a protected function.
+// workflow that calls a protected function.
 func (ch *change) checkWorkflowAccess() {
-	written := map[api.Key]protection{}
-	for _, w := range ch.writes {
-		if _, route := w.routes(); route != nil && route.Spec.FunctionReference.Workflow != "" {
-			key := api.Key{Kind: api.KindWorkflow, Namespace: route.Namespace, Name: route.Spec.FunctionReference.Workflow}
-			written[key] = protection{written: append(written[key].written, route)}
-		} else if w.key.Kind == api.KindWorkflow {
-			written[w.key] = protection{written: written[w.key].written}
+	for workflow, p := range ch.protections() {
+		if workflow.Kind != api.KindWorkflow {
+			continue
 		}
-	}
-	for workflow, p := range written {
 		for _, route := range ch.routesAfter(workflow, p) {
 			if protected, found := ch.newlyOpened(workflow, route); found {
 				cmp.Or(ch.byKey[workflow], ch.byKey[api.KeyOf(route)]).refuse(invalid(
@@ -32,16 +26,13 @@ func (ch *change) checkWorkflowAccess() {
 	}
 }
 
-// newlyOpened finds something protected that a route leads to after the change, and did not before.
+// newlyOpened finds a protected function that a route leads to after the change, and did not before.
 func (ch *change) newlyOpened(workflow api.Key, route *api.HTTPTrigger) (_ api.Key, found bool) {
 	if !route.Spec.Access.Unstated() {
 		return api.Key{}, false
 	}
 	stored := store.Referrers[*api.HTTPTrigger](ch.cache, workflow)
 	ledThere := slices.ContainsFunc(stored, func(old *api.HTTPTrigger) bool { return old.Name == route.Name })
-	if !ledThere && slices.ContainsFunc(stored, needsCredential) {
-		return workflow, true
-	}
 	before, after := ch.cache.Lookup(workflow), ch.after(workflow)
 	if after == nil {
 		return api.Key{}, false

@@ -59,7 +59,7 @@ func (p *Plan) LosesHTTPS(target api.Exposure) (hosts []string) {
 func (p *Plan) routed() map[snapshot.ID]bool {
 	routed := map[snapshot.ID]bool{}
 	for _, step := range p.ofKind(api.KindHTTPTrigger, (*Step).holds) {
-		for _, id := range functionsOf(step) {
+		for _, id := range targetsOf(step) {
 			routed[id] = true
 		}
 	}

@@ -32,14 +32,14 @@ func (p *Plan) lostChecks() (causes []string) {
 		if fn, ok := step.entry.Object.(*api.Function); ok && !fn.Protected() {
 			opened[step.ID] = true
 		} else if step.Kind == api.KindHTTPTrigger && !needsCredential(step.entry.Object) {
-			for _, id := range functionsOf(step) {
+			for _, id := range targetsOf(step) {
 				opened[id] = true
 			}
 		}
 	}
 	for _, step := range p.byID {
 		if step.Result != Skipped && step.Result != LeftOut || !needsCredential(step.entry.Object) ||
-			p.hasLike(step) || !slices.ContainsFunc(functionsOf(step), func(id snapshot.ID) bool { return opened[id] }) {
+			p.hasLike(step) || !slices.ContainsFunc(targetsOf(step), func(id snapshot.ID) bool { return opened[id] }) {
 			continue
 		}
 		causes = append(causes, fmt.Sprintf("%s has checks and would be %s (%s)", step.ID, step.Result, step.Why[0]))
@@ -68,10 +68,10 @@ func (p *Plan) opens(route *Step) (cause string) {
 	return ""
 }
 
-// declarePublic says of a route without checks that it is meant to be open, if its function is protected here.
+// declarePublic says of a route without checks that it is meant to be open, if its target is protected here.
 func (p *Plan) declarePublic(step *Step, route *api.HTTPTrigger) *api.HTTPTrigger {
-	for _, id := range functionsOf(step) {
-		if fn, _ := p.existing[id].(*api.Function); fn != nil && fn.Protected() && route.Spec.Access.Unstated() {
+	for _, id := range targetsOf(step) {
+		if target, ok := p.existing[id].(api.Protectable); ok && target.Protected() && route.Spec.Access.Unstated() {
 			route = route.DeepCopy()
 			route.Spec.Access.Public = true
 		}
@@ -86,7 +86,7 @@ func (p *Plan) protectedInDump() map[snapshot.ID]bool {
 		if fn, ok := step.entry.Object.(*api.Function); ok && fn.Protected() {
 			protected[step.ID] = true
 		} else if needsCredential(step.entry.Object) {
-			for _, id := range functionsOf(step) {
+			for _, id := range targetsOf(step) {
 				protected[id] = true
 			}
 		}
@@ -99,9 +99,11 @@ func needsCredential(obj api.Object) bool {
 	return ok && route.Spec.Access.NeedsCredential()
 }
 
-func functionsOf(route *Step) (functions []snapshot.ID) {
+// targetsOf lists the functions or the workflow that a route leads to.
+func targetsOf(route *Step) (targets []snapshot.ID) {
 	for _, target := range api.FunctionReferenceOf(route.entry.Object).Targets() {
-		functions = append(functions, snapshot.ID{Kind: api.KindFunction, Namespace: route.Namespace, Name: target.Function})
+		key := api.TargetKey(route.Namespace, target.Function)
+		targets = append(targets, snapshot.ID{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
 	}
-	return functions
+	return targets
 }

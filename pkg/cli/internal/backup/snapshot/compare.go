@@ -25,8 +25,8 @@ func Difference(existing, dumped api.Object) string {
 		delete(existing.GetAnnotations(), mark)
 		delete(dumped.GetAnnotations(), mark)
 	}
-	if fn, ok := dumped.(*api.Function); ok && !fn.Protected() { // No write takes that mark away.
-		existing.(*api.Function).SetProtected(false)
+	if target, ok := dumped.(api.Protectable); ok && !target.Protected() { // No write takes that mark away.
+		existing.(api.Protectable).SetProtected(false)
 	}
 	if route, ok := dumped.(*api.HTTPTrigger); ok && route.Spec.Access.Unstated() { // It is as open, without saying so.
 		existing.(*api.HTTPTrigger).Spec.Access.Public = false

@@ -22,7 +22,7 @@ func (g Guard) checkRoute(route, old *api.HTTPTrigger) error {
 		return err
 	}
 	if old.Name == "" && g.opensProtectedCopy(route) {
-		return errors.New("its function is protected in a stage from which this user cannot copy the checks; " +
+		return errors.New("what it leads to is protected in a stage from which this user cannot copy the checks; " +
 			"give --api-keys or --oidc-issuer, or leave it open with --public")
 	}
 	// A certificate is for the whole host, so a route that shares one by an admin's leave cannot bring its own.
@@ -133,14 +133,22 @@ func edgeOf(spec *api.HTTPTriggerSpec) api.HTTPTriggerSpec {
 func (g Guard) opensProtectedCopy(route *api.HTTPTrigger) bool {
 	const stage, deployment = "fission.io/stage", "fission-name"
 	key := api.Key{Kind: api.KindFunction, Namespace: route.Namespace, Name: route.Spec.FunctionReference.Name}
-	fn := g.After(key)
-	if fn == nil || fn.GetAnnotations()[stage] == "" || !route.Spec.Access.Unstated() || g.Cache.Lookup(key) != nil {
+	if workflow := route.Spec.FunctionReference.Workflow; workflow != "" {
+		key.Kind, key.Name = api.KindWorkflow, workflow
+	}
+	target := g.After(key)
+	if target == nil || target.GetAnnotations()[stage] == "" || !route.Spec.Access.Unstated() ||
+		g.Cache.Lookup(key) != nil {
 		return false
 	}
-	return slices.ContainsFunc(store.All[*api.Function](g.Cache), func(other *api.Function) bool {
-		return other.Name == key.Name && other.Annotations[deployment] == fn.GetAnnotations()[deployment] &&
-			other.Protected() && !g.User.Allows(other.Namespace)
-	})
+	hiddenOriginal := func(other api.Protectable) bool {
+		return other.GetName() == key.Name && other.GetAnnotations()[deployment] == target.GetAnnotations()[deployment] &&
+			other.Protected() && !g.User.Allows(other.GetNamespace())
+	}
+	if key.Kind == api.KindWorkflow {
+		return slices.ContainsFunc(store.All[*api.Workflow](g.Cache), func(w *api.Workflow) bool { return hiddenOriginal(w) })
+	}
+	return slices.ContainsFunc(store.All[*api.Function](g.Cache), func(f *api.Function) bool { return hiddenOriginal(f) })
 }
 
 // MarkYielding keeps a deployer's route for any host off the hosts of other namespaces, where it would get the
