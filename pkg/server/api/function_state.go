@@ -68,8 +68,18 @@ func (s *KeyedState) Keys() int64 { return cmp.Or(s.MaxKeys, DefaultStateKeys) }
 
 // TTL is DefaultTTL, or zero if keys do not expire.
 func (s *KeyedState) TTL() time.Duration {
-	ttl, _ := time.ParseDuration(s.DefaultTTL)
+	ttl, _ := ParseTTL(s.DefaultTTL)
 	return ttl
+}
+
+// ParseTTL reads how long a key lasts: a duration such as "300s" or "7d", or "0" for ever.
+func ParseTTL(text string) (_ time.Duration, valid bool) {
+	ttl, err := time.ParseDuration(text)
+	if err != nil {
+		ttl = Duration(text).Or(0)
+		return ttl, ttl > 0 && ttl <= MaxWorkflowDuration
+	}
+	return ttl, ttl >= 0
 }
 
 // IsKeyspaceName reports whether a keyspace may have this name.
@@ -83,13 +93,13 @@ func (s *FunctionSpec) validateState(path *field.Path) field.ErrorList {
 	if state == nil {
 		return nil
 	}
-	ttl, err := time.ParseDuration(cmp.Or(state.DefaultTTL, "0"))
+	_, validTTL := ParseTTL(cmp.Or(state.DefaultTTL, "0"))
 	return slices.Concat(
 		check(s.Executor() != Container, path, field.OmitValueType{}, "a container function cannot have keyed state"),
 		check(s.Site == nil, path, field.OmitValueType{}, "a site is served as files, and has no instance"),
 		check(state.Keyspace == "" || IsKeyspaceName(state.Keyspace), path.Child("keyspace"), state.Keyspace,
 			`use up to 63 lower-case letters, digits, "-" and ".", with a letter or digit at each end`),
-		check(err == nil && ttl >= 0, path.Child("defaultTTL"), state.DefaultTTL, "must be a duration such as 30m"),
+		check(validTTL, path.Child("defaultTTL"), state.DefaultTTL, "must be a duration such as 30m or 7d"),
 		check(state.MaxValueBytes >= 0 && state.MaxValueBytes <= MaxStateValueBytes, path.Child("maxValueBytes"),
 			state.MaxValueBytes, "must be from 1 to 16777216"),
 		check(state.MaxKeys >= 0, path.Child("maxKeys"), state.MaxKeys, "must not be negative"),

@@ -66,14 +66,17 @@ func (s *Service) answerFunction(w http.ResponseWriter, r *http.Request) error {
 	segment, action, hasAction := strings.Cut(rest, "/")
 	key, _ := url.PathUnescape(segment) // The server has refused a path that cannot be.
 	given := terms{ttl: r.Header.Get(ttlHeader), ifVersion: r.Header.Get("If-Match")}
+	reads := r.Method == http.MethodGet || r.Method == http.MethodHead
 	switch {
+	case !reads && r.Header.Get("If-None-Match") != "": // If it were ignored, everybody would get a lock.
+		return badRequest("a write takes no If-None-Match; to write only a key that is absent, send If-Match: 0")
 	case !hasKey && rest != "", hasAction && action != "cas":
 		return refuse(http.StatusNotFound, "not_found", "there is no such path; in a key, write a slash as %%2F")
 	case hasAction && r.Method == http.MethodPost:
-		err = in.compareAndSet(key, r.Body)
+		err = in.compareAndSet(key, given.ttl, r.Body)
 	case hasAction:
 		return refuse(http.StatusMethodNotAllowed, "bad_request", "compare-and-set takes POST")
-	case r.Method == http.MethodGet || r.Method == http.MethodHead:
+	case reads:
 		return in.serveValue(w, key)
 	case r.Method == http.MethodPut:
 		err = in.set(key, given, r.Body)
@@ -100,17 +103,19 @@ func (s scope) serveValue(w http.ResponseWriter, key string) error {
 	return nil
 }
 
-func (s scope) compareAndSet(key string, body io.Reader) error {
+func (s scope) compareAndSet(key, ttl string, body io.Reader) error {
 	var request struct {
 		ExpectVersion int64  `json:"expectVersion"`
 		Value         []byte `json:"value"`
 	}
 	// Base64 takes a third more, and some encoders escape each of its slashes and plus signs.
 	limited := &io.LimitedReader{R: body, N: 8*s.settings.ValueBytes() + 1<<10}
-	if err := json.NewDecoder(limited).Decode(&request); err != nil && limited.N == 0 {
+	decoder := json.NewDecoder(limited)
+	decoder.DisallowUnknownFields() // A misspelt "value" would empty the key.
+	if err := decoder.Decode(&request); err != nil && limited.N == 0 {
 		return s.tooLarge()
 	} else if err != nil {
 		return badRequest(`the body is {"expectVersion": NUMBER, "value": BASE64}: %v`, err)
 	}
-	return s.set(key, terms{ifVersion: strconv.FormatInt(request.ExpectVersion, 10)}, bytes.NewReader(request.Value))
+	return s.set(key, terms{ttl, strconv.FormatInt(request.ExpectVersion, 10)}, bytes.NewReader(request.Value))
 }

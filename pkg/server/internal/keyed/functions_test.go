@@ -135,6 +135,31 @@ func TestFissionsInterface(t *testing.T) {
 	r.want(r.send(own, "GET /v1/state", ""), `200 {"keys":[".."]}`)
 }
 
+func TestNoConditionOrExpiryOfAWriteIsIgnored(t *testing.T) {
+	r := newRig(t)
+	own := headersOf(r.create("cart", api.KeyedState{DefaultTTL: "7d"}))
+	r.want(r.send(own, "POST /v1/state/lock/cas", `{"expectVersion": 0, "value": "bWU="}`, ttlHeader+": 5s"), "204")
+	r.want(r.send(own, "PUT /v1/state/lock", "you", "If-None-Match: *"), "400 bad_request")
+	r.want(r.send(own, "POST /v1/state/lock/cas", `{"expectVersion": 1, "data": "eW91"}`), "400 bad_request")
+	r.want(r.send(own, "GET /v1/state/lock", "", "If-None-Match: *"), "200 1 me")
+	r.want(r.send(own, "PUT /v1/state/week", ""), "204")
+	r.want(r.send(own, "PUT /v1/state/month", "", ttlHeader+": 30d"), "204")
+	for _, ttl := range []string{"-1d", "d", "1.5d", "99999999d"} {
+		r.want(r.send(own, "PUT /v1/state/month", "", ttlHeader+": "+ttl), "400 bad_request")
+	}
+	r.time = r.time.Add(6 * 24 * time.Hour)
+	r.want(r.send(own, "GET /v1/state", ""), `200 {"keys":["month","week"]}`)
+	r.time = r.time.Add(2 * 24 * time.Hour)
+	r.want(r.send(own, "GET /v1/state", ""), `200 {"keys":["month"]}`)
+}
+
+func TestASharedKeyspaceThatStaysIsNamedOnce(t *testing.T) {
+	r, shared := newRig(t), api.KeyedState{Keyspace: "shop"}
+	if notes := r.Purge([]*api.Function{r.create("cart", shared), r.create("pay", shared)}); len(notes) != 1 {
+		t.Errorf("got %d notes", len(notes))
+	}
+}
+
 func TestATokenWorksWhileItsFunctionMayRunWithTheKeyspace(t *testing.T) {
 	r := newRig(t)
 	fn := r.create("cart", api.KeyedState{})

@@ -12,7 +12,8 @@ func PurgeAdvice(keyspace api.Reference) string {
 	return fmt.Sprintf("delete it with: fission fn state purge --keyspace %s -n %s", keyspace.Name, keyspace.Namespace)
 }
 
-// Purge follows the deletion of functions with state. It says, by function, what has become of its keyspace.
+// Purge follows the deletion of functions with state. It says what has become of each keyspace, for the first function
+// that had it.
 func (s *Service) Purge(deleted []*api.Function) map[*api.Function]string {
 	keyspaceOf := func(fn *api.Function) api.Reference {
 		return api.Reference{Namespace: fn.Namespace, Name: fn.Spec.State.KeyspaceOf(fn.Name)}
@@ -24,9 +25,13 @@ func (s *Service) Purge(deleted []*api.Function) map[*api.Function]string {
 			retained[keyspaceOf(fn)] = true
 		}
 	}
-	usersOf, notes := s.users(), map[*api.Function]string{}
+	usersOf, notes, settled := s.users(), map[*api.Function]string{}, map[api.Reference]bool{}
 	for _, fn := range deleted {
 		keyspace := keyspaceOf(fn)
+		if settled[keyspace] {
+			continue
+		}
+		settled[keyspace] = true
 		if users := usersOf(keyspace); len(users) > 0 {
 			notes[fn] = fmt.Sprintf("keyspace %q stays, as it is also that of: %s", keyspace.Name, strings.Join(users, ", "))
 		} else if retained[keyspace] {

@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"time"
 	"unicode/utf8"
 
 	"fission.local/fission/pkg/server/api"
@@ -40,9 +39,9 @@ func checkKey(key string) error {
 func (s scope) newWrite(key string, given terms) (write, error) {
 	w := write{keyspace: s.keyspace, key: key, ttl: s.settings.TTL(), maxKeys: s.settings.Keys(), allowed: s.allowed}
 	if given.ttl != "" {
-		ttl, err := time.ParseDuration(given.ttl)
-		if err != nil || ttl < 0 {
-			return w, badRequest("a TTL is a duration such as 300s, or 0 for none, and not %q", given.ttl)
+		ttl, valid := api.ParseTTL(given.ttl)
+		if !valid {
+			return w, badRequest("a TTL is a duration such as 300s or 7d, or 0 for none, and not %q", given.ttl)
 		}
 		w.ttl = ttl
 	}
