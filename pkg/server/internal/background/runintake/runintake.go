@@ -98,6 +98,10 @@ func (in intake) startForFunction(w http.ResponseWriter, r *http.Request) error 
 	if err != nil {
 		return err
 	}
+	// With an id that is lost, a repeat would start a second run.
+	if query := r.URL.Query(); r.URL.RawQuery != "" && query.Get("id") == "" {
+		return web.Errorf(http.StatusBadRequest, "the only parameter is id, which cannot be empty; the input is the body")
+	}
 	run, err := in.start(Start{
 		Namespace: apiserver.AccessOf(r.Context()).Namespace, Workflow: r.PathValue("workflow"), StartedBy: "a function",
 		Key: r.Header.Get("Idempotency-Key"), Input: body, Cause: trigger.CauseOf(r.Header),
