@@ -156,10 +156,22 @@ func (s *WorkflowState) validateCatches(path *field.Path) (problems field.ErrorL
 		problems = slices.Concat(problems,
 			require(catch.ErrorType != "", at.Child("errorType"), ErrorAll+" matches every error"),
 			check(!seen[catch.ErrorType], at.Child("errorType"), catch.ErrorType, "an earlier catch has this type"),
+			validateErrorType(at.Child("errorType"), catch.ErrorType),
 			validatePath(at.Child("resultPath"), catch.ResultPath))
 		seen[catch.ErrorType] = true
 	}
 	return problems
+}
+
+// validateErrorType refuses a misspelt type of the engine's, and one of Step Functions. Neither would catch anything.
+func validateErrorType(path *field.Path, errorType string) field.ErrorList {
+	own := []string{
+		ErrorAll, ErrorFunction, ErrorTimeout, ErrorPermanent, ErrorInvalidPath, ErrorNoChoiceMatched, ErrorBranchFailed,
+		ErrorFailed,
+	}
+	reserved := strings.HasPrefix(strings.ToLower(errorType), "fission.") || strings.HasPrefix(errorType, "States.")
+	return check(!reserved || slices.Contains(own, errorType), path, errorType,
+		"must be a type of your functions, or one of "+strings.Join(own, ", "))
 }
 
 func (r *ChoiceRule) validate(path *field.Path) (problems field.ErrorList) {

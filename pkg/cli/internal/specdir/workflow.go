@@ -87,6 +87,9 @@ func (f File) choose(kind, name string) (*reader, parsed, error) {
 	if len(r.problems) > 0 {
 		return nil, parsed{}, r.problems.Err()
 	}
+	if len(found) > 1 && kind == string(api.KindWorkflow) {
+		return nil, parsed{}, fmt.Errorf("%s holds %d workflows; pick one with --name", f.Path, len(found))
+	}
 	if len(found) != 1 {
 		return nil, parsed{}, fmt.Errorf("%s holds %d documents of the kind %s, and must hold one", f.Path, len(found), kind)
 	}

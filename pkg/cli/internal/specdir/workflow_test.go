@@ -31,6 +31,9 @@ func TestEachMistakeInAWorkflowHasItsLineAndState(t *testing.T) {
 		task + ", end: true, retry: {maxAttempts: many}":                           "a.retry.maxAttempts: expected",
 		task + ", end: true, retry: {backoffBase: 2s, backoffCap: 1s}":             "a.retry.backoffCap: Invalid",
 		task + ", next: z, catch: [{errorType: E, next: z}, {errorType: E}]":       "a.catch[1].errorType: Invalid",
+		task + ", next: z, catch: [{errorType: Fission.Timout, next: z}]":          "a.catch[0].errorType: Invalid",
+		task + ", next: z, catch: [{errorType: fission.all, next: z}]":             "a.catch[0].errorType: Invalid",
+		task + ", next: z, catch: [{errorType: States.ALL, next: z}]":              "a.catch[0].errorType: Invalid",
 		"type: Task, end: true":                                                    "a.function: Required",
 		"type: Task, function: {name: f, alias: live}, end: true":                  "a.function.alias: unknown field",
 		"type: Task, function: {functionweights: {f: 100}}, end: true":             "a.function: Invalid",
@@ -72,6 +75,9 @@ func TestANamePicksOneOfSeveralWorkflows(t *testing.T) {
 	const one = "kind: Workflow\nspec: {startAt: N, states: {N: {type: Fail}}}\nmetadata: {name: N}\n---\n"
 	text := strings.ReplaceAll(one, "N", "a") + strings.ReplaceAll(one, "N", "b") +
 		"kind: WorkflowRun\nmetadata: {name: r}\nspec: {workflowRef: b, input: {n: [1]}}"
+	if _, err := given(text).Workflow("", ""); err == nil || !strings.Contains(err.Error(), "pick one with --name") {
+		t.Errorf("with no name: %v", err)
+	}
 	if workflow, err := given(text).Workflow("b", ""); err != nil || workflow.Spec.StartAt != "b" {
 		t.Error(workflow, err)
 	}

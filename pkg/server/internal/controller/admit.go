@@ -45,6 +45,7 @@ func (c *Controller) admit(ctx context.Context, ch *change, w *write) (err error
 		}
 	case *api.Workflow:
 		w.Warnings = append(w.Warnings, waitsCutShort(obj)...)
+		w.Warnings = append(w.Warnings, catchesNeverReached(obj)...)
 	case *api.FunctionRevision: // One that a client writes may come from another installation.
 		delete(obj.Annotations, api.FunctionUIDAnnotation)
 	case *api.Function:

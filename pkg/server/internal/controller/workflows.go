@@ -17,6 +17,19 @@ func validated(workflow *api.Workflow) metav1.Condition {
 	return store.Condition(api.ConditionValidated, true, "Valid", "")
 }
 
+// catchesNeverReached warns of the catches that follow one for every error.
+func catchesNeverReached(workflow *api.Workflow) (warnings []string) {
+	for path, state := range workflow.Spec.AllStates() {
+		for i := 1; i < len(state.Catch); i++ {
+			if state.Catch[i-1].ErrorType == api.ErrorAll {
+				warnings = append(warnings, fmt.Sprintf("in workflow %q, %s never uses its catch for %q; put %s last",
+					workflow.Name, path, state.Catch[i].ErrorType, api.ErrorAll))
+			}
+		}
+	}
+	return warnings
+}
+
 // waitsCutShort warns of the waits that the workflow's own timeout does not leave time for.
 func waitsCutShort(workflow *api.Workflow) (warnings []string) {
 	for path, state := range workflow.Spec.AllStates() {
