@@ -33,7 +33,7 @@ func TestAPoolHoldsItsPeakUnlessItsSizeIsStated(t *testing.T) {
 		c.needs(t, "node")
 		c.run(t, "env", "create", "node", "--runtime", "node")
 		c.run(t, "fn", "create", "fn", "--env", "node", "--code", writeFile(t, "fn.js", sleeper), "--requestsperpod", "1",
-			"--onceonly")
+			"--onceonly", "--idletimeout", "1")
 		c.awaitInstances(t, "fn", 0)
 		c.wantSpares(t, 3)
 		c.burst(t, "fn", 4, "3000")
