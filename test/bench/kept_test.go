@@ -42,7 +42,8 @@ func (p *platform) avoiding(b *testing.B, role api.PodRole, work func()) {
 	b.ReportMetric(float64(len(avoided)), "avoided-starts")
 }
 
-// compareRepeatedBursts times a burst after a first one, each time with no instance left. Burst returns its milliseconds.
+// compareRepeatedBursts times a burst after a first one, each time with no instance left. A burst returns its
+// milliseconds.
 func (p *platform) compareRepeatedBursts(b *testing.B, burstOfCalls func() float64) {
 	rest := func() {
 		for _, pod := range p.pods(api.RoleSpecialized) {

@@ -94,13 +94,14 @@ func (a *app) connect(port uint16) (*net.TCPConn, error) {
 	for _, host := range hosts {
 		address := netip.AddrPortFrom(host, port)
 		connection, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(address))
-		if err == nil && a.holds(port) {
+		switch {
+		case err == nil && a.holds(port):
 			a.reached.Store(&address)
 			return connection, nil
-		} else if err == nil {
+		case err == nil:
 			connection.Close()
 			return nil, syscall.ECONNREFUSED
-		} else if failure == nil {
+		case failure == nil:
 			failure = err
 		}
 	}

@@ -11,7 +11,7 @@ const calls = require('./calls');
 const { adviseOnFolders, describeLoadFailure, hidesLocation, suppliedModuleFor } = require('./failure');
 const { loadCode } = require('./load');
 const { FunctionServer } = require('./server');
-const { warmUp } = require('./warm');
+const { prepareForLambda, warmUp } = require('./warm');
 const { checkHasWs } = require('./websocket');
 
 /**
@@ -112,5 +112,12 @@ control.setEncoding('utf8').on('data', (text) => {
 });
 control.on('error', () => {}).on('close', () => process.kill(0, 'SIGKILL'));
 
+async function prepareAsSpare() {
+  const isTaken = () => received !== '';
+  await warmUp(serve, address, isTaken);
+  report({ ready: true });
+  prepareForLambda(isTaken);
+}
+
 if (!address) report({ ready: true });
-else if (!role) warmUp(serve, address, () => received !== '').then(() => report({ ready: true }));
+else if (!role) prepareAsSpare();

@@ -5,6 +5,8 @@ const { once } = require('node:events');
 const net = require('node:net');
 
 const ROUNDS = 10;
+/** A spare that has waited this long is not part of a burst, whose other starts would have to wait for it. */
+const IDLE_MS = 500;
 
 /**
  * Loads a sample function and calls it a few times.
@@ -31,6 +33,16 @@ async function warmUp(serve, address, isTaken) {
 }
 
 /**
+ * Loads the modules that only Lambda handlers need, once there is time.
+ * @param {() => boolean} isTaken
+ */
+function prepareForLambda(isTaken) {
+  setTimeout(() => {
+    if (!isTaken()) for (const name of ['./lambda', './dispatch']) require(name);
+  }, IDLE_MS).unref();
+}
+
+/**
  * @param {string} address
  * @param {string[]} requests
  */
@@ -45,4 +57,4 @@ async function call(address, requests) {
   socket.destroy();
 }
 
-module.exports = { warmUp };
+module.exports = { prepareForLambda, warmUp };

@@ -18,11 +18,13 @@ func TestEachMistakeInAWorkflowHasItsLineAndState(t *testing.T) {
 		"type: Map, itemsPath: '$.a[*]', branches: [" + end + "], end: true":      "",
 		"type: Choice, choices: [{variable: $.a, numericLessThan: 0.5, next: z}]": "",
 		"type: Choice, choices: [{not: {variable: $.a, isNull: false}, next: z}]": "",
-		"type: Pass, end: true":                                                    "a.type: Unsupported",
-		task:                                                                       "a: Invalid value: give exactly one of",
-		task + ", next: z, end: true":                                              "a: Invalid value: give exactly one of",
-		task + ", next: zz":                                                        `a.next: Invalid value: "zz": must be one`,
-		task + ", end: true, cath: []":                                             `a.cath: unknown field. Did you mean "catch"`,
+
+		"type: Pass, end: true":        "a.type: Unsupported",
+		task:                           "a: Invalid value: give exactly one of",
+		task + ", next: z, end: true":  "a: Invalid value: give exactly one of",
+		task + ", next: zz":            `a.next: Invalid value: "zz": must be one`,
+		task + ", end: true, cath: []": `a.cath: unknown field. Did you mean "catch"`,
+
 		task + ", end: true, duration: 1s":                                         "a.duration: Forbidden",
 		task + ", end: true, timeout: soon":                                        "a.timeout: Invalid",
 		task + ", end: true, inputPath: order":                                     "a.inputPath: Invalid",

@@ -3,6 +3,7 @@ package agent
 import (
 	"io/fs"
 	"maps"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -72,7 +73,7 @@ func (r *rig) compareWithPlainStart(t *testing.T, code api.Archive, b beginning)
 		app := r.mustLoad(t, code, options...)
 		defer app.Stop()
 		answer := app.call(t, "GET /", nil)
-		if answer.StatusCode != 200 {
+		if answer.StatusCode != http.StatusOK {
 			t.Fatalf("%s: %s", answer.Status, answer.cause)
 		}
 		origin, observed, _ := strings.Cut(answer.text, " ")
@@ -165,7 +166,10 @@ urlpatterns = [urls.path("admin/", admin.site.urls), urls.path("", lambda _: htt
 	const dotenv = "import dotenv; dotenv.load_dotenv"
 	for _, b := range []beginning{
 		{name: "FastAPI and dotenv", options: fastAPI, code: dotenv + "('harmless.env')", shows: "hello"},
-		{name: "a variable that is read", options: fastAPI, code: dotenv + "('read.env')", shows: "None, None", isUnfit: true},
+		{
+			name: "a variable that is read", options: fastAPI, code: dotenv + "('read.env')",
+			shows: "None, None", isUnfit: true,
+		},
 		{
 			name: "OpenTelemetry", options: fastAPI, shows: "_InstrumentedFastAPI", isUnfit: true,
 			code: "from opentelemetry.instrumentation.fastapi import FastAPIInstrumentor as I; I().instrument()",
@@ -196,7 +200,7 @@ urlpatterns = [urls.path("admin/", admin.site.urls), urls.path("", lambda _: htt
 		if err := os.WriteFile(draws, []byte("facts += [random.random(), __import__('uuid').uuid4()]"), 0o644); err != nil {
 			t.Fatal(err)
 		}
-		options := append(flask, variable("BEGINNING", draws), anApp)
+		options := append(slices.Clone(flask), variable("BEGINNING", draws), anApp)
 		r.mustLoad(t, code, options...).Stop()
 		r.awaitTemplate(t)
 		first := strings.Fields(r.mustLoad(t, code, options...).call(t, "GET /", nil).text)

@@ -151,7 +151,9 @@ func (a *Agent) learn(load *workload.Load, p *prepared, instance *Instance) {
 		return
 	}
 	all, at := a.host.templates, slot{a, load.Key}
-	m := &model{load: load, settings: a.settingsOf(load), request: p.request, folders: p.folders, imports: instance.imports}
+	m := &model{
+		load: load, settings: a.settingsOf(load), request: p.request, folders: p.folders, imports: instance.imports,
+	}
 	all.mu.Lock()
 	all.models[at] = m
 	t := all.kept[at]

@@ -83,9 +83,9 @@ func (r *rig) wantPool(size int, when string) {
 	}
 }
 
-func (r *rig) setPool(size int, grows bool) {
+func (r *rig) setPoolOfThree(grows bool) {
 	r.write(&api.Environment{ObjectMeta: named("env"), Spec: api.EnvironmentSpec{
-		Poolsize: size, PoolGrows: grows, Runtime: api.Runtime{Builtin: api.Node},
+		Poolsize: 3, PoolGrows: grows, Runtime: api.Runtime{Builtin: api.Node},
 	}})
 }
 
@@ -150,9 +150,11 @@ func TestWhatIsNotKept(t *testing.T) {
 
 func TestAKeptInstanceGoesWhen(t *testing.T) {
 	for name, event := range map[string]func(*rig){
-		"its Secret is deleted":      func(r *rig) { r.delete(api.KindSecret, "key") },
-		"its function is deleted":    func(r *rig) { r.delete(api.KindFunction, "fn") },
-		"a timeout is stated":        func(r *rig) { r.deploy(api.FunctionSpec{Secrets: withKey.Secrets, IdleTimeout: new(1)}) },
+		"its Secret is deleted":   func(r *rig) { r.delete(api.KindSecret, "key") },
+		"its function is deleted": func(r *rig) { r.delete(api.KindFunction, "fn") },
+		"a timeout is stated": func(r *rig) {
+			r.deploy(api.FunctionSpec{Secrets: withKey.Secrets, IdleTimeout: new(1)})
+		},
 		"it dies":                    func(r *rig) { r.crash(r.instances()[0]) },
 		"memory runs short":          func(r *rig) { r.locked(func() { r.memory.taken = 7700 * mib }) },
 		"the nodes are full":         func(r *rig) { r.observer.Crowded("") },
@@ -255,7 +257,7 @@ func (r *rig) lambdaBurst(count int) {
 
 func TestAPoolHoldsItsRecentPeak(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.setPool(3, true)
+		r.setPoolOfThree(true)
 		r.idle("lambda", api.FunctionSpec{})
 		r.wantPool(3, "after one start")
 		r.lambdaBurst(20)
@@ -274,21 +276,21 @@ func TestAPoolHoldsItsRecentPeak(t *testing.T) {
 
 func TestAStatedPoolsizeWins(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.setPool(3, false)
+		r.setPoolOfThree(false)
 		r.idle("lambda", api.FunctionSpec{})
 		r.lambdaBurst(20)
 		r.wantPool(3, "stated before the burst")
-		r.setPool(3, true)
+		r.setPoolOfThree(true)
 		r.lambdaBurst(100)
 		r.wantPool(32, "left to the executor")
-		r.setPool(3, false)
+		r.setPoolOfThree(false)
 		r.wantPool(3, "stated after the burst")
 	})
 }
 
 func TestTemplatesSparesAndInstancesShareTheBudget(t *testing.T) {
 	inRig(t, func(r *rig) {
-		r.setPool(3, true)
+		r.setPoolOfThree(true)
 		r.idle("slow", api.FunctionSpec{RequestsPerPod: 1})
 		r.lambdaBurst(20)
 		r.addTemplate("worth most", 620*mib, time.Minute)
