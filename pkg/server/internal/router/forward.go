@@ -148,6 +148,7 @@ func (x *exchange) relay(response *http1.Answer) outcome {
 	pace := paceOf(x.entry, now)
 	if x.upload != nil {
 		x.upload.setTimeout(pace.pause)
+		x.upload.closeIfEarly()
 	}
 	_ = x.control.SetWriteDeadline(now.Add(pace.pause))
 	x.writer.WriteHeader(response.Status)

@@ -100,6 +100,16 @@ func (u *upload) setTimeout(timeout time.Duration) {
 	u.timeout = timeout
 }
 
+// closeIfEarly is called before an answer begins. If the body is still coming, the rest of it may never be read, so the
+// caller must not send another request behind it.
+func (u *upload) closeIfEarly() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if !u.received && u.call.request.ProtoMajor == 1 {
+		u.call.writer.Header().Set("Connection", "close")
+	}
+}
+
 // callerFault is why the caller's body broke off, if it did.
 func (u *upload) callerFault() error {
 	u.mu.Lock()
@@ -110,6 +120,9 @@ func (u *upload) callerFault() error {
 // finish ends the upload once the exchange is over, and reports whether the connection
 // to the instance can still be used again.
 func (u *upload) finish(reusable bool) bool {
+	if u.call.status == 0 {
+		u.closeIfEarly()
+	}
 	u.mu.Lock()
 	u.stopped = true
 	received := u.received
@@ -122,6 +135,10 @@ func (u *upload) finish(reusable bool) bool {
 	if !received && u.call.status != 0 {
 		// The answer should not wait for a caller that is slow with the rest of its body.
 		_ = u.call.control.Flush()
+	}
+	if !received {
+		// Callers such as curl send no more after an error status, and wait for the answer to end.
+		_ = u.call.control.SetReadDeadline(time.Now().Add(500 * time.Millisecond))
 	}
 	<-u.done
 	return reusable && received && u.sent

@@ -26,6 +26,7 @@ type loan struct {
 	hungUp atomic.Bool
 
 	answered atomic.Bool // net/http waits for another request.
+	hasBody  atomic.Bool // The request that is being served has one, which may still be coming.
 	outcome  atomic.Int32
 	ended    chan http.ConnState
 }
@@ -35,6 +36,7 @@ const (
 	lent = iota
 	returned
 	closed
+	ending // net/http has closed it, but the lender has yet to.
 )
 
 type loanKey struct{}
@@ -49,13 +51,18 @@ func (c *conn) lend(size int64) http.ConnState {
 	case <-c.server.closing.Done():
 		return http.StateClosed
 	}
-	if state := <-l.ended; l.outcome.Load() != returned {
-		return state
+	state := <-l.ended
+	switch l.outcome.Load() {
+	case returned:
+		return http.StateIdle
+	case ending:
+		c.linger()
 	}
-	return http.StateIdle
+	return state
 }
 
 func (l *loan) setState(state http.ConnState) {
+	l.hasBody.Store(false)
 	switch state {
 	case http.StateNew: // It was new when it was accepted.
 	case http.StateClosed, http.StateHijacked:
@@ -91,6 +98,9 @@ func (l *loan) Read(data []byte) (n int, err error) {
 }
 
 func (l *loan) Close() error {
+	if l.hasBody.Load() {
+		l.outcome.CompareAndSwap(lent, ending)
+	}
 	if l.outcome.CompareAndSwap(lent, closed) {
 		return l.caller.Close()
 	}
@@ -101,6 +111,7 @@ func (l *loan) Close() error {
 func (s *Server) serveLent(w http.ResponseWriter, r *http.Request) {
 	l := r.Context().Value(loanKey{}).(*loan)
 	l.expectAnswer()
+	l.hasBody.Store(r.ContentLength != 0)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(r.Context()))
 	judged := make(chan struct{})
 	stop := context.AfterFunc(r.Context(), func() {
