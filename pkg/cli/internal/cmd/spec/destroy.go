@@ -2,13 +2,16 @@ package spec
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"fission.local/fission/pkg/cli/internal/backlog"
 	"fission.local/fission/pkg/cli/internal/cmdutil"
 	"fission.local/fission/pkg/cli/internal/plan"
 	"fission.local/fission/pkg/cli/internal/specdir"
+	"fission.local/fission/pkg/server/api"
 )
 
 type destroyOptions struct {
@@ -47,6 +50,7 @@ func (o *destroyOptions) run(ctx context.Context) error {
 		return err
 	}
 	o.warn(slices.Concat(directory.Misspelt, planned.Warnings))
+	left := o.findBacklogs(ctx, client, planned.Steps)
 	if err := planned.Apply(ctx, nil); err != nil {
 		return err
 	}
@@ -56,5 +60,27 @@ func (o *destroyOptions) run(ctx context.Context) error {
 	if len(planned.Steps) == 0 {
 		o.IO.Notef("There is nothing to delete.")
 	}
+	for _, work := range left {
+		work.Note(o.IO)
+	}
 	return nil
+}
+
+// findBacklogs returns the work that the deletions leave in each namespace. A store that is down prevents none.
+func (o *destroyOptions) findBacklogs(ctx context.Context, client *api.Client, steps []*plan.Step) []*backlog.Backlog {
+	going := map[string][]api.Key{}
+	for _, step := range steps {
+		key := step.Key()
+		going[key.Namespace] = append(going[key.Namespace], key)
+	}
+	var left []*backlog.Backlog
+	for _, namespace := range slices.Sorted(maps.Keys(going)) {
+		work, err := backlog.Find(ctx, client, namespace, going[namespace])
+		if err != nil {
+			o.IO.Warnf("cannot tell whether runs, calls or messages stay in namespace %q: %v", namespace, err)
+			continue
+		}
+		left = append(left, work)
+	}
+	return left
 }
