@@ -90,7 +90,7 @@ func TestExportHoldsPoliciesAndNoSecret(t *testing.T) {
 	if err := Export(&text, Options{}); err != nil {
 		t.Fatal(err)
 	}
-	for kind, want := range map[string]int{"Secret": 0, "NetworkPolicy": 4, kindCRD: 9, kindDeployment: 3} {
+	for kind, want := range map[string]int{"Secret": 0, "NetworkPolicy": 4, kindCRD: 10, kindDeployment: 3} {
 		if got := strings.Count(text.String(), "\nkind: "+kind+"\n"); got != want {
 			t.Errorf("%d of kind %s, want %d", got, kind, want)
 		}
