@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"strings"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 // clusterRoot keeps the built-in broker's subjects apart from others in the same cluster.
 const clusterRoot = "fission.topics.v1."
 
-// Cluster is the user's own NATS, where an installation with no volume keeps its topics and asynchronous calls.
+// Cluster is the user's own NATS, where an installation with no volume keeps its topics, calls, runs and keys.
 type Cluster struct {
 	// URL may name several servers, with commas between.
 	URL string
@@ -99,6 +100,10 @@ func isTransient(err error) bool {
 	}
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
 		return refusal.Code == 503 && !noSpace(err) && !strings.Contains(refusal.Description, "not enabled")
+	}
+	// The library passes on the error of a write to a server that has just gone, and then connects to another.
+	if broken, ok := errors.AsType[*net.OpError](err); ok && broken.Op == "write" {
+		return true
 	}
 	for _, transient := range []error{
 		context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrReconnectBufExceeded,

@@ -1,11 +1,13 @@
 package nats_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,6 +19,19 @@ import (
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
 )
+
+func TestAWriteToAServerThatHasJustGoneIsRepeated(t *testing.T) {
+	t.Parallel()
+	outcomes := []error{&net.OpError{Op: "write", Net: "tcp", Err: syscall.ECONNRESET}, nil}
+	err := nats.Persist(t.Context(), func(context.Context) error {
+		outcome := outcomes[0]
+		outcomes = outcomes[1:]
+		return outcome
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
 
 func TestOnACluster(t *testing.T) {
 	t.Parallel()
