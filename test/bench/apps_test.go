@@ -83,16 +83,12 @@ MIDDLEWARE = [
 func BenchmarkApps(b *testing.B) { newPlatform(b, local.Embedded).benchmarkApps(b) }
 
 // BenchmarkKindApps has the same baseline, which is the app's own start on this machine and not in its image.
-func BenchmarkKindApps(b *testing.B) {
-	p := newPlatform(b, local.Kind)
-	b.Run("OwnPod", func(b *testing.B) { p.benchmarkApps(b) })
-	b.Run("SharedPod", func(b *testing.B) { p.benchmarkApps(b, "--functions-per-container", "infinite") })
-}
+func BenchmarkKindApps(b *testing.B) { newPlatform(b, local.Kind).benchmarkApps(b) }
 
-func (p *platform) benchmarkApps(b *testing.B, environmentFlags ...string) {
+func (p *platform) benchmarkApps(b *testing.B) {
 	for _, f := range append(slices.Clone(frameworks), django) {
 		b.Run(f.name, func(b *testing.B) {
-			p.environment(b, f.language, environmentFlags...)
+			p.environment(b, f.language)
 			if p.Driver == local.Kind {
 				p.useIndex(b, f)
 			}

@@ -37,10 +37,15 @@ func TestAnAppsNextStartFindsItsDependenciesImported(t *testing.T) {
 			if name == "python" && c.driver == local.Embedded && runtime.GOOS != "linux" {
 				continue
 			}
-			// Only a pod that takes many functions outlasts an instance.
+			// A pod outlasts an instance only if it takes many functions, and holds another.
 			c.run(t, "env", "create", name, "--runtime", name, "--functions-per-container", "infinite")
 			archive := filepath.Join(t.TempDir(), "app.zip")
 			runTool(t, writeProject(t, files), "sh", "-c", `python3 -m zipfile -c "$0" $(ls -A)`, archive)
+			if c.driver == local.Kind {
+				c.run(t, "fn", "create", name+"-neighbour", "--env", name, "--deploy", archive, "--kind", "app",
+					"--retainpods", "1", "--env-var", "MODE=other")
+				c.call(t, name+"-neighbour", "")
+			}
 			c.run(t, "fn", "create", name, "--env", name, "--deploy", archive, "--kind", "app", "--idletimeout", "1",
 				"--env-var", "MODE=first")
 			eventually(t, func() error {
