@@ -46,7 +46,7 @@ class FunctionServer {
     this.#uid = uid;
     this.limit = loaded.isLambda ? lambdaRequests : requests;
     if ('app' in loaded) {
-      this.shape = 'app';
+      this.shape = loaded.isLambda ? '' : 'app'; // A handler's event is made of the headers that apps do without.
       this.#protocol = require('./dispatch').appProtocol(loaded.app, loaded.root);
       // A framework brings its own additions to the request and the response, so it must get them without ours.
       const plain = this.#newServer(this.#protocol.classes);
