@@ -35,7 +35,7 @@ var bundleActions = []*modelAction{{
 				"code=$?; cd - && test $code = 0", m.next(), stage)
 		case "promote":
 			own.deploys = 0
-			m.succeeds("fission promote staging production --project bundle")
+			m.succeeds("cd ../bundle && fission promote staging production; code=$?; cd - && test $code = 0")
 		case "rollback":
 			own.deploys = 0
 			m.succeeds("fission fn rollback bundle -n bundle-%s", stage)

@@ -103,7 +103,7 @@ func needsCredential(obj api.Object) bool {
 func targetsOf(route *Step) (targets []snapshot.ID) {
 	for _, target := range api.FunctionReferenceOf(route.entry.Object).Targets() {
 		key := api.TargetKey(route.Namespace, target.Function)
-		targets = append(targets, snapshot.ID{Kind: key.Kind, Namespace: key.Namespace, Name: key.Name})
+		targets = append(targets, snapshot.ID(key))
 	}
 	return targets
 }
