@@ -72,7 +72,8 @@ func (r *rig) open() {
 	e := newEngine(durable.File(r.path), r.bytes, r.host.Cache)
 	e.Store = r.host.Store
 	r.t.Cleanup(e.Close)
-	stop := triggertest.Start(r.t, func(ctx context.Context) { e.Run(ctx, r.host, nil) })
+	host := r.host // A test may change that of the next start.
+	stop := triggertest.Start(r.t, func(ctx context.Context) { e.Run(ctx, host, nil) })
 	r.Engine, r.stop = e, func() {
 		stop()
 		e.Close()
