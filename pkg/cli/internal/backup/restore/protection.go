@@ -102,8 +102,7 @@ func needsCredential(obj api.Object) bool {
 // targetsOf lists the functions or the workflow that a route leads to.
 func targetsOf(route *Step) (targets []snapshot.ID) {
 	for _, target := range api.FunctionReferenceOf(route.entry.Object).Targets() {
-		key := api.TargetKey(route.Namespace, target.Function)
-		targets = append(targets, snapshot.ID(key))
+		targets = append(targets, api.TargetKey(route.Namespace, target.Function))
 	}
 	return targets
 }
