@@ -173,6 +173,7 @@ func (p controlPod) leadControllers(ctx context.Context, client *kube.Client, po
 		if shared, err = p.openShared(ctx, client); err != nil {
 			return err
 		}
+		shared.cluster.Leads = p.election(client).Held
 		// "fission install" has claimed the prefix by now. Manifests that another tool applies come without that step.
 		claim := PrefixClaim{InUse: len(store.All[*api.Function](cache)) > 0}
 		if err := claim.apply(shared.bucket); err != nil {

@@ -32,14 +32,7 @@ func (p controlPod) runAlone(ctx context.Context, port int, lead leading) error 
 	if err != nil {
 		return err
 	}
-	election := &lease.Election{
-		Leases: client.Leases(), Namespace: kube.Namespace, Name: p.component, Pod: p.name,
-		Address: net.JoinHostPort(os.Getenv(kube.PodIPVariable), strconv.Itoa(kube.LeaderPort)),
-		Lost: func() {
-			slog.Error("the Lease could not be renewed in time, so this replica stops")
-			os.Exit(1) // Any orderly stop would overlap with the next leader.
-		},
-	}
+	election := p.election(client)
 	var forwarding sync.WaitGroup
 	forwarding.Go(func() { lease.Forward(ctx, listener, election.Leader) })
 	err = election.Run(ctx, func(ctx context.Context) error { return lead(ctx, client, kube.LeaderPort) })
@@ -50,4 +43,15 @@ func (p controlPod) runAlone(ctx context.Context, port int, lead leading) error 
 		forwarding.Wait()
 	}
 	return err
+}
+
+func (p controlPod) election(client *kube.Client) *lease.Election {
+	return &lease.Election{
+		Leases: client.Leases(), Namespace: kube.Namespace, Name: p.component, Pod: p.name,
+		Address: net.JoinHostPort(os.Getenv(kube.PodIPVariable), strconv.Itoa(kube.LeaderPort)),
+		Lost: func() {
+			slog.Error("the Lease could not be renewed in time, so this replica stops")
+			os.Exit(1) // Any orderly stop would overlap with the next leader.
+		},
+	}
 }

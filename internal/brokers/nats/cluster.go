@@ -25,6 +25,9 @@ type Cluster struct {
 	URL string
 	// Secret has the credentials, as a trigger's does.
 	Secret map[string][]byte
+	// Leads asks whether this process still leads the installation, and must not answer from memory.
+	// It is nil where no other process can write.
+	Leads func(context.Context) (bool, error) `json:"-"`
 }
 
 // connect moves to another server of the cluster by itself, within seconds of losing one.
@@ -96,6 +99,9 @@ func Persist(ctx context.Context, attempt func(context.Context) error) (err erro
 
 func isTransient(err error) bool {
 	if refused(err, server.JSStreamDuplicateMessageConflict) { // The last attempt is still being stored.
+		return true
+	}
+	if refused(err, server.JSStreamWrongLastSequenceErrF) { // A message before it was lost, or another came between.
 		return true
 	}
 	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {

@@ -74,7 +74,7 @@ func (s *Store) open() error {
 }
 
 func (s *Store) load() (*durable.Table, error) {
-	// Numbers begin at the time, so that none comes twice, to which an earlier controller's write may yet arrive.
+	// Numbers begin at the time, so that no new row meets a payload that a crash has left without a record.
 	s.index, s.number = index{spaces: map[api.Reference]space{}}, uint64(time.Now().UnixMicro())
 	var replaced []durable.Row
 	table, err := durable.OpenTable(s.place, func(number uint64, text []byte) error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -24,8 +23,7 @@ const (
 	// headerAllowance is the part of a message that is left for our headers.
 	headerAllowance = 256
 
-	errCodeMaxBytesRequired  jetstream.ErrorCode = 10113
-	errCodeDuplicateInFlight jetstream.ErrorCode = 10158
+	errCodeMaxBytesRequired jetstream.ErrorCode = 10113
 )
 
 // natsStream is one stream, which keeps the last message of each subject. A value is at
@@ -36,8 +34,15 @@ type natsStream struct {
 	stream     jetstream.Stream
 	root       string
 	pieceBytes int
-	// pieces has the most further pieces that each large value may have in the stream. Only load and apply use it.
+	leads      func(context.Context) (bool, error)
+
+	// Only load and apply use the rest.
+
+	// pieces has the most further pieces that each large value may have in the stream.
 	pieces map[key]int
+	// last is the sequence that the next message must follow. It is known only while claimed is set.
+	last    uint64
+	claimed bool
 }
 
 func openNATS(cluster nats.Cluster, name string, limit int64) (*natsStream, error) {
@@ -47,11 +52,11 @@ func openNATS(cluster nats.Cluster, name string, limit int64) (*natsStream, erro
 	}
 	s := &natsStream{
 		js: js, root: "fission." + name + ".v1.", pieceBytes: int(min(js.Conn().MaxPayload(), 1<<20)) - headerAllowance,
-		pieces: map[key]int{},
+		leads: cluster.Leads, pieces: map[key]int{},
 	}
 	config := jetstream.StreamConfig{
 		Name: "fission-" + name + "-v1", Subjects: []string{s.root + ">"}, Replicas: nats.Replicas(js),
-		MaxMsgsPerSubject: 1, AllowMsgTTL: true, Duplicates: time.Minute,
+		MaxMsgsPerSubject: 1, AllowMsgTTL: true,
 	}
 	// The queue's own limit must come first, since a full stream would not even take a deletion.
 	maxBytes := 2*limit + 16<<20

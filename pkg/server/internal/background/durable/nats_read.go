@@ -50,8 +50,11 @@ func (s *natsStream) whole(ctx context.Context, k key) (value []byte, _ error) {
 	return value, nil
 }
 
-// load also deletes the pieces that a crash has left without a record.
+// load first shuts out earlier leaders. It also deletes the pieces that a crash has left without a record.
 func (s *natsStream) load(visit func(number uint64, value []byte) error) error {
+	if err := nats.Persist(context.Background(), s.claim); err != nil {
+		return err
+	}
 	if err := nats.Persist(context.Background(), s.findPieces); err != nil {
 		return err
 	}

@@ -75,22 +75,6 @@ func openStream(t *testing.T, cluster nats.Cluster) *natsStream {
 	return s
 }
 
-func TestAnAttemptThatArrivesLateUndoesNoLaterWrite(t *testing.T) {
-	s, record := openStream(t, oneServer(t, "max_file: 100MB")), records.of(1)
-	first := s.messages([]write{{record, []byte("waiting")}})
-	for _, err := range []error{
-		s.publish(t.Context(), first), s.apply([]write{{record, []byte("running")}, {record, []byte("done")}}),
-		s.publish(t.Context(), first),
-	} {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	if got, err := s.get(record); err != nil || string(got[0]) != "done" {
-		t.Errorf("the record is %q (%v)", got, err)
-	}
-}
-
 func TestNoPieceOutlivesItsValue(t *testing.T) {
 	cluster := oneServer(t, "max_file: 100MB")
 	r := newRig(t, Stream(cluster, "q", 0), configWith(64<<20, 64<<20))

@@ -2,7 +2,6 @@ package durable
 
 import (
 	"context"
-	"crypto/rand"
 	"slices"
 	"strconv"
 	"time"
@@ -18,10 +17,15 @@ func (s *natsStream) apply(writes []write) error {
 	writes = lastOfEachKey(writes)
 	for messages := s.messages(writes); len(messages) > 0; {
 		count := 0
-		for size := 0; count < min(len(messages), batchItems) && size < batchBytes; count++ {
+		for size := 0; count < min(len(messages), window) && size < batchBytes; count++ {
 			size += len(messages[count].Data)
 		}
-		err := nats.Persist(context.Background(), func(ctx context.Context) error { return s.publish(ctx, messages[:count]) })
+		err := nats.Persist(context.Background(), func(ctx context.Context) error {
+			if err := s.claim(ctx); err != nil {
+				return err
+			}
+			return s.publish(ctx, messages[:count])
+		})
 		if err != nil {
 			return err
 		}
@@ -35,8 +39,7 @@ func (s *natsStream) apply(writes []write) error {
 	return nil
 }
 
-// lastOfEachKey drops the writes that a later one replaces. Were one of those
-// to be stored only at a second attempt, it would replace the later one.
+// lastOfEachKey drops the writes that a later one replaces.
 func lastOfEachKey(writes []write) []write {
 	last := make(map[key]int, len(writes))
 	for i, w := range writes {
@@ -53,8 +56,7 @@ func lastOfEachKey(writes []write) []write {
 
 // messages puts a value's further pieces before its first, so that whoever finds the first finds all.
 func (s *natsStream) messages(writes []write) (messages []*natsgo.Msg) {
-	batchID := rand.Text()
-	for i, w := range writes {
+	for _, w := range writes {
 		first := &natsgo.Msg{Subject: s.subject(w.key, 0), Data: w.value, Header: natsgo.Header{}}
 		further := 0
 		if len(w.value) > s.pieceBytes {
@@ -66,10 +68,6 @@ func (s *natsStream) messages(writes []write) (messages []*natsgo.Msg) {
 			first.Header.Set(piecesHeader, strconv.Itoa(further))
 			s.pieces[w.key] = max(s.pieces[w.key], further)
 		}
-		// Or an attempt that was given up could arrive late, and undo a later change.
-		if w.bucket == records || w.bucket == journals {
-			first.Header.Set(jetstream.MsgIDHeader, batchID+strconv.Itoa(i))
-		}
 		messages = append(messages, first)
 		for piece := further + 1; piece <= s.pieces[w.key]; piece++ {
 			messages = append(messages, &natsgo.Msg{Subject: s.subject(w.key, piece)})
@@ -78,11 +76,15 @@ func (s *natsStream) messages(writes []write) (messages []*natsgo.Msg) {
 	return messages
 }
 
+// publish sends at most a window of messages. If it fails, the stream's end is unknown until the next claim.
 func (s *natsStream) publish(ctx context.Context, messages []*natsgo.Msg) error {
+	s.claimed = false
 	var sent []jetstream.PubAckFuture
-	for _, message := range messages {
-		// Retries by the library would change the order.
-		options := []jetstream.PublishOpt{jetstream.WithRetryAttempts(0)}
+	for i, message := range messages {
+		options := []jetstream.PublishOpt{
+			jetstream.WithExpectLastSequence(s.last + uint64(i)),
+			jetstream.WithRetryAttempts(0), // Retries by the library would change the order.
+		}
 		if len(message.Data) == 0 { // An empty message takes the value's place, and then expires.
 			options = append(options, jetstream.WithMsgTTL(time.Second))
 		}
@@ -98,14 +100,13 @@ func (s *natsStream) publish(ctx context.Context, messages []*natsgo.Msg) error 
 		select {
 		case <-future.Ok():
 		case err := <-future.Err():
-			if hasCode(err, errCodeDuplicateInFlight) { // The earlier attempt has no outcome yet.
-				return natsgo.ErrTimeout
-			}
 			return err
 		case <-ctx.Done():
 			s.js.CleanupPublisher() // Or it would wait for these answers for ever.
 			return ctx.Err()
 		}
 	}
+	s.last += uint64(len(messages))
+	s.claimed = true
 	return nil
 }

@@ -102,7 +102,7 @@ func (q *Queue[R]) open() error {
 	q.index, q.total = index{seed: maphash.MakeSeed()}, usage{}
 	q.groups, q.groupByID, q.owners = map[Group]*group{}, map[uint32]*group{}, map[Owner]*owner{}
 	q.fresh, q.jobs, q.entries = map[slot]fresh[R]{}, map[slot]*Job[R]{}, map[slot]uint32{}
-	// Start from the clock, so that a late write by the last leader cannot overwrite a new item.
+	// Start from the clock, so that no new item meets the parts that a crash has left without a record.
 	q.lastNumber = uint64(time.Now().UnixMicro())
 	if err := opened.load(q.load); err != nil {
 		q.index.release()
@@ -124,7 +124,7 @@ func (q *Queue[R]) load(number uint64, value []byte) error {
 	}
 	summary := record.Summary()
 	for _, earlier := range q.index.candidates(byID, summary.ID) {
-		if earlier.number == number { // The last leader has written it again while it was being read.
+		if earlier.number == number { // The replica that was read was still catching up.
 			q.forget(earlier.slot)
 		}
 	}

@@ -59,6 +59,17 @@ func (e *Election) Leader() string {
 	return address
 }
 
+// Held asks the API server whether the Lease names this replica. One that was frozen cannot tell that by itself.
+func (e *Election) Held(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	lease, err := e.Leases.Get(ctx, e.Namespace, e.Name)
+	if err != nil {
+		return false, err
+	}
+	return ptr.Deref(lease.Spec.HolderIdentity, "") == e.Pod, nil
+}
+
 // Run waits for the Lease and calls lead. It keeps the Lease until that returns, and then frees it for the next.
 func (e *Election) Run(ctx context.Context, lead func(context.Context) error) error {
 	sent := time.Now()

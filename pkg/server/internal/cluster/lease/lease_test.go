@@ -145,6 +145,31 @@ func TestOneReplicaActsAtATimeAndAnotherTakesOver(t *testing.T) {
 	})
 }
 
+func TestAFrozenReplicaIsToldThatAnotherHoldsTheLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &replica{apiServer: &apiServer{}}
+		frozen, next := &Election{Leases: server, Pod: "frozen"}, &Election{Leases: server, Pod: "next"}
+		want := func(election *Election, want bool) {
+			t.Helper()
+			if held, err := election.Held(t.Context()); err != nil || held != want {
+				t.Errorf("whether %s holds the Lease: %t (%v)", election.Pod, held, err)
+			}
+		}
+		frozen.try(frozen.Pod)
+		want(frozen, true)
+		want(next, false)
+		for !next.try(next.Pod) {
+			time.Sleep(pollInterval)
+		}
+		want(frozen, false)
+		want(next, true)
+		server.cutOff.Store(true)
+		if _, err := next.Held(t.Context()); err == nil {
+			t.Error("a replica that is cut off got an answer")
+		}
+	})
+}
+
 func TestAConnectionWaitsForALeader(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
