@@ -32,26 +32,30 @@ func directly(work func() error) error { return work() }
 // packages. Only if that fails, as it does without the internet, are they used, for a copy that no other environment
 // gets.
 func (b *Build) Tool(ctx context.Context, name, line string) (dir string, err error) {
-	choices := [][]string{b.MachineVariables}
-	if len(b.EnvironmentVariables) > 0 {
-		choices = append(choices, slices.Concat(b.MachineVariables, b.EnvironmentVariables))
+	type source struct {
+		dir       string
+		variables []string
+		change    func(work func() error) error
 	}
-	dirs := []string{
-		filepath.Join(b.Tools.Dir, digestOf(line)),
-		filepath.Join(b.Cache, "mirrored-tools", digestOf(append([]string{line}, b.EnvironmentVariables...)...)),
+	sources := []source{{filepath.Join(b.Tools.Dir, digestOf(line)), b.MachineVariables, b.Tools.Change}}
+	if own := b.EnvironmentVariables; len(own) > 0 {
+		mirrored := filepath.Join(b.Cache, "mirrored-tools", digestOf(append([]string{line}, own...)...))
+		sources = append(sources, source{mirrored, slices.Concat(b.MachineVariables, own), directly})
 	}
-	if at := slices.IndexFunc(dirs, IsFolder); at >= 0 {
-		return dirs[at], nil
+	for _, from := range sources {
+		if IsFolder(from.dir) {
+			return from.dir, nil
+		}
 	}
 	fmt.Fprintf(b.Log, "Getting %s.\n", name)
 	var output string
-	for i, change := range []func(func() error) error{b.Tools.Change, directly}[:len(choices)] {
-		err = change(func() (err error) {
-			output, err = b.installTool(ctx, dirs[i], line, choices[i])
+	for _, from := range sources {
+		err = from.change(func() (err error) {
+			output, err = b.installTool(ctx, from.dir, line, from.variables)
 			return err
 		})
 		if err == nil {
-			return dirs[i], nil
+			return from.dir, nil
 		}
 	}
 	fmt.Fprint(b.Log, output)
