@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"path/filepath"
 
-	"fission.local/fission/internal/brokers/nats"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/background/durable"
 	"fission.local/fission/pkg/server/internal/keyed"
@@ -14,19 +13,15 @@ import (
 
 const (
 	keyedFile       = "keyed-v1.db"
+	keyedStream     = "keyed"
 	keyedSecretFile = "keyed-secret-v1.json"
 )
-
-// keyedStream takes the limits with their defaults.
-func keyedStream(cluster nats.Cluster, limits Limits) durable.Place {
-	return durable.Stream(cluster, "keyed", limits.StateBytes)
-}
 
 // newState returns a service whose Store the caller closes.
 func (in installation) newState(parts controllerParts, inUse func(*api.FunctionRevision) bool) *keyed.Service {
 	place := durable.File(filepath.Join(parts.dir, keyedFile))
 	if parts.cluster != nil {
-		place = keyedStream(*parts.cluster, in.Limits)
+		place = durable.Stream(*parts.cluster, keyedStream, in.Limits.StateBytes)
 	}
 	return &keyed.Service{
 		Store: keyed.NewStore(place, in.Limits.StateBytes), Cache: parts.cache, Secret: in.stateSecret, InUse: inUse,
@@ -45,8 +40,4 @@ func lastingSecret(dir string) (secret string, _ error) {
 	}
 	secret = rand.Text()
 	return secret, file.Write(secret)
-}
-
-func (s shared) copyState(dir string) error {
-	return durable.Copy(keyedStream(*s.cluster, Limits{}.WithDefaults()), filepath.Join(dir, keyedFile))
 }

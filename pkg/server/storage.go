@@ -11,6 +11,7 @@ import (
 	"fission.local/fission/internal/brokers/nats"
 	"fission.local/fission/internal/kube"
 	"fission.local/fission/pkg/server/internal/background/async"
+	"fission.local/fission/pkg/server/internal/background/durable"
 	"fission.local/fission/pkg/server/internal/background/workflow"
 	"fission.local/fission/pkg/server/internal/builder"
 	"fission.local/fission/pkg/server/internal/cluster/incluster"
@@ -124,7 +125,9 @@ func runStorageJob(ctx context.Context, configJSON string) error {
 			return err
 		}
 	}
-	if err := errors.Join(to.bucket.Check(), async.Check(*to.cluster), workflow.Check(*to.cluster)); err != nil {
+	calls := durable.Stream(*to.cluster, async.StreamName, 0)
+	runs := durable.Stream(*to.cluster, workflow.StreamName, 0)
+	if err := errors.Join(to.bucket.Check(), calls.Check(), runs.Check()); err != nil {
 		return err
 	}
 	if err := config.apply(to.bucket); err != nil {
@@ -161,9 +164,9 @@ func (s shared) copyFrom(ctx context.Context, dir string) error {
 		builder.UploadLibraries(filepath.Join(dir, buildsFolder), s.bucket.Folder(buildsFolder)),
 		logs.Upload(filepath.Join(dir, logsFolder), s.bucket.Folder(logsFolder)),
 		requests.Upload(filepath.Join(dir, requestsFolder), s.bucket.Folder(requestsFolder)),
-		async.CopyTo(*s.cluster, filepath.Join(dir, callsFile)),
-		workflow.CopyTo(*s.cluster, filepath.Join(dir, runsFile)),
-		s.copyState(dir),
+		durable.Copy(*s.cluster, async.StreamName, filepath.Join(dir, callsFile)),
+		durable.Copy(*s.cluster, workflow.StreamName, filepath.Join(dir, runsFile)),
+		durable.Copy(*s.cluster, keyedStream, filepath.Join(dir, keyedFile)),
 		topics.CopyTo(ctx, *s.cluster),
 	)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/anishathalye/porcupine"
 
+	"fission.local/fission/internal/brokers/nats"
 	"fission.local/fission/internal/brokers/nats/natstest"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/background/durable"
@@ -71,9 +72,9 @@ func TestContract(t *testing.T) {
 			t.Run("behaves as a map through restarts", func(t *testing.T) { testAgainstMap(t, newPlace(t)) })
 			t.Run("is linearizable", func(t *testing.T) { testLinearizable(t, newPlace(t)) })
 			t.Run("keeps the later of two rows", func(t *testing.T) { testInterruptedWrite(t, newPlace(t)) })
-			t.Run("takes a copy of a file", func(t *testing.T) { testCopy(t, newPlace(t)) })
 		})
 	}
+	t.Run("NATS takes a copy of a file", func(t *testing.T) { testCopy(t, cluster) })
 }
 
 func testAgainstMap(t *testing.T, place durable.Place) {
@@ -256,12 +257,13 @@ func testInterruptedWrite(t *testing.T, place durable.Place) {
 	compare(t, open(t, place, testLimit), nil)
 }
 
-func testCopy(t *testing.T, place durable.Place) {
+func testCopy(t *testing.T, cluster nats.Cluster) {
 	path := filepath.Join(t.TempDir(), "keyed.db")
 	source, large := open(t, durable.File(path), testLimit), strings.Repeat("x", 600)
 	wantCode(t, errors.Join(source.set(writeOf(carts, "a", "small")), source.set(writeOf(carts, "b", large))), "")
 	source.Close()
-	wantCode(t, durable.Copy(place, path), "")
+	wantCode(t, durable.Copy(cluster, "copied", path), "")
+	place := durable.Stream(cluster, "copied", testLimit)
 	compare(t, open(t, place, testLimit), map[string]api.StateEntry{
 		"a": {Value: []byte("small"), Version: 1}, "b": {Value: []byte(large), Version: 1},
 	})

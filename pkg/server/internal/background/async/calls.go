@@ -4,9 +4,7 @@ package async
 
 import (
 	"errors"
-	"io/fs"
 	"net/http"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -18,7 +16,8 @@ import (
 )
 
 const (
-	streamName = "calls"
+	// StreamName names the calls' place in NATS.
+	StreamName = "calls"
 	// ownerShare is the part of all the space that one function, queue trigger or timer may take: a quarter.
 	ownerShare = 4
 	// maxWorkers is the most calls of one function that are with the router at once.
@@ -40,7 +39,7 @@ func New(path string, bounds limits.Limits) *Calls {
 // NewInCluster is New for calls that outlast this machine. Only one process at a time may use them.
 func NewInCluster(cluster nats.Cluster, bounds limits.Limits) *Calls {
 	bounds = bounds.WithDefaults()
-	return newCalls(durable.Stream(cluster, streamName, bounds.CallBytes), bounds)
+	return newCalls(durable.Stream(cluster, StreamName, bounds.CallBytes), bounds)
 }
 
 func newCalls(place durable.Place, bounds limits.Limits) *Calls {
@@ -61,20 +60,6 @@ func workersOf(group durable.Group) int {
 // Close is for when Run has returned, and nothing accepts calls any more.
 func (c *Calls) Close() {
 	_ = c.queue.Close() // Whoever needed a write to be on disk has been told its outcome.
-}
-
-// Check makes the stream that the calls need, which shows that the cluster can be used.
-func Check(cluster nats.Cluster) error { return durable.Stream(cluster, streamName, 0).Check() }
-
-// CopyTo gives a cluster the calls of a volume. Nothing else may use either meanwhile.
-func CopyTo(cluster nats.Cluster, path string) error {
-	file, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return durable.Copy(durable.Stream(cluster, streamName, file.Size()), path)
 }
 
 // ErrFull marks a refusal for lack of space. Nothing was stored, and the error names the limit.

@@ -20,6 +20,7 @@ import (
 	"fission.local/fission/internal/brokers/nats/natstest"
 	"fission.local/fission/internal/limits"
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/background/durable"
 	"fission.local/fission/pkg/server/internal/web"
 )
 
@@ -80,7 +81,10 @@ func TestReleasedCallsOpenWhole(t *testing.T) {
 	})
 	t.Run("copied from a file to NATS", func(t *testing.T) {
 		path := sampleFile(t)
-		must(0, errors.Join(Check(cluster), CopyTo(cluster, path), CopyTo(cluster, path)))
+		must(0, durable.Stream(cluster, StreamName, 0).Check())
+		for range 2 {
+			must(0, durable.Copy(cluster, StreamName, path))
+		}
 		wantSample(t, NewInCluster(cluster, limits.Limits{}))
 	})
 }

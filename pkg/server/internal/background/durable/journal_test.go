@@ -115,7 +115,7 @@ func TestAFailedAppendChangesNothing(t *testing.T) {
 }
 
 func TestCopyTakesJournals(t *testing.T) {
-	path, target := filepath.Join(t.TempDir(), "source.db"), tempFile(t)
+	path, cluster := filepath.Join(t.TempDir(), "source.db"), oneServer(t, "max_file: 100MB")
 	source := newRig(t, File(path), configWith(1000, 1000))
 	source.add(task{ID: "a", Bytes: 10})
 	item, entries := source.item("a"), [][]byte{[]byte("one"), []byte("two")}
@@ -125,8 +125,8 @@ func TestCopyTakesJournals(t *testing.T) {
 		}
 	}
 	source.close()
-	if err := Copy(target, path); err != nil {
+	if err := Copy(cluster, "q", path); err != nil {
 		t.Fatal(err)
 	}
-	newRig(t, target, source.config).checkJournal("a", 0, entries)
+	newRig(t, Stream(cluster, "q", 0), source.config).checkJournal("a", 0, entries)
 }

@@ -52,35 +52,3 @@ func (p Place) Check() error {
 	}
 	return opened.Close()
 }
-
-// Copy gives a place the items of a file, and can be repeated. Nothing else may use either meanwhile.
-func Copy(to Place, path string) error {
-	source, err := openBolt(path)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	target, err := to.open()
-	if err != nil {
-		return err
-	}
-	defer target.Close()
-	var writes []write
-	var size int
-	for _, part := range []bucket{payloads, results, journals, records} {
-		err := source.each(part, func(k key, value []byte) error {
-			writes = append(writes, write{k, append([]byte{}, value...)})
-			size += len(value)
-			if len(writes) < batchItems && size < batchBytes {
-				return nil
-			}
-			full := writes
-			writes, size = nil, 0
-			return target.apply(full)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return target.apply(writes)
-}

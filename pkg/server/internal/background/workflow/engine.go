@@ -5,9 +5,7 @@ package workflow
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"net/http"
-	"os"
 	"sync"
 	"time"
 
@@ -23,7 +21,8 @@ import (
 )
 
 const (
-	streamName = "runs"
+	// StreamName names the runs' place in NATS.
+	StreamName = "runs"
 	// workflowShare is the part of all the space that one workflow may take: a quarter.
 	workflowShare = 4
 	// headroom is the part of the space that new runs leave, so that those which have begun can end.
@@ -58,7 +57,7 @@ func New(path string, bounds limits.Limits, cache *store.Cache) *Engine {
 // NewInCluster is New for runs that outlast this machine. Only one process at a time may use them.
 func NewInCluster(cluster nats.Cluster, bounds limits.Limits, cache *store.Cache) *Engine {
 	bytes := bounds.WithDefaults().RunBytes
-	return newEngine(durable.Stream(cluster, streamName, bytes), bytes, cache)
+	return newEngine(durable.Stream(cluster, StreamName, bytes), bytes, cache)
 }
 
 func newEngine(place durable.Place, bytes int64, cache *store.Cache) *Engine {
@@ -75,20 +74,6 @@ func newEngine(place durable.Place, bytes int64, cache *store.Cache) *Engine {
 // Close is for when Run has returned, and nothing starts runs any more.
 func (e *Engine) Close() {
 	_ = e.queue.Close() // Whoever needed a write to be on disk has been told its outcome.
-}
-
-// Check makes the stream that the runs need, which shows that the cluster can be used.
-func Check(cluster nats.Cluster) error { return durable.Stream(cluster, streamName, 0).Check() }
-
-// CopyTo gives a cluster the runs of a volume. Nothing else may use either meanwhile.
-func CopyTo(cluster nats.Cluster, path string) error {
-	file, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	return durable.Copy(durable.Stream(cluster, streamName, file.Size()), path)
 }
 
 // explain words an error of the queue for users.
