@@ -36,7 +36,7 @@ func list(content io.ReaderAt, size int64, bounds limits.Limits) (files []*zip.F
 	if err != nil {
 		return nil, 0, err
 	}
-	names := map[string]bool{".": true}
+	files, names := make([]*zip.File, 0, len(all)), make(map[string]bool, len(all))
 	for _, file := range all {
 		name := strings.ReplaceAll(file.Name, `\`, "/")
 		if strings.HasSuffix(name, "/") {
@@ -49,10 +49,10 @@ func list(content io.ReaderAt, size int64, bounds limits.Limits) (files []*zip.F
 			continue
 		}
 		// The folders that a name implies cost as much as those that are listed.
-		for at := name; !names[at]; at = path.Dir(at) {
+		for at := name; at != "" && !names[at]; at = at[:max(strings.LastIndexByte(at, '/'), 0)] {
 			names[at] = true
 		}
-		if max(len(names)-1, len(files)+1) > bounds.UnpackedEntries {
+		if max(len(names), len(files)+1) > bounds.UnpackedEntries {
 			return nil, 0, tooMany
 		}
 		if file.UncompressedSize64 > uint64(bounds.UnpackedBytes-total) {

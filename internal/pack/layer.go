@@ -52,7 +52,12 @@ func (l Layers) Put(key, root, folder string) (path string, err error) {
 
 // isWithin reports whether an archive's entry is a folder of this name, or is inside one.
 func isWithin(name, folder string) bool {
-	return folder != "" && strings.Contains("/"+name+"/", "/"+folder+"/")
+	for part := range strings.SplitSeq(name, "/") {
+		if part == folder {
+			return folder != ""
+		}
+	}
+	return false
 }
 
 func (l Layers) trim(budget int64) {

@@ -67,10 +67,14 @@ func (a *Agent) load(ctx context.Context, id string, load *workload.Load) (*Inst
 // loadWith takes nil for a plain start.
 func (a *Agent) loadWith(ctx context.Context, id string, load *workload.Load, t *template) (*Instance, error) {
 	began := time.Now()
-	prepared, err := a.prepare(ctx, load, t)
-	if err != nil && t != nil && ctx.Err() == nil { // Its folders may just have gone.
-		return nil, errors.Join(errStaleTemplate, err)
-	} else if err != nil {
+	var prepared *prepared
+	var err error
+	if t == nil {
+		prepared, err = a.prepare(ctx, load, nil)
+	} else {
+		prepared, err = t.prepare(ctx, load)
+	}
+	if err != nil {
 		return nil, err
 	}
 	request, code, own := prepared.request, prepared.code, prepared.folders

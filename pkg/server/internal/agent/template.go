@@ -224,13 +224,35 @@ func (t *template) giveFolders(own *folders) {
 	}
 }
 
-// start returns a process for what was prepared with this template.
-func (t *template) start(p *prepared) (*Instance, error) {
+// prepare puts a load's code in place. Comparing its dependencies takes about as long, so that is done meanwhile.
+func (t *template) prepare(ctx context.Context, load *workload.Load) (*prepared, error) {
+	same := make(chan bool, 1)
+	go func() { same <- t.hasDependenciesOf(ctx, load) }()
+	p, err := t.slot.agent.prepare(ctx, load, t)
+	if err != nil && ctx.Err() == nil { // Its folders may just have gone.
+		return nil, errors.Join(errStaleTemplate, err)
+	} else if err != nil {
+		return nil, err
+	}
 	fits := p.folders.code == t.code && slices.Equal(p.request.Folders, t.appFolders) &&
 		slices.Equal(p.folders.further, t.folders.further)
-	if !fits || !t.files.areCurrent() {
+	if !fits || !t.files.areCurrent() || !<-same {
+		p.release()
 		return nil, errStaleTemplate
 	}
+	return p, nil
+}
+
+func (t *template) hasDependenciesOf(ctx context.Context, load *workload.Load) bool {
+	if t.model.hasCodeOf(load) {
+		return true
+	}
+	digest, err := t.slot.agent.host.digestDependencies(ctx, load)
+	return err == nil && digest == t.dependencies
+}
+
+// start returns a process for what was prepared with this template.
+func (t *template) start(p *prepared) (*Instance, error) {
 	if t.forker == nil {
 		if t.lock != nil && !appdata.Join(t.lock, p.lock) || !t.spare.claim() {
 			return nil, errStaleTemplate

@@ -108,11 +108,8 @@ func (a *Agent) templateFor(ctx context.Context, load *workload.Load) *template 
 	case <-ctx.Done():
 		return nil
 	}
-	if !t.model.hasCodeOf(load) {
-		digest, err := a.host.digestDependencies(ctx, load)
-		if err != nil || digest != t.dependencies || t.code != nil && !t.ahead {
-			return nil
-		}
+	if !t.model.hasCodeOf(load) && t.code != nil && !t.ahead {
+		return nil
 	}
 	all.mu.Lock()
 	defer all.mu.Unlock()

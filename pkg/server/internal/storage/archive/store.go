@@ -27,6 +27,9 @@ import (
 	"fission.local/fission/pkg/server/internal/web"
 )
 
+// pieceBytes takes all that a build writes at once, so that it packs the next piece while this one is being stored.
+const pieceBytes = 256 << 10
+
 // Store holds what users and builds have stored, and copies of what it can get again.
 type Store struct {
 	// OpenLibrary opens the archives of runtimes' libraries. The builder sets it.
@@ -86,7 +89,8 @@ func (s *Store) receive(dir string, content io.Reader, wantID string, also *buck
 	defer os.Remove(file.Name())
 	defer file.Close()
 	digest := sha256.New()
-	size, err := io.Copy(io.MultiWriter(file, digest), io.LimitReader(content, s.maxBytes+1))
+	piece := make([]byte, pieceBytes)
+	size, err := io.CopyBuffer(io.MultiWriter(file, digest), io.LimitReader(content, s.maxBytes+1), piece)
 	if err != nil {
 		return "", fmt.Errorf("storing an archive: %w", err)
 	}
