@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,7 +30,7 @@ type load struct{ rate, medianMicroseconds float64 }
 func wrk(b *testing.B, url string, connections int, launch ...string) load {
 	prereq.Programs(b, "wrk")
 	if launch == nil {
-		launch = []string{"wrk"}
+		launch = alone(b, "wrk")
 	}
 	var text string
 	for _, duration := range []string{"1s", "3s"} {
@@ -48,6 +49,16 @@ func wrk(b *testing.B, url string, connections int, launch ...string) load {
 		must(strconv.ParseFloat(find(`Requests/sec:`), 64)),
 		float64(must(time.ParseDuration(find(` 50%`)))) / float64(time.Microsecond),
 	}
+}
+
+// alone starts a command line in a session of its own. Linux shares the processors out among sessions, and the
+// embedded server has one, so a load generator must not share the baseline's either.
+func alone(b *testing.B, program string) []string {
+	if runtime.GOOS != "linux" {
+		return []string{program}
+	}
+	prereq.Programs(b, "setsid")
+	return []string{"setsid", "--wait", program}
 }
 
 // serve runs a server until the benchmark ends, and returns once it listens. Command gets its address.
