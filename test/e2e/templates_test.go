@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"testing"
 	"time"
 
@@ -29,23 +30,14 @@ var appsWithADependency = map[string]map[string]string{
 func TestAnAppsNextStartFindsItsDependenciesImported(t *testing.T) {
 	t.Parallel()
 	onEachBackend(t, func(t *testing.T, c *cluster) {
-		if c.driver == local.Kind && os.Getenv("FISSION_TEST_FULL") == "" {
-			t.Skip("on kind this runs with FISSION_TEST_FULL=1")
-		}
 		c.needs(t, "python3", "node")
 		for name, files := range appsWithADependency {
 			if name == "python" && c.driver == local.Embedded && runtime.GOOS != "linux" {
 				continue
 			}
-			// A pod outlasts an instance only if it takes many functions, and holds another.
-			c.run(t, "env", "create", name, "--runtime", name, "--functions-per-container", "infinite")
+			c.run(t, "env", "create", name, "--runtime", name, "--poolsize", "1")
 			archive := filepath.Join(t.TempDir(), "app.zip")
 			runTool(t, writeProject(t, files), "sh", "-c", `python3 -m zipfile -c "$0" $(ls -A)`, archive)
-			if c.driver == local.Kind {
-				c.run(t, "fn", "create", name+"-neighbour", "--env", name, "--deploy", archive, "--kind", "app",
-					"--retainpods", "1", "--env-var", "MODE=other")
-				c.call(t, name+"-neighbour", "")
-			}
 			c.run(t, "fn", "create", name, "--env", name, "--deploy", archive, "--kind", "app", "--idletimeout", "1",
 				"--env-var", "MODE=first")
 			eventually(t, func() error {
@@ -61,5 +53,77 @@ func TestAnAppsNextStartFindsItsDependenciesImported(t *testing.T) {
 				t.Errorf("after a change of its variable, %s answers %q", name, answer)
 			}
 		}
+	})
+}
+
+// savedApp answers with a word, when its dependency was required, its secret, and whether /userfunc leads to it.
+const savedApp = `globalThis.appBegan = true;
+const seen = require('cors');
+const fs = require('fs');
+const secret = () => fs.readFileSync(process.env.FISSION_SECRETS_DIR + '/%s/key/word');
+const linked = () => !fs.existsSync('/userfunc') || fs.realpathSync('/userfunc/deployarchive') === __dirname;
+require('http').createServer((request, response) => {
+  response.statusCode = %d;
+  response.end([%q, seen, secret(), linked()].join(' '));
+}).listen(8080);
+`
+
+func TestAnAppsNextSaveFindsItsDependenciesImported(t *testing.T) {
+	t.Parallel()
+	onEachBackend(t, func(t *testing.T, c *cluster) {
+		c.needs(t, "npm")
+		c.createNodeEnvironment(t)
+		c.run(t, "secret", "create", "key", "--from-literal", "word=hidden")
+		folder := writeProject(t, map[string]string{"package.json": `{"dependencies": {"cors": "file:cors.tgz"}}`})
+		install := func(version string) {
+			library := writeProject(t, map[string]string{
+				"package/package.json": `{"name": "cors", "version": "1.0.` + version + `"}`,
+				"package/index.js":     "module.exports = (globalThis.appBegan ? 'late' : 'early') + " + version + ";\n",
+			})
+			// The random bytes make an archive that a pod must download.
+			runTool(t, library, "sh", "-c",
+				`head -c 300000 /dev/urandom >package/data && tar czf cors.tgz package && mv cors.tgz "$0"`, folder)
+		}
+		write := func(status int, word string) {
+			save(t, filepath.Join(folder, "index.js"), fmt.Sprintf(savedApp, c.namespace, status, word))
+		}
+		install("1")
+		save(t, filepath.Join(folder, "index.js"), "require('http').createServer((_, r) => r.end()).listen(8080);\n")
+		c.run(t, "deploy", folder, "--name", "saved")
+		c.run(t, "fn", "update", "saved", "--secret", "key")
+		dev := startPiped(t, c.command("dev", folder, "--name", "saved"))
+		dev.await(t, `✓ (up to date|deployed saved)`)
+		answers := func(want string) error {
+			if got := c.call(t, "saved", ""); got != want {
+				return fmt.Errorf("it answers %q, want %q", got, want)
+			}
+			return nil
+		}
+		saves := 0
+		eventually(t, func() error {
+			saves++
+			time.Sleep(time.Second) // A save that follows at once finds no template yet.
+			write(200, strconv.Itoa(saves))
+			dev.await(t, `✓ deployed saved`)
+			return answers(fmt.Sprint(saves, " early1 hidden true"))
+		})
+		good := fmt.Sprint(saves, " early1 hidden true")
+		for _, reject := range []func(){
+			func() { save(t, filepath.Join(folder, "index.js"), "require('express-of-no-kind').listen(8080);\n") },
+			func() { write(500, "rejected") },
+		} {
+			reject()
+			dev.await(t, `still serving`)
+			eventually(t, func() error { return answers(good) })
+		}
+		write(200, "mended")
+		dev.await(t, `✓ deployed saved`)
+		time.Sleep(time.Second) // The template for the next save has the old dependency.
+		install("2")
+		dev.await(t, `✓ deployed saved`)
+		if err := answers("mended late2 hidden true"); err != nil {
+			t.Error(err)
+		}
+		dev.end(t, os.Interrupt)
 	})
 }

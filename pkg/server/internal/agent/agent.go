@@ -30,6 +30,7 @@ type Agent struct {
 	// variables is replaced, never changed.
 	variables map[string]string
 	wanted    int
+	templates bool        // whether any are made
 	spares    []*Instance // the oldest, and so the warmest, first
 	failure   error       // why the last spare did not start
 	forker    *forker
@@ -59,14 +60,21 @@ func hasVariables(container *corev1.Container) bool {
 	return container != nil && len(container.Env) > 0
 }
 
-// KeepSpares sets how many processes wait for a function. It does not block.
-func (a *Agent) KeepSpares(count int) {
+// KeepSpares sets how many processes wait for a function. With none, apps get no templates either. It does not block.
+func (a *Agent) KeepSpares(count int) { a.keep(count, count > 0) }
+
+// KeepOnlyTemplates is for a host that takes no further function.
+func (a *Agent) KeepOnlyTemplates() { a.keep(0, true) }
+
+func (a *Agent) keep(count int, templates bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.wanted = count
+	a.wanted, a.templates = count, templates
+	if !templates {
+		a.dropTemplates()
+	}
 	if count == 0 {
 		a.failure = nil
-		a.dropTemplates()
 		a.retireForker()
 	}
 	a.discardSpares(count)

@@ -83,17 +83,12 @@ func newCodeCache(dir string, open workload.OpenArchive, bounds limits.Limits) *
 func (c *codeCache) acquire(
 	ctx context.Context, load *workload.Load, options treeOptions, forSpare bool,
 ) (*tree, error) {
-	content := contentOf(load)
+	content := load.Content()
 	if load.Function.Spec.Debug != (api.Debug{}) {
 		content = load.Version // A runtime may change the files for a debugger.
 	}
 	key := treeKey{content: content, filename: cmp.Or(load.Code.Filename, "user"), treeOptions: options}
 	return c.filled(ctx, c.use(ownerOf(load.Function), key, load.Version, forSpare), load.Code)
-}
-
-// contentOf identifies a load's code. What a URL without a checksum gives may change with each version.
-func contentOf(load *workload.Load) string {
-	return cmp.Or(load.Code.SHA256(), load.Version+" "+load.Code.URL)
 }
 
 // acquireAhead returns a new tree that has only a function's dependencies.

@@ -117,7 +117,7 @@ func (a *Agent) releaseOf(load *workload.Load) appdata.Release {
 		// Next.js rewrites the pages of its build as it serves them.
 		Generated: []string{a.runtime.Dependencies, ".next"},
 	}
-	sum := sha256.Sum256(fmt.Appendln(nil, contentOf(load), release.Filename, release.Whole, release.Generated))
+	sum := sha256.Sum256(fmt.Appendln(nil, load.Content(), release.Filename, release.Whole, release.Generated))
 	release.ID = hex.EncodeToString(sum[:12])
 	release.Open = func(ctx context.Context) (*io.SectionReader, func(), error) {
 		content, done, err := openContent(ctx, a.host.config.OpenArchive, load.Code)

@@ -54,6 +54,7 @@ type Host struct {
 	sockets   *socketFolder
 	code      *codeCache
 	data      keptData
+	links     codeLinks
 	templates *templates
 	// runtimeFiles are what every process may read of scratch.
 	runtimeFiles []string
@@ -77,7 +78,7 @@ func NewHost(config Config) (host *Host, err error) {
 	if config.Changed == nil {
 		config.Changed = func() {}
 	}
-	host = &Host{config: config, turns: newTurns(), templates: newTemplates()}
+	host = &Host{config: config, turns: newTurns(), templates: newTemplates(), links: codeLinks{paths: config.CodeLinks}}
 	if host.ledger, err = procgroup.OpenLedger(filepath.Join(config.Dir, "groups")); err != nil {
 		return nil, err
 	}

@@ -85,7 +85,11 @@ func PlaceSecrets(load *workload.Load, secretsDir, configsDir string) error {
 			err = errors.Join(err, errors.New(name+" has a key that cannot name a file: "+key))
 			return
 		}
-		err = errors.Join(err, pack.WriteFile(filepath.Join(dir, namespace, name, key), bytes.NewReader(value), 0o644))
+		path := filepath.Join(dir, namespace, name, key)
+		if held, readErr := os.ReadFile(path); readErr == nil && bytes.Equal(held, value) {
+			return // An earlier instance in the same pod may be reading it.
+		}
+		err = errors.Join(err, pack.WriteFile(path, bytes.NewReader(value), 0o644))
 	}
 	for _, secret := range load.Secrets {
 		for key, value := range secret.Data {

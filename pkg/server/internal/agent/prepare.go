@@ -46,6 +46,7 @@ func (a *Agent) prepare(ctx context.Context, load *workload.Load, t *template) (
 	}
 	p.release = func() {
 		_ = os.RemoveAll(private)
+		a.host.links.remove(p)
 		releaseCode()
 	}
 	request := a.host.newLoadRequest(load, p.code, private)
@@ -57,13 +58,15 @@ func (a *Agent) prepare(ctx context.Context, load *workload.Load, t *template) (
 		request.Folders = make([]string, 1)
 		request.Folders[0], err = p.code.appFolder(load.Directory)
 	}
-	furnish := func() error { return a.host.furnish(load, request) }
+	furnish := func() error {
+		return PlaceSecrets(load, request.Variables[secretsVariable], request.Variables[configsVariable])
+	}
 	if p.lock != nil && a.host.config.SecretsDir != "" {
 		err = cmp.Or(err, a.host.furnishOnce(load, furnish))
 	} else {
 		err = cmp.Or(err, furnish())
 	}
-	err = cmp.Or(err, giveState(load, request, private))
+	err = cmp.Or(err, a.host.links.add(p), giveState(load, request, private))
 	if err = cmp.Or(err, a.giveTemporary(request, p.folders.temporary)); err != nil {
 		p.release()
 		return nil, err
@@ -92,15 +95,4 @@ func (a *Agent) treeOptionsFor(load *workload.Load) treeOptions {
 // keepsArchive is false for a compiled runtime, which has no process that could be handed a zip.
 func (a *Agent) keepsArchive(load *workload.Load) bool {
 	return load.Environment.Spec.KeepArchive && !a.runtime.Compiled
-}
-
-// furnish links to a function's code, and writes its secrets.
-func (h *Host) furnish(load *workload.Load, request *descriptor.Load) error {
-	for _, link := range h.config.CodeLinks {
-		_ = os.Remove(link)
-		if err := os.Symlink(request.Path, link); err != nil {
-			return err
-		}
-	}
-	return PlaceSecrets(load, request.Variables[secretsVariable], request.Variables[configsVariable])
 }

@@ -61,11 +61,9 @@ func newTemplates() *templates {
 	return &templates{kept: map[slot]*template{}, models: map[slot]*model{}, paused: map[pauseKey]time.Time{}}
 }
 
-// settingsOf digests all that an instance is loaded with, but for its code. A function is first loaded without a uid.
+// settingsOf adds the agent's variables, which change when a library is supplied.
 func (a *Agent) settingsOf(load *workload.Load) string {
-	rest := *load
-	rest.Code, rest.Function = api.Archive{}, &api.Function{Spec: load.Function.Spec}
-	return fmt.Sprint(rest.Digest(), a.currentVariables())
+	return fmt.Sprint(load.Settings(), a.currentVariables())
 }
 
 // mayPreload is false for an app whose interpreter may run other code before the runtime's.
@@ -81,17 +79,14 @@ func (a *Agent) mayPreload(load *workload.Load) bool {
 	})
 }
 
-// suits reports whether a load has the model's settings and, unless both are saves, its code.
 func (m *model) suits(load *workload.Load, settings string) bool {
-	uid := m.load.Function.UID
-	return m.settings == settings && (uid == "" || uid == load.Function.UID) &&
-		(m.hasCodeOf(load) || m.load.Saved && load.Saved)
+	return m.settings == settings && load.Follows(m.load)
 }
 
-func (m *model) hasCodeOf(load *workload.Load) bool { return contentOf(m.load) == contentOf(load) }
+func (m *model) hasCodeOf(load *workload.Load) bool { return m.load.Content() == load.Content() }
 
 func (m *model) pauseKey() pauseKey {
-	return pauseKey{m.load.Function.UID, m.settings, contentOf(m.load)}
+	return pauseKey{m.load.Function.UID, m.settings, m.load.Content()}
 }
 
 // templateFor returns nil if the load has none. It waits for one that is being made, which does the same work.
@@ -142,7 +137,8 @@ func (a *Agent) loadFromTemplate(ctx context.Context, id string, load *workload.
 	return instance, err
 }
 
-// learn prepares for the next start of an app that has loaded. A spare is of no use before the instance has gone.
+// learn prepares for the next start of an app that has loaded. But for a save, a spare is of no use before the instance
+// has gone, and neither is any template in a host with one function.
 func (a *Agent) learn(load *workload.Load, p *prepared, instance *Instance) {
 	if len(instance.imports) == 0 || len(p.request.Folders) == 0 || !a.mayPreload(load) {
 		return
@@ -158,7 +154,7 @@ func (a *Agent) learn(load *workload.Load, p *prepared, instance *Instance) {
 	if t != nil && !t.isFor(m) {
 		all.drop(t)
 	}
-	if a.runtime.Interpreter.Forks || load.Saved {
+	if a.runtime.Interpreter.Forks && a.host.config.SecretsDir == "" || load.Saved {
 		a.makeTemplateSoon(at, m)
 	}
 	instance.atExit(func() {
@@ -197,7 +193,7 @@ func (a *Agent) makeTemplate(at slot, m *model) {
 	ctx, stop := context.WithCancel(a.ctx)
 	t := &template{id: rand.String(12), slot: at, model: m, stop: stop, used: time.Now(), made: make(chan struct{})}
 	defer close(t.made)
-	if !all.add(t) || ctx.Err() != nil || !a.wantsSpares() {
+	if !all.add(t) || ctx.Err() != nil || !a.wantsTemplates() {
 		all.drop(t)
 		return
 	}
@@ -210,10 +206,10 @@ func (a *Agent) makeTemplate(at slot, m *model) {
 	}
 }
 
-func (a *Agent) wantsSpares() bool {
+func (a *Agent) wantsTemplates() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.wanted > 0
+	return a.templates
 }
 
 func (all *templates) add(t *template) bool {
@@ -254,6 +250,13 @@ func (a *Agent) dropTemplates() {
 			a.host.templates.drop(t)
 		}
 	}
+}
+
+// HasTemplates reports whether the host has one, or may yet make one for an instance that it has started.
+func (h *Host) HasTemplates() bool {
+	h.templates.mu.Lock()
+	defer h.templates.mu.Unlock()
+	return len(h.templates.kept)+len(h.templates.models) > 0
 }
 
 // Warm lists the templates that are ready.

@@ -11,61 +11,119 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"fission.local/fission/internal/retry"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/web"
+	"fission.local/fission/pkg/server/internal/workload"
 )
 
 // archives turns the archives of the loads that are under way into local files.
 type archives struct {
-	dir string
+	dir         string
+	downloading singleflight.Group
 
 	mu    sync.Mutex
 	loads int
 	links map[string]string
-	files []string
+	// files has the digest of each file that is whole, by its path. That is "" for an archive that states none.
+	files map[string]string
+	// saves has the digest of each function's latest save, from which a template is made after its load.
+	saves map[workload.Key]string
 }
 
-func newArchives(dir string) *archives { return &archives{dir: dir, links: map[string]string{}} }
+func newArchives(dir string) *archives {
+	return &archives{dir: dir, links: map[string]string{}, files: map[string]string{}, saves: map[workload.Key]string{}}
+}
 
-// register makes a load's links known. Links and files are dropped when no load is left.
-func (a *archives) register(links map[string]string) (release func()) {
+// register makes a load's links known. Links, and all files but those of saves, are dropped when no load is left.
+func (a *archives) register(request *LoadRequest) (release func(loaded bool)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.loads++
-	maps.Copy(a.links, links)
-	return func() {
+	maps.Copy(a.links, request.Links)
+	return func(loaded bool) {
 		a.mu.Lock()
 		defer a.mu.Unlock()
+		if load := request.Load; loaded && load.Saved && load.Code.SHA256() != "" {
+			a.saves[load.Key] = load.Code.SHA256()
+		} else if loaded {
+			delete(a.saves, load.Key)
+		}
 		a.loads--
 		if a.loads == 0 {
-			for _, path := range a.files {
-				os.Remove(path)
-			}
-			a.files = nil
-			clear(a.links)
+			a.dropUnneeded()
 		}
 	}
 }
 
-// open is a workload.OpenArchive for all but literals, which the agent package reads in place.
+func (a *archives) dropUnneeded() {
+	clear(a.links)
+	needed := slices.Collect(maps.Values(a.saves))
+	for path, digest := range a.files {
+		if !slices.Contains(needed, digest) {
+			os.Remove(path)
+			delete(a.files, path)
+		}
+	}
+}
+
+// open is a workload.OpenArchive for all but literals, which the agent package reads in place. An archive with a
+// digest is downloaded once.
 func (a *archives) open(ctx context.Context, archive api.Archive) (string, error) {
+	digest := archive.SHA256()
+	if digest == "" {
+		return a.add(ctx, archive)
+	}
+	path, err, shared := a.downloading.Do(digest, func() (any, error) {
+		if path := a.find(digest); path != "" {
+			return path, nil
+		}
+		return a.add(ctx, archive)
+	})
+	if err != nil && shared { // The load that began it may have been given up.
+		return a.add(ctx, archive)
+	}
+	return path.(string), err
+}
+
+func (a *archives) find(digest string) string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for path, held := range a.files {
+		if held == digest {
+			return path
+		}
+	}
+	return ""
+}
+
+func (a *archives) add(ctx context.Context, archive api.Archive) (string, error) {
+	a.mu.Lock()
+	link := a.links[archive.URL]
+	a.mu.Unlock()
+	if link == "" {
+		return "", errors.New("the pod has no link to the archive")
+	}
 	file, err := os.CreateTemp(a.dir, ".archive-")
 	if err != nil {
 		return "", err
 	}
 	defer file.Close()
+	if err := download(ctx, link, archive.SHA256(), file); err != nil {
+		os.Remove(file.Name())
+		return "", err
+	}
 	a.mu.Lock()
-	a.files = append(a.files, file.Name())
-	link := a.links[archive.URL]
-	a.mu.Unlock()
-
-	return file.Name(), download(ctx, link, archive.SHA256(), file)
+	defer a.mu.Unlock()
+	a.files[file.Name()] = archive.SHA256()
+	return file.Name(), nil
 }
 
 // download retries until ctx ends if an error may be temporary, as when the controller restarts.

@@ -136,12 +136,14 @@ func (b *builtin) load(ctx context.Context, request *LoadRequest) (*process, err
 	instance, err := b.agent.Load(ctx, request.ID, request.Load)
 	if err != nil {
 		err = errors.New(b.explain(err.Error()))
-		if single { // The next function must not find these.
+		if single && !b.pod.hasApp() { // The next function must not find these.
 			err = errors.Join(err, b.pod.location.removeTenantFiles())
 		}
 		return nil, err
 	}
-	if single {
+	if request.Stays {
+		b.agent.KeepOnlyTemplates()
+	} else if single {
 		b.agent.KeepSpares(0)
 	}
 	address, err := netip.ParseAddrPort(instance.Address)

@@ -56,6 +56,8 @@ type pod struct {
 	mu        sync.Mutex
 	state     State
 	processes map[string]*process
+	// app is the function that a pod for one stays with, once that has loaded.
+	app workload.Key
 	// busy counts the loads and the stops that are under way.
 	busy int
 }
@@ -80,6 +82,7 @@ func (p *pod) snapshot() State {
 	defer p.mu.Unlock()
 	p.state.Serial++
 	state := p.state
+	state.Templates = p.hasTemplates()
 	state.Instances, state.Exits = slices.Clone(state.Instances), slices.Clone(state.Exits)
 	state.SentVersions = maps.Clone(state.SentVersions)
 	return state
@@ -87,16 +90,16 @@ func (p *pod) snapshot() State {
 
 func (p *pod) load(ctx context.Context, request *LoadRequest) error {
 	load := request.Load
-	if err := p.reserve(load.Key.Namespace); err != nil {
+	if err := p.reserve(load.Key); err != nil {
 		return err
 	}
 	instance := Instance{
 		ID: request.ID, Function: load.Key, Version: load.Version, Executor: load.Function.Spec.Executor(), Since: time.Now(),
 		FunctionUID: string(load.Function.UID), Task: load.Task,
 	}
-	release := p.archives.register(request.Links)
+	release := p.archives.register(request)
 	loaded, err := p.runtime.load(ctx, request)
-	release()
+	release(err == nil)
 	p.update(func(state *State) {
 		p.busy--
 		if err == nil {
@@ -106,6 +109,9 @@ func (p *pod) load(ctx context.Context, request *LoadRequest) error {
 			state.Instances = append(state.Instances, instance)
 			p.processes[instance.ID] = loaded
 		}
+		if err == nil && request.Stays {
+			p.app = load.Key
+		}
 	})
 	if err == nil && loaded.wait != nil {
 		go func() { p.exited(instance.ID, loaded.wait()) }()
@@ -113,13 +119,14 @@ func (p *pod) load(ctx context.Context, request *LoadRequest) error {
 	return err
 }
 
-func (p *pod) reserve(namespace string) error {
+func (p *pod) reserve(function workload.Key) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	namespace, stays := function.Namespace, p.app != workload.Key{}
 	switch {
 	case p.state.Leaving:
 		return web.Errorf(http.StatusConflict, "the pod is being deleted")
-	case !p.settings.Shared && !p.settings.Data && len(p.processes)+p.busy > 0:
+	case stays && p.app != function, !stays && !p.settings.Shared && !p.settings.Data && len(p.processes)+p.busy > 0:
 		return web.Errorf(http.StatusConflict, "the pod has a function already")
 	case p.state.Tenant != "" && p.state.Tenant != namespace:
 		return web.Errorf(http.StatusConflict, "the pod belongs to another namespace")
@@ -127,6 +134,12 @@ func (p *pod) reserve(namespace string) error {
 	p.state.Tenant = namespace
 	p.busy++
 	return nil
+}
+
+func (p *pod) hasApp() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.app != workload.Key{}
 }
 
 // forget needs the lock, and returns nil if the pod does not hold the instance.

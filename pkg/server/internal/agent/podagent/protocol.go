@@ -114,6 +114,8 @@ type State struct {
 	MemoryBytes  int64             `json:"memoryBytes,omitempty"`
 	// Warm lists the pod's templates, as they were at the last Heartbeat.
 	Warm []workload.Warm `json:"warm,omitempty"`
+	// Templates says that the pod has a template, or may make one when its instance ends.
+	Templates bool `json:"templates,omitempty"`
 	// LoadKey is the public key to Seal loads for.
 	LoadKey []byte `json:"loadKey,omitempty"`
 }
@@ -151,6 +153,8 @@ type LoadRequest struct {
 	Load *workload.Load `json:"load"`
 	// Links says where to download the archives that are not literals, by their URL.
 	Links map[string]string `json:"links,omitempty"`
+	// Stays has a pod for one function keep a template, and take that function's later loads.
+	Stays bool `json:"stays,omitempty"`
 	// Sealed, if set, holds all the rest.
 	Sealed []byte `json:"sealed,omitempty"`
 }

@@ -15,7 +15,7 @@ func (p *pod) serveStage(w http.ResponseWriter, r *http.Request) error {
 	if request.unseal(p.loadKey) != nil || request.Load == nil || !isBuiltin || !p.settings.Data {
 		return web.Errorf(http.StatusConflict, "the request is not for this agent")
 	}
-	defer p.archives.register(request.Links)()
+	defer p.archives.register(&request)(false)
 	if err := runtime.agent.Stage(r.Context(), request.Load); err != nil {
 		return web.Errorf(http.StatusUnprocessableEntity, "%v", err)
 	}

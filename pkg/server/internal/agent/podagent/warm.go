@@ -22,8 +22,15 @@ func (p *pod) warm() []workload.Warm {
 	return all
 }
 
+func (p *pod) hasTemplates() bool {
+	b, isBuiltin := p.runtime.(*builtin)
+	return isBuiltin && b.host.HasTemplates()
+}
+
 func (p *pod) serveDropWarm(_ http.ResponseWriter, r *http.Request) {
 	if b, isBuiltin := p.runtime.(*builtin); isBuiltin {
 		b.host.DropWarm(r.PathValue("id"))
+		p.measure()
+		p.changed.Raise()
 	}
 }

@@ -73,7 +73,7 @@ func describeTracked(p *trackedPod, now time.Time) (pods []api.Pod) {
 	if p.isEmpty() && len(p.state.Instances) == len(p.stopping) && (p.retired && p.loadFailure == "" || p.isLeaving()) {
 		return nil // It is no more than a container that has yet to stop.
 	}
-	if p.holdsData() && p.isEmpty() && p.canLoad() {
+	if p.holdsData() && p.isEmpty() && p.canLoad() || p.isWaiting() {
 		return nil // It only lingers.
 	}
 	trouble := p.trouble(now)

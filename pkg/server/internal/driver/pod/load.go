@@ -40,12 +40,16 @@ type attempt struct {
 	began time.Time
 	agent connection
 	key   []byte
+	stays bool
 }
 
 // newAttempt claims a pod that canLoad. It needs the lock, and run must follow.
 func newAttempt(pod *trackedPod, load *driver.Load) attempt {
 	pod.loading, pod.tenant = append(pod.loading, load), load.Key.Namespace
-	return attempt{pod, load, pod.Name + "-" + rand.String(6), time.Now(), pod.agent, pod.state.LoadKey}
+	return attempt{
+		pod: pod, load: load, id: pod.Name + "-" + rand.String(6), began: time.Now(), agent: pod.agent,
+		key: pod.state.LoadKey, stays: pod.mayStay(load),
+	}
 }
 
 // run returns nil once the instance has been reported as started. It passes the
@@ -95,7 +99,7 @@ func (l loader) loadRequest(a attempt) podagent.LoadRequest {
 		archive := library.Archive(a.load.Environment)
 		links[archive.URL] = l.link(archive)
 	}
-	return podagent.LoadRequest{ID: a.id, Load: a.load, Links: links}
+	return podagent.LoadRequest{ID: a.id, Load: a.load, Links: links, Stays: a.stays}
 }
 
 // explain turns the error of a load call into one for the function's author, or into an errBadPod.

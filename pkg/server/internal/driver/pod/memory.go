@@ -37,6 +37,9 @@ func (d *Driver) Memory(instances []string) driver.Memory {
 		}
 		for _, warm := range pod.state.Warm {
 			warm.ID = string(pod.UID) + "/" + warm.ID
+			if pod.isWaiting() {
+				warm.Bytes = pod.bytes()
+			}
 			memory.Warm = append(memory.Warm, warm)
 		}
 	}
@@ -67,13 +70,15 @@ func (t *tracker) noteUnscheduled(pod *corev1.Pod) {
 	trouble := podspec.Stuck(pod)
 	if trouble != nil && trouble.Reason == corev1.PodReasonUnschedulable &&
 		(strings.Contains(trouble.Message, "Insufficient") || strings.Contains(trouble.Message, "Too many pods")) {
+		t.retireWaiting("")
 		t.instances.observer.Crowded("")
 	}
 }
 
-// noteRefusal tells the observer if a namespace's quota is why the API server has refused a pod.
+// noteRefusal tells the observer if a namespace's quota is why the API server has refused a pod. It takes the lock.
 func (t *tracker) noteRefusal(namespace, why string) {
 	if strings.Contains(why, "exceeded quota") {
+		t.locked(func() { t.retireWaiting(namespace) })
 		t.instances.observer.Crowded(namespace)
 	}
 }

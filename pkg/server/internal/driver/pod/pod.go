@@ -38,6 +38,8 @@ type trackedPod struct {
 	loading  []*driver.Load
 	// tenant is the namespace of the functions that the pod has been given.
 	tenant string
+	// app is the latest load that has succeeded, if the pod may stay with its function.
+	app *driver.Load
 	// used is set once the pod has held an instance.
 	used bool
 	// relabelled is set once this executor has labelled a pool's pod as specialized.

@@ -91,7 +91,7 @@ func (p *pool) choose(pods []*trackedPod, load *driver.Load) (best, replace *tra
 			if pod.isGeneric() {
 				replace = pod
 			}
-		case pod.isShared() && !pod.isEmpty() && hasCapacity(pod, load):
+		case pod.isShared() && !pod.isEmpty() && hasCapacity(pod, load), pod.takesNext(load):
 			return pod, nil
 		case pod.isGeneric() && (best == nil || preference(pod) > preference(best)):
 			best = pod

@@ -55,14 +55,11 @@ func (m *poolManager) drop(owner api.Key) {
 }
 
 // podChanged retires a specialized pod that holds nothing, once that is certain.
-func (*poolManager) podChanged(pod *trackedPod, _ time.Time) {
-	if known := pod.state.Serial > 0 || !pod.agentIsRunning(); known && pod.isSpecialized() && pod.isEmpty() {
+func (m *poolManager) podChanged(pod *trackedPod, _ time.Time) {
+	if pod.isKnown() && pod.isSpecialized() && pod.isEmpty() && !m.mayWait(pod) {
 		pod.retired = true
 	}
 }
-
-func (*poolManager) instanceStarted(*trackedPod)         {}
-func (*poolManager) instanceDied(*trackedPod, time.Time) {}
 
 func (m *poolManager) specialize(ctx context.Context, load *driver.Load) (err error) {
 	for range maxBadPods {
@@ -71,6 +68,9 @@ func (m *poolManager) specialize(ctx context.Context, load *driver.Load) (err er
 			return err
 		}
 		err = m.loader.run(ctx, a, func(err error) {
+			if err == nil && a.stays {
+				a.pod.app = load
+			}
 			// After these it is unknown what the pod holds. Any other failure leaves a built-in runtime clean.
 			if errors.Is(err, errBadPod) && a.pod.isEmpty() || err != nil && ctx.Err() != nil && !a.pod.isShared() {
 				a.pod.retired = true

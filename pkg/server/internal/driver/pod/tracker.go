@@ -166,7 +166,7 @@ func (t *tracker) reviewAt(pod *trackedPod, when time.Time) {
 // reviewOwner follows a change to an owner's desired state, or to the objects that were made for it.
 func (t *tracker) reviewOwner(owner api.Key) {
 	for _, pod := range t.podsOf[owner] {
-		if pod.isReplica() {
+		if pod.isReplica() || pod.isWaiting() {
 			t.review(pod)
 		}
 	}
