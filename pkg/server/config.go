@@ -111,7 +111,7 @@ type SharedStorage struct {
 	Archives   string `json:"archives,omitempty"`
 	S3Endpoint string `json:"s3Endpoint,omitempty"`
 	S3Region   string `json:"s3Region,omitempty"`
-	// NATS has the URLs of a cluster for topics and asynchronous calls, with commas between.
+	// NATS has the URLs of a cluster for topics, asynchronous calls, runs and keyed state, with commas between.
 	NATS string `json:"nats,omitempty"`
 	// These name Secrets in the components' namespace. Without the first, the pod's own identity is used.
 	S3Secret   string `json:"s3Secret,omitempty"`

@@ -21,7 +21,7 @@ func Language(input Input) (api.Builtin, error) {
 	if err != nil {
 		return "", err
 	}
-	const advice = "Name an environment with --env: one of yours, or node, python, go or binary"
+	const advice = "Name an environment with --env: one of yours, or node, python, go, java, rust, ruby, php or binary"
 	switch len(found) {
 	case 0:
 		return "", fmt.Errorf("cannot tell the language of %s\n%s", input.shown(), advice)

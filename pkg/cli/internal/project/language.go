@@ -56,7 +56,7 @@ func isFile(path string) bool {
 
 func unknownLanguage(path string) error {
 	return fmt.Errorf("cannot tell the language of %s\n"+
-		"Name an environment with --env: one of yours, or node, python, go or binary\n"+
+		"Name an environment with --env: one of yours, or node, python, go, java, rust, ruby, php or binary\n"+
 		"Or give a server's command with --command, or start a project with: fission new NAME", path)
 }
 

@@ -61,7 +61,7 @@ credentials. The cluster remembers the flags, so an upgrade needs none.`,
 	flags.StringVar(&o.cluster.S3Secret, "s3-secret", "",
 		"The `secret` in namespace fission with the S3 keys (default: the pod's identity)")
 	flags.StringVar(&o.cluster.NATS, "nats", "",
-		"With --ha, the `URLs` of a NATS cluster for topics and asynchronous calls")
+		"With --ha, the `URLs` of a NATS cluster for topics, asynchronous calls, runs and keyed state")
 	flags.StringVar(&o.cluster.NATSSecret, "nats-secret", "", "The `secret` in namespace fission with its credentials")
 	flags.BoolVar(&o.cluster.NATSSingleServer, "nats-single-server", false,
 		"With --ha, accept one NATS server, whose loss or crash loses messages and calls")

@@ -151,8 +151,9 @@ func (o *dumpOptions) readOwn(ctx context.Context) (*snapshot.Snapshot, error) {
 	}
 	work := source.Work{Client: client, Spool: &o.spool, Namespace: o.namespace, Secrets: o.secrets}
 	if mismatch := api.CheckProtocol(info.Protocol); mismatch != nil {
-		s.Warn("the dump leaves behind all calls and messages, --router-login, --routes-only and any field that this "+
-			"program does not know, as %v", strings.ReplaceAll(mismatch.Error(), "\n", ". "))
+		s.Warn("the dump leaves behind all calls and messages, workflow runs, users, history, --router-login, "+
+			"--routes-only and any field that this program does not know, as %v",
+			strings.ReplaceAll(mismatch.Error(), "\n", ". "))
 	} else {
 		s.Exposure = &info.Settings.Exposure
 		if err := work.AddTo(ctx, s); err != nil {

@@ -56,7 +56,8 @@ func (o *writeOptions) create(ctx context.Context, destination func(context.Cont
 	}
 	if runtime := &environment.Spec.Runtime; runtime.Builtin == "" && runtime.Image == "" {
 		if runtime.Builtin = runtimes.Named(o.name); runtime.Builtin == "" {
-			return cmdutil.Usagef("say what runs the functions: --runtime node, python, go or binary, or --image IMAGE")
+			return cmdutil.Usagef("say what runs the functions: " +
+				"--runtime node, python, go, java, rust, ruby, php or binary, or --image IMAGE")
 		}
 	}
 	done := fmt.Sprintf("environment '%s' created", o.name)

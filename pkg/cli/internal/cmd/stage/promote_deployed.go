@@ -24,7 +24,8 @@ func (m *promotion) planDeployed(functions []*api.Function) (steps []*plan.Step,
 	for _, fn := range functions {
 		built, _ := m.source[plan.PackageOf(fn)].(*api.Package)
 		if built == nil {
-			return nil, fmt.Errorf("function %q has no package to promote", fn.Name)
+			return nil, fmt.Errorf("function %q runs an image, so it has no package to promote\n"+
+				"Build it for that stage with: fission deploy --stage %s", fn.Name, m.to.Name)
 		}
 		environment := m.source[keyIn(m.from, api.KindEnvironment, built.Spec.Environment.Name)]
 		if key := keyIn(m.to, api.KindEnvironment, built.Spec.Environment.Name); environment != nil && m.target[key] == nil {
