@@ -41,16 +41,21 @@ var builtProgram = sync.OnceValue(func() string {
 // platform is a cluster of a benchmark's own, with default settings.
 type platform struct {
 	local.Status
-	home   local.Home
-	client *api.Client
-	serial int
+	program string
+	home    local.Home
+	client  *api.Client
+	serial  int
 }
 
 func newPlatform(b *testing.B, driver local.Driver) *platform {
+	return newPlatformOf(b, builtProgram(), driver)
+}
+
+func newPlatformOf(b *testing.B, program string, driver local.Driver) *platform {
 	if driver == local.Kind {
 		kindtest.Engine(b)
 	}
-	p := &platform{home: local.Home{Dir: must(os.MkdirTemp(scratch, ""))}}
+	p := &platform{program: program, home: local.Home{Dir: must(os.MkdirTemp(scratch, ""))}}
 	b.Cleanup(func() { p.run(b, "down", "--delete", "--yes") })
 	p.up(b, "--driver", string(driver), "--port", "0")
 	return p
@@ -62,7 +67,7 @@ func (p *platform) up(b *testing.B, flags ...string) {
 }
 
 func (p *platform) run(b *testing.B, args ...string) string {
-	command := exec.Command(builtProgram(), args...)
+	command := exec.Command(p.program, args...)
 	command.Env = append(os.Environ(), "FISSION_HOME="+p.home.Dir)
 	output, err := command.CombinedOutput()
 	if err != nil {
