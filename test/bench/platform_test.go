@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"fission.local/fission/internal/testutil/kindtest"
@@ -116,39 +115,36 @@ func (p *platform) deploy(b *testing.B, l language, name, source string, flags .
 
 // hellos makes functions that each answer with their own name, and returns the names.
 func (p *platform) hellos(b *testing.B, l language, count int) (names []string) {
-	var writes errgroup.Group
-	writes.SetLimit(8)
 	for range count {
 		p.serial++
-		name := fmt.Sprint("hello-", p.serial)
-		names = append(names, name)
-		meta := metav1.ObjectMeta{Name: name, Annotations: map[string]string{api.OwnerAnnotation: name}}
-		environment, code := api.Reference{Name: string(l.runtime)}, api.LiteralArchive(fmt.Appendf(nil, l.hello, name))
-		code.Filename = l.file
-		writes.Go(func() error {
-			for _, obj := range []api.Object{
-				&api.Package{ObjectMeta: meta, Spec: api.PackageSpec{Environment: environment, Deployment: code}},
-				&api.Function{
-					ObjectMeta: meta, Spec: api.FunctionSpec{
-						Environment: environment, Package: api.FunctionPackage{
-							PackageRef: api.PackageRef{Reference: api.Reference{Name: name}},
-						},
-					},
-				},
-				&api.HTTPTrigger{
-					ObjectMeta: meta, Spec: api.HTTPTriggerSpec{
-						RelativeURL: "/" + name, FunctionReference: api.FunctionReference{Name: name},
-					},
-				},
-			} {
-				if _, err := p.client.Objects(api.KindOf(obj)).Create(b.Context(), obj); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		names = append(names, fmt.Sprint("hello-", p.serial))
 	}
-	return must(names, writes.Wait())
+	for some := range slices.Chunk(names, 200) {
+		var writes []api.Write
+		for _, name := range some {
+			for _, obj := range l.helloObjects(name) {
+				writes = append(writes, api.Write{Action: api.Create, Object: obj})
+			}
+		}
+		must(p.client.Apply(b.Context(), writes))
+	}
+	return names
+}
+
+func (l language) helloObjects(name string) []api.Object {
+	meta := metav1.ObjectMeta{Namespace: "default", Name: name, Annotations: map[string]string{api.OwnerAnnotation: name}}
+	environment, code := api.Reference{Name: string(l.runtime)}, api.LiteralArchive(fmt.Appendf(nil, l.hello, name))
+	code.Filename = l.file
+	return []api.Object{
+		&api.Package{ObjectMeta: meta, Spec: api.PackageSpec{Environment: environment, Deployment: code}},
+		&api.Function{ObjectMeta: meta, Spec: api.FunctionSpec{
+			Environment: environment,
+			Package:     api.FunctionPackage{PackageRef: api.PackageRef{Reference: api.Reference{Name: name}}},
+		}},
+		&api.HTTPTrigger{ObjectMeta: meta, Spec: api.HTTPTriggerSpec{
+			RelativeURL: "/" + name, FunctionReference: api.FunctionReference{Name: name},
+		}},
+	}
 }
 
 func (p *platform) deleteFunctions(b *testing.B) {
