@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"iter"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -37,21 +38,33 @@ func Listening() (listeners []Listener) {
 		return listeningByLsof()
 	}
 	sockets := groupSockets()
-	for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
-		text, _ := os.ReadFile(table)
-		for line := range strings.Lines(string(text)) {
-			const local, state, inode, listen = 1, 3, 9, "0A"
-			fields := strings.Fields(line)
-			if len(fields) <= inode || fields[state] != listen {
-				continue
-			}
-			if listener, ours := sockets["socket:["+fields[inode]+"]"]; ours {
-				listener.Address = parseAddress(fields[local])
-				listeners = append(listeners, listener)
-			}
+	for target, address := range ListeningInNetwork() {
+		if listener, ours := sockets[target]; ours {
+			listener.Address = address
+			listeners = append(listeners, listener)
 		}
 	}
 	return listeners
+}
+
+// ListeningInNetwork yields every listening TCP socket of the caller's network, as its link in /proc reads. It needs
+// Linux.
+func ListeningInNetwork() iter.Seq2[string, netip.AddrPort] {
+	return func(yield func(string, netip.AddrPort) bool) {
+		for _, table := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+			text, _ := os.ReadFile(table)
+			for line := range strings.Lines(string(text)) {
+				const local, state, inode, listen = 1, 3, 9, "0A"
+				fields := strings.Fields(line)
+				if len(fields) <= inode || fields[state] != listen {
+					continue
+				}
+				if !yield("socket:["+fields[inode]+"]", parseAddress(fields[local])) {
+					return
+				}
+			}
+		}
+	}
 }
 
 func groupSockets() map[string]Listener {

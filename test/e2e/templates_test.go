@@ -124,6 +124,13 @@ func TestAnAppsNextSaveFindsItsDependenciesImported(t *testing.T) {
 		if err := answers("mended late2 hidden true"); err != nil {
 			t.Error(err)
 		}
+		for _, word := range []string{"first", "second"} { // Only pods give each instance ports of its own.
+			if c.driver == local.Kind {
+				code := fmt.Sprintf(savedApp, c.namespace, 200, word) + "require('net').createServer().listen(7777);\n"
+				save(t, filepath.Join(folder, "index.js"), code)
+				dev.await(t, `✓ deployed saved`)
+			}
+		}
 		dev.end(t, os.Interrupt)
 	})
 }

@@ -6,16 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"fission.local/fission/internal/notify"
+	"fission.local/fission/internal/procgroup"
 	"fission.local/fission/internal/runtimes"
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/agent"
+	"fission.local/fission/pkg/server/internal/web"
 )
 
 // builtin is the runtime of a pod in which functions are the agent's own children.
@@ -26,6 +30,8 @@ type builtin struct {
 	spares notify.Signal
 	// explained counts the kills for memory that an error has been given for.
 	explained atomic.Int64
+	// ports has those that listen has opened.
+	ports sync.Map
 }
 
 func newBuiltin(p *pod) (_ *builtin, err error) {
@@ -73,10 +79,24 @@ func (b *builtin) listen() (net.Listener, error) {
 	if strings.Contains(b.pod.location.ip, ":") {
 		network = "tcp"
 	}
-	if listener, err := net.Listen(network, fmt.Sprintf(":%d", b.pod.location.runtimePort)); err == nil {
-		return listener, nil
+	listener, err := net.Listen(network, fmt.Sprintf(":%d", b.pod.location.runtimePort))
+	if err != nil {
+		listener, err = net.Listen(network, ":0")
 	}
-	return net.Listen(network, ":0")
+	if err == nil {
+		b.ports.Store(listener.Addr().(*net.TCPAddr).AddrPort().Port(), true)
+	}
+	return listener, err
+}
+
+// checkPorts refuses a load while the pod's app has a port of its own, as for metrics. Its next instance would need it.
+func (b *builtin) checkPorts() error {
+	for _, address := range procgroup.ListeningInNetwork() {
+		if _, ours := b.ports.Load(address.Port()); !ours && address.Port() != Port {
+			return web.Errorf(http.StatusConflict, "the pod's app holds the port %d", address.Port())
+		}
+	}
+	return nil
 }
 
 // log also prints, for kubectl and for the cluster's own collector.
@@ -127,7 +147,12 @@ func (b *builtin) awaitSpare(ctx context.Context) {
 }
 
 func (b *builtin) load(ctx context.Context, request *LoadRequest) (*process, error) {
-	single := !b.pod.settings.Shared && !b.pod.settings.Data
+	single, hasApp := !b.pod.settings.Shared && !b.pod.settings.Data, b.pod.hasApp()
+	if hasApp {
+		if err := b.checkPorts(); err != nil {
+			return nil, err
+		}
+	}
 	if single {
 		if err := b.pod.location.recordTenant(request.Load.Key.Namespace); err != nil {
 			return nil, err
@@ -136,7 +161,7 @@ func (b *builtin) load(ctx context.Context, request *LoadRequest) (*process, err
 	instance, err := b.agent.Load(ctx, request.ID, request.Load)
 	if err != nil {
 		err = errors.New(b.explain(err.Error()))
-		if single && !b.pod.hasApp() { // The next function must not find these.
+		if single && !hasApp { // The next function must not find these.
 			err = errors.Join(err, b.pod.location.removeTenantFiles())
 		}
 		return nil, err

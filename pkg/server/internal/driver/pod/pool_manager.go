@@ -70,6 +70,8 @@ func (m *poolManager) specialize(ctx context.Context, load *driver.Load) (err er
 		err = m.loader.run(ctx, a, func(err error) {
 			if err == nil && a.stays {
 				a.pod.app = load
+			} else if errors.Is(err, errBadPod) {
+				a.pod.app = nil
 			}
 			// After these it is unknown what the pod holds. Any other failure leaves a built-in runtime clean.
 			if errors.Is(err, errBadPod) && a.pod.isEmpty() || err != nil && ctx.Err() != nil && !a.pod.isShared() {

@@ -27,7 +27,7 @@ func (p *trackedPod) isWaiting() bool { return p.stays() && p.isEmpty() }
 
 // takesNext reports whether a load is the next start of the pod's app. More instances of one version need more pods.
 func (p *trackedPod) takesNext(load *driver.Load) bool {
-	if !p.stays() || len(p.loading) > 0 || !load.Follows(p.app) {
+	if !p.stays() || len(p.loading) > 0 || !p.mayStay(load) || !load.Follows(p.app) {
 		return false
 	}
 	return p.isEmpty() || load.Saved && p.app.Saved && !p.runs(load.Version)

@@ -16,7 +16,7 @@ import (
 func appLoad(t *testing.T, changes ...func(*driver.Load)) *driver.Load {
 	load := replicaLoad(t)
 	load.Function, load.Code = functionOf(t, api.PoolManager, `{kind: app}`), api.LiteralArchive([]byte("first"))
-	load.Function.UID = "uid"
+	load.Function.UID, load.Environment.Spec.Version, load.Environment.Spec.Poolsize = "uid", 3, 1
 	for _, change := range changes {
 		change(load)
 	}
@@ -35,6 +35,7 @@ func TestAnAppsPodTakesOnlyItsNextStart(t *testing.T) {
 	renamed := func(l *driver.Load) { l.Key.Name = "other" }
 	remade := func(l *driver.Load) { l.Function.UID = "other" }
 	worker := func(l *driver.Load) { l.Task.Kind = workload.WorkerTask }
+	noPool := func(l *driver.Load) { l.Environment.Spec.Poolsize = 0 }
 	bare := func(p *trackedPod) { p.state.Templates = false }
 	app, save := staysWith(appLoad(t)), staysWith(appLoad(t, saved))
 	for name, c := range map[string]struct {
@@ -55,6 +56,7 @@ func TestAnAppsPodTakesOnlyItsNextStart(t *testing.T) {
 		"another function":          {[]change{app}, appLoad(t, renamed), false},
 		"another of the same name":  {[]change{app}, appLoad(t, remade), false},
 		"its worker":                {[]change{app}, appLoad(t, worker), false},
+		"no pool any more":          {[]change{app}, appLoad(t, noPool), false},
 		"no template":               {[]change{app, bare}, appLoad(t), false},
 		"an older environment's":    {[]change{app, outdated}, appLoad(t), false},
 		"one that is being deleted": {[]change{app, deleted}, appLoad(t), false},
@@ -77,7 +79,7 @@ func TestAPodStaysOnlyWhereATemplateDoesNoHarm(t *testing.T) {
 	for name, change := range map[string]func(*driver.Load){
 		"a plain function": func(l *driver.Load) { l.Function.Spec.Kind = "" },
 		"once only":        func(l *driver.Load) { l.Function.Spec.OnceOnly = true },
-		"no pool":          func(l *driver.Load) { l.Environment.Spec.Version, l.Environment.Spec.Poolsize = 3, 0 },
+		"no pool":          func(l *driver.Load) { l.Environment.Spec.Poolsize = 0 },
 	} {
 		if readyPod("a", template).mayStay(appLoad(t, change)) {
 			t.Errorf("%s: the pod stays", name)
