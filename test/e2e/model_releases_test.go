@@ -35,6 +35,20 @@ var releaseActions = []*modelAction{
 		},
 	},
 	{
+		// The code that served must return with its Secret, and so not this.
+		name:    "deploy-without-password",
+		choices: [][]string{modelStages, {"good", "broken"}},
+		weight:  3,
+		when: func(m *model, args []string) bool {
+			s := m.stages[args[0]]
+			return s.version != 0 && !s.serves() && !m.dev.running
+		},
+		then: func(m *model, args []string) {
+			m.edit(args[1])
+			m.fails("fission deploy%s", m.stages[args[0]].flag())
+		},
+	},
+	{
 		name:    "update",
 		choices: [][]string{modelStages, {"good", "broken", "unhealthy", "crashing"}},
 		weight:  1,

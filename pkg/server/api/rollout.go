@@ -45,6 +45,9 @@ type Rollout struct {
 	Force bool `json:"force,omitempty"`
 	// Together stores a change of what is serving only once all the functions have been built and have passed.
 	Together bool `json:"together,omitempty"`
+	// Strict, with Together, does not store a change of a function that would go on lacking an object such as a Secret.
+	// The change would take the place of the last good version untried.
+	Strict bool `json:"strict,omitempty"`
 	// Quick does not wait to see that an app stays up, and takes back no version that crashes later.
 	Quick bool `json:"quick,omitempty"`
 	// Rollback goes back to versions that have been released before, so their release commands do not run.

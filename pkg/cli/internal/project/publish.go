@@ -56,6 +56,7 @@ func (p Publisher) Publish(ctx context.Context, directory *specdir.Directory) (*
 	if p.Loading == nil {
 		p.Loading = func() {}
 	}
+	p.Rollout.Strict = true
 	planned.RollTogether(p.Rollout)
 	if err := edit.Apply(ctx, p.Session, planned, p.Loading); err != nil {
 		return planned, err

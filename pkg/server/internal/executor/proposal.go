@@ -19,7 +19,8 @@ const proposalLease = 2 * time.Minute
 // proposal is a change that is not stored yet. Its functions try the versions that it would give them, and
 // switch when it is stored: all in one update, and with its routes.
 type proposal struct {
-	id string
+	id     string
+	strict bool
 	// objects has nil for one that is to be deleted.
 	objects map[api.Key]api.Object
 	members []*function
@@ -33,6 +34,7 @@ type proposal struct {
 // After a pass, the caller stores the change under a Hold with the same id, and calls Release even if it does not.
 func (e *Executor) Propose(ctx context.Context, id string, change api.ChangeSet) ([]api.RolloutFailure, error) {
 	p := &proposal{id: id, objects: map[api.Key]api.Object{}, outcome: make(chan []api.RolloutFailure, 1)}
+	p.strict = change.Rollout.Strict
 	for _, write := range change.Writes {
 		p.objects[api.KeyOf(write.Object)] = proposed(e.config.Cache, id, write)
 	}
@@ -123,7 +125,7 @@ func (p *proposal) progress() (failures []api.RolloutFailure, open bool) {
 		case f.outdated, state.Phase == rollout.Pending, state.Attempting(), state.Proposed.Building():
 			open = true
 		case state.Phase == rollout.Idle && why != nil:
-			if failure := report(f, state.Proposed, why); !failure.AwaitsObject() {
+			if failure := report(f, state.Proposed, why); !failure.AwaitsObject() || p.strict && f.object != nil {
 				failures = append(failures, failure)
 			}
 		}

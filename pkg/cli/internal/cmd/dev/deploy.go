@@ -28,6 +28,9 @@ func (s *session) deploy(ctx, latest context.Context, save filewatch.Save) {
 	switch {
 	case err != nil && latest.Err() != nil:
 		return
+	case errors.As(err, new(lacksObject)):
+		s.fail("not deployed, and not serving; make what is missing, then deploy again", err)
+		return
 	case err != nil && len(s.endpoints()) > 0:
 		s.fail("not deployed; the last good code is still serving", err)
 		return
@@ -47,6 +50,9 @@ func (s *session) deploy(ctx, latest context.Context, save filewatch.Save) {
 		s.showEndpoints()
 	}
 }
+
+// lacksObject is the failure of a function that cannot serve until an object such as a Secret exists.
+type lacksObject struct{ error }
 
 func (s *session) publish(ctx context.Context, directory *specdir.Directory) (*plan.Plan, error) {
 	end := func(error) {}
@@ -68,6 +74,9 @@ func (s *session) publish(ctx context.Context, directory *specdir.Directory) (*p
 	// The session says itself what goes on serving.
 	if failures, _ := errors.AsType[plan.Failures](err); len(failures) == 1 && len(project.Affected(planned)) <= 1 {
 		err = errors.New(failures[0].Message)
+		if failures[0].AwaitsObject() {
+			err = lacksObject{err}
+		}
 	}
 	return planned, err
 }
