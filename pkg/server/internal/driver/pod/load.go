@@ -45,7 +45,7 @@ type attempt struct {
 
 // newAttempt claims a pod that canLoad. It needs the lock, and run must follow.
 func newAttempt(pod *trackedPod, load *driver.Load) attempt {
-	pod.loading, pod.tenant = append(pod.loading, load), load.Key.Namespace
+	pod.loading, pod.tenant, pod.lastLoad = append(pod.loading, load), load.Key.Namespace, time.Now()
 	return attempt{
 		pod: pod, load: load, id: pod.Name + "-" + rand.String(6), began: time.Now(), agent: pod.agent,
 		key: pod.state.LoadKey, stays: pod.mayStay(load),
@@ -79,7 +79,7 @@ func (l loader) run(ctx context.Context, a attempt, finish func(error)) error {
 		}
 	}
 	at := slices.Index(pod.loading, a.load)
-	pod.loading = slices.Delete(pod.loading, at, at+1)
+	pod.loading, pod.lastLoad = slices.Delete(pod.loading, at, at+1), time.Now()
 	finish(err)
 	l.review(pod)
 	return err

@@ -36,6 +36,8 @@ type trackedPod struct {
 	// stopping has the IDs of those that the agent still lists, and is being told to stop.
 	stopping map[string]bool
 	loading  []*driver.Load
+	// lastLoad is when a load last began or ended.
+	lastLoad time.Time
 	// tenant is the namespace of the functions that the pod has been given.
 	tenant string
 	// app is the latest load that has succeeded, if the pod may stay with its function.

@@ -20,6 +20,9 @@ const (
 	maxExtras = 200
 	// maxShared bounds the instances of a pod that takes many functions.
 	maxShared = 100
+	// In a burst, the pods that were taken are replaced once no load has run for burstPause, or after longestBurst.
+	burstPause   = 250 * time.Millisecond
+	longestBurst = 2 * time.Second
 )
 
 // pool is the desired state of an environment's generic pods. A Deployment keeps size of them. Calls that
@@ -175,6 +178,26 @@ func (p *pool) shortfall(pods []*trackedPod, deploymentWorks bool, startsAtOnce 
 		generic = max(generic, p.size-unusable)
 	}
 	return min(min(p.podsWanted()-generic, maxExtras)-extras, cmp.Or(startsAtOnce, maxExtras)-starting)
+}
+
+// refillAt is when the pods that have been taken should be replaced. Starting new ones would take the processors from
+// the loads of a burst, so it comes after those, unless a call waits for a pod.
+func (p *pool) refillAt(pods []*trackedPod, now time.Time) time.Time {
+	var times []time.Time
+	for _, pod := range pods {
+		if pod.inDeployment() && !pod.isEmpty() {
+			times = append(times, pod.lastLoad)
+		}
+	}
+	if len(times) < 2 || len(p.waiting) > 0 {
+		return now
+	}
+	last := slices.MaxFunc(times, time.Time.Compare)
+	if slices.ContainsFunc(pods, func(pod *trackedPod) bool { return len(pod.loading) > 0 }) {
+		last = now
+	}
+	latest := slices.MinFunc(times, time.Time.Compare).Add(longestBurst)
+	return slices.MinFunc([]time.Time{last.Add(burstPause), latest}, time.Time.Compare)
 }
 
 // keepsExtra reports whether an idle extra pod may still be needed. The pool is nil if it has been dropped.

@@ -67,6 +67,12 @@ func (p poolPass) relabel(ctx context.Context) error {
 	}
 	var tasks []task
 	p.locked(func() {
+		if !changing {
+			if delay := time.Until(p.pool.refillAt(p.podsOf[p.owner], time.Now())); delay > 0 {
+				p.queue.AddAfter(p.owner, delay)
+				return
+			}
+		}
 		for _, pod := range p.podsOf[p.owner] {
 			inUse := len(pod.instances) > 0 || changing && len(pod.loading) > 0 && pod.inDeployment()
 			if inUse && !pod.relabelled && !pod.isLeaving() {

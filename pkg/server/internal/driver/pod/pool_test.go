@@ -117,3 +117,27 @@ func TestAPoolIsStuckOnlyWhenNoPodCanStart(t *testing.T) {
 		}
 	}
 }
+
+func TestAPoolRefillsAfterABurst(t *testing.T) {
+	now := time.Now()
+	ago := func(since time.Duration) change { return func(p *trackedPod) { p.lastLoad = now.Add(-since) } }
+	fresh, old := []change{serving, ago(0)}, []change{serving, ago(longestBurst - time.Millisecond)}
+	for name, c := range map[string]struct {
+		pods    [][]change
+		waiting int
+		want    time.Duration
+	}{
+		"one cold start":        {pods: [][]change{fresh, {}}},
+		"a burst":               {pods: [][]change{fresh, fresh}, want: burstPause},
+		"a call waits":          {pods: [][]change{fresh, fresh}, waiting: 1},
+		"a load goes on":        {pods: [][]change{{serving, ago(time.Second)}, {loading, ago(time.Second)}}, want: burstPause},
+		"the burst has ended":   {pods: [][]change{{serving, ago(burstPause)}, {serving, ago(time.Second)}}},
+		"it has gone on long":   {pods: [][]change{fresh, old}, want: time.Millisecond},
+		"extras need no refill": {pods: [][]change{fresh, {extra, serving, ago(0)}}},
+	} {
+		p := poolOf(t, 3, c.waiting)
+		if got := p.refillAt(podsOf(p.template, c.pods), now).Sub(now); got != c.want {
+			t.Errorf("%s: it refills in %v, want %v", name, got, c.want)
+		}
+	}
+}
