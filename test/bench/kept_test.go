@@ -42,14 +42,18 @@ func (p *platform) avoiding(b *testing.B, role api.PodRole, work func()) {
 	b.ReportMetric(float64(len(avoided)), "avoided-starts")
 }
 
+func (p *platform) deleteInstances(b *testing.B) {
+	for _, pod := range p.pods(api.RoleSpecialized) {
+		must(0, p.client.DeletePod(b.Context(), pod.Namespace, pod.Name))
+	}
+	await(b, "the instances to go", func() bool { return len(p.pods(api.RoleSpecialized)) == 0 })
+}
+
 // compareRepeatedBursts times a burst after a first one, each time with no instance left. A burst returns its
 // milliseconds.
 func (p *platform) compareRepeatedBursts(b *testing.B, burstOfCalls func() float64) {
 	rest := func() {
-		for _, pod := range p.pods(api.RoleSpecialized) {
-			must(0, p.client.DeletePod(b.Context(), pod.Namespace, pod.Name))
-		}
-		await(b, "the instances to go", func() bool { return len(p.pods(api.RoleSpecialized)) == 0 })
+		p.deleteInstances(b)
 		time.Sleep(4 * time.Second) // The pool's size is reviewed every three.
 		await(b, "a pool at rest", func() bool {
 			running := slices.DeleteFunc(p.pods(api.RoleGeneric), func(pod api.Pod) bool { return pod.State != api.PodRunning })
@@ -94,6 +98,7 @@ func (p *platform) benchmarkBurstOfLambdaCalls(b *testing.B) {
 		took := milliseconds(func() { atOnce(burst, func(int) { expect(b, fmt.Sprint(url, "?ms=", wait), "hello") }) })
 		return took - float64(wait)
 	}
+	p.deleteInstances(b) // With the one that proved the handler, the first burst would need a start less than the others.
 	p.settle(b)
 	calls(map[local.Driver]int{local.Embedded: 3000, local.Kind: 30_000}[p.Driver]) // It outlasts the first starts.
 	p.compareRepeatedBursts(b, func() float64 { return calls(1000) })

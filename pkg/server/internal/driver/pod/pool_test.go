@@ -122,6 +122,7 @@ func TestAPoolRefillsAfterABurst(t *testing.T) {
 	now := time.Now()
 	ago := func(since time.Duration) change { return func(p *trackedPod) { p.lastLoad = now.Add(-since) } }
 	fresh, old := []change{serving, ago(0)}, []change{serving, ago(longestBurst - time.Millisecond)}
+	earlier := []change{serving, ago(time.Second)}
 	for name, c := range map[string]struct {
 		pods    [][]change
 		waiting int
@@ -130,8 +131,8 @@ func TestAPoolRefillsAfterABurst(t *testing.T) {
 		"one cold start":        {pods: [][]change{fresh, {}}},
 		"a burst":               {pods: [][]change{fresh, fresh}, want: burstPause},
 		"a call waits":          {pods: [][]change{fresh, fresh}, waiting: 1},
-		"a load goes on":        {pods: [][]change{{serving, ago(time.Second)}, {loading, ago(time.Second)}}, want: burstPause},
-		"the burst has ended":   {pods: [][]change{{serving, ago(burstPause)}, {serving, ago(time.Second)}}},
+		"a load goes on":        {pods: [][]change{earlier, {loading, ago(time.Second)}}, want: burstPause},
+		"the burst has ended":   {pods: [][]change{{serving, ago(burstPause)}, earlier}},
 		"it has gone on long":   {pods: [][]change{fresh, old}, want: time.Millisecond},
 		"extras need no refill": {pods: [][]change{fresh, {extra, serving, ago(0)}}},
 	} {
