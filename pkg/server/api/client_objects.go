@@ -82,6 +82,13 @@ func (o Objects[T]) Using(ctx context.Context, used Object) ([]T, error) {
 	return o.list(ctx, query)
 }
 
+// Paused is List for the triggers that are paused, or the functions whose workers are.
+func (o Objects[T]) Paused(ctx context.Context, namespace string) ([]T, error) {
+	query := inNamespace(namespace)
+	query.Set("paused", "true")
+	return o.list(ctx, query)
+}
+
 func (o Objects[T]) list(ctx context.Context, query url.Values) ([]T, error) {
 	var items []json.RawMessage
 	if err := o.client.call(ctx, http.MethodGet, o.kind.Path(), query, nil, &items); err != nil {

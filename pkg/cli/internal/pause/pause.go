@@ -25,7 +25,7 @@ type Work struct {
 func Find(ctx context.Context, client *api.Client, namespace string) (Work, error) {
 	work := Work{Calls: map[string]int{}, Runs: map[string]int{}}
 	for _, kind := range []api.Kind{api.KindTimeTrigger, api.KindMessageQueueTrigger, api.KindFunction} {
-		triggers, err := client.Objects(kind).List(ctx, namespace)
+		triggers, err := client.Objects(kind).Paused(ctx, namespace)
 		if err != nil {
 			return work, err
 		}

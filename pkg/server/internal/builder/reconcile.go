@@ -29,7 +29,7 @@ func (b *Builder) reconcile(ctx context.Context, key api.Key) error {
 		delete(b.hasWork, key)
 		return nil
 	}
-	err := b.advance(ctx, pkg.DeepCopy())
+	err := b.advance(ctx, pkg)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil // The change that came first will queue the package again.
 	}
@@ -48,6 +48,7 @@ func (b *Builder) advance(ctx context.Context, pkg *api.Package) error {
 	if need == needsNothing {
 		return nil
 	}
+	pkg = pkg.DeepCopy()
 	if need == needsRecord {
 		pkg.Status.BuildInputs = now.String()
 		_, err := b.config.Store.Update(ctx, pkg)

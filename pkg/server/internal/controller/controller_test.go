@@ -239,6 +239,32 @@ func TestUsingFindsWhatNamesAnObjectAndNothingElse(t *testing.T) {
 	r.want(err, "takes a kind and a name")
 }
 
+func TestPausedListsOnlyWhatIsPausedNow(t *testing.T) {
+	r := newRig(t)
+	timer := func(namespace, name string, pause api.Pause) *api.TimeTrigger {
+		made := &api.TimeTrigger{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+		made.Spec.Cron, made.Spec.FunctionReference.Name = "@hourly", "hello"
+		api.SetPause(made, pause)
+		return made
+	}
+	paused := func(namespace string) (names []string) {
+		timers, err := r.Objects(api.KindTimeTrigger).Paused(t.Context(), namespace)
+		r.want(err, "<nil>")
+		for _, obj := range timers {
+			names = append(names, obj.GetName())
+		}
+		return names
+	}
+	r.want(r.create(timer("default", "runs", api.NotPaused), timer("default", "stopped", api.PausedByUser),
+		timer("other", "restored", api.PausedByRestore)), "<nil>")
+	r.want(paused(""), "[stopped restored]")
+	r.want(paused("other"), "[restored]")
+	r.want(r.update(timer("default", "stopped", api.NotPaused)), "<nil>")
+	r.want(paused("default"), "[]")
+	_, err := r.Objects(api.KindSecret).Paused(t.Context(), "")
+	r.want(err, "is for functions, timers and queue triggers")
+}
+
 func TestTheLastTenRevisionsAndPinnedOnesAreKept(t *testing.T) {
 	r := newRig(t)
 	r.want(r.create(packageOf(named("p"), "1"), function("hello", "p"),

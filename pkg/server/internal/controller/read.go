@@ -124,7 +124,25 @@ func (o objects) listUsers(w http.ResponseWriter, r *http.Request) error {
 	return web.JSON(w, http.StatusOK, users)
 }
 
+// listPaused answers from an index too, as "fission up" and "fission status" always ask.
+func (o objects) listPaused(w http.ResponseWriter, r *http.Request) error {
+	if !o.kind.Pauses() || r.URL.Query().Has("watch") {
+		return web.Errorf(http.StatusBadRequest,
+			`"paused" is for functions, timers and queue triggers, and cannot be watched`)
+	}
+	access, paused := apiserver.AccessOf(r.Context()), []api.Object{}
+	for _, obj := range o.Cache.Paused(o.kind) {
+		if access.Sees(obj.GetNamespace()) {
+			paused = append(paused, shownTo(access, obj.DeepCopyObject().(api.Object)))
+		}
+	}
+	return web.JSON(w, http.StatusOK, paused)
+}
+
 func (o objects) list(w http.ResponseWriter, r *http.Request) error {
+	if r.URL.Query().Get("paused") == "true" {
+		return o.listPaused(w, r)
+	}
 	if r.URL.Query().Has("using") {
 		return o.listUsers(w, r)
 	}

@@ -33,6 +33,7 @@ type Cache struct {
 const (
 	referenceIndex = "references"
 	patternIndex   = "pattern"
+	pausedIndex    = "paused"
 )
 
 // NewCache returns once the cache is full. It follows the store until ctx ends.
@@ -82,6 +83,14 @@ func indexers(kind api.Kind) cache.Indexers {
 	if kind == api.KindHTTPTrigger {
 		all[patternIndex] = func(item any) ([]string, error) {
 			return []string{item.(*api.HTTPTrigger).Spec.Pattern()}, nil
+		}
+	}
+	if kind.Pauses() {
+		all[pausedIndex] = func(item any) ([]string, error) {
+			if api.PauseOf(item.(api.Object)) == api.NotPaused {
+				return nil, nil
+			}
+			return []string{pausedIndex}, nil
 		}
 	}
 	return all
@@ -204,6 +213,11 @@ func (c *Cache) AllReferrers(key api.Key) (referrers []api.Object) {
 // RoutesLike returns the routes that match the same hosts and paths as route does.
 func (c *Cache) RoutesLike(route *api.HTTPTrigger) []*api.HTTPTrigger {
 	return indexed[*api.HTTPTrigger](c, api.KindHTTPTrigger, patternIndex, route.Spec.Pattern())
+}
+
+// Paused returns the objects of a kind that are paused, by namespace and name.
+func (c *Cache) Paused(kind api.Kind) []api.Object {
+	return indexed[api.Object](c, kind, pausedIndex, pausedIndex)
 }
 
 func indexed[T api.Object](c *Cache, kind api.Kind, index, value string) []T {
