@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"fission.local/fission/pkg/local"
+	"fission.local/fission/pkg/server/api"
 )
 
 func BenchmarkEmbedded(b *testing.B) {
@@ -53,6 +54,17 @@ func (p *platform) rateAfterUp(b *testing.B) func() float64 {
 	}
 }
 
+// awaitStatuses waits for the last part of creating functions and their routes, which a restart would only put off.
+func (p *platform) awaitStatuses(b *testing.B, names []string) {
+	for _, name := range names {
+		for _, kind := range []api.Kind{api.KindFunction, api.KindHTTPTrigger} {
+			await(b, "the status of "+name, func() bool {
+				return len(api.StatusOf(must(p.client.Objects(kind).Get(b.Context(), "default", name))).Conditions) > 0
+			})
+		}
+	}
+}
+
 func (p *platform) residentKiB(b *testing.B) float64 {
 	return must(strconv.ParseFloat(strings.TrimSpace(string(printed(b, "ps", "-o", "rss=", "-p", fmt.Sprint(p.PID)))), 64))
 }
@@ -70,7 +82,7 @@ func benchmarkManyFunctions(b *testing.B, count int) {
 		p.run(b, "env", "create", "node", "--runtime", "node")
 		p.deploy(b, node, "hello", fmt.Sprintf(node.hello, "hello"))
 	}
-	many.hellos(b, node, count-1)
+	many.awaitStatuses(b, many.hellos(b, node, count-1))
 	b.Run("Up", func(b *testing.B) { measure(b, "ms", func() float64 { return many.restart(b) }) })
 	b.Run("WarmAfterUp", func(b *testing.B) { compare(b, "req/s", many.rateAfterUp(b), one.rateAfterUp(b)) })
 	b.Run("Memory", func(b *testing.B) {

@@ -54,9 +54,6 @@ func Pinned(cache *store.Cache, revision *api.FunctionRevision) bool {
 // next is the revision that a function's present state would be, or nil if there is nothing
 // to record: its code is not built, or its latest revision says the same.
 func next(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
-	if api.Validate(fn) != nil {
-		return nil
-	}
 	spec := api.FunctionRevisionSpec{FunctionName: fn.Name, Revision: 1, Function: fn.Spec}
 	marked := []api.Object{fn}
 	if fn.Spec.Executor() != api.Container {
@@ -74,6 +71,9 @@ func next(cache *store.Cache, fn *api.Function) *api.FunctionRevision {
 		}
 		spec.Revision = latest.Spec.Revision + 1
 		origin = api.OriginOf(latest)
+	}
+	if api.Validate(fn) != nil { // This comes last, as it costs most and every function is looked at after a start.
+		return nil
 	}
 	revision := &api.FunctionRevision{Spec: spec}
 	revision.ObjectMeta = metav1.ObjectMeta{
