@@ -4,6 +4,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,11 +30,11 @@ func (d *Driver) Memory(instances []string) driver.Memory {
 			memory.Instances[id] = pod.bytes() / int64(len(pod.instances))
 		}
 	}
+	spares := map[driver.Key][]int64{}
 	for _, pod := range d.pods {
 		// A pod that takes many functions serves a whole burst.
 		if pod.owner.Kind == api.KindEnvironment && pod.isGeneric() && pod.canLoad() && !pod.isShared() {
-			key := keyOf(pod.owner)
-			memory.Spares[key] = driver.Spare{Bytes: max(memory.Spares[key].Bytes, pod.bytes()), Saves: podStart}
+			spares[keyOf(pod.owner)] = append(spares[keyOf(pod.owner)], pod.bytes())
 		}
 		for _, warm := range pod.state.Warm {
 			warm.ID = string(pod.UID) + "/" + warm.ID
@@ -42,6 +43,10 @@ func (d *Driver) Memory(instances []string) driver.Memory {
 			}
 			memory.Warm = append(memory.Warm, warm)
 		}
+	}
+	for key, sizes := range spares { // By the largest, one "kubectl exec" would make a whole pool shrink.
+		slices.Sort(sizes)
+		memory.Spares[key] = driver.Spare{Bytes: sizes[len(sizes)/2], Saves: podStart}
 	}
 	return memory
 }

@@ -23,6 +23,8 @@ const (
 	// In a burst, the pods that were taken are replaced once no load has run for burstPause, or after longestBurst.
 	burstPause   = 250 * time.Millisecond
 	longestBurst = 2 * time.Second
+	// longestRefill bounds how long a pod that was taken waits for its turn to be replaced.
+	longestRefill = 30 * time.Second
 )
 
 // pool is the desired state of an environment's generic pods. A Deployment keeps size of them. Calls that
@@ -198,6 +200,25 @@ func (p *pool) refillAt(pods []*trackedPod, now time.Time) time.Time {
 	}
 	latest := slices.MinFunc(times, time.Time.Compare).Add(longestBurst)
 	return slices.MinFunc([]time.Time{last.Add(burstPause), latest}, time.Time.Compare)
+}
+
+// awaitingTurn returns the pods that have been taken, and whose replacements would be too many to start at once. Those
+// would take the processors from the calls of the burst. StartsAtOnce is as in podspec.Cluster.
+func (p *pool) awaitingTurn(pods []*trackedPod, startsAtOnce int, now time.Time) []*trackedPod {
+	var taken []*trackedPod
+	starting := p.size
+	for _, pod := range pods {
+		if pod.inDeployment() && (pod.state.Ready || !pod.isGeneric()) {
+			starting--
+		}
+		if pod.inDeployment() && len(pod.instances) > 0 && now.Sub(pod.lastLoad) < longestRefill {
+			taken = append(taken, pod)
+		}
+	}
+	if len(taken) < 2 || len(p.waiting) > 0 || startsAtOnce == 0 {
+		return nil
+	}
+	return taken[min(max(startsAtOnce-starting, 0), len(taken)):]
 }
 
 // keepsExtra reports whether an idle extra pod may still be needed. The pool is nil if it has been dropped.

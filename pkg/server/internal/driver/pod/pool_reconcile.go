@@ -2,6 +2,7 @@ package pod
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -67,15 +68,20 @@ func (p poolPass) relabel(ctx context.Context) error {
 	}
 	var tasks []task
 	p.locked(func() {
+		pods, now := p.podsOf[p.owner], time.Now()
+		var later []*trackedPod
 		if !changing {
-			if delay := time.Until(p.pool.refillAt(p.podsOf[p.owner], time.Now())); delay > 0 {
+			if delay := p.pool.refillAt(pods, now).Sub(now); delay > 0 {
 				p.queue.AddAfter(p.owner, delay)
 				return
 			}
+			if later = p.pool.awaitingTurn(pods, p.cluster.traits.StartsAtOnce, now); len(later) > 0 {
+				p.queue.AddAfter(p.owner, burstPause)
+			}
 		}
-		for _, pod := range p.podsOf[p.owner] {
+		for _, pod := range pods {
 			inUse := len(pod.instances) > 0 || changing && len(pod.loading) > 0 && pod.inDeployment()
-			if inUse && !pod.relabelled && !pod.isLeaving() {
+			if inUse && !pod.relabelled && !pod.isLeaving() && !slices.Contains(later, pod) {
 				tasks = append(tasks, task{pod, pod.Pod, specializedLabels(pod)})
 			}
 		}

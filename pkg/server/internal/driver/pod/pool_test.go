@@ -1,9 +1,13 @@
 package pod
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
@@ -140,5 +144,42 @@ func TestAPoolRefillsAfterABurst(t *testing.T) {
 		if got := p.refillAt(podsOf(p.template, c.pods), now).Sub(now); got != c.want {
 			t.Errorf("%s: it refills in %v, want %v", name, got, c.want)
 		}
+	}
+}
+
+func TestAPoolOnOneMachineRefillsAFewPodsAtATime(t *testing.T) {
+	now := time.Now()
+	ago := func(since time.Duration) change { return func(p *trackedPod) { p.lastLoad = now.Add(-since) } }
+	taken, overdue := []change{serving, ago(0)}, []change{serving, ago(longestRefill)}
+	for name, c := range map[string]struct {
+		pods                  [][]change
+		atOnce, waiting, want int
+	}{
+		"a burst":                      {pods: [][]change{taken, taken, taken, taken}, atOnce: 1, want: 3},
+		"more processors":              {pods: [][]change{taken, taken, taken, taken}, atOnce: 3, want: 1},
+		"no bound":                     {pods: [][]change{taken, taken, taken, taken}},
+		"a replacement is starting":    {pods: [][]change{taken, taken, taken, {starting}}, atOnce: 1, want: 3},
+		"a replacement is yet to come": {pods: [][]change{taken, taken, taken}, atOnce: 1, want: 3},
+		"a replacement runs":           {pods: [][]change{taken, taken, taken, {}}, atOnce: 1, want: 2},
+		"a call waits":                 {pods: [][]change{taken, taken, taken, taken}, atOnce: 1, waiting: 1},
+		"one cold start":               {pods: [][]change{taken, {starting}, {starting}, {}}, atOnce: 1},
+		"some have waited long":        {pods: [][]change{overdue, overdue, taken, taken}, atOnce: 1, want: 1},
+	} {
+		p := poolOf(t, 4, c.waiting)
+		if got := len(p.awaitingTurn(podsOf(p.template, c.pods), c.atOnce, now)); got != c.want {
+			t.Errorf("%s: %d pods wait for their turn, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestOneLargePodDoesNotMakeAllSparesCostly(t *testing.T) {
+	using := func(bytes int64) []change { return []change{func(p *trackedPod) { p.state.MemoryBytes = bytes }} }
+	d, p := newOffline(t), poolOf(t, 3, 0)
+	for _, pod := range podsOf(p.template, [][]change{using(100 << 20), using(900 << 20), using(101 << 20)}) {
+		d.pods[types.UID(pod.Name)] = pod
+	}
+	spares := slices.Collect(maps.Values(d.Memory(nil).Spares))
+	if len(spares) != 1 || spares[0].Bytes != 101<<20 {
+		t.Errorf("the spares are %v, want one of 101 MiB", spares)
 	}
 }

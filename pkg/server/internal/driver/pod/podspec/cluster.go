@@ -19,8 +19,8 @@ type Cluster struct {
 	AvoidsLostNodes bool
 	// MayGrow is set unless it is known that no node will be added for a pod that fits on none.
 	MayGrow bool
-	// StartsAtOnce, unless it is zero, is how many extra pods of a pool are created before the first of them runs.
-	// More would share the processors, and every caller would wait for the last.
+	// StartsAtOnce, unless it is zero, is how many extra pods or replacements a pool creates before the first of them
+	// runs. More would share the processors, and every caller would wait for the last.
 	StartsAtOnce int
 }
 
