@@ -115,13 +115,8 @@ func (o objects) listUsers(w http.ResponseWriter, r *http.Request) error {
 	}
 	used := keyIn(r, api.Kind(kind))
 	used.Name = name
-	access, users := apiserver.AccessOf(r.Context()), []api.Object{}
-	for _, obj := range o.Cache.Referrers(o.kind, used) {
-		if access.User.Allows(obj.GetNamespace()) {
-			users = append(users, shownTo(access, obj.DeepCopyObject().(api.Object)))
-		}
-	}
-	return web.JSON(w, http.StatusOK, users)
+	access := apiserver.AccessOf(r.Context())
+	return sendCached(w, access, o.Cache.Referrers(o.kind, used), access.User.Allows)
 }
 
 // listPaused answers from an index too, as "fission up" and "fission status" always ask.
@@ -130,13 +125,19 @@ func (o objects) listPaused(w http.ResponseWriter, r *http.Request) error {
 		return web.Errorf(http.StatusBadRequest,
 			`"paused" is for functions, timers and queue triggers, and cannot be watched`)
 	}
-	access, paused := apiserver.AccessOf(r.Context()), []api.Object{}
-	for _, obj := range o.Cache.Paused(o.kind) {
-		if access.Sees(obj.GetNamespace()) {
-			paused = append(paused, shownTo(access, obj.DeepCopyObject().(api.Object)))
+	access := apiserver.AccessOf(r.Context())
+	return sendCached(w, access, o.Cache.Paused(o.kind), access.Sees)
+}
+
+// sendCached answers with the objects whose namespaces are visible. It shows copies, as the cache's are shared.
+func sendCached(w http.ResponseWriter, access apiserver.Access, cached []api.Object, visible func(string) bool) error {
+	copies := []api.Object{}
+	for _, obj := range cached {
+		if visible(obj.GetNamespace()) {
+			copies = append(copies, shownTo(access, obj.DeepCopyObject().(api.Object)))
 		}
 	}
-	return web.JSON(w, http.StatusOK, paused)
+	return web.JSON(w, http.StatusOK, copies)
 }
 
 func (o objects) list(w http.ResponseWriter, r *http.Request) error {

@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"fission.local/fission/pkg/server/internal/driver"
 	"fission.local/fission/pkg/server/internal/driver/pod/podspec"
 )
@@ -175,9 +173,7 @@ func TestAPoolOnOneMachineRefillsAFewPodsAtATime(t *testing.T) {
 func TestOneLargePodDoesNotMakeAllSparesCostly(t *testing.T) {
 	using := func(bytes int64) []change { return []change{func(p *trackedPod) { p.state.MemoryBytes = bytes }} }
 	d, p := newOffline(t), poolOf(t, 3, 0)
-	for _, pod := range podsOf(p.template, [][]change{using(100 << 20), using(900 << 20), using(101 << 20)}) {
-		d.pods[types.UID(pod.Name)] = pod
-	}
+	d.add(t, podsOf(p.template, [][]change{using(100 << 20), using(900 << 20), using(101 << 20)})...)
 	spares := slices.Collect(maps.Values(d.Memory(nil).Spares))
 	if len(spares) != 1 || spares[0].Bytes != 101<<20 {
 		t.Errorf("the spares are %v, want one of 101 MiB", spares)
