@@ -2,7 +2,7 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
+	"regexp"
 	"testing"
 	"time"
 
@@ -38,9 +38,13 @@ func TestAPoolHoldsItsPeakUnlessItsSizeIsStated(t *testing.T) {
 		c.wantSpares(t, 3)
 		c.burst(t, "fn", 4, "3000")
 		c.wantSpares(t, 4)
-		if top := c.run(t, "top"); !strings.Contains(top, "COLD%") || !strings.Contains(top, "100%") {
-			t.Errorf("every request was cold, and top shows:\n%s", top)
-		}
+		// Each request waited for an instance of its own. The routers report them a moment after their answers.
+		eventually(t, func() error {
+			if top := c.run(t, "top"); !regexp.MustCompile(`(?s)COLD +COLD% .* 4 +100% `).MatchString(top) {
+				return fmt.Errorf("all four requests were cold, and top shows:\n%s", top)
+			}
+			return nil
+		})
 		c.run(t, "env", "update", "node", "--poolsize", "3")
 		c.wantSpares(t, 3)
 	})

@@ -90,7 +90,7 @@ type Calls struct {
 	// ClientErrors counts answers from 400 to 499, and ServerErrors those from 500 up.
 	ClientErrors int64 `json:"clientErrors"`
 	ServerErrors int64 `json:"serverErrors"`
-	// ColdStarts counts the requests that found the function without an instance.
+	// ColdStarts counts the requests that waited for an instance to start.
 	ColdStarts int64 `json:"coldStarts"`
 	// Seconds is the time that all the requests took together.
 	Seconds float64 `json:"seconds"`

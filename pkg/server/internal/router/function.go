@@ -99,7 +99,8 @@ func (f *function) queue(background bool) *[]chan grant {
 	return &f.waiting
 }
 
-// acquire waits for a slot in an instance. Cold is set if the function had none.
+// acquire waits for a slot in an instance. Cold is set if the function had none, or the slot is in one that started
+// meanwhile.
 func (f *function) acquire(ctx context.Context, maxWaiting int, background bool, c *call) (g grant, cold bool) {
 	f.mu.Lock()
 	cold, entry, queue := len(f.instances) == 0, f.entry, f.queue(background)
@@ -120,20 +121,21 @@ func (f *function) acquire(ctx context.Context, maxWaiting int, background bool,
 	}
 	granted := make(chan grant, 1)
 	*queue = append(*queue, granted)
+	queued := time.Now()
 	f.mu.Unlock()
 	f.reporter.reportNow()
 
 	timeout := time.NewTimer(entry.StartTimeout)
 	defer timeout.Stop()
 	select {
-	case g := <-granted:
-		return g, cold
+	case g = <-granted:
 	case <-ctx.Done():
-		return f.abandon(queue, granted, callerLeft), cold
+		g = f.abandon(queue, granted, callerLeft)
 	case <-timeout.C:
 		message := fmt.Sprintf("no instance of the function was free within %s (--specializationtimeout)", entry.StartTimeout)
-		return f.abandon(queue, granted, &failure{status: http.StatusGatewayTimeout, message: message}), cold
+		g = f.abandon(queue, granted, &failure{status: http.StatusGatewayTimeout, message: message})
 	}
+	return g, cold || g.instance != nil && g.instance.arrived.After(queued)
 }
 
 // abandon leaves the queue, unless a grant has come just in time.

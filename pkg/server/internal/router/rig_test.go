@@ -34,6 +34,7 @@ type rig struct {
 	mu     sync.Mutex
 	seq    uint64
 	report *table.Report
+	calls  api.Calls // The requests and cold starts of all reports.
 }
 
 // port is httptest.Server for the server that the public port really has.
@@ -79,6 +80,10 @@ func newRigWith(tb testing.TB, login *access.Login) *rig {
 		for report, err := r.stream.Receive(); err == nil; report, err = r.stream.Receive() {
 			r.mu.Lock()
 			r.report = report
+			for _, calls := range report.Calls {
+				r.calls.Requests += calls.Requests
+				r.calls.ColdStarts += calls.ColdStarts
+			}
 			r.mu.Unlock()
 		}
 	})
@@ -98,6 +103,12 @@ func (r *rig) await(what string, holds func(*table.Report) bool) {
 		}
 	}
 	r.Fatalf("no report that %s", what)
+}
+
+func (r *rig) counted() api.Calls {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.calls
 }
 
 func (r *rig) send(update table.Update) {
