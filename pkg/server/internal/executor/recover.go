@@ -97,13 +97,13 @@ func serveRevision(f *function, rs resolver, latest resolution, rev *api.Functio
 	// If a Secret changed while no executor ran, only the running instances still have the old values.
 	running := slices.ContainsFunc(f.instances, func(i *instance) bool { return i.Version == served })
 	if latest.revision == rev.Spec.Revision && r.Copies == nil && r.Environment == nil && !running {
-		replace(f, latest, false) // It is the same, and a start would take much longer if each were resolved again.
+		serveOrSuspend(f, latest) // It is the same, and a start would take much longer if each were resolved again.
 		return
 	}
 	old := rs.build(f.key, fn, source{&rev.Spec.Function, &rev.Spec.Package, rev.Spec.Revision}, r.lookup(rs.Cache))
 	if old.load != nil && running && !old.lacksSecret() {
 		old.load.Version = served
 	}
-	serveOrSuspend(f, old, latest)
+	serveOrSuspend(f, old)
 	ignoreNewData(f, rs, fn)
 }

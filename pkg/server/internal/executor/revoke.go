@@ -30,17 +30,16 @@ func (r *resolution) lacksSecret() bool {
 }
 
 // serveOrSuspend serves the last good version. One that lacks a Secret is remembered until that is back,
-// or else a later change that was rejected would take its place.
-func serveOrSuspend(f *function, lastGood, latest resolution) {
-	suspend := lastGood.load == nil && lastGood.lacksSecret() && lastGood.revision != latest.revision
-	replace(f, lastGood, suspend)
+// or else a change that was rejected, or could not be tried meanwhile, would take its place.
+func serveOrSuspend(f *function, lastGood resolution) {
+	replace(f, lastGood, lastGood.load == nil && lastGood.lacksSecret())
 }
 
 // revoke replaces the serving version with what is left of it without a deleted Secret.
-func revoke(f *function, left, latest resolution) {
+func revoke(f *function, left resolution) {
 	f.revoked = time.Now()
 	if f.rollout.HasFallback() {
-		serveOrSuspend(f, left, latest)
+		serveOrSuspend(f, left)
 	} else {
 		replace(f, left, false)
 	}

@@ -23,7 +23,8 @@ func (r *rig) wantRevoked(when string) {
 	r.want(when+", readiness", r.ready().Reason, "SecretMissing")
 }
 
-// The history before the deletion is random. It leaves copies, rejected changes, and warm or idle functions.
+// The history before the deletion is random. It leaves copies, rejected changes, and warm or idle functions. Code that
+// is stored after it cannot be tried until the Secret is back.
 func TestADeletedSecretIsRevokedAndNoRejectedCodeTakesOver(t *testing.T) {
 	for seed := range uint64(25) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
@@ -55,13 +56,27 @@ func TestADeletedSecretIsRevokedAndNoRejectedCodeTakesOver(t *testing.T) {
 					r.delete(api.KindSecret, "key")
 				}
 				r.wantRevoked("after the deletion")
-				maybe(r.restartIdle)
+				maybe(r.restartIdle, func() { r.command(api.Rollout{}, code("pkg", "broken")) }, r.restartIdle)
 				r.wantRevoked("later")
 				r.write(secret("new"))
 				r.want("with the secret back", r.call(0, 0).loaded, "one new ")
 			})
 		})
 	}
+}
+
+func TestCodeThatWasStoredWithoutItsSecretServesOnceItHasPassed(t *testing.T) {
+	onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
+		spec.Secrets = []api.Reference{{Name: "key"}}
+		r.write(secret("leaked"))
+		r.deploy(spec)
+		r.call(0, 0)
+		r.delete(api.KindSecret, "key")
+		r.wantRevoked("after the deletion")
+		r.want("new code", r.command(api.Rollout{}, code("pkg", "two")), "SecretMissing")
+		r.write(secret("new"))
+		r.want("with the secret back", r.call(0, 0).loaded, "two new ")
+	})
 }
 
 func TestAnOptionalSecretIsRevokedFromTheLastGoodVersion(t *testing.T) {

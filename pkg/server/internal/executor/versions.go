@@ -11,7 +11,7 @@ import (
 type versions struct {
 	serving, previous           resolution
 	proposed, latest, refreshed resolution
-	// suspended is set while the last good version, which is not the latest, waits for a Secret that was deleted.
+	// suspended is set while the last good version waits for a Secret that was deleted.
 	suspended bool
 	// withNewData is the version that refreshed would have, as last seen.
 	withNewData string
@@ -135,7 +135,7 @@ func lacksEnvironment(r resolution) bool {
 func keepLastGood(f *function, rs resolver, latest resolution) {
 	kept, revoked := rs.keep(f.serving, latest.object)
 	if revoked {
-		revoke(f, kept, latest)
+		revoke(f, kept)
 		return
 	}
 	f.serving = kept

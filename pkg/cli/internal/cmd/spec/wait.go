@@ -27,7 +27,12 @@ func (o *applyOptions) await(ctx context.Context, planned *plan.Plan) error {
 		return err
 	}
 	return edit.AwaitRollout(ctx, o.Session, planned.Rollout, func(failure api.RolloutFailure) bool {
-		return !o.wait && failure.AwaitsObject()
+		tolerated := !o.wait && failure.AwaitsObject()
+		writes := func(step *plan.Step) bool { return step.Key() == failure.Function.Key(api.KindFunction) }
+		if tolerated && !slices.ContainsFunc(planned.Steps, writes) { // A write has a warning of its own.
+			o.IO.Warnf("%v", failure)
+		}
+		return tolerated
 	})
 }
 
