@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -24,17 +23,10 @@ const Role = "builder"
 
 const (
 	agentPort     = "18001"
-	buildPath     = "/v2/build"
+	buildPath     = "/v3/build"
 	tokenVariable = "FISSION_BUILDER_TOKEN"
+	pieceBytes    = 256 << 10
 )
-
-// frame is one piece of the agent's answer. The last is Done, with an Error if the build failed.
-type frame struct {
-	Log      []byte `json:"log,omitempty"`
-	Artifact []byte `json:"artifact,omitempty"`
-	Done     bool   `json:"done,omitempty"`
-	Error    string `json:"error,omitempty"`
-}
 
 // Main serves builds in a builder pod. Server is the command line of a foreign image's build server.
 func Main(ctx context.Context, server []string) error {
@@ -79,25 +71,13 @@ func (a *agent) build(w http.ResponseWriter, r *http.Request) error {
 	if err := pack.WriteFile(source, io.MultiReader(decoder.Buffered(), r.Body), 0o600); err != nil {
 		return err
 	}
-	stream := web.NewStream(w)
-	log := frameWriter{stream, func(data []byte) frame { return frame{Log: data} }}
-	artifact := bufio.NewWriterSize(frameWriter{stream, func(data []byte) frame { return frame{Artifact: data} }}, 64<<10)
+	// The controller knows by the header that this pod has taken the build.
+	_ = http.NewResponseController(w).Flush()
+	log, artifact := logWriter{w}, bufio.NewWriterSize(artifactWriter{w}, pieceBytes)
 	last := frame{Done: true}
 	if err := cmp.Or(a.site.Build(r.Context(), job, source, log, artifact), artifact.Flush()); err != nil {
 		last.Error = err.Error()
 	}
-	stream.Send(last)
+	_ = sendFrame(w, last, nil)
 	return nil
-}
-
-type frameWriter struct {
-	stream web.Stream
-	wrap   func([]byte) frame
-}
-
-func (f frameWriter) Write(data []byte) (int, error) {
-	if !f.stream.Send(f.wrap(data)) || !f.stream.Flush() {
-		return 0, errors.New("the controller has disconnected")
-	}
-	return len(data), nil
 }

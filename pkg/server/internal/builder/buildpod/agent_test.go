@@ -3,6 +3,8 @@ package buildpod
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"io"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -44,7 +46,23 @@ func TestTheAgentRelaysABuild(t *testing.T) {
 	if build("another", "echo ran") == nil || log.Len() > 0 {
 		t.Error("a build ran without the pod's credential")
 	}
-	if err := relay(strings.NewReader(`{"artifact": "AAAA"}`), &log, &artifact); !errors.Is(err, errLost) {
-		t.Errorf("an answer that was cut short gave %v", err)
+}
+
+func TestAnAnswerThatIsCutAnywhereIsALostPod(t *testing.T) {
+	answer := httptest.NewRecorder()
+	fmt.Fprint(logWriter{answer}, "a line\n")
+	// An artifact may hold what looks like the last frame.
+	fmt.Fprintln(artifactWriter{answer}, `{"done":true}`)
+	if err := sendFrame(answer, frame{Done: true}, nil); err != nil {
+		t.Fatal(err)
+	}
+	whole := answer.Body.String()
+	if err := relay(strings.NewReader(whole), io.Discard, io.Discard); err != nil {
+		t.Errorf("the whole answer gave %v", err)
+	}
+	for length := range len(whole) {
+		if err := relay(strings.NewReader(whole[:length]), io.Discard, io.Discard); !errors.Is(err, errLost) {
+			t.Errorf("%q gave %v", whole[:length], err)
+		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,9 +12,6 @@ import (
 	"fission.local/fission/pkg/server/internal/builder/recipe"
 	"fission.local/fission/pkg/server/internal/web"
 )
-
-// errLost marks a failure of the pod, and not of the build.
-var errLost = errors.New("lost the builder pod")
 
 // submit hands a build to a pod's agent, and returns the frames of its answer.
 func submit(ctx context.Context, agent web.Peer, job recipe.Job, source string) (io.ReadCloser, error) {
@@ -47,28 +43,4 @@ func submit(ctx context.Context, agent web.Peer, job recipe.Job, source string) 
 		return nil, fmt.Errorf("it answered %s: %s", response.Status, reason)
 	}
 	return response.Body, nil
-}
-
-// relay passes on a build's output and result, and returns how it ended.
-func relay(frames io.Reader, log, artifact io.Writer) error {
-	for decoder := json.NewDecoder(frames); ; {
-		var next frame
-		if err := decoder.Decode(&next); err != nil {
-			return fmt.Errorf("%w: %w", errLost, err)
-		}
-		var err error
-		switch {
-		case next.Error != "":
-			return errors.New(next.Error)
-		case next.Done:
-			return nil
-		case len(next.Log) > 0:
-			_, err = log.Write(next.Log)
-		default:
-			_, err = artifact.Write(next.Artifact)
-		}
-		if err != nil {
-			return err
-		}
-	}
 }
