@@ -97,6 +97,9 @@ func (c *codeCache) acquireAhead(ctx context.Context, load *workload.Load, optio
 	t := c.use(ownerOf(load.Function), key, load.Version, false)
 	var err error
 	_, t.size, err = placer{c.open, c.limits, t.dependencies(), pack.Dependencies}.place(ctx, load.Code, false, t.dir, "")
+	if err == nil && options.seal.byModes {
+		err = makePackagesReadOnly(t.dir)
+	}
 	if err != nil {
 		c.release(t)
 		return nil, err
