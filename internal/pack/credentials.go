@@ -67,7 +67,7 @@ func (f *Files) recordIgnored(file string, entry fs.DirEntry, r rules) {
 
 // isDependency spares installed packages, which come with sample keys for their tests.
 func isDependency(name string) bool {
-	return isWithin(name, "node_modules") || isWithin(name, "site-packages") || isWithin(name, ".site-packages")
+	return isWithin(name, "node_modules", "site-packages", ".site-packages")
 }
 
 var (

@@ -50,11 +50,11 @@ func (l Layers) Put(key, root, folder string) (path string, err error) {
 	return path, atomicfile.Write(path, func(file *os.File) error { return files.WriteZip(file) })
 }
 
-// isWithin reports whether an archive's entry is a folder of this name, or is inside one.
-func isWithin(name, folder string) bool {
+// isWithin reports whether an archive's entry is a folder of one of these names, or is inside one.
+func isWithin(name string, folders ...string) bool {
 	for part := range strings.SplitSeq(name, "/") {
-		if part == folder {
-			return folder != ""
+		if part != "" && slices.Contains(folders, part) {
+			return true
 		}
 	}
 	return false

@@ -10,7 +10,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -52,17 +51,13 @@ const (
 func (s *Shared) Unpack(
 	ctx context.Context, part Part, content io.ReaderAt, size int64, dir string, bounds limits.Limits,
 ) (int64, error) {
-	skip := func(file *zip.File) bool { return part != Whole && isInAny(file, s.Folders) == (part == Rest) }
+	skip := func(file *zip.File) bool { return part != Whole && isWithin(file.Name, s.Folders...) == (part == Rest) }
 	return unpack(ctx, content, size, dir, bounds, skip, func(parent *os.Root, file *zip.File, buffer []byte) error {
-		if s == nil || !file.Mode().IsRegular() || !isInAny(file, s.Folders) {
+		if s == nil || !file.Mode().IsRegular() || !isWithin(file.Name, s.Folders...) {
 			return unpackFile(parent, file, buffer)
 		}
 		return s.linkOrUnpack(dir, parent, file, buffer)
 	})
-}
-
-func isInAny(file *zip.File, folders []string) bool {
-	return slices.ContainsFunc(folders, func(folder string) bool { return isWithin(file.Name, folder) })
 }
 
 // DigestFolders identifies what a zip has in the folders of these names, at any depth.
@@ -73,7 +68,7 @@ func DigestFolders(content io.ReaderAt, size int64, folders []string, bounds lim
 	}
 	sum, buffer := sha256.New(), new(copyBuffer)
 	for _, file := range files {
-		if isInAny(file, folders) {
+		if isWithin(file.Name, folders...) {
 			if err := digestEntry(sum, file, buffer[:]); err != nil {
 				return "", err
 			}
