@@ -9,12 +9,15 @@ import (
 )
 
 func TestARequestIsColdIfItWaitsForAStartAndNotIfItWaitsItsTurn(t *testing.T) {
-	r, entered, finish := newRig(t), make(chan struct{}), make(chan struct{})
-	hold := func(http.ResponseWriter, *http.Request) {
-		entered <- struct{}{}
-		<-finish
+	r, entered := newRig(t), make(chan struct{})
+	finish := []chan struct{}{make(chan struct{}), make(chan struct{})}
+	holdUntil := func(done chan struct{}) http.HandlerFunc {
+		return func(http.ResponseWriter, *http.Request) {
+			entered <- struct{}{}
+			<-done
+		}
 	}
-	first, second := r.listen(hold), r.listen(hold)
+	first, second := r.listen(holdUntil(finish[0])), r.listen(holdUntil(finish[1]))
 	publish := func(f *table.Function) {
 		f.RequestsPerInstance = 1
 		r.publish(f)
@@ -32,14 +35,19 @@ func TestARequestIsColdIfItWaitsForAStartAndNotIfItWaitsItsTurn(t *testing.T) {
 	publish(entry("fn", first))
 	<-entered
 	call(2) // It finds a busy one, and gets the next.
+	call(3) // It waits as long, but the next is taken.
 	publish(entry("fn", first, second))
 	<-entered
-	call(3) // It finds two busy ones, and gets one of them.
-	close(finish)
-	<-entered
+	call(4) // It finds two busy ones.
+	for range 2 {
+		finish[1] <- struct{}{}
+		<-entered
+	}
+	close(finish[0])
+	close(finish[1])
 	calls.Wait()
 
-	r.await("counts three", func(*table.Report) bool { return r.counted().Requests == 3 })
+	r.await("counts four", func(*table.Report) bool { return r.counted().Requests == 4 })
 	if cold := r.counted().ColdStarts; cold != 2 {
 		t.Errorf("%d requests were cold, want 2", cold)
 	}

@@ -44,6 +44,7 @@ type grant struct {
 	entry      *table.Function
 	identity   string
 	background bool
+	cold       bool // The request was waiting when the instance came, and got one of its first slots.
 	failure    *failure
 }
 
@@ -63,6 +64,7 @@ func (f *function) update(entry *table.Function, self string) {
 		known[i.id] = i
 	}
 	f.instances, f.withdrawn = nil, nil
+	var started []*instance
 	for _, listed := range entry.Instances {
 		if listed.Router != "" && listed.Router != self {
 			continue
@@ -71,6 +73,7 @@ func (f *function) update(entry *table.Function, self string) {
 		if i == nil {
 			i = newInstance(listed)
 			i.command = newCommand(listed, entry.UID, i.dial)
+			started = append(started, i)
 		}
 		delete(known, listed.ID)
 		f.instances = append(f.instances, i)
@@ -83,7 +86,7 @@ func (f *function) update(entry *table.Function, self string) {
 			i.closeIdle()
 		}
 	}
-	f.dispatch()
+	f.dispatch(started...)
 }
 
 func tooManyWaiting(limit int) *failure {
@@ -99,8 +102,7 @@ func (f *function) queue(background bool) *[]chan grant {
 	return &f.waiting
 }
 
-// acquire waits for a slot in an instance. Cold is set if the function had none, or the slot is in one that started
-// meanwhile.
+// acquire waits for a slot in an instance. Cold is set if the function had none, or the wait was for one to start.
 func (f *function) acquire(ctx context.Context, maxWaiting int, background bool, c *call) (g grant, cold bool) {
 	f.mu.Lock()
 	cold, entry, queue := len(f.instances) == 0, f.entry, f.queue(background)
@@ -121,21 +123,20 @@ func (f *function) acquire(ctx context.Context, maxWaiting int, background bool,
 	}
 	granted := make(chan grant, 1)
 	*queue = append(*queue, granted)
-	queued := time.Now()
 	f.mu.Unlock()
 	f.reporter.reportNow()
 
 	timeout := time.NewTimer(entry.StartTimeout)
 	defer timeout.Stop()
 	select {
-	case g = <-granted:
+	case g := <-granted:
+		return g, cold || g.cold
 	case <-ctx.Done():
-		g = f.abandon(queue, granted, callerLeft)
+		return f.abandon(queue, granted, callerLeft), cold
 	case <-timeout.C:
 		message := fmt.Sprintf("no instance of the function was free within %s (--specializationtimeout)", entry.StartTimeout)
-		g = f.abandon(queue, granted, &failure{status: http.StatusGatewayTimeout, message: message})
+		return f.abandon(queue, granted, &failure{status: http.StatusGatewayTimeout, message: message}), cold
 	}
-	return g, cold || g.instance != nil && g.instance.arrived.After(queued)
 }
 
 // abandon leaves the queue, unless a grant has come just in time.
@@ -205,13 +206,15 @@ func backgroundShare(entry *table.Function) int {
 	return max(capacity*3/4, 1)
 }
 
-func (f *function) dispatch() {
+// dispatch gives the free slots to the requests that wait. Some instances may have just started.
+func (f *function) dispatch(started ...*instance) {
 	for _, background := range [...]bool{false, true} {
 		for queue := f.queue(background); len(*queue) > 0; *queue = (*queue)[1:] {
 			g, ok := f.take(background, "")
 			if !ok {
 				break
 			}
+			g.cold = slices.Contains(started, g.instance)
 			(*queue)[0] <- g
 		}
 	}

@@ -30,8 +30,7 @@ const (
 type instance struct {
 	id, address, pod string
 	shape            workload.Shape
-	command          *command  // Nil unless it runs one.
-	arrived          time.Time // When this router learnt of it.
+	command          *command // Nil unless it runs one.
 
 	inFlight int         // Guarded by the function's mutex.
 	fault    table.Fault // Likewise.
@@ -51,7 +50,7 @@ type instance struct {
 }
 
 func newInstance(listed table.Instance) *instance {
-	i := &instance{id: listed.ID, address: listed.Address, pod: listed.Pod, shape: listed.Shape, arrived: time.Now()}
+	i := &instance{id: listed.ID, address: listed.Address, pod: listed.Pod, shape: listed.Shape}
 	i.alive, i.kill = context.WithCancelCause(context.Background())
 	i.leaving, i.leave = context.WithCancel(context.Background())
 	return i
