@@ -26,7 +26,8 @@ func recoverState(f *function, rs resolver, latest resolution) {
 	switch {
 	case r.Serving:
 		serveRevision(f, rs, latest, rev, r)
-		if id := f.serving.version(); id != "" && (id == status.ServingVersion || isMarked(rev)) {
+		// The latest is marked only for its release command. In a new installation, it has yet to show that it starts.
+		if id := f.serving.version(); id != "" && (id == status.ServingVersion || isMarked(rev) && id != latest.version()) {
 			f.handle(rollout.Started{Version: id})
 		}
 	case rev != nil:

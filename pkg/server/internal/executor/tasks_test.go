@@ -229,6 +229,26 @@ func TestACommandThatHoldsTheDataNeverLeavesTheAppDown(t *testing.T) {
 }
 
 // The rig itself notices two versions with the data, two instances, and a stop of one that is busy.
+func TestARestoredAppWithAReleaseCommandIsTriedButNotReleasedAgain(t *testing.T) {
+	for value, want := range map[string]string{"old": "", "broken": "StartFailed"} {
+		onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
+			spec.Kind, spec.Release, spec.Secrets = api.App, "2s", []api.Reference{{Name: "key"}}
+			r.want("the first", r.command(api.Rollout{}, secret("old"), function("fn", "pkg", spec)), "")
+			r.want("its tasks", r.history(), "release one")
+			r.restore(func(*api.FunctionRevision) { r.put(secret(value)) })
+			failures, err := r.executor.Await(r.t.Context(), []api.Reference{{Namespace: "default", Name: "fn"}}, nil)
+			if err != nil {
+				r.t.Fatal(err)
+			}
+			r.want("the restore", reasonsOf(failures), want)
+			r.want("its tasks", r.history(), "")
+			r.write(secret("new"))
+			r.restartIdle()
+			r.want("with a good secret", r.call(0, 0).code+r.history(), "one")
+		})
+	}
+}
+
 func TestNoReleaseOfAnAppWithDataFailsACall(t *testing.T) {
 	for seed := range uint64(6) {
 		synctest.Test(t, func(t *testing.T) {
