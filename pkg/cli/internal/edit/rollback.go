@@ -60,7 +60,7 @@ func planReversals(
 	if steps, warnings, err = planEnvFiles(ctx, reversals, undoes != 0); err != nil {
 		return nil, nil, err
 	}
-	rollout := api.Rollout{Together: true, Rollback: true}
+	rollout := api.Rollout{Together: true, Rollback: true, Strict: true}
 	for _, r := range reversals {
 		own, err := r.plan(ctx, undoes)
 		if err != nil {
