@@ -39,14 +39,16 @@ func (c *Controller) mustPropose(ch *change) bool {
 	return replaces && slices.ContainsFunc(concerned, func(key api.Key) bool {
 		fn, ok := c.Cache.Metadata(key).(*api.Function)
 		return ok && (fn.Status.Rollout.ServingRevision > 0 || fn.Status.Rollout.ServingVersion != "" ||
-			ch.rollout.Strict && c.lacksSecret(fn))
+			ch.rollout.Strict && c.mayBeSuspended(fn))
 	})
 }
 
-// lacksSecret reports whether a function names one that does not exist. It may serve again once that does.
-func (c *Controller) lacksSecret(fn *api.Function) bool {
+// mayBeSuspended reports whether a function names a Secret or an environment that does not exist. It may serve again
+// once that does.
+func (c *Controller) mayBeSuspended(fn *api.Function) bool {
 	return slices.ContainsFunc(api.Links(fn), func(link api.Link) bool {
-		return link.Kind == api.KindSecret && c.Cache.Metadata(link.Key(link.Kind)) == nil
+		suspends := link.Kind == api.KindSecret || link.Kind == api.KindEnvironment
+		return suspends && c.Cache.Metadata(link.Key(link.Kind)) == nil
 	})
 }
 

@@ -1,8 +1,6 @@
 package executor
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"fission.local/fission/pkg/server/api"
@@ -29,15 +27,18 @@ func (r *resolution) lacksSecret() bool {
 	return false
 }
 
-// serveOrSuspend serves the last good version. One that lacks a Secret is remembered until that is back,
-// or else a change that was rejected, or could not be tried meanwhile, would take its place.
-func serveOrSuspend(f *function, lastGood resolution) {
-	replace(f, lastGood, lastGood.load == nil && lastGood.lacksSecret())
+func (r *resolution) lacksEnvironment() bool {
+	return r.blocked != nil && r.blocked.Reason == string(api.KindEnvironment)+"Missing"
 }
 
-// revoke replaces the serving version with what is left of it without a deleted Secret.
-func revoke(f *function, left resolution) {
-	f.revoked = time.Now()
+// serveOrSuspend serves the last good version. One that lacks a Secret or its environment is remembered until that is
+// back, or else a change that was rejected, or could not be tried meanwhile, would take its place.
+func serveOrSuspend(f *function, lastGood resolution) {
+	replace(f, lastGood, lastGood.load == nil && (lastGood.lacksSecret() || lastGood.lacksEnvironment()))
+}
+
+// serveWhatIsLeft replaces the serving version with what is left of it without an object that was deleted.
+func serveWhatIsLeft(f *function, left resolution) {
 	if f.rollout.HasFallback() {
 		serveOrSuspend(f, left)
 	} else {

@@ -23,6 +23,34 @@ func (r *rig) wantRevoked(when string) {
 	r.want(when+", readiness", r.ready().Reason, "SecretMissing")
 }
 
+// maybe takes about half of the steps.
+func maybe(random *rand.Rand, steps ...func()) {
+	for _, step := range steps {
+		if random.IntN(2) == 0 {
+			step()
+		}
+	}
+}
+
+// reject stores code that does not start, or that fails its check.
+func (r *rig) reject(random *rand.Rand) {
+	bad := [][2]string{{"broken", ""}, {"unhealthy", "/"}}[random.IntN(2)]
+	r.command(api.Rollout{Check: bad[1]}, code("pkg", bad[0]))
+}
+
+// deleteAtAnyTime deletes an object, half of the time while no executor runs.
+func (r *rig) deleteAtAnyTime(random *rand.Rand, kind api.Kind, name string) {
+	if random.IntN(2) != 0 {
+		r.delete(kind, name)
+		return
+	}
+	r.t.Log("it is deleted while no executor runs")
+	r.stop()
+	r.delete(kind, name)
+	time.Sleep(time.Second)
+	r.start()
+}
+
 // The history before the deletion is random. It leaves copies, rejected changes, and warm or idle functions. Code that
 // is stored after it cannot be tried until the Secret is back.
 func TestADeletedSecretIsRevokedAndNoRejectedCodeTakesOver(t *testing.T) {
@@ -30,36 +58,41 @@ func TestADeletedSecretIsRevokedAndNoRejectedCodeTakesOver(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
 				random := rand.New(rand.NewPCG(seed, 0))
-				maybe := func(steps ...func()) {
-					for _, step := range steps {
-						if random.IntN(2) == 0 {
-							step()
-						}
-					}
-				}
 				spec.Secrets = []api.Reference{{Name: "key"}}
 				r.write(secret("leaked"))
 				r.deploy(spec)
 				r.call(0, 0)
 				r.state()
-				maybe(func() {
-					bad := [][2]string{{"broken", ""}, {"unhealthy", "/"}}[random.IntN(2)]
-					r.command(api.Rollout{Check: bad[1]}, code("pkg", bad[0]))
-				}, func() { r.write(secret("broken")) }, r.restartIdle)
-				if random.IntN(2) == 0 {
-					r.stop()
-					defer r.t.Log("it was deleted while no executor ran")
-					r.delete(api.KindSecret, "key")
-					time.Sleep(time.Second)
-					r.start()
-				} else {
-					r.delete(api.KindSecret, "key")
-				}
+				maybe(random, func() { r.reject(random) }, func() { r.write(secret("broken")) }, r.restartIdle)
+				r.deleteAtAnyTime(random, api.KindSecret, "key")
 				r.wantRevoked("after the deletion")
-				maybe(r.restartIdle, func() { r.command(api.Rollout{}, code("pkg", "broken")) }, r.restartIdle)
+				maybe(random, r.restartIdle, func() { r.command(api.Rollout{}, code("pkg", "broken")) }, r.restartIdle)
 				r.wantRevoked("later")
 				r.write(secret("new"))
 				r.want("with the secret back", r.call(0, 0).loaded, "one new ")
+			})
+		})
+	}
+}
+
+func TestTheLastGoodCodeReturnsWithItsEnvironment(t *testing.T) {
+	for seed := range uint64(25) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				r.deploy(spec)
+				r.call(0, 0)
+				r.state()
+				maybe(random, func() { r.reject(random) }, func() { r.write(environment("broken")) }, r.restartIdle)
+				r.deleteAtAnyTime(random, api.KindEnvironment, "env")
+				maybe(random, r.restartIdle, func() { r.command(api.Rollout{}, code("pkg", "broken")) }, r.restartIdle)
+				time.Sleep(5 * time.Second)
+				if _, err := r.routers[0].call(0); err == nil || !strings.Contains(err.Error(), `environment "env" does not exist`) {
+					r.t.Errorf("without the environment, a call gave %v", err)
+				}
+				r.want("readiness", r.ready().Reason, "EnvironmentMissing")
+				r.write(environment("new"))
+				r.want("with the environment back", r.call(0, 0).loaded, "one  new")
 			})
 		})
 	}

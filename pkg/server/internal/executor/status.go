@@ -216,7 +216,7 @@ func statusOf(f *function, brief bool) *status {
 	}
 	if why := latestFailure(f); why != nil && (!state.UpToDate() || !state.Loaded()) {
 		s.rollout.FailedVersion = state.Latest.ID
-		// A rollback passes over a revision that has a failure. One that has only lost its Secret is still good.
+		// A rollback passes over a revision that has a failure. One that is only suspended is still good.
 		if s.latest != f.serving.revision || !state.Loaded() && !f.suspended {
 			s.failure = why.Reason
 		}

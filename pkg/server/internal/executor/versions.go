@@ -2,6 +2,7 @@ package executor
 
 import (
 	"cmp"
+	"time"
 
 	"fission.local/fission/pkg/server/api"
 	"fission.local/fission/pkg/server/internal/executor/rollout"
@@ -11,7 +12,7 @@ import (
 type versions struct {
 	serving, previous           resolution
 	proposed, latest, refreshed resolution
-	// suspended is set while the last good version waits for a Secret that was deleted.
+	// suspended is set while the last good version waits for a Secret or an environment that was deleted.
 	suspended bool
 	// withNewData is the version that refreshed would have, as last seen.
 	withNewData string
@@ -113,8 +114,9 @@ func takeLatest(f *function, rs resolver, latest resolution) {
 		revision := cmp.Or(latest.revision, f.serving.revision) // A new revision is recorded a moment after its change.
 		f.serving, f.refreshed, f.withNewData = latest, resolution{}, latest.version()
 		f.serving.revision = revision
-	case lacksEnvironment(latest) && latest.object.Spec.Environment == f.serving.spec.Environment:
-		replace(f, resolution{}, false) // Only --force deletes an environment that is in use.
+	case latest.lacksEnvironment() && latest.object.Spec.Environment == f.serving.spec.Environment:
+		// Only --force deletes an environment that is in use.
+		serveWhatIsLeft(f, rs.build(f.key, latest.object, f.serving.source, rs.Cache.Lookup))
 	default:
 		keepLastGood(f, rs, latest)
 	}
@@ -127,15 +129,12 @@ func takeLatest(f *function, rs resolver, latest resolution) {
 	f.object, f.latest, f.commanded = latest.object, latest, false
 }
 
-func lacksEnvironment(r resolution) bool {
-	return r.blocked != nil && r.blocked.Reason == string(api.KindEnvironment)+"Missing"
-}
-
 // keepLastGood is for a serving version that is not the latest.
 func keepLastGood(f *function, rs resolver, latest resolution) {
 	kept, revoked := rs.keep(f.serving, latest.object)
 	if revoked {
-		revoke(f, kept)
+		f.revoked = time.Now()
+		serveWhatIsLeft(f, kept)
 		return
 	}
 	f.serving = kept
