@@ -74,6 +74,10 @@ func (o *options) run(ctx context.Context, path string) error {
 			return err
 		}
 		app.Stage, _ = config.Find(project, "") // Only a name can be wrong.
+		app.EditFunction = func(fn *api.Function) error {
+			app.Stage.SetVariables(&fn.Spec)
+			return nil
+		}
 		specs = ""
 	}
 	if specs != "" {
