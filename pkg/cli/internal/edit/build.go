@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"fission.local/fission/pkg/cli/internal/session"
@@ -19,8 +20,9 @@ const outage = 2 * time.Minute
 
 var (
 	// ErrBuildFailed is the failure of a build whose output has been shown.
-	ErrBuildFailed = errors.New("build failed")
-	errDeleted     = errors.New("was deleted, or superseded by other code, during its build")
+	ErrBuildFailed   = errors.New("build failed")
+	errNoEnvironment = errors.New("is not built until its environment")
+	errDeleted       = errors.New("was deleted, or superseded by other code, during its build")
 )
 
 // Await is FollowBuild for a package that is being built, unless the user does not want to wait.
@@ -32,11 +34,19 @@ func (d Deployer) Await(ctx context.Context, c *Code, p *api.Package) error {
 		d.IO.Notef("The build goes on. See how it is doing with: fission pkg info %s", p.Name)
 		return nil
 	}
-	return FollowBuild(ctx, d.Session, p)
+	err := FollowBuild(ctx, d.Session, p)
+	if errors.Is(err, errNoEnvironment) { // The rollout says what that means for a function.
+		d.IO.Notef("%v", err)
+		return nil
+	}
+	return err
 }
 
 // FollowBuild shows a build's output as it comes, and returns once it has ended.
 func FollowBuild(ctx context.Context, s *session.Session, p *api.Package) error {
+	if err := checkEnvironment(ctx, s, p); err != nil {
+		return err
+	}
 	build := &follower{session: s, latest: p}
 	err := s.IO.Step("Building", func() error { return build.follow(ctx) })
 	if errors.Is(err, ErrBuildFailed) && s.IO.Verbosity < 1 {
@@ -47,7 +57,22 @@ func FollowBuild(ctx context.Context, s *session.Session, p *api.Package) error 
 
 // AwaitBuild is FollowBuild without the output.
 func AwaitBuild(ctx context.Context, s *session.Session, p *api.Package) error {
+	if err := checkEnvironment(ctx, s, p); err != nil {
+		return err
+	}
 	return naming(p, (&follower{session: s, latest: p, quiet: true}).follow(ctx))
+}
+
+// checkEnvironment fails for a build that would wait without end. Any other trouble is for the follower to meet.
+func checkEnvironment(ctx context.Context, s *session.Session, p *api.Package) error {
+	client, err := s.Client(ctx)
+	if err == nil {
+		_, err = api.Of[*api.Environment](client).Get(ctx, p.Spec.Environment.Namespace, p.Spec.Environment.Name)
+	}
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("package %q %w, %q, exists", p.Name, errNoEnvironment, p.Spec.Environment.Name)
+	}
+	return nil
 }
 
 func naming(p *api.Package, failure error) error {
