@@ -87,7 +87,7 @@ func AwaitRollout(
 		forced := rollout.Force && !failure.Kept && failure.Reason != api.ReasonSuperseded
 		if !forced && (tolerated == nil || !tolerated(failure)) {
 			fatal = append(fatal, failure)
-		} else if !failure.AwaitsObject() { // The write has warned of that.
+		} else if forced || !failure.AwaitsObject() { // The write of a new function has warned of that.
 			s.IO.Warnf("%v", failure)
 		}
 	}

@@ -39,7 +39,7 @@ func (c *Controller) mustPropose(ch *change) bool {
 	return replaces && slices.ContainsFunc(concerned, func(key api.Key) bool {
 		fn, ok := c.Cache.Metadata(key).(*api.Function)
 		return ok && (fn.Status.Rollout.ServingRevision > 0 || fn.Status.Rollout.ServingVersion != "" ||
-			ch.rollout.Strict && c.mayBeSuspended(fn))
+			c.mayBeSuspended(fn))
 	})
 }
 

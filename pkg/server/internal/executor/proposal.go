@@ -125,7 +125,8 @@ func (p *proposal) progress() (failures []api.RolloutFailure, open bool) {
 		case f.outdated, state.Phase == rollout.Pending, state.Attempting(), state.Proposed.Building():
 			open = true
 		case state.Phase == rollout.Idle && why != nil:
-			if failure := report(f, state.Proposed, why); !failure.AwaitsObject() || p.strict && f.object != nil {
+			failure := report(f, state.Proposed, why)
+			if !failure.AwaitsObject() || f.suspended || p.strict && f.object != nil {
 				failures = append(failures, failure)
 			}
 		}
