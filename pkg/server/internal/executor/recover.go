@@ -37,6 +37,10 @@ func recoverState(f *function, rs resolver, latest resolution) {
 		f.handle(rollout.Replaced{Version: latest.version(), Health: rollout.Broken, StartFailure: why})
 		serve(f, latest)
 	}
+	marked := markedFailure(revisions, latest)
+	if marked != nil {
+		f.barIfHarmful(latest, *marked)
+	}
 	var why *rollout.Cause
 	switch {
 	case failed:
@@ -44,7 +48,7 @@ func recoverState(f *function, rs resolver, latest resolution) {
 	case r.Together:
 		why = rollout.Causef(reasonHeldBack, "it belongs to an apply that did not succeed; apply again")
 	case rev != nil && len(fn.Status.Conditions) == 0: // A dump has no status.
-		why = markedFailure(revisions, latest)
+		why = marked
 	}
 	if why != nil {
 		f.handle(rollout.Recalled{Version: latest.version(), Verdict: rollout.Verdict{Cause: *why, Check: r.Check}})
@@ -60,15 +64,19 @@ func causeIn(fn *api.Function, condition string) *rollout.Cause {
 	return rollout.Causef(api.ReasonStartFailed, "it has failed before")
 }
 
-// markedFailure is the verdict that the latest revision has, or nil. What it lacked may be there now, and is none.
-func markedFailure(revisions []*api.FunctionRevision, latest resolution) *rollout.Cause {
-	verdicts := []string{
+// isVerdict reports whether a failure is the outcome of a try. What a version lacked may be there now, and is none.
+func isVerdict(reason string) bool {
+	return slices.Contains([]string{
 		api.ReasonStartFailed, api.ReasonCheckFailed, api.ReasonCrashLoop, api.ReasonReleaseFailed, reasonHeldBack,
-	}
+	}, reason)
+}
+
+// markedFailure is the verdict that the latest revision has, or nil.
+func markedFailure(revisions []*api.FunctionRevision, latest resolution) *rollout.Cause {
 	for _, rev := range revisions {
 		reason := rev.Annotations[api.FailedAnnotation]
-		if rev.Spec.Revision == latest.revision && slices.Contains(verdicts, reason) {
-			return rollout.Causef(reason, "revision %d was rejected before it was dumped", latest.revision)
+		if rev.Spec.Revision == latest.revision && isVerdict(reason) {
+			return rollout.Causef(reason, "revision %d was rejected before a restart or a restore", latest.revision)
 		}
 	}
 	return nil

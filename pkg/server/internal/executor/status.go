@@ -191,7 +191,10 @@ func withMarks(rev *api.FunctionRevision, wanted *status) *api.FunctionRevision 
 		annotations[api.ServingAnnotation] = string(text)
 	}
 	if wanted.failure != "" && rev.Spec.Revision == wanted.latest {
-		annotations[api.FailedAnnotation] = wanted.failure
+		// A verdict still holds once an object that is missing meanwhile is back.
+		if isVerdict(wanted.failure) || !isVerdict(annotations[api.FailedAnnotation]) {
+			annotations[api.FailedAnnotation] = wanted.failure
+		}
 	} else if rev.Spec.Revision == wanted.rollout.ServingRevision && wanted.rollout.ServingVersion != "" {
 		delete(annotations, api.FailedAnnotation)
 	}

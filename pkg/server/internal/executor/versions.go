@@ -14,6 +14,7 @@ type versions struct {
 	proposed, latest, refreshed resolution
 	// suspended is set while the last good version waits for a Secret or an environment that was deleted.
 	suspended bool
+	bar       bar
 	// withNewData is the version that refreshed would have, as last seen.
 	withNewData string
 	// commanded is set until the change of a command that names the function has been read.
@@ -103,8 +104,11 @@ func takeLatest(f *function, rs resolver, latest resolution) {
 	if f.object != nil && (latest.object == nil || latest.object.UID != f.object.UID) {
 		f.handle(rollout.Deleted{})
 		serve(f, resolution{})
+		f.bar = bar{}
 	} else if f.object == nil && latest.object != nil {
 		recoverState(f, rs, latest)
+	} else if verdict, rejected := f.rollout.Verdicts[f.latest.version()]; rejected && verdict.RetryAt.IsZero() {
+		f.barIfHarmful(f.latest, verdict.Cause)
 	}
 	switch {
 	case f.suspended:
@@ -127,6 +131,7 @@ func takeLatest(f *function, rs resolver, latest resolution) {
 		}
 	}
 	f.object, f.latest, f.commanded = latest.object, latest, false
+	enforceBar(f)
 }
 
 // keepLastGood is for a serving version that is not the latest.

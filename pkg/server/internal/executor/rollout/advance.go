@@ -127,7 +127,7 @@ func (s *State) needsAttempt(v Version, level Level, now time.Time) bool {
 	case !rejected:
 		return true
 	case verdict.Reason == api.ReasonCrashLoop: // It passed its check before it crashed, so passing again shows nothing.
-		return s.Request.Force
+		return s.Request.Force || verdict.Inherited && level == Retry
 	}
 	return level == Retry || !verdict.RetryAt.IsZero() && !now.Before(verdict.RetryAt)
 }

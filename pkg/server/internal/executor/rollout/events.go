@@ -176,7 +176,7 @@ func (e Replaced) apply(s *State, _ time.Time) {
 	s.StartFailure = e.StartFailure
 }
 
-// Recalled is a verdict that was stored before a restart.
+// Recalled is a verdict that was stored before a restart, or that a version inherits.
 type Recalled struct {
 	Version string
 	Verdict Verdict
@@ -186,7 +186,7 @@ func (e Recalled) apply(s *State, now time.Time) {
 	if e.Version == "" || e.Version == s.Serving {
 		return
 	}
-	if s.Health == Withheld && e.Verdict.Reason != api.ReasonReleaseFailed {
+	if s.Health == Withheld && e.Verdict.Reason != api.ReasonReleaseFailed && !e.Verdict.Inherited {
 		e.Verdict.RetryAt = now.Add(retryWithheldAfter)
 	}
 	s.setVerdict(e.Version, e.Verdict)

@@ -169,6 +169,8 @@ type Verdict struct {
 	Cause
 	// RetryAt is when a call may have it tried again. If it is zero, only a command does.
 	RetryAt time.Time
+	// Inherited is set for the verdict of the same code with other data. This version itself has not been tried.
+	Inherited bool
 	// Check is one that was stored with the verdict, and applies while the function has none.
 	Check string
 }
