@@ -28,14 +28,21 @@ func TestDevReadsDotEnvAndDeployDoesNotKeepIt(t *testing.T) {
 func TestDevGivesAnAppItsDeclaredVariables(t *testing.T) {
 	t.Parallel()
 	c := embeddedWithNode(t)
+	const config = "kind: DeploymentConfig\nname: shop\nuid: shop-1\n"
 	dir := writeProject(t, map[string]string{
-		"specs/config.yaml": "kind: DeploymentConfig\nname: shop\nuid: shop-1\nvariables: {WORD: declared}\n",
+		"specs/config.yaml": config + "variables: {WORD: declared}\n",
 		"server.js":         "require('http').createServer((_, res) => res.end(process.env.WORD)).listen(process.env.PORT)",
 	})
 	dev := startPiped(t, c.command("dev", dir, "--name", c.namespace))
 	dev.await(t, `✓ deployed`)
-	dev.end(t, os.Interrupt)
-	if got := c.run(t, "fn", "test", c.namespace); strings.TrimSpace(got) != "declared" {
-		t.Errorf("the app got %q", got)
+	want := func(word string) {
+		if got := c.run(t, "fn", "test", c.namespace); strings.TrimSpace(got) != word {
+			t.Errorf("the app got %q, want %q", got, word)
+		}
 	}
+	want("declared")
+	save(t, filepath.Join(dir, "specs/config.yaml"), config+"variables: {WORD: saved}\n")
+	dev.await(t, `✓ deployed`)
+	want("saved")
+	dev.end(t, os.Interrupt)
 }

@@ -69,14 +69,8 @@ func (o *options) run(ctx context.Context, path string) error {
 	s, app, specs := &session{Factory: o.Factory, reach: o.reach}, o.app(), project.SpecsOf(path)
 	var err error
 	if specs != "" && specdir.OnlyDeclares(specs) {
-		project, config, err := specdir.Stages(specs, "")
-		if err != nil {
+		if err := useDefaults(app, specs); err != nil {
 			return err
-		}
-		app.Stage, _ = config.Find(project, "") // Only a name can be wrong.
-		app.EditFunction = func(fn *api.Function) error {
-			app.Stage.SetVariables(&fn.Spec)
-			return nil
 		}
 		specs = ""
 	}
@@ -126,6 +120,21 @@ func (o *options) run(ctx context.Context, path string) error {
 		o.IO.Notef("\nStopped watching. What was deployed goes on serving.")
 	}
 	return nil
+}
+
+// useDefaults gives an app the variables that its specs declare. Each save reads them again.
+func useDefaults(app *project.App, specs string) error {
+	read := func() error {
+		name, config, err := specdir.Stages(specs, "")
+		app.Stage, _ = config.Find(name, "") // Only a name can be wrong.
+		return err
+	}
+	app.EditFunction = func(fn *api.Function) error {
+		err := read()
+		app.Stage.SetVariables(&fn.Spec)
+		return err
+	}
+	return read()
 }
 
 func prepare(ctx context.Context, f *cmdutil.Factory, app *project.App) error {
