@@ -63,11 +63,16 @@ func unknownLanguage(path string) error {
 // suits reports whether a function's environment can go on running it, as it can unless the language has changed.
 func (a *App) suits(ctx context.Context, reference api.Reference) bool {
 	environment, found, _ := lookUp[*api.Environment](ctx, a.deployer, reference.Name)
+	if !found { // The app stays with one that was deleted, or it would lose its settings without a word.
+		named := runtimes.Named(reference.Name)
+		return reference.Name != "" && reference.Namespace == a.deployer.Namespace() &&
+			(named == "" || slices.Contains(a.languages, named))
+	}
 	runtime := environment.Spec.Runtime
 	// With an image that has the language, the binary runtime runs any server.
 	bringsLanguage := runtime.Builtin == api.Binary && runtime.Image != "" &&
 		slices.ContainsFunc(a.languages, func(language api.Builtin) bool { return runtimes.Get(language).ServersOnly })
-	return found && reference.Namespace == a.deployer.Namespace() &&
+	return reference.Namespace == a.deployer.Namespace() &&
 		(runtime.Builtin == "" || bringsLanguage || slices.Contains(a.languages, runtime.Builtin))
 }
 
