@@ -41,6 +41,9 @@ func (h *history) choose(to int) (*api.FunctionRevision, error) {
 		}
 		return nil, fmt.Errorf("function %q has no revision %d\nList them with: fission fn revisions %[1]s", h.fn.Name, to)
 	}
+	if serving := h.inEffect(); serving != h.latest() && h.fn.Status.Rollout.ServingRevision > 0 {
+		return serving, nil
+	}
 	if revision := h.before(h.latest()); revision != nil {
 		return revision, nil
 	}
