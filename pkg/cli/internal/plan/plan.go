@@ -204,3 +204,10 @@ func (p *Plan) Outcome(key api.Key) api.Object {
 func (s *Step) NewCode() bool {
 	return s.Key().Kind == api.KindPackage && (s.Action == api.Create || s.changesMoreThanMetadata())
 }
+
+// Retries reports whether a function's stored version had been rejected. If it now passes, what serves changes
+// although nothing is written.
+func (p *Plan) Retries(key api.Key) bool {
+	fn, ok := p.live[key].(*api.Function)
+	return ok && fn.Status.Rollout.FailedVersion != ""
+}

@@ -28,7 +28,8 @@ type result struct {
 func (o *options) report(ctx context.Context, planned *plan.Plan, router project.Router) error {
 	results := []result{}
 	for _, fn := range specdir.Objects[*api.Function](planned.Directory) {
-		r := result{Name: fn.Name, Namespace: fn.Namespace, Changed: slices.Contains(project.Affected(planned), fn)}
+		r := result{Name: fn.Name, Namespace: fn.Namespace}
+		r.Changed = slices.Contains(project.Affected(planned), fn) || planned.Retries(api.KeyOf(fn))
 		for _, route := range slices.Backward(specdir.Objects[*api.HTTPTrigger](planned.Directory)) {
 			if route.Namespace == fn.Namespace && view.Calls(route, fn.Name) {
 				r.URL = router.URL(&route.Spec)
