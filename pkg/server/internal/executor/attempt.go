@@ -60,13 +60,15 @@ func (r *reconciliation) rollOut() {
 	if state.Serving != f.serving.version() || f.suspended && state.Health != rollout.Withheld {
 		serve(f, f.find(state.Serving))
 		if before != "" && state.Serving == before {
-			ignoreNewData(f, r.e.resolver, f.object)
+			// Data that came with the version that is taken back goes with it. What has changed since is tried.
+			f.withNewData = f.previousWithData
+			keepLastGood(f, r.e.resolver, f.latest)
 		}
 	}
 	if state.Previous != f.previous.version() {
 		f.previous = resolution{}
 		if state.Previous != "" {
-			f.previous = previous
+			f.previous, f.previousWithData = previous, withPresentData(f, r.e.resolver, f.object, previous.source)
 		}
 	}
 	r.keepAttempt(seen.InUse)

@@ -31,9 +31,7 @@ func TestNewDataReachesTheLastGoodCodeAndNotThatWhichCrashed(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
 				random := rand.New(rand.NewPCG(seed, 0))
-				spec.Kind, spec.IdleTimeout, spec.Secrets = api.App, new(10), []api.Reference{{Name: "key"}}
-				r.want("the first", r.command(api.Rollout{}, secret("old"), function("fn", "pkg", spec)), "")
-				r.want("the update", r.command(together, code("pkg", "frail")), "")
+				r.deployFrail(spec)
 				time.Sleep(30 * time.Second)
 				for round := range 2 {
 					want := r.changeData(random, round)
@@ -62,6 +60,48 @@ func TestNewDataDoesNotRunTheReleaseCommandOfRejectedCode(t *testing.T) {
 				r.want("the status", r.state(), "1 CheckFailed")
 				r.want("further commands", r.history(), "")
 			})
+		})
+	}
+}
+
+// deployFrail puts code live that crashes every five seconds, over code that works.
+func (r *rig) deployFrail(spec api.FunctionSpec, with ...api.Object) {
+	spec.Kind, spec.IdleTimeout, spec.Secrets = api.App, new(10), []api.Reference{{Name: "key"}}
+	r.want("the first", r.command(api.Rollout{}, secret("old"), function("fn", "pkg", spec)), "")
+	r.want("the update", r.command(together, append(with, code("pkg", "frail"))...), "")
+}
+
+func TestTakingAReleaseBackUndoesOnlyTheDataThatCameWithIt(t *testing.T) {
+	for _, later := range []bool{false, true} {
+		onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
+			want := "one old "
+			r.deployFrail(spec, secret("its own"))
+			if later {
+				time.Sleep(7 * time.Second)
+				r.write(secret("rotated"))
+				want = "one rotated "
+			}
+			time.Sleep(40 * time.Second)
+			r.want("the call", r.call(0, 0).loaded, want)
+			r.want("the status", r.state(), "1 CrashLoop")
+		})
+	}
+}
+
+func TestAChangeOfScalesDoesNotLiftABar(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
+			r.deployFrail(spec)
+			time.Sleep(30 * time.Second)
+			r.delete(api.KindSecret, "key")
+			scaled := r.stored()
+			scaled.Spec.IdleTimeout = new(11)
+			r.want("the change", r.command(api.Rollout{}, scaled), "SecretMissing")
+			if restart {
+				r.restartIdle()
+			}
+			r.write(secret("new"))
+			r.want("the call", r.call(0, 0).loaded, "one new ")
 		})
 	}
 }

@@ -114,5 +114,5 @@ func serveRevision(f *function, rs resolver, latest resolution, rev *api.Functio
 		old.load.Version = served
 	}
 	serveOrSuspend(f, old)
-	ignoreNewData(f, rs, fn)
+	f.withNewData = withPresentData(f, rs, fn, old.source) // It may be the data that was rejected.
 }

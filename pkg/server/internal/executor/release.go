@@ -24,17 +24,13 @@ const (
 	followInterval = 100 * time.Millisecond
 )
 
-// releaseOf identifies a source with a release command by what makes a revision, so a changed Secret is no release.
+// releaseOf identifies a source with a release command, so a changed Secret is no release.
 // It is "" for any other, and for a pinned revision.
 func releaseOf(key driver.Key, from source) string {
 	if from.spec.Release == "" || strings.Contains(key.Name, "@") {
 		return ""
 	}
-	load := driver.Load{
-		Function: &api.Function{Spec: *from.spec}, Environment: &api.Environment{},
-		Code: from.code.Deployment, Directory: from.code.Directory,
-	}
-	return load.Digest()
+	return from.digest()
 }
 
 // runRelease waits for the command of an attempt that was given up, as two migrations must not run at once.

@@ -45,6 +45,18 @@ type source struct {
 	revision int // Zero until one is recorded.
 }
 
+// digest identifies the code and the settings that it is loaded with. It is "" for code that is not built.
+func (s source) digest() string {
+	if s.spec == nil {
+		return ""
+	}
+	load := driver.Load{
+		Function: &api.Function{Spec: *s.spec}, Environment: &api.Environment{},
+		Code: s.code.Deployment, Directory: s.code.Directory,
+	}
+	return load.Digest()
+}
+
 func (r *resolution) version() string {
 	if r.load == nil {
 		return ""

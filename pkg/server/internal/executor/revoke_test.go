@@ -87,7 +87,8 @@ func TestTheLastGoodCodeReturnsWithItsEnvironment(t *testing.T) {
 				r.deleteAtAnyTime(random, api.KindEnvironment, "env")
 				maybe(random, r.restartIdle, func() { r.command(api.Rollout{}, code("pkg", "broken")) }, r.restartIdle)
 				time.Sleep(5 * time.Second)
-				if _, err := r.routers[0].call(0); err == nil || !strings.Contains(err.Error(), `environment "env" does not exist`) {
+				_, err := r.routers[0].call(0)
+				if err == nil || !strings.Contains(err.Error(), `environment "env" does not exist`) {
 					r.t.Errorf("without the environment, a call gave %v", err)
 				}
 				r.want("readiness", r.ready().Reason, "EnvironmentMissing")

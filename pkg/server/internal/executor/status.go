@@ -223,6 +223,9 @@ func statusOf(f *function, brief bool) *status {
 		if s.latest != f.serving.revision || !state.Loaded() && !f.suspended {
 			s.failure = why.Reason
 		}
+		if f.latest.load == nil && f.latest.spec != nil && f.bar != (bar{}) {
+			s.failure = f.bar.cause.Reason // A restart finds the bar by this mark.
+		}
 	}
 	s.record, s.copies = recordOf(f)
 	if !brief {

@@ -17,6 +17,8 @@ type versions struct {
 	bar       bar
 	// withNewData is the version that refreshed would have, as last seen.
 	withNewData string
+	// previousWithData is the same for previous, with the data as it was when that was replaced.
+	previousWithData string
 	// commanded is set until the change of a command that names the function has been read.
 	commanded bool
 }
@@ -154,8 +156,8 @@ func keepLastGood(f *function, rs resolver, latest resolution) {
 	f.withNewData = fresh.version()
 }
 
-// ignoreNewData keeps the Secrets, ConfigMaps and environment as they are now from being tried on the serving code.
-func ignoreNewData(f *function, rs resolver, fn *api.Function) {
-	fresh := rs.build(f.key, fn, f.serving.source, rs.Cache.Lookup)
-	f.withNewData = fresh.version()
+// withPresentData is the version that a source has with the Secrets, ConfigMaps and environment as they are now.
+func withPresentData(f *function, rs resolver, fn *api.Function, from source) string {
+	fresh := rs.build(f.key, fn, from, rs.Cache.Lookup)
+	return fresh.version()
 }
