@@ -34,7 +34,7 @@ type secureCluster struct {
 func turnOnHTTPS(t *testing.T, c *cluster, address string, lifetime time.Duration, flags ...string) secureCluster {
 	t.Helper()
 	s := secureCluster{cluster: c, authority: acmetest.Start(t, address, lifetime)}
-	s.authority.SendTo(func() (net.Conn, error) { return net.Dial("tcp", s.plainAddress()) })
+	s.authority.SendTo(func() (net.Conn, error) { return net.Dial("tcp", c.plainAddress()) })
 	c.extraVariables = append(c.extraVariables, "FISSION_ACME_DIRECTORY="+s.authority.Directory)
 	var status struct{ HTTPSPort int }
 	must(t, json.Unmarshal([]byte(c.run(t, append([]string{"up", "-o", "json", "--https", "--https-port", "0",
@@ -44,7 +44,8 @@ func turnOnHTTPS(t *testing.T, c *cluster, address string, lifetime time.Duratio
 	return s
 }
 
-func (s secureCluster) plainAddress() string { return strings.TrimPrefix(s.routerURL, "http://") }
+func (c *cluster) plainAddress() string { return strings.TrimPrefix(c.routerURL, "http://") }
+
 func (s secureCluster) secureAddress() string {
 	return net.JoinHostPort("127.0.0.1", strconv.Itoa(s.port))
 }
