@@ -93,8 +93,8 @@ func runShop(t *testing.T, c *cluster, framework string, other *backend) {
 			t.Cleanup(func() { there.empty(t) })
 			there.needs(t, "python3")
 			there.addVolume(t)
-			there.run(t, "restore", "--file", dump)
-			// The two have different versions of Python, so what one has installed need not run on the other.
+			// The two have different versions of Python, so what one has installed need not start on the other.
+			there.run(t, "restore", "--file", dump, "--timeout", "0")
 			there.deployApp(t, "testdata/data/reader")
 			s.t = t
 			s.check(there, dumped)
