@@ -39,9 +39,9 @@ func (f *function) handleLogged(event rollout.Event, log *events) {
 
 // rollOut shows the rollout how things stand, and does what it then asks for.
 func (r *reconciliation) rollOut() {
-	f, before := r.f, r.f.rollout.Previous
+	f := r.f
 	seen := rollout.Observed{
-		Wanted: f.wanted(), Stale: f.outdated, NoWayBack: f.previous.load == nil,
+		Wanted: f.wanted(), Stale: f.outdated, Fallbacks: f.fallbackIDs(),
 		InUse: r.use.demand > 0 || f.latest.load != nil && instancesToKeep(f.latest.load, 0) > 0 || f.worksUncalled(),
 	}
 	seen.Working, seen.Holding = f.dataHolders()
@@ -56,20 +56,16 @@ func (r *reconciliation) rollOut() {
 	observeSites(f, &seen)
 	f.handleLogged(seen, &r.e.events)
 
-	state, previous := &f.rollout, f.serving
-	if state.Serving != f.serving.version() || f.suspended && state.Health != rollout.Withheld {
+	state, replaced, back := &f.rollout, f.serving, f.fallbackOf(f.rollout.Serving)
+	switches := state.Serving != f.serving.version() || f.suspended && state.Health != rollout.Withheld
+	if switches {
 		serve(f, f.find(state.Serving))
-		if before != "" && state.Serving == before {
-			// Data that came with the version that is taken back goes with it. What has changed since is tried.
-			f.withNewData = f.previousWithData
-			keepLastGood(f, r.e.resolver, f.latest)
-		}
 	}
-	if state.Previous != f.previous.version() {
-		f.previous = resolution{}
-		if state.Previous != "" {
-			f.previous, f.previousWithData = previous, withPresentData(f, r.e.resolver, f.object, previous.source)
-		}
+	keepFallbacks(f, r.e.resolver, replaced)
+	if switches && back.load != nil {
+		// Data that came with the version that is taken back goes with it. What has changed since is tried.
+		f.withNewData = back.withData
+		keepLastGood(f, r.e.resolver, f.latest)
 	}
 	r.keepAttempt(seen.InUse)
 	switch state.Phase {

@@ -10,22 +10,22 @@ import (
 
 // versions has what it takes to load each version that a function's rollout names.
 type versions struct {
-	serving, previous           resolution
-	proposed, latest, refreshed resolution
+	serving, proposed, latest, refreshed resolution
+	// fallbacks are in the order of the rollout's.
+	fallbacks []fallback
 	// suspended is set while the last good version waits for a Secret or an environment that was deleted.
 	suspended bool
 	bar       bar
 	// withNewData is the version that refreshed would have, as last seen.
 	withNewData string
-	// previousWithData is the same for previous, with the data as it was when that was replaced.
-	previousWithData string
 	// commanded is set until the change of a command that names the function has been read.
 	commanded bool
 }
 
 // find returns a version by its ID, or the zero value. What is stored comes first, as it reads no copies.
 func (v *versions) find(id string) resolution {
-	for _, r := range [...]*resolution{&v.latest, &v.serving, &v.refreshed, &v.previous, &v.proposed} {
+	back := v.fallbackOf(id)
+	for _, r := range [...]*resolution{&v.latest, &v.serving, &v.refreshed, &back.resolution, &v.proposed} {
 		if id != "" && r.version() == id {
 			return *r
 		}
@@ -106,7 +106,7 @@ func takeLatest(f *function, rs resolver, latest resolution) {
 	if f.object != nil && (latest.object == nil || latest.object.UID != f.object.UID) {
 		f.handle(rollout.Deleted{})
 		serve(f, resolution{})
-		f.bar = bar{}
+		f.bar, f.fallbacks = bar{}, nil
 	} else if f.object == nil && latest.object != nil {
 		recoverState(f, rs, latest)
 	} else if verdict, rejected := f.rollout.Verdicts[f.latest.version()]; rejected && verdict.RetryAt.IsZero() {
@@ -126,12 +126,7 @@ func takeLatest(f *function, rs resolver, latest resolution) {
 	default:
 		keepLastGood(f, rs, latest)
 	}
-	if f.previous.load != nil && latest.object != nil {
-		var revoked bool
-		if f.previous, revoked = rs.keep(f.previous, latest.object); revoked {
-			f.previous = resolution{}
-		}
-	}
+	reloadFallbacks(f, rs, latest.object)
 	f.object, f.latest, f.commanded = latest.object, latest, false
 	enforceBar(f)
 }

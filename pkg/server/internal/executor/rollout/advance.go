@@ -12,7 +12,8 @@ import (
 func (o Observed) apply(s *State, now time.Time) {
 	s.Wanted = o.Wanted
 	s.keepVerdicts(func(id string) bool { return id == s.Proposed.ID || id == s.Latest.ID || id == s.Refreshed.ID })
-	s.endProbation(o.NoWayBack, now)
+	s.setFallbacks(o.Fallbacks)
+	s.judgeProbation(slices.Contains(o.Running, s.Serving), now)
 	s.settle(slices.Contains(o.Running, s.Serving), now)
 	if s.Request.Force && !o.Stale {
 		s.force(now)
@@ -22,7 +23,7 @@ func (o Observed) apply(s *State, now time.Time) {
 	}
 	s.serveFirst()
 	if s.Serving != "" && !s.Loaded() && slices.Contains(o.Running, s.Serving) {
-		s.Health, s.StartFailure = Stable, nil
+		s.started()
 	}
 	s.advance(o, now)
 	if s.Phase == Idle && !o.Stale && !s.Proposing() && !s.Latest.Building() && !s.unsettled {
@@ -134,16 +135,19 @@ func (s *State) needsAttempt(v Version, level Level, now time.Time) bool {
 
 // promote moves the traffic to the candidate, which has passed.
 func (s *State) promote(now time.Time) {
-	passed, previous := s.Candidate, s.Serving
-	if s.Crashes > 0 || s.unsettled {
-		previous = s.Previous
+	passed, fallbacks := s.Candidate, s.Fallbacks
+	if s.Crashes == 0 && !s.unsettled {
+		fallbacks = slices.Concat([]string{s.Serving}, fallbacks)
 	}
-	onProbation := s.HasFallback() && previous != passed.ID && !s.Request.Force && !s.Request.Quick
+	if !s.HasFallback() || s.Request.Force || s.Request.Quick {
+		fallbacks = nil
+	}
 	unsettled := s.settlesLater()
 	s.serve(passed.ID, Stable)
 	s.checked, s.released, s.Request.Rollback = passed.Check, "", false
-	if onProbation {
-		s.Health, s.Previous, s.switched = Probation, previous, now
+	s.setFallbacks(fallbacks)
+	if len(s.Fallbacks) > 0 {
+		s.Health, s.switched = Probation, now
 		s.unsettled, s.settling = unsettled, MinReady
 		if passed.Background {
 			s.settling = MinWorking
@@ -154,7 +158,7 @@ func (s *State) promote(now time.Time) {
 func (s *State) serve(id string, health Health) {
 	s.Serving, s.Health, s.StartFailure = id, health, nil
 	s.checked, s.checkFailure = "", nil
-	s.Previous, s.Crashes, s.unsettled = "", 0, false
+	s.Fallbacks, s.Crashes, s.unsettled, s.switched = nil, 0, false, time.Time{}
 	s.Refreshed = Version{} // It was made of the code that served until now.
 	s.keepVerdicts(func(other string) bool { return other != id })
 	if s.Candidate.ID == id {
@@ -224,35 +228,6 @@ func (s *State) fail(id string, why *Cause, now time.Time) {
 }
 
 func (s *State) endAttempt() { s.Phase, s.Candidate = Idle, Version{} }
-
-func (s *State) crashed(cause string, now time.Time) {
-	if s.Health == Probation && now.Sub(s.switched) <= ProbationTime {
-		s.Crashes++
-		s.lastCrash, s.crashCause = now, cause
-	}
-}
-
-func (s *State) endProbation(noWayBack bool, now time.Time) {
-	switch {
-	case s.Health != Probation:
-	case s.unsettled && s.Crashes > 0 && !noWayBack:
-		s.Request.failed = s.Serving
-		s.takeBack(&Cause{api.ReasonStartFailed, s.crashCause})
-	case s.Crashes >= MaxCrashes && !noWayBack:
-		why := Causef(api.ReasonCrashLoop, "the new version crashed %d times in its first minute, and was taken back. "+
-			"Change it, or serve it as it is with --force. The last time, %s", s.Crashes, s.crashCause)
-		s.takeBack(why)
-	case noWayBack, now.Sub(s.switched) > ProbationTime:
-		s.Health, s.Previous, s.Crashes = Stable, "", 0
-		s.unsettled = false
-	}
-}
-
-func (s *State) takeBack(why *Cause) {
-	s.setVerdict(s.Serving, Verdict{Cause: *why})
-	s.LastRejection = why
-	s.serve(s.Previous, Stable)
-}
 
 func (s *State) setVerdict(id string, verdict Verdict) {
 	verdicts := map[string]Verdict{}

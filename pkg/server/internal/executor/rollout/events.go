@@ -29,8 +29,8 @@ type Observed struct {
 	Working, Holding []string
 	// InUse is set if the function has calls or instances, or must keep some.
 	InUse bool
-	// NoWayBack is set once the previous version may not serve again.
-	NoWayBack bool
+	// Fallbacks are the state's, by the IDs that they have now. That of one which has lost a Secret is "".
+	Fallbacks []string
 }
 
 // Requested is a command that concerns the function.
@@ -104,7 +104,7 @@ func (e Started) apply(s *State, _ time.Time) {
 	if e.Version == s.Serving {
 		s.StartFailure = nil
 		if !s.Loaded() {
-			s.Health = Stable
+			s.started()
 		}
 	}
 }

@@ -49,7 +49,7 @@ func TestNoHistorySharesDataOrServesBeforeItsReleaseCommand(t *testing.T) {
 			isRival := func(id string) bool { return id != m.Candidate.ID && version(id).Exclusive }
 			loads := m.Phase >= rollout.Releasing && m.Candidate.Exclusive && m.Candidate.ID != m.Serving
 			began := loads && (before.Phase < rollout.Releasing || before.Attempt != m.Attempt)
-			moved := m.Serving != before.Serving && m.Serving != before.Previous
+			moved := m.Serving != before.Serving && slices.Index(before.Fallbacks, m.Serving) != 0
 			if began && version(m.Serving).Exclusive {
 				handovers++
 			}
@@ -74,7 +74,7 @@ func TestNoHistorySharesDataOrServesBeforeItsReleaseCommand(t *testing.T) {
 			case m.Phase == rollout.Settling && m.Holding() && m.Loaded() && m.Candidate.App:
 				broken = "requests wait for the version to settle"
 			case strings.HasPrefix(step, "die appdata") && before.Health == rollout.Probation &&
-				m.now.Sub(started[before.Serving]) < rollout.MinReady && m.Serving != before.Previous:
+				m.now.Sub(started[before.Serving]) < rollout.MinReady && slices.Index(before.Fallbacks, m.Serving) != 0:
 				broken = "a version that has not stayed up goes on serving"
 			}
 			if broken != "" {

@@ -76,7 +76,10 @@ func (m *machine) do(step string) {
 	case "call":
 		m.seen.InUse = true
 	case "revoke":
-		m.seen.NoWayBack = true
+		m.seen.Fallbacks = nil
+	case "replace":
+		m.seen.Latest = version(name)
+		m.send(rollout.Replaced{Version: name, Health: rollout.Untried})
 	case "start":
 		m.seen.Running = append(m.seen.Running, name)
 		m.send(rollout.Started{Version: name})
@@ -127,6 +130,7 @@ func (m *machine) do(step string) {
 	}
 	before := m.Serving
 	m.send(m.seen)
+	m.seen.Fallbacks = m.Fallbacks
 	if m.Serving != before {
 		m.seen.Refreshed = rollout.Version{}
 	}
@@ -239,6 +243,13 @@ func TestTransitions(t *testing.T) {
 		{second + "die b; fail b; fail b", "Stable a, Idle !CrashLoop"},
 		{second + "revoke; die b; die b; die b", "Stable b, Idle"},
 		{second + "die b; update c; start c; die c; die c; die c", "Stable a, Idle !CrashLoop"},
+		{second + "update c; start c; die c; die c; die c", "Probation b, Idle !CrashLoop"},
+		{second + "update c; start c; die c; die c; die c; wait 1h; start b; die b; die b; die b",
+			"Stable a, Idle !CrashLoop"},
+		{second + "update c; start c; die c; die c; die c; start b; wait 61s", "Stable b, Idle !CrashLoop"},
+		{second + "wait 61s; update c; start c; die c; die c; die c", "Stable b, Idle !CrashLoop"},
+		{second + "replace b2; wait 1h; start b2; die b2; die b2; die b2", "Stable a, Idle !CrashLoop"},
+		{second + "replace b2; start b2; wait 61s", "Stable b2, Idle"},
 		{crashed + "update b; call; wait 1h", "Stable a, Idle !CrashLoop"},
 		{crashed + "force b; start b; die b; die b; die b", "Stable b, Idle"},
 	} {
@@ -284,7 +295,7 @@ func TestNoHistoryServesAVersionThatHasNotPassed(t *testing.T) {
 
 			_, rejected := m.Verdicts[m.Serving]
 			_, wasRejected := before.Verdicts[m.Serving]
-			moved := m.Serving != before.Serving && !forced && m.Serving != before.Previous
+			moved := m.Serving != before.Serving && !forced && slices.Index(before.Fallbacks, m.Serving) != 0
 			hadFallback := before.Loaded() || before.HasFallback() && step != "fail "+before.Serving
 			protected := moved && (hadFallback || wasRejected || m.Latest.Check != "") && m.Serving != ""
 			if protected {

@@ -28,6 +28,8 @@ const (
 	// MaxCrashes counts instances that follow one another, so losing several at once is one crash.
 	MaxCrashes = 3
 
+	// maxFallbacks bounds what a run of quick changes keeps in memory.
+	maxFallbacks = 8
 	// maxForcedWait bounds how long the old version serves while a forced one loads.
 	maxForcedWait = 30 * time.Second
 	// retryAfter is when a version is tried again whose failure no command has heard of.
@@ -49,8 +51,8 @@ type State struct {
 	checked      string
 	checkFailure *Cause
 
-	// Previous is the version to go back to, during probation.
-	Previous            string
+	// Fallbacks are the versions to go back to during probation, the latest first.
+	Fallbacks           []string
 	Crashes             int
 	switched, lastCrash time.Time
 	crashCause          string
