@@ -37,11 +37,11 @@ func (f *function) handleLogged(event rollout.Event, log *events) {
 	}
 }
 
-// rollOut shows the rollout how things stand, and does what it then asks for.
-func (r *reconciliation) rollOut() {
+// observe is how things stand, for the rollout.
+func (r *reconciliation) observe() rollout.Observed {
 	f := r.f
 	seen := rollout.Observed{
-		Wanted: f.wanted(), Stale: f.outdated, Fallbacks: f.fallbackIDs(),
+		Wanted: f.wanted(), Stale: f.outdated, Fallbacks: f.usableFallbacks(),
 		InUse: r.use.demand > 0 || f.latest.load != nil && instancesToKeep(f.latest.load, 0) > 0 || f.worksUncalled(),
 	}
 	seen.Working, seen.Holding = f.dataHolders()
@@ -54,6 +54,12 @@ func (r *reconciliation) rollOut() {
 		}
 	}
 	observeSites(f, &seen)
+	return seen
+}
+
+// follow shows the rollout how things stand, and serves the version that it then names.
+func (r *reconciliation) follow(seen rollout.Observed) {
+	f, rs, rejection := r.f, r.e.resolver, r.f.rollout.LastRejection
 	f.handleLogged(seen, &r.e.events)
 
 	state, replaced, back := &f.rollout, f.serving, f.fallbackOf(f.rollout.Serving)
@@ -61,12 +67,20 @@ func (r *reconciliation) rollOut() {
 	if switches {
 		serve(f, f.find(state.Serving))
 	}
-	keepFallbacks(f, r.e.resolver, replaced)
+	keepFallbacks(f, rs, replaced)
 	if switches && back.load != nil {
-		// Data that came with the version that is taken back goes with it. What has changed since is tried.
-		f.withNewData = back.withData
-		keepLastGood(f, r.e.resolver, f.latest)
+		fallBack(f, rs, back, replaced, state.LastRejection != rejection)
+		// Its new data is tried at once, before an instance starts with a password that has been replaced.
+		seen = r.observe()
+		seen.InUse = true
+		r.follow(seen)
 	}
+}
+
+// rollOut moves the rollout on, and does what it then asks for.
+func (r *reconciliation) rollOut() {
+	f, state, seen := r.f, &r.f.rollout, r.observe()
+	r.follow(seen)
 	r.keepAttempt(seen.InUse)
 	switch state.Phase {
 	case rollout.Staging:

@@ -29,6 +29,8 @@ type record struct {
 	// the functions that they held back.
 	Check    string `json:"check,omitempty"`
 	Together bool   `json:"together,omitempty"`
+	// DataCrashed says that this revision was taken back with the data that the copies stand in for.
+	DataCrashed bool `json:"dataCrashed,omitempty"`
 	// Copies are stored as objects of their kind, so that a Secret's values stay in a Secret.
 	Copies      []copyName           `json:"copies,omitempty"`
 	Environment *api.EnvironmentSpec `json:"environment,omitempty"`
@@ -153,6 +155,8 @@ func recordOf(f *function) (r *record, copies []api.Object) {
 	if f.suspended {
 		return r, nil
 	}
+	crashed := state.Verdicts[state.Latest.ID].Reason == api.ReasonCrashLoop
+	r.DataCrashed = crashed && f.latest.revision == f.serving.revision
 	for _, key := range f.serving.copied {
 		switch obj := f.serving.reads[key].(type) {
 		case nil:

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"fission.local/fission/pkg/server/api"
+	"fission.local/fission/pkg/server/internal/executor/rollout"
 )
 
 // fallback is a version to go back to, should the one on probation keep crashing.
@@ -13,17 +14,24 @@ type fallback struct {
 	withData string
 }
 
-func (v *versions) fallbackIDs() (ids []string) {
+// usableFallbacks leaves out the serving code with earlier data, unless that code has passed its probation. Its
+// crashes then count against the code, whose return would also bring a replaced password back.
+func (v *versions) usableFallbacks() (ids []string) {
 	for i := range v.fallbacks {
-		ids = append(ids, v.fallbacks[i].version())
+		back, oldest := &v.fallbacks[i], &v.fallbacks[len(v.fallbacks)-1]
+		if back == oldest || back.digest() != v.serving.digest() || back.digest() == oldest.digest() {
+			ids = append(ids, back.version())
+		}
 	}
 	return ids
 }
 
 // fallbackOf returns the fallback with an ID, or the zero value.
 func (v *versions) fallbackOf(id string) fallback {
-	if at := slices.Index(v.fallbackIDs(), id); id != "" && at >= 0 {
-		return v.fallbacks[at]
+	for i := range v.fallbacks {
+		if id != "" && v.fallbacks[i].version() == id {
+			return v.fallbacks[i]
+		}
 	}
 	return fallback{}
 }
@@ -39,18 +47,34 @@ func reloadFallbacks(f *function, rs resolver, fn *api.Function) {
 	}
 }
 
-// keepFallbacks keeps those that the rollout names. A new one among them is the version that was just replaced.
+// keepFallbacks keeps those that the rollout names, and during probation those that wait for a Secret. The
+// rollout's first may be the version that was just replaced.
 func keepFallbacks(f *function, rs resolver, replaced resolution) {
 	if f.suspended {
 		return // Its probation goes on once it serves again.
 	}
-	var kept []fallback
-	for _, id := range f.rollout.Fallbacks {
-		back := f.fallbackOf(id)
-		if back.load == nil {
-			back = fallback{replaced, withPresentData(f, rs, f.object, replaced.source)}
-		}
-		kept = append(kept, back)
+	named := f.rollout.Fallbacks
+	f.fallbacks = slices.DeleteFunc(f.fallbacks, func(back fallback) bool {
+		waits := back.load == nil && f.rollout.Health == rollout.Probation
+		return !waits && !slices.Contains(named, back.version())
+	})
+	if len(named) > 0 && f.fallbackOf(named[0]).load == nil {
+		f.fallbacks = slices.Insert(f.fallbacks, 0, fallback{replaced, withPresentData(f, rs, f.object, replaced.source)})
 	}
-	f.fallbacks = kept
+}
+
+// fallBack is for a fallback that has begun to serve again. Data that came with the version which it follows goes
+// with that. What has changed since is tried.
+func fallBack(f *function, rs resolver, to fallback, from resolution, rejected bool) {
+	if rejected && from.revision != to.revision {
+		f.takenBack = takenBack{from.revision, f.rollout.LastRejection.Reason}
+	}
+	f.withNewData = to.withData
+	keepLastGood(f, rs, f.latest)
+}
+
+// takenBack is a revision that must be marked as failed, although it may not be the latest.
+type takenBack struct {
+	revision int
+	reason   string
 }

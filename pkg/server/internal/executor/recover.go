@@ -47,7 +47,11 @@ func recoverState(f *function, rs resolver, latest resolution) {
 		why = causeIn(fn, api.ConditionUpToDate)
 	case r.Together:
 		why = rollout.Causef(reasonHeldBack, "it belongs to an apply that did not succeed; apply again")
-	case rev != nil && len(fn.Status.Conditions) == 0: // A dump has no status.
+	case len(fn.Status.Conditions) > 0: // The rest is for a dump, which has no status.
+	case r.DataCrashed && rev.Spec.Revision == latest.revision:
+		why = rollout.Causef(api.ReasonCrashLoop,
+			"it kept crashing with the latest Secrets, ConfigMaps or environment before a restore")
+	case rev != nil:
 		why = marked
 	}
 	if why != nil {

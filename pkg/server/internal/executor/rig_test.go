@@ -154,7 +154,8 @@ func (r *rig) delete(kind api.Kind, name string) {
 
 // code is a package. The rig cannot load "broken", loads "flaky" from its second try on, never
 // finishes loading "hang", and fails the checks of "unhealthy". An instance of "crashing" exits at once,
-// and one of "frail" after five seconds. An instance of "lambda" takes one request at a time.
+// and one of "frail" or "frail too" after five seconds, as with such a Secret.
+// An instance of "lambda" takes one request at a time.
 func code(name, text string) *api.Package {
 	return &api.Package{ObjectMeta: named(name), Spec: api.PackageSpec{
 		Environment: api.Reference{Name: "env"}, Deployment: api.LiteralArchive([]byte(text)),
@@ -304,7 +305,8 @@ func (r *rig) launch(load *driver.Load) error {
 		r.faults = append(r.faults, fmt.Sprintf("%d instances, with a limit of %d", count, limit))
 	}
 	r.observer.Started(i.Instance)
-	if life := map[string]time.Duration{"crashing": 300 * time.Millisecond, "frail": 5 * time.Second}[text]; life > 0 {
+	lives := map[string]time.Duration{"crashing": 300 * time.Millisecond, "frail": 5 * time.Second}
+	if life := max(lives[strings.TrimSuffix(text, " too")], lives[value]); life > 0 {
 		time.AfterFunc(life, func() { r.crash(id) })
 	}
 	return nil

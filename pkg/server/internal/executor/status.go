@@ -33,6 +33,7 @@ type status struct {
 	copies         []api.Object
 	marked, latest int
 	failure        string
+	takenBack      takenBack
 }
 
 // statuses writes functions' statuses in the background, so that no request waits for the store.
@@ -190,12 +191,15 @@ func withMarks(rev *api.FunctionRevision, wanted *status) *api.FunctionRevision 
 		text, _ := json.Marshal(wanted.record)
 		annotations[api.ServingAnnotation] = string(text)
 	}
-	if wanted.failure != "" && rev.Spec.Revision == wanted.latest {
+	switch number := rev.Spec.Revision; {
+	case wanted.failure != "" && number == wanted.latest:
 		// A verdict still holds once an object that is missing meanwhile is back.
 		if isVerdict(wanted.failure) || !isVerdict(annotations[api.FailedAnnotation]) {
 			annotations[api.FailedAnnotation] = wanted.failure
 		}
-	} else if rev.Spec.Revision == wanted.rollout.ServingRevision && wanted.rollout.ServingVersion != "" {
+	case number == wanted.takenBack.revision:
+		annotations[api.FailedAnnotation] = wanted.takenBack.reason
+	case number == wanted.rollout.ServingRevision && wanted.rollout.ServingVersion != "":
 		delete(annotations, api.FailedAnnotation)
 	}
 	if maps.Equal(annotations, rev.Annotations) {
@@ -209,7 +213,7 @@ func withMarks(rev *api.FunctionRevision, wanted *status) *api.FunctionRevision 
 // statusOf is what should be stored about a function. Brief says that its attempt has only just begun.
 func statusOf(f *function, brief bool) *status {
 	state := &f.rollout
-	s := &status{uid: f.object.UID, generation: f.object.Generation, latest: f.latest.revision}
+	s := &status{uid: f.object.UID, generation: f.object.Generation, latest: f.latest.revision, takenBack: f.takenBack}
 	s.marked = cmp.Or(f.serving.revision, f.latest.revision)
 	if state.HasFallback() {
 		s.rollout.ServingRevision = f.serving.revision

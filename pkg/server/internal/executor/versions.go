@@ -13,6 +13,7 @@ type versions struct {
 	serving, proposed, latest, refreshed resolution
 	// fallbacks are in the order of the rollout's.
 	fallbacks []fallback
+	takenBack takenBack
 	// suspended is set while the last good version waits for a Secret or an environment that was deleted.
 	suspended bool
 	bar       bar
@@ -74,6 +75,9 @@ func serve(f *function, version resolution) {
 		f.health, f.callHealth, f.workers = health{}, callHealth{}, nil
 	}
 	f.serving, f.refreshed, f.withNewData, f.suspended = version, resolution{}, version.version(), false
+	if version.revision == f.takenBack.revision {
+		f.takenBack = takenBack{}
+	}
 	if version.load != nil {
 		f.grace = version.load.Grace()
 	} else {
@@ -106,7 +110,7 @@ func takeLatest(f *function, rs resolver, latest resolution) {
 	if f.object != nil && (latest.object == nil || latest.object.UID != f.object.UID) {
 		f.handle(rollout.Deleted{})
 		serve(f, resolution{})
-		f.bar, f.fallbacks = bar{}, nil
+		f.bar, f.fallbacks, f.takenBack = bar{}, nil, takenBack{}
 	} else if f.object == nil && latest.object != nil {
 		recoverState(f, rs, latest)
 	} else if verdict, rejected := f.rollout.Verdicts[f.latest.version()]; rejected && verdict.RetryAt.IsZero() {

@@ -44,7 +44,7 @@ func (s *State) crashed(cause string, now time.Time) {
 func (s *State) judgeProbation(running bool, now time.Time) {
 	switch {
 	case s.Health != Probation:
-	case len(s.Fallbacks) == 0:
+	case len(s.Fallbacks) == 0 && (s.unsettled || s.Crashes >= MaxCrashes): // Until then, a lost Secret may return.
 		s.endProbation()
 	case s.unsettled && s.Crashes > 0:
 		s.Request.failed = s.Serving
