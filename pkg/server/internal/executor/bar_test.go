@@ -27,41 +27,31 @@ func (r *rig) changeData(random *rand.Rand, round int) (loaded string) {
 }
 
 func TestNewDataReachesTheLastGoodCodeAndNotThatWhichCrashed(t *testing.T) {
-	for seed := range uint64(12) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
-				random := rand.New(rand.NewPCG(seed, 0))
-				r.deployFrail(spec)
-				time.Sleep(30 * time.Second)
-				for round := range 2 {
-					want := r.changeData(random, round)
-					r.want("the call", r.call(0, 0).loaded, want)
-					r.want("the status", r.state(), "1 CrashLoop")
-				}
-				r.want("a deploy with other values", r.command(together, secret("mended")), "")
-				r.want("the call after it", r.call(0, 0).code, "frail")
-			})
-		})
-	}
+	onEachSeed(t, 12, func(r *rig, spec api.FunctionSpec, random *rand.Rand) {
+		r.deployFrail(spec)
+		time.Sleep(30 * time.Second)
+		for round := range 2 {
+			want := r.changeData(random, round)
+			r.want("the call", r.call(0, 0).loaded, want)
+			r.want("the status", r.state(), "1 CrashLoop")
+		}
+		r.want("a deploy with other values", r.command(together, secret("mended")), "")
+		r.want("the call after it", r.call(0, 0).code, "frail")
+	})
 }
 
 func TestNewDataDoesNotRunTheReleaseCommandOfRejectedCode(t *testing.T) {
-	for seed := range uint64(12) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
-				random := rand.New(rand.NewPCG(seed, 0))
-				spec.Kind, spec.IdleTimeout, spec.Secrets = api.App, new(10), []api.Reference{{Name: "key"}}
-				spec.Release = "1s"
-				r.want("the first", r.command(api.Rollout{}, secret("old"), function("fn", "pkg", spec)), "")
-				r.want("the update", r.command(api.Rollout{}, code("pkg", "unhealthy")), "CheckFailed")
-				r.want("the commands so far", r.history(), "release one, release unhealthy")
-				want := r.changeData(random, 0)
-				r.want("the call", r.call(0, 0).loaded, want)
-				r.want("the status", r.state(), "1 CheckFailed")
-				r.want("further commands", r.history(), "")
-			})
-		})
-	}
+	onEachSeed(t, 12, func(r *rig, spec api.FunctionSpec, random *rand.Rand) {
+		spec.Kind, spec.IdleTimeout, spec.Secrets = api.App, new(10), []api.Reference{{Name: "key"}}
+		spec.Release = "1s"
+		r.want("the first", r.command(api.Rollout{}, secret("old"), function("fn", "pkg", spec)), "")
+		r.want("the update", r.command(api.Rollout{}, code("pkg", "unhealthy")), "CheckFailed")
+		r.want("the commands so far", r.history(), "release one, release unhealthy")
+		want := r.changeData(random, 0)
+		r.want("the call", r.call(0, 0).loaded, want)
+		r.want("the status", r.state(), "1 CheckFailed")
+		r.want("further commands", r.history(), "")
+	})
 }
 
 // deployFrail puts code live that crashes every five seconds, over code that works.

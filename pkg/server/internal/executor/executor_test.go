@@ -39,6 +39,17 @@ func onEachType(t *testing.T, test func(t *testing.T, r *rig, spec api.FunctionS
 	}
 }
 
+// onEachSeed is onEachType for a test of random histories.
+func onEachSeed(t *testing.T, seeds uint64, test func(r *rig, spec api.FunctionSpec, random *rand.Rand)) {
+	for seed := range seeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
+				test(r, spec, rand.New(rand.NewPCG(seed, 0)))
+			})
+		})
+	}
+}
+
 func (r *rig) call(router int, duration time.Duration) *fakeInstance {
 	i, err := r.routers[router].call(duration)
 	if err != nil {

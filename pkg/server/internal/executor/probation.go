@@ -12,14 +12,21 @@ type fallback struct {
 	resolution
 	// withData is the version that its source had with the data of the moment at which it was replaced.
 	withData string
+	// sourceDigest is kept, as every look at the function compares it.
+	sourceDigest string
 }
 
-// usableFallbacks leaves out the serving code with earlier data, unless that code has passed its probation. Its
-// crashes then count against the code, whose return would also bring a replaced password back.
+// usableFallbacks leaves out the serving code with earlier data: its crashes count against the code, and a replaced
+// password must not return. The code of the oldest fallback has passed its probation, and so is never left out.
 func (v *versions) usableFallbacks() (ids []string) {
+	unproven := ""
+	if len(v.fallbacks) > 1 {
+		if code := v.serving.digest(); code != v.fallbacks[len(v.fallbacks)-1].sourceDigest {
+			unproven = code
+		}
+	}
 	for i := range v.fallbacks {
-		back, oldest := &v.fallbacks[i], &v.fallbacks[len(v.fallbacks)-1]
-		if back == oldest || back.digest() != v.serving.digest() || back.digest() == oldest.digest() {
+		if back := &v.fallbacks[i]; back.sourceDigest != unproven {
 			ids = append(ids, back.version())
 		}
 	}
@@ -59,7 +66,8 @@ func keepFallbacks(f *function, rs resolver, replaced resolution) {
 		return !waits && !slices.Contains(named, back.version())
 	})
 	if len(named) > 0 && f.fallbackOf(named[0]).load == nil {
-		f.fallbacks = slices.Insert(f.fallbacks, 0, fallback{replaced, withPresentData(f, rs, f.object, replaced.source)})
+		back := fallback{replaced, withPresentData(f, rs, f.object, replaced.source), replaced.digest()}
+		f.fallbacks = slices.Insert(f.fallbacks, 0, back)
 	}
 }
 

@@ -25,28 +25,23 @@ func (r *rig) useFor(duration time.Duration) string {
 }
 
 func TestNoChangeOfDataEndsAProbation(t *testing.T) {
-	for seed := range uint64(25) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
-				random := rand.New(rand.NewPCG(seed, 0))
-				r.deployFrail(spec)
-				values := map[api.Kind]string{api.KindSecret: "old"}
-				for round := range 1 + random.IntN(2) {
-					value := fmt.Sprint("value", round)
-					obj := []api.Object{secret(value), environment(value)}[random.IntN(2)]
-					values[api.KindOf(obj)] = value
-					maybe(random, func() { time.Sleep(5 * time.Second) }, func() {
-						r.delete(api.KindOf(obj), obj.GetName())
-						time.Sleep(time.Duration(1+random.IntN(200)) * time.Second)
-					})
-					r.write(obj)
-				}
-				r.useFor(time.Minute)
-				r.want("the call", r.call(0, 0).loaded, "one "+values[api.KindSecret]+" "+values[api.KindEnvironment])
-				r.want("the status", r.state(), "1 CrashLoop")
+	onEachSeed(t, 25, func(r *rig, spec api.FunctionSpec, random *rand.Rand) {
+		r.deployFrail(spec)
+		values := map[api.Kind]string{api.KindSecret: "old"}
+		for round := range 1 + random.IntN(2) {
+			value := fmt.Sprint("value", round)
+			obj := []api.Object{secret(value), environment(value)}[random.IntN(2)]
+			values[api.KindOf(obj)] = value
+			maybe(random, func() { time.Sleep(5 * time.Second) }, func() {
+				r.delete(api.KindOf(obj), obj.GetName())
+				time.Sleep(time.Duration(1+random.IntN(200)) * time.Second)
 			})
-		})
-	}
+			r.write(obj)
+		}
+		r.useFor(time.Minute)
+		r.want("the call", r.call(0, 0).loaded, "one "+values[api.KindSecret]+" "+values[api.KindEnvironment])
+		r.want("the status", r.state(), "1 CrashLoop")
+	})
 }
 
 func TestASecretThatIsReplacedDuringProbationLeavesGoodCodeServing(t *testing.T) {

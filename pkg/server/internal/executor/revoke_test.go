@@ -54,49 +54,39 @@ func (r *rig) deleteAtAnyTime(random *rand.Rand, kind api.Kind, name string) {
 // The history before the deletion is random. It leaves copies, rejected changes, and warm or idle functions. Code that
 // is stored after it cannot be tried until the Secret is back.
 func TestADeletedSecretIsRevokedAndNoRejectedCodeTakesOver(t *testing.T) {
-	for seed := range uint64(25) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
-				random := rand.New(rand.NewPCG(seed, 0))
-				spec.Secrets = []api.Reference{{Name: "key"}}
-				r.write(secret("leaked"))
-				r.deploy(spec)
-				r.call(0, 0)
-				r.state()
-				maybe(random, func() { r.reject(random) }, func() { r.write(secret("broken")) }, r.restartIdle)
-				r.deleteAtAnyTime(random, api.KindSecret, "key")
-				r.wantRevoked("after the deletion")
-				maybe(random, r.restartIdle, func() { r.command(api.Rollout{}, code("pkg", "broken")) }, r.restartIdle)
-				r.wantRevoked("later")
-				r.write(secret("new"))
-				r.want("with the secret back", r.call(0, 0).loaded, "one new ")
-			})
-		})
-	}
+	onEachSeed(t, 25, func(r *rig, spec api.FunctionSpec, random *rand.Rand) {
+		spec.Secrets = []api.Reference{{Name: "key"}}
+		r.write(secret("leaked"))
+		r.deploy(spec)
+		r.call(0, 0)
+		r.state()
+		maybe(random, func() { r.reject(random) }, func() { r.write(secret("broken")) }, r.restartIdle)
+		r.deleteAtAnyTime(random, api.KindSecret, "key")
+		r.wantRevoked("after the deletion")
+		maybe(random, r.restartIdle, func() { r.command(api.Rollout{}, code("pkg", "broken")) }, r.restartIdle)
+		r.wantRevoked("later")
+		r.write(secret("new"))
+		r.want("with the secret back", r.call(0, 0).loaded, "one new ")
+	})
 }
 
 func TestTheLastGoodCodeReturnsWithItsEnvironment(t *testing.T) {
-	for seed := range uint64(25) {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			onEachType(t, func(_ *testing.T, r *rig, spec api.FunctionSpec) {
-				random := rand.New(rand.NewPCG(seed, 0))
-				r.deploy(spec)
-				r.call(0, 0)
-				r.state()
-				maybe(random, func() { r.reject(random) }, func() { r.write(environment("broken")) }, r.restartIdle)
-				r.deleteAtAnyTime(random, api.KindEnvironment, "env")
-				maybe(random, r.restartIdle, func() { r.command(api.Rollout{}, code("pkg", "broken")) }, r.restartIdle)
-				time.Sleep(5 * time.Second)
-				_, err := r.routers[0].call(0)
-				if err == nil || !strings.Contains(err.Error(), `environment "env" does not exist`) {
-					r.t.Errorf("without the environment, a call gave %v", err)
-				}
-				r.want("readiness", r.ready().Reason, "EnvironmentMissing")
-				r.write(environment("new"))
-				r.want("with the environment back", r.call(0, 0).loaded, "one  new")
-			})
-		})
-	}
+	onEachSeed(t, 25, func(r *rig, spec api.FunctionSpec, random *rand.Rand) {
+		r.deploy(spec)
+		r.call(0, 0)
+		r.state()
+		maybe(random, func() { r.reject(random) }, func() { r.write(environment("broken")) }, r.restartIdle)
+		r.deleteAtAnyTime(random, api.KindEnvironment, "env")
+		maybe(random, r.restartIdle, func() { r.command(api.Rollout{}, code("pkg", "broken")) }, r.restartIdle)
+		time.Sleep(5 * time.Second)
+		_, err := r.routers[0].call(0)
+		if err == nil || !strings.Contains(err.Error(), `environment "env" does not exist`) {
+			r.t.Errorf("without the environment, a call gave %v", err)
+		}
+		r.want("readiness", r.ready().Reason, "EnvironmentMissing")
+		r.write(environment("new"))
+		r.want("with the environment back", r.call(0, 0).loaded, "one  new")
+	})
 }
 
 func TestCodeThatWasStoredWithoutItsSecretServesOnceItHasPassed(t *testing.T) {

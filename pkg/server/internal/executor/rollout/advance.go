@@ -23,7 +23,7 @@ func (o Observed) apply(s *State, now time.Time) {
 	}
 	s.serveFirst()
 	if s.Serving != "" && !s.Loaded() && slices.Contains(o.Running, s.Serving) {
-		s.started()
+		s.watch(s.Fallbacks)
 	}
 	s.advance(o, now)
 	if s.Phase == Idle && !o.Stale && !s.Proposing() && !s.Latest.Building() && !s.unsettled {
@@ -145,9 +145,9 @@ func (s *State) promote(now time.Time) {
 	unsettled := s.settlesLater()
 	s.serve(passed.ID, Stable)
 	s.checked, s.released, s.Request.Rollback = passed.Check, "", false
-	s.setFallbacks(fallbacks)
-	if len(s.Fallbacks) > 0 {
-		s.Health, s.switched = Probation, now
+	s.watch(fallbacks)
+	if s.Health == Probation {
+		s.switched = now
 		s.unsettled, s.settling = unsettled, MinReady
 		if passed.Background {
 			s.settling = MinWorking

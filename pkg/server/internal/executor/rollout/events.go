@@ -104,7 +104,7 @@ func (e Started) apply(s *State, _ time.Time) {
 	if e.Version == s.Serving {
 		s.StartFailure = nil
 		if !s.Loaded() {
-			s.started()
+			s.watch(s.Fallbacks)
 		}
 	}
 }

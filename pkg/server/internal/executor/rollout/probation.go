@@ -21,8 +21,9 @@ func (s *State) setFallbacks(ids []string) {
 	}
 }
 
-// started takes in that the serving version has been seen to start.
-func (s *State) started() {
+// watch counts the serving version as loaded, and puts it on probation if there is a version to go back to.
+func (s *State) watch(fallbacks []string) {
+	s.setFallbacks(fallbacks)
 	s.Health, s.StartFailure = Stable, nil
 	if len(s.Fallbacks) > 0 {
 		s.Health = Probation
@@ -69,6 +70,5 @@ func (s *State) takeBack(why *Cause) {
 	s.LastRejection = why
 	fallbacks := s.Fallbacks
 	s.serve(fallbacks[0], Stable)
-	s.setFallbacks(fallbacks)
-	s.started()
+	s.watch(fallbacks)
 }
